@@ -1,0 +1,22 @@
+"""kgmerge: merge biomedical knowledge graphs into one release.
+
+The public names load on first use, so that importing the package does not import Dagster or pandas.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from kgmerge_assets.errors import KgmergeError as KgmergeError
+
+_HOMES = {
+    "KgmergeError": "errors",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,27 @@
+"""The one family of exceptions for users' mistakes: raised where the cause is known, printed in one place."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class KgmergeError(Exception):
+    """Something the user can mend. The message names the place and the cause, and says what to do."""
+
+    exit_status = 1
+
+
+class DataError(KgmergeError):
+    """An input cannot be used, or a blocking check failed."""
+
+
+class UsageError(KgmergeError):
+    """The command line or the project file is wrong."""
+
+    exit_status = 2
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the choice nearest to a misspelt word, or nothing."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(word.lower(), by_lower, n=1)
+    return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""
