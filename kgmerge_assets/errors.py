@@ -25,3 +25,12 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
     nearest = get_close_matches(word.lower(), by_lower, n=1)
     return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""
+
+
+def combined(errors: Iterable[KgmergeError]) -> KgmergeError:
+    """One error that says what each of them says, once."""
+    distinct = list({str(error): error for error in errors}.values())
+    if len(distinct) == 1:
+        return distinct[0]
+    kind = UsageError if all(isinstance(error, UsageError) for error in distinct) else DataError
+    return kind("\n".join(map(str, distinct)))

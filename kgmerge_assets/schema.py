@@ -19,9 +19,25 @@ ITEM_SEPARATOR = "\x1f"
 # `_row` orders a source's rows and locates them: the file's index, shifted by LINE_BITS, plus the line number.
 LINE_BITS = 33
 ROW_BITS = 50
+# A row's rank in the whole graph puts its source's place above `_row`, and leaves one bit to spare.
+MAX_SOURCES = 1 << (62 - ROW_BITS)
 
 # Bookkeeping columns of stored rows. Stages' working columns start with two underscores.
-BOOKKEEPING = frozenset({"_row", "_file", "_line", "_source", "_merged_into", "_first", "_former_id", "_fate", "_reason"})
+BOOKKEEPING = frozenset(
+    {
+        "_row",
+        "_file",
+        "_line",
+        "_source",
+        "_merged_into",
+        "_first",
+        "_former_id",
+        "_fate",
+        "_reason",
+        "_missing",
+        "_filter",
+    }
+)
 
 ItemType = Literal["none", "text", "boolean", "integer", "float", "json"]
 

@@ -20,9 +20,7 @@ Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 class Model(BaseModel):
     """Settings whose unknown keys are errors that suggest the right key."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", defer_build=True, coerce_numbers_to_str=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,0 +1,1 @@
+"""What runs the stages' SQL. Only connecting, reading and writing differ between engines."""

@@ -1,0 +1,48 @@
+"""The interface that stages and the pipeline use to run SQL."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import pyarrow as pa
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+# The first and last `_row` of a stretch that fits in memory.
+Span = tuple[int, int]
+
+
+class Engine(Protocol):
+    """Runs queries written in DuckDB's dialect, in the forms that `sql.py` shows. Safe to call from several threads.
+
+    A *relation* is text that can follow `from`. Beside standard functions, queries may call `hash(...)`, whose
+    values differ between engines, and `first_of_each(array)`, which drops repeats and keeps the order.
+    """
+
+    def scan(self, paths: Sequence[Path]) -> str:
+        """The relation of one or more Parquet tables, stacked by column name."""
+
+    def rows(self, query: str) -> list[Row]:
+        """A small result, as Python values."""
+
+    def arrow(self, query: str) -> pa.Table:
+        """A result collected on this machine. Never one that grows with the number of edges."""
+
+    def write(self, query: str, path: Path) -> None:
+        """Store a result as a Parquet table for `scan`."""
+
+    def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
+        """Write a query's `line` column to one file in `_row` order, and count the lines. The spans cover all rows."""
+
+    def write_parquet(self, query: str, path: Path) -> None:
+        """Export a result as one Parquet file."""
+
+    def kept(self, query: str) -> AbstractContextManager[str]:
+        """The relation of a result that is computed once and held, in memory or on disk, for the block."""
+
+    def uploaded(self, table: pa.Table) -> AbstractContextManager[str]:
+        """The relation of a table from this machine, for the block."""
+
+    def call(self, task: Callable[[], T]) -> T:
+        """Run a picklable Python task, such as parsing files, where the engine does its work."""

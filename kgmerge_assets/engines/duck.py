@@ -1,0 +1,111 @@
+"""The default engine: an in-memory DuckDB over the cache's Parquet files."""
+
+import glob
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from kgmerge_assets import sql
+from kgmerge_assets.engines.base import Row, Span
+from kgmerge_assets.parallel import in_order
+
+T = TypeVar("T")
+
+OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+STORAGE_VERSION = "v1.5.0"
+
+# Looking each item up is quadratic, so long lists are sorted to bring repeats together instead.
+_MACROS = """
+create macro by_item(xs) as list_sort(list_transform(xs, lambda x, i: {'x': x, 'i': i}));
+create macro run_starts(sorted) as list_filter(
+    list_zip(sorted, list_prepend(null, sorted), true), lambda pair: pair[1].x is distinct from pair[2].x);
+create macro first_of_each(xs) as case
+    when len(xs) <= 100 then list_filter(xs, lambda x, i: list_position(xs, x) = i)
+    else list_select(xs, list_sort(list_transform(run_starts(by_item(xs)), lambda pair: pair[1].i))) end;
+"""
+
+
+class DuckEngine:
+    """See `Engine`. Each thread gets its own cursor on the one database."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection = connection
+        self._threads = threading.local()
+        self._serial = count()
+        connection.execute(_MACROS)
+
+    @property
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        if not hasattr(self._threads, "cursor"):
+            self._threads.cursor = self._connection.cursor()
+            self._threads.cursor.execute("set enable_progress_bar = false")
+        cursor: duckdb.DuckDBPyConnection = self._threads.cursor
+        return cursor
+
+    def scan(self, paths: Sequence[Path]) -> str:
+        listed = ", ".join(sql.text(glob.escape(str(path))) for path in paths)
+        return f"read_parquet([{listed}], union_by_name = {len(paths) > 1}, hive_partitioning = false)"
+
+    def rows(self, query: str) -> list[Row]:
+        return self.cursor.execute(query).fetchall()
+
+    def arrow(self, query: str) -> pa.Table:
+        return self.cursor.sql(query).to_arrow_table()
+
+    def write(self, query: str, path: Path) -> None:
+        self._copy(query, path, "compression lz4, dictionary_size_limit 2048, write_bloom_filter false")
+
+    def write_parquet(self, query: str, path: Path) -> None:
+        self._copy(query, path, "compression zstd, compression_level 1")
+
+    def _copy(self, query: str, path: Path, options: str) -> None:
+        self.cursor.execute(f"copy ({query}) to {sql.text(str(path))} (format parquet, {options})")
+
+    def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
+        def lines(span: Span) -> pa.Array:
+            # Sorting row numbers and gathering the lines costs a fraction of sorting the lines in SQL.
+            table = self.arrow(
+                f"select _row, line || chr(10) as line from ({query}) where _row between {span[0]} and {span[1]}"
+            )
+            return _in_row_order(table)
+
+        written = 0
+        with path.open("wb") as file:
+            file.write(header)
+            for block in in_order(lines, spans):
+                if len(block):
+                    _, offsets, data = block.buffers()
+                    file.write(data[: np.frombuffer(offsets, np.int64)[len(block)]])
+                    written += len(block)
+        return written
+
+    @contextmanager
+    def kept(self, query: str) -> Iterator[str]:
+        table = f"kept_{next(self._serial)}"
+        self.cursor.execute(f"create table {table} as {query}")
+        yield table
+        self.cursor.execute(f"drop table {table}")
+
+    @contextmanager
+    def uploaded(self, table: pa.Table) -> Iterator[str]:
+        view = f"uploaded_{next(self._serial)}"
+        self.cursor.register(view, table)
+        with self.kept(f"select * from {view}") as relation:
+            self.cursor.unregister(view)
+            yield relation
+
+    def call(self, task: Callable[[], T]) -> T:
+        return task()
+
+
+def _in_row_order(table: pa.Table) -> pa.Array:
+    import pyarrow.compute as pc
+
+    return table["line"].cast(pa.large_string()).take(pc.sort_indices(table["_row"])).combine_chunks()

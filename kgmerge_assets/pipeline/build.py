@@ -1,0 +1,139 @@
+"""A build in progress, and stages that bring themselves up to date when asked for."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic_core import to_json
+
+from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.errors import KgmergeError, combined
+from kgmerge_assets.parallel import all_of
+from kgmerge_assets.project.project import Project
+from kgmerge_assets.store import records
+from kgmerge_assets.store.cache import Cache, Entry
+from kgmerge_assets.store.checksums import Checksums
+from kgmerge_assets.store.fingerprints import code_version, digest
+
+S = TypeVar("S")
+WHOLE = ""
+Key = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Recipe(Generic[S]):
+    """All that an output depends on, by names fit to show, and how to write it into a folder.
+
+    The summary that `make` returns must hold a digest of each table it wrote that a later stage reads.
+    """
+
+    needs: Mapping[str, object]
+    make: Callable[[Path], S]
+
+
+@dataclass(frozen=True)
+class Output(Generic[S]):
+    folder: Path
+    summary: S
+    entry: Entry
+    reused: bool
+
+    @property
+    def content(self) -> str:
+        """Equal for equal content, however it came about."""
+        return digest(self.entry.summary)
+
+    def files_digest(self, prefix: str = "") -> str:
+        """A digest of the bytes of the files whose names start so."""
+        return digest({name: seal.checksum for name, seal in self.entry.files.items() if name.startswith(prefix)})
+
+
+class OutOfDate(KgmergeError):
+    """Raised in place of building, when a build only looks."""
+
+    def __init__(self, key: Key, reasons: list[str]) -> None:
+        super().__init__("; ".join(reasons))
+        self.key = key
+        self.reasons = reasons
+
+
+@dataclass
+class Build:
+    """One run's view of a project. It remembers each output, so that every stage sees the same inputs."""
+
+    project: Project
+    engine: Engine
+    force: bool = False
+    only_look: bool = False
+    on_start: Callable[[str, str], None] = lambda stage, partition: None
+    outputs: dict[Key, Output[Any] | KgmergeError] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.settings = self.project.settings
+        self.cache = Cache(self.project.layout.cache)
+        self.checksums = Checksums(self.project.layout.cache)
+        self.locks: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
+
+
+@dataclass(frozen=True)
+class Stage(Generic[S]):
+    """A cached step. Calling it returns its output, which is made first if it is missing or out of date."""
+
+    name: str
+    summary: type[S]
+    plan: Callable[[Build, str], Recipe[S]]
+
+    def __call__(self, build: Build, partition: str = WHOLE) -> Output[S]:
+        key = (self.name, partition)
+        with build.locks[key]:
+            if key not in build.outputs:
+                try:
+                    build.outputs[key] = self._update(build, partition)
+                except KgmergeError as error:
+                    build.outputs[key] = error
+        if isinstance(output := build.outputs[key], KgmergeError):
+            raise output
+        return output
+
+    def each(self, build: Build, partitions: Iterable[str] | None = None) -> dict[str, Output[S]]:
+        """The outputs of all sources, or of some partitions. One's failure stops no other, and all are named."""
+        names = list(build.project.sources if partitions is None else partitions)
+
+        def attempt(name: str) -> KgmergeError | None:
+            try:
+                self(build, name)
+            except KgmergeError as error:
+                return error
+            return None
+
+        unknown = [name for name in names if not isinstance(build.outputs.get((self.name, name)), Output)]
+        if errors := [error for error in all_of(attempt, unknown) if error]:
+            raise errors[0] if build.only_look else combined(errors)
+        return {name: self(build, name) for name in names}
+
+    def _update(self, build: Build, partition: str) -> Output[S]:
+        recipe = self.plan(build, partition)
+        needs = {"kgmerge's version": code_version(), "the engine": build.settings.engine.kind}
+        needs |= {name: digest(value) for name, value in recipe.needs.items()}
+        slot = build.cache.slot(self.name, partition)
+        entry = ["forced"] if build.force else slot.find(needs, read_only=build.only_look)
+        reused = isinstance(entry, Entry)
+        if not isinstance(entry, Entry):
+            if build.only_look:
+                raise OutOfDate((self.name, partition), entry)
+            build.on_start(self.name, partition)
+            entry = slot.fill(needs, lambda folder: to_json(recipe.make(folder)).decode())
+        return Output(slot.folder(entry), records.parse(self.summary, entry.summary), entry, reused)
+
+
+def partitioned(summary: type[S]) -> Callable[[Callable[[Build, str], Recipe[S]]], Stage[S]]:
+    """Declare a stage with one output per source, table or file. It is named after the function."""
+    return lambda plan: Stage(plan.__name__, summary, plan)
+
+
+def whole(summary: type[S]) -> Callable[[Callable[[Build], Recipe[S]]], Stage[S]]:
+    """Declare a stage with one output for the whole graph."""
+    return lambda plan: Stage(plan.__name__, summary, lambda build, _: plan(build))

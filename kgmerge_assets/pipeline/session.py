@@ -1,0 +1,58 @@
+"""Opening a build: taking its turn, and connecting to the engine."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+import duckdb
+from filelock import FileLock, Timeout
+
+from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
+from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.project.project import Project
+from kgmerge_assets.store.cache import remove
+
+Connect = Callable[[dict[str, Any]], AbstractContextManager[duckdb.DuckDBPyConnection]]
+
+
+def _in_memory(config: dict[str, Any]) -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config=config)
+
+
+def _duckdb_config(project: Project) -> dict[str, Any]:
+    engine = project.settings.engine
+    chosen = engine.model_dump(include={"memory_limit", "threads"}, exclude_none=True)
+    return {
+        **OFFLINE,
+        **chosen,
+        "temp_directory": str(project.layout.cache / "spill"),
+        "preserve_insertion_order": False,
+        "arrow_large_buffer_size": True,
+        "enable_external_file_cache": False,
+    }
+
+
+@contextmanager
+def open_build(
+    project: Project,
+    *,
+    force: bool = False,
+    connect: Connect = _in_memory,
+    on_wait: Callable[[], None] = lambda: None,
+) -> Iterator[Build]:
+    """A build that has the project's output to itself. It waits for any other to finish first."""
+    cache = project.layout.cache
+    cache.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        lock = FileLock(cache / "lock", thread_local=False)
+        try:
+            stack.enter_context(lock.acquire(blocking=False))
+        except Timeout:
+            on_wait()
+            stack.enter_context(lock)
+        remove(cache / "spill")
+        connection = stack.enter_context(connect(_duckdb_config(project)))
+        stack.callback(connection.close)
+        build = Build(project, DuckEngine(connection), force=force)
+        stack.callback(build.checksums.save)
+        yield build

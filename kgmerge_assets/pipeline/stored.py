@@ -1,0 +1,59 @@
+"""Writing a query's result into a stage's folder, and reading stored rows back as relations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kgmerge_assets import sql
+from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.schema import Dataset
+from kgmerge_assets.stages.rows import Rows
+
+
+@dataclass(frozen=True)
+class Table:
+    """A stored result. Its digest depends on the rows alone, not on their order or the file's layout."""
+
+    name: str
+    rows: int
+    digest: str
+
+    def relation(self, engine: Engine, folder: Path) -> str:
+        return engine.scan([folder / f"{self.name}.parquet"])
+
+
+@dataclass(frozen=True)
+class SharedTable(Table):
+    """A stored result whose rows belong to sources. `shares` has a digest for each source that has rows in it."""
+
+    shares: dict[str, str]
+
+
+def digest_of(columns: str = "*columns(*)") -> str:
+    """Aggregate: a digest of rows. The outer hash keeps values that swap places between rows from cancelling out."""
+    return f"concat(count(*), '-', sum(cast(hash(hash({columns})) as decimal(38, 0))))"
+
+
+def store(engine: Engine, query: str, folder: Path, name: str) -> Table:
+    path = folder / f"{name}.parquet"
+    engine.write(query, path)
+    [(rows, digest)] = engine.rows(f"select count(*), {digest_of()} from {engine.scan([path])}")
+    return Table(name, rows, digest)
+
+
+def store_shared(engine: Engine, query: str, folder: Path, name: str) -> SharedTable:
+    """Store rows that have a `_source`."""
+    path = folder / f"{name}.parquet"
+    engine.write(query, path)
+    found = sorted(engine.rows(f"select _source, count(*), {digest_of()} from {engine.scan([path])} group by _source"))
+    shares = {source: digest for source, _, digest in found}
+    return SharedTable(name, sum(rows for _, rows, _ in found), "+".join(shares.values()), shares)
+
+
+def dataset_rows(engine: Engine, folder: Path, dataset: Dataset, required: Sequence[str] = ()) -> Rows:
+    """A dataset's rows. Columns without any value are left out, since its parts may lack them."""
+    columns = {name: column for name, column in dataset.columns.items() if column.item != "none" or name in required}
+    if not dataset.parts:
+        return Rows.none([*required, *columns])
+    relation = engine.scan([folder / part.name for part in dataset.parts])
+    return Rows(f"select {sql.names(['_row', '_file', *columns])} from {relation}", tuple(columns))

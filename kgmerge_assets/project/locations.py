@@ -1,0 +1,43 @@
+"""Where an input is: a path or glob, a URL, or a table of the project."""
+
+import glob
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from kgmerge_assets.errors import DataError, suggestion
+from kgmerge_assets.project.model import Model
+
+
+class Location(Model):
+    """An input. Plain text stands for `file`."""
+
+    file: str | None = Field(None, description="A path or glob relative to the project file, or a URL.")
+    sha256: str | None = Field(None, description="The checksum that the file must have.")
+    table: str | None = Field(None, description="An entry under `tables:`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        return {"file": given} if isinstance(given, str) else given
+
+
+def is_glob(root: Path, pattern: str) -> bool:
+    return glob.has_magic(pattern) and not (root / pattern).exists()
+
+
+def matches(root: Path, pattern: str, is_output: Callable[[Path], bool]) -> list[str]:
+    """The existing paths that a path or glob names, spelt as it spells them. A glob passes over kgmerge's outputs."""
+    pattern = str(Path(pattern).expanduser()) if pattern.startswith("~") else pattern
+    if is_glob(root, pattern):
+        found = sorted(path for path in glob.glob(pattern, root_dir=root, recursive=True) if not is_output(root / path))  # noqa: PTH207
+        if not found:
+            raise DataError(f"{pattern}: no file matches this pattern. Correct it, or remove it.")
+        return found
+    path = root / pattern
+    if not path.exists():
+        neighbours = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise DataError(f"{pattern}: there is no such file.{suggestion(path.name, neighbours) or ' Correct the path.'}")
+    return [pattern]

@@ -1,0 +1,136 @@
+"""Finding and loading a project."""
+
+import os
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from kgmerge_assets.errors import UsageError, suggestion
+from kgmerge_assets.project.discovery import discover
+from kgmerge_assets.project.layout import Layout
+from kgmerge_assets.project.settings import Settings
+from kgmerge_assets.project.sources import SourceSettings
+from kgmerge_assets.schema import MAX_SOURCES
+
+FILE_NAME = "kgmerge.yaml"
+PROJECT_VARIABLE = "KGMERGE_PROJECT"
+
+
+@dataclass(frozen=True)
+class Project:
+    """Settings, with the folder that their paths start from. `sources` has the discovered ones too, in rank order."""
+
+    root: Path
+    settings: Settings
+    layout: Layout
+    sources: dict[str, SourceSettings]
+    # Tables in discovered folders whose names do not say whether they hold nodes or edges.
+    passed_over: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, root: Path, settings: Settings, layout: Layout | None = None) -> "Project":
+        layout = layout or Layout.of_project(root / Path(settings.output).expanduser(), settings.name)
+        sources, passed_over = discover(root, settings.discover, settings.sources, layout.is_output)
+        if len(sources) > MAX_SOURCES:
+            raise UsageError(f"There are {len(sources)} sources, and the limit is {MAX_SOURCES}. Group some files.")
+        project = cls(root, settings, layout, sources, passed_over)
+        for rule in settings.filters:
+            for name in (*rule.exempt, *((rule.match and rule.match.source) or ())):
+                project.require_source(name, f"The filter '{rule.name}'")
+        return project
+
+    @property
+    def ranks(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.sources)}
+
+    def require_source(self, name: str, user: str) -> None:
+        if name not in self.sources:
+            hint = suggestion(name, self.sources) or f" The sources are: {', '.join(self.sources)}."
+            raise UsageError(f"{user} names '{name}', which is no source.{hint}")
+
+
+def find_project(given: str | Path | None = None) -> Path:
+    """The project file: the one given, else `$KGMERGE_PROJECT`, `./kgmerge.yaml` or `./data/kgmerge.yaml`."""
+    named = given or os.environ.get(PROJECT_VARIABLE)
+    places = [Path(named).expanduser()] if named else [Path(), Path("data")]
+    files = [place / FILE_NAME if place.is_dir() or not named else place for place in places]
+    for file in files:
+        if file.is_file():
+            return file.absolute()
+    raise UsageError(
+        f"There is no project at {' or '.join(map(str, files))}. "
+        f"Name a {FILE_NAME} or its folder, or start one with `kgmerge init`."
+    )
+
+
+def load_project(given: str | Path | None = None) -> Project:
+    file = find_project(given)
+    project = Project.of(file.parent, validated(read_yaml(file), file))
+    if not project.sources and not getattr(project.settings, "tables", None):
+        raise UsageError(f"{file}: there is nothing to build. Add `sources`, `discover` or `tables`.")
+    return project
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, where YAML would silently drop the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != "tag:yaml.org,2002:merge":
+                # Keys are names, even `no`, `on` and `2024`.
+                key.tag = "tag:yaml.org,2002:str"
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(file: Path) -> Mapping[str, Any]:
+    try:
+        content = yaml.load(file.read_bytes(), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(f"{file}{line}: this is not valid YAML: {error.problem}.") from None
+    except yaml.YAMLError as error:
+        raise UsageError(f"{file}: this is not valid YAML: {error}. Save it as UTF-8.") from None
+    if not isinstance(content, dict):
+        raise UsageError(f"{file}: expected `key: value` settings.")
+    return content
+
+
+def validated(given: Mapping[str, Any], origin: Path | str) -> Settings:
+    """Settings from plain values. `origin` is the file they came from, or words for where they did."""
+    try:
+        return Settings.model_validate(given)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            cause = problem["msg"].removeprefix("Value error, ")
+            keys = ".".join(map(str, problem["loc"]))
+            line = (
+                f", line {_line_of(origin, (*problem['loc'], *cause.split(chr(39))[1:2]))}"
+                if isinstance(origin, Path)
+                else ""
+            )
+            problems.append(f"{origin}{line}: {keys + ': ' if keys else ''}{cause}")
+        raise UsageError("\n".join(problems)) from None
+
+
+def _line_of(file: Path, keys: tuple[int | str, ...]) -> int:
+    """The line of the deepest of these nested keys that the file has."""
+    node, line = yaml.compose(file.read_bytes()), 0
+    for key in keys:
+        children: list[tuple[object, yaml.Node, yaml.Node]] = []
+        if isinstance(node, yaml.MappingNode):
+            children = [(name.value, name, value) for name, value in node.value]
+        elif isinstance(node, yaml.SequenceNode):
+            children = [(index, value, value) for index, value in enumerate(node.value)]
+        for name, start, value in children:
+            if name == key:
+                node, line = value, start.start_mark.line
+    return line + 1

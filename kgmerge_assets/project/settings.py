@@ -1,0 +1,80 @@
+"""The top level of `kgmerge.yaml`."""
+
+from itertools import takewhile
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from kgmerge_assets.project.engine import EngineSettings
+from kgmerge_assets.project.exports import ExportSettings
+from kgmerge_assets.project.filters import Filter
+from kgmerge_assets.project.identity import IdentitySettings
+from kgmerge_assets.project.merging import BiolinkSettings, EdgeMergeSettings
+from kgmerge_assets.project.model import Many, Model
+from kgmerge_assets.project.sources import SourceSettings
+
+FORMAT_VERSION = 1
+
+
+def _usable_as_name(name: str) -> str:
+    if not name.strip() or name.startswith(".") or "..." in name or not name.isprintable() or set(name) & set("/\\"):
+        raise ValueError(f"'{name}' cannot be a name: it has a slash, a leading dot, '...' or a control character.")
+    return name
+
+
+def _readable_version(version: int) -> int:
+    if version > FORMAT_VERSION:
+        raise ValueError(f"this kgmerge reads format {FORMAT_VERSION}. Upgrade it to read format {version}.")
+    return version
+
+
+# Names become file names and partition keys.
+Name = Annotated[str, AfterValidator(_usable_as_name)]
+
+
+class ScheduleSettings(Model):
+    """Settings under `schedule:`."""
+
+    cron: str = Field(description="When to rebuild, such as `0 3 * * *`.")
+    timezone: str = Field("UTC", description="The time zone of `cron`, such as `Europe/Berlin`.")
+
+
+class Settings(IdentitySettings):
+    """A project."""
+
+    format_version: Annotated[int, AfterValidator(_readable_version)] = Field(
+        FORMAT_VERSION, ge=1, description="The version of this file's format."
+    )
+    name: Name = Field("merged_graph", description="Names the database and the exports.")
+    output: str = Field("build", description="The folder for `release/` and the cache.")
+    sources: dict[Name, SourceSettings] = Field({}, description="The sources, in order of precedence.")
+    discover: Many[str] = Field((), description="Folders whose KGX files each join a source named after them.")
+    dangling: Literal["prune", "keep", "placeholders"] = Field(
+        "prune", description="What becomes of an edge with an end that is no node."
+    )
+    singletons: Literal["keep", "remove"] = Field("keep", description="What becomes of a node without an edge.")
+    single_valued: Many[str] = Field((), description="Columns that keep only the first item of a list.")
+    id_columns: Many[str] = Field((), description="Other columns whose ids are mapped too.")
+    edge_merge: EdgeMergeSettings = Field(default_factory=EdgeMergeSettings)
+    biolink: BiolinkSettings = Field(default_factory=BiolinkSettings)
+    filters: Many[Filter] = Field((), description="Rules that remove rows, applied in order.")
+    exports: ExportSettings = Field(default_factory=ExportSettings)
+    engine: EngineSettings = Field(default_factory=EngineSettings)
+    schedule: ScheduleSettings | None = Field(None, description="When the Dagster daemon rebuilds.")
+    watch: bool = Field(False, description="Start with the sensor on that rebuilds when files change.")
+
+    @model_validator(mode="after")
+    def _filters_are_told_apart(self) -> Self:
+        names = [each.name for each in self.filters]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two filters are named '{repeated[0]}'. Give each its own name.")
+        return self
+
+    @property
+    def early_filters(self) -> tuple[Filter, ...]:
+        """The filters before the first that needs the whole graph. They can run source by source."""
+        return tuple(takewhile(lambda each: not each.needs_whole_graph, self.filters))
+
+    @property
+    def late_filters(self) -> tuple[Filter, ...]:
+        return self.filters[len(self.early_filters) :]

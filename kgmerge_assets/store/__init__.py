@@ -1,0 +1,1 @@
+"""What lasts between builds: cached stage outputs, their fingerprints, and the published release."""

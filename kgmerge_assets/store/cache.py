@@ -1,0 +1,120 @@
+"""Stage outputs on disk: `STAGE/PARTITION/TOKEN/` holds the files, and `record.json` beside it vouches for them.
+
+The record is written last, so a folder that no record names is the rest of a killed build.
+"""
+
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kgmerge_assets.store import records
+from kgmerge_assets.store.fingerprints import Seal, digest, files_under
+
+_RECORD = "record.json"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One stored output. `needs` holds a digest of each thing that it was made from, by a name fit to show."""
+
+    needs: dict[str, str]
+    token: str
+    files: dict[str, Seal]
+    summary: str
+
+
+@dataclass(frozen=True)
+class _Record:
+    entry: Entry
+    digest: str
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The place of one partition of one stage."""
+
+    path: Path
+
+    def entry(self) -> Entry | None:
+        record = records.load(_Record, self.path / _RECORD)
+        return record.entry if record and record.digest == digest(record.entry) else None
+
+    def folder(self, entry: Entry) -> Path:
+        return self.path / entry.token
+
+    def find(self, needs: Mapping[str, str], *, read_only: bool = False) -> Entry | list[str]:
+        """The entry made from exactly these needs, or the reasons why there is none."""
+        entry = self.entry()
+        if entry is None:
+            return ["not built yet"]
+        if reasons := [_difference(key, needs, entry.needs) for key in _differing(needs, entry.needs)]:
+            return reasons
+        seals = {name: seal.renewed(self.folder(entry) / name) for name, seal in entry.files.items()}
+        whole = {name: seal for name, seal in seals.items() if seal}
+        if len(whole) < len(seals):
+            return ["a cached file is damaged or missing"]
+        if whole != entry.files and not read_only:
+            self._vouch(replace(entry, files=whole))
+        return entry
+
+    def fill(self, needs: Mapping[str, str], make: Callable[[Path], str]) -> Entry:
+        """Let `make` write a new output and return its summary. The old output stays until the new one is whole."""
+        self._tidy(self.entry())
+        folder = self.path / uuid.uuid4().hex[:12]
+        folder.mkdir(parents=True)
+        try:
+            summary = make(folder)
+            seals = {file.relative_to(folder).as_posix(): Seal.of(file) for file in files_under(folder)}
+            entry = Entry(dict(needs), folder.name, seals, summary)
+            self._vouch(entry)
+        finally:
+            self._tidy(self.entry())
+        return entry
+
+    def _vouch(self, entry: Entry) -> None:
+        records.save(_Record(entry, digest(entry)), self.path / _RECORD)
+
+    def _tidy(self, entry: Entry | None) -> None:
+        remove_all_but(self.path, {_RECORD, entry.token} if entry else set())
+
+
+class Cache:
+    """All stages' slots."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root / "stages"
+
+    def slot(self, stage: str, partition: str) -> Slot:
+        return Slot(self._root / stage / _folder_name(partition))
+
+    def keep_only(self, stage: str, partitions: Iterable[str]) -> None:
+        remove_all_but(self._root / stage, set(map(_folder_name, partitions)))
+
+
+def remove_all_but(folder: Path, names: set[str]) -> None:
+    for child in list(folder.iterdir()) if folder.is_dir() else []:
+        if child.name not in names:
+            remove(child)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _folder_name(partition: str) -> str:
+    # The digest keeps names apart that differ only in letter case, or in characters that no path may hold.
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', partition)[:60]}-{digest(partition)[:8]}" if partition else "whole"
+
+
+def _differing(now: Mapping[str, str], then: Mapping[str, str]) -> list[str]:
+    return [key for key in {**now, **then} if now.get(key) != then.get(key)]
+
+
+def _difference(key: str, now: Mapping[str, str], then: Mapping[str, str]) -> str:
+    return f"{key} {'is new' if key not in then else 'changed' if key in now else 'is gone'}"

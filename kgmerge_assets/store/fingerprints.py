@@ -1,0 +1,73 @@
+"""Digests of settings, code and files."""
+
+import hashlib
+import time
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import duckdb
+import pyarrow
+import xxhash
+from pydantic_core import to_json
+
+# A file changed this recently could change again without its time stamps showing it.
+_SETTLED_AFTER_NS = 2_000_000_000
+
+
+def digest(value: object) -> str:
+    """A digest of settings, dataclasses or plain values. Order counts, so give sets sorted."""
+    return xxhash.xxh3_128_hexdigest(to_json(value))
+
+
+@cache
+def code_version() -> str:
+    """Changes with any code or library that shapes a stage's output."""
+    package = Path(__file__).parents[1]
+    files = sorted(file for file in package.rglob("*.*") if file.suffix in (".py", ".json", ".html", ".css"))
+    sources = [xxhash.xxh3_64_hexdigest(file.read_bytes()) for file in files]
+    return digest([sources, duckdb.__version__, pyarrow.__version__])
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever the file is written. The inode's change time sees an edit that restores size and mtime."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def is_settled(path: Path) -> bool:
+    return time.time_ns() - path.stat().st_ctime_ns > _SETTLED_AFTER_NS
+
+
+def checksum(path: Path, algorithm: str) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128 if algorithm == "xxh3" else algorithm).hexdigest()  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Seal:
+    """Proof of a file's content, with the stamp that spares reading it again."""
+
+    algorithm: str
+    checksum: str
+    size: int
+    stamp: str
+
+    @classmethod
+    def of(cls, path: Path, algorithm: str = "xxh3") -> "Seal":
+        before = stamp(path)
+        return cls(algorithm, checksum(path, algorithm), path.stat().st_size, before)
+
+    def renewed(self, path: Path) -> "Seal | None":
+        """The seal with the file's present stamp, or None if the file is gone or its content differs."""
+        if not path.is_file() or path.stat().st_size != self.size:
+            return None
+        if stamp(path) == self.stamp:
+            return self
+        present = Seal.of(path, self.algorithm)
+        return present if present.checksum == self.checksum else None
+
+
+def files_under(path: Path) -> list[Path]:
+    """The file itself, or every file below a folder."""
+    return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
