@@ -1,0 +1,128 @@
+"""Gathers blocks of stored rows into Parquet parts. The same rows always give the same bytes."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from kgmerge_assets.formats import arrays, limits
+from kgmerge_assets.formats.pool import CORES, POOL
+from kgmerge_assets.schema import Column, Dataset, Part, Schema, unify
+
+PART_BYTES = 56 << 20
+PART_ROWS = 250_000
+_WRITES_AHEAD = 1 if CORES < 6 else 2
+_SAMPLE_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Stored rows. `cells` may leave out those of `columns` that hold no value."""
+
+    rows: arrays.Integers
+    files: pa.Array
+    cells: Mapping[str, pa.Array]
+    columns: Mapping[str, Column]
+
+    def only(self, keep: arrays.Mask) -> "Rows":
+        chosen = arrays.numbers(keep)
+        cells = {name: each.filter(chosen) for name, each in self.cells.items()}
+        return replace(self, rows=self.rows[keep], files=self.files.filter(chosen), cells=cells)
+
+
+class PartWriter:
+    """Writes full parts in the background. On leaving its `with` block, no write is still running."""
+
+    def __init__(self, folder: Path, prefix: str, columns: Schema | None = None) -> None:
+        self._folder, self._prefix = folder, prefix
+        self._columns = columns or {}
+        self._last_added: Mapping[str, Column] = {}
+        self._parts: list[Part] = []
+        self._writes: deque[Future[None]] = deque()
+        self._waiting: list[Rows] = []
+        self._names: set[str] = set()
+        self._rows = self._bytes = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        wait(self._writes)
+
+    def add(self, rows: Rows) -> None:
+        if rows.columns != self._last_added:
+            self._columns, self._last_added = unify([self._columns, rows.columns]), rows.columns
+        if not len(rows.rows):
+            return
+        limits.check_columns(len(self._columns) - len(("provided_by", "file_source")), rows.files[0].as_py())
+        if self._rows >= PART_ROWS or max(self._bytes, 2 * self._rows * len(self._names)) >= PART_BYTES:
+            while len(self._writes) >= _WRITES_AHEAD:
+                self._writes.popleft().result()
+            self._writes.append(POOL.submit(_write, *self._take()))
+        self._waiting.append(rows)
+        self._names.update(rows.cells)
+        self._rows += len(rows.rows)
+        self._bytes += sum(each.nbytes for each in rows.cells.values())
+
+    def finish(self) -> Dataset:
+        if self._waiting:
+            _write(*self._take())
+        while self._writes:
+            self._writes.popleft().result()
+        return Dataset(tuple(self._parts), self._columns)
+
+    def _take(self) -> tuple[Path, Sequence[Rows], Sequence[str]]:
+        blocks, name = self._waiting, f"{self._prefix}-{len(self._parts) + 1:05}.parquet"
+        self._parts.append(Part(name, self._rows, int(blocks[0].rows[0]), int(blocks[-1].rows[-1])))
+        self._waiting, self._names, self._rows, self._bytes = [], set(), 0, 0
+        return self._folder / name, blocks, list(self._columns)
+
+
+def _write(path: Path, blocks: Sequence[Rows], names: Sequence[str]) -> None:
+    lengths = [len(block.rows) for block in blocks]
+    by_lower = [{name.lower(): each for name, each in block.cells.items()} for block in blocks]
+    columns = {
+        "_row": pa.chunked_array([arrays.numbers(block.rows) for block in blocks]),
+        "_file": _stacked([block.files for block in blocks], lengths),
+    }
+    for name in names:
+        chunks = [cells.get(name.lower()) for cells in by_lower]
+        if any(chunk is not None for chunk in chunks):
+            columns[name] = _stacked(chunks, lengths)
+    table = pa.Table.from_arrays(list(columns.values()), names=list(columns))
+    with path.open("wb") as handle:
+        pq.write_table(
+            table,
+            handle,
+            row_group_size=(len(table) + 1) // 2 if len(table) > PART_ROWS // 2 else None,
+            compression="lz4",
+            use_dictionary=[name for name, column in columns.items() if _repeats(column)],
+            write_statistics=["_row"],
+            write_batch_size=1 << 13,
+            store_schema=False,
+        )
+
+
+def _stacked(chunks: Sequence[pa.Array | None], lengths: Sequence[int]) -> pa.ChunkedArray:
+    kinds = {chunk.type for chunk in chunks if chunk is not None}
+    kind = kinds.pop() if len(kinds) == 1 else pa.string()
+    nulls = pa.nulls(max(lengths) if any(chunk is None for chunk in chunks) else 0, kind)
+    filled = [
+        nulls[:length] if chunk is None else chunk if chunk.type == kind else chunk.cast(kind)
+        for chunk, length in zip(chunks, lengths, strict=True)
+    ]
+    return pa.chunked_array(filled, kind)
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """Whether a column has so few distinct values that a dictionary pays."""
+    if column.type != pa.string() or len(column) < _SAMPLE_ROWS:
+        return bool(pa.types.is_dictionary(column.type))
+    sample = column[:_SAMPLE_ROWS]
+    return bool(4 * len(pc.unique(sample)) < len(sample) - sample.null_count)
