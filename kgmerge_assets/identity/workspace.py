@@ -1,0 +1,24 @@
+"""Intermediate results that an engine holds while identities are resolved."""
+
+from contextlib import ExitStack
+
+import pyarrow as pa
+
+from kgmerge_assets.engines.base import Engine
+
+
+class Workspace(ExitStack):
+    """Relations that last until the block ends."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__()
+        self.engine = engine
+
+    def keep(self, query: str) -> str:
+        return self.enter_context(self.engine.kept(query))
+
+    def upload(self, table: pa.Table) -> str:
+        return self.enter_context(self.engine.uploaded(table))
+
+    def count(self, relation: str, condition: str = "true") -> int:
+        return int(self.engine.rows(f"select count(*) from {relation} as t where {condition}")[0][0])

@@ -1,0 +1,155 @@
+"""Mapping rows that come from looking the graph's ids up: in a Node Normalizer, or in Babel files.
+
+These stages have one partition for each such entry under `mappings:`, named by its number.
+"""
+
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from kgmerge_assets import sql
+from kgmerge_assets.identity.claims import Reading, equivalences
+from kgmerge_assets.identity.cliques import NAMES, PAIRS, Question
+from kgmerge_assets.identity.workspace import Workspace
+from kgmerge_assets.pipeline.build import Build, Output, Recipe, partitioned
+from kgmerge_assets.pipeline.inputs import find_inputs, input_needs, input_records, unchanged
+from kgmerge_assets.pipeline.joined_graph import having, joined_rows
+from kgmerge_assets.pipeline.mapping_rows import (
+    MappingInput,
+    MappingRows,
+    ServiceRecord,
+    claims_of,
+    limits,
+    mapping_needs,
+    resolved,
+    spelling_with,
+    store_equivalences,
+)
+from kgmerge_assets.pipeline.stated_mappings import stated_inputs
+from kgmerge_assets.pipeline.stored import Table, store
+from kgmerge_assets.project.identity import MappingKind
+from kgmerge_assets.schema import KINDS
+from kgmerge_assets.stages.prefix_counts import ID_COLUMNS
+from kgmerge_assets.stages.spelling import Spelling, Synonyms
+
+NORMALIZER_CACHE = "normalizer"
+
+
+def mapping_inputs(build: Build, before: int | None = None) -> list[MappingInput]:
+    """The inputs of all entries under `mappings:`, or of the first few, in order of precedence."""
+    inputs = []
+    for place, stated in enumerate(stated_inputs(build)[:before]):
+        kind, number = build.settings.mappings[place].kind, str(place + 1)
+        if stage := {"normalizer": normalizer_replies, "babel": babel_cliques}.get(kind):
+            inputs.append(
+                MappingInput(f"the {kind} look-up (mappings entry {number})", stage(build, number), Reading(kind))
+            )
+        inputs += stated
+    return inputs
+
+
+def lookup_partitions(build: Build, *kinds: MappingKind) -> list[str]:
+    return [str(place + 1) for place, entry in enumerate(build.settings.mappings) if entry.kind in kinds]
+
+
+def graph_spelling(build: Build, inputs: list[MappingInput]) -> Spelling:
+    """Look-ups come last in deciding it, since what they are asked is already respelt."""
+    looked_up = (each for each in inputs if each.reading.origin in ("normalizer", "babel"))
+    return spelling_with(build, [*chain(*stated_inputs(build)), *looked_up])
+
+
+@partitioned(Table)
+def ids_to_look_up(build: Build, number: str) -> Recipe[Table]:
+    """The graph's ids, those that its nodes list for `from_nodes`, and what earlier entries make of them."""
+    earlier = mapping_inputs(build, int(number) - 1)
+    listed = [each for each in chain(*stated_inputs(build)) if each.reading.origin == "from_nodes"]
+    spelling = graph_spelling(build, earlier)
+    graph = {(name, kind): rows for kind in KINDS for name, rows in having(build, kind).items()}
+
+    def make(folder: Path) -> Table:
+        queries = [f"select object_id as id from ({claims_of(build, listed, spelling)}) as t"] + [
+            f"select {spelling.for_prefixes(rows.prefixes).respelt(column)} as id "
+            f"from (select distinct {column} from ({joined_rows(build, name, kind).query}) as t) as t"
+            for (name, kind), rows in graph.items()
+            for column in ID_COLUMNS[kind]
+        ]
+        with Workspace(build.engine) as space:
+            ids = space.keep(f"select distinct id from ({sql.union(queries)}) as t")
+            applied = resolved(build, space, earlier, spelling).resolution.applied
+            both = f"select id from {ids} union select a.root from {applied} as a join {ids} as i on a.object_id = i.id"
+            return store(build.engine, f"select id from ({both}) as t where {sql.prefix('id')} <> ''", folder, "ids")
+
+    needs = {f"the {kind} of {name}": rows.content for (name, kind), rows in graph.items()}
+    rules = {"the spelling of prefixes": spelling, "the guards": limits(build)}
+    return Recipe(needs | mapping_needs([*earlier, *listed]) | rules, make)
+
+
+def _question_needs(build: Build, ids: Output[Table]) -> dict[str, object]:
+    settings = build.settings
+    return {
+        "the list of ids to look up": ids.summary,
+        "the prefix settings": [settings.prefixes, settings.leaders.prefixes],
+    }
+
+
+def _question(build: Build, ids: Output[Table]) -> Question:
+    synonyms = Synonyms.of(build.settings.prefixes)
+    leading = synonyms.families(build.settings.leaders.prefixes)
+    return Question(ids.folder / f"{ids.summary.name}.parquet", synonyms, leading)
+
+
+def _store_answers(build: Build, folder: Path) -> MappingRows:
+    pairs, names = (build.engine.scan([folder / name]) for name in (PAIRS, NAMES))
+    rows = store_equivalences(build, equivalences(f"select *, {sql.NULL_TEXT} as predicate_id from {pairs}"), folder)
+    first = "row_number() over (partition by id order by _row, name, category) = 1"
+    labels = store(build.engine, f"select id, name, category from {names} qualify {first}", folder, "labels")
+    found = build.engine.rows(f"select distinct {sql.prefix('id')} from {names} order by 1")
+    for name in (PAIRS, NAMES):
+        (folder / name).unlink()
+    return replace(rows, labels=labels, prefixes=tuple(dict.fromkeys([*rows.prefixes, *chain(*found)])))
+
+
+@partitioned(MappingRows)
+def babel_cliques(build: Build, number: str) -> Recipe[MappingRows]:
+    inputs = find_inputs(build, build.settings.mappings[int(number) - 1].babel)
+    ids = ids_to_look_up(build, number)
+
+    def make(folder: Path) -> MappingRows:
+        from kgmerge_assets.identity.babel import read_babel
+
+        with unchanged(build, inputs):
+            lines = build.engine.call(
+                partial(read_babel, [each.file for each in inputs], _question(build, ids), folder)
+            )
+        return replace(_store_answers(build, folder), inputs=input_records(inputs, lines))
+
+    return Recipe(input_needs(inputs, "Babel") | _question_needs(build, ids), make)
+
+
+@partitioned(MappingRows)
+def normalizer_replies(build: Build, number: str) -> Recipe[MappingRows]:
+    from kgmerge_assets.identity.normalizer import UNKNOWN_VERSION, Normalizer, ask_normalizer
+
+    settings = build.settings.mappings[int(number) - 1].normalizer
+    assert settings is not None
+    ids = ids_to_look_up(build, number)
+    with closing(Normalizer(settings)) as service:
+        version = service.data_version()
+    # Nothing would show that a service without a version has new data, so its replies last a day.
+    key = f"{version} on {datetime.now(UTC).date()}" if version == UNKNOWN_VERSION else version
+
+    def make(folder: Path) -> MappingRows:
+        cache = build.project.layout.cache / NORMALIZER_CACHE
+        with closing(Normalizer(settings)) as service:
+            asked = ask_normalizer(service, key, _question(build, ids), cache, folder)
+            if (now := service.data_version()) != version:
+                raise service.failure(f"its data changed from {version} to {now} during the build")
+        return replace(
+            _store_answers(build, folder), service=ServiceRecord(settings.label, version, service.flags, asked)
+        )
+
+    needs = {"the Node Normalizer's data version": key, "its address and flags": [settings.label, service.flags]}
+    return Recipe(needs | _question_needs(build, ids), make)

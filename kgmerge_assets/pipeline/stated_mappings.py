@@ -1,0 +1,128 @@
+"""Mapping rows that inputs state outright, each input parsed once: SSSOM files, and nodes' own columns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from kgmerge_assets.errors import UsageError, suggestion
+from kgmerge_assets.formats.contract import InputFile
+from kgmerge_assets.identity.claims import Reading, prefixes_in, ranked, spelt_out
+from kgmerge_assets.identity.node_columns import listed_ids
+from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
+from kgmerge_assets.pipeline.inputs import Input, InputRecord, find_inputs, fingerprinted, input_needs, unchanged
+from kgmerge_assets.pipeline.joined_graph import joined, joined_rows
+from kgmerge_assets.pipeline.mapping_rows import MappingInput, MappingRows, store_equivalences
+from kgmerge_assets.project.identity import NodeIdentitySettings
+from kgmerge_assets.project.locations import is_glob
+from kgmerge_assets.schema import unify
+from kgmerge_assets.store.checksums import Checksums
+
+# Each build has its own checksums. Its files are looked for once, not once by each file's plan.
+_found: WeakKeyDictionary[Checksums, list[dict[str, Input]]] = WeakKeyDictionary()
+
+
+def sssom_files(build: Build) -> list[dict[str, Input]]:
+    """Each entry's SSSOM files by label. A glob passes over those that an earlier entry took, as does a repeat."""
+    if build.checksums not in _found:
+        taken: dict[Path, list[object]] = {}
+        found: list[dict[str, Input]] = []
+        for entry in build.settings.mappings:
+            found.append({})
+            options = (entry.predicates, entry.min_confidence, entry.reversed)
+            for each in find_inputs(build, [entry] if entry.file else []):
+                earlier = taken.setdefault(each.file.path.resolve(), [])
+                if not earlier or not (options in earlier or is_glob(build.project.root, entry.file or "")):
+                    earlier.append(options)
+                    found[-1][each.file.label] = each
+        _found[build.checksums] = found
+    return _found[build.checksums]
+
+
+@partitioned(MappingRows)
+def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
+    from kgmerge_assets.formats.sssom import companions, ingest_mappings
+
+    main = next(files[label] for files in sssom_files(build) if label in files)
+    beside = (InputFile(path, str(Path(label).with_name(path.name))) for path in companions(main.file.path))
+    inputs = [main, *(fingerprinted(build, file) for file in beside)]
+
+    def make(folder: Path) -> MappingRows:
+        with unchanged(build, inputs):
+            read = build.engine.call(partial(ingest_mappings, main.file, folder))
+        parts = tuple(part.name for part in read.rows.parts)
+        relation = build.engine.scan([folder / part for part in parts]) if parts else ""
+        found = build.engine.rows(prefixes_in(relation)) if parts else []
+        # Ranks are stored so that no later query has to sort.
+        if by_confidence := len({confidence for _, *bounds in found for confidence in bounds}) > 1:
+            build.engine.write(ranked(relation, "coalesce(confidence, 1) desc, _row"), folder / "ranked.parquet")
+        return MappingRows(
+            ("ranked.parquet",) if by_confidence else parts,
+            tuple(prefix for prefix, *_ in found),
+            main.sha256,
+            by_confidence,
+            read.has_predicates,
+            read.curie_map,
+            tuple(InputRecord(each.file.label, each.sha256, read.rows.rows if each is main else 0) for each in inputs),
+        )
+
+    return Recipe(input_needs(inputs), make)
+
+
+def _listing_sources(build: Build, place: int) -> dict[str, str]:
+    """The sources whose nodes an entry reads, by partition of `node_identities`."""
+    settings = build.settings.mappings[place].from_nodes
+    for name in settings.sources if settings else ():
+        build.project.require_source(name, "`from_nodes`")
+    names = [name for name in build.project.sources if settings and name in (settings.sources or [name])]
+    return {f"{place + 1} {name}": name for name in names}
+
+
+def _require_a_column(build: Build, columns: Sequence[str], sources: Iterable[str]) -> None:
+    present = unify(joined(build, name, "nodes").ingested.accepted.columns for name in sources)
+    if not set(map(str.lower, columns)) & set(map(str.lower, present)):
+        hint = suggestion(columns[0], present) or " Correct it, or remove the entry."
+        raise UsageError(f"`from_nodes` reads {' and '.join(columns)}, but its nodes have no such column.{hint}")
+
+
+@partitioned(MappingRows)
+def node_identities(build: Build, partition: str) -> Recipe[MappingRows]:
+    number, _, name = partition.partition(" ")
+    columns = (build.settings.mappings[int(number) - 1].from_nodes or NodeIdentitySettings()).columns
+
+    def make(folder: Path) -> MappingRows:
+        nodes = joined_rows(build, name, "nodes")
+        present = [column for column in columns if nodes.has(column)]
+        return store_equivalences(build, listed_ids(nodes, present), folder) if present else MappingRows((), (), "")
+
+    return Recipe({f"the nodes of {name}": joined(build, name, "nodes").content, "the columns": columns}, make)
+
+
+def node_identity_partitions(build: Build) -> list[str]:
+    return [key for place in range(len(build.settings.mappings)) for key in _listing_sources(build, place)]
+
+
+def mapping_file_partitions(build: Build) -> list[str]:
+    return list(dict.fromkeys(label for files in sssom_files(build) for label in files))
+
+
+def stated_inputs(build: Build) -> list[list[MappingInput]]:
+    """For each entry under `mappings:`, the inputs that it states outright. Those that look ids up have none."""
+    files = mapping_files.each(build, mapping_file_partitions(build))
+    stated = []
+    for place, entry in enumerate(build.settings.mappings):
+        inputs = []
+        for label in sssom_files(build)[place]:
+            reading = Reading("file", None, entry.min_confidence, entry.reversed)
+            if (summary := files[label].summary).has_predicates:
+                predicates = spelt_out(entry.predicates or build.settings.match_predicates, summary.curie_map)
+                reading = replace(reading, predicates=predicates)
+            inputs.append(MappingInput(label, files[label], reading))
+        if entry.from_nodes:
+            _require_a_column(build, entry.from_nodes.columns, _listing_sources(build, place).values())
+        for key, name in _listing_sources(build, place).items():
+            title = f"the list of other ids in {name} (mappings entry {place + 1})"
+            inputs.append(MappingInput(title, node_identities(build, key), Reading("from_nodes")))
+        stated.append(inputs)
+    return stated
