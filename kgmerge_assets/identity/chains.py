@@ -4,6 +4,8 @@ The rows given have `place`, `subject_id` and `object_id`, and no object twice. 
 since integers join faster than ids.
 """
 
+from dataclasses import dataclass
+
 from kgmerge_assets.identity.workspace import Workspace
 
 
@@ -11,13 +13,30 @@ def _links(rows: str) -> str:
     return f"select a.place, b.place as ahead from {rows} as a join {rows} as b on a.subject_id = b.object_id"
 
 
-def with_roots(space: Workspace, rows: str) -> tuple[str, int]:
-    """The rows with `root`, the id at the end of their chain, and how many lack one since they lead into a cycle."""
+@dataclass(frozen=True)
+class Roots:
+    """Where chains end."""
+
+    # The `place` and `root` of each row whose subject maps on. None if there is no such row.
+    chained: str | None
+    # How many rows lead into a cycle. Their root is null.
+    endless: int = 0
+
+    def added_to(self, rows: str) -> str:
+        """The rows with `root`, the id at the end of their chain."""
+        if not self.chained:
+            return f"(select *, subject_id as root from {rows} as t)"
+        return f"""(
+            select r.*, case when e.place is null then r.subject_id else e.root end as root
+            from {rows} as r left join {self.chained} as e on r.place = e.place)"""
+
+
+def follow(space: Workspace, rows: str) -> Roots:
     held = space.enter_context(Workspace(space.engine))
     links = held.keep(f"select place, ahead, false as ended from ({_links(rows)}) as t")
     before, unended = None, space.count(links)
     if not unended:
-        return f"(select place, subject_id, object_id, subject_id as root from {rows} as t)", 0
+        return Roots(None)
     # Each round ends some chain until only those that never end are left.
     while unended and unended != before:
         with held:
@@ -32,10 +51,7 @@ def with_roots(space: Workspace, rows: str) -> tuple[str, int]:
         select l.place, case when l.ended then r.subject_id end as root
         from {links} as l join {rows} as r on l.ahead = r.place""")
     held.close()
-    rooted = f"""(
-        select r.place, r.subject_id, r.object_id, case when e.place is null then r.subject_id else e.root end as root
-        from {rows} as r left join {roots} as e on r.place = e.place)"""
-    return rooted, unended
+    return Roots(roots, unended)
 
 
 def onward(space: Workspace, rows: str, starts: str) -> str:

@@ -4,18 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kgmerge_assets import sql
+from kgmerge_assets.formats.sssom import BUILT_IN
 from kgmerge_assets.identity import reasons
 from kgmerge_assets.schema import ROW_BITS
 from kgmerge_assets.stages.spelling import Spelling
 
-_STEMS = {
-    "skos": "http://www.w3.org/2004/02/skos/core#",
-    "owl": "http://www.w3.org/2002/07/owl#",
-    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
-    "semapv": "https://w3id.org/semapv/vocab/",
-    "sssom": "https://w3id.org/sssom/",
-    "oboInOwl": "http://www.geneontology.org/formats/oboInOwl#",
-}
+_STEMS = BUILT_IN | {"oboInOwl": "http://www.geneontology.org/formats/oboInOwl#"}
 _COLUMNS = {
     "place": "bigint",
     "subject_id": "text",
@@ -94,11 +88,8 @@ def _unused(reading: Reading) -> str:
 
 
 def prefixes_in(relation: str) -> str:
-    """The prefixes of a `MappingSet`'s ids in order of first sight, each with the range of its rows' confidence."""
-    sides = sql.union(
-        f"select {sql.prefix(side)} as prefix, min(_row) * 2 + {place} as seen, "
-        f"min(coalesce(confidence, 1)) as lowest, max(coalesce(confidence, 1)) as highest "
-        f"from {relation} as t where {side} is not null group by 1"
-        for place, side in enumerate(("subject_id", "object_id"))
-    )
-    return f"select prefix, min(lowest), max(highest) from ({sides}) as t group by prefix order by min(seen)"
+    """Each pair of prefixes that a `MappingSet`'s rows have, in order of first sight, with its range of confidence."""
+    return f"""
+        select {sql.prefix("subject_id")}, {sql.prefix("object_id")},
+            min(coalesce(confidence, 1)), max(coalesce(confidence, 1))
+        from {relation} as t group by 1, 2 order by min(_row), 1, 2"""

@@ -31,27 +31,36 @@ class GroupFindings:
     same_prefix: tuple[Group, ...] = ()
 
 
-def group_findings(engine: Engine, mappings: str) -> GroupFindings:
-    """The findings for a relation with `object_id` and its canonical `subject_id`."""
-    sizes = f"select subject_id, {sql.NULL_TEXT} as prefix, count(*) + 1 as size from {mappings} as t group by 1"
-    prefix = sql.prefix("object_id")
-    crowded = f"""
-        select * from (
-            select subject_id, prefix, others + case when prefix = {sql.prefix("subject_id")} then 1 else 0 end as size
-            from (select subject_id, {prefix} as prefix, count(*) as others from {mappings} as t group by 1, 2) as t
-        ) as t where size > 1 and prefix <> ''"""
-    with engine.kept(f"select * from ({sizes}) as t union all {crowded}") as found:
-        [(groups, same_prefix_groups)] = engine.rows(f"""
-            select count(*) filter (where prefix is null), count(distinct case when prefix <> '' then subject_id end)
-            from {found}""")
+def group_findings(engine: Engine, mappings: str, rows: int) -> GroupFindings:
+    """The findings for a relation of some rows with `object_id` and its canonical `subject_id`."""
+    prefix, own = sql.prefix("object_id"), sql.prefix("subject_id")
+    # Most groups are a pair of ids with two prefixes. Only as many of those as could be shown are looked at.
+    notable = f"""
+        select subject_id from {mappings} as t group by 1 having count(*) > 1 or bool_or({prefix} = {own})
+        union (select subject_id from {mappings} as t order by 1 limit {GROUPS_SHOWN})"""
+    by_prefix = f"""
+        select m.subject_id, {prefix} as prefix, count(*) as others
+        from {mappings} as m semi join ({notable}) as n on m.subject_id = n.subject_id group by 1, 2"""
+    with engine.kept(by_prefix) as counts:
+        found = f"""(
+            select subject_id, {sql.NULL_TEXT} as prefix, cast(sum(others) + 1 as bigint) as size
+            from {counts} group by 1
+            union all select subject_id, prefix, others + case when prefix = {own} then 1 else 0 end
+            from {counts} where prefix <> '' and (others > 1 or prefix = {own}))"""
+        [(beyond_pairs, same_prefix_groups)] = engine.rows(f"""
+            select sum(case when prefix is null then size - 2 end),
+                count(distinct case when prefix is not null then subject_id end)
+            from {found} as t""")
         shown = _shown(engine, mappings, found)
     largest = tuple(group for group in shown if group.prefix is None)
-    return GroupFindings(groups, largest, same_prefix_groups, tuple(group for group in shown if group.prefix))
+    return GroupFindings(
+        rows - int(beyond_pairs), largest, same_prefix_groups, tuple(group for group in shown if group.prefix)
+    )
 
 
 def _shown(engine: Engine, mappings: str, found: str) -> list[Group]:
     top = sql.union(
-        f"select * from {found} where prefix {test} order by size desc, subject_id, prefix limit {GROUPS_SHOWN}"
+        f"select * from {found} as t where prefix {test} order by size desc, subject_id, prefix limit {GROUPS_SHOWN}"
         for test in ("is null", "is not null")
     )
     others = defaultdict(list)

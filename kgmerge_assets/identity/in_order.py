@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from kgmerge_assets.formats import arrays
 from kgmerge_assets.identity import reasons
 
 # An outcome is a place in this list.
@@ -25,7 +27,7 @@ _NONE = -1
 
 @dataclass(frozen=True)
 class Limits:
-    """What no group may exceed. The prefixes are in lower case."""
+    """What no group may exceed. The prefixes match in any letter case."""
 
     max_size: int | None = None
     one_id_prefixes: tuple[str, ...] = ()
@@ -87,7 +89,7 @@ def left_out(rows: pa.Table, vetoes: pa.Table, marked: pa.Table, limits: Limits)
     order = np.argsort(_numbers(rows, "place"))
     codes = np.unique(np.concatenate([_numbers(rows, "subject"), _numbers(rows, "object")]))
 
-    def dense(table: pa.Table, column: str) -> "np.ndarray":
+    def dense(table: pa.Table, column: str) -> NDArray[np.int32]:
         return np.searchsorted(codes, _numbers(table, column)).astype(np.int32)
 
     barred = zip(
@@ -101,9 +103,8 @@ def left_out(rows: pa.Table, vetoes: pa.Table, marked: pa.Table, limits: Limits)
     found = array("q")
     for refusal in _refusals(groups, len(codes), *(each.data for each in ranked)):
         found.extend(refusal)
-    columns = np.frombuffer(found, np.int64).reshape(-1, 3).T.copy()
-    arrays = [pa.Array.from_buffers(pa.int64(), len(each), [None, pa.py_buffer(each)]) for each in columns]
-    return pa.Table.from_arrays(arrays, ["place", "outcome", "cause"])
+    columns = np.frombuffer(found, np.int64).reshape(-1, 3).T
+    return pa.Table.from_arrays(list(map(arrays.numbers, columns)), ["place", "outcome", "cause"])
 
 
 def _refusals(
@@ -122,6 +123,5 @@ def _refusals(
             applied[target] = row
 
 
-def _numbers(table: pa.Table, column: str) -> "np.ndarray":
-    # Arrow's own conversion would import pandas.
-    return np.concatenate([np.empty(0, np.int64), *(np.from_dlpack(chunk) for chunk in table[column].chunks)])
+def _numbers(table: pa.Table, column: str) -> arrays.Integers:
+    return arrays.view(arrays.whole(table[column]), np.int64)

@@ -32,7 +32,7 @@ def with_leaders(space: Workspace, applied: str, claims: str, wanted: Preference
     """The applied rows with the leader as `root`. Rows between it and the former root are turned to point at it."""
     if not (wanted.core or wanted.prefixes or wanted.categories):
         return applied
-    rows = space.keep(f"select * from {applied} as t")
+    rows = space.keep(f"select place, subject_id, object_id, root from {applied} as t")
     if wanted.core:
         _refuse_core_clashes(space, rows, claims, wanted.core)
     leaders = space.keep(_new_leaders(space, members(rows), wanted, synonyms))
@@ -41,8 +41,9 @@ def with_leaders(space: Workspace, applied: str, claims: str, wanted: Preference
     return f"""(
         select r.place, case when t.place is null then r.subject_id else r.object_id end as subject_id,
             case when t.place is null then r.object_id else r.subject_id end as object_id,
-            coalesce(l.id, r.root) as root
-        from {rows} as r left join {leaders} as l on r.root = l.root left join {turned} as t on r.place = t.place)"""
+            r.predicate_id, r.file, r.line, coalesce(l.id, r.root) as root
+        from {applied} as r left join {leaders} as l on r.root = l.root
+        left join {turned} as t on r.place = t.place)"""
 
 
 def _new_leaders(space: Workspace, ids: str, wanted: Preferences, synonyms: Synonyms) -> str:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from kgmerge_assets.project.identity import NormalizerSettings
 from kgmerge_assets.store.cache import remove, remove_all_but
 from kgmerge_assets.store.fingerprints import digest
 
-UNKNOWN_VERSION = "unknown"
+_UNKNOWN_VERSION = "unknown"
 
 
 class Normalizer:
@@ -33,29 +34,29 @@ class Normalizer:
         self._session.close()
 
     def data_version(self) -> str:
-        return str(self._call("GET", "status").get("babel_version") or UNKNOWN_VERSION)
+        return str(self._call("GET", "status").get("babel_version") or _UNKNOWN_VERSION)
 
     def cliques(self, ids: Sequence[str]) -> dict[str, Clique | None]:
         reply = self._call("POST", "get_normalized_nodes", {"curies": ids, "include_taxa": False, **self.flags})
         try:
             return {each: None if reply[each] is None else _clique(reply[each]) for each in ids}
         except (AttributeError, KeyError, TypeError, ValueError):
-            raise self.failure("its reply leaves out an id, or is not in the expected form") from None
+            raise self._failure("its reply leaves out an id, or is not in the expected form") from None
 
     def _call(self, method: str, endpoint: str, body: Any = None) -> dict[str, Any]:
-        base = urlsplit(self.settings.url)
-        url = base._replace(path=f"{base.path.rstrip('/')}/{endpoint}").geturl()
         try:
+            base = urlsplit(self.settings.url)
+            url = base._replace(path=f"{base.path.rstrip('/')}/{endpoint}").geturl()
             response = self._session.request(method, url, json=body, timeout=self.settings.timeout)
             response.raise_for_status()
             reply = orjson.loads(response.content)
         except (requests.RequestException, ValueError) as error:
-            raise self.failure(f"asked for /{endpoint}, {http.cause(error)}") from None
+            raise self._failure(f"asked for /{endpoint}, {http.cause(error)}") from None
         if not isinstance(reply, dict):
-            raise self.failure(f"its reply to /{endpoint} is no JSON object")
+            raise self._failure(f"its reply to /{endpoint} is no JSON object")
         return reply
 
-    def failure(self, cause: str) -> DataError:
+    def _failure(self, cause: str) -> DataError:
         return DataError(
             f"The Node Normalizer at {self.settings.label} failed: {cause}. "
             "Check the address, and build again: ids that it has answered are not asked about twice."
@@ -70,19 +71,31 @@ def _clique(node: Any) -> Clique:
     return Clique(ids, node["id"].get("label"), [types] if isinstance(types, str) else types)
 
 
+def cache_key(version: str) -> str:
+    """Nothing would show that a service without a version has new data, so its replies last a day."""
+    return f"{version} on {datetime.now(UTC).date()}" if version == _UNKNOWN_VERSION else version
+
+
 def ask_normalizer(service: Normalizer, version: str, question: Question, cache: Path, folder: Path) -> int:
-    """Write the answers into a folder, and count the ids asked about. `version` keys the replies kept in `cache`."""
-    replies = cache / digest(service.settings.label) / digest(version) / f"{digest(service.flags)}.sqlite"
+    """Write the answers into a folder, and count the ids asked about. Replies are kept in `cache`."""
+    replies = cache / digest(service.settings.label) / digest(cache_key(version)) / f"{digest(service.flags)}.sqlite"
     replies.parent.mkdir(parents=True, exist_ok=True)
     remove_all_but(replies.parent.parent, {replies.parent.name})
     try:
-        return _answer(service, question, replies, folder)
+        asked = _answer(service, question, replies, folder)
+    except sqlite3.OperationalError as error:
+        raise DataError(f"{replies}: cannot be written: {error}. Free some disk space, or delete the file.") from None
     except (sqlite3.DatabaseError, ValueError, TypeError):
+        # The cache is damaged.
         remove(replies)
-    try:
-        return _answer(service, question, replies, folder)
-    except sqlite3.DatabaseError as error:
-        raise DataError(f"{replies}: the Node Normalizer's replies cannot be stored: {error}.") from None
+        asked = _answer(service, question, replies, folder)
+    if (now := service.data_version()) != version:
+        remove(replies)
+        raise DataError(
+            f"The data of the Node Normalizer at {service.settings.label} changed from {version} to {now} "
+            "while it was being asked. Build again."
+        )
+    return asked
 
 
 def _answer(service: Normalizer, question: Question, replies: Path, folder: Path) -> int:

@@ -9,11 +9,9 @@ from kgmerge_assets.identity.resolution import Resolution, members
 from kgmerge_assets.identity.workspace import Workspace
 
 
-def mappings(applied: str, claims: str) -> str:
+def mappings(applied: str) -> str:
     """Each rewritten id with its canonical one, the next id on the way there, and the row that links the two."""
-    return f"""
-        select a.object_id, a.root as subject_id, a.subject_id as via_id, c.predicate_id, c.file, c.line
-        from {applied} as a join ({claims}) as c on a.place = c.place"""
+    return f"select object_id, root as subject_id, subject_id as via_id, predicate_id, file, line from {applied} as t"
 
 
 def left_out(space: Workspace, resolution: Resolution, claims: str, limits: Limits, *, has_cliques: bool) -> str:

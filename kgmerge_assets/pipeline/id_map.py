@@ -81,7 +81,7 @@ def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, fold
         done = resolved(build, space, inputs, spelling)
         wanted = _preferences(build, space, spelling, labels)
         led = with_leaders(space, done.resolution.applied, done.claims, wanted, Synonyms.of(build.settings.prefixes))
-        mappings = store(engine, tables.mappings(led, done.claims), folder, "mappings")
+        mappings = store(engine, tables.mappings(led), folder, "mappings")
         has_cliques = any(each.reading.origin != "file" for each in inputs)
         left_out = tables.left_out(space, done.resolution, done.claims, limits(build), has_cliques=has_cliques)
         refused: dict[str, int] = dict(engine.rows(f"select reason, count(*) from {left_out} group by 1 order by 1"))
@@ -100,7 +100,7 @@ def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, fold
         refused,
         tuple(dict.fromkeys(record for each in inputs for record in each.output.summary.inputs)),
         tuple(each.output.summary.service for each in inputs if each.output.summary.service),
-        group_findings(engine, stored) if mappings.rows else GroupFindings(),
+        group_findings(engine, stored, mappings.rows) if mappings.rows else GroupFindings(),
     )
 
 

@@ -5,7 +5,6 @@ These stages have one partition for each such entry under `mappings:`, named by 
 
 from contextlib import closing
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -131,25 +130,24 @@ def babel_cliques(build: Build, number: str) -> Recipe[MappingRows]:
 
 @partitioned(MappingRows)
 def normalizer_replies(build: Build, number: str) -> Recipe[MappingRows]:
-    from kgmerge_assets.identity.normalizer import UNKNOWN_VERSION, Normalizer, ask_normalizer
+    from kgmerge_assets.identity.normalizer import Normalizer, ask_normalizer, cache_key
 
     settings = build.settings.mappings[int(number) - 1].normalizer
     assert settings is not None
     ids = ids_to_look_up(build, number)
     with closing(Normalizer(settings)) as service:
         version = service.data_version()
-    # Nothing would show that a service without a version has new data, so its replies last a day.
-    key = f"{version} on {datetime.now(UTC).date()}" if version == UNKNOWN_VERSION else version
 
     def make(folder: Path) -> MappingRows:
         cache = build.project.layout.cache / NORMALIZER_CACHE
         with closing(Normalizer(settings)) as service:
-            asked = ask_normalizer(service, key, _question(build, ids), cache, folder)
-            if (now := service.data_version()) != version:
-                raise service.failure(f"its data changed from {version} to {now} during the build")
+            asked = ask_normalizer(service, version, _question(build, ids), cache, folder)
         return replace(
             _store_answers(build, folder), service=ServiceRecord(settings.label, version, service.flags, asked)
         )
 
-    needs = {"the Node Normalizer's data version": key, "its address and flags": [settings.label, service.flags]}
+    needs = {
+        "the Node Normalizer's data version": cache_key(version),
+        "its address and flags": [settings.label, service.flags],
+    }
     return Recipe(needs | _question_needs(build, ids), make)

@@ -87,16 +87,24 @@ def spelling_with(build: Build, inputs: Sequence[MappingInput]) -> Spelling:
     return decide_spelling(Synonyms.of(build.settings.prefixes), nodes, edges, mapped)
 
 
+def survey(build: Build, relation: str) -> tuple[tuple[str, ...], bool]:
+    """The prefixes of mapping rows in order of first sight, and whether their confidence varies."""
+    found = build.engine.rows(prefixes_in(relation))
+    prefixes = dict.fromkeys(prefix for row in found for prefix in row[:2] if prefix)
+    return tuple(prefixes), len({bound for row in found for bound in row[2:]}) > 1
+
+
 def store_equivalences(build: Build, query: str, folder: Path) -> MappingRows:
     """Store the rows of a `claims.equivalences` query."""
     table = store(build.engine, query, folder, "rows")
-    prefixes = build.engine.rows(prefixes_in(table.relation(build.engine, folder)))
-    return MappingRows(("rows.parquet",), tuple(prefix for prefix, *_ in prefixes), table.digest)
+    prefixes, _ = survey(build, table.relation(build.engine, folder))
+    return MappingRows(("rows.parquet",), prefixes, table.digest)
 
 
 def limits(build: Build) -> Limits:
-    guards = build.settings.guards
-    return Limits(guards.max_group_size, Synonyms.of(build.settings.prefixes).families(guards.one_id_prefixes))
+    guards, synonyms = build.settings.guards, Synonyms.of(build.settings.prefixes)
+    prefixes = (synonyms.renamed(prefix.removesuffix(":")) for prefix in guards.one_id_prefixes)
+    return Limits(guards.max_group_size, tuple(prefixes))
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from weakref import WeakKeyDictionary
 
 from kgmerge_assets.errors import UsageError, suggestion
 from kgmerge_assets.formats.contract import InputFile
-from kgmerge_assets.identity.claims import Reading, prefixes_in, ranked, spelt_out
+from kgmerge_assets.formats.sssom import companions, ingest_mappings
+from kgmerge_assets.identity.claims import Reading, ranked, spelt_out
 from kgmerge_assets.identity.node_columns import listed_ids
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
 from kgmerge_assets.pipeline.inputs import Input, InputRecord, find_inputs, fingerprinted, input_needs, unchanged
 from kgmerge_assets.pipeline.joined_graph import joined, joined_rows
-from kgmerge_assets.pipeline.mapping_rows import MappingInput, MappingRows, store_equivalences
+from kgmerge_assets.pipeline.mapping_rows import MappingInput, MappingRows, store_equivalences, survey
 from kgmerge_assets.project.identity import NodeIdentitySettings
 from kgmerge_assets.project.locations import is_glob
 from kgmerge_assets.schema import unify
@@ -31,9 +32,10 @@ def sssom_files(build: Build) -> list[dict[str, Input]]:
         for entry in build.settings.mappings:
             found.append({})
             options = (entry.predicates, entry.min_confidence, entry.reversed)
+            by_name = entry.url or not is_glob(build.project.root, entry.file or "")
             for each in find_inputs(build, [entry] if entry.file else []):
                 earlier = taken.setdefault(each.file.path.resolve(), [])
-                if not earlier or not (options in earlier or is_glob(build.project.root, entry.file or "")):
+                if not earlier or (by_name and options not in earlier):
                     earlier.append(options)
                     found[-1][each.file.label] = each
         _found[build.checksums] = found
@@ -42,10 +44,8 @@ def sssom_files(build: Build) -> list[dict[str, Input]]:
 
 @partitioned(MappingRows)
 def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
-    from kgmerge_assets.formats.sssom import companions, ingest_mappings
-
     main = next(files[label] for files in sssom_files(build) if label in files)
-    beside = (InputFile(path, str(Path(label).with_name(path.name))) for path in companions(main.file.path))
+    beside = (InputFile(path, "".join(label.rpartition("/")[:2]) + path.name) for path in companions(main.file.path))
     inputs = [main, *(fingerprinted(build, file) for file in beside)]
 
     def make(folder: Path) -> MappingRows:
@@ -53,13 +53,13 @@ def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
             read = build.engine.call(partial(ingest_mappings, main.file, folder))
         parts = tuple(part.name for part in read.rows.parts)
         relation = build.engine.scan([folder / part for part in parts]) if parts else ""
-        found = build.engine.rows(prefixes_in(relation)) if parts else []
+        prefixes, by_confidence = survey(build, relation) if parts else ((), False)
         # Ranks are stored so that no later query has to sort.
-        if by_confidence := len({confidence for _, *bounds in found for confidence in bounds}) > 1:
+        if by_confidence:
             build.engine.write(ranked(relation, "coalesce(confidence, 1) desc, _row"), folder / "ranked.parquet")
         return MappingRows(
             ("ranked.parquet",) if by_confidence else parts,
-            tuple(prefix for prefix, *_ in found),
+            prefixes,
             main.sha256,
             by_confidence,
             read.has_predicates,

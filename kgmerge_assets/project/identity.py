@@ -1,10 +1,10 @@
 """Settings that say which identifiers are the same thing."""
 
 from typing import Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import Field, field_serializer, field_validator, model_validator
+from pydantic import Field, SerializationInfo, field_serializer, field_validator, model_validator
 
+from kgmerge_assets.http import is_url, redacted
 from kgmerge_assets.project.locations import Location
 from kgmerge_assets.project.model import Many, Model
 from kgmerge_assets.stages.spelling import Synonyms
@@ -34,20 +34,17 @@ class NormalizerSettings(Model):
     @field_validator("url")
     @classmethod
     def _is_http(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        if not is_url(url):
             raise ValueError("give an address that starts with http:// or https://.")
         return url
 
     @field_serializer("url")
-    def _without_credentials(self, url: str) -> str:
-        return self.label
+    def _without_credentials(self, url: str, info: SerializationInfo) -> str:
+        return url if info.round_trip else self.label
 
     @property
     def label(self) -> str:
         """The address without credentials."""
-        from kgmerge_assets.http import redacted
-
         return redacted(self.url)
 
 
@@ -79,6 +76,7 @@ class MappingSettings(Location):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
+        """Takes the place of `Location`'s check of the same name."""
         if self.table or any(each.table for each in self.babel):
             raise ValueError("mappings cannot come from a `table`. Name the file instead.")
         if sum(bool(getattr(self, kind)) for kind in _KINDS) != 1:

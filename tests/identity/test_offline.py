@@ -101,7 +101,7 @@ def test_a_broken_babel_line_is_named(folder, line):
 def test_a_truncated_babel_file_fails(babel):
     file = babel.path / "Protein.txt.gz"
     file.write_bytes(file.read_bytes()[:-12])
-    with pytest.raises(DataError, match=r"Protein\.txt\.gz, line 1: "):
+    with pytest.raises(DataError, match=r"Protein\.txt\.gz is damaged"):
         babel.build(mappings={"babel": file.name})
 
 

@@ -170,3 +170,10 @@ def test_a_wrong_entry_is_explained(folder, entry, words):
 def test_published_files_give_the_expected_number_of_mappings(folder):
     expected = json.loads((REAL / "expected.json").read_text())["sssom"]
     assert {name: folder.build(mappings=str(REAL / name)).summary.mappings.rows for name in expected} == expected
+
+
+def test_metadata_beside_a_file_contracts_its_iris_and_counts_as_an_input(folder):
+    folder.sssom(**{"m.sssom": "A:1 http://x.org/1"})
+    for prefix in ("X", "Y"):
+        (folder.path / "m.sssom.yml").write_text(f"curie_map: {{{prefix}: 'http://x.org/'}}")
+        assert folder.build(mappings="m.sssom.tsv").pairs == {f"{prefix}:1": "A:1"}
