@@ -93,8 +93,11 @@ def with_content(array: pa.Array, data: Bytes) -> pa.Array:
 def holds(array: pa.Array, characters: str) -> bool:
     """Whether some value holds one of these ASCII characters."""
     data = content(array)
-    lowest = data.min(initial=255)
-    return any(code >= lowest and (data == code).any() for code in characters.encode())
+    # The extremes take a fraction of the time of a search, and mostly settle it.
+    codes = characters.encode()
+    lowest = data.min(initial=255) if min(codes) < ord("0") else 0
+    highest = data.max(initial=0) if max(codes) > ord("z") else 255
+    return any(lowest <= code <= highest and (data == code).any() for code in codes)
 
 
 def only(array: pa.Array, keep: pa.Array) -> pa.Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +27,7 @@ class Values:
     values: list[Any]
 
 
-Cells = pa.Array | Values
+Cells: TypeAlias = pa.Array | Values
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,14 @@ class Malformed:
     content: str
     # The row's `_file`, if it is not the block's.
     label: str | None = None
+
+
+class KindMissingError(DataError):
+    """A file that could hold both kinds of rows has none of the kind asked for."""
+
+    def __init__(self, label: str, kind: Kind | None, place: str) -> None:
+        what = f"no {kind}: it has no {place} named '{kind}'" if kind else f"no single {place} of rows"
+        super().__init__(f"{label} holds {what}. Check that it is the right file, given as the right kind.")
 
 
 @dataclass(frozen=True)

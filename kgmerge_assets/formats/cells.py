@@ -21,6 +21,10 @@ from kgmerge_assets.project.reading import ReadOptions
 _BETWEEN = b"\xff"
 _INSIDE_QUOTES = '(?:[^"]|"")*'
 _OPEN = re.compile(rb'"(?:[^"]++|"")*+')
+_QUOTED_TAB = r'(?:^|\t)"[^"]*\t[^"]*"[\t\r\n]'
+_QUOTE_ADVICE = "Close the quote, set `quoting: none` if quotes are ordinary characters"
+_TAB_ADVICE = "Remove the tab, set `quoting: csv`"
+_SURPLUS_ADVICE = "Remove the surplus cells, name their columns in the header"
 _NEXT_LINE = re.compile(rb"\s*+^(.*)", re.M)
 
 
@@ -122,35 +126,50 @@ def split(chunk: Chunk, dialect: Dialect, width: int, origin: Origin, options: R
     listed = pc.split_pattern(records, _BETWEEN)
     cells = listed.values.view(pa.string())
     cells = arrays.without_empty(cells if dialect.quotes == "none" else unwrapped(cells))
-    starts = arrays.offsets(listed)
+    starts = arrays.offsets(listed).astype(np.int64)
     counts = np.diff(starts)
     used = _cells_used(cells, starts)
 
     faults = dict.fromkeys(unclosed, ("a quote opens a cell and nothing closes it", _QUOTE_ADVICE))
-    for at in np.flatnonzero(used > width).tolist():
-        faults[at] = (f"the row has {used[at]} cells and the header has {width}", _SURPLUS_ADVICE)
+    faults |= _surplus(arrays.cut(chunk.data, ends), counts, used, dialect, width)
+    used[list(faults)] = 0
+    # The end of a Markdown code block, and DOS's end-of-file mark, are no rows.
+    lone = np.flatnonzero(used == 1)
+    used[lone[arrays.mask(pc.is_in(cells.take(arrays.numbers(starts[lone])), arrays.texts(["```", "\x1a"])))]] = 0
     malformed = [
         origin.malformed(chunk.first_line + at, *faults[at], bytes(chunk.data[ends[at] : ends[at + 1]]), options)
         for at in sorted(faults)
     ]
 
-    kept = np.flatnonzero((used > 0) & (used <= width))
+    kept = np.flatnonzero(used)
     starts, counts = starts[kept], counts[kept]
     filled = min(int(counts.max(initial=0)), width)
-    columns = [cells.take(arrays.numbers(starts + np.int32(at), counts > at)) for at in range(filled)]
+    columns = [cells.take(arrays.numbers(starts + at, counts > at)) for at in range(filled)]
     columns += [pa.nulls(len(kept), pa.string())] * (width - filled)
     return Split(kept + chunk.first_line, columns, malformed)
 
 
-_QUOTE_ADVICE = "Close the quote, set `quoting: none` if quotes are ordinary characters"
-_SURPLUS_ADVICE = "Remove the surplus cells or name their columns, set `quoting: csv` if a quoted cell holds a tab"
+def _surplus(
+    lines: pa.Array, counts: arrays.Integers, used: arrays.Integers, dialect: Dialect, width: int
+) -> dict[int, tuple[str, str]]:
+    """The cause and the remedy for each line that has too many cells."""
+    faults = {
+        at: (f"the row has {used[at]} cells and the header has {width}", _SURPLUS_ADVICE)
+        for at in np.flatnonzero(used > width).tolist()
+    }
+    if dialect.quotes == "tsv" and (counts > width).any():
+        # Empty cells at the row's end would hide that a quoted tab has shifted the others.
+        shifted = (counts > width) & arrays.mask(pc.match_substring_regex(lines, _QUOTED_TAB))
+        faults |= dict.fromkeys(np.flatnonzero(shifted).tolist(), ("a quoted cell holds a tab", _TAB_ADVICE))
+    return faults
 
 
 def _cells_used(cells: pa.Array, starts: arrays.Integers) -> arrays.Integers:
     """For each row, how many cells there are up to its last one that is not blank."""
     filled = np.flatnonzero(arrays.mask(pc.invert(pc.ascii_is_space(cells))))
     last = np.concatenate(([-1], filled))[np.searchsorted(filled, starts[1:])]
-    return np.maximum(last + 1 - starts[:-1], 0)
+    used: arrays.Integers = np.maximum(last + 1 - starts[:-1], 0)
+    return used
 
 
 def _records(chunk: Chunk, ends: arrays.Integers, dialect: Dialect, width: int) -> tuple[pa.Array, list[int]]:

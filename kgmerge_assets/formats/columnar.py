@@ -13,8 +13,16 @@ import pyarrow.parquet as pq
 from kgmerge_assets import sql
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats import arrays, limits, naming
-from kgmerge_assets.formats.block import BLOCK_BYTES, Block, Job, Origin, Request, counted, rows_per_block
-from kgmerge_assets.formats.records import KindMissingError
+from kgmerge_assets.formats.block import (
+    BLOCK_BYTES,
+    Block,
+    Job,
+    KindMissingError,
+    Origin,
+    Request,
+    counted,
+    rows_per_block,
+)
 from kgmerge_assets.formats.streams import Member, seekable
 from kgmerge_assets.schema import is_bookkeeping
 
@@ -112,7 +120,7 @@ def _table_batches(database: Any, label: str, request: Request) -> Iterator[pa.R
         raise KindMissingError(label, request.kind, "table")
     types = {name: kind for name, kind, *_ in database.execute(f"describe {sql.name(table)}").fetchall()}
     names = [name for name in types if not ("row_ledger" in tables and is_bookkeeping(name))]
-    result = database.execute(f"select {sql.names(names)} from {sql.name(table)}")
+    result = database.sql(f"select {sql.names(names)} from {sql.name(table)}")
     reader = result.to_arrow_reader(rows_per_block(len(names)) // 2)
     # DuckDB hands JSON to Arrow as plain text.
     marked = {"JSON": pa.json_(), "JSON[]": pa.list_(pa.json_())}

@@ -82,8 +82,10 @@ def headings(names: tuple[str, ...], kind: Kind) -> tuple[Heading, ...]:
         if each.alias_of == each.name or (each.alias_of and each.alias_of not in present):
             found[at] = replace(each, name=each.alias_of, alias_of=None)
             present.add(each.alias_of)
+    # Of `ID` and `id`, the one that needed no respelling keeps the name.
+    order = sorted(range(len(found)), key=lambda at: found[at].name != found[at].written.strip(SPACES))
     first: dict[str, str] = {}
-    for at, name in enumerate(unique([each.name for each in found])):
+    for at, name in zip(order, unique([found[at].name or f"column_{at + 1}" for at in order]), strict=True):
         each = found[at]
         found[at] = replace(each, name=name, second_to=first.get(each.name.lower()) if each.name else None)
         first.setdefault(each.name.lower(), name)

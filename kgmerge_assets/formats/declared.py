@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.errors import DataError
-from kgmerge_assets.formats import arrays, records, values
+from kgmerge_assets.formats import arrays, json_text, values
 from kgmerge_assets.formats.block import Block
 from kgmerge_assets.project.reading import ColumnType
 from kgmerge_assets.schema import ITEM_SEPARATOR, Column, ItemType
@@ -76,7 +76,7 @@ def _truth(value: str, truths: dict[str, str]) -> str:
 def _compact(value: str) -> str:
     try:
         return ITEM_SEPARATOR.join(
-            values.dumps(records.loads(item.encode())).decode() for item in value.split(ITEM_SEPARATOR)
+            json_text.dumps(json_text.loads(item.encode())).decode() for item in value.split(ITEM_SEPARATOR)
         )
     except ValueError:
         return ""

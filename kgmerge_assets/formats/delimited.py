@@ -25,9 +25,10 @@ def jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
     found = header.find(chunk.data, naming.extension(member.name), request, origin.label)
     limits.check_columns(len(found.names), origin.label)
     Chunk(chunk.data[: found.end], 1, 0).check_text(origin.label)
-    table = _Table(origin, found.names, found.dialect, chunk.data[: found.start].decode().split("\n")[:-1], options)
-    for chunk in chain([chunk.after(found.end)], chunks):  # noqa: B020
-        for piece in chunk.pieces(BLOCK_CELLS // len(found.names), delimiters):
+    preamble = chunk.data[: found.start].decode().split("\n")[:-1]
+    table = _Table(origin, found.names, found.dialect, found.is_spaced(chunk.data), preamble, options)
+    for body in chain([chunk.after(found.end)], chunks):
+        for piece in body.pieces(BLOCK_CELLS // len(found.names), delimiters):
             yield partial(table.parse, piece)
 
 
@@ -36,6 +37,7 @@ class _Table:
     origin: Origin
     names: Sequence[str]
     dialect: cells.Dialect
+    spaced: bool
     preamble: Sequence[str]
     options: ReadOptions
 
@@ -43,7 +45,10 @@ class _Table:
         width = len(self.names)
         split = self._regular(chunk) or cells.split(chunk, self.dialect, width, self.origin, self.options)
         rows = self.origin.rows(split.lines)
-        return Block(self.origin, rows, self.names, split.columns, split.malformed, preamble=self.preamble)
+        columns = split.columns
+        if self.spaced:
+            columns = [arrays.without_empty(pc.ascii_ltrim(column, " ")) for column in columns]
+        return Block(self.origin, rows, self.names, columns, split.malformed, preamble=self.preamble)
 
     def _regular(self, chunk: Chunk) -> cells.Split | None:
         """The chunk's cells, if each line is one row with as many cells as the header."""

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats import limits
@@ -15,7 +15,10 @@ from kgmerge_assets.formats.cells import Dialect, OpenQuoteError
 DELIMITERS = "\t,;|"
 # How many rows, comments apart, are looked at.
 SAMPLE_ROWS = 40
+_MOST_CELLS = 10 * limits.COLUMNS
 _WRAPPED = re.compile(r'"(?:[^"]++|"")*+"')
+_ONE_NAME = re.compile(r"[\w.-]+")
+_NUMERIC = re.compile(r"[-+]?[0-9][0-9.,]*")
 
 Row = Sequence[str]
 
@@ -27,6 +30,11 @@ class Header:
     start: int
     end: int
 
+    def is_spaced(self, data: bytearray) -> bool:
+        """Whether a space follows each delimiter, as in `a, b, c`."""
+        line, delimiter = data[self.start : self.end], self.dialect.delimiter.encode()
+        return delimiter != b"\t" and 0 < line.count(delimiter + b" ") == len(self.names) - 1
+
 
 @dataclass(frozen=True)
 class _Line:
@@ -37,6 +45,10 @@ class _Line:
 
 def _filled(row: Row) -> int:
     return sum(map(bool, row))
+
+
+def _width(row: Row) -> int:
+    return max((at for at, cell in enumerate(row, 1) if cell), default=0)
 
 
 def _is_comment(row: Row) -> bool:
@@ -52,8 +64,36 @@ def by_layout(rows: Sequence[Row], tabbed: bool = True) -> int | None:
     first = next(at for at in body if not _is_title(rows, at, widest))
     above = rows[first - 1] if first else ()
     # `#gene<TAB>disease` is a header. `# Made by hand, in March` is not, even above two columns.
-    marked = _is_comment(above) and (tabbed or not above[0].startswith("# "))
-    return first - 1 if marked and _filled(above) == len(above) >= max(len(rows[first]), 2) else first
+    marked = _is_comment(above) and (tabbed or not any(" " in cell.lstrip("# ") for cell in above))
+    if marked and _filled(above) == _width(above) >= max(_width(rows[first]), 2):
+        return first - 1
+    return first + 1 if _is_band(rows[first:]) else first
+
+
+def by_names(rows: Iterable[Row], is_header: Callable[[Row], bool]) -> int | None:
+    """The place of the first row that has the expected names."""
+    widest, commented = 0, None
+    for at, row in enumerate(rows):
+        # Under a row as wide as itself, a match is a value such as "ID" in a table with other names.
+        if _filled(row) > widest and is_header(row):
+            if not _is_comment(row):
+                return at
+            # A comment may list the columns. It is the header only if no other follows.
+            commented = at
+        elif _filled(row) and not _is_comment(row):
+            if commented is not None:
+                break
+            widest = max(widest, _filled(row))
+        elif not _filled(row):
+            widest = 0
+    return commented
+
+
+def _is_band(rows: Sequence[Row]) -> bool:
+    """Whether the first row only groups the columns: it has gaps, and the next one has names above numbers."""
+    if len(rows) < 3 or not (_filled(rows[0]) + 2 <= _filled(rows[1]) == len(set(rows[1])) == len(rows[1])):
+        return False
+    return not any(map(_NUMERIC.fullmatch, rows[1])) and any(map(_NUMERIC.fullmatch, rows[2]))
 
 
 def _is_title(rows: Sequence[Row], at: int, widest: int) -> bool:
@@ -72,12 +112,14 @@ def _is_title(rows: Sequence[Row], at: int, widest: int) -> bool:
     return next((_filled(each) for each in rows[gap:] if _filled(each)), 0) == widest
 
 
-def _lines(data: bytearray, dialect: Dialect, label: str) -> Iterator[_Line]:
+def _lines(data: bytearray, dialect: Dialect) -> Iterator[_Line]:
     start = sampled = 0
     while start < len(data) and sampled < SAMPLE_ROWS:
         end = data.index(b"\n", start) + 1
-        if not sampled and data.count(dialect.delimiter.encode(), start, end) > 10 * limits.COLUMNS:
-            limits.check_columns(10 * limits.COLUMNS, label)
+        if data.count(dialect.delimiter.encode(), start, end) > _MOST_CELLS:
+            # Far too wide for a header: under the right delimiter that is refused, and otherwise of no interest.
+            yield _Line(["?"] * (limits.COLUMNS + 1), start, end)
+            return
         try:
             cells, end = dialect.record(data, start, 0)
         except OpenQuoteError:
@@ -102,12 +144,12 @@ def find(data: bytearray, form: str, request: Request, label: str) -> Header:
     dialects = [_dialect(each, request) for each in delimiters]
     if request.is_header:
         for dialect in dialects:
-            for line in _lines(data, dialect, label):
-                # A comment may list the columns, but a header that starts with `#` has no space after it.
-                if not line.cells[0].startswith("# ") and request.is_header(line.cells):
-                    if len(line.cells) > 1 or dialect == dialects[0]:
-                        return Header(line.cells, dialect, line.start, line.end)
-    found = [each for dialect in dialects if (each := _scored(data, dialect, dialect == dialects[0], label))]
+            lines, again = tee(_lines(data, dialect))
+            at = by_names((line.cells for line in lines), request.is_header)
+            if at is not None:
+                line = next(islice(again, at, None))
+                return Header(line.cells, dialect, line.start, line.end)
+    found = [each for dialect in dialects if (each := _scored(data, dialect, dialect == dialects[0]))]
     if not found:
         raise DataError(f"{label} is empty: it has no header row. Add one, or leave the file out.")
     return max(found, key=lambda each: each[0])[1]
@@ -118,21 +160,19 @@ def _dialect(delimiter: str, request: Request) -> Dialect:
     return Dialect(delimiter, ("tsv" if delimiter == "\t" else "csv") if quoting == "auto" else quoting)
 
 
-def _scored(data: bytearray, dialect: Dialect, usual: bool, label: str) -> tuple[tuple[float, ...], Header] | None:
+def _scored(data: bytearray, dialect: Dialect, usual: bool) -> tuple[tuple[float, ...], Header] | None:
     """The header under one delimiter, and how well that delimiter explains the file."""
-    lines = list(_lines(data, dialect, label))
+    lines = list(_lines(data, dialect))
     at = by_layout([line.cells for line in lines], dialect.delimiter == "\t")
     if at is None:
         return None
     names = lines[at].cells
     above = [line.cells for line in lines[:at] if not _is_comment(line.cells)]
     # One column whose values hold commas must not pass for a title above a table.
-    if not usual and dialect.delimiter != "\t" and len(above) == 1 and len(above[0]) == 1 and " " not in above[0][0]:
-        if above[0][0] and not above[0][0].startswith("sep="):
-            return None
+    if not usual and dialect.delimiter != "\t" and len(above) == 1 and _ONE_NAME.fullmatch("  ".join(above[0])):
+        return None
     widths = Counter(len(line.cells) for line in islice(lines, at, None) if any(line.cells))
     regular = widths[len(names)] / widths.total()
     split = len(names) > 1
-    return (split, split and dialect.delimiter == "\t", regular, usual), Header(
-        names, dialect, lines[at].start, lines[at].end
-    )
+    score = (split, split and dialect.delimiter == "\t", regular, usual)
+    return score, Header(names, dialect, lines[at].start, lines[at].end)

@@ -73,7 +73,9 @@ def utf8(member: Member, encoding: str) -> io.BufferedReader:
     if returns_only or codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
         stream = _recoded(io.TextIOWrapper(stream, encoding, newline=None if returns_only else ""), member.label)
         start = stream.peek(PEEK_BYTES)
-    if b"\0" in start[:64] or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if start.count(b"\0", 0, 32) > min(len(start), 32) // 4 or start.startswith(
+        (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    ):
         raise DataError(f"{member.label}, line 1: this is not {encoding} text. {_ENCODING_ADVICE}")
     while stream.peek(3).startswith(codecs.BOM_UTF8):
         stream.read(3)
@@ -95,8 +97,11 @@ def chunks(stream: io.BufferedReader, label: str, delimiters: bytes = b"") -> It
     line = 1
     while ahead := len(stream.peek(PEEK_BYTES)):
         # A small file is not worth clearing a whole block's memory for.
-        data = bytearray(PEEK_BYTES if line == 1 and ahead < PEEK_BYTES - len(codecs.BOM_UTF8) else BLOCK_BYTES)
-        del data[stream.readinto(data) :]
+        is_small = line == 1 and ahead < PEEK_BYTES - len(codecs.BOM_UTF8)
+        size = min(PEEK_BYTES, BLOCK_BYTES) if is_small else BLOCK_BYTES
+        # With room to spare, finishing the last line does not move the whole block.
+        data = bytearray(size + PEEK_BYTES)
+        del data[stream.readinto(memoryview(data)[:size]) :]
         _finish_line(data, stream, label, line)
         furthest = len(data) + _QUOTED_BYTES
         while len(data) < furthest and _may_be_quoted(data, len(data), delimiters) and (more := stream.read(1 << 12)):

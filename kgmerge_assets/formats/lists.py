@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.formats import arrays, records, values
+from kgmerge_assets.formats import arrays, json_text, values
 from kgmerge_assets.schema import ITEM_SEPARATOR, ItemType
 
 _PIPE, _SEPARATOR = ord("|"), ord(ITEM_SEPARATOR)
@@ -111,7 +111,7 @@ def _with_brackets(cells: pa.Array, lists: pa.Array, bare: bool) -> tuple[pa.Arr
 def _bracketed(cell: str, bare: bool) -> tuple[str, ItemType] | None:
     """A cell's items if it is a JSON array or object, or a list as Python or DuckDB prints one."""
     try:
-        parsed = records.loads(cell.encode())
+        parsed = json_text.loads(cell.encode())
     except ValueError:
         parsed = _literal(cell) if cell.startswith("[{'") else None
     items = [parsed] if isinstance(parsed, dict) else parsed
@@ -120,7 +120,7 @@ def _bracketed(cell: str, bare: bool) -> tuple[str, ItemType] | None:
     if not items:
         return "", "none"
     if any(isinstance(item, dict | list) for item in items):
-        return ITEM_SEPARATOR.join(values.dumps(item).decode() for item in items if item is not None), "json"
+        return ITEM_SEPARATOR.join(json_text.dumps(item).decode() for item in items if item is not None), "json"
     written = json.loads(cell, parse_float=str, parse_int=str, parse_constant=str)
     spelt = (json.dumps(item) if isinstance(item, bool) else item for item in written if item is not None)
     return ITEM_SEPARATOR.join(spelt), "text"
@@ -131,7 +131,7 @@ def _literal(cell: str) -> list[object] | None:
     import ast
 
     try:
-        parsed = records.loads(values.dumps(ast.literal_eval(cell)))
+        parsed = json_text.loads(json_text.dumps(ast.literal_eval(cell)))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
     return parsed if isinstance(parsed, list) and isinstance(parsed[0], dict) else None

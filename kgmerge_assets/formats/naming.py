@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.schema import KINDS, Kind
 
 TEXT = frozenset({"tsv", "csv", "txt", "tab"})
@@ -17,8 +18,8 @@ _KNOWN = TABLES | ARCHIVE | METADATA | _COMPRESSED
 
 # The plural may follow a lower-case word if it is capitalised (GeneNodes), but `knowledges` is no marker.
 _MARKER = re.compile(r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[NE]))(?i:(nodes|edges)(?![a-z]))|(?i:(?<![a-z])(node|edge)$)")
-# JSON files that lie beside graphs without being graphs.
-_SIDECAR = re.compile(r"manifest|meta|stats|summary|schema|report|config|package|context|(?<![a-z])qc(?![a-z])", re.I)
+# What tells KGX JSON from a manifest or a report that lies beside it.
+GRAPH_KEY = re.compile(rb'"(nodes|edges)"\s*:\s*\[\s*[{\]]', re.I)
 
 
 def _split(name: str) -> tuple[str, list[str]]:
@@ -57,44 +58,52 @@ def marked_kind(text: str) -> Kind | None:
 
 
 def kinds_named(name: str) -> frozenset[Kind]:
-    """The kinds that a file or archive member holds, going by its name alone."""
+    """The kinds that a file or archive member may hold, going by its name alone."""
     base, form = stem(name), extension(name)
     if is_hidden(name) or form not in TABLES or base.lower().endswith(".sssom"):
         return frozenset()
     folder = name.rpartition("/")[0]
     if kind := marked_kind(base) or marked_kind(stem(folder)):
         return frozenset({kind})
-    return frozenset(KINDS if form in DATABASE or (form == "json" and not _SIDECAR.search(base)) else ())
+    return frozenset(KINDS if form in DATABASE or form == "json" else ())
+
+
+def kinds_held(name: str, start: bytes) -> frozenset[Kind]:
+    """The kinds that a file holds, going by its name and its first bytes."""
+    kinds = kinds_named(name)
+    if len(kinds) < len(KINDS):
+        return kinds
+    is_graph = start[8:12] == b"DUCK" if extension(name) in DATABASE else GRAPH_KEY.search(start)
+    return kinds if is_graph else frozenset()
 
 
 def kinds_in(path: Path) -> frozenset[Kind]:
     """The kinds of rows in a file found in a folder; none if it is no KGX input."""
     if is_hidden(path.name):
         return frozenset()
-    marked = marked_kind(stem(path.name))
+    form, marked = extension(path.name), marked_kind(stem(path.name))
     if path.is_dir():
         holds_parts = marked and any(extension(each.name) == "parquet" or "=" in each.name for each in path.iterdir())
         return frozenset({marked} if marked and holds_parts else ())
-    form = extension(path.name)
-    if form in ARCHIVE:
-        return _kinds_archived(path)
-    if form == "db":
-        with path.open("rb") as handle:
-            if handle.read(12)[8:] != b"DUCK":
-                return frozenset()
     if form in WORKBOOK and not marked:
         from kgmerge_assets.formats.workbook import kinds_of_sheets
 
         return kinds_of_sheets(path)
-    return kinds_named(path.name)
+    named = kinds_named(path.name)
+    if form not in ARCHIVE and len(named) < len(KINDS):
+        return named
+    # An archive named for one kind is taken at its word, which spares unpacking all of it to look for the other.
+    if marked and len({each[0][0].lower() for each in _MARKER.finditer(stem(path.name))}) == 1:
+        return frozenset({marked})
+    return _kinds_inside(path)
 
 
-def _kinds_archived(path: Path) -> frozenset[Kind]:
-    from kgmerge_assets.formats.streams import member_names
+def _kinds_inside(path: Path) -> frozenset[Kind]:
+    from kgmerge_assets.formats.streams import members
 
     found: frozenset[Kind] = frozenset()
-    for name in member_names(path):
-        found |= kinds_named(name)
+    for member in members(InputFile(path, path.name), lambda name: bool(kinds_named(name))):
+        found |= kinds_held(member.name, member.start())
         if len(found) == len(KINDS):
             break
     return found

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -29,11 +29,6 @@ class Rows:
     files: pa.Array
     cells: Mapping[str, pa.Array]
     columns: Mapping[str, Column]
-
-    def only(self, keep: arrays.Mask) -> "Rows":
-        chosen = arrays.numbers(keep)
-        cells = {name: each.filter(chosen) for name, each in self.cells.items()}
-        return replace(self, rows=self.rows[keep], files=self.files.filter(chosen), cells=cells)
 
 
 class PartWriter:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 
 from kgmerge_assets.errors import DataError
-from kgmerge_assets.formats import columnar, delimited, limits, naming, records, streams
-from kgmerge_assets.formats.block import Job, Origin, Request
+from kgmerge_assets.formats import columnar, delimited, documents, limits, naming, streams
+from kgmerge_assets.formats.block import Job, KindMissingError, Origin, Request
 from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.formats.streams import Member
 
@@ -41,15 +41,17 @@ def _file_jobs(file: InputFile, request: Request, origin: Callable[[str], Origin
     found = False
     for wanted in (is_marked, is_table) if kind else (is_table,):
         for member in streams.members(file, wanted):
+            if wanted is is_marked and member.archived and kind not in naming.kinds_held(member.name, member.start()):
+                continue
             try:
                 yield from _reader_of(member)(member, origin(member.label), request)
                 found = True
-            except records.KindMissingError:
-                # An archive may hold other JSON beside its graph.
+            except KindMissingError:
+                # Another member may hold that kind.
                 if not member.archived:
                     raise
-        # Only an archive of one unmarked table is read whatever that table is called.
-        if found or [naming.kinds_named(name) for name in seen if is_table(name)] != [frozenset()]:
+        # An archive of one unmarked table is read whatever that table is called.
+        if found or [naming.marked_kind(naming.stem(name)) for name in seen if is_table(name)] != [None]:
             break
     if not found:
         advice = f"Name its members like x_{kind}.tsv" if kind else "Pack a TSV, CSV, JSON or Parquet file"
@@ -72,5 +74,5 @@ def _reader_of(member: Member) -> Callable[[Member, Origin, Request], Iterator[J
     if text.startswith(b"version https://git-lfs"):
         raise DataError(f"{member.label} is a Git LFS pointer, not the data. Run `git lfs pull`.")
     if form in naming.JSON or b"".join(text.split()).startswith((b'{"', b'[{"')):
-        return records.jobs
+        return documents.jobs
     return delimited.jobs

@@ -119,7 +119,7 @@ def _slots(text: str) -> dict[str, Any]:
 
     try:
         # Brackets nest without limit in libyaml, and no metadata needs so many.
-        shallow = text.count("[") + text.count("{") + text.count("- -") < 10 * limits.NESTING
+        shallow = text.count("[") + text.count("{") + text.count("- -") + text.count("? ?") < 10 * limits.NESTING
         slots = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)) if shallow else None
     except (yaml.YAMLError, RecursionError):
         slots = None

@@ -19,7 +19,15 @@ from kgmerge_assets.formats import limits, naming
 from kgmerge_assets.formats.contract import InputFile
 
 PEEK_BYTES = 1 << 16
-_DAMAGE = (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+_DAMAGE: tuple[Any, ...] = (
+    OSError,
+    EOFError,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+)
 
 
 @dataclass(frozen=True)
@@ -171,12 +179,6 @@ def members(file: InputFile, wanted: Callable[[str], bool]) -> Iterator[Member]:
         stream = io.BufferedReader(handle.raw, PEEK_BYTES) if local else pulled(handle.read)
         unpacker = _Unpacker(file.path.stat().st_size, wanted)
         yield from unpacker.members(Member(name, file.label, stream, file.path))
-
-
-def member_names(path: Path) -> Iterator[str]:
-    """An archive's member names, unpacking no further than the caller goes on asking."""
-    for member in members(InputFile(path, path.name), lambda name: bool(naming.kinds_named(name))):
-        yield member.name
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.formats import arrays, columns, declared, lists, reader, values
+from kgmerge_assets.formats import arrays, columns, declared, json_text, lists, reader, values
 from kgmerge_assets.formats.block import Block, Cells, Request, Values
 from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.formats.pool import in_order
@@ -85,7 +85,8 @@ def _as_given(cells: Cells, length: int) -> pa.Array:
     if not column.is_list:
         return stored.text()
     texts = [
-        each if isinstance(each, str) else "" if each is None else values.dumps(each).decode() for each in cells.values
+        each if isinstance(each, str) else "" if each is None else json_text.dumps(each).decode()
+        for each in cells.values
     ]
     return arrays.spread(arrays.without_empty(arrays.texts(texts)), cells.positions, length)
 

@@ -1,19 +1,16 @@
 """Turns typed values, Arrow's or Python's, into the stored text that `schema.py` describes."""
 
-import base64
-import datetime
-import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import chain
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.formats import arrays, records
+from kgmerge_assets.formats import arrays, json_text
 from kgmerge_assets.formats.block import Cells, Values
 from kgmerge_assets.schema import ITEM_SEPARATOR, Column, ItemType
 
@@ -32,6 +29,13 @@ class Stored:
     # Whether it holds an integer that a float would round.
     long: bool = False
 
+    def changed(self, change: Callable[[pa.Array], pa.Array]) -> "Stored":
+        """The column after a change that drops or blanks rows."""
+        typed, loose = (None if each is None else change(each) for each in (self.typed, self.loose))
+        kept = replace(self, typed=typed, loose=loose)
+        is_empty = kept.text().null_count == len(kept.text())
+        return replace(kept, column=replace(self.column, item="none")) if is_empty else kept
+
     def text(self) -> pa.Array:
         if self.typed is None or self.loose is None:
             return self.loose if self.typed is None else self.typed
@@ -46,7 +50,7 @@ def stored(cells: Cells, length: int) -> Stored:
     if pa.types.is_dictionary(cells.type):
         return stored(cells.dictionary_decode(), length)
     if _is_text(cells.type):
-        return Stored(None, arrays.without_empty(cells.cast(pa.string())), Column("text"))
+        return _from_text(cells if cells.type == pa.string() else pa.concat_arrays([cells]).cast(pa.string()))
     if _is_list(cells.type) and _is_scalar(cells.type.value_type):
         sizes = pc.list_value_length(cells).cast(pa.int64())
         counts = arrays.view(sizes, np.int64) * arrays.mask(sizes.is_valid())
@@ -55,6 +59,11 @@ def stored(cells: Cells, length: int) -> Stored:
     if _is_scalar(cells.type):
         return _from_scalars(cells)
     return _from_python(Values(np.arange(length), to_python(cells)), length)
+
+
+def _from_text(cells: pa.Array) -> Stored:
+    text = arrays.without_empty(cells)
+    return Stored(None, text, Column("none" if text.null_count == len(text) else "text"))
 
 
 def _is_text(kind: pa.DataType) -> bool:
@@ -84,7 +93,7 @@ def to_python(array: pa.Array) -> list[Any]:
 
 def _parsed(text: str | None) -> Any:
     try:
-        return text and records.loads(text.encode())
+        return text and json_text.loads(text.encode())
     except ValueError:
         return text
 
@@ -129,7 +138,7 @@ def _floats(array: pa.Array) -> pa.Array:
 
 def joined(items: pa.Array, counts: arrays.Integers) -> pa.Array:
     """Stored lists of so many items each. Items are trimmed, and empty ones dropped."""
-    items = arrays.trimmed(items)
+    items = arrays.without_empty(arrays.trimmed(items))
     ends = np.concatenate(([0], np.cumsum(counts)))
     if items.null_count:
         ends = np.concatenate(([0], np.cumsum(arrays.mask(items.is_valid()))))[ends]
@@ -172,8 +181,7 @@ def _of_one_type(values: list[Any], kind: type, are_items: bool) -> Stored:
     if kind is type(None):
         return stored(pa.nulls(len(values)), len(values))
     if kind is str:
-        text = arrays.without_empty(arrays.texts(values))
-        return Stored(None, text, Column("none" if text.null_count == len(text) else "text"))
+        return _from_text(arrays.texts(values))
     if kind in (bool, float, Decimal) or (kind is int and min(values) >= -(2**63) and max(values) < 2**63):
         numbers = np.array(values, float if kind is Decimal else kind)
         part = _from_scalars(arrays.numbers(numbers))
@@ -182,8 +190,8 @@ def _of_one_type(values: list[Any], kind: type, are_items: bool) -> Stored:
         return _from_lists(values)
     item: ItemType = "json" if kind in (dict, *_LISTS) else "text"
     if item == "json":
-        return Stored(arrays.binaries(list(map(dumps, values))).view(pa.string()), None, Column(item))
-    return Stored(arrays.without_empty(arrays.texts(list(map(_plain, values)))), None, Column(item))
+        return Stored(arrays.binaries(list(map(json_text.dumps, values))).view(pa.string()), None, Column(item))
+    return Stored(arrays.without_empty(arrays.texts(list(map(json_text.plain, values)))), None, Column(item))
 
 
 def _from_lists(values: list[Any]) -> Stored:
@@ -199,26 +207,3 @@ def _from_lists(values: list[Any]) -> Stored:
 def _is_nested(items: list[Any]) -> bool:
     kinds = set(map(type, items)) - {type(None)}
     return bool(kinds & {dict, *_LISTS}) and kinds != {dict}
-
-
-def _plain(value: Any) -> str:
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
-    if isinstance(value, bytes):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            return base64.b64encode(value).decode()
-    return str(value)
-
-
-def _encodable(value: Any) -> Any:
-    return float(value) if isinstance(value, Decimal) else _plain(value)
-
-
-def dumps(value: Any) -> bytes:
-    """Compact JSON."""
-    try:
-        return orjson.dumps(value, _encodable, orjson.OPT_NON_STR_KEYS)
-    except orjson.JSONEncodeError:
-        return json.dumps(value, default=_encodable, ensure_ascii=False, separators=(",", ":")).encode()

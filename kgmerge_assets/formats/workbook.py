@@ -77,7 +77,7 @@ def _sample(rows: Sequence[Sequence[Any]]) -> list[list[str]]:
 
 
 def _named_header(rows: Sequence[Sequence[Any]], request: Request) -> int | None:
-    return next((at for at, row in enumerate(_sample(rows)) if request.is_header and request.is_header(row)), None)
+    return header.by_names(_sample(rows), request.is_header) if request.is_header else None
 
 
 def _value(cell: Any) -> Any:

@@ -1,0 +1,54 @@
+"""Fills the columns that say where a row came from."""
+
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgmerge_assets.formats import arrays, naming
+from kgmerge_assets.formats.block import Block
+from kgmerge_assets.formats.contract import Target
+from kgmerge_assets.formats.shaping import PRIMARY, Field
+from kgmerge_assets.schema import ITEM_SEPARATOR, Column
+
+
+def add(fields: dict[str, Field], block: Block, target: Target) -> None:
+    if target.kind == "edges" and "sources" in fields:
+        _add_primary_source(fields)
+    provided = fields.get("provided_by")
+    name = arrays.texts([target.source])
+    column = Column("text", "provided_by" not in target.single_valued, arrays.holds(name, "\t\r\n|"))
+    if provided is None or provided.column.item == "none":
+        fields["provided_by"] = Field(arrays.constant(target.source, len(block.rows)), column)
+    else:
+        text = pc.coalesce(provided.text, name[0]) if provided.text.null_count else provided.text
+        fields["provided_by"] = Field(text, column.unify(provided.column))
+    files = block.files()
+    stems = arrays.texts([naming.stem(label) for label in files.dictionary.to_pylist()])
+    text = pa.DictionaryArray.from_arrays(files.indices, stems, safe=False)
+    text = text if len(stems) == 1 else text.dictionary_decode()
+    fields["file_source"] = Field(text, Column(awkward=arrays.holds(stems, "\t\r\n")))
+
+
+def _add_primary_source(fields: dict[str, Field]) -> None:
+    sources = fields["sources"].text
+    own = fields.get(PRIMARY, Field(pa.nulls(len(sources), pa.string()), Column("none")))
+    if not own.text.null_count or not arrays.holds(sources, "{"):
+        return
+    distinct = arrays.only(sources, own.text.is_null()).dictionary_encode()
+    named = arrays.trimmed(arrays.texts(list(map(_primary_source, distinct.dictionary.to_pylist()))))
+    named = arrays.without_empty(named)
+    if named.null_count < len(named):
+        column = own.column.unify(Column(awkward=arrays.holds(named, "\t\r\n")))
+        fields[PRIMARY] = Field(pc.coalesce(own.text, named.take(distinct.indices)), column)
+
+
+def _primary_source(sources: str) -> str:
+    found = {}
+    for item in sources.split(ITEM_SEPARATOR):
+        try:
+            source = orjson.loads(item) if PRIMARY in item else None
+        except orjson.JSONDecodeError:
+            continue
+        if isinstance(source, dict) and str(source.get("resource_role")).removeprefix("biolink:") == PRIMARY:
+            found[str(source.get("resource_id") or "")] = True
+    return "|".join(filter(None, found))
