@@ -1,0 +1,22 @@
+# A small example project. Paths are relative to this file.
+format_version: 1
+name: example
+output: build                # the release is published to build/release/
+
+sources:                     # order is precedence
+  genes:
+    nodes: sources/genes_nodes.tsv
+  diseases:
+    nodes: sources/diseases_nodes.tsv
+    edges: sources/diseases_edges.tsv
+  clinic:                    # names genes by NCBIGene and diseases by OMIM
+    nodes: sources/clinic_nodes.jsonl
+    edges: sources/clinic_edges.jsonl
+  literature:
+    edges: sources/literature_edges.tsv
+
+mappings:                    # each rewrites its object_id to its subject_id
+  - mappings/*.sssom.tsv
+
+exports:
+  formats: [tsv, jsonl]

@@ -1,6 +1,7 @@
 """The one family of exceptions for users' mistakes: raised where the cause is known, printed in one place."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -34,3 +35,19 @@ def combined(errors: Iterable[KgmergeError]) -> KgmergeError:
         return distinct[0]
     kind = UsageError if all(isinstance(error, UsageError) for error in distinct) else DataError
     return kind("\n".join(map(str, distinct)))
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn the machine's refusals, such as a full disk, into errors that say what to do."""
+    import duckdb
+
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        cause = str(error).splitlines()[0]
+        raise DataError(f"{cause}\nRaise `engine.memory_limit`, lower `engine.threads`, or free some disk.") from error
+    except (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+        raise DataError(
+            f"{error}\nNothing was published. Check the free space and permissions, and try again."
+        ) from error

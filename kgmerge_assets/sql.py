@@ -100,3 +100,18 @@ def without_repeats(stored_list: str) -> str:
 def as_set(stored_list: str) -> str:
     """A stored list in a form that is equal for equal sets."""
     return stored(f"list_sort(list_distinct({items(stored_list)}))")
+
+
+def any_of(conditions: Iterable[str]) -> str:
+    return f"({' or '.join(conditions) or 'false'})"
+
+
+def literal_rows(columns: Mapping[str, str], rows: Iterable[Iterable[str | int]]) -> str:
+    """A query of a few given rows, whose columns have the given SQL types."""
+    listed = ", ".join(
+        f"({', '.join(text(each) if isinstance(each, str) else str(each) for each in row)})" for row in rows
+    )
+    if not listed:
+        return empty(columns)
+    cast = select_list({alias: f"cast({name(alias)} as {kind})" for alias, kind in columns.items()})
+    return f"select {cast} from (values {listed}) as t({names(columns)})"

@@ -26,6 +26,9 @@ class Engine(Protocol):
     def rows(self, query: str) -> list[Row]:
         """A small result, as Python values."""
 
+    def problem_with(self, query: str) -> str | None:
+        """Why a query that holds a user's SQL is not one valid query, in the engine's words."""
+
     def arrow(self, query: str) -> pa.Table:
         """A result collected on this machine. Never one that grows with the number of edges."""
 

@@ -56,6 +56,15 @@ class DuckEngine:
     def rows(self, query: str) -> list[Row]:
         return self.cursor.execute(query).fetchall()
 
+    def problem_with(self, query: str) -> str | None:
+        try:
+            if len(self.cursor.extract_statements(query)) > 1:
+                return "it holds more than one statement"
+            self.cursor.sql(query)
+        except duckdb.Error as error:
+            return str(error).split("\n\nLINE")[0]
+        return None
+
     def arrow(self, query: str) -> pa.Table:
         return self.cursor.sql(query).to_arrow_table()
 

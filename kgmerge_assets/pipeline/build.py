@@ -20,6 +20,7 @@ from kgmerge_assets.store.fingerprints import code_version, digest
 
 S = TypeVar("S")
 WHOLE = ""
+_VERSION = "kgmerge's version"
 Key = tuple[str, str]
 
 
@@ -32,6 +33,8 @@ class Recipe(Generic[S]):
 
     needs: Mapping[str, object]
     make: Callable[[Path], S]
+    # For an output that lives outside its folder: why a stored summary no longer holds, if it does not.
+    doubt: Callable[[S], str | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,15 @@ class Build:
         self.cache = Cache(self.project.layout.cache)
         self.checksums = Checksums(self.project.layout.cache)
         self.locks: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
+        self._values: dict[str, Any] = {}
+
+    def once(self, name: str, compute: Callable[[], S]) -> S:
+        """A value that many partitions' plans share, computed at its first use."""
+        with self.locks[("once", name)]:
+            if name not in self._values:
+                self._values[name] = compute()
+        value: S = self._values[name]
+        return value
 
 
 @dataclass(frozen=True)
@@ -116,17 +128,27 @@ class Stage(Generic[S]):
 
     def _update(self, build: Build, partition: str) -> Output[S]:
         recipe = self.plan(build, partition)
-        needs = {"kgmerge's version": code_version(), "the engine": build.settings.engine.kind}
+        needs = {_VERSION: code_version(), "the engine": build.settings.engine.kind}
         needs |= {name: digest(value) for name, value in recipe.needs.items()}
         slot = build.cache.slot(self.name, partition)
         entry = ["forced"] if build.force else slot.find(needs, read_only=build.only_look)
+        if recipe.doubt and isinstance(entry, Entry) and (doubt := recipe.doubt(self._parse(entry))):
+            entry = [doubt]
         reused = isinstance(entry, Entry)
         if not isinstance(entry, Entry):
             if build.only_look:
                 raise OutOfDate((self.name, partition), entry)
             build.on_start(self.name, partition)
             entry = slot.fill(needs, lambda folder: to_json(recipe.make(folder)).decode())
-        return Output(slot.folder(entry), records.parse(self.summary, entry.summary), entry, reused)
+        return Output(slot.folder(entry), self._parse(entry), entry, reused)
+
+    def last(self, build: Build, partition: str = WHOLE) -> S | None:
+        """The summary that this version of kgmerge stored last, up to date or not. Nothing is built."""
+        entry = build.cache.slot(self.name, partition).entry()
+        return self._parse(entry) if entry and entry.needs.get(_VERSION) == code_version() else None
+
+    def _parse(self, entry: Entry) -> S:
+        return records.parse(self.summary, entry.summary)
 
 
 def partitioned(summary: type[S]) -> Callable[[Callable[[Build, str], Recipe[S]]], Stage[S]]:

@@ -10,22 +10,18 @@ from filelock import FileLock, Timeout
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.store.cache import remove
+from kgmerge_assets.store.publishing import recover, scratch_folder
 
-Connect = Callable[[dict[str, Any]], AbstractContextManager[duckdb.DuckDBPyConnection]]
-
-
-def _in_memory(config: dict[str, Any]) -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config=config)
+Connect = Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
 
 
-def _duckdb_config(project: Project) -> dict[str, Any]:
+def duckdb_config(project: Project) -> dict[str, Any]:
     engine = project.settings.engine
     chosen = engine.model_dump(include={"memory_limit", "threads"}, exclude_none=True)
     return {
         **OFFLINE,
         **chosen,
-        "temp_directory": str(project.layout.cache / "spill"),
+        "temp_directory": str(scratch_folder(project.layout) / "spill"),
         "preserve_insertion_order": False,
         "arrow_large_buffer_size": True,
         "enable_external_file_cache": False,
@@ -37,7 +33,7 @@ def open_build(
     project: Project,
     *,
     force: bool = False,
-    connect: Connect = _in_memory,
+    connect: Connect | None = None,
     on_wait: Callable[[], None] = lambda: None,
 ) -> Iterator[Build]:
     """A build that has the project's output to itself. It waits for any other to finish first."""
@@ -50,9 +46,18 @@ def open_build(
         except Timeout:
             on_wait()
             stack.enter_context(lock)
-        remove(cache / "spill")
-        connection = stack.enter_context(connect(_duckdb_config(project)))
+        recover(project.layout)
+        stack.callback(recover, project.layout)
+        scratch_folder(project.layout).mkdir()
+        connection = stack.enter_context(connect() if connect else duckdb.connect(config=duckdb_config(project)))
         stack.callback(connection.close)
         build = Build(project, DuckEngine(connection), force=force)
         stack.callback(build.checksums.save)
         yield build
+
+
+@contextmanager
+def look_at(project: Project) -> Iterator[Build]:
+    """A build that only looks: it writes nothing and waits for nobody."""
+    with duckdb.connect(config=dict(OFFLINE)) as connection:
+        yield Build(project, DuckEngine(connection), only_look=True)

@@ -28,6 +28,10 @@ class SharedTable(Table):
 
     shares: dict[str, str]
 
+    def rows_of(self, source: str) -> int:
+        # A digest starts with its number of rows.
+        return int(self.shares.get(source, "0").partition("-")[0])
+
 
 def digest_of(columns: str = "*columns(*)") -> str:
     """Aggregate: a digest of rows. The outer hash keeps values that swap places between rows from cancelling out."""

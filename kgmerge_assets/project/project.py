@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,8 @@ class Project:
     sources: dict[str, SourceSettings]
     # Tables in discovered folders whose names do not say whether they hold nodes or edges.
     passed_over: tuple[str, ...] = ()
+    # None for a project made from a command line.
+    file: Path | None = None
 
     @classmethod
     def of(cls, root: Path, settings: Settings, layout: Layout | None = None) -> "Project":
@@ -43,7 +46,11 @@ class Project:
                 project.require_source(name, f"The filter '{rule.name}'")
         return project
 
-    @property
+    def reloaded(self) -> "Project":
+        """The project as its file and folders are now."""
+        return load_project(self.file) if self.file else self
+
+    @cached_property
     def ranks(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.sources)}
 
@@ -69,7 +76,7 @@ def find_project(given: str | Path | None = None) -> Path:
 
 def load_project(given: str | Path | None = None) -> Project:
     file = find_project(given)
-    project = Project.of(file.parent, validated(read_yaml(file), file))
+    project = replace(Project.of(file.parent, validated(read_yaml(file), file)), file=file)
     if not project.sources and not getattr(project.settings, "tables", None):
         raise UsageError(f"{file}: there is nothing to build. Add `sources`, `discover` or `tables`.")
     return project

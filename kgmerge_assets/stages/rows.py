@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from kgmerge_assets import sql
 from kgmerge_assets.schema import ROW_BITS
@@ -19,11 +20,15 @@ class Rows:
         distinct = tuple(dict.fromkeys(columns))
         return cls(sql.empty({"_row": "bigint", "_file": "text", **dict.fromkeys(distinct, "text")}), distinct)
 
+    @cached_property
+    def _lower_names(self) -> frozenset[str]:
+        return frozenset(map(str.lower, self.columns))
+
     def has(self, column: str) -> bool:
-        return any(column.lower() == each.lower() for each in self.columns)
+        return column.lower() in self._lower_names
 
     def value(self, column: str, table: str = "") -> str:
-        return sql.filled([column], self.columns, table)[column]
+        return sql.names([column], table) if self.has(column) else sql.NULL_TEXT
 
     def values(self, table: str = "") -> dict[str, str]:
         return {column: sql.names([column], table) for column in self.columns}
@@ -39,6 +44,8 @@ class Rows:
 def stacked(sources: Mapping[str, Rows], columns: Iterable[str], ranks: Mapping[str, int]) -> Rows:
     """Several sources' rows as one, with `_source` and with `__rank`: source order, then row order."""
     wanted = tuple(columns)
+    if not sources:
+        return stacked({"": Rows.none(wanted)}, wanted, {"": 0})
     queries = (
         rows.select(wanted, _source=sql.text(source), _row="_row", _file="_file", __rank=rank(ranks[source]))
         for source, rows in sources.items()
@@ -48,3 +55,13 @@ def stacked(sources: Mapping[str, Rows], columns: Iterable[str], ranks: Mapping[
 
 def rank(place: int) -> str:
     return f"cast({place << ROW_BITS} as bigint) + _row"
+
+
+def appended(first: Rows, second: Rows) -> Rows:
+    """Two queries of one source as one, with the columns of both."""
+    columns = (*first.columns, *(name for name in second.columns if not first.has(name)))
+    return Rows(sql.union(rows.select(columns, _row="_row", _file="_file") for rows in (first, second)), columns)
+
+
+def of_source(relation: str, source: str) -> str:
+    return f"select * from {relation} where _source = {sql.text(source)}"

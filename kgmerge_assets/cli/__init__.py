@@ -1,0 +1,33 @@
+"""The `kgmerge` command. Each subcommand imports what it needs when it runs, so that `--help` answers at once."""
+
+import os
+from typing import Any
+
+import click
+
+from kgmerge_assets import __version__
+from kgmerge_assets.cli import build, init, merge, partition_range, status, ui
+from kgmerge_assets.errors import KgmergeError, explained
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with explained():
+                return super().invoke(ctx)
+        except KgmergeError as error:
+            from kgmerge_assets.cli.terminal import printable
+
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="kgmerge")
+def main() -> None:
+    """Merge biomedical knowledge graphs into one release, and account for every row."""
+    os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+
+
+for _module in (build, init, merge, partition_range, status, ui):
+    main.add_command(_module.command)

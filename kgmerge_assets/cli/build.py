@@ -1,0 +1,24 @@
+"""`kgmerge build`."""
+
+import click
+
+from kgmerge_assets.cli import options
+
+
+@click.command("build")
+@options.project
+@options.force
+@options.quiet
+@options.progress
+def command(project: str | None, force: bool, quiet: bool, progress: bool) -> None:
+    """Build a project and publish its release.
+
+    PROJECT is a kgmerge.yaml or its folder. By default it is $KGMERGE_PROJECT, ./kgmerge.yaml or ./data/kgmerge.yaml.
+    """
+    from kgmerge_assets.project.project import load_project
+
+    loaded = load_project(project)
+
+    from kgmerge_assets.cli.running import build_and_tell
+
+    build_and_tell(loaded, force=force, quiet=quiet, progress=progress)

@@ -1,0 +1,59 @@
+"""What a finished build tells the terminal."""
+
+from collections.abc import Iterator
+
+from kgmerge_assets.cli.terminal import nearby, table
+from kgmerge_assets.pipeline.build import Build, Output
+from kgmerge_assets.pipeline.catalog import asset_partitions
+from kgmerge_assets.pipeline.exports import exports
+from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets.pipeline.qc_report import ledger
+from kgmerge_assets.pipeline.release import release
+from kgmerge_assets.pipeline.release_report import release_report
+from kgmerge_assets.qc.ledger import OUTCOMES
+from kgmerge_assets.schema import KINDS
+
+_ALWAYS_SHOWN = ("merged", "dangling", "kept")
+
+
+def summary(build: Build) -> str:
+    published, folder = release(build), build.project.layout.manifest.parent
+    stages = {stage.name for stage in asset_partitions(build)}
+    outputs = [output for (name, _), output in build.outputs.items() if name in stages and isinstance(output, Output)]
+    reused = f"{sum(output.reused for output in outputs)} of {len(outputs)} stage outputs were reused."
+    verdict = "The release is up to date:" if published.reused else f"{reused}\nPublished:"
+    files = "".join(f"\n  {nearby((folder / name).resolve())}" for name in published.summary.files)
+    return (f"{_ledger(build)}\n\n{_mappings(build)}\n" if build.project.sources else "") + verdict + files
+
+
+def _ledger(build: Build) -> str:
+    rows = ledger(build)
+    shown = [name for name in OUTCOMES if name in _ALWAYS_SHOWN or any(getattr(row, name) for row in rows)]
+    counts = [
+        *(["rows_in"] if any(row.rows_in != row.rows_read for row in rows) else []),
+        "rows_read",
+        "remapped",
+        *shown,
+    ]
+    lines = [[row.source, row.kind, *(getattr(row, name) for name in counts)] for row in rows]
+    totals = [
+        ["total", kind, *(sum(getattr(row, name) for row in rows if row.kind == kind) for name in counts)]
+        for kind in KINDS
+    ]
+    return table(["source", "kind", *(name.replace("_", " ") for name in counts)], lines + totals)
+
+
+def _mappings(build: Build) -> str:
+    ids = id_map(build).summary
+    return f"Mappings: {ids.mappings.rows:,} applied, {sum(ids.refused.values()):,} refused, {sum(ids.unused.values()):,} unused."
+
+
+def warnings(build: Build) -> Iterator[str]:
+    for label in build.project.passed_over:
+        yield f"{label} was not read: its name does not say whether it holds nodes or edges."
+    if build.project.sources:
+        yield from (
+            f"{check.name}: {check.message}" for check in release_report(build).summary.checks if not check.passed
+        )
+        if changed := sum(sum(share.summary.tsv_changes.values()) for share in exports.each(build).values()):
+            yield f"TSV cannot carry {changed:,} of the values as they are. The manifest counts them under `tsv_changes`."

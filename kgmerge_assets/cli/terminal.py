@@ -1,0 +1,31 @@
+"""Plain text for the terminal, in which users' text stays text."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def printable(text: str) -> str:
+    """The text with control characters, which a terminal would obey, spelt out."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Aligned columns, with numbers to the right."""
+    cells = [[f"{each:,}" if type(each) is int else printable(str(each)) for each in row] for row in [header, *rows]]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    numeric = [any(type(row[place]) is int for row in rows) for place in range(len(header))]
+    return "\n".join(
+        "  ".join(
+            (str.rjust if right else str.ljust)(cell, width)
+            for cell, width, right in zip(row, widths, numeric, strict=True)
+        ).rstrip()
+        for row in cells
+    )
+
+
+def nearby(path: Path) -> str:
+    """A path from the working folder, if it lies below it."""
+    relative = os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+    return printable(relative)

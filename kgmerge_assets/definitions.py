@@ -1,0 +1,5 @@
+"""What Dagster loads: the project at `$KGMERGE_PROJECT`, `./kgmerge.yaml` or `./data/kgmerge.yaml`."""
+
+from kgmerge_assets.orchestration.factory import build_definitions, in_one_process
+
+defs = in_one_process(build_definitions())

@@ -1,0 +1,1 @@
+"""Writers: the export formats, archives and the release database."""

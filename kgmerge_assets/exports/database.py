@@ -1,0 +1,104 @@
+"""Writing the release's DuckDB file, anew or by patching a copy of the previous one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import duckdb
+
+from kgmerge_assets import sql
+from kgmerge_assets.engines.duck import STORAGE_VERSION
+from kgmerge_assets.store.fingerprints import digest
+
+# Rows per statement: enough to fill row groups, few enough to bound the memory of their joins.
+_BATCH_ROWS = 1_500_000
+# Patching leaves holes, so the file is written anew once this share of its rows has been replaced.
+_MOST_REPLACED = 1 / 3
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Rows that are replaced together. `rows` may be an estimate."""
+
+    digest: str
+    rows: int
+    queries: Callable[[], Sequence[str]]
+
+
+@dataclass(frozen=True)
+class ReleaseTable:
+    """`empty` is a query with the table's columns and no rows. With a `source_column`, pieces are named by source."""
+
+    name: str
+    empty: str
+    pieces: dict[str, Piece]
+    source_column: str | None = None
+
+
+@dataclass(frozen=True)
+class DatabaseState:
+    """What a written file holds, for the next build to patch it."""
+
+    layout: str = ""
+    pieces: dict[str, dict[str, tuple[str, int]]] = field(default_factory=dict)
+    replaced_rows: int = 0
+
+    @classmethod
+    def of(cls, tables: Sequence[ReleaseTable], replaced_rows: int = 0) -> "DatabaseState":
+        pieces = {
+            table.name: {key: (piece.digest, piece.rows) for key, piece in table.pieces.items()} for table in tables
+        }
+        by_source = [(table.name, table.empty if table.source_column else None) for table in tables]
+        return cls(digest(by_source), pieces, replaced_rows)
+
+    def outdated(self, table: ReleaseTable) -> dict[str, int]:
+        """The pieces of the table that must go, with their sizes."""
+        held = self.pieces.get(table.name, {})
+        return {
+            key: rows for key, (was, rows) in held.items() if key not in table.pieces or table.pieces[key].digest != was
+        }
+
+    def patched(self, tables: Sequence[ReleaseTable]) -> "DatabaseState | None":
+        """The state after patching, if that is possible and worth it."""
+        after = DatabaseState.of(
+            tables, self.replaced_rows + sum(sum(self.outdated(table).values()) for table in tables)
+        )
+        size = sum(piece.rows for table in tables for piece in table.pieces.values())
+        return after if after.layout == self.layout and after.replaced_rows <= size * _MOST_REPLACED else None
+
+
+def write_database(
+    cursor: duckdb.DuckDBPyConnection, tables: Sequence[ReleaseTable], path: Path, held: DatabaseState
+) -> dict[str, int]:
+    """Bring the file at `path`, which holds `held`, up to date. Returns each table's number of rows."""
+    cursor.execute(f"attach {sql.text(str(path))} as release (storage_version {sql.text(STORAGE_VERSION)})")
+    for table in tables:
+        target, outdated = f"release.{sql.name(table.name)}", held.outdated(table)
+        if table.name not in held.pieces or (outdated and not table.source_column):
+            cursor.execute(f"create or replace table {target} as {table.empty}")
+        elif outdated and table.source_column:
+            cursor.execute(f"delete from {target} where {sql.one_of(sql.name(table.source_column), outdated)}")
+        present = held.pieces.get(table.name, {}).keys() - outdated.keys()
+        for batch in _batches([piece for key, piece in table.pieces.items() if key not in present]):
+            cursor.execute(f"insert into {target} select * from ({sql.union(batch)})")
+    counts = sql.union(
+        f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
+    )
+    rows = dict(cursor.execute(counts).fetchall())
+    # Unlike detaching, a checkpoint reports a full disk.
+    cursor.execute("checkpoint release")
+    cursor.execute("detach release")
+    return rows
+
+
+def _batches(pieces: Sequence[Piece]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    rows = 0
+    for piece in pieces:
+        batch += piece.queries()
+        rows += piece.rows
+        if batch and rows >= _BATCH_ROWS:
+            yield batch
+            batch, rows = [], 0
+    if batch:
+        yield batch

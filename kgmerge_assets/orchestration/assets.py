@@ -1,0 +1,157 @@
+"""The asset graph. Each description is what a user reads in the UI."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+
+from kgmerge_assets.errors import KgmergeError
+from kgmerge_assets.orchestration.checks import check_results, check_specs
+from kgmerge_assets.orchestration.graph_plan import GraphPlan
+from kgmerge_assets.orchestration.inputs import MAPPING_FILES, SOURCE_FILES, observations
+from kgmerge_assets.orchestration.metadata import metadata
+from kgmerge_assets.orchestration.resources import Run, as_failure
+from kgmerge_assets.pipeline.build import WHOLE, Output, Stage
+from kgmerge_assets.pipeline.catalog import GRAPH_STAGES, PER_SOURCE
+from kgmerge_assets.pipeline.release import refusal, release
+from kgmerge_assets.store.fingerprints import digest
+
+
+@dataclass(frozen=True)
+class Asset:
+    group: str
+    deps: tuple[str, ...]
+    description: str
+
+
+ASSETS = {
+    "raw_sources": Asset("read", (SOURCE_FILES,), "The source's files, parsed once. Each row keeps its file and line."),
+    "joined_graph": Asset(
+        "read",
+        ("raw_sources",),
+        "The source in the common KGX schema, after its transformer. Unusable rows are set aside.",
+    ),
+    "id_map": Asset(
+        "merge",
+        ("joined_graph", MAPPING_FILES),
+        "Every identifier's canonical form, and each refused mapping with its reason.",
+    ),
+    "merged_nodes": Asset("merge", ("joined_graph", "id_map"), "One node per canonical id, merged field by field."),
+    "normalized_edges": Asset("merge", ("joined_graph", "id_map"), "The source's edges with canonical endpoints."),
+    "pruned_graph": Asset(
+        "merge", ("normalized_edges", "merged_nodes"), "The source's edges, split into kept, filtered and dangling."
+    ),
+    "merged_edges": Asset(
+        "merge", ("pruned_graph", "merged_nodes"), "Duplicate statements merged across sources, and singleton nodes."
+    ),
+    "qc_report": Asset(
+        "qc",
+        ("pruned_graph", "merged_edges"),
+        "Where each of the source's rows went, its dangling edges and its statistics.",
+    ),
+    "release_report": Asset(
+        "qc",
+        ("qc_report", "merged_edges"),
+        "QC of the whole graph. Its blocking checks decide whether the graph is published.",
+    ),
+    "exports": Asset(
+        "publish", ("pruned_graph", "merged_edges"), "The source's share of the final graph, in each export format."
+    ),
+    "release": Asset(
+        "publish",
+        ("exports", "release_report"),
+        "The database, the whole-graph files and the manifest, published together.",
+    ),
+}
+
+
+def graph_assets(plan: GraphPlan) -> list[dg.AssetsDefinition]:
+    stages = [*GRAPH_STAGES, release] if plan.project.sources else [release]
+    return [_asset(plan, stage) for stage in stages]
+
+
+def _deps(plan: GraphPlan, name: str) -> list[dg.AssetKey]:
+    return plan.keys(ASSETS[name].deps if plan.project.sources else ())
+
+
+def _asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
+    resource, is_report = plan.named("kgmerge"), stage.name == "release_report"
+
+    @dg.asset(
+        key=plan.key(stage.name),
+        deps=_deps(plan, stage.name),
+        description=ASSETS[stage.name].description,
+        group_name=plan.named(ASSETS[stage.name].group),
+        kinds={"python" if stage.name in ("raw_sources", "joined_graph") else plan.project.settings.engine.kind},
+        partitions_def=plan.partitions if stage in PER_SOURCE else None,
+        check_specs=check_specs(plan) if is_report else None,
+        # On unpartitioned assets too, or Dagster would not put them in the same run.
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        required_resource_keys={resource},
+    )
+    def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
+        run: Run = getattr(context.resources, resource)
+        with as_failure(run.watcher):
+            result = materialized(context, run, stage, _partitions(context, run) if stage in PER_SOURCE else [WHOLE])
+            if is_report and (error := refusal(run.build)):
+                run.watcher.errors.append(error)
+                context.log.error(str(error))
+        yield result
+        if is_report:
+            yield from check_results(run.build)
+
+    return materialize
+
+
+def _partitions(context: dg.AssetExecutionContext, run: Run) -> Sequence[str]:
+    is_chosen = context.has_partition_key or context.has_partition_key_range
+    return context.partition_keys if is_chosen else list(run.build.project.sources)
+
+
+def materialized(
+    context: dg.AssetExecutionContext, run: Run, stage: Stage[Any], partitions: Sequence[str]
+) -> dg.MaterializeResult[None]:
+    """Bring a stage's partitions up to date, and describe them."""
+    for observation in observations(run, stage, partitions):
+        context.log_event(observation)
+    stage.each(run.build, partitions)
+    run.reported |= {(stage.name, partition) for partition in partitions}
+    caught_up = _report_catching_up(context, run)
+    described = {partition: metadata(run, stage, partition) for partition in partitions}
+    if stage in PER_SOURCE and (context.has_partition_key or context.has_partition_key_range):
+        for partition, values in described.items():
+            context.add_asset_metadata(values | caught_up, partition_key=partition)
+        return dg.MaterializeResult(data_version=_data_version(run, stage))
+    if stage in PER_SOURCE:
+        for partition, values in described.items():
+            context.log_event(dg.AssetMaterialization(context.asset_key, partition=partition, metadata=values))
+        return dg.MaterializeResult(data_version=_data_version(run, stage))
+    content = stage(run.build, partitions[0]).content
+    return dg.MaterializeResult(metadata=described[partitions[0]] | caught_up, data_version=dg.DataVersion(content))
+
+
+def _data_version(run: Run, stage: Stage[Any]) -> dg.DataVersion:
+    """A step has one version for all its partitions. Taking all sources' makes it the same for any range."""
+
+    def summary(source: str) -> str | None:
+        output = run.build.outputs.get((stage.name, source))
+        entry = output.entry if isinstance(output, Output) else run.build.cache.slot(stage.name, source).entry()
+        return entry.summary if entry else None
+
+    return dg.DataVersion(digest(list(map(summary, run.build.project.sources))))
+
+
+def _report_catching_up(context: dg.AssetExecutionContext, run: Run) -> dict[str, Any]:
+    """Give an event to each upstream output that this step had to make, since the run had left it out."""
+    stages, names = {stage.name: stage for stage in GRAPH_STAGES}, []
+    for key, output in list(run.build.outputs.items()):
+        name, partition = key
+        if name in stages and key not in run.reported and not isinstance(output, KgmergeError) and not output.reused:
+            run.reported.add(key)
+            values = metadata(run, stages[name], partition)
+            context.log_event(dg.AssetMaterialization(run.plan.key(name), partition=partition or None, metadata=values))
+            names.append(f"{name}[{partition}]" if partition else name)
+    if names:
+        context.log.info(f"Brought up to date first: {', '.join(names)}")
+    return {"brought_up_to_date": dg.MetadataValue.json(list(names))} if names else {}

@@ -1,0 +1,39 @@
+"""A project as Dagster sees it: the names, keys and partitions that all definitions share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import dagster as dg
+
+from kgmerge_assets.project.project import Project
+
+RANGE_START = "dagster/asset_partition_range_start"
+RANGE_END = "dagster/asset_partition_range_end"
+
+
+@dataclass(frozen=True)
+class GraphPlan:
+    project: Project
+    key_prefix: tuple[str, ...] = ()
+
+    @cached_property
+    def partitions(self) -> dg.StaticPartitionsDefinition:
+        # Dynamic partitions would not exist on the fresh Dagster home of a CI run.
+        return dg.StaticPartitionsDefinition(list(self.project.sources))
+
+    def key(self, *name: str) -> dg.AssetKey:
+        return dg.AssetKey([*self.key_prefix, *name])
+
+    def keys(self, names: Sequence[str]) -> list[dg.AssetKey]:
+        return [self.key(name) for name in names]
+
+    def named(self, name: str) -> str:
+        """The name of a job, resource or group, which must not clash with another mounted project's."""
+        return "_".join([*self.key_prefix, name]).replace("-", "_")
+
+
+def whole_range(project: Project) -> dict[str, str]:
+    """The tags of a run over all sources."""
+    sources = list(project.sources)
+    return {RANGE_START: sources[0], RANGE_END: sources[-1]} if sources else {}

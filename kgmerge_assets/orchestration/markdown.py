@@ -1,0 +1,23 @@
+"""Tables for the UI, in which users' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import dagster as dg
+
+from kgmerge_assets.schema import ITEM_SEPARATOR
+
+_LONGEST_CELL = 120
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> dg.MarkdownMetadataValue:
+    lines = [map(_cell, header), ["---"] * len(header), *(map(_cell, row) for row in rows)]
+    return dg.MetadataValue.md("\n".join(f"| {' | '.join(line)} |" for line in lines))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    text = " ".join(str("" if value is None else value).replace(ITEM_SEPARATOR, "|").split())
+    text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
+    return re.sub(r"([\\`*_{}\[\]()<>#!|~&$@])", r"\\\1", text)

@@ -1,0 +1,120 @@
+"""The files of a release beside the database and the manifest: where each goes, and how it is written."""
+
+import hashlib
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, cast
+
+from kgmerge_assets.exports.assembly import Joined, write_archive
+from kgmerge_assets.exports.catalog import KGX_FORMATS, LINE_FORMATS
+from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.pipeline.exports import exports, share_file, share_formats
+from kgmerge_assets.pipeline.graph import graph_of
+from kgmerge_assets.pipeline.release_report import DATA, PAGE, release_report
+from kgmerge_assets.schema import KINDS, Kind
+from kgmerge_assets.stages.typed import typed_query
+from kgmerge_assets.store.fingerprints import checksum, digest
+from kgmerge_assets.store.publishing import scratch_folder
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """`digest` is equal for equal content. `write` writes the file at a path and returns its SHA-256."""
+
+    path: Path
+    digest: str
+    rows: int | None
+    write: Callable[[Path], str]
+
+
+class _Hashing(io.RawIOBase):
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.hash = file, hashlib.sha256()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.hash.update(data)
+        return self.file.write(data)
+
+
+def streamed(write: Callable[[IO[bytes]], None]) -> Callable[[Path], str]:
+    """An artifact's `write` that takes the checksum on the way, in place of reading the file again."""
+
+    def to_path(path: Path) -> str:
+        with path.open("wb") as file, _Hashing(file) as target:
+            write(cast(IO[bytes], target))
+            return target.hash.hexdigest()
+
+    return to_path
+
+
+def copy_of(file: Path, path: Path, content: str, rows: int | None = None) -> Artifact:
+    return Artifact(path, content, rows, streamed(Joined(b"", [file]).write))
+
+
+def graph_artifacts(build: Build) -> Iterator[Artifact]:
+    layout, settings, report = build.project.layout, build.settings, release_report(build)
+    yield copy_of(report.folder / PAGE, layout.report, report.files_digest(PAGE))
+    yield copy_of(report.folder / DATA, layout.report_data, report.files_digest(DATA))
+    files = [_WholeFile(build, kind, name) for name in share_formats(build) for kind in KINDS]
+    is_archived = settings.exports.archive or settings.exports.compress
+    if members := [file for file in files if is_archived and file.format_name in KGX_FORMATS]:
+        yield _archive(build, members)
+    for file in files:
+        if file not in members:
+            yield Artifact(layout.exports / file.name, file.digest, file.rows, file.write)
+        if settings.exports.per_source:
+            yield from file.share_artifacts()
+
+
+def _archive(build: Build, members: list["_WholeFile"]) -> Artifact:
+    compress = build.settings.exports.compress
+
+    def write(target: IO[bytes]) -> None:
+        write_archive({member.name: member.joined() for member in members}, target, compress)
+
+    path = build.project.layout.exports / f"{build.settings.name}.tar{'.gz' if compress else ''}"
+    content = digest([(member.name, member.digest) for member in members])
+    return Artifact(path, content, sum(member.rows for member in members), streamed(write))
+
+
+class _WholeFile:
+    """All sources' shares of one kind in one format."""
+
+    def __init__(self, build: Build, kind: Kind, format_name: str) -> None:
+        self.build, self.kind, self.format_name = build, kind, format_name
+        self.columns = graph_of(build).columns[kind]
+        self.file = share_file(kind, format_name)
+        self.name = f"{build.settings.name}_{self.file}"
+        self.shares = {name: each for name, each in exports.each(build).items() if kind in each.summary.rows}
+        self.files = [share.folder / self.file for share in self.shares.values()]
+        self.rows = sum(share.summary.rows[kind] for share in self.shares.values())
+        self.digest = digest([self.columns, [share.files_digest(self.file) for share in self.shares.values()]])
+
+    def joined(self) -> Joined:
+        if form := LINE_FORMATS.get(self.format_name):
+            return Joined(form.header(self.columns, self.kind).encode(), self.files)
+        whole = scratch_folder(self.build.project.layout) / self.name
+        self._write_parquet(whole)
+        return Joined(b"", [whole])
+
+    def write(self, path: Path) -> str:
+        if self.format_name in LINE_FORMATS:
+            return streamed(self.joined().write)(path)
+        self._write_parquet(path)
+        return checksum(path, "sha256")
+
+    def _write_parquet(self, path: Path) -> None:
+        engine = self.build.engine
+        nothing = partial(typed_query, graph_of(self.build).whole(self.kind), self.columns)
+        engine.write_parquet(f"select * from {engine.scan(self.files)}" if self.files else nothing(), path)
+
+    def share_artifacts(self) -> Iterator[Artifact]:
+        for name, share in self.shares.items():
+            path = self.build.project.layout.exports / "sources" / f"{name}_{self.file}"
+            yield copy_of(share.folder / self.file, path, share.files_digest(self.file), share.summary.rows[self.kind])

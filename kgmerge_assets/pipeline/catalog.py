@@ -1,0 +1,54 @@
+"""All cached stages of a project, for what concerns every one of them."""
+
+from typing import Any
+
+from kgmerge_assets.pipeline.build import WHOLE, Build, Stage
+from kgmerge_assets.pipeline.exports import exports
+from kgmerge_assets.pipeline.id_map import id_map, live_partitions
+from kgmerge_assets.pipeline.inputs import InputRecord
+from kgmerge_assets.pipeline.joined_graph import joined_graph
+from kgmerge_assets.pipeline.merged_edges import merged_edges
+from kgmerge_assets.pipeline.merged_nodes import merged_nodes
+from kgmerge_assets.pipeline.normalized_edges import normalized_edges
+from kgmerge_assets.pipeline.previews import preview_partitions, previews
+from kgmerge_assets.pipeline.pruned_graph import pruned_graph
+from kgmerge_assets.pipeline.qc_report import qc_report
+from kgmerge_assets.pipeline.raw_sources import raw_sources
+from kgmerge_assets.pipeline.release_report import release_report
+
+PER_SOURCE: tuple[Stage[Any], ...] = (raw_sources, joined_graph, normalized_edges, pruned_graph, qc_report, exports)
+GRAPH_STAGES: tuple[Stage[Any], ...] = (
+    raw_sources,
+    joined_graph,
+    id_map,
+    merged_nodes,
+    normalized_edges,
+    pruned_graph,
+    merged_edges,
+    qc_report,
+    release_report,
+    exports,
+)
+
+
+def asset_partitions(build: Build) -> dict[Stage[Any], list[str]]:
+    """The graph's stages before `release`, in order, each with its partitions."""
+    sources = list(build.project.sources)
+    return {stage: sources if stage in PER_SOURCE or not sources else [WHOLE] for stage in GRAPH_STAGES}
+
+
+def all_inputs(build: Build) -> list[InputRecord]:
+    if not build.project.sources:
+        return []
+    return [
+        *(each for raw in raw_sources.each(build).values() for each in raw.summary.inputs),
+        *id_map(build).summary.inputs,
+    ]
+
+
+def sweep(build: Build) -> None:
+    """Remove what the cache holds for sources, tables and mapping files that the project no longer has."""
+    for stage, partitions in (
+        asset_partitions(build) | live_partitions(build) | {previews: preview_partitions(build)}
+    ).items():
+        build.cache.keep_only(stage.name, partitions)

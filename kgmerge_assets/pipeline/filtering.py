@@ -1,0 +1,86 @@
+"""Checking filters against the graph's columns, and running those that need the whole graph."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from kgmerge_assets import sql
+from kgmerge_assets.errors import UsageError, suggestion
+from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.project.filters import Filter
+from kgmerge_assets.schema import Kind, Schema
+from kgmerge_assets.stages import filters
+from kgmerge_assets.stages.components import components, numbered
+from kgmerge_assets.stages.pruning import without
+from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.stages.typed import typed_query
+
+
+def checked_filters(
+    build: Build, rules: Sequence[Filter], kind: Kind, columns: Callable[[], Schema]
+) -> filters.Numbered:
+    """The filters of one kind with their numbers. A column that no source has is a mistake, not a match of nothing."""
+    chosen = [(build.settings.filters.index(rule), rule) for rule in rules if rule.kind == kind]
+    for _, rule in chosen:
+        match, known = rule.match, Rows.none(columns())
+        if match and match.column and not known.has(match.column):
+            hint = suggestion(match.column, known.columns)
+            raise UsageError(f"The filter '{rule.name}' names the column '{match.column}', which no {kind} have.{hint}")
+        if match and match.sql:
+            trial = f"select 1 from ({typed_query(known, columns())}) as t where ({match.sql}\n)"
+            if problem := build.engine.problem_with(trial):
+                raise UsageError(f"The filter '{rule.name}' has a SQL condition that cannot run: {problem}")
+    return chosen
+
+
+def late_removals(
+    build: Build, graph: dict[Kind, Rows], columns: dict[Kind, Schema], stack: ExitStack
+) -> dict[Kind, str]:
+    """Run the late filters in order over stacked rows. Returns queries of `_source`, `_row` and `_filter`."""
+    graph = dict(graph)
+    removals = {kind: [sql.empty({"_source": "text", "_row": "bigint", "_filter": "text"})] for kind in graph}
+
+    def remove(kind: Kind, keys: str, rule: Filter) -> str:
+        rows = graph[kind]
+        gone = f"""
+            select t._source, t._row, t.__rank, {rows.value("id", "t")} as id
+            from ({rows.query}) as t semi join ({keys}) as k on k.__key = t.__rank"""
+        gone = stack.enter_context(build.engine.kept(gone))
+        removals[kind].append(f"select _source, _row, {sql.text(rule.name)} from {gone}")
+        graph[kind] = Rows(without(rows.query, f"select __rank from {gone}", "__rank"), rows.columns)
+        return gone
+
+    for rule in build.settings.late_filters:
+        checked_filters(build, [rule], rule.kind, columns[rule.kind].copy)
+        if rule.min_component_size:
+            keys = _in_small_components(build, graph, rule, stack)
+        else:
+            keys = filters.removed(rule, graph[rule.kind], "__rank", columns[rule.kind], graph["nodes"].query)
+        gone = remove(rule.kind, keys, rule)
+        if rule.kind == "nodes":
+            edges = graph["edges"].query
+            ends = (
+                f"select e.__rank as __key from ({edges}) as e join {gone} as n on n.id = e.{end}"
+                for end in ("subject", "object")
+            )
+            remove("edges", sql.union(ends), rule)
+    return {kind: sql.union(queries) for kind, queries in removals.items()}
+
+
+def _in_small_components(build: Build, graph: dict[Kind, Rows], rule: Filter, stack: ExitStack) -> str:
+    engine = build.engine
+    exempt = f"{filters.overlaps('__sources', rule.exempt)} as exempt"
+    nodes = stack.enter_context(
+        engine.kept(numbered(f"select id, __rank, {exempt} from ({graph['nodes'].query}) as t"))
+    )
+    links = f"""
+        select s.n as a, o.n as b, {exempt} from ({graph["edges"].query}) as e
+        join (select id, n from {nodes}) as s on s.id = e.subject join (select id, n from {nodes}) as o on o.id = e.object"""
+    links = stack.enter_context(engine.kept(links))
+    found = stack.enter_context(components(engine, links, engine.rows(f"select count(*) from {nodes}")[0][0]))
+    # A component stays whole if it holds any row of an exempt source.
+    return f"""
+        with placed as (select t.n, t.__rank, t.exempt, c.component from {nodes} as t join {found} as c on c.n = t.n),
+        small as (
+            select p.component from placed as p left join (select distinct a from {links} where exempt) as x on x.a = p.n
+            group by p.component having count(*) < {rule.min_component_size} and not bool_or(p.exempt or x.a is not null))
+        select p.__rank as __key from placed as p semi join small as s on s.component = p.component"""

@@ -1,0 +1,146 @@
+"""The finished graph as queries over the stages' outputs. QC, the exports and the database all read it here."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from kgmerge_assets.engines.base import Span
+from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.pipeline.joined_graph import input_columns, joined
+from kgmerge_assets.pipeline.merged_edges import mergeable_edges, merged_edges
+from kgmerge_assets.pipeline.merged_nodes import merged_nodes
+from kgmerge_assets.pipeline.normalized_edges import edge_columns
+from kgmerge_assets.pipeline.pruned_graph import kept_links, pruned_graph
+from kgmerge_assets.pipeline.stored import SharedTable
+from kgmerge_assets.schema import KINDS, ROW_BITS, Column, Kind, Schema, unify
+from kgmerge_assets.stages import edge_ids, loose_ends
+from kgmerge_assets.stages.endpoints import TRIPLE
+from kgmerge_assets.stages.pruning import without
+from kgmerge_assets.stages.rows import Rows, appended, of_source, stacked
+from kgmerge_assets.store.fingerprints import digest
+
+_LEADING: dict[Kind, tuple[str, ...]] = {
+    "nodes": ("id", "category", "name", "description", "xref", "provided_by"),
+    "edges": ("id", *TRIPLE, "category", "relation", "provided_by"),
+}
+
+
+class Graph:
+    """A source's *share* is the nodes or edges whose first row it gave."""
+
+    def __init__(self, build: Build) -> None:
+        self.build = build
+        self._node_output, self._edge_output = merged_nodes(build), merged_edges(build)
+        self.nodes, self.edges = self._node_output.summary, self._edge_output.summary
+
+    @cached_property
+    def columns(self) -> dict[Kind, Schema]:
+        """The release's columns, in their order."""
+        added_to_nodes = {"provided_by": Column(is_list=True)} if self.edges.placeholders.rows else {}
+        added_to_edges = {"original_id": self.edges.columns["id"]} if self.edges.replaces_ids else {}
+        found: dict[Kind, Schema] = {
+            "nodes": unify([added_to_nodes | input_columns(self.build, "nodes"), self.nodes.columns]),
+            "edges": unify([edge_columns(self.build), self.edges.columns, added_to_edges]),
+        }
+        return {
+            kind: {name: columns[name] for name in _LEADING[kind] if name in columns} | columns
+            for kind, columns in found.items()
+        }
+
+    def share_columns(self, source: str, kind: Kind) -> Schema:
+        """The release's columns, where only those of the share can be awkward."""
+        held = self.share(source, kind)
+        return {
+            name: each if held.has(name) else replace(each, awkward=False) for name, each in self.columns[kind].items()
+        }
+
+    def relation(self, table: SharedTable) -> str:
+        """A table of `self.nodes` or `self.edges`."""
+        of_nodes = any(table is each for each in (self.nodes.nodes, self.nodes.duplicates, self.nodes.filtered))
+        return table.relation(self.build.engine, (self._node_output if of_nodes else self._edge_output).folder)
+
+    def part(self, table: SharedTable, source: str) -> str:
+        """A query of a source's rows in such a table."""
+        return of_source(self.relation(table), source)
+
+    def sources(self, kind: Kind) -> list[str]:
+        """The sources that may have a share, in rank order."""
+        if kind == "nodes":
+            return [
+                name
+                for name in self.build.project.sources
+                if name in self.nodes.nodes.shares | self.edges.placeholders.shares
+            ]
+        return [name for name in self.build.project.sources if joined(self.build, name, kind).ingested.accepted.rows]
+
+    def share(self, source: str, kind: Kind) -> Rows:
+        return self._node_share(source) if kind == "nodes" else self._edge_share(source)
+
+    def whole(self, kind: Kind, columns: tuple[str, ...] | None = None) -> Rows:
+        """All shares, with `_source` and `__rank`."""
+        shares = {name: self.share(name, kind) for name in self.sources(kind)}
+        return stacked(shares, columns or self.columns[kind], self.build.project.ranks)
+
+    def links(self, source: str) -> str:
+        """A query of a source's final edges that has only `_row`, the triple and `__former_*`, and is far cheaper."""
+        links = self._without(kept_links(self.build, source), source, self.edges.filtered_edges)
+        if source in self.edges.duplicates.shares:
+            return without(links, f"{self.part(self.edges.duplicates, source)} and not _first")
+        return links
+
+    def spans(self, source: str, kind: Kind) -> list[Span]:
+        """Stretches of `_row` that cover a share, each no larger than one parsed block."""
+        ends = [part.last_row for part in joined(self.build, source, kind).ingested.accepted.parts]
+        starts = [-(1 << ROW_BITS), *(end + 1 for end in ends)]
+        return list(zip(starts, ends or [0], strict=False))
+
+    def share_digest(self, source: str, kind: Kind) -> str:
+        """Changes whenever a source's share of that kind, or what became of its other rows, may have."""
+        nodes, edges = self.nodes, self.edges
+        if kind == "nodes":
+            tables = [
+                nodes.nodes,
+                nodes.duplicates,
+                nodes.filtered,
+                edges.filtered_nodes,
+                edges.singletons,
+                edges.placeholders,
+            ]
+            base = joined(self.build, source, kind).content
+        else:
+            tables = [edges.merged, edges.duplicates, edges.new_ids, edges.filtered_edges]
+            base = digest([pruned_graph(self.build, source).content, self.build.settings.edge_merge.key == "triple"])
+        return digest([base, [table.shares.get(source) for table in tables]])
+
+    @cached_property
+    def content(self) -> str:
+        """Equal for equal graphs."""
+        shares = [(name, self.share_digest(name, kind)) for name in self.build.project.sources for kind in KINDS]
+        return digest([shares, self.columns])
+
+    def _without(self, query: str, source: str, *tables: SharedTable) -> str:
+        for table in tables:
+            query = without(query, self.part(table, source)) if source in table.shares else query
+        return query
+
+    def _node_share(self, source: str) -> Rows:
+        nodes = self._without(
+            self.part(self.nodes.nodes, source), source, self.edges.filtered_nodes, self.edges.singletons
+        )
+        rows = Rows(nodes, tuple(self.nodes.columns))
+        if source in self.edges.placeholders.shares:
+            return appended(rows, loose_ends.placeholder_rows(self.part(self.edges.placeholders, source)))
+        return rows
+
+    def _edge_share(self, source: str) -> Rows:
+        links = self._without(kept_links(self.build, source), source, self.edges.filtered_edges, self.edges.duplicates)
+        rows = mergeable_edges(self.build, source, links)
+        if source in self.edges.merged.shares:
+            rows = appended(rows, Rows(self.part(self.edges.merged, source), tuple(self.edges.columns)))
+        if source in self.edges.new_ids.shares:
+            rows = edge_ids.renamed(rows, self.part(self.edges.new_ids, source))
+        return rows
+
+
+def graph_of(build: Build) -> Graph:
+    """The build's graph, whose stages are brought up to date first."""
+    return build.once("graph", lambda: Graph(build))

@@ -1,0 +1,202 @@
+"""`merged_edges`: duplicate statements merged across sources, unique edge ids, and singleton nodes.
+
+Only what changes is stored. `graph.py` applies it to the pruned sources.
+"""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from kgmerge_assets import sql
+from kgmerge_assets.pipeline.build import Build, Recipe, whole
+from kgmerge_assets.pipeline.filtering import late_removals
+from kgmerge_assets.pipeline.joined_graph import having, input_columns, joined_rows
+from kgmerge_assets.pipeline.merged_nodes import merged_nodes
+from kgmerge_assets.pipeline.normalized_edges import edge_columns, wide_edges
+from kgmerge_assets.pipeline.pruned_graph import fates_of, kept_links, pruned_graph
+from kgmerge_assets.pipeline.stored import SharedTable, store_shared
+from kgmerge_assets.schema import Column, Kind, Schema, unify
+from kgmerge_assets.stages import edge_ids, edge_merge, loose_ends, pruning
+from kgmerge_assets.stages.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
+from kgmerge_assets.stages.endpoints import TRIPLE
+from kgmerge_assets.stages.pruning import without
+from kgmerge_assets.stages.rows import Rows, of_source, rank, stacked
+
+
+@dataclass(frozen=True)
+class MergedEdges:
+    """Each table has `_source` and `_row`."""
+
+    # The columns of `merged` and `duplicates`.
+    columns: Schema
+    # One edge per merged group, in the place of its first row and before any new id.
+    merged: SharedTable
+    # Every row of every merged group, with `_first` and `_merged_into`.
+    duplicates: SharedTable
+    new_ids: SharedTable
+    replaces_ids: bool
+    # What the filters that need the whole graph removed, with `_filter`.
+    filtered_edges: SharedTable
+    filtered_nodes: SharedTable
+    singletons: SharedTable
+    # The `id` of each node that stands in for a missing end.
+    placeholders: SharedTable
+
+
+@whole(MergedEdges)
+def merged_edges(build: Build) -> Recipe[MergedEdges]:
+    pruned, sources, settings = pruned_graph.each(build), list(having(build, "edges")), build.settings
+    reads_nodes = settings.late_filters or settings.singletons == "remove"
+    needs = {f"the edges of {name}": pruned[name].content for name in sources} | {
+        "the order of edge sources": sources,
+        "the edge columns": edge_columns(build),
+        "merged_nodes": merged_nodes(build).summary.nodes if reads_nodes else None,
+        "how edges merge": [settings.edge_merge, settings.biolink.merge_symmetric],
+        "filters": settings.late_filters,
+        "dangling": settings.dangling,
+        "singletons": settings.singletons,
+    }
+
+    def make(folder: Path) -> MergedEdges:
+        with ExitStack() as stack:
+            return _Merge(build, sources, folder, stack).run()
+
+    return Recipe(needs, make)
+
+
+def mergeable_edges(build: Build, name: str, links: str) -> Rows:
+    """The whole rows of some of a source's links, with any column that merging adds."""
+    edges = wide_edges(build, name, links)
+    return edge_merge.with_all_knowledge_sources(edges) if build.settings.edge_merge.key == "triple" else edges
+
+
+class _Merge:
+    """The steps of the stage. `links` holds each source's query of the edges that are still in the graph."""
+
+    def __init__(self, build: Build, sources: list[str], folder: Path, stack: ExitStack) -> None:
+        self.build, self.engine, self.settings, self.folder, self.stack = (
+            build,
+            build.engine,
+            build.settings,
+            folder,
+            stack,
+        )
+        self.links = {name: kept_links(build, name) for name in sources}
+        self.collapse = self.settings.edge_merge.key == "triple"
+        added = {ALL_KNOWLEDGE_SOURCES: Column(is_list=True, awkward=True)} if self.collapse else {}
+        self.columns = {name: each for name, each in unify([edge_columns(build), added]).items() if each.item != "none"}
+        self.key = EdgeKey.of(self.columns, self.settings.edge_merge, self.settings.biolink.merge_symmetric)
+
+    def run(self) -> MergedEdges:
+        filtered = self._filter()
+        members = self._members()
+        merged = self._store("merged", edge_merge.merged(members, self.columns, self.key, self.collapse), ordered=True)
+        groups = self._ranked(merged, tuple(self.columns))
+        new_ids = self._new_ids(members, groups)
+        duplicates = f"""
+            select m._source, m._row, m._file, m._first, coalesce(n.id, g.id) as _merged_into, {sql.names(self.columns, "m")}
+            from ({members.query}) as m join ({groups.query}) as g on g.__rank = m.__group
+            left join {new_ids} as n on n.__rank = m.__group"""
+        return MergedEdges(
+            self.columns,
+            merged,
+            self._save("duplicates", duplicates),
+            self._save("new_ids", f"select _source, _row, id from {new_ids} order by __rank"),
+            bool(self.engine.rows(f"select 1 from {new_ids} where __had_id limit 1")),
+            filtered["edges"],
+            filtered["nodes"],
+            self._singletons(filtered["nodes"]),
+            self._placeholders(),
+        )
+
+    def _keep(self, query: str) -> str:
+        return self.stack.enter_context(self.engine.kept(query))
+
+    def _save(self, name: str, query: str) -> SharedTable:
+        return store_shared(self.engine, query, self.folder, name)
+
+    def _store(self, name: str, rows: Rows, ordered: bool) -> SharedTable:
+        query = rows.select(rows.columns, _source="_source", _row="_row", _file="_file")
+        return self._save(name, f"{query} order by __rank" if ordered else query)
+
+    def _ranked(self, table: SharedTable, columns: tuple[str, ...], folder: Path | None = None) -> Rows:
+        ranks = self.build.project.ranks
+        place = sql.case(((f"_source = {sql.text(name)}", rank(ranks[name])) for name in table.shares), "_row")
+        return Rows(f"select *, {place} as __rank from {table.relation(self.engine, folder or self.folder)}", columns)
+
+    def _stacked(self, links: dict[str, str]) -> Rows:
+        edges = {name: mergeable_edges(self.build, name, query) for name, query in links.items()}
+        return stacked(edges, self.columns, self.build.project.ranks)
+
+    def _all_links(self) -> str:
+        rows = {name: Rows(f"select *, '' as _file from ({query}) as t", TRIPLE) for name, query in self.links.items()}
+        return stacked(rows, TRIPLE, self.build.project.ranks).query
+
+    def _nodes(self) -> Rows:
+        output = merged_nodes(self.build)
+        return self._ranked(output.summary.nodes, tuple(output.summary.columns), output.folder)
+
+    def _filter(self) -> dict[Kind, SharedTable]:
+        edges, nodes = self._stacked(self.links), self._nodes()
+        edges = Rows(f"select *, _source as __sources from ({edges.query}) as t", edges.columns)
+        node_columns = input_columns(self.build, "nodes") | merged_nodes(self.build).summary.columns
+        columns: dict[Kind, Schema] = {"nodes": node_columns, "edges": edge_columns(self.build)}
+        removals = late_removals(self.build, {"nodes": nodes, "edges": edges}, columns, self.stack)
+        tables = {kind: self._save(f"filtered_{kind}", query) for kind, query in removals.items()}
+        for name in tables["edges"].shares:
+            self.links[name] = without(
+                self.links[name], of_source(tables["edges"].relation(self.engine, self.folder), name)
+            )
+        return tables
+
+    def _members(self) -> Rows:
+        candidates = {}
+        if self.settings.edge_merge.key != "none":
+            crowded = self._keep(edge_merge.crowded(self._all_links(), self.key))
+            present = {name for (name,) in self.engine.rows(f"select distinct _source from {crowded}")}
+            candidates = {
+                name: f"select l.* from ({links}) as l semi join ({of_source(crowded, name)}) as c on c._row = l._row"
+                for name, links in self.links.items()
+                if name in present
+            }
+        rows = self._stacked(candidates)
+        keyed = self._keep(edge_merge.keyed(rows, self.key))
+        return edge_merge.members(Rows(f"select * from {keyed}", rows.columns), self._keep(edge_merge.groups(keyed)))
+
+    def _new_ids(self, members: Rows, groups: Rows) -> str:
+        """The relation of the edges that get a derived id. Most graphs' ids are fine, which one narrow pass shows."""
+        read = {name: joined_rows(self.build, name, "edges") for name in self.links}
+        hashes = self._keep(edge_ids.doubtful(stacked(read, ["id"], self.build.project.ranks)))
+        if not self.engine.rows(f"select 1 from {hashes} limit 1"):
+            return f"({edge_ids.NONE})"
+        unmerged = self._stacked(self.links)
+        unmerged = Rows(without(unmerged.query, members.query, "__rank"), unmerged.columns)
+        place = {name: name for name in ("_source", "_row", "__rank")}
+        edges = Rows(sql.union(rows.select(self.columns, **place) for rows in (unmerged, groups)), unmerged.columns)
+        losers = self._keep(edge_ids.outranked(edges, hashes))
+        proposed = self._keep(edge_ids.derived(edges, losers, self.key, twins=self.settings.edge_merge.key == "none"))
+        held = edges.where("id is not null")
+        while self.engine.rows(f"select 1 from {(taken := self._keep(edge_ids.taken(proposed, held)))} limit 1"):
+            proposed = self._keep(edge_ids.derived_again(proposed, taken))
+        return proposed
+
+    def _singletons(self, filtered: SharedTable) -> SharedTable:
+        query = loose_ends.NO_NODES
+        if self.settings.singletons == "remove":
+            nodes = without(self._nodes().query, self._ranked(filtered, ()).query, "__rank")
+            query = loose_ends.singletons(nodes, self._all_links())
+        return self._save("singletons", query)
+
+    def _placeholders(self) -> SharedTable:
+        ends = {
+            name: Rows(
+                f"select m.*, '' as _file from ({pruning.missing_ends(fates)}) as m semi join ({links}) as l on l._row = m._row",
+                ("id",),
+            )
+            for name, links in self.links.items()
+            if self.settings.dangling == "placeholders" and (fates := fates_of(self.build, name))
+        }
+        query = (
+            loose_ends.placeholders(stacked(ends, ["id"], self.build.project.ranks)) if ends else loose_ends.NO_NODES
+        )
+        return self._save("placeholders", query)

@@ -1,0 +1,195 @@
+"""`release`: the database, the whole-graph files and the manifest, published together."""
+
+import os
+import shutil
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kgmerge_assets import __version__, biolink
+from kgmerge_assets.errors import DataError, UsageError
+from kgmerge_assets.exports import tsv
+from kgmerge_assets.exports.database import DatabaseState, write_database
+from kgmerge_assets.parallel import all_of
+from kgmerge_assets.pipeline.artifacts import Artifact, graph_artifacts
+from kgmerge_assets.pipeline.build import Build, Recipe, whole
+from kgmerge_assets.pipeline.catalog import all_inputs, sweep
+from kgmerge_assets.pipeline.exports import exports
+from kgmerge_assets.pipeline.graph import graph_of
+from kgmerge_assets.pipeline.previous import baseline_digest
+from kgmerge_assets.pipeline.qc_report import ledger
+from kgmerge_assets.pipeline.release_report import PAGE, release_report
+from kgmerge_assets.pipeline.release_tables import release_tables
+from kgmerge_assets.schema import KINDS
+from kgmerge_assets.store import publishing, records
+from kgmerge_assets.store.fingerprints import Seal, checksum, digest, stamp
+from kgmerge_assets.store.manifest import FORMAT_VERSION, FileRecord, Manifest
+
+
+@dataclass(frozen=True)
+class PublishedFile:
+    digest: str
+    seal: Seal
+
+
+@dataclass(frozen=True)
+class Release:
+    """`files` is keyed by path from the manifest's folder."""
+
+    files: dict[str, PublishedFile] = field(default_factory=dict)
+    tables: dict[str, int] = field(default_factory=dict)
+    database: DatabaseState = field(default_factory=DatabaseState)
+
+
+def refusal(build: Build) -> DataError | None:
+    """Why the checks block this build, if they do. Its report is then put where users can open it."""
+    report, blocked_report = release_report(build), build.project.layout.blocked_report
+    failed = [check for check in report.summary.checks if check.blocking and not check.passed]
+    if not failed:
+        return None
+    if not build.only_look:
+        blocked_report.write_bytes((report.folder / PAGE).read_bytes())
+    causes = "".join(f"\n  {check.name}: {check.message}" for check in failed)
+    return DataError(
+        f"A blocking check failed, so nothing was published.{causes}\nThis build's report: {blocked_report}"
+    )
+
+
+@whole(Release)
+def release(build: Build) -> Recipe[Release]:
+    if build.project.sources and (error := refusal(build)):
+        raise error
+    if not build.only_look:
+        build.project.layout.blocked_report.unlink(missing_ok=True)
+        sweep(build)
+    publication = _Publication(build)
+    needs = {
+        "the exports and the report": {publication.key(each.path): each.digest for each in publication.artifacts},
+        "the inputs": publication.inputs,
+        "the settings": publication.settings,
+    }
+    return Recipe(needs, lambda _: publication.publish(), publication.doubt)
+
+
+class _Publication:
+    def __init__(self, build: Build) -> None:
+        self.build, self.layout = build, build.project.layout
+        self.has_graph = bool(build.project.sources)
+        self.inputs = [FileRecord(each.path, each.sha256, each.rows) for each in all_inputs(build)]
+        self.settings = build.settings.model_dump(mode="json", exclude={"sources", "engine"}) | {
+            "sources": {
+                name: each.model_dump(mode="json", exclude_defaults=True)
+                for name, each in build.project.sources.items()
+            }
+        }
+        self.last = (None if build.force else release.last(build)) or Release()
+        self.tables: dict[str, int] = {}
+        self.database = DatabaseState()
+        self.artifacts = [*self._database_artifact(), *graph_artifacts(build)] if self.has_graph else []
+
+    def key(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.layout.manifest.parent)).as_posix()
+
+    def doubt(self, published: Release) -> str | None:
+        changed = [
+            key for key, file in published.files.items() if not file.seal.renewed(self.layout.manifest.parent / key)
+        ]
+        return f"{changed[0]} is missing or was changed" if changed else None
+
+    def publish(self) -> Release:
+        paths = [*(each.path for each in self.artifacts), self.layout.manifest]
+        self._protect_inputs(paths)
+        checksums = all_of(self._stage, self.artifacts)
+        outputs = [
+            FileRecord(self.key(each.path), sha256, each.rows)
+            for each, sha256 in zip(self.artifacts, checksums, strict=True)
+        ]
+        manifest = publishing.staged_path(self.layout, self.layout.manifest)
+        records.save(self._manifest(outputs), manifest)
+        checksums.append(checksum(manifest, "sha256"))
+        publishing.publish(self.layout, paths, replace(self.layout).published)
+        digests = [*(each.digest for each in self.artifacts), ""]
+        files = {
+            self.key(path): PublishedFile(content, Seal("sha256", sha256, path.stat().st_size, stamp(path)))
+            for path, content, sha256 in zip(paths, digests, checksums, strict=True)
+        }
+        return Release(files, self.tables or self.last.tables, self.database if self.tables else self.last.database)
+
+    def _protect_inputs(self, outputs: list[Path]) -> None:
+        # In a release folder, the previous release's files go too.
+        doomed = {path.resolve() for path in outputs} | (
+            replace(self.layout).published if self.layout.folder else set()
+        )
+        for each in self.inputs:
+            if (self.build.project.root / each.path).resolve() in doomed:
+                raise UsageError(
+                    f"{each.path} is an input, and publishing would replace it. Choose another output or name."
+                )
+
+    def _intact(self, path: Path) -> PublishedFile | None:
+        file = self.last.files.get(self.key(path))
+        return file if file and file.seal.renewed(path) else None
+
+    def _stage(self, artifact: Artifact) -> str:
+        """Write a file where it waits to be published, or take it over from the last release. Returns its SHA-256."""
+        staged = publishing.staged_path(self.layout, artifact.path)
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        last = self.last.files.get(self.key(artifact.path))
+        if not (last and last.digest == artifact.digest and self._intact(artifact.path)):
+            return artifact.write(staged)
+        # A database is copied, since a link would share the lock of whoever has the old one open.
+        (shutil.copyfile if artifact.path == self.layout.database else publishing.link_or_copy)(artifact.path, staged)
+        return last.seal.checksum
+
+    def _database_artifact(self) -> list[Artifact]:
+        if not self.build.settings.exports.database:
+            return []
+        tables, rows = release_tables(self.build), ledger(self.build)
+
+        def write(path: Path) -> str:
+            patched = self.last.database.patched(tables) if self._intact(self.layout.database) else None
+            if patched:
+                shutil.copyfile(self.layout.database, path)
+            held = self.last.database if patched else DatabaseState()
+            self.tables = write_database(self.build.engine.cursor, tables, path, held)
+            self.database = patched or DatabaseState.of(tables)
+            return checksum(path, "sha256")
+
+        size = sum(row.kept for row in rows) + graph_of(self.build).edges.placeholders.rows
+        return [Artifact(self.layout.database, digest(DatabaseState.of(tables)), size, write)]
+
+    def _manifest(self, outputs: list[FileRecord]) -> Manifest:
+        build = self.build
+        created = datetime.now(UTC).isoformat(timespec="seconds")
+        manifest = Manifest(
+            FORMAT_VERSION,
+            build.settings.name,
+            created,
+            __version__,
+            biolink.VERSION,
+            "",
+            None,
+            self.settings,
+            self.inputs,
+            outputs,
+            self.tables or self.last.tables,
+            [],
+        )
+        if not self.has_graph:
+            return manifest
+        graph = graph_of(build)
+        has_tsv = "tsv" in build.settings.exports.formats
+        return replace(
+            manifest,
+            graph_digest=graph.content,
+            previous_graph_digest=baseline_digest(build),
+            ledger=ledger(build),
+            share_digests={
+                kind: {name: graph.share_digest(name, kind) for name in build.project.sources} for kind in KINDS
+            },
+            tsv_changes=dict(
+                sum((Counter(each.summary.tsv_changes) for each in exports.each(build).values()), Counter())
+            ),
+            tsv_untyped_columns={kind: tsv.untyped_columns(graph.columns[kind]) for kind in KINDS if has_tsv},
+        )

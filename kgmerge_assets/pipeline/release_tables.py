@@ -1,0 +1,88 @@
+"""The tables of the release database, as queries over the stages' outputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, fields
+from functools import partial
+
+from kgmerge_assets import __version__, biolink, sql
+from kgmerge_assets.exports.database import Piece, ReleaseTable
+from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.pipeline.graph import Graph, graph_of
+from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets.pipeline.joined_graph import joined, rejected_rows
+from kgmerge_assets.pipeline.qc_report import ledger
+from kgmerge_assets.pipeline.side_tables import ROW_TABLES, RowTable, table_rows
+from kgmerge_assets.qc.ledger import LedgerRow
+from kgmerge_assets.schema import KINDS
+from kgmerge_assets.stages.typed import sql_type, typed_query
+from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.store.manifest import FORMAT_VERSION
+
+_PLACE = {"_source": "text", "_file": "text", "_line": "bigint"}
+_REJECTED = {"source": "text", "kind": "text", "file": "text", "line": "bigint", "reason": "text", "content": "text"}
+
+
+def release_tables(build: Build) -> list[ReleaseTable]:
+    graph, ids = graph_of(build), id_map(build)
+    rows = ledger(build)
+    tables = [_row_table(graph, table, rows) for table in ROW_TABLES]
+    for name, table in {"mappings": ids.summary.mappings, "mapping_conflicts": ids.summary.conflicts}.items():
+        query = f"select * from {table.relation(build.engine, ids.folder)}"
+        tables.append(ReleaseTable(name, f"{query} where false", {"": Piece(table.digest, table.rows, [query].copy)}))
+    ledger_columns = {each.name: "bigint" if each.type is int else "text" for each in fields(LedgerRow)}
+    facts = {
+        "format_version": str(FORMAT_VERSION),
+        "name": build.settings.name,
+        "kgmerge_version": __version__,
+        "biolink_version": biolink.VERSION,
+        "graph_digest": graph.content,
+    }
+    return [
+        *tables,
+        _rejected(build),
+        _listed("row_ledger", ledger_columns, list(map(astuple, rows))),
+        _listed("release_info", {"key": "text", "value": "text"}, list(facts.items())),
+        _listed("sources", {"source": "text", "rank": "bigint"}, list(build.project.ranks.items())),
+    ]
+
+
+def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> ReleaseTable:
+    columns = graph.columns[table.kind]
+
+    def queries(source: str) -> list[str]:
+        line = sql.case([("_row >= 0", sql.LINE)], "null")
+        bookkeeping = {"_source": sql.text(source), "_file": "_file", "_line": line} | {
+            name: name for name in table.extra
+        }
+        return [typed_query(each, columns, **bookkeeping) for each in table_rows(graph, table.name, source)]
+
+    sizes = {row.source: getattr(row, table.outcome) for row in rows if row.kind == table.kind}
+    pieces = {
+        source: Piece(graph.share_digest(source, table.kind), sizes.get(source, 0), partial(queries, source))
+        for source in graph.build.project.sources
+        if source in sizes or source in graph.sources(table.kind)
+    }
+    types = {name: sql_type(column) for name, column in columns.items()} | _PLACE | table.extra
+    return ReleaseTable(table.name, sql.empty(types), pieces, "_source")
+
+
+def _rejected(build: Build) -> ReleaseTable:
+    def queries(source: str) -> list[str]:
+        return [
+            rejected_rows(build, source, kind).select(
+                ["reason", "content"], source=sql.text(source), kind=sql.text(kind), file="_file", line=sql.LINE
+            )
+            for kind in KINDS
+        ]
+
+    pieces = {}
+    for source in build.project.sources:
+        read = [joined(build, source, kind) for kind in KINDS]
+        if rows := sum(each.ingested.rejected.rows for each in read):
+            pieces[source] = Piece(digest([each.content for each in read]), rows, partial(queries, source))
+    return ReleaseTable("rejected_rows", sql.empty(_REJECTED), pieces, "source")
+
+
+def _listed(name: str, columns: Mapping[str, str], rows: Sequence[Sequence[str | int]]) -> ReleaseTable:
+    queries = [sql.literal_rows(columns, rows)]
+    return ReleaseTable(name, sql.empty(columns), {"": Piece(digest(rows), 0, queries.copy)})

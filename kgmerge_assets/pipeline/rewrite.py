@@ -1,0 +1,28 @@
+"""The part of `id_map` that some rows can feel, so that other changes to it leave those rows' stages alone."""
+
+from collections.abc import Iterable
+
+from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets.stages.identifiers import Rewrite
+from kgmerge_assets.stages.spelling import Spelling
+
+
+def _spelling(build: Build, prefixes: Iterable[str] | None) -> Spelling:
+    spelling = id_map(build).summary.spelling
+    return spelling if prefixes is None else spelling.for_prefixes(prefixes)
+
+
+def rewrite_needs(build: Build, prefixes: Iterable[str]) -> dict[str, object]:
+    columns = build.settings.id_columns
+    spelling = _spelling(build, None if columns else prefixes)
+    return {"id_map": [id_map(build).summary.pairs_digest, spelling], "id_columns": columns}
+
+
+def rewrite(build: Build, prefixes: Iterable[str] | None = None) -> Rewrite:
+    """How to rewrite ids with these prefixes, or any ids."""
+    output = id_map(build)
+    mappings = output.summary.mappings
+    return Rewrite(
+        _spelling(build, prefixes), mappings.relation(build.engine, output.folder) if mappings.rows else None
+    )

@@ -1,0 +1,1 @@
+"""Quality control: the ledger, the checks and the report."""

@@ -1,0 +1,86 @@
+"""Merging the edge rows that share a key."""
+
+from collections.abc import Mapping
+
+from kgmerge_assets import biolink, sql
+from kgmerge_assets.schema import Column
+from kgmerge_assets.stages.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
+from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.stages.sides import mirror
+
+
+def crowded(links: str, key: EdgeKey) -> str:
+    """`_source` and `_row` of the links whose coarse key another link shares."""
+    return f"""
+        with hashed as (select _source, _row, {key.coarse()} as h from ({links}) as t)
+        select l._source, l._row from hashed as l
+        semi join (select h from hashed group by h having count(*) > 1) as c on c.h = l.h"""
+
+
+def keyed(candidates: Rows, key: EdgeKey) -> str:
+    return f"select *, {key.exact(candidates)} as __key from ({candidates.query}) as t"
+
+
+def groups(keyed_rows: str) -> str:
+    """Each row of each merged group: `__rank`, and `__group`, which is the rank of the group's first row."""
+    return f"""
+        select t.__rank, g.__group from {keyed_rows} as t join (
+            select __key, min(__rank) as __group from {keyed_rows} group by __key having count(*) > 1
+        ) as g on g.__key = t.__key"""
+
+
+def members(candidates: Rows, grouping: str) -> Rows:
+    query = f"""
+        select t._source, t._row, t._file, t.__rank, g.__group, t.__rank = g.__group as _first,
+            {sql.names(candidates.columns, "t")}
+        from ({candidates.query}) as t join {grouping} as g on g.__rank = t.__rank"""
+    return Rows(query, candidates.columns)
+
+
+def merged(rows: Rows, columns: Mapping[str, Column], key: EdgeKey, collapse: bool) -> Rows:
+    """One edge per group of `members`: its first row, with the fields that the others add."""
+    aggregates = {
+        name: _aggregate(name, columns[name], collapse)
+        for name in rows.columns
+        if not _comes_from_first_row(name, columns[name], key)
+    }
+    values = rows.values("t")
+    for name in aggregates:
+        value = sql.names([name], "g")
+        values[name] = (
+            sql.case([(sql.holds_numbers(value), value)], sql.without_repeats(value))
+            if columns[name].is_list
+            else value
+        )
+    query = f"""
+        select t._source, t._row, t._file, t.__rank, {sql.select_list(values)}
+        from ({rows.query}) as t
+        join (select __group, {sql.select_list(aggregates)} from ({rows.query}) as t group by __group) as g
+        on g.__group = t.__rank"""
+    return Rows(query, rows.columns)
+
+
+def _comes_from_first_row(name: str, column: Column, key: EdgeKey) -> bool:
+    if name == "file_source" or name.lower().startswith("original_") or (key.either_direction and mirror(name)):
+        return True
+    return name in key.columns and not column.is_list and name != "negated"
+
+
+def _aggregate(name: str, column: Column, collapse: bool) -> str:
+    value = sql.name(name)
+    if collapse and biolink.is_qualifier(name):
+        # One row's qualifier beside another's would be a claim that no source made.
+        return sql.case([(f"count({value}) = count(*) and min({value}) = max({value})", f"min({value})")])
+    first = sql.first_value(value, "__rank")
+    if not column.is_list:
+        return first
+    # Lists of numbers have an order and may repeat: they are taken whole, never unioned.
+    whole = f"min({value}) = max({value}) or {sql.holds_numbers(first)}"
+    return sql.case([(whole, first)], sql.list_union(value, "__rank"))
+
+
+def with_all_knowledge_sources(edges: Rows) -> Rows:
+    """The rows with their primary knowledge source also in a list, which collapsing to triples unions."""
+    listed = (edges.value(name) for name in (ALL_KNOWLEDGE_SOURCES, "primary_knowledge_source"))
+    values = edges.values() | {ALL_KNOWLEDGE_SOURCES: f"coalesce({', '.join(listed)})"}
+    return Rows(f"select _row, _file, {sql.select_list(values)} from ({edges.query}) as t", tuple(values))
