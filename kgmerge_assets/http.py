@@ -48,7 +48,10 @@ def is_url(text: str) -> bool:
 def redacted(url: str) -> str:
     """A URL without its user, password, query and fragment."""
     scheme, separator, rest = url.partition("://")
-    return scheme + separator + re.split(r"[?#]", re.sub(r"^[^/]*@", "", rest))[0]
+    # A password with an unescaped `/`, `?` or `#` leaves no valid host before it, and runs to the last `@`.
+    if not re.fullmatch(r"(.*@)?(\[.*\]|[^:@]*)(:[0-9]+)?", re.split(r"[/?#]", rest)[0]):
+        rest = rest.rpartition("@")[2]
+    return scheme + separator + re.sub(r"^[^/]*@", "", re.split(r"[?#]", rest)[0])
 
 
 def cause(error: Exception) -> str:

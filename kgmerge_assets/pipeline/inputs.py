@@ -1,13 +1,17 @@
 """Finding the files that settings name, and making sure that what is read is what was fingerprinted."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.project.locations import Location, matches
+from kgmerge_assets.project.project import Project
+from kgmerge_assets.store.downloads import Download, keep_only, require_checksum
 from kgmerge_assets.store.fingerprints import files_under, stamp
 
 
@@ -28,19 +32,71 @@ class InputRecord:
 
 
 def find_inputs(build: Build, locations: Iterable[Location]) -> list[Input]:
-    """The files at these locations, in order and each once."""
-    project = build.project
-    found = {}
+    """The files at these locations, in order and each once. URLs are fetched; tables are passed over."""
+    found: dict[Path, Input] = {}
     for location in locations:
-        for label in matches(project.root, location.file, project.layout.is_output) if location.file else []:
-            each = fingerprinted(build, InputFile(project.root / label, label))
-            if location.sha256 and location.sha256.lower() != each.sha256:
-                raise DataError(
-                    f"{label}: its SHA-256 is {each.sha256}, not {location.sha256} as the project says. "
-                    "If the file was meant to change, update `sha256`."
-                )
+        for each in [_downloaded(build, location)] if location.url else _local(build, location):
+            require_checksum(each.file.label, each.sha256, location.sha256)
             found.setdefault(each.file.path.resolve(), each)
     return list(found.values())
+
+
+def _local(build: Build, location: Location) -> Iterator[Input]:
+    project = build.project
+    for label in matches(project.root, location.file, project.layout.is_output) if location.file else []:
+        yield fingerprinted(build, InputFile(project.root / label, label))
+
+
+def all_locations(project: Project) -> list[Location]:
+    """Every file, glob and URL that the project names."""
+    settings = project.settings
+    groups = [
+        *(source.locations for source in project.sources.values()),
+        *(table.locations for table in settings.tables.values()),
+        *(entry.locations() for entry in settings.mappings),
+    ]
+    return [each for group in groups for each in group if each.file]
+
+
+def download_of(project: Project, location: Location) -> Download:
+    return Download(project.layout.cache, location.url or "", location.sha256)
+
+
+def _downloaded(build: Build, location: Location) -> Input:
+    download = download_of(build.project, location)
+    label = build.once("URL labels", lambda: _labels(build.project)).get(download.url, location.shown)
+
+    def obtain() -> Input | DataError:
+        try:
+            path = download.current() if build.only_look else download.fetch()
+        except DataError as error:
+            return error
+        if path is None:
+            return Input(InputFile(download.folder / "absent", label), (location.sha256 or "").lower(), ())
+        return fingerprinted(build, InputFile(path, label))
+
+    # Asking once keeps a build's stages on one version of the file, and a dead server to one round of retries.
+    found = build.once(f"download {download.folder.name}", obtain)
+    if isinstance(found, DataError):
+        raise found
+    return found
+
+
+def _labels(project: Project) -> dict[str, str]:
+    """Each URL's label. Those that differ only in what is not shown are numbered."""
+    labels: dict[str, str] = {}
+    uses: Counter[str] = Counter()
+    for location in all_locations(project):
+        if location.url and location.url not in labels:
+            uses[location.shown] += 1
+            number = uses[location.shown]
+            labels[location.url] = location.shown if number == 1 else f"({number}) {location.shown}"
+    return labels
+
+
+def remove_old_downloads(project: Project) -> None:
+    """Remove the copies of URLs that the project no longer names."""
+    keep_only(project.layout.cache, (download_of(project, each) for each in all_locations(project) if each.url))
 
 
 def fingerprinted(build: Build, file: InputFile) -> Input:
@@ -54,7 +110,7 @@ def fingerprinted(build: Build, file: InputFile) -> Input:
 def input_needs(inputs: Sequence[Input], role: str = "") -> dict[str, object]:
     """Inputs as a recipe's needs."""
     order = {f"the list of {role or 'input'} files": [each.file.label for each in inputs]}
-    return {each.file.label: each.sha256 for each in inputs} | order
+    return {**{each.file.label: each.sha256 for each in inputs}, **order}
 
 
 def input_records(inputs: Iterable[Input], rows_by_file: dict[str, int]) -> tuple[InputRecord, ...]:

@@ -7,9 +7,12 @@ from kgmerge_assets.formats.contract import Ingested
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
 from kgmerge_assets.pipeline.raw_sources import raw_sources
 from kgmerge_assets.pipeline.stored import dataset_rows
+from kgmerge_assets.pipeline.tables import reading_needs
+from kgmerge_assets.pipeline.transforming import transform, transform_needs, transformed_kinds
 from kgmerge_assets.schema import KINDS, REQUIRED, Dataset, Kind, Schema, unify
 from kgmerge_assets.stages.prefix_counts import count_prefixes
 from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.store.fingerprints import checksum, digest
 
 _NOTHING = Ingested(Dataset((), {}), Dataset((), {}), 0, {})
 
@@ -29,29 +32,48 @@ class JoinedRows:
 @dataclass(frozen=True)
 class JoinedSource:
     kinds: dict[Kind, JoinedRows]
-    # KGX rows stay where `raw_sources` wrote them; only a transformer's output is stored here.
-    transformed: bool
+    # KGX rows stay where `raw_sources` wrote them; only these kinds, made from plain tables, are stored here.
+    transformed: tuple[Kind, ...]
+    warnings: tuple[str, ...] = ()
 
 
 @partitioned(JoinedSource)
 def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
     raw = raw_sources(build, name)
+    made_from = transformed_kinds(build, name)
+    source = build.project.sources[name]
 
-    def describe(kind: Kind) -> JoinedRows:
-        ingested = raw.summary.kinds.get(kind, _NOTHING)
-        rows = dataset_rows(build.engine, raw.folder, ingested.accepted, REQUIRED[kind])
-        prefixes = dict(build.engine.rows(count_prefixes(rows, kind))) if ingested.accepted.parts else {}
-        return JoinedRows(ingested, ingested.rows_read, prefixes, raw.files_digest(kind))
+    def describe(kind: Kind, folder: Path) -> JoinedRows:
+        ingested, content = raw.summary.kinds.get(kind, _NOTHING), raw.files_digest(kind)
+        rows_in, home = ingested.rows_read, raw.folder
+        if parsed := raw.summary.plain.get(made_from.get(kind, kind)):
+            ingested, home = transform(build, name, kind, parsed, raw.folder, folder), folder
+            rows_in = rows_in if source.inputs(kind) else parsed.table.rows
+            content = digest(
+                [checksum(folder / part.name, "xxh3") for part in (*ingested.accepted.parts, *ingested.rejected.parts)]
+            )
+        rows = dataset_rows(build.engine, home, ingested.accepted, REQUIRED[kind])
+        counted = build.engine.rows(count_prefixes(rows, kind)) if ingested.accepted.parts else []
+        return JoinedRows(ingested, rows_in, dict(counted), content)
 
-    def make(_: Path) -> JoinedSource:
-        return JoinedSource({kind: describe(kind) for kind in KINDS}, transformed=False)
+    def make(folder: Path) -> JoinedSource:
+        kinds = {kind: describe(kind, folder) for kind in KINDS}
+        warnings = tuple(
+            f"transform_{kind} of '{name}' gave no {kind} from {rows.rows_in} rows."
+            for kind, rows in kinds.items()
+            if rows.rows_in and not rows.ingested.rows_read
+        )
+        return JoinedSource(kinds, tuple(dict.fromkeys([*raw.summary.plain, *made_from])), warnings)
 
-    return Recipe({"its parsed rows": [raw.summary.kinds, raw.files_digest()]}, make)
+    needs: dict[str, object] = {"its parsed rows": [raw.summary.kinds, raw.summary.plain, raw.files_digest()]}
+    if made_from:
+        needs |= {"how its rows are typed": [reading_needs(source), build.settings.single_valued]}
+    return Recipe(needs | transform_needs(build, name), make)
 
 
-def _folder(build: Build, name: str) -> Path:
+def _folder(build: Build, name: str, kind: Kind) -> Path:
     output = joined_graph(build, name)
-    return output.folder if output.summary.transformed else raw_sources(build, name).folder
+    return output.folder if kind in output.summary.transformed else raw_sources(build, name).folder
 
 
 def joined(build: Build, name: str, kind: Kind) -> JoinedRows:
@@ -70,8 +92,12 @@ def input_columns(build: Build, kind: Kind) -> Schema:
 
 
 def joined_rows(build: Build, name: str, kind: Kind) -> Rows:
-    return dataset_rows(build.engine, _folder(build, name), joined(build, name, kind).ingested.accepted, REQUIRED[kind])
+    return dataset_rows(
+        build.engine, _folder(build, name, kind), joined(build, name, kind).ingested.accepted, REQUIRED[kind]
+    )
 
 
 def rejected_rows(build: Build, name: str, kind: Kind) -> Rows:
-    return dataset_rows(build.engine, _folder(build, name), joined(build, name, kind).ingested.rejected, ["reason"])
+    return dataset_rows(
+        build.engine, _folder(build, name, kind), joined(build, name, kind).ingested.rejected, ["reason"]
+    )

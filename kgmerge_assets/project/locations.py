@@ -3,18 +3,19 @@
 import glob
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializationInfo, field_serializer, model_validator
 
 from kgmerge_assets.errors import DataError, suggestion
+from kgmerge_assets.http import is_url, redacted
 from kgmerge_assets.project.model import Model
 
 
 class Location(Model):
-    """An input. Plain text stands for `file`."""
+    """An input. Plain text stands for `file`. A dump hides a URL's credentials, unless it is for a `round_trip`."""
 
-    file: str | None = Field(None, description="A path or glob relative to the project file, or a URL.")
+    file: str | None = Field(None, repr=False, description="A path or glob relative to the project file, or a URL.")
     sha256: str | None = Field(None, description="The checksum that the file must have.")
     table: str | None = Field(None, description="An entry under `tables:`.")
 
@@ -22,6 +23,27 @@ class Location(Model):
     @classmethod
     def _from_text(cls, given: Any) -> Any:
         return {"file": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if bool(self.file) == bool(self.table):
+            raise ValueError("give either `file` (a path, a glob or a URL) or `table`.")
+        if self.table and self.sha256:
+            raise ValueError("`sha256` is for a file. Put it on the table's own entry.")
+        return self
+
+    @field_serializer("file")
+    def _without_credentials(self, file: str | None, info: SerializationInfo) -> str | None:
+        return self.shown if file and not info.round_trip else file
+
+    @property
+    def url(self) -> str | None:
+        return self.file if self.file and is_url(self.file) else None
+
+    @property
+    def shown(self) -> str:
+        """The input's name in messages and manifests."""
+        return redacted(self.url) if self.url else self.file or f"table {self.table}"
 
 
 def is_glob(root: Path, pattern: str) -> bool:

@@ -12,6 +12,7 @@ from kgmerge_assets.project.identity import IdentitySettings
 from kgmerge_assets.project.merging import BiolinkSettings, EdgeMergeSettings
 from kgmerge_assets.project.model import Many, Model
 from kgmerge_assets.project.sources import SourceSettings
+from kgmerge_assets.project.tables import TableSettings, check_references
 
 FORMAT_VERSION = 1
 
@@ -49,6 +50,7 @@ class Settings(IdentitySettings):
     output: str = Field("build", description="The folder for `release/` and the cache.")
     sources: dict[Name, SourceSettings] = Field({}, description="The sources, in order of precedence.")
     discover: Many[str] = Field((), description="Folders whose KGX files each join a source named after them.")
+    tables: dict[Name, TableSettings] = Field({}, description="Plain tables: read from files, or merged from others.")
     dangling: Literal["prune", "keep", "placeholders"] = Field(
         "prune", description="What becomes of an edge with an end that is no node."
     )
@@ -68,6 +70,11 @@ class Settings(IdentitySettings):
         names = [each.name for each in self.filters]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two filters are named '{repeated[0]}'. Give each its own name.")
+        return self
+
+    @model_validator(mode="after")
+    def _tables_are_known(self) -> Self:
+        check_references(self.tables, {f"the source '{name}'": each.tables for name, each in self.sources.items()})
         return self
 
     @property

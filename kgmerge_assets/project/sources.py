@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from kgmerge_assets.project.locations import Location
 from kgmerge_assets.project.model import Many
 from kgmerge_assets.project.reading import ReadOptions
-from kgmerge_assets.schema import Kind
+from kgmerge_assets.project.transforms import TransformerSettings, TransformSettings
+from kgmerge_assets.schema import KINDS, Kind
 
 
 class SourceSettings(ReadOptions):
@@ -15,12 +16,34 @@ class SourceSettings(ReadOptions):
 
     nodes: Many[Location] = Field((), description="Its node files.")
     edges: Many[Location] = Field((), description="Its edge files.")
+    transformer: TransformerSettings | None = Field(None, description="Python that turns its tables into KGX.")
+    transform_nodes: TransformSettings | None = Field(None, description="Steps that turn its table into nodes.")
+    transform_edges: TransformSettings | None = Field(None, description="Steps that turn its table into edges.")
 
     @model_validator(mode="after")
     def _has_input(self) -> Self:
         if not self.nodes and not self.edges:
             raise ValueError("a source needs `nodes`, `edges` or both.")
+        for kind in KINDS:
+            if self.steps(kind) and self.declines(kind):
+                raise ValueError(f"`transform_{kind}` has nothing to work on, since `{kind}` is empty. Remove one.")
         return self
 
     def inputs(self, kind: Kind) -> tuple[Location, ...]:
         return self.nodes if kind == "nodes" else self.edges
+
+    def steps(self, kind: Kind) -> TransformSettings | None:
+        return self.transform_nodes if kind == "nodes" else self.transform_edges
+
+    def declines(self, kind: Kind) -> bool:
+        """Whether the entry says `nodes: []` or `edges: []`, so that no transformer is asked for that kind."""
+        return kind in self.model_fields_set and not self.inputs(kind)
+
+    @property
+    def locations(self) -> tuple[Location, ...]:
+        """Everything that it reads, other than code."""
+        return (*self.nodes, *self.edges, *(self.transformer.files.values() if self.transformer else ()))
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(each.table for each in self.locations if each.table))

@@ -1,0 +1,95 @@
+"""`merge_datasets`: the merge of an entry under `tables:`, on DataFrames."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import ValidationError
+
+from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
+from kgmerge_assets.errors import UsageError, suggestion
+from kgmerge_assets.formats import arrays
+from kgmerge_assets.project.tables import MergeSettings
+from kgmerge_assets.tables import cells
+from kgmerge_assets.tables.frames import from_frame, to_series
+from kgmerge_assets.tables.merging import merged
+from kgmerge_assets.tables.plain import CellType, Relation
+
+
+def merge_datasets(frames: Mapping[str, pd.DataFrame], **parameters: Any) -> pd.DataFrame:
+    """Stack or join DataFrames by the parameters of an entry under `tables:`. `dataset_keys` defaults to all of them.
+
+    Columns keep their dtypes; NumPy integers and booleans that get gaps become their nullable kin.
+    The result's `attrs["merge"]` holds the merge's figures.
+    """
+    settings = _settings(frames, parameters)
+    inputs = [frames[key] for key in settings.dataset_keys]
+    encoded = [from_frame(frames[key], f"'{key}'") for key in settings.dataset_keys]
+    with duckdb.connect(config={**OFFLINE, "temp_directory": ""}) as connection, ExitStack() as held:
+        engine = DuckEngine(connection)
+        tables = []
+        for frame, columns in zip(inputs, encoded, strict=True):
+            block = cells.block_of(pa.array(np.arange(len(frame))), pa.nulls(len(frame)), columns)
+            uploaded = held.enter_context(engine.uploaded(block.slotted(columns)))
+            tables.append(Relation(f"select * from {uploaded}", block.columns, len(frame)))
+        merge = held.enter_context(merged(engine, settings.output_key or "merged", tables, settings))
+        rows = engine.arrow(f"select * from ({merge.relation.query}) as t order by _row")
+    restored = {}
+    for name, slot in merge.relation.slots.items():
+        origins = [
+            (inputs[place].iloc[:, list(encoded[place]).index(column)], encoded[place][column])
+            for place, column in merge.origins.get(name, ())
+            if column in encoded[place]
+        ]
+        restored[name] = _restored(arrays.whole(rows[slot].cast(cells.TEXT)), merge.relation.columns[name], origins)
+    result = pd.DataFrame(restored, index=pd.RangeIndex(rows.num_rows))
+    result.attrs["merge"] = asdict(merge.figures)
+    for warning in merge.figures.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return result
+
+
+def _settings(frames: Mapping[str, pd.DataFrame], parameters: dict[str, Any]) -> MergeSettings:
+    if not {"dataset_keys", "input_key", "dataset1_key", "dataset2_key"} & set(parameters):
+        parameters = parameters | {"dataset_keys": list(frames)}
+    try:
+        settings = MergeSettings.model_validate(parameters)
+    except ValidationError as error:
+        problems = (
+            " ".join([*map(str, each["loc"]), each["msg"].removeprefix("Value error, ")]) for each in error.errors()
+        )
+        raise UsageError(f"merge_datasets: {' '.join(problems)}") from None
+    if not settings.dataset_keys:
+        raise UsageError("merge_datasets: there is no table to merge.")
+    for key in settings.dataset_keys:
+        if key not in frames:
+            raise UsageError(f"merge_datasets: there is no table '{key}'.{suggestion(key, frames)}")
+    return settings
+
+
+def _restored(
+    stored: pa.Array, kind: CellType, origins: Sequence[tuple["pd.Series[Any]", cells.Encoded]]
+) -> "pd.Series[Any]":
+    """A column of the inputs' own values, found again by their cells. One that was computed is decoded instead."""
+    origins = [each for each in origins if each[1][1] != "none"] or origins[:1]
+    if not origins or (kind == "text" and any(its_kind != "text" for _, (_, its_kind) in origins)):
+        series = to_series(stored, kind)
+        return series.astype("int64") if kind == "integer" and not stored.null_count else series
+    parts = [series for series, _ in origins]
+    if stored.null_count:
+        parts = [pd.Series(pd.array(each.to_numpy())) if _lacks_null(each) else each for each in parts]
+    known = pa.concat_arrays([each for _, (each, _) in origins])
+    places = pc.index_in(stored, known, skip_nulls=True).fill_null(-1).to_numpy()
+    pool = pd.concat(parts, ignore_index=True)
+    return pd.Series(pool.array.take(places, allow_fill=True), dtype=pool.dtype)
+
+
+def _lacks_null(series: "pd.Series[Any]") -> bool:
+    return isinstance(series.dtype, np.dtype) and series.dtype.kind in "biu"

@@ -1,0 +1,148 @@
+"""`join`: tables folded from the left on a key. A null key matches nothing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from kgmerge_assets import sql
+from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.errors import DataError
+from kgmerge_assets.project.tables import MergeSettings
+from kgmerge_assets.tables.matches import COUNTS, PICKS, aggregated_matches, first_matches, key_of, numeric_columns
+from kgmerge_assets.tables.plain import Relation, require_column, select, slot, unified
+
+MAX_ROWS = 1_000_000_000
+# A column of an input: the table's place in `dataset_keys`, and the column's name.
+Origin = tuple[int, str]
+_JOINS = {"inner": "join", "left": "left join", "right": "right join", "outer": "full outer join"}
+
+
+@dataclass(frozen=True)
+class JoinStep:
+    """How the keys of one table met those of the tables before it."""
+
+    table: str
+    matched_keys: int
+    unmatched_left_keys: int
+    unmatched_right_keys: int
+    # The most rows of this table that one row on the left matched.
+    fan_out: int
+    # Matched keys that several of its rows have.
+    repeated_keys: int
+
+
+@dataclass(frozen=True)
+class Joined:
+    relation: Relation
+    steps: tuple[JoinStep, ...]
+    # The columns whose values are the inputs' own.
+    origins: dict[str, list[Origin]]
+
+
+def unused_name(name: str, taken: Sequence[str]) -> str:
+    return next(each for each in (name, *(f"{name}_{n + 2}" for n in range(len(taken)))) if each not in taken)
+
+
+def column_origins(tables: Sequence[Relation], settings: MergeSettings) -> dict[str, list[Origin]]:
+    """The result's columns, each with the columns that it is made of. Key columns of one name are one column."""
+    groups: dict[object, list[Origin]] = {}
+    for place, (key, table) in enumerate(zip(settings.dataset_keys, tables, strict=True)):
+        for name in table.columns:
+            groups.setdefault(name if name == settings.key_of(key) else (place, name), []).append((place, name))
+    uses = Counter(origins[0][1] for origins in groups.values())
+    named: dict[str, list[Origin]] = {}
+    for origins in groups.values():
+        place, name = origins[0]
+        if uses[name] > 1 and (len(tables) == 2 or name in named):
+            suffix = "xy"[place] if len(tables) == 2 else settings.dataset_keys[place]
+            name = unused_name(f"{name}_{suffix}", [*uses, *named])
+        named[name] = origins
+    return named
+
+
+def joined(
+    engine: Engine,
+    held: ExitStack,
+    name: str,
+    tables: Sequence[Relation],
+    settings: MergeSettings,
+    provenance: str | None,
+) -> Joined:
+    """The join, in the left table's row order (the right one's, for a right join). `held` keeps its steps' results."""
+    keys = [settings.key_of(table) for table in settings.dataset_keys]
+    for title, table, key in zip(settings.dataset_keys, tables, keys, strict=True):
+        require_column(table.columns, key, f"The table '{name}' cannot be joined: '{title}'")
+    tables = list(tables)
+    left, values = _side(tables[0], keys[0], 0, settings), _values(tables[0], 0)
+    steps = []
+    computed: set[Origin] = set()
+    for place in range(1, len(tables)):
+        key, counted = keys[place], set()
+        steps.append(_measure(engine, name, left, _side(tables[place], key, place, settings), place, settings))
+        if settings.handle_one_to_many == "first":
+            tables[place] = first_matches(tables[place], key, left)
+        elif settings.handle_one_to_many == "aggregate":
+            numeric = numeric_columns(engine, tables[place], key)
+            tables[place] = aggregated_matches(tables[place], key, left, settings.aggregate_func, numeric)
+            counted = set(numeric) if settings.aggregate_func in COUNTS else set()
+            computed |= {(place, each) for each in numeric if settings.aggregate_func not in PICKS}
+        added = _values(tables[place], place)
+        columns = {each: f"l.{each}" for each in values.values()} | {
+            each: f"coalesce(r.{each}, '0')" if column in counted else f"r.{each}"
+            for (_, column), each in added.items()
+        }
+        query = _step(left, _side(tables[place], key, place, settings), columns, settings.join_how)
+        left, values = f"select * from {held.enter_context(engine.kept(query))}", values | added
+    origins = column_origins(tables, settings)
+    results = [f"coalesce({', '.join(values[each] for each in group)})" for group in origins.values()]
+    types = {column: unified(tables[at].columns[old] for at, old in group) for column, group in origins.items()}
+    if provenance:
+        results.append(sql.text(settings.provenance_value) if settings.provenance_value else "__tables")
+        types[provenance] = "text"
+    query = f"select {select('_row', sql.text(f'tables/{name}'), results)} from ({left}) as t"
+    copied = {column: group for column, group in origins.items() if group[0] not in computed}
+    [(rows,)] = engine.rows(f"select count(*) from ({left}) as t")
+    return Joined(Relation(query, types, rows), tuple(steps), copied)
+
+
+def _values(table: Relation, place: int) -> dict[Origin, str]:
+    return {(place, name): f"t{place}_{slot(at)}" for at, name in enumerate(table.columns)}
+
+
+def _side(table: Relation, key: str, place: int, settings: MergeSettings) -> str:
+    """One input, with its key, its name, and slots that no other input has."""
+    columns = {"_row": "_row", "__key": key_of(table.slots[key]), "__tables": sql.text(settings.dataset_keys[place])}
+    columns |= dict(zip(_values(table, place).values(), table.slots.values(), strict=True))
+    return f"select {sql.select_list(columns)} from ({table.query}) as t"
+
+
+def _step(left: str, right: str, columns: dict[str, str], how: str) -> str:
+    major, minor = ("r", "l") if how == "right" else ("l", "r")
+    bookkeeping = {
+        "_row": f"cast(row_number() over (order by {major}._row nulls last, {minor}._row nulls last) as bigint)",
+        "__key": "coalesce(l.__key, r.__key)",
+        "__tables": "coalesce(l.__tables || '|' || r.__tables, l.__tables, r.__tables)",
+    }
+    return (
+        f"select {sql.select_list(bookkeeping | columns)} "
+        f"from ({left}) as l {_JOINS[how]} ({right}) as r on l.__key = r.__key"
+    )
+
+
+def _measure(engine: Engine, name: str, left: str, right: str, place: int, settings: MergeSettings) -> JoinStep:
+    def counted(side: str) -> str:
+        return f"select __key, count(*) as n from ({side}) as t where __key is not null group by __key"
+
+    [(matched, on_left, on_right, fan_out, repeated, pairs)] = engine.rows(
+        "select count(l.n + r.n), count(l.n), count(r.n), max(case when l.n > 0 then r.n end), "
+        "count(case when l.n > 0 and r.n > 1 then 1 end), sum(cast(l.n as double) * r.n) "
+        f"from ({counted(left)}) as l full outer join ({counted(right)}) as r on l.__key = r.__key"
+    )
+    table = settings.dataset_keys[place]
+    if settings.handle_one_to_many == "keep_all" and (pairs or 0) > MAX_ROWS:
+        raise DataError(
+            f"The table '{name}': joining '{table}' would give {pairs:,.0f} rows, and the limit is {MAX_ROWS:,}. "
+            "Its keys repeat on both sides. Check the key columns, or set `handle_one_to_many`."
+        )
+    return JoinStep(table, matched, on_left - matched, on_right - matched, fan_out or 0, repeated)

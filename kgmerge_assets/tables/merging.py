@@ -1,0 +1,117 @@
+"""One merge of tables: stacking or joining, provenance, deduplication, and the figures that describe it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.project.tables import MergeSettings
+from kgmerge_assets.tables.joining import JoinStep, Origin, joined, unused_name
+from kgmerge_assets.tables.matches import key_of
+from kgmerge_assets.tables.plain import Relation, require_column
+from kgmerge_assets.tables.stacking import stacked, with_constant
+
+
+@dataclass(frozen=True)
+class MergeFigures:
+    # By input table.
+    rows_in: dict[str, int]
+    joins: tuple[JoinStep, ...] = ()
+    duplicates_removed: int = 0
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def unmatched_keys(self) -> int:
+        return sum(step.unmatched_left_keys + step.unmatched_right_keys for step in self.joins)
+
+    @property
+    def fan_out(self) -> int:
+        return max((step.fan_out for step in self.joins), default=0)
+
+
+@dataclass(frozen=True)
+class Merged:
+    relation: Relation
+    figures: MergeFigures
+    origins: dict[str, list[Origin]]
+
+
+@contextmanager
+def merged(engine: Engine, name: str, tables: Sequence[Relation], settings: MergeSettings) -> Iterator[Merged]:
+    """The merge of the tables of `settings.dataset_keys`. Its query can be run until the block ends."""
+    keys = settings.dataset_keys
+    tables = [
+        _with_key(table, settings.key_of(key) if settings.joins else "")
+        for key, table in zip(keys, tables, strict=True)
+    ]
+    taken = [column for table in tables for column in table.columns]
+    provenance = None
+    if settings.add_provenance:
+        provenance = unused_name("_merge_source", taken) if "source" in map(str.lower, taken) else "source"
+    with ExitStack() as held:
+        steps: tuple[JoinStep, ...] = ()
+        if settings.joins:
+            join = joined(engine, held, name, tables, settings, provenance)
+            result, steps, origins = join.relation, join.steps, join.origins
+        else:
+            result = _concatenated(tables, settings, provenance)
+            origins = {
+                column: [(place, column) for place, table in enumerate(tables) if column in table.columns]
+                for column in dict.fromkeys(taken)
+            }
+        distinct = _deduplicated(engine, name, result, settings)
+        rows_in = {key: table.rows for key, table in zip(keys, tables, strict=True)}
+        warnings = tuple(_warnings(rows_in, steps, result, settings))
+        yield Merged(distinct, MergeFigures(rows_in, steps, result.rows - distinct.rows, warnings), origins)
+
+
+def _with_key(table: Relation, key: str) -> Relation:
+    """An empty JSONL file or DataFrame has no columns, yet joins as an empty table."""
+    if table.columns or table.rows or not key:
+        return table
+    return replace(with_constant(table, key, ""), columns={key: "none"})
+
+
+def _concatenated(tables: Sequence[Relation], settings: MergeSettings, provenance: str | None) -> Relation:
+    if not provenance:
+        return stacked(tables)
+    labelled = (
+        with_constant(table, provenance, settings.provenance_value or key)
+        for key, table in zip(settings.dataset_keys, tables, strict=True)
+    )
+    return stacked(list(labelled), last=provenance)
+
+
+def _deduplicated(engine: Engine, name: str, table: Relation, settings: MergeSettings) -> Relation:
+    column = settings.deduplication_column
+    if column is None or not (table.columns or table.rows):
+        return table
+    require_column(table.columns, column, f"`deduplication_column`: the table '{name}'")
+    if settings.keep == "all":
+        return table
+    value = key_of(table.slots[column])
+    query = (
+        f"select t.* from ({table.query}) as t anti join ("
+        f"select _row from ({table.query}) as t where {value} is not null qualify row_number() "
+        f"over (partition by {value} order by _row {'desc' if settings.keep == 'last' else 'asc'}) > 1"
+        ") as repeats on t._row = repeats._row"
+    )
+    [(removed,)] = engine.rows(f"select count({value}) - count(distinct {value}) from ({table.query}) as t")
+    return replace(table, query=query, rows=table.rows - removed)
+
+
+def _warnings(
+    rows_in: dict[str, int], steps: Sequence[JoinStep], result: Relation, settings: MergeSettings
+) -> Iterator[str]:
+    yield from (f"'{key}' has no rows." for key, rows in rows_in.items() if not rows)
+    for step in steps:
+        if not step.matched_keys and step.unmatched_left_keys and step.unmatched_right_keys:
+            yield f"No key of '{step.table}' matched. Check that the key columns spell their values alike."
+    for name, spellings in Counter(map(str.lower, result.columns)).items():
+        if spellings > 1:
+            yield f"Several columns are named '{name}' in different letter case. They stay apart."
+    if settings.provenance_value and not settings.add_provenance:
+        yield "`provenance_value` has no effect without `add_provenance: true`."
+    if settings.aggregate_func != "first" and settings.handle_one_to_many != "aggregate":
+        yield "`aggregate_func` has no effect without `handle_one_to_many: aggregate`."

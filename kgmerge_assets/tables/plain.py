@@ -1,0 +1,127 @@
+"""A plain table on disk and in SQL.
+
+Every cell is stored as text (see `cells`), so tables stack and join whatever their types. Columns are stored by
+place, as `c0`, `c1` and so on: their names may then be anything, and never enter SQL.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+
+from kgmerge_assets import sql
+from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.errors import DataError, suggestion
+from kgmerge_assets.store.fingerprints import files_under
+
+CellType = Literal["none", "text", "boolean", "integer", "float", "nested"]
+BLOCK_ROWS = 100_000
+POSITION = ("_row", "_file")
+
+
+def unified(types: Iterable[CellType]) -> CellType:
+    """The narrowest type that holds them all. `none` is that of a column without values."""
+    present = set(types) - {"none"}
+    if len(present) < 2:
+        return present.pop() if present else "none"
+    return "nested" if "nested" in present else "float" if present == {"integer", "float"} else "text"
+
+
+def slot(place: int) -> str:
+    return f"c{place}"
+
+
+def require_column(columns: Iterable[str], name: str, owner: str) -> None:
+    if name not in (listed := list(columns)):
+        hint = suggestion(name, listed) or f" Its columns are: {', '.join(listed[:40]) or 'none'}."
+        raise DataError(f"{owner} has no column '{name}'.{hint}")
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A query with `_row`, `_file` and a slot for each column. Its `_row` values are those of `files` files."""
+
+    query: str
+    columns: dict[str, CellType]
+    rows: int
+    files: int = 1
+
+    @property
+    def slots(self) -> dict[str, str]:
+        return {name: slot(place) for place, name in enumerate(self.columns)}
+
+
+@dataclass(frozen=True)
+class PlainTable:
+    """Parquet parts, in the order of their rows. A part may lack the last slots."""
+
+    parts: tuple[str, ...]
+    columns: dict[str, CellType]
+    rows: int
+    files: int
+    digest: str
+    # False for a transformer's output whose `_row` is missing or does not rise.
+    in_order: bool = True
+
+    def relation(self, engine: Engine, folder: Path) -> Relation:
+        query = f"select * from {engine.scan([folder / part for part in self.parts])}"
+        return Relation(query, self.columns, self.rows, self.files)
+
+    def blocks(self, folder: Path, size: int = BLOCK_ROWS, parts: Sequence[str] = ()) -> Iterator["Block"]:
+        """The rows in order, of all parts or of some. A table without rows gives one empty block."""
+        import pyarrow.parquet as pq
+
+        for part in parts or self.parts:
+            for file in (each for each in files_under(folder / part) if each.suffix == ".parquet"):
+                with pq.ParquetFile(file) as opened:
+                    yield from (self._block(batch) for batch in opened.iter_batches(size))
+        if not self.rows:
+            yield self._block(pa.record_batch([pa.nulls(0, pa.int64()), pa.nulls(0, pa.string())], POSITION))
+
+    def whole(self, folder: Path) -> "Block":
+        blocks = list(self.blocks(folder))
+        cells = {name: pa.concat_arrays([each.cells[name] for each in blocks]) for name in self.columns}
+        row, file = pa.concat_arrays([each.row for each in blocks]), pa.concat_arrays([each.file for each in blocks])
+        return Block(row, file, cells, self.columns)
+
+    def _block(self, batch: pa.RecordBatch) -> "Block":
+        present = set(batch.schema.names)
+        cells = {
+            name: batch[slot(place)].cast(pa.large_string())
+            if slot(place) in present
+            else pa.nulls(batch.num_rows, pa.large_string())
+            for place, name in enumerate(self.columns)
+        }
+        return Block(batch["_row"], batch["_file"].cast(pa.large_string()), cells, self.columns)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows in memory: their positions, and each column's stored cells and type."""
+
+    row: pa.Array
+    file: pa.Array
+    cells: dict[str, pa.Array]
+    columns: dict[str, CellType]
+
+    def slotted(self, names: Iterable[str]) -> pa.Table:
+        """The stored form, with a slot for each of these columns."""
+        gap = pa.nulls(len(self.row), pa.large_string())
+        slots = {slot(place): self.cells.get(name, gap) for place, name in enumerate(names)}
+        return pa.table({"_row": self.row, "_file": self.file, **slots})
+
+
+@dataclass(frozen=True)
+class Parsed:
+    table: PlainTable
+    # The rows that `malformed: reject` set aside, with the columns `_reason` and `__content`.
+    malformed: tuple[PlainTable, ...]
+    # Malformed rows count too.
+    rows_by_file: dict[str, int]
+
+
+def select(row: str, file: str, values: Iterable[str]) -> str:
+    """The select list of a relation."""
+    return sql.select_list({"_row": row, "_file": file} | {slot(place): each for place, each in enumerate(values)})

@@ -1,0 +1,42 @@
+"""Writing blocks of rows as a plain table."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgmerge_assets.schema import LINE_BITS
+from kgmerge_assets.store.fingerprints import checksum, digest
+from kgmerge_assets.tables.plain import BLOCK_ROWS, Block, CellType, PlainTable, unified
+
+
+def write_blocks(blocks: Iterable[Block], folder: Path, stem: str) -> PlainTable:
+    """Store blocks, whose columns may differ, as one table. Small blocks share a part."""
+    import pyarrow.parquet as pq
+
+    columns: dict[str, CellType] = {}
+    parts: list[str] = []
+    waiting: list[pa.Table] = []
+    rows = written = last_row = 0
+    in_order = True
+
+    def flush() -> None:
+        parts.append(f"{stem}_{len(parts)}.parquet")
+        pq.write_table(pa.concat_tables(waiting, promote_options="default"), folder / parts[-1], compression="lz4")
+        waiting.clear()
+
+    for block in blocks:
+        columns |= {name: unified([columns.get(name, "none"), kind]) for name, kind in block.columns.items()}
+        if rows - written >= BLOCK_ROWS:
+            flush()
+            written = rows
+        waiting.append(block.slotted(columns))
+        rows += len(block.row)
+        if len(block.row):
+            in_order = in_order and not block.row.null_count and block.row[0].as_py() > last_row
+            last_row = block.row[-1].as_py() if in_order else 0
+    if not waiting:
+        waiting.append(Block(pa.nulls(0, pa.int64()), pa.nulls(0, pa.large_string()), {}, {}).slotted(()))
+    flush()
+    content = digest([checksum(folder / part, "xxh3") for part in parts])
+    return PlainTable(tuple(parts), columns, rows, (last_row >> LINE_BITS) + 1, content, in_order)

@@ -1,0 +1,63 @@
+"""The task that stores a plain table as a source's nodes or edges, by the rules of every other KGX input."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from kgmerge_assets.formats.contract import Ingested, Target
+from kgmerge_assets.formats.ingest import ingest_tables
+from kgmerge_assets.project.reading import ReadOptions
+from kgmerge_assets.project.transforms import TransformSettings
+from kgmerge_assets.schema import is_bookkeeping
+from kgmerge_assets.tables import cells
+from kgmerge_assets.tables.plain import Block, PlainTable
+from kgmerge_assets.transformers.steps import applied
+
+
+@dataclass(frozen=True)
+class Piece:
+    table: PlainTable
+    folder: Path
+
+    def blocks(self) -> Iterator[Block]:
+        return self.table.blocks(self.folder)
+
+
+@dataclass(frozen=True)
+class Finish:
+    target: Target
+    options: ReadOptions
+    steps: TransformSettings
+    # Names the steps in messages.
+    title: str
+    # The `_file` of rows that cannot be traced to a line.
+    label: str
+
+    def run(self, pieces: Sequence[Piece], malformed: Sequence[Piece], folder: Path) -> Ingested:
+        return ingest_tables(self._tables(pieces, malformed), self.target, self.options, folder)
+
+    def _tables(self, pieces: Sequence[Piece], malformed: Sequence[Piece]) -> Iterator[pa.Table]:
+        traced = all(piece.table.in_order for piece in pieces)
+        # A batch may lack a column that the steps name, as long as another has it.
+        names = dict.fromkeys(name for piece in pieces for name in piece.table.columns)
+        done = 0
+        for block in (block for piece in pieces for block in piece.blocks()):
+            length = len(block.row)
+            if not traced:
+                row = pa.array(np.arange(done + 1, done + length + 1))
+                block = replace(block, row=row, file=pa.repeat(self.label, length))
+            done += length
+            gap: cells.Encoded = (pa.nulls(length, cells.TEXT), "none")
+            filled = {name: (block.cells[name], block.columns[name]) if name in block.cells else gap for name in names}
+            block = applied(cells.block_of(block.row, block.file, filled), self.steps, self.options, self.title)
+            yield _typed(block, renames=True)
+        yield from (_typed(block, renames=False) for piece in malformed for block in piece.blocks())
+
+
+def _typed(block: Block, renames: bool) -> pa.Table:
+    names = [f"input{name}" if renames and is_bookkeeping(name) else name for name in block.columns]
+    columns = [cells.to_arrow(block.cells[name], kind) for name, kind in block.columns.items()]
+    return pa.table([block.row, block.file, *columns], ["_row", "_file", *names])

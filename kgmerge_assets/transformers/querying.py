@@ -1,0 +1,72 @@
+"""The task that runs a source's `sql`.
+
+Users' queries are DuckDB's on every engine. One thread gives the same rows in the same order each time, and
+the query can read no file, since none would be in the fingerprint.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from kgmerge_assets.engines.duck import OFFLINE
+from kgmerge_assets.errors import DataError
+from kgmerge_assets.formats import columns
+from kgmerge_assets.tables import cells
+from kgmerge_assets.tables.plain import BLOCK_ROWS, Block, PlainTable
+from kgmerge_assets.tables.storing import write_blocks
+from kgmerge_assets.transformers.positions import INPUT_ROW, positions
+
+
+def run_query(
+    query: str, title: str, memory_limit: str | None, table: PlainTable, table_folder: Path, folder: Path, stem: str
+) -> PlainTable:
+    if not table.columns:
+        return write_blocks((), folder, stem)
+    with TemporaryDirectory(dir=folder) as spill:
+        config: dict[str, Any] = {**OFFLINE, "threads": 1, "temp_directory": spill, "python_enable_replacements": False}
+        with duckdb.connect(config=config | ({"memory_limit": memory_limit} if memory_limit else {})) as database:
+            database.execute("set enable_progress_bar = false")
+            _load(database, table, table_folder)
+            database.execute("set enable_external_access = false")
+            try:
+                return write_blocks(_results(database, query, title, table, table_folder), folder, stem)
+            except (duckdb.Error, pa.ArrowException, OSError) as error:
+                raise DataError(f"{title}: the query failed. Its table is named `input`.\n{error}") from None
+
+
+def _load(database: duckdb.DuckDBPyConnection, table: PlainTable, folder: Path) -> None:
+    for place, block in enumerate(cells.typed_tables(table, folder)):
+        database.register("block", block)
+        database.execute(f"{'insert into input' if place else 'create table input as'} select * from block")
+        database.unregister("block")
+
+
+def _results(
+    database: duckdb.DuckDBPyConnection, query: str, title: str, table: PlainTable, folder: Path
+) -> Iterator[Block]:
+    if [each.type for each in database.extract_statements(query)] != [duckdb.StatementType.SELECT]:
+        raise DataError(f"{title}: give one SELECT statement.")
+    relation = database.sql(query)
+    types, names = list(map(str, relation.types)), columns.unique(relation.columns)
+    traced = INPUT_ROW in names and INPUT_ROW not in table.columns
+    known = [(block.row, block.file) for block in table.blocks(folder)] if traced else []
+    row, file = (pa.concat_arrays([each[at] for each in known]) if traced else pa.nulls(0) for at in (0, 1))
+    for batch in relation.to_arrow_reader(BLOCK_ROWS):
+        # DuckDB hands JSON to Arrow as plain text.
+        data = {
+            name: each.cast(pa.json_()) if kind == "JSON" else each
+            for name, kind, each in zip(names, types, batch.columns, strict=True)
+        }
+        numbers = data.pop(INPUT_ROW).to_numpy(zero_copy_only=False) if traced else None
+        encoded = {name: cells.from_arrow(each) for name, each in data.items()}
+        yield cells.block_of(*positions(row, file, numbers, batch.num_rows), encoded)
+    nothing = pa.nulls(0)
+    yield cells.block_of(
+        nothing.cast(pa.int64()),
+        nothing,
+        {name: cells.from_arrow(nothing) for name in names if not (traced and name == INPUT_ROW)},
+    )

@@ -1,0 +1,66 @@
+"""The task that calls a transformer's method."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kgmerge_assets.errors import DataError
+from kgmerge_assets.schema import REQUIRED, Kind
+from kgmerge_assets.tables import cells
+from kgmerge_assets.tables.frames import from_frame, to_frame
+from kgmerge_assets.tables.plain import Block, PlainTable
+from kgmerge_assets.tables.storing import write_blocks
+from kgmerge_assets.transformers.code import Code
+from kgmerge_assets.transformers.importing import blamed, transformer_class
+from kgmerge_assets.transformers.positions import INPUT_ROW, positions
+
+
+@dataclass(frozen=True)
+class MethodCall:
+    code: Code
+    kind: Kind
+    kwargs: dict[str, Any]
+    batch_size: int | None
+    # Whether the source has no files of this kind, so that the table is the other kind's.
+    borrowed: bool
+    # Ends the message of a failure.
+    advice: str
+
+    def run(self, table: PlainTable, table_folder: Path, parts: Sequence[str], folder: Path, stem: str) -> PlainTable:
+        """Transform these parts of a table, and store the output."""
+        blocks = table.blocks(table_folder, self.batch_size, parts) if self.batch_size else [table.whole(table_folder)]
+        with transformer_class(self.code) as found:
+            with blamed(self.code, "creating it", " Take its `kwargs` in the methods, not in `__init__`."):
+                method = getattr(found(), f"transform_{self.kind}")
+            output = write_blocks((self._transformed(method, block) for block in blocks), folder, stem)
+        return output if table.in_order else replace(output, in_order=False)
+
+    def _transformed(self, method: Any, block: Block) -> Block:
+        doing = f"transform_{self.kind}"
+        frame = to_frame(block).rename_axis(INPUT_ROW)
+        with blamed(self.code, doing, self.advice):
+            result = method(frame, **copy.deepcopy(self.kwargs))
+        if self.borrowed and (result is None or self._passes_through(result, block)):
+            result = pd.DataFrame()
+        if not isinstance(result, pd.DataFrame):
+            raise DataError(f"{self.code.title}: {doing} returned {type(result).__name__}. Return a DataFrame.")
+        # Keys that `groupby` or `set_index` moved to the index are columns too.
+        if named := [name for name in result.index.names if name not in (None, INPUT_ROW, *result.columns)]:
+            result = result.reset_index(named)
+        numbers = result.index.to_numpy() if result.index.name == INPUT_ROW else None
+        if INPUT_ROW not in block.columns:
+            result = result.drop(columns=INPUT_ROW, errors="ignore")
+        with blamed(self.code, f"storing the output of {doing}", " Return text, numbers, lists and dicts only."):
+            columns = from_frame(result, "it")
+        return cells.block_of(*positions(block.row, block.file, numbers, len(result)), columns)
+
+    def _passes_through(self, result: object, block: Block) -> bool:
+        """Whether a method that was written for its own kind's table handed the other kind's back."""
+        if not isinstance(result, pd.DataFrame):
+            return False
+        columns = set(result.columns)
+        return columns == set(block.columns) or (self.kind == "nodes" and columns >= set(REQUIRED["edges"]))

@@ -1,0 +1,88 @@
+"""The steps that need no Python: `rename`, `map_values`, `add_prefix` and `constants`."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from kgmerge_assets import biolink
+from kgmerge_assets.errors import DataError
+from kgmerge_assets.formats import json_text
+from kgmerge_assets.formats.arrays import SPACES
+from kgmerge_assets.project.reading import ReadOptions
+from kgmerge_assets.project.transforms import TransformSettings
+from kgmerge_assets.tables import cells
+from kgmerge_assets.tables.plain import Block, require_column
+
+
+def applied(block: Block, steps: TransformSettings, options: ReadOptions, title: str) -> Block:
+    if not block.columns and not len(block.row):
+        return block
+    block = _renamed(block, steps.rename, title)
+    columns = {name: (each, block.columns[name]) for name, each in block.cells.items()}
+    changes = [
+        *(("map_values", name, partial(_mapped, table)) for name, table in steps.map_values.items()),
+        *(("add_prefix", name, partial(_prefixed, prefix)) for name, prefix in steps.add_prefix.items()),
+    ]
+    for step, name, change in changes:
+        require_column(columns, name, f"{title}.{step}: after `rename`, the table")
+        columns[name] = _changed(columns[name], change, _separator(name, options))
+    for name, value in steps.constants.items():
+        constant, kind = cells.from_python([value])
+        columns[name] = pa.repeat(constant[0], len(block.row)), kind
+    return cells.block_of(block.row, block.file, columns)
+
+
+def _renamed(block: Block, new: dict[str, str], title: str) -> Block:
+    for name in new:
+        require_column(block.columns, name, f"{title}.rename: the table")
+    names = {name: new.get(name, name) for name in block.columns}
+    if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
+        raise DataError(f"{title}.rename: two columns would be named '{repeated[0]}'. Rename the other one too.")
+    return replace(
+        block,
+        cells={names[name]: each for name, each in block.cells.items()},
+        columns={names[name]: kind for name, kind in block.columns.items()},
+    )
+
+
+def _separator(name: str, options: ReadOptions) -> str | None:
+    """What stands between a cell's items, if the column is a list."""
+    is_list = name in biolink.LIST_SLOTS or options.column_types.get(name, "").endswith(("list", "[]"))
+    return (options.list_separator or "|") if is_list else None
+
+
+def _changed(column: cells.Encoded, change: Callable[[Any], Any], separator: str | None) -> cells.Encoded:
+    """The column with each value, or each item of a list, changed. Each distinct cell is looked at once."""
+
+    def each_item(value: Any) -> Any:
+        if isinstance(value, str) and separator and separator in value:
+            value = [item for item in value.split(separator) if item.strip(SPACES)]
+        if not isinstance(value, list):
+            return change(value)
+        changed = (each_item(item) if isinstance(item, list) else change(item) for item in value)
+        return [item for each in changed for item in (each if isinstance(each, list) else [each])]
+
+    distinct = column[0].dictionary_encode()
+    changed, kind = cells.from_python(list(map(each_item, cells.to_python(distinct.dictionary, column[1]))))
+    return changed.take(distinct.indices), kind
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value.strip(SPACES) if isinstance(value, str) else json_text.dumps(value).decode()
+
+
+def _mapped(table: dict[str, Any], value: Any) -> Any:
+    return None if value is None else table.get(_text(value), value)
+
+
+def _prefixed(prefix: str, value: Any) -> str | None:
+    start = prefix.removesuffix(":") + ":"
+    if value is None or not (text := _text(value)):
+        return None
+    return text if text.lower().startswith(start.lower()) else start + text
