@@ -1,5 +1,6 @@
 """The one factory of the definitions, for the UI, both command lines, tests and users' own code."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from kgmerge_assets.orchestration.automation import automation
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.inputs import input_assets
 from kgmerge_assets.orchestration.resources import Watcher, build_resources
+from kgmerge_assets.orchestration.tables import table_assets
 from kgmerge_assets.project.project import Project, load_project
 
 
@@ -27,8 +29,11 @@ def build_definitions(
 
 
 def definitions(plan: GraphPlan, watcher: Watcher) -> dg.Definitions:
-    assets = graph_assets(plan)
-    own = dg.Definitions(assets=[*input_assets(plan), *assets], resources=build_resources(plan, watcher))
+    with warnings.catch_warnings():
+        # Dagster is pinned, so its beta features cannot change under us.
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        assets = [*table_assets(plan), *graph_assets(plan)]
+        own = dg.Definitions(assets=[*input_assets(plan), *assets], resources=build_resources(plan, watcher))
     return dg.Definitions.merge(own, automation(plan, assets))
 
 
