@@ -64,7 +64,13 @@ def mask(condition: pa.Array) -> Mask:
     """A boolean array for NumPy, with null as false."""
     if condition.null_count:
         condition = pc.and_kleene(condition, condition.is_valid())
-    return view(condition.cast(pa.uint8()), np.bool_)
+    return _bits(condition.buffers()[1], condition)
+
+
+def _bits(bitmap: pa.Buffer | None, array: pa.Array) -> Mask:
+    first, skipped = divmod(array.offset, 8)
+    packed = np.frombuffer(bitmap or b"", np.uint8)[first:]
+    return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(np.bool_)
 
 
 def where(condition: pa.Array) -> Integers:
@@ -107,15 +113,17 @@ def only(array: pa.Array, keep: pa.Array) -> pa.Array:
 
 def without_empty(array: pa.Array) -> pa.Array:
     """Null for each empty text."""
-    if not len(array):
+    if array.null_count == len(array):
         return array
     ends = offsets(array)
     filled = ends[1:] != ends[:-1]
-    if not array.null_count and filled.all():
-        return array
     if array.null_count:
-        filled &= mask(array.is_valid())
-    return pa.Array.from_buffers(array.type, len(array), [_bitmap(filled), pa.py_buffer(ends), array.buffers()[2]])
+        filled &= _bits(array.buffers()[0], array)
+    nulls = len(array) - np.count_nonzero(filled)
+    if nulls == array.null_count:
+        return array
+    buffers = [_bitmap(filled), pa.py_buffer(ends), array.buffers()[2]]
+    return pa.Array.from_buffers(array.type, len(array), buffers, nulls)
 
 
 def is_plain(data: Bytes) -> bool:

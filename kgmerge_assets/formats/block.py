@@ -27,7 +27,15 @@ class Values:
     values: list[Any]
 
 
-Cells: TypeAlias = pa.Array | Values
+@dataclass(frozen=True)
+class Repeated:
+    """A column whose rows each point at one of its distinct Python values, or are null."""
+
+    distinct: Values
+    indices: pa.Array
+
+
+Cells: TypeAlias = pa.Array | Values | Repeated
 
 
 @dataclass(frozen=True)

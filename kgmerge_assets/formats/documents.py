@@ -6,21 +6,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from kgmerge_assets.errors import DataError
-from kgmerge_assets.formats import arrays, json_text, lines, naming, records
-from kgmerge_assets.formats.block import Block, Job, KindMissingError, Origin, Request, counted
-from kgmerge_assets.formats.streams import PEEK_BYTES, Member, pulled
+from kgmerge_assets.formats import arrays, json_text, limits, lines, naming, records
+from kgmerge_assets.formats.block import BLOCK_BYTES, Block, Job, KindMissingError, Origin, Request, counted
+from kgmerge_assets.formats.outline import TOO_DEEP, Outline, outline
+from kgmerge_assets.formats.streams import PEEK_BYTES, Member
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.schema import KINDS, Kind
 
-# A document up to this size is parsed in one go, which is faster and gives an error its line.
-WHOLE_DOCUMENT_BYTES = 16 << 20
+# A document up to this size is parsed in one go, which gives an error its line.
+WHOLE_DOCUMENT_BYTES = 8 << 20
 _BATCH_RECORDS = 10_000
 
 
@@ -28,7 +28,7 @@ def jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
     stream = lines.utf8(member, request.options.encoding)
     if _is_document(stream.peek(PEEK_BYTES), naming.extension(member.name)):
         return _document(stream, replace(origin, unit="record"), request)
-    return records.jobs(stream, origin, request.options)
+    return records.jobs(lines.chunks(stream, origin.label), origin, request.options)
 
 
 def _is_document(start: bytes, form: str) -> bool:
@@ -46,13 +46,11 @@ def _is_document(start: bytes, form: str) -> bool:
 def _document(stream: io.BufferedReader, origin: Origin, request: Request) -> Iterator[Job]:
     start = stream.read(WHOLE_DOCUMENT_BYTES)
     if stream.peek(1):
-        found = _streamed(start, stream, origin.label, request.kind)
-    else:
-        found = iter(_array_of(_parse_document(start, origin.label), origin.label, request.kind))
-    number = 1
-    while (batch := list(islice(found, _BATCH_RECORDS))) or number == 1:
-        yield partial(_parse_batch, batch, number, origin, request.options)
-        number += _BATCH_RECORDS
+        yield from records.jobs(_streamed(start, stream, origin.label, request.kind), origin, request.options)
+        return
+    found = _array_of(_parse_document(start, origin.label), origin.label, request.kind)
+    for at in range(0, max(len(found), 1), _BATCH_RECORDS):
+        yield partial(_parse_batch, found[at : at + _BATCH_RECORDS], at + 1, origin, request.options)
 
 
 def _parse_batch(batch: list[Any], first: int, origin: Origin, options: ReadOptions) -> Block:
@@ -91,31 +89,58 @@ def _array_of(document: Any, label: str, kind: Kind | None) -> list[Any]:
     raise KindMissingError(label, kind, "array")
 
 
-def _streamed(start: bytes, stream: io.BufferedReader, label: str, kind: Kind | None) -> Iterator[Any]:
-    import ijson
-
-    is_array = start.lstrip().startswith(b"[")
-    if not (is_array or kind):
+def _streamed(start: bytes, stream: io.BufferedReader, label: str, kind: Kind | None) -> Iterator[lines.Chunk]:
+    """The records of a top-level array, or of the array under the kind's key, rewritten as JSON Lines."""
+    level = 1 if start.lstrip().startswith(b"[") else 2
+    key = re.compile(rf'(?i)"{kind}"\s*:\s*$'.encode() if kind and level == 2 else b"")
+    number, inside, found = 1, False, False
+    for data, shape in _segments(start, stream, level, label):
+        opened = (shape.depths == level) & (shape.marks == ord("["))
+        closed = (shape.depths == level - 1) & (shape.steps < 0)
+        commas = shape.offsets[(shape.depths == level) & (shape.marks == ord(","))]
+        begin = 0
+        for offset in [*shape.offsets[opened | closed].tolist(), len(data) - 1]:
+            if inside and data[begin:offset].strip():
+                chunk = _as_lines(data, begin, offset, commas, number)
+                number += chunk.count
+                yield chunk
+            if data[offset] != ord(","):
+                inside = data[offset] == ord("[") and bool(key.search(data[max(offset - 256, 0) : offset]))
+                if inside and found and not kind:
+                    raise KindMissingError(label, kind, "array")
+                found |= inside
+            begin = offset + 1
+    if not found:
         raise KindMissingError(label, kind, "array")
-    pieces = chain([start], iter(partial(stream.read, 1 << 20), b""))
-    # The streaming parser's cost grows with the square of the depth.
-    nesting = json_text.Nesting()
-    named = is_array
 
-    def pull(_size: int) -> bytes:
-        nonlocal named
-        piece = next(pieces, b"")
-        nesting.feed(piece)
-        named = named or bool(re.search(rf'"{kind}"\s*:\s*\['.encode(), piece))
-        return piece
 
-    count = 0
-    try:
-        for record in ijson.items(pulled(pull), "item" if is_array else f"{kind}.item"):
-            count += 1
-            yield record
-    except (ijson.JSONError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        raise DataError(f"{label}, after record {count}: the JSON is broken ({cause}). Export it again.") from None
-    if not (count or named):
-        raise KindMissingError(label, kind, "array")
+def _segments(start: bytes, stream: io.BufferedReader, level: int, label: str) -> Iterator[tuple[bytes, Outline]]:
+    """The document in pieces that each end with a comma between records, or with its last bracket."""
+    data, depth = start, 0
+    while True:
+        shape = outline(data, ",", depth)
+        if shape.too_deep:
+            raise DataError(f"{label}: {TOO_DEEP}. Flatten them.")
+        ends = np.flatnonzero((shape.depths <= 0) | ((shape.depths <= level) & (shape.marks == ord(","))))
+        if (shape.depths[:-1] <= 0).any():
+            break
+        if len(ends):
+            end, depth = int(shape.offsets[ends[-1]]) + 1, int(shape.depths[ends[-1]])
+            yield data[:end], shape.first(int(ends[-1]) + 1)
+            data = data[end:]
+        elif len(data) > limits.LINE_BYTES:
+            raise DataError(f"{label} has a record over {limits.LINE_BYTES >> 20} MB, which is the limit. Shorten it.")
+        more = stream.read(BLOCK_BYTES)
+        if len(ends) and depth == 0 and not (data + more).strip():
+            return
+        if not more or (len(ends) and depth == 0):
+            break
+        data += more
+    raise DataError(f"{label}: the JSON is broken (its brackets do not match). It may be cut short; export it again.")
+
+
+def _as_lines(data: bytes, begin: int, end: int, commas: arrays.Integers, first: int) -> lines.Chunk:
+    text = bytearray(data[begin : end + 1].replace(b"\n", b" "))
+    ends = np.append(commas[(commas >= begin) & (commas < end)], end) - begin
+    np.frombuffer(text, np.uint8)[ends] = ord("\n")
+    return lines.Chunk(text, first, len(ends))

@@ -1,9 +1,8 @@
 """Reads JSON Lines, and turns records into columns."""
 
 import codecs
-import io
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,10 +15,10 @@ from kgmerge_assets.formats.lines import Chunk
 from kgmerge_assets.project.reading import ReadOptions
 
 
-def jobs(stream: io.BufferedReader, origin: Origin, options: ReadOptions) -> Iterator[Job]:
+def jobs(chunks: Iterable[Chunk], origin: Origin, options: ReadOptions) -> Iterator[Job]:
     chunk = None
-    for chunk in lines.chunks(stream, origin.label):
-        for piece in chunk.pieces(rows_per_block(len(flat_json.sample(chunk))), b""):
+    for chunk in chunks:
+        for piece in chunk.pieces(rows_per_block(flat_json.width(chunk)), b""):
             yield partial(_parse_lines, piece, origin, options)
     if chunk is None:
         yield partial(from_records, [], counted(0, 0), origin)
@@ -38,10 +37,10 @@ def _parse_lines(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
         try:
             record = json_text.loads(text.removeprefix(codecs.BOM_UTF8).rstrip(), is_exact)
             if not isinstance(record, dict):
-                raise ValueError("the line is not a JSON object")
+                raise ValueError("it is not a JSON object")
         except ValueError as error:
             cause = json_text.cause(error)
-            malformed.append(origin.malformed(line, cause, "Write one whole object a line", text, options))
+            malformed.append(origin.malformed(line, cause, f"Make each {origin.unit} one whole object", text, options))
         else:
             records.append(record)
             numbers.append(line)

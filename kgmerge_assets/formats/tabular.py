@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.formats import arrays, columns, declared, json_text, lists, reader, values
-from kgmerge_assets.formats.block import Block, Cells, Request, Values
+from kgmerge_assets.formats.block import Block, Cells, Repeated, Request, Values
 from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.formats.pool import in_order
 from kgmerge_assets.project.reading import ReadOptions
@@ -66,6 +66,8 @@ def _with_malformed(table: pa.Table, block: Block) -> pa.Table:
 
 
 def _as_given(cells: Cells, length: int) -> pa.Array:
+    if isinstance(cells, Repeated):
+        return _as_given(cells.distinct, len(cells.distinct.values)).take(cells.indices)
     if not isinstance(cells, Values):
         return arrays.without_empty(cells) if cells.type == pa.string() else cells
     stored = values.stored(cells, length)

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.formats import arrays, json_text
-from kgmerge_assets.formats.block import Cells, Values
+from kgmerge_assets.formats import arrays, json_text, nested
+from kgmerge_assets.formats.block import Cells, Repeated, Values
 from kgmerge_assets.schema import ITEM_SEPARATOR, Column, ItemType
 
 # A float holds every integer up to here.
@@ -43,22 +43,24 @@ class Stored:
 
 
 def stored(cells: Cells, length: int) -> Stored:
+    if isinstance(cells, Repeated):
+        return stored(cells.distinct, len(cells.distinct.values)).changed(lambda each: each.take(cells.indices))
     if isinstance(cells, Values):
         return _from_python(cells, length)
     if cells.null_count == len(cells):
-        return Stored(pa.nulls(length, pa.string()), None, Column("none", _is_list(cells.type)))
+        return Stored(pa.nulls(length, pa.string()), None, Column("none", nested.is_list(cells.type)))
     if pa.types.is_dictionary(cells.type):
         return stored(cells.dictionary_decode(), length)
     if _is_text(cells.type):
         return _from_text(cells if cells.type == pa.string() else pa.concat_arrays([cells]).cast(pa.string()))
-    if _is_list(cells.type) and _is_scalar(cells.type.value_type):
-        sizes = pc.list_value_length(cells).cast(pa.int64())
-        counts = arrays.view(sizes, np.int64) * arrays.mask(sizes.is_valid())
+    if pa.types.is_struct(cells.type):
+        return Stored(nested.as_json(cells), None, Column("json"))
+    if nested.is_list(cells.type) and (_is_scalar(cells.type.value_type) or pa.types.is_struct(cells.type.value_type)):
         items = cells.flatten()
-        return _listed(stored(items, len(items)), counts)
+        return _listed(stored(items, len(items)), nested.item_counts(cells))
     if _is_scalar(cells.type):
         return _from_scalars(cells)
-    return _from_python(Values(np.arange(length), to_python(cells)), length)
+    return _from_python(Values(np.arange(length), nested.to_python(cells)), length)
 
 
 def _from_text(cells: pa.Array) -> Stored:
@@ -70,38 +72,9 @@ def _is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and not pa.types.is_map(kind)
-
-
 def _is_scalar(kind: pa.DataType) -> bool:
     checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_null)
     return _is_text(kind) or pa.types.is_date32(kind) or any(check(kind) for check in checks)
-
-
-def to_python(array: pa.Array) -> list[Any]:
-    if isinstance(array.type, pa.JsonType):
-        return [_parsed(each) for each in array.storage.to_pylist()]
-    if _is_list(array.type) and isinstance(array.type.value_type, pa.JsonType):
-        return [each and list(map(_parsed, each)) for each in array.to_pylist()]
-    if pa.types.is_timestamp(array.type) and array.type.unit == "ns":
-        array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
-    values: list[Any] = array.to_pylist(maps_as_pydicts="lossy")
-    # A struct has every field in every row, where the object it stands for had only those with values.
-    return list(map(_without_nulls, values)) if "struct<" in str(array.type) else values
-
-
-def _parsed(text: str | None) -> Any:
-    try:
-        return text and json_text.loads(text.encode())
-    except ValueError:
-        return text
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _from_scalars(array: pa.Array) -> Stored:
@@ -143,8 +116,7 @@ def joined(items: pa.Array, counts: arrays.Integers) -> pa.Array:
     if items.null_count:
         ends = np.concatenate(([0], np.cumsum(arrays.mask(items.is_valid()))))[ends]
         items = items.drop_null()
-    lists = pa.ListArray.from_arrays(arrays.numbers(ends.astype(np.int32)), items)
-    return arrays.without_empty(pc.binary_join(lists, arrays.text(ITEM_SEPARATOR)))
+    return arrays.without_empty(nested.grouped(items, ends, ITEM_SEPARATOR))
 
 
 def _listed(items: Stored, counts: arrays.Integers) -> Stored:

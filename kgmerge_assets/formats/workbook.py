@@ -40,7 +40,7 @@ def kinds_of_sheets(path: Path) -> frozenset[Kind]:
 
 def jobs(member: streams.Member, origin: Origin, request: Request) -> Iterator[Job]:
     with streams.seekable(member) as handle, _opened(handle, origin.label) as book:
-        rows = book.get_sheet_by_name(_choose(book, origin.label, request)).to_python(skip_empty_area=False)
+        rows = _rows(book, _choose(book, origin.label, request))
     at = _named_header(rows, request)
     if at is None and (at := header.by_layout(_sample(rows))) is None:
         raise DataError(f"{origin.label} is empty: it has no header row. Add one, or leave the file out.")
@@ -52,6 +52,10 @@ def jobs(member: streams.Member, origin: Origin, request: Request) -> Iterator[J
         yield partial(_block, rows[start : start + step], start + 1, names, preamble, replace(origin, unit="row"))
 
 
+def _rows(book: CalamineWorkbook, sheet: str, most: int | None = None) -> list[list[Any]]:
+    return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False, nrows=most)
+
+
 def _choose(book: CalamineWorkbook, label: str, request: Request) -> str:
     if (wanted := request.options.sheet) is not None:
         if wanted not in book.sheet_names:
@@ -61,7 +65,7 @@ def _choose(book: CalamineWorkbook, label: str, request: Request) -> str:
     names = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
     names = [name for name in names if request.kind and naming.marked_kind(name) == request.kind] or names
     if len(names) > 1:
-        starts = {name: book.get_sheet_by_name(name).to_python(nrows=_SAMPLE_ROWS) for name in names}
+        starts = {name: _rows(book, name, _SAMPLE_ROWS) for name in names}
         names = (
             [name for name in names if _named_header(starts[name], request) is not None]
             or [name for name in names if len(starts[name]) > 1 and len(starts[name][0]) > 1]

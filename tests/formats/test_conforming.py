@@ -115,6 +115,7 @@ def test_arrow_tables_of_any_types_are_stored_as_text(read):
             "t": [None, datetime.datetime(2024, 3, 1, 12), None],
             "l": pa.array([["z"], [" a", None, ""], []], pa.large_list(pa.large_string())),
             "s": [None, {"a": 1, "b": None}, {"a": None, "b": "x"}],
+            "o": [None, [{"a": 'x"', "b": [1.5, None]}, None, {"a": "y", "b": None}], []],
             "c": pa.array(["z", "", "q"]).dictionary_encode(),
             "m": pa.array([None, [("k", 1)], None], pa.map_(pa.string(), pa.int8())),
         }
@@ -128,6 +129,7 @@ def test_arrow_tables_of_any_types_are_stored_as_text(read):
         "t": (["2024-03-01T12:00:00", None], "text"),
         "l": ([["a"], None], "text"),
         "s": (['{"a":1}', '{"b":"x"}'], "json"),
+        "o": ([['{"a":"x\\"","b":[1.5,null]}', '{"a":"y"}'], None], "json"),
         "c": ([None, "q"], "text"),
         "m": (['{"k":1}', None], "json"),
         "provided_by": ([["lab"], ["lab"]], "text"),

@@ -13,11 +13,14 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from upath import UPath
 
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats import documents, limits
-from kgmerge_assets.formats.contract import InputFile
+from kgmerge_assets.formats.contract import InputFile, Target
+from kgmerge_assets.formats.ingest import ingest
 from kgmerge_assets.formats.naming import kinds_in, source_name
+from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.schema import LINE_BITS, Column
 
 NODES = b"id\nA:1\nA:2\n"
@@ -157,6 +160,7 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
     for content, name, message in [
         ("→".join(wide), "n.tsv", "10,000 columns"),
         (json.dumps(dict.fromkeys(wide, 1)), "n.jsonl", "10,000 columns"),
+        ("".join(f'{{"id": "A:1", "k{n}": 1}}\n' for n in range(50_000)), "n.jsonl", "10,000 columns"),
         (deep * 70, "n.jsonl", "line 1: values are nested over 100"),
         (f"[{deep}]", "n.json", "nested over 100"),
         ("id\n" + "a" * (5 << 20), "n.tsv", "line 2: the line is longer"),
@@ -201,3 +205,13 @@ def test_published_files_need_no_settings(read):
         assert (len(set(nodes["id"])), len(triples)) == (graph["distinct_nodes"], graph["distinct_triples"]), name
     for name, used in expected["sssom"].items():
         assert read.mappings(REAL / name)[0].rows.rows >= max(used, 1)
+
+
+def test_inputs_and_parts_may_be_on_another_filesystem():
+    root = UPath("memory://test-readers")
+    (root / "out").mkdir(parents=True)
+    (root / "g.zip").write_bytes(zipped({"a_nodes.tsv": NODES}))
+    (root / "b.parquet").write_bytes(parquet(id=["A:3"]))
+    files = [InputFile(root / name, name) for name in ("g.zip", "b.parquet")]
+    found = ingest(files, Target("lab", "nodes"), ReadOptions(), root / "out")
+    assert (found.accepted.rows, [each.name for each in (root / "out").iterdir()]) == (3, ["nodes-00001.parquet"])

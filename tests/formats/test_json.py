@@ -88,7 +88,10 @@ def test_the_content_decides_between_lines_and_an_array(read, name, write):
     assert read.nodes(write(GRAPH["nodes"]), name)["id"] == ["A:1", "A:2"]
 
 
-SCALARS = st.sampled_from([st.text("a é|\t", max_size=3), st.integers(), st.floats(), st.booleans()])
+OBJECTS = st.dictionaries(
+    st.text('a"\\', max_size=2), st.text('}["\\é', max_size=3) | st.lists(st.integers()), max_size=2
+)
+SCALARS = st.sampled_from([st.text("a é|\t", max_size=3), st.integers(), st.floats(), st.booleans(), OBJECTS])
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -100,3 +103,28 @@ def test_both_parsers_give_the_same_rows(read, values):
         patch.setattr(flat_json, "parse", lambda *_: None)
         careful = read.nodes(content, "n.jsonl")
     assert (fast.rows, fast.columns) == (careful.rows, careful.columns)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(OBJECTS, max_size=6), st.integers(1, 40), st.sampled_from([None, 1]), st.booleans())
+def test_a_document_reads_the_same_in_pieces_of_any_size(read, objects, size, indent, bare):
+    nodes = [{"id": "A:1", "x": each} for each in objects]
+    graph = {"about": {"nodes": [1, 2], "a": 1}, "edges": nodes[:1], "nodes": nodes, "z": [3]}
+    content = json.dumps(nodes if bare else graph, indent=indent) + "\n"
+    whole = read.nodes(content, "g.json")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(documents, "WHOLE_DOCUMENT_BYTES", size)
+        patch.setattr(documents, "BLOCK_BYTES", size)
+        assert read.nodes(content, "g.json").rows == whole.rows
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(st.integers(0, 60), st.integers(0, 2), st.text('{}[]":,\\1', max_size=2))
+def test_both_parsers_agree_on_which_line_is_broken(read, at, removed, inserted):
+    line = '{"id":"A:1","s":[{"a":"b"},{"c":[1]}],"l":["x"],"o":{"k":2}}'
+    content = f"{line}\n" * 70 + line[:at] + inserted + line[at + removed :] + f"\n{line}\n"
+    fast = read.nodes(content, "n.jsonl", malformed="reject")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(flat_json, "parse", lambda *_: None)
+        careful = read.nodes(content, "n.jsonl", malformed="reject")
+    assert (fast.rows, fast.rejected) == (careful.rows, careful.rejected)
