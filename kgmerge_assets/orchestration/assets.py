@@ -12,9 +12,11 @@ from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.inputs import MAPPING_FILES, SOURCE_FILES, observations
 from kgmerge_assets.orchestration.metadata import metadata
 from kgmerge_assets.orchestration.resources import Run, as_failure
+from kgmerge_assets.orchestration.tables import asset_name, table_keys, table_metadata
 from kgmerge_assets.pipeline.build import WHOLE, Output, Stage
 from kgmerge_assets.pipeline.catalog import GRAPH_STAGES, PER_SOURCE
 from kgmerge_assets.pipeline.release import refusal, release
+from kgmerge_assets.pipeline.tables import tables
 from kgmerge_assets.store.fingerprints import digest
 
 
@@ -72,7 +74,11 @@ def graph_assets(plan: GraphPlan) -> list[dg.AssetsDefinition]:
 
 
 def _deps(plan: GraphPlan, name: str) -> list[dg.AssetKey]:
-    return plan.keys(ASSETS[name].deps if plan.project.sources else ())
+    used = {
+        "raw_sources": [table for source in plan.project.sources.values() for table in source.tables],
+        "release": list(plan.project.settings.tables),
+    }
+    return [*plan.keys(ASSETS[name].deps if plan.project.sources else ()), *table_keys(plan, used.get(name, ()))]
 
 
 def _asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
@@ -144,12 +150,15 @@ def _data_version(run: Run, stage: Stage[Any]) -> dg.DataVersion:
 
 def _report_catching_up(context: dg.AssetExecutionContext, run: Run) -> dict[str, Any]:
     """Give an event to each upstream output that this step had to make, since the run had left it out."""
-    stages, names = {stage.name: stage for stage in GRAPH_STAGES}, []
+    stages, names = {stage.name: stage for stage in (*GRAPH_STAGES, tables)}, []
     for key, output in list(run.build.outputs.items()):
         name, partition = key
         if name in stages and key not in run.reported and not isinstance(output, KgmergeError) and not output.reused:
             run.reported.add(key)
-            values = metadata(run, stages[name], partition)
+            if name == tables.name:
+                name, partition, values = asset_name(partition), WHOLE, table_metadata(run, partition)
+            else:
+                values = metadata(run, stages[name], partition)
             context.log_event(dg.AssetMaterialization(run.plan.key(name), partition=partition or None, metadata=values))
             names.append(f"{name}[{partition}]" if partition else name)
     if names:

@@ -20,4 +20,8 @@ def _cell(value: object) -> str:
         return f"{value:,}"
     text = " ".join(str("" if value is None else value).replace(ITEM_SEPARATOR, "|").split())
     text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
+    return escaped(text)
+
+
+def escaped(text: str) -> str:
     return re.sub(r"([\\`*_{}\[\]()<>#!|~&$@])", r"\\\1", text)

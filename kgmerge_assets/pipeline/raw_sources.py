@@ -17,7 +17,6 @@ from kgmerge_assets.pipeline.tables import (
     store_relation,
     table_needs,
     table_relation,
-    tables,
 )
 from kgmerge_assets.pipeline.transforming import plain_kinds
 from kgmerge_assets.project.sources import SourceSettings
@@ -65,7 +64,7 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
         needs["what is read as a plain table"] = {
             kind: [each.shown for each in source.inputs(kind)] for kind in as_tables
         }
-        needs |= table_needs(tables.each(build, source.tables))
+        needs |= table_needs(build, source.tables)
     for kind, files in inputs.items():
         needs |= input_needs(files, kind[:-1])
     return Recipe(needs, make)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from kgmerge_assets.pipeline.build import Build, Output, Recipe, partitioned
+from kgmerge_assets.pipeline.build import Build, Output, Recipe, Stage, partitioned
 from kgmerge_assets.pipeline.inputs import Input, InputRecord, find_inputs, input_needs, input_records, unchanged
 from kgmerge_assets.pipeline.stored import store
 from kgmerge_assets.project.reading import ReadOptions
@@ -31,20 +32,19 @@ def tables(build: Build, name: str) -> Recipe[StoredTable]:
         files = find_inputs(build, settings.locations)
         needs |= input_needs(files) | {"how its files are read": reading_needs(settings)}
         return Recipe(needs, partial(_read, build, name, settings, files))
-    outputs = tables.each(build, dict.fromkeys(settings.dataset_keys))
 
     def make(folder: Path) -> StoredTable:
         return _merge(build, name, settings, [table_relation(build, key) for key in settings.dataset_keys], folder)
 
-    return Recipe(needs | table_needs(outputs), make)
+    return Recipe(needs | table_needs(build, settings.dataset_keys), make)
 
 
 def reading_needs(options: ReadOptions) -> object:
     return options.model_dump(include=set(ReadOptions.model_fields))
 
 
-def table_needs(outputs: dict[str, Output[StoredTable]]) -> dict[str, object]:
-    return {f"the table {name}": output.summary.table for name, output in outputs.items()}
+def table_needs(build: Build, names: Sequence[str]) -> dict[str, object]:
+    return {f"the table {name}": tables(build, name).summary.table for name in names}
 
 
 def table_relation(build: Build, name: str) -> Relation:
@@ -123,16 +123,16 @@ def table_files(build: Build, name: str) -> Recipe[TableFiles]:
         )
         return TableFiles(tuple(files), table.rows, escaped)
 
-    return Recipe(table_needs({name: output}) | {"its `export`": [settings.export, settings.escape_formulas]}, make)
+    return Recipe(table_needs(build, [name]) | {"its `export`": [settings.export, settings.escape_formulas]}, make)
 
 
-def exported_tables(build: Build) -> list[str]:
-    """The partitions of `table_files`."""
-    return [name for name, settings in build.settings.tables.items() if settings.export]
+def table_partitions(build: Build) -> dict[Stage[Any], list[str]]:
+    entries = build.settings.tables
+    return {tables: list(entries), table_files: [name for name in entries if entries[name].export]}
 
 
 def _exported(build: Build) -> dict[str, tuple[Output[TableFiles], str]]:
-    outputs = table_files.each(build, exported_tables(build)).values()
+    outputs = table_files.each(build, table_partitions(build)[table_files]).values()
     return {f"tables/{file}": (output, file) for output in outputs for file in output.summary.names}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets.errors import DataError
-from kgmerge_assets.formats import json_text, values
+from kgmerge_assets.formats import json_text, nested, values
 from kgmerge_assets.formats.block import Values
 from kgmerge_assets.tables.plain import Block, CellType, PlainTable
 
@@ -26,8 +26,10 @@ def from_arrow(array: pa.Array) -> Encoded:
         array = array.dictionary_decode()
     if array.type in (pa.string(), TEXT):
         return array.cast(TEXT), "text" if array.null_count < len(array) else "none"
-    if pa.types.is_nested(array.type) or isinstance(array.type, pa.JsonType):
-        return from_python(values.to_python(array))
+    if pa.types.is_nested(array.type):
+        array = nested.as_json(array).cast(pa.json_())
+    if isinstance(array.type, pa.JsonType):
+        return from_python(nested.to_python(array))
     return _from_stored(values.stored(array, len(array)))
 
 
