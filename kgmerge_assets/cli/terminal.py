@@ -29,3 +29,12 @@ def nearby(path: Path) -> str:
     """A path from the working folder, if it lies below it."""
     relative = os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
     return printable(relative)
+
+
+def one_line(text: str) -> str:
+    """Printable text in which a value's line break cannot pass for the start of another line."""
+    return printable(text).replace("\n", "\\n")
+
+
+def place(file: str | None, line: int | None) -> str:
+    return ", ".join(filter(None, [file, line and f"line {line}"]))

@@ -1,0 +1,113 @@
+"""Finding the rows that differ between two graphs, and pairing those that are one node or edge.
+
+Rows with equal content cancel out. The rest are *leftovers*, numbered by `__n`, and are paired one to one by keys
+that go from strict to loose. An edge id is only ever part of a key.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from kgmerge_assets import sql
+from kgmerge_assets.inspection.content import Content, hashed
+from kgmerge_assets.inspection.sides import Side
+from kgmerge_assets.project.merging import EdgeMergeSettings
+from kgmerge_assets.schema import Kind
+from kgmerge_assets.stages.rows import Rows
+
+# Columns of `keys`. Ids count as they stand, as the source wrote them, or after both releases' mappings.
+_IDS = ("__ids", "__written", "__mapped")
+ROUNDS: dict[Kind, tuple[tuple[str, ...], ...]] = {
+    "nodes": (("__ids",), ("__mapped", "__rest"), ("__mapped",), ("__written",)),
+    "edges": (
+        ("__written", "__rest"),
+        ("__mapped", "__rest"),
+        ("__ids", "__merge_key"),
+        ("__ids", "__claim", "__id"),
+        *((ids, "__statement") for ids in _IDS),
+        ("__ids", "__claim", "_source"),
+    ),
+}
+
+
+def surplus(old: Rows, new: Rows, content: Content) -> str:
+    """Each content hash `__h` of which one side has more rows, with the numbers `__old` and `__new`."""
+    hashes = sql.union(
+        f"select {content.whole()} as __h, {is_new} as is_new from ({rows.query}) as t"
+        for is_new, rows in enumerate((old, new))
+    )
+    return f"""
+        select __h, count(*) - sum(is_new) as __old, sum(is_new) as __new from ({hashes}) as t
+        group by __h having count(*) <> 2 * sum(is_new)"""
+
+
+def leftovers(rows: Rows, content: Content, surplus_hashes: str, own: str, other: str) -> str:
+    """A side's rows that the other side lacks. `own` and `other` name their columns of `surplus`."""
+    return f"""
+        select *, hash(__h, __copy) as __n from (
+            select t.*, s.{other} as __shared,
+                row_number() over (partition by t.__h order by _source, _file, _line) as __copy
+            from (select *, {content.whole()} as __h from ({rows.query}) as t) as t
+            join (select * from {surplus_hashes} where {own} > {other}) as s on s.__h = t.__h
+        ) as t where __copy > __shared"""
+
+
+def aliases(nodes: Rows) -> str:
+    """Each node's `id` beside each `alias` that it lists."""
+    listed = sql.items(nodes.value("equivalent_identifiers"))
+    return f"select {nodes.value('id')} as id, unnest({listed}) as alias from ({nodes.query}) as t"
+
+
+def mapped_ids(relations: Iterable[str], content: Content, sides: Iterable[Side]) -> str:
+    """Each `id` in these rows, and the `mapped` id that one side's former ids and then the other's lead to."""
+    ids = sql.union(f"select {column} as id from {relation}" for relation in relations for column in content.ids)
+    query = f"select distinct id, id as mapped from ({ids}) as t"
+    for side in sides:
+        formers = [f"select subject_id as id, object_id as alias from ({side.mappings}) as t"]
+        formers.append(aliases(side.rows("nodes", "nodes")))
+        query = f"""
+            select i.id, coalesce(min(a.id), i.mapped) as mapped from ({query}) as i
+            left join ({sql.union(formers)}) as a on a.alias = i.mapped group by i.id, i.mapped"""
+    return query
+
+
+def key_values(rows: Rows, content: Content) -> dict[str, str]:
+    """The hashes that comparable rows are matched by, except `__mapped`."""
+    keys = {"__ids": hashed(content.ids), "__rest": content.beside_ids()}
+    if content.kind == "nodes":
+        first_listed = sql.first_item(rows.value("equivalent_identifiers"))
+        return keys | {"__written": hashed([f"coalesce({first_listed}, id)"])}
+    return keys | {
+        "__written": hashed(f"coalesce(original_{end}, {end})" for end in content.ids),
+        "__id": hashed(["id"]),
+        "__claim": content.merge_key(rows, EdgeMergeSettings(key="triple")),
+        "__statement": content.merge_key(rows, EdgeMergeSettings(key="statement")),
+        "__merge_key": content.merge_key(rows, EdgeMergeSettings()),
+    }
+
+
+def keys(rows: Rows, content: Content, mapped: str) -> str:
+    """The narrow form of leftovers. `mapped` is a relation of `mapped_ids`."""
+    own = f"select __n, _source, _file, _line, {sql.names(content.ids)}, {sql.select_list(key_values(rows, content))}"
+    joins = " ".join(f"left join {mapped} as m_{each} on m_{each}.id = t.{each}" for each in content.ids)
+    return f"""
+        select t.*, {hashed(f"m_{each}.mapped" for each in content.ids)} as __mapped
+        from ({own} from ({rows.query}) as t) as t {joins}"""
+
+
+def with_more_pairs(old_keys: str, new_keys: str, pairs: str, key: Iterable[str]) -> str:
+    """The `pairs` of `__old` and `__new`, and those that this key makes of the other rows, in file order."""
+    columns = list(key)
+
+    def numbered() -> Iterator[str]:
+        for relation, side in ((old_keys, "__old"), (new_keys, "__new")):
+            yield f"""
+                select __n, {sql.names(columns)},
+                    row_number() over (partition by {sql.names(columns)} order by _source, _file, _line, __n) as __turn
+                from ({unpaired(relation, pairs, side)}) as t"""
+
+    old, new = numbered()
+    equal = " and ".join(f"o.{name} = n.{name}" for name in (*columns, "__turn"))
+    return f"select * from {pairs} union all select o.__n, n.__n from ({old}) as o join ({new}) as n on {equal}"
+
+
+def unpaired(relation: str, pairs: str, side: str) -> str:
+    return f"select t.* from {relation} as t anti join {pairs} as p on p.{side} = t.__n"

@@ -1,0 +1,101 @@
+"""Opening the release that a user names: a database, a release folder or a project."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+import pyarrow as pa
+
+from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
+from kgmerge_assets.errors import DataError, UsageError
+from kgmerge_assets.inspection.tables import ReleaseTables, attached, has_parquet_tables, parquet_tables
+
+_PROJECT_SUFFIXES = (".yaml", ".yml")
+
+
+@contextmanager
+def reading_engine() -> Iterator[DuckEngine]:
+    """An in-memory DuckDB that loads no extension, and spills to a temporary folder."""
+    with (
+        TemporaryDirectory(prefix="kgmerge-") as spill,
+        duckdb.connect(config={**OFFLINE, "temp_directory": spill}) as connection,
+    ):
+        yield DuckEngine(connection)
+
+
+def locate(path: Path) -> Path:
+    """The database file that a path stands for, or the release folder if it has only Parquet tables."""
+    if not path.exists():
+        raise UsageError(f"{path} does not exist. Name a release's database, a release folder or a project folder.")
+    if path.suffix in _PROJECT_SUFFIXES or (path / "kgmerge.yaml").is_file():
+        return _published_by(path)
+    if not path.is_dir():
+        return path
+    databases = sorted(path.glob("*.duckdb"))
+    if len(databases) == 1:
+        return databases[0]
+    if databases:
+        raise UsageError(f"{path} holds several databases: {', '.join(each.name for each in databases)}. Name one.")
+    if has_parquet_tables(path):
+        return path
+    if (path / "release").is_dir():
+        return locate(path / "release")
+    raise UsageError(f"{path} holds no release. Name a release's database, a release folder or a project folder.")
+
+
+def _published_by(project: Path) -> Path:
+    from kgmerge_assets.project.project import load_project
+
+    layout = load_project(project).layout
+    if layout.database.is_file():
+        return layout.database
+    if has_parquet_tables(layout.manifest.parent):
+        return layout.manifest.parent
+    raise UsageError(f"The project at {project} has published no release yet. Run `kgmerge build` first.")
+
+
+@contextmanager
+def opened(engine: DuckEngine, place: Path) -> Iterator[ReleaseTables]:
+    """The tables at a place that `locate` gave, read-only."""
+    with ExitStack() as stack:
+        try:
+            tables = parquet_tables(engine, place) if place.is_dir() else _database(engine, place, stack)
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise unreadable(place, error) from error
+        yield tables
+
+
+def _database(engine: DuckEngine, database: Path, stack: ExitStack) -> ReleaseTables:
+    try:
+        return stack.enter_context(attached(engine, database))
+    except duckdb.Error as error:
+        if not any(sign in str(error) for sign in ("set lock", "already attached", "already open")):
+            raise
+    # Whoever has the file open for writing holds its lock. A copy shows what they last wrote to it.
+    folder = Path(stack.enter_context(TemporaryDirectory(prefix="kgmerge-")))
+    try:
+        return stack.enter_context(attached(engine, Path(shutil.copyfile(database, folder / database.name))))
+    except (duckdb.Error, OSError, DataError) as error:
+        raise DataError(f"{database} is open for writing in another program. Close it there, and try again.") from error
+
+
+def unreadable(place: object, error: Exception) -> DataError:
+    cause = str(error).partition("\n")[0]
+    return DataError(f"{place} cannot be read as a release: {cause}\nName another one, or build it again.")
+
+
+@contextmanager
+def releases(*paths: Path) -> Iterator[list[ReleaseTables]]:
+    """The releases at these paths, on one engine. Damage that shows only when rows are read is reported too."""
+    places = [locate(path) for path in paths]
+    with ExitStack() as stack:
+        engine = stack.enter_context(reading_engine())
+        distinct = {place.resolve(): place for place in places}
+        found = {key: stack.enter_context(opened(engine, place)) for key, place in distinct.items()}
+        try:
+            yield [found[place.resolve()] for place in places]
+        except duckdb.Error as error:
+            raise unreadable(" or ".join(map(str, distinct.values())), error) from error
