@@ -1,12 +1,13 @@
 """What each asset tells the UI about a partition. Counts are numbers, so that the UI plots them across builds."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import astuple, fields
+from dataclasses import astuple
 from typing import Any
 
 import dagster as dg
 
 from kgmerge_assets.orchestration.markdown import table
+from kgmerge_assets.orchestration.qc_metadata import graph_metadata, source_metadata
 from kgmerge_assets.orchestration.resources import Run
 from kgmerge_assets.pipeline.build import Build, Stage
 from kgmerge_assets.pipeline.exports import exports, share_formats
@@ -17,10 +18,8 @@ from kgmerge_assets.pipeline.merged_nodes import merged_nodes
 from kgmerge_assets.pipeline.normalized_edges import normalized_edges
 from kgmerge_assets.pipeline.previews import preview
 from kgmerge_assets.pipeline.pruned_graph import pruned_graph
-from kgmerge_assets.pipeline.qc_report import ledger, qc_report
 from kgmerge_assets.pipeline.raw_sources import raw_sources
 from kgmerge_assets.pipeline.release import release
-from kgmerge_assets.qc.ledger import OUTCOMES, LedgerRow
 from kgmerge_assets.schema import KINDS, Column, unify
 from kgmerge_assets.stages.typed import sql_type
 
@@ -145,26 +144,6 @@ def _merged_edges(build: Build, _: str) -> Metadata:
     }
 
 
-def _ledger(rows: list[LedgerRow]) -> Metadata:
-    totals = {
-        kind if outcome == "kept" else f"{outcome}_{kind}": sum(
-            getattr(row, outcome) for row in rows if row.kind == kind
-        )
-        for outcome in reversed(OUTCOMES)
-        for kind in KINDS
-        if (outcome, kind) not in (("dangling", "nodes"), ("singleton", "edges"))
-    }
-    return totals | {"ledger": table([each.name for each in fields(LedgerRow)], map(astuple, rows))}
-
-
-def _qc_report(build: Build, source: str) -> Metadata:
-    return _ledger(list(qc_report(build, source).summary.ledger))
-
-
-def _release_report(build: Build, _: str) -> Metadata:
-    return _ledger(ledger(build))
-
-
 def _exports(build: Build, source: str) -> Metadata:
     output = exports(build, source)
     return {kind: output.summary.rows.get(kind, 0) for kind in KINDS} | {
@@ -193,9 +172,7 @@ _DESCRIBERS: dict[str, Callable[[Build, str], Metadata]] = {
         _normalized_edges,
         _pruned_graph,
         _merged_edges,
-        _qc_report,
-        _release_report,
         _exports,
         _release,
     )
-}
+} | {"qc_report": source_metadata, "release_report": graph_metadata}

@@ -1,28 +1,43 @@
 """`qc_report`: a source's row ledger, dangling analysis and statistics."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
 from kgmerge_assets.pipeline.graph import graph_of
 from kgmerge_assets.pipeline.joined_graph import joined_graph
 from kgmerge_assets.pipeline.ledger import ledger_rows
-from kgmerge_assets.qc.ledger import LedgerRow
+from kgmerge_assets.qc.dangling import loose_edges
+from kgmerge_assets.qc.ledger import LedgerRow, ledger_figures
+from kgmerge_assets.qc.source_figures import source_findings
+from kgmerge_assets.qc.tally import Findings
 from kgmerge_assets.schema import KINDS
 
 
 @dataclass(frozen=True)
 class SourceReport:
+    """For a source with edges, the stage's folder holds `source_figures.EDGE_HASHES`."""
+
     ledger: tuple[LedgerRow, ...]
+    findings: Findings
 
 
 @partitioned(SourceReport)
 def qc_report(build: Build, name: str) -> Recipe[SourceReport]:
-    graph = graph_of(build)
+    graph, required = graph_of(build), build.settings.gates.required_fields
     needs = {f"its share of the {kind}": graph.share_digest(name, kind) for kind in KINDS} | {
         "the rows it read": joined_graph(build, name).content,
         "its remapped nodes": graph.nodes.resolution.get(name),
+        "gates.required_fields": required and [required.nodes, required.edges],
     }
-    return Recipe(needs, lambda _: SourceReport(ledger_rows(graph, name)))
+
+    def make(folder: Path) -> SourceReport:
+        rows, placeholders = ledger_rows(graph, name), graph.edges.placeholders.rows_of(name)
+        added = {"nodes": placeholders, "placeholder_nodes": placeholders, "loose_edges": loose_edges(build, name)}
+        parts = [Findings(ledger_figures(rows)), Findings(added), source_findings(graph, name, folder)]
+        return SourceReport(rows, Findings.sum(parts))
+
+    return Recipe(needs, make)
 
 
 def ledger(build: Build) -> list[LedgerRow]:

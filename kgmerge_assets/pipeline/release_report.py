@@ -3,10 +3,24 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic_core import to_json
+
+from kgmerge_assets import __version__, biolink
+from kgmerge_assets.identity.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
-from kgmerge_assets.pipeline.graph import graph_of
-from kgmerge_assets.pipeline.qc_report import ledger
-from kgmerge_assets.qc.checks import EDGES_ARE_KEPT, LEDGER_BALANCES, CheckResult
+from kgmerge_assets.pipeline.graph import Graph, graph_of
+from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets.pipeline.previous import baseline_digest, published
+from kgmerge_assets.pipeline.qc_report import ledger, qc_report
+from kgmerge_assets.qc import checks, conflicts, dangling, expectations, gates
+from kgmerge_assets.qc.baseline import Baseline
+from kgmerge_assets.qc.checks import CheckResult
+from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, Repair, Report
+from kgmerge_assets.qc.source_figures import EDGE_HASHES
+from kgmerge_assets.qc.statements import Statements
+from kgmerge_assets.qc.tally import Findings, Tally, collect
+from kgmerge_assets.qc.topology import Topology
+from kgmerge_assets.store import records
 
 PAGE = "report.html"
 DATA = "report.json"
@@ -14,25 +28,116 @@ DATA = "report.json"
 
 @dataclass(frozen=True)
 class ReleaseReport:
-    """The stage's folder holds `PAGE` and `DATA`."""
+    """The stage's folder holds `PAGE` and `DATA`. `findings` is the head of each of their tables."""
 
     checks: tuple[CheckResult, ...]
+    findings: Findings
+    repairs: tuple[Repair, ...]
 
 
 @whole(ReleaseReport)
 def release_report(build: Build) -> Recipe[ReleaseReport]:
-    rows = ledger(build)
+    settings, graph = build.settings, graph_of(build)
+    expected = expectations.read_expectations(build.project.root / file) if (file := settings.gates.qc_expect) else []
+    needs = {
+        "the graph": graph.content,
+        "the sources' reports": {name: output.content for name, output in qc_report.each(build).items()},
+        "id_map": id_map(build).content,
+        "the previous release": baseline_digest(build),
+        "gates": settings.gates,
+        "gates.qc_expect": expected,
+        "the settings that it shows": settings.model_dump(include=_SHOWN),
+    }
 
     def make(folder: Path) -> ReleaseReport:
-        (folder / PAGE).write_text("")
-        (folder / DATA).write_text("{}")
-        edges = [row for row in rows if row.kind == "edges"]
-        none_kept = any(row.rows_read for row in edges) and not any(row.kept for row in edges)
-        return ReleaseReport(
-            (
-                CheckResult(LEDGER_BALANCES.name, all(row.balances for row in rows), True, "The ledger must balance."),
-                CheckResult(EDGES_ARE_KEPT.name, not none_kept, True, "Every edge is dangling, filtered or rejected."),
-            )
-        )
+        report = _report(graph, expected)
+        (folder / PAGE).write_bytes(b"")
+        (folder / DATA).write_bytes(to_json(report, indent=1) + b"\n")
+        head = Findings(report.figures, report.tables).first(ROWS_SHOWN_PER_SOURCE)
+        return ReleaseReport(tuple(report.checks), head, tuple(report.repairs))
 
-    return Recipe({"the graph": graph_of(build).content, "the ledger": rows}, make)
+    return Recipe(needs, make)
+
+
+_SHOWN = {"name", "dangling", "edge_merge", "mappings", "match_predicates", "prefixes", "guards"}
+
+
+def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
+    build = graph.build
+    rows, baseline = ledger(build), _baseline(graph)
+    sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
+    found = Findings.sum(sources.values())
+    shape, loose = _shape(graph, found.table("predicates"))
+    missed, repairs = _dangling(graph)
+    found = Findings.sum([found, shape, _statements(graph, found), conflicts.merge_findings(graph), missed])
+    results = [
+        checks.ledger_balances(rows),
+        checks.ids_are_unique(found),
+        checks.no_dangling_edges(loose),
+        checks.edges_are_kept(rows, found.table("missing_ids")),
+        checks.totals_agree(found),
+        *gates.gate_results(build.settings.gates, rows, found, baseline, _is_published(graph)),
+        *([expectations.judge(graph, expected)] if expected else []),
+    ]
+    failed = [each for each in results if not each.passed]
+    return Report(
+        FORMAT_VERSION,
+        build.settings.name,
+        __version__,
+        biolink.VERSION,
+        "blocked" if any(each.blocking for each in failed) else "warnings" if failed else "passed",
+        results,
+        repairs,
+        rows,
+        found.figures,
+        found.first(ROWS_SHOWN).tables,
+        {name: each.first(ROWS_SHOWN_PER_SOURCE) for name, each in sources.items()},
+        baseline,
+    )
+
+
+def _shape(graph: Graph, predicates: Tally) -> tuple[Findings, Tally]:
+    """With the edges that pruning should have taken."""
+    with Workspace(graph.build.engine) as space:
+        topology = Topology(graph, space)
+        found = topology.findings(predicates)
+        is_wrong = found.figures["edges_without_a_node"] and graph.build.settings.dangling != "keep"
+        return found, topology.loose_edges() if is_wrong else Tally()
+
+
+def _statements(graph: Graph, counted: Findings) -> Findings:
+    engine = graph.build.engine
+    hashes = {name: engine.scan([qc_report(graph.build, name).folder / EDGE_HASHES]) for name in graph.sources("edges")}
+    if not hashes:
+        return Findings()
+    with Workspace(engine) as space:
+        edges = Statements(graph, hashes, space)
+        denied = [edges.contradictions()] if counted.figures["negated_edges"] else []
+        return Findings.sum([edges.repeated_ids(), edges.apart(), *denied])
+
+
+def _dangling(graph: Graph) -> tuple[Findings, list[Repair]]:
+    if not (edges := dangling.lacking_edges(graph.build)):
+        return Findings(), []
+    return collect(graph.build.engine, {"missing_ids": dangling.missing_ids(edges)}), []
+
+
+def _is_published(graph: Graph) -> bool:
+    manifest = published(graph.build)
+    return manifest is not None and manifest.graph_digest == graph.content
+
+
+@dataclass(frozen=True)
+class _PublishedReport:
+    previous: Baseline | None
+
+
+def _baseline(graph: Graph) -> Baseline | None:
+    manifest = published(graph.build)
+    if manifest is None or not manifest.graph_digest:
+        return None
+    if _is_published(graph):
+        # The release before it is gone, but its own report tells how the two differ.
+        report = records.load(_PublishedReport, graph.build.project.layout.report_data)
+        return report.previous if report else None
+    return Baseline(manifest.graph_digest, manifest.created, manifest.ledger)

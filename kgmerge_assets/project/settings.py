@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 from kgmerge_assets.project.engine import EngineSettings
 from kgmerge_assets.project.exports import ExportSettings
 from kgmerge_assets.project.filters import Filter
+from kgmerge_assets.project.gates import GateSettings
 from kgmerge_assets.project.identity import IdentitySettings
 from kgmerge_assets.project.merging import BiolinkSettings, EdgeMergeSettings
 from kgmerge_assets.project.model import Many, Model
@@ -60,6 +61,7 @@ class Settings(IdentitySettings):
     edge_merge: EdgeMergeSettings = Field(default_factory=EdgeMergeSettings)
     biolink: BiolinkSettings = Field(default_factory=BiolinkSettings)
     filters: Many[Filter] = Field((), description="Rules that remove rows, applied in order.")
+    gates: GateSettings = Field(default_factory=GateSettings)
     exports: ExportSettings = Field(default_factory=ExportSettings)
     engine: EngineSettings = Field(default_factory=EngineSettings)
     schedule: ScheduleSettings | None = Field(None, description="When the Dagster daemon rebuilds.")

@@ -1,14 +1,13 @@
-"""The checks on a build, and their results."""
+"""The checks on a build, and their results. Those that are always on and always block are judged here."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
 
 from kgmerge_assets.project.settings import Settings
+from kgmerge_assets.qc.ledger import OUTCOMES, LedgerRow, total
+from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Tally
 
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    description: str
+_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -19,13 +18,103 @@ class CheckResult:
     passed: bool
     blocking: bool
     message: str
-    samples: list[dict[str, str | int | float | None]] = field(default_factory=list)
+    samples: list[Entry] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    description: str
+
+    def result(self, problem: str | None, samples: Iterable[Entry] = (), *, blocking: bool = True) -> CheckResult:
+        """It passes if there is no problem to tell."""
+        shown = Tally(list(samples)).first(SAMPLES).rows if problem else []
+        return CheckResult(self.name, not problem, blocking, problem or self.description, shown)
 
 
 LEDGER_BALANCES = Check("ledger_balances", "Every row that was read is accounted for, exactly once.")
+IDS_ARE_UNIQUE = Check("ids_are_unique", "No two nodes, and no two edges, have the same id.")
+NO_DANGLING_EDGES = Check(
+    "no_dangling_edges", "Both ends of every edge are nodes, unless the project keeps such edges."
+)
 EDGES_ARE_KEPT = Check("edges_are_kept", "If edges were read, some are kept.")
+TOTALS_AGREE = Check("totals_agree", "The report's tables add up to the ledger.")
+ALWAYS = (LEDGER_BALANCES, IDS_ARE_UNIQUE, NO_DANGLING_EDGES, EDGES_ARE_KEPT, TOTALS_AGREE)
+
+# By their keys under `gates:`.
+GATES = {
+    "dangling": Check("dangling_share", "No source loses too many of its edges to pruning."),
+    "drop": Check("drop_since_release", "No source has shrunk too much since the last release."),
+    "least_counts": Check("least_counts", "Each source brings the rows that are expected of it."),
+    "required_fields": Check("required_fields", "Every input row has the required fields."),
+    "biolink": Check("biolink_validity", "The graph follows the Biolink Model."),
+    "qc_expect": Check("qc_expect", "Each file brings the rows that `qc_expect` asks for."),
+}
 
 
 def checks_of(settings: Settings) -> list[Check]:
     """The checks that `release_report` gives a result for."""
-    return [LEDGER_BALANCES, EDGES_ARE_KEPT]
+    return [*ALWAYS, *(check for key, check in GATES.items() if getattr(settings.gates, key))]
+
+
+def first_few(phrases: Sequence[str], separator: str = "; ") -> str:
+    more = [f"and {len(phrases) - _NAMED:,} more"] if len(phrases) > _NAMED else []
+    return separator.join([*phrases[:_NAMED], *more])
+
+
+def _internal(problem: str) -> str:
+    return f"{problem}. No input should cause this: build again with --force, and report it if it stays."
+
+
+def ledger_balances(ledger: Sequence[LedgerRow]) -> CheckResult:
+    wrong = [row for row in ledger if not row.balances]
+    phrases = [
+        f"{row.source} gave {row.rows_read:,} rows of {row.kind}, "
+        f"but {sum(getattr(row, name) for name in OUTCOMES):,} are accounted for"
+        for row in wrong
+    ]
+    return LEDGER_BALANCES.result(_internal(first_few(phrases)) if wrong else None, map(asdict, wrong))
+
+
+def ids_are_unique(found: Findings) -> CheckResult:
+    repeated = [{"kind": kind} | row for kind in ("node", "edge") for row in found.table(f"repeated_{kind}_ids").rows]
+    phrases = [f"{row['count']:,} {row['kind']}s have the id {row['id']}" for row in repeated]
+    return IDS_ARE_UNIQUE.result(_internal(first_few(phrases)) if repeated else None, repeated)
+
+
+def no_dangling_edges(loose: Tally) -> CheckResult:
+    problem = f"{loose.total:,} dangling edges are left in the pruned graph"
+    return NO_DANGLING_EDGES.result(_internal(problem) if loose.total else None, loose.rows)
+
+
+def edges_are_kept(ledger: Sequence[LedgerRow], missing_ids: Tally) -> CheckResult:
+    read, dangling, filtered, rejected, kept = (
+        total(ledger, "edges", name) for name in ("rows_read", "dangling", "filtered", "rejected", "kept")
+    )
+    if kept or not read:
+        return EDGES_ARE_KEPT.result(None)
+    problem = (
+        f"{read:,} edges were read, yet none is kept: "
+        f"{dangling:,} dangling, {filtered:,} filtered and {rejected:,} rejected."
+    )
+    if not dangling:
+        return EDGES_ARE_KEPT.result(f"{problem} Check the filters and the edge files.")
+    missed = ", ".join(f"{row['id']} ({row['count']:,})" for row in missing_ids.first(_NAMED).rows)
+    advice = "Add the node files or mappings that hold them, or see the report's repairs."
+    return EDGES_ARE_KEPT.result(f"{problem} The most-missed ids are {missed}. {advice}", missing_ids.rows)
+
+
+def totals_agree(found: Findings) -> CheckResult:
+    nodes, edges = found.figures["nodes"], found.figures["edges"]
+    expected = {
+        **dict.fromkeys(("categories", "prefixes", "degrees", "components"), nodes),
+        **dict.fromkeys(("predicates", "knowledge_sources", "schema"), edges),
+        "dangling_prefixes": found.figures["dangling_edges"] + found.figures["loose_edges"],
+    }
+    wrong: list[Entry] = [
+        {"table": name, "total": found.table(name).total, "ledger": count}
+        for name, count in expected.items()
+        if found.table(name).total != count
+    ]
+    phrases = [f"`{row['table']}` adds up to {row['total']:,} where the ledger has {row['ledger']:,}" for row in wrong]
+    return TOTALS_AGREE.result(_internal(first_few(phrases)) if wrong else None, wrong)

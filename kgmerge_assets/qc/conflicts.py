@@ -1,0 +1,126 @@
+"""What merging and mapping did that someone should look at: values that lost, and groups that may be wrong."""
+
+from collections.abc import Iterable
+
+from kgmerge_assets import sql
+from kgmerge_assets.identity.findings import Group
+from kgmerge_assets.pipeline.graph import Graph
+from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets.pipeline.stored import SharedTable
+from kgmerge_assets.qc import vocabulary
+from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted
+from kgmerge_assets.schema import Schema
+from kgmerge_assets.stages.edge_key import is_provenance
+from kgmerge_assets.stages.endpoints import TRIPLE
+from kgmerge_assets.stages.node_merge import OWN_ID_ONLY
+
+_PER_GROUP = 5
+_MOST_SHOWN = 50
+_BETWEEN_LISTS = "\x1e"
+
+
+def merge_findings(graph: Graph) -> Findings:
+    nodes, edges, merging = graph.nodes, graph.edges, graph.build.settings.edge_merge
+    shared = {"lost_node_values": _lost_values(graph, nodes.duplicates, nodes.nodes, nodes.columns)}
+    # By default, edges merge only when nothing is lost.
+    if merging.ignore or merging.key in ("statement", "triple"):
+        shared["lost_edge_values"] = _lost_values(graph, edges.duplicates, edges.merged, edges.columns)
+    lost = {name: query for name, query in shared.items() if query}
+    listings = _refusals(graph) | _mixed_groups(graph)
+    for name in lost:
+        rows = f"select * from {name}"
+        listings[f"{name}_by_column"] = counted(rows, {"column": "name", "source": "source"})
+        listings[name] = _few_of_each(rows, "name", column="name", id="id", kept="kept", lost="lost", source="source")
+    tables = collect(graph.build.engine, listings, lost).tables
+    if mixed := tables.pop("mixed_groups", None):
+        tables["unrelated_groups"] = _unrelated(mixed)
+    return Findings.sum([Findings({}, tables), _mapping_findings(graph)])
+
+
+def _lost_values(graph: Graph, duplicates: SharedTable, merged: SharedTable, columns: Schema) -> str | None:
+    """Each value of a merged row that is not the one kept."""
+    contested = [
+        name
+        for name, column in columns.items()
+        if not (column.is_list or is_provenance(name) or name in (*TRIPLE, *OWN_ID_ONLY))
+    ]
+    if not duplicates.rows or not contested:
+        return None
+    cells = ", ".join(
+        f"{{'name': {sql.text(name)}, 'lost': {sql.names([name], 'd')}, 'kept': {sql.names([name], 'm')}}}"
+        for name in contested
+    )
+    rows = graph.relation(duplicates)
+    return f"""
+        select id, source, t.cell.name as name, t.cell.lost as lost, t.cell.kept as kept from (
+            select d._merged_into as id, d._source as source,
+                unnest(list_filter([{cells}], lambda x: x.lost <> x.kept)) as cell
+            from {rows} as d join {rows} as f on f._merged_into = d._merged_into and f._first
+            join {graph.relation(merged)} as m on m._source = f._source and m._row = f._row
+        ) as t"""
+
+
+def _few_of_each(rows: str, group: str, **values: str) -> Listing:
+    order = ", ".join(f"{value} nulls first" for value in values.values())
+    query = f"""
+        select {sql.select_list(values)}, 1 as n from ({rows}) as t
+        qualify row_number() over (partition by {group} order by {order}) <= {_PER_GROUP}"""
+    return Listing(query, tuple(values), _MOST_SHOWN, is_counted=False)
+
+
+def _refusals(graph: Graph) -> dict[str, Listing]:
+    output = id_map(graph.build)
+    if not output.summary.conflicts.rows:
+        return {}
+    rows = f"select * from {output.summary.conflicts.relation(graph.build.engine, output.folder)}"
+    shown = {name: name for name in ("file", "line", "subject_id", "object_id", "reason", "detail")}
+    return {
+        "refused_mappings": counted(rows, {"reason": "reason", "file": "file"}),
+        "refused_samples": _few_of_each(rows, "reason", **shown),
+    }
+
+
+def _mixed_groups(graph: Graph) -> dict[str, Listing]:
+    """Nodes that were merged by mapping, counted by their rows' different lists of categories."""
+    if not graph.nodes.duplicates.rows or not id_map(graph.build).summary.mappings.rows:
+        return {}
+    groups = f"""
+        select _merged_into as id, array_to_string(list_sort(list_distinct(list(category))), chr({ord(_BETWEEN_LISTS)})) as lists
+        from {graph.relation(graph.nodes.duplicates)} where category is not null
+        group by 1 having min(category) <> max(category) and count(_former_id) > 0"""
+    return {"mixed_groups": counted(groups, {"lists": "lists"}, most=10 * KEPT, example="min(id)")}
+
+
+def _unrelated(mixed: Tally) -> Tally:
+    return Tally.of(
+        {
+            "categories": ", ".join(sorted(set(map(vocabulary.main_category, lists)))),
+            "example": row["example"],
+            "count": row["count"],
+        }
+        for row in mixed.rows
+        if vocabulary.are_unrelated(lists := str(row["lists"]).split(_BETWEEN_LISTS))
+    )
+
+
+def _mapping_findings(graph: Graph) -> Findings:
+    ids = id_map(graph.build).summary
+    figures = {
+        "applied_mappings": ids.mappings.rows,
+        "mapping_groups": ids.findings.groups,
+        "same_prefix_groups": ids.findings.same_prefix_groups,
+    }
+    tables = {
+        "unused_mappings": Tally.of_counts("reason", ids.unused),
+        "largest_groups": _groups(ids.findings.largest),
+        "largest_same_prefix_groups": _groups(ids.findings.same_prefix),
+    }
+    return Findings(figures, tables)
+
+
+def _groups(groups: Iterable[Group]) -> Tally:
+    return Tally.of(
+        {"leader": each.leader, "ids": ", ".join(each.ids) + (", …" if each.size > len(each.ids) else "")}
+        | {"count": each.size}
+        for each in groups
+    )

@@ -1,0 +1,63 @@
+"""The edges with an end that is no node: by prefix, by missing id, and a few in full."""
+
+from kgmerge_assets import sql
+from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.pipeline.joined_graph import joined_rows
+from kgmerge_assets.pipeline.pruned_graph import fates_of, pruned_graph
+from kgmerge_assets.qc.tally import SAMPLES, Listing, counted
+from kgmerge_assets.stages import pruning
+from kgmerge_assets.stages.endpoints import ENDS, TRIPLE
+from kgmerge_assets.stages.rows import rank
+
+MOST_MISSED = 50
+
+
+def loose_edges(build: Build, source: str) -> int:
+    """How many of a source's edges lack an end and stay, since the project does not prune."""
+    return pruned_graph(build, source).summary.counts.get(pruning.LOOSE, 0)
+
+
+def _lacking(build: Build, source: str) -> str | None:
+    if not pruned_graph(build, source).summary.dangling and not loose_edges(build, source):
+        return None
+    ends = ", ".join(f"case when _missing in ('{end}', 'both') then {end} end as missing_{end}" for end in ENDS)
+    return f"select *, {ends} from {fates_of(build, source)} where _fate <> {sql.text(pruning.FILTERED)}"
+
+
+def lacking_edges(build: Build) -> str | None:
+    """A query of all such edges, if there are any: `__rank`, the triple, `missing_*` and `written_*` for each end."""
+    written = ", ".join(f"coalesce(__former_{end}, {end}) as written_{end}" for end in ENDS)
+    queries = [
+        f"""select {rank(place)} as __rank, subject, predicate, object, missing_subject, missing_object, {written}
+            from ({query}) as t"""
+        for source, place in build.project.ranks.items()
+        if (query := _lacking(build, source))
+    ]
+    return sql.union(queries) if queries else None
+
+
+def missing_ids(edges: str) -> Listing:
+    """Each edge counts once for each id that it lacks."""
+    others = {"subject": "true", "object": "missing_object is distinct from missing_subject"}
+    ends = sql.union(
+        f"""select missing_{end} as id, subject, predicate, object from ({edges}) as t
+            where missing_{end} is not null and {condition}"""
+        for end, condition in others.items()
+    )
+    return counted(ends, {"id": "id"}, most=MOST_MISSED, example="min(concat_ws(' ', subject, predicate, object))")
+
+
+def source_listings(build: Build, source: str) -> dict[str, Listing]:
+    if not (edges := _lacking(build, source)):
+        return {}
+    prefixes = {
+        f"missing_{end}": sql.case([(f"missing_{end} is not null", sql.prefix(f"missing_{end}"))]) for end in ENDS
+    }
+    samples = f"""
+        select e._file as file, e.{sql.LINE} as line, {sql.names(TRIPLE, "d")}, d._missing as missing, 1 as n
+        from (select * from ({edges}) as t order by _row limit {SAMPLES}) as d
+        join ({joined_rows(build, source, "edges").query}) as e on e._row = d._row"""
+    return {
+        "dangling_prefixes": counted(edges, {"source": sql.text(source), **prefixes}),
+        "dangling_samples": Listing(samples, ("file", "line", *TRIPLE, "missing"), SAMPLES, is_counted=False),
+    }

@@ -1,0 +1,40 @@
+"""The report as data: what `qc_report.json` holds, and what the page and Dagster's metadata show."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kgmerge_assets.qc.baseline import Baseline
+from kgmerge_assets.qc.checks import CheckResult
+from kgmerge_assets.qc.ledger import LedgerRow
+from kgmerge_assets.qc.tally import Findings, Tally
+
+FORMAT_VERSION = 1
+ROWS_SHOWN = 100
+ROWS_SHOWN_PER_SOURCE = 10
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A setting that would recover dangling edges. `setting` is YAML that replaces the project's key of that name."""
+
+    kind: Literal["prefix", "iri", "close_matches", "reversed", "from_nodes", "all_prefixes"]
+    title: str
+    evidence: str
+    recovered_edges: int
+    setting: str
+
+
+@dataclass(frozen=True)
+class Report:
+    format_version: int
+    name: str
+    kgmerge_version: str
+    biolink_version: str
+    verdict: Literal["passed", "warnings", "blocked"]
+    checks: list[CheckResult]
+    repairs: list[Repair]
+    ledger: list[LedgerRow]
+    figures: dict[str, int]
+    tables: dict[str, Tally]
+    sources: dict[str, Findings]
+    previous: Baseline | None

@@ -1,0 +1,102 @@
+"""What one source's share of the graph holds. These figures are cached with the source, and add up for the whole."""
+
+from pathlib import Path
+
+from kgmerge_assets import biolink, sql
+from kgmerge_assets.pipeline.graph import Graph
+from kgmerge_assets.pipeline.normalized_edges import normalized_edges
+from kgmerge_assets.qc import dangling, required_fields, vocabulary
+from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted, sampled
+from kgmerge_assets.schema import Column
+from kgmerge_assets.stages.edge_key import EdgeKey
+from kgmerge_assets.stages.rows import Rows
+
+# A few numbers for each of the source's edges, which spare the whole graph's report a second look at the wide rows.
+EDGE_HASHES = "edge_hashes.parquet"
+PROVENANCE = ("primary_knowledge_source", "knowledge_level", "agent_type")
+_SUM = "sum(n)"
+
+
+def source_findings(graph: Graph, source: str, folder: Path) -> Findings:
+    listings = dangling.source_listings(graph.build, source) | required_fields.listings(graph.build, source)
+    shared = {}
+    if source in graph.sources("nodes"):
+        shared["node_counts"] = _node_counts(graph.share(source, "nodes"))
+        listings |= _node_listings()
+    if source in graph.sources("edges"):
+        graph.build.engine.write(_edge_hashes(graph.share(source, "edges")), folder / EDGE_HASHES)
+        shared["edge_counts"] = f"""
+            select predicate, knowledge_source, lacks, negated, count(*) as n
+            from {graph.build.engine.scan([folder / EDGE_HASHES])} group by 1, 2, 3, 4"""
+        listings |= _edge_listings() | _self_loops(graph, source)
+    return _judged(collect(graph.build.engine, listings, shared).tables)
+
+
+def _node_counts(nodes: Rows) -> str:
+    return f"""
+        select category, {sql.prefix("id")} as prefix, count(*) as n, min(id) as id
+        from ({nodes.query}) as t group by 1, 2"""
+
+
+def _node_listings() -> dict[str, Listing]:
+    rows = "select * from node_counts"
+    lists = {"category": "category"}
+    return {
+        "category_lists": counted(rows, lists, _SUM, 10 * KEPT, "min(id)"),
+        "prefixes": counted(rows, {"prefix": "prefix"}, _SUM),
+        "prefixes_by_category": counted(rows, lists | {"prefix": "prefix"}, _SUM, 10 * KEPT, "min(id)"),
+    }
+
+
+def _edge_hashes(edges: Rows) -> str:
+    """`triple` and `context` together name an edge's statement. `lacks` has a bit for each of `PROVENANCE`."""
+    # As sets, a plain value and a one-item list are equal, so the other sources' column types do not matter.
+    qualifiers = {name: Column(is_list=True) for name in sorted(edges.columns) if biolink.is_qualifier(name)}
+    qualified = EdgeKey(qualifiers).exact(edges) if qualifiers else "''"
+    negated = f"coalesce({edges.value('negated')} = 'true', false)"
+    knowledge_source = edges.value("primary_knowledge_source")
+    lacks = (f"case when {edges.value(name)} is null then {1 << bit} else 0 end" for bit, name in enumerate(PROVENANCE))
+    return f"""
+        select _row, hash({edges.value("id")}) as id, hash(subject, predicate, object) as triple,
+            hash({knowledge_source}, {qualified}, {negated}) as context, {negated} as negated,
+            predicate, {knowledge_source} as knowledge_source, {" + ".join(lacks)} as lacks
+        from ({edges.query}) as t"""
+
+
+def _edge_listings() -> dict[str, Listing]:
+    rows = "select * from edge_counts"
+    return {
+        "predicates": counted(rows, {"predicate": "predicate"}, _SUM),
+        "knowledge_sources": counted(rows, {"knowledge_source": "knowledge_source"}, _SUM),
+        "traits": counted(rows, {"lacks": "lacks", "negated": "negated"}, _SUM),
+    }
+
+
+def _self_loops(graph: Graph, source: str) -> dict[str, Listing]:
+    if not normalized_edges(graph.build, source).summary.new_self_loops:
+        return {}
+    written = {end: f"coalesce(__former_{end}, {end})" for end in ("subject", "object")}
+    loops = f"""
+        select * from ({graph.links(source)}) as t
+        where subject = object and {written["subject"]} <> {written["object"]}"""
+    values = {"source": sql.text(source), "node": "subject", "subject": written["subject"], "predicate": "predicate"}
+    return {"self_loops_by_mapping": sampled(loops, values | {"object": written["object"]})}
+
+
+def _judged(tables: dict[str, Tally]) -> Findings:
+    """Turn the working tables into those that the report shows."""
+    lists, pairs = tables.pop("category_lists", None), tables.pop("prefixes_by_category", None)
+    figures = {}
+    if lists and pairs:
+        tables |= vocabulary.node_tables(lists, pairs)
+    if traits := tables.pop("traits", None):
+        gaps = [(int(str(row["lacks"])), row["count"]) for row in traits.rows]
+        tables["missing_provenance"] = Tally.of(
+            {"column": name, "count": count}
+            for bit, name in enumerate(PROVENANCE)
+            for lacks, count in gaps
+            if lacks >> bit & 1
+        )
+        tables["unknown_predicates"] = vocabulary.unknown_predicates(tables["predicates"])
+        figures["negated_edges"] = Tally([row for row in traits.rows if row["negated"] == "true"]).total
+    return Findings(figures, tables).first(KEPT)

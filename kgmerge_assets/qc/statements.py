@@ -1,0 +1,128 @@
+"""Edges that have something in common: an id, a statement, or a triple that one of them denies."""
+
+from collections.abc import Iterable, Mapping
+
+from kgmerge_assets import sql
+from kgmerge_assets.identity.workspace import Workspace
+from kgmerge_assets.pipeline.graph import Graph
+from kgmerge_assets.project.merging import EdgeMergeSettings
+from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Listing, Tally, collect, counted
+from kgmerge_assets.stages.edge_key import EdgeKey, is_in_statement
+from kgmerge_assets.stages.endpoints import TRIPLE
+from kgmerge_assets.stages.rows import Rows, of_source, stacked
+
+# Comparing whole rows is dear, so only so many values are compared. The first rows in rank order are taken.
+MOST_COMPARED = 200_000
+NO_COLUMN = "(no column that keeps edges apart)"
+
+
+class Statements:
+    """`hashes` gives each source's relation of `source_figures.EDGE_HASHES`."""
+
+    def __init__(self, graph: Graph, hashes: Mapping[str, str], space: Workspace) -> None:
+        self.graph, self.engine, self.space = graph, graph.build.engine, space
+        self.hashes = sql.union(
+            f"""select {sql.text(source)} as _source, _row, id, triple, hash(triple, context) as statement, negated
+                from {relation}"""
+            for source, relation in hashes.items()
+        )
+
+    def repeated_ids(self) -> Findings:
+        doubtful = self.space.keep(f"select id from ({self.hashes}) as t group by id having count(*) > 1")
+        if not self.space.count(doubtful):
+            return Findings()
+        # Different ids can have one hash.
+        ids = f"""
+            select e.id, count(*) as n from ({self.graph.whole("edges", ("id",)).query}) as e
+            semi join {doubtful} as d on d.id = hash(e.id) group by e.id having count(*) > 1"""
+        return collect(self.engine, {"repeated_edge_ids": Listing(ids, ("id",), SAMPLES)})
+
+    def contradictions(self) -> Findings:
+        """The triples that are both asserted and negated."""
+        both = self.space.keep(f"""
+            select h.triple from ({self.hashes}) as h
+            semi join (select triple from ({self.hashes}) as t where negated) as d on d.triple = h.triple
+            where not h.negated group by h.triple""")
+        places = self.space.keep(f"select h.* from ({self.hashes}) as h semi join {both} as b on b.triple = h.triple")
+        if not (sources := self._sources_in(places)):
+            return Findings()
+        links = sql.union(
+            f"""select p._source, p.negated, {sql.names(TRIPLE, "l")} from ({self.graph.links(source)}) as l
+                join ({of_source(places, source)}) as p on p._row = l._row"""
+            for source in sources
+        )
+        query = f"""
+            select {sql.names(TRIPLE)}, min(case when not negated then _source end) as asserted_by,
+                min(case when negated then _source end) as negated_by, 1 as n
+            from ({links}) as t group by 1, 2, 3"""
+        listing = Listing(query, (*TRIPLE, "asserted_by", "negated_by"), 2 * SAMPLES, is_counted=False)
+        return collect(self.engine, {"contradictions": listing})
+
+    def apart(self) -> Findings:
+        """The statements that several edges make, and the columns that kept those edges apart."""
+        shared = self.space.keep(
+            f"select statement, count(*) as n from ({self.hashes}) as t group by statement having count(*) > 1"
+        )
+        [(statements, edges)] = self.engine.rows(f"select count(*), coalesce(sum(n), 0) from {shared}")
+        figures = {"shared_statements": statements, "edges_sharing_a_statement": int(edges)}
+        if not statements:
+            return Findings(figures)
+        key = EdgeKey.of(self.graph.columns["edges"], EdgeMergeSettings())
+        most = max(MOST_COMPARED // len(key.columns), 2)
+        places = self.space.keep(f"""
+            select h._source, h._row, h.statement from ({self.hashes}) as h
+            semi join {shared} as s on s.statement = h.statement
+            order by min(concat(h._source, chr(0), lpad(cast(h._row as text), 19, '0'))) over (partition by h.statement),
+                h._source, h._row
+            limit {most}""")
+        compared, differing = self._differences(places, key)
+        return Findings(figures | {"compared_statements": compared}, {"apart_by_column": differing})
+
+    def _sources_in(self, places: str) -> list[str]:
+        return [name for (name,) in self.engine.rows(f"select distinct _source from {places} order by 1")]
+
+    def _differences(self, places: str, key: EdgeKey) -> tuple[int, Tally]:
+        shares = {source: self.graph.share(source, "edges") for source in self._sources_in(places)}
+        columns = [name for name in key.columns if any(rows.has(name) for rows in shares.values())]
+        picked = {
+            source: Rows(
+                f"""select e.*, p.statement as __statement from ({rows.query}) as e
+                    join ({of_source(places, source)}) as p on p._row = e._row""",
+                (*rows.columns, "__statement"),
+            )
+            for source, rows in shares.items()
+        }
+        rows = stacked(picked, [*columns, "__statement"], self.graph.build.project.ranks)
+        rows = Rows(f"select * from {self.space.keep(rows.query)}", tuple(columns))
+        parts = {name: part for name, part in key.parts(rows).items() if not is_in_statement(name)}
+        found = collect(self.engine, _differing(rows, parts)).tables
+        explained = found["explained"]
+        unexplained: Iterable[Entry] = (
+            {"column": NO_COLUMN, "example": row["example"], "count": row["count"]}
+            for row in explained.rows
+            if row["is_explained"] == "false"
+        )
+        return explained.total, Tally.of([*found["columns"].rows, *unexplained], found["columns"].others)
+
+
+def _differing(rows: Rows, parts: Mapping[str, str]) -> dict[str, Listing]:
+    """Each statement counts for every column on which its edges differ."""
+    cells = ", ".join(f"{{'name': {sql.text(name)}, 'value': {part}}}" for name, part in parts.items())
+    cells = cells or f"{{'name': '', 'value': {sql.NULL_TEXT}}}"
+    sizes = f"""
+        select __statement, count(*) as edges, min(concat_ws(' ', subject, predicate, object)) as triple
+        from ({rows.query}) as t group by 1 having count(*) > 1"""
+    differing = f"""
+        select s.triple, c.* from (
+            select __statement, t.cell.name as name, min(t.cell.value) as low, max(t.cell.value) as high, count(*) as filled
+            from (select __statement, unnest([{cells}]) as cell from ({rows.query}) as t) as t
+            where t.cell.value is not null group by 1, 2
+        ) as c join ({sizes}) as s on s.__statement = c.__statement where c.low <> c.high or c.filled < s.edges"""
+    example = "min(concat(triple, ': ', low, ' ≠ ', case when low = high then '(empty)' else high end))"
+    explained = f"""
+        select s.triple, d.__statement is not null as is_explained from ({sizes}) as s
+        left join (select distinct __statement from ({differing}) as t) as d on d.__statement = s.__statement"""
+    return {
+        "columns": counted(differing, {"column": "name"}, example=example),
+        "explained": counted(explained, {"is_explained": "is_explained"}, example="min(triple)"),
+    }

@@ -1,0 +1,144 @@
+"""The shape of the whole graph. Its edges are joined to its nodes once, and all else is counted on numbers."""
+
+from kgmerge_assets import sql
+from kgmerge_assets.identity.workspace import Workspace
+from kgmerge_assets.pipeline.graph import Graph
+from kgmerge_assets.qc import vocabulary
+from kgmerge_assets.qc.tally import SAMPLES, Findings, Listing, Tally, collect, counted, sampled
+from kgmerge_assets.stages.components import components, numbered
+from kgmerge_assets.stages.endpoints import TRIPLE
+
+HUBS = 20
+_MOST_PATTERNS = 100_000
+
+
+class Topology:
+    """`nodes` has `id`, `name`, `n` and `kind`: a number for its categories and whether it is deprecated.
+
+    `links` has `source` (its rank), the ends' numbers `a` and `b`, their kinds, and a hash of the predicate.
+    """
+
+    def __init__(self, graph: Graph, space: Workspace) -> None:
+        self.graph, self.engine, self.space = graph, graph.build.engine, space
+        nodes = graph.whole("nodes", ("id", "name", "category", "deprecated"))
+        deprecated = f"coalesce({sql.one_of('lower(deprecated)', ('true', 't', 'yes', '1'))}, false)"
+        described = f"select id, name, category, {deprecated} as deprecated from ({nodes.query}) as t"
+        self.kinds = space.keep(numbered(f"select distinct category, deprecated from ({described}) as t"))
+        self.nodes = space.keep(
+            numbered(f"""
+                select t.id, t.name, k.n as kind from ({described}) as t
+                join {self.kinds} as k on k.category = t.category and k.deprecated = t.deprecated""")
+        )
+        ranks = graph.build.project.ranks
+        self.triples = sql.union(
+            [
+                f"select {ranks[source]} as source, {sql.names(TRIPLE)} from ({graph.links(source)}) as t"
+                for source in graph.sources("edges")
+            ]
+            or [sql.empty({"source": "integer"} | dict.fromkeys(TRIPLE, "text"))]
+        )
+        self.links = space.keep(f"""
+            select l.source, s.n as a, o.n as b, s.kind as a_kind, o.kind as b_kind, hash(l.predicate) as predicate
+            from ({self.triples}) as l
+            left join {self.nodes} as s on s.id = l.subject left join {self.nodes} as o on o.id = l.object""")
+
+    def findings(self, predicates: Tally) -> Findings:
+        """`predicates` gives the names that the sources counted."""
+        size = self.space.count(self.nodes)
+        whole = f"(select a, b from {self.links} where a is not null and b is not null)"
+        labels = self.space.enter_context(components(self.engine, whole, size))
+        shared = {"patterns": self._patterns(predicates), "degrees": self._degrees(), "parts": self._parts(labels)}
+        tables = collect(self.engine, self._listings(), shared).tables
+        by_source, unnamed = self._by_source(tables.pop("patterns")), tables.pop("pattern_totals")
+        tables |= {
+            "schema": vocabulary.named_schema(by_source.by(*TRIPLE)),
+            "domain_and_range": vocabulary.out_of_domain_or_range(by_source),
+            "degrees": _by_size(tables["degrees"], "edges_per_node"),
+            "component_sizes": _by_size(tables["component_sizes"], "nodes_per_component"),
+            "deprecated_ends": self._by_source(tables["deprecated_ends"]),
+        }
+        largest = tables["components"].rows[:1]
+        figures = {
+            "components": tables["component_sizes"].total,
+            "largest_component": Tally(largest).total,
+            "isolated_nodes": Tally([row for row in tables["degrees"].rows if row["edges_per_node"] == "0"]).total,
+            "edges_without_a_node": Tally([row for row in unnamed.rows if row["is_loose"] == "true"]).total,
+        }
+        return Findings(figures, tables | self._deprecated_nodes(tables["deprecated_ends"]))
+
+    def _patterns(self, predicates: Tally) -> str:
+        # Past the names that the sources kept, the links are read again.
+        names = sql.literal_rows({"predicate": "text"}, ([str(row["predicate"])] for row in predicates.rows))
+        if (
+            predicates.others
+            or len(predicates.rows) > 200
+            or any(str(row["predicate"]).endswith("…") for row in predicates.rows)
+        ):
+            names = f"select distinct predicate from ({self.triples}) as t"
+        return f"""
+            select t.source, s.category as subject, p.predicate, o.category as object, t.n,
+                s.deprecated or o.deprecated as deprecated
+            from (select source, a_kind, predicate, b_kind, count(*) as n from {self.links} group by 1, 2, 3, 4) as t
+            left join {self.kinds} as s on s.n = t.a_kind left join {self.kinds} as o on o.n = t.b_kind
+            left join ({names}) as p on hash(p.predicate) = t.predicate"""
+
+    def _degrees(self) -> str:
+        ends = f"select a as n from {self.links} union all select b from {self.links}"
+        return f"""
+            select t.id, t.name, t.kind, coalesce(d.degree, 0) as degree
+            from {self.nodes} as t left join (select n, count(*) as degree from ({ends}) as t group by n) as d on d.n = t.n"""
+
+    def _parts(self, labels: str) -> str:
+        return f"""
+            select min(t.id) as id, count(*) as n from {self.nodes} as t join {labels} as c on c.n = t.n
+            group by c.component"""
+
+    def _listings(self) -> dict[str, Listing]:
+        patterns = "select * from patterns"
+        hubs = f"""
+            select id, name, degree as n
+            from (select * from degrees where degree > 0 order by degree desc, id limit {HUBS}) as t"""
+        repeated = f"select id, count(*) as n from {self.nodes} group by id having count(*) > 1 or id is null"
+        return {
+            "patterns": counted(patterns, {name: name for name in ("source", *TRIPLE)}, "sum(n)", _MOST_PATTERNS),
+            "pattern_totals": counted(patterns, {"is_loose": "subject is null or object is null"}, "sum(n)"),
+            "deprecated_ends": counted(f"{patterns} where deprecated", {"source": "source"}, "sum(n)"),
+            "degrees": counted("select * from degrees", {"size": _digits("degree")}),
+            "hubs": Listing(hubs, ("id", "name"), HUBS),
+            "components": Listing("select * from parts", ("id",), SAMPLES),
+            "component_sizes": counted("select * from parts", {"size": _digits("n")}),
+            "repeated_node_ids": Listing(repeated, ("id",), SAMPLES),
+        }
+
+    def _by_source(self, tally: Tally) -> Tally:
+        names = list(self.graph.build.project.sources)
+        return Tally([row | {"source": names[int(str(row["source"]))]} for row in tally.rows], tally.others)
+
+    def _deprecated_nodes(self, edges: Tally) -> dict[str, Tally]:
+        if not edges.total:
+            return {}
+        linked = f"""
+            select d.id, d.name, d.degree as n from ({self._degrees()}) as d join {self.kinds} as k on k.n = d.kind
+            where k.deprecated and d.degree > 0"""
+        return collect(self.engine, {"deprecated_nodes": Listing(linked, ("id", "name"), HUBS)}).tables
+
+    def loose_edges(self) -> Tally:
+        """The edges of the graph that have an end which is no node."""
+        loose = f"""
+            select l.* from ({self.triples}) as l
+            left join {self.nodes} as s on s.id = l.subject left join {self.nodes} as o on o.id = l.object
+            where s.id is null or o.id is null"""
+        return collect(self.engine, {"loose": sampled(loose, {name: name for name in TRIPLE})}).table("loose")
+
+
+def _digits(number: str) -> str:
+    """How many binary digits a number has."""
+    return f"case when {number} = 0 then 0 else cast(floor(log2({number} + 0.5)) as integer) + 1 end"
+
+
+def _by_size(by_digits: Tally, column: str) -> Tally:
+    def span(digits: int) -> str:
+        return str(digits) if digits < 2 else f"{1 << (digits - 1):,}–{(1 << digits) - 1:,}"
+
+    counts = {int(str(row["size"])): row["count"] for row in by_digits.rows}
+    return Tally([{column: span(digits), "count": counts[digits]} for digits in sorted(counts)])
