@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from kgmerge_assets.errors import KgmergeError as KgmergeError
+    from kgmerge_assets.inspection.api import open_release as open_release
     from kgmerge_assets.orchestration.factory import build_definitions as build_definitions
     from kgmerge_assets.tables.datasets import merge_datasets as merge_datasets
     from kgmerge_assets.transformers.base import GraphTransformer as GraphTransformer
@@ -18,6 +19,7 @@ _HOMES = {
     "build_definitions": "orchestration.factory",
     "GraphTransformer": "transformers.base",
     "merge_datasets": "tables.datasets",
+    "open_release": "inspection.api",
     "KgmergeError": "errors",
 }
 

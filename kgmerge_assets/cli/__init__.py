@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from kgmerge_assets import __version__
-from kgmerge_assets.cli import build, diff, init, merge, partition_range, status, ui
+from kgmerge_assets.cli import build, diff, explain, init, merge, partition_range, status, ui
 from kgmerge_assets.errors import KgmergeError, explained
 
 
@@ -29,5 +29,5 @@ def main() -> None:
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 
 
-for _module in (build, diff, init, merge, partition_range, status, ui):
+for _module in (build, diff, explain, init, merge, partition_range, status, ui):
     main.add_command(_module.command)

@@ -37,4 +37,4 @@ def one_line(text: str) -> str:
 
 
 def place(file: str | None, line: int | None) -> str:
-    return ", ".join(filter(None, [file, line and f"line {line}"]))
+    return ", ".join(filter(None, [file, f"line {line}" if line else None]))

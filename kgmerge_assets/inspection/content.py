@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from kgmerge_assets import sql
 from kgmerge_assets.inspection.sides import PLACE, Side
@@ -63,9 +64,9 @@ class Content:
         """A hash of all that a comparable row says, but for its ids."""
         return hashed(["''", *(sql.name(name) for name in self.columns if name not in self.ids)])
 
-    def merge_key(self, rows: Rows, settings: EdgeMergeSettings) -> str:
+    def merge_key(self, rows: Rows, key: Literal["all", "statement", "triple"]) -> str:
         """A hash of what comparable edges must agree on to merge, but for their ends."""
-        parts = EdgeKey.of(self.columns, settings).parts(rows)
+        parts = EdgeKey.of(self.columns, EdgeMergeSettings(key=key, ignore=())).parts(rows)
         return hashed(part for name, part in parts.items() if name not in ENDS)
 
     def _normal(self, name: str, value: str) -> str:

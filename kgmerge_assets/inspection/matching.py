@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from kgmerge_assets import sql
 from kgmerge_assets.inspection.content import Content, hashed
 from kgmerge_assets.inspection.sides import Side
-from kgmerge_assets.project.merging import EdgeMergeSettings
 from kgmerge_assets.schema import Kind
 from kgmerge_assets.stages.rows import Rows
 
@@ -78,9 +77,9 @@ def key_values(rows: Rows, content: Content) -> dict[str, str]:
     return keys | {
         "__written": hashed(f"coalesce(original_{end}, {end})" for end in content.ids),
         "__id": hashed(["id"]),
-        "__claim": content.merge_key(rows, EdgeMergeSettings(key="triple")),
-        "__statement": content.merge_key(rows, EdgeMergeSettings(key="statement")),
-        "__merge_key": content.merge_key(rows, EdgeMergeSettings()),
+        "__claim": content.merge_key(rows, "triple"),
+        "__statement": content.merge_key(rows, "statement"),
+        "__merge_key": content.merge_key(rows, "all"),
     }
 
 

@@ -1,10 +1,13 @@
 """Opening the release that a user names: a database, a release folder or a project."""
 
+import json
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -31,7 +34,7 @@ def locate(path: Path) -> Path:
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a release's database, a release folder or a project folder.")
     if path.suffix in _PROJECT_SUFFIXES or (path / "kgmerge.yaml").is_file():
-        return _published_by(path)
+        return published_by(path)
     if not path.is_dir():
         return path
     databases = sorted(path.glob("*.duckdb"))
@@ -46,7 +49,8 @@ def locate(path: Path) -> Path:
     raise UsageError(f"{path} holds no release. Name a release's database, a release folder or a project folder.")
 
 
-def _published_by(project: Path) -> Path:
+def published_by(project: Path | None) -> Path:
+    """What `locate` gives for a project, or for the default one."""
     from kgmerge_assets.project.project import load_project
 
     layout = load_project(project).layout
@@ -54,7 +58,7 @@ def _published_by(project: Path) -> Path:
         return layout.database
     if has_parquet_tables(layout.manifest.parent):
         return layout.manifest.parent
-    raise UsageError(f"The project at {project} has published no release yet. Run `kgmerge build` first.")
+    raise UsageError(f"There is no release at {layout.manifest.parent} yet. Run `kgmerge build` first.")
 
 
 @contextmanager
@@ -65,7 +69,7 @@ def opened(engine: DuckEngine, place: Path) -> Iterator[ReleaseTables]:
             tables = parquet_tables(engine, place) if place.is_dir() else _database(engine, place, stack)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise unreadable(place, error) from error
-        yield tables
+        yield replace(tables, place=place)
 
 
 def _database(engine: DuckEngine, database: Path, stack: ExitStack) -> ReleaseTables:
@@ -80,6 +84,18 @@ def _database(engine: DuckEngine, database: Path, stack: ExitStack) -> ReleaseTa
         return stack.enter_context(attached(engine, Path(shutil.copyfile(database, folder / database.name))))
     except (duckdb.Error, OSError, DataError) as error:
         raise DataError(f"{database} is open for writing in another program. Close it there, and try again.") from error
+
+
+def manifest_of(release: ReleaseTables) -> dict[str, Any] | None:
+    """The manifest that lies with a release, if there is one and it describes this graph."""
+    place = release.place
+    beside = [place.with_suffix(".manifest.json"), place.with_name("manifest.json")] if place.is_file() else []
+    for path in beside or [place / "manifest.json"]:
+        with suppress(OSError, ValueError):
+            manifest = json.loads(path.read_bytes())
+            if isinstance(manifest, dict) and manifest.get("graph_digest", "") == release.info.get("graph_digest"):
+                return manifest
+    return None
 
 
 def unreadable(place: object, error: Exception) -> DataError:

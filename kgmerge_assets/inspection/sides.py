@@ -63,11 +63,13 @@ def _as_text(table: Table, condition: str) -> Rows:
         "_line": first_of("_line", kind="bigint"),
         "__detail": first_of(*DETAILS),
     }
-    values = {name: _stored(sql.name(name), column) for name, column in _data_columns(table).items()}
+    values = {name: stored_text(sql.name(name), column) for name, column in _data_columns(table).items()}
     return Rows(f"select {sql.select_list(place | values)} from {table.relation} where {condition}", tuple(values))
 
 
-def _stored(value: str, column: Column) -> str:
+def stored_text(value: str, column: Column) -> str:
+    """A typed value as stored text."""
+
     def as_text(item: str) -> str:
         return f"cast({f'to_json({item})' if column.item == 'json' else item} as text)"
 

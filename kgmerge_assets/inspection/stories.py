@@ -1,0 +1,111 @@
+"""What `explain` finds. `dataclasses.asdict` of an `Explanation` is the JSON that `kgmerge explain --json` prints."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+LISTED = 200
+# A node's fate is `missing` if edges or mappings name its id and no node row has it.
+Fate = Literal["kept", "filtered", "dangling", "singleton", "missing"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """An input row. `written` is the id, or an edge's triple, as that row gave it, where the release tells."""
+
+    source: str | None
+    file: str | None
+    line: int | None
+    written: str | None = None
+
+
+@dataclass(frozen=True)
+class Value:
+    """A value or list item, and the best-ranked row that gave it. One that no row gave was added by the merge."""
+
+    value: str
+    origin: Origin | None
+
+
+@dataclass(frozen=True)
+class Field:
+    column: str
+    values: tuple[Value, ...]
+    lost: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One rewrite of an id: a mapping row, or else a prefix that was respelt."""
+
+    from_id: str
+    to_id: str
+    how: Literal["mapped", "respelt"]
+    predicate: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Refusal:
+    subject_id: str
+    object_id: str
+    reason: str
+    detail: str | None
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class LostEdges:
+    """A node's edges that one rule removed."""
+
+    fate: Fate
+    rule: str
+    rows: int
+    samples: tuple[Origin, ...]
+
+
+@dataclass(frozen=True)
+class NodeEdges:
+    kept: int
+    dangling: int
+    filtered: int
+    lost: tuple[LostEdges, ...]
+
+
+@dataclass(frozen=True)
+class Story:
+    """All that a release tells about one node or edge. Listings are cut at `LISTED` entries."""
+
+    id: str | None
+    fate: Fate
+    # A node's name, or an edge's triple.
+    label: str | None = None
+    # What removed it.
+    rule: str | None = None
+    row_count: int = 0
+    rows: tuple[Origin, ...] = ()
+    fields: tuple[Field, ...] = ()
+    # The way from the id that was asked about, or from an edge's ends as they were written.
+    mappings_followed: tuple[Step, ...] = ()
+    # The other mappings that lead to a node.
+    other_mappings: tuple[Step, ...] = ()
+    mappings_refused: tuple[Refusal, ...] = ()
+    edges: NodeEdges | None = None
+
+
+@dataclass(frozen=True)
+class Rejection:
+    origin: Origin
+    reason: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """One id can stand for a node and for edges, and several sources can use one edge id."""
+
+    id: str
+    nodes: list[Story] = field(default_factory=list)
+    edges: list[Story] = field(default_factory=list)
+    rejected: list[Rejection] = field(default_factory=list)

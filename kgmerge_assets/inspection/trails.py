@@ -1,0 +1,104 @@
+"""Following an id to its canonical form through a release's tables."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from kgmerge_assets import sql
+from kgmerge_assets.inspection.lookup import Lookup, Record
+from kgmerge_assets.inspection.opening import manifest_of
+from kgmerge_assets.inspection.stories import LISTED, Refusal, Step
+from kgmerge_assets.stages.endpoints import ENDS
+from kgmerge_assets.stages.spelling import Synonyms
+
+NODE_TABLES = ("nodes", "singleton_nodes", "filtered_nodes")
+EDGE_TABLES = ("edges", "dangling_edges", "filtered_edges")
+_SIDES = ("subject_id", "object_id")
+
+
+def canonical_ids(look: Lookup, identifier: str, search_edges: bool) -> list[str]:
+    """What an id stands for as a node, by the firmest evidence there is. Only a merely listed id can have several."""
+    return next(filter(None, _evidence(look, identifier, search_edges)), [])
+
+
+def _evidence(look: Lookup, identifier: str, search_edges: bool) -> Iterator[list[str]]:
+    def found(tables: Iterable[str], wanted: str, *columns: str) -> list[str]:
+        rows = (
+            look.select(table, f"distinct cast({wanted} as text)", look.holding(table, columns, [identifier]))
+            for table in tables
+            if look.has(table, wanted)
+        )
+        return sorted({value for each in rows for (value,) in each if value})[:LISTED]
+
+    yield found(NODE_TABLES, "id", "id")
+    yield found(["mappings"], "subject_id", *_SIDES)
+    yield found(["duplicate_nodes"], "_merged_into", "_former_id")
+    for end in ENDS if search_edges else ():
+        yield found(EDGE_TABLES, end, end)
+    yield found(NODE_TABLES, "id", "equivalent_identifiers")
+    for end in ENDS if search_edges else ():
+        yield found([*EDGE_TABLES, "duplicate_edges"], end, f"original_{end}")
+    for side in _SIDES:
+        yield found(["mapping_conflicts"], side, side)
+
+
+def respelt(look: Lookup, identifier: str) -> str | None:
+    """The graph's spelling of an id that no input wrote this way: by letter case, or by the manifest's `prefixes`."""
+    synonyms = Synonyms.of({})
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        synonyms = Synonyms.of((manifest_of(look.release) or {})["settings"]["prefixes"])
+    folded = synonyms.folded(identifier)
+    _, colon, local = folded.partition(":")
+    places = [(table, "id") for table in NODE_TABLES] + [("mappings", side) for side in _SIDES]
+    places += [(table, end) for table in EDGE_TABLES for end in ENDS]
+    for table, column in (each for each in places if colon and look.has(*each)):
+        value = f"cast({column} as text)"
+        same = f"ends_with({value}, {sql.text(colon + local)}) and lower({value}) = lower({sql.text(folded)})"
+        if rows := look.select(table, value, same, "order by 1 limit 1"):
+            return str(rows[0][0])
+    return None
+
+
+class Trails:
+    """The mappings that lead to one canonical id."""
+
+    def __init__(self, look: Lookup, canonical: str) -> None:
+        self.look, self.canonical = look, canonical
+        self.steps = tuple(map(_step, look.matching("mappings", ["subject_id"], canonical)))
+
+    def path(self, written: str) -> tuple[Step, ...]:
+        """Empty if nothing rewrote the id, as when a source itself lists it as equivalent or original."""
+        steps: dict[str, Step] = {}
+        at = written
+        while at != self.canonical and at not in steps and (step := self._step_from(at, is_first=not steps)):
+            steps[at], at = step, step.to_id
+        return tuple(steps.values())
+
+    def _step_from(self, at: str, is_first: bool) -> Step | None:
+        known = [each for each in self.steps if each.from_id == at]
+        if not known and len(self.steps) == LISTED:
+            known = list(map(_step, self.look.matching("mappings", ["object_id"], at)))
+        if known or not is_first:
+            return known[0] if known else None
+        # The release does not record respellings, but one keeps the end of the id.
+        spellings = [each for each in (self.canonical, *(step.from_id for step in self.steps)) if _respells(at, each)]
+        same_letters = [each for each in spellings if each.lower() == at.lower()]
+        return Step(at, (same_letters or spellings)[0], "respelt") if spellings else None
+
+    def refusals(self, *others: str) -> tuple[Refusal, ...]:
+        """The refused mappings that name an id of this group, or one of the others."""
+        ids = [self.canonical, *others, *(step.from_id for step in self.steps)]
+        return tuple(
+            Refusal(row["subject_id"], row["object_id"], row["reason"], row["detail"], row["file"], row["line"])
+            for row in self.look.matching("mapping_conflicts", _SIDES, *ids)
+        )
+
+
+def _step(row: Record) -> Step:
+    to_id, file = row.get("via_id") or row["subject_id"], row.get("file") or row.get("mapping_source")
+    return Step(row["object_id"], to_id, "mapped", row.get("predicate_id"), file, row.get("line"))
+
+
+def _respells(written: str, spelling: str) -> bool:
+    local = spelling.partition(":")[2]
+    start = written.removesuffix(local)
+    return bool(local) and start != written and ":" in start and not start[-1].isalnum()

@@ -1,0 +1,67 @@
+import re
+import shutil
+
+import pytest
+from building import REPOSITORY, build, rebuild
+
+from kgmerge_assets import KgmergeError, open_release
+
+FILES = {
+    "a_nodes.jsonl": """{"id": "A:1", "category": ["biolink:Gene", "biolink:Protein"], "size": 9007199254740993}
+{"id": "A:'2", "name": "two"}""",
+    "a_edges.jsonl": """{"subject": "A:1", "predicate": "biolink:affects", "object": "A:'2", "negated": true, "n": 2}
+{"subject": "A:1", "predicate": "biolink:treats", "object": "A:'2", "n": 0.5}""",
+}
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    with open_release(build(tmp_path_factory.mktemp("api"), FILES).folder) as opened:
+        yield opened
+
+
+def test_list_cells_are_lists_and_integers_stay_exact(release):
+    nodes = release.nodes().set_index("id")
+    assert nodes.loc["A:1", "category"] == ["biolink:Gene", "biolink:Protein"]
+    assert nodes.loc["A:1", "size"] == 9007199254740993
+    assert nodes.loc["A:1", "equivalent_identifiers"] is None and "_source" not in nodes
+
+
+def test_keywords_select_by_value_list_item_or_null(release):
+    assert release.nodes("id", category="biolink:Protein")["id"].tolist() == ["A:1"]
+    assert release.nodes("name", id=["A:'2", "A:3"])["name"].tolist() == ["two"]
+    assert [len(release.edges(**where)) for where in ({"negated": True}, {"negated": None}, {"n": 2})] == [1, 1, 1]
+    assert release.edges(subject=[]).empty and len(release.edges(limit=1)) == 1
+
+
+def test_sql_reads_the_tables_and_cannot_change_them(release):
+    assert release.sql("select count(*) as n from edges where subject = ?", ["A:1"])["n"].tolist() == [2]
+    with pytest.raises(KgmergeError, match="query failed"):
+        release.sql("delete from edges")
+    assert len(release.table("edges")) == release.manifest["tables"]["edges"] == 2
+
+
+def test_a_misspelt_table_or_column_gets_a_suggestion(release):
+    with pytest.raises(KgmergeError, match="'row_ledger'"):
+        release.table("row_leger")
+    with pytest.raises(KgmergeError, match="'predicate'"):
+        release.edges(predicat="x")
+
+
+def test_an_open_release_does_not_hold_up_the_next_build(tmp_path):
+    built = build(tmp_path, FILES)
+    with open_release(tmp_path) as old:
+        (tmp_path / "b_nodes.tsv").write_text("id\nB:1\n")
+        assert len(rebuild(tmp_path).column("select id from nodes")) == 3
+        assert len(old.nodes()) == 2
+    with open_release(built.folder) as new:
+        assert new.explain("B:1").nodes[0].fate == "kept" and new.changes_since(tmp_path).is_empty
+
+
+def test_the_documented_examples_run_on_the_example_project(tmp_path, monkeypatch):
+    shutil.copytree(REPOSITORY / "data", tmp_path / "data", ignore=shutil.ignore_patterns("build"))
+    rebuild(tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/python-api.md").read_text(), re.S)), names)
+    assert not names["genes"].empty and names["story"].id == "MONDO:0009061"
