@@ -34,7 +34,7 @@ def qc_report(build: Build, name: str) -> Recipe[SourceReport]:
     def make(folder: Path) -> SourceReport:
         rows, placeholders = ledger_rows(graph, name), graph.edges.placeholders.rows_of(name)
         added = {"nodes": placeholders, "placeholder_nodes": placeholders, "loose_edges": loose_edges(build, name)}
-        parts = [Findings(ledger_figures(rows)), Findings(added), source_findings(graph, name, folder)]
+        parts = [Findings(ledger_figures(rows)), Findings(added), source_findings(graph, name, rows, folder)]
         return SourceReport(rows, Findings.sum(parts))
 
     return Recipe(needs, make)

@@ -8,15 +8,18 @@ from pydantic_core import to_json
 from kgmerge_assets import __version__, biolink
 from kgmerge_assets.identity.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
+from kgmerge_assets.pipeline.comparison import changes_since_release
 from kgmerge_assets.pipeline.graph import Graph, graph_of
 from kgmerge_assets.pipeline.id_map import id_map
 from kgmerge_assets.pipeline.previous import baseline_digest, published
 from kgmerge_assets.pipeline.qc_report import ledger, qc_report
 from kgmerge_assets.qc import checks, conflicts, dangling, expectations, gates
+from kgmerge_assets.qc.advice import advice
 from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
+from kgmerge_assets.qc.repairs import find_repairs
 from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, Repair, Report
-from kgmerge_assets.qc.source_figures import EDGE_HASHES
+from kgmerge_assets.qc.source_figures import EDGE_HASHES, all_hashes
 from kgmerge_assets.qc.statements import Statements
 from kgmerge_assets.qc.tally import Findings, Tally, collect
 from kgmerge_assets.qc.topology import Topology
@@ -24,6 +27,7 @@ from kgmerge_assets.store import records
 
 PAGE = "report.html"
 DATA = "report.json"
+_SHOWN = {"name", "dangling", "edge_merge", "mappings", "match_predicates", "prefixes", "guards"}
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,10 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
     }
 
     def make(folder: Path) -> ReleaseReport:
+        from kgmerge_assets.qc.page import render
+
         report = _report(graph, expected)
-        (folder / PAGE).write_bytes(b"")
+        (folder / PAGE).write_bytes(render(report).encode())
         (folder / DATA).write_bytes(to_json(report, indent=1) + b"\n")
         head = Findings(report.figures, report.tables).first(ROWS_SHOWN_PER_SOURCE)
         return ReleaseReport(tuple(report.checks), head, tuple(report.repairs))
@@ -59,15 +65,12 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
     return Recipe(needs, make)
 
 
-_SHOWN = {"name", "dangling", "edge_merge", "mappings", "match_predicates", "prefixes", "guards"}
-
-
 def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
     build = graph.build
     rows, baseline = ledger(build), _baseline(graph)
     sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
     found = Findings.sum(sources.values())
-    shape, loose = _shape(graph, found.table("predicates"))
+    shape, loose = _shape(graph)
     missed, repairs = _dangling(graph)
     found = Findings.sum([found, shape, _statements(graph, found), conflicts.merge_findings(graph), missed])
     results = [
@@ -86,6 +89,7 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
         __version__,
         biolink.VERSION,
         "blocked" if any(each.blocking for each in failed) else "warnings" if failed else "passed",
+        advice(found, repairs),
         results,
         repairs,
         rows,
@@ -96,30 +100,37 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
     )
 
 
-def _shape(graph: Graph, predicates: Tally) -> tuple[Findings, Tally]:
+def _edge_hashes(graph: Graph) -> str:
+    build = graph.build
+    return all_hashes(
+        {name: build.engine.scan([qc_report(build, name).folder / EDGE_HASHES]) for name in graph.sources("edges")},
+        build.project.ranks,
+    )
+
+
+def _shape(graph: Graph) -> tuple[Findings, Tally]:
     """With the edges that pruning should have taken."""
     with Workspace(graph.build.engine) as space:
-        topology = Topology(graph, space)
-        found = topology.findings(predicates)
+        topology = Topology(graph, _edge_hashes(graph), space)
+        found = topology.findings()
         is_wrong = found.figures["edges_without_a_node"] and graph.build.settings.dangling != "keep"
         return found, topology.loose_edges() if is_wrong else Tally()
 
 
 def _statements(graph: Graph, counted: Findings) -> Findings:
-    engine = graph.build.engine
-    hashes = {name: engine.scan([qc_report(graph.build, name).folder / EDGE_HASHES]) for name in graph.sources("edges")}
-    if not hashes:
-        return Findings()
-    with Workspace(engine) as space:
-        edges = Statements(graph, hashes, space)
-        denied = [edges.contradictions()] if counted.figures["negated_edges"] else []
+    with Workspace(graph.build.engine) as space:
+        edges = Statements(graph, _edge_hashes(graph), space)
+        denied = [edges.contradictions()] if counted.figures.get("negated_edges") else []
         return Findings.sum([edges.repeated_ids(), edges.apart(), *denied])
 
 
 def _dangling(graph: Graph) -> tuple[Findings, list[Repair]]:
     if not (edges := dangling.lacking_edges(graph.build)):
         return Findings(), []
-    return collect(graph.build.engine, {"missing_ids": dangling.missing_ids(edges)}), []
+    with Workspace(graph.build.engine) as space:
+        lacking = space.keep(edges)
+        missed = collect(graph.build.engine, {"missing_ids": dangling.missing_ids(f"select * from {lacking}")})
+        return missed, find_repairs(graph, lacking, space)
 
 
 def _is_published(graph: Graph) -> bool:
@@ -140,4 +151,4 @@ def _baseline(graph: Graph) -> Baseline | None:
         # The release before it is gone, but its own report tells how the two differ.
         report = records.load(_PublishedReport, graph.build.project.layout.report_data)
         return report.previous if report else None
-    return Baseline(manifest.graph_digest, manifest.created, manifest.ledger)
+    return Baseline(manifest.graph_digest, manifest.created, manifest.ledger, changes_since_release(graph.build))

@@ -1,8 +1,8 @@
 """The release that a build is compared with."""
 
 from dataclasses import dataclass
-from typing import Any
 
+from kgmerge_assets.inspection.changes import GraphDiff
 from kgmerge_assets.qc.ledger import LedgerRow
 
 
@@ -11,5 +11,5 @@ class Baseline:
     graph_digest: str
     created: str
     ledger: list[LedgerRow]
-    # As `kgmerge diff --json` gives them. None if that release has no database.
-    changes: dict[str, Any] | None = None
+    # None if that release's tables could not be read.
+    changes: GraphDiff | None

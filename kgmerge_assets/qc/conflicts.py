@@ -85,7 +85,8 @@ def _mixed_groups(graph: Graph) -> dict[str, Listing]:
     if not graph.nodes.duplicates.rows or not id_map(graph.build).summary.mappings.rows:
         return {}
     groups = f"""
-        select _merged_into as id, array_to_string(list_sort(list_distinct(list(category))), chr({ord(_BETWEEN_LISTS)})) as lists
+        select _merged_into as id,
+            array_to_string(list_sort(list_distinct(list(category))), chr({ord(_BETWEEN_LISTS)})) as lists
         from {graph.relation(graph.nodes.duplicates)} where category is not null
         group by 1 having min(category) <> max(category) and count(_former_id) > 0"""
     return {"mixed_groups": counted(groups, {"lists": "lists"}, most=10 * KEPT, example="min(id)")}

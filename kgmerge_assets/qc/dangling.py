@@ -7,7 +7,6 @@ from kgmerge_assets.pipeline.pruned_graph import fates_of, pruned_graph
 from kgmerge_assets.qc.tally import SAMPLES, Listing, counted
 from kgmerge_assets.stages import pruning
 from kgmerge_assets.stages.endpoints import ENDS, TRIPLE
-from kgmerge_assets.stages.rows import rank
 
 MOST_MISSED = 50
 
@@ -25,12 +24,11 @@ def _lacking(build: Build, source: str) -> str | None:
 
 
 def lacking_edges(build: Build) -> str | None:
-    """A query of all such edges, if there are any: `__rank`, the triple, `missing_*` and `written_*` for each end."""
+    """A query of all such edges, if there are any: the triple, and `missing_*` and `written_*` for each end."""
     written = ", ".join(f"coalesce(__former_{end}, {end}) as written_{end}" for end in ENDS)
     queries = [
-        f"""select {rank(place)} as __rank, subject, predicate, object, missing_subject, missing_object, {written}
-            from ({query}) as t"""
-        for source, place in build.project.ranks.items()
+        f"""select subject, predicate, object, missing_subject, missing_object, {written} from ({query}) as t"""
+        for source in build.project.sources
         if (query := _lacking(build, source))
     ]
     return sql.union(queries) if queries else None

@@ -25,12 +25,23 @@ class Repair:
 
 
 @dataclass(frozen=True)
+class Advice:
+    """Something worth fixing: `count` of `what`, which the report's `table` lists."""
+
+    count: int
+    what: str
+    hint: str
+    table: str
+
+
+@dataclass(frozen=True)
 class Report:
     format_version: int
     name: str
     kgmerge_version: str
     biolink_version: str
     verdict: Literal["passed", "warnings", "blocked"]
+    advice: list[Advice]
     checks: list[CheckResult]
     repairs: list[Repair]
     ledger: list[LedgerRow]

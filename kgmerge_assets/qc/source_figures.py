@@ -1,15 +1,18 @@
 """What one source's share of the graph holds. These figures are cached with the source, and add up for the whole."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from kgmerge_assets import biolink, sql
 from kgmerge_assets.pipeline.graph import Graph
 from kgmerge_assets.pipeline.normalized_edges import normalized_edges
-from kgmerge_assets.qc import dangling, required_fields, vocabulary
+from kgmerge_assets.qc import dangling, required_fields, set_aside, vocabulary
+from kgmerge_assets.qc.ledger import LedgerRow
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted, sampled
 from kgmerge_assets.schema import Column
 from kgmerge_assets.stages.edge_key import EdgeKey
-from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.stages.endpoints import TRIPLE
+from kgmerge_assets.stages.rows import Rows, rank
 
 # A few numbers for each of the source's edges, which spare the whole graph's report a second look at the wide rows.
 EDGE_HASHES = "edge_hashes.parquet"
@@ -17,8 +20,9 @@ PROVENANCE = ("primary_knowledge_source", "knowledge_level", "agent_type")
 _SUM = "sum(n)"
 
 
-def source_findings(graph: Graph, source: str, folder: Path) -> Findings:
+def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow], folder: Path) -> Findings:
     listings = dangling.source_listings(graph.build, source) | required_fields.listings(graph.build, source)
+    listings |= set_aside.listings(graph, ledger)
     shared = {}
     if source in graph.sources("nodes"):
         shared["node_counts"] = _node_counts(graph.share(source, "nodes"))
@@ -49,7 +53,7 @@ def _node_listings() -> dict[str, Listing]:
 
 
 def _edge_hashes(edges: Rows) -> str:
-    """`triple` and `context` together name an edge's statement. `lacks` has a bit for each of `PROVENANCE`."""
+    """The triple and `context` together name an edge's statement. `lacks` has a bit for each of `PROVENANCE`."""
     # As sets, a plain value and a one-item list are equal, so the other sources' column types do not matter.
     qualifiers = {name: Column(is_list=True) for name in sorted(edges.columns) if biolink.is_qualifier(name)}
     qualified = EdgeKey(qualifiers).exact(edges) if qualifiers else "''"
@@ -57,10 +61,20 @@ def _edge_hashes(edges: Rows) -> str:
     knowledge_source = edges.value("primary_knowledge_source")
     lacks = (f"case when {edges.value(name)} is null then {1 << bit} else 0 end" for bit, name in enumerate(PROVENANCE))
     return f"""
-        select _row, hash({edges.value("id")}) as id, hash(subject, predicate, object) as triple,
+        select _row, hash({edges.value("id")}) as id, hash(subject) as subject, hash(object) as object,
             hash({knowledge_source}, {qualified}, {negated}) as context, {negated} as negated,
             predicate, {knowledge_source} as knowledge_source, {" + ".join(lacks)} as lacks
         from ({edges.query}) as t"""
+
+
+def all_hashes(relations: Mapping[str, str], ranks: Mapping[str, int]) -> str:
+    """The sources' `EDGE_HASHES` as one query, with `_source`, its `__place` among the sources, and `__rank`."""
+    relations = relations or {"": f"({_edge_hashes(Rows.none(TRIPLE))})"}
+    return sql.union(
+        f"select *, {sql.text(name)} as _source, {place} as __place, {rank(place)} as __rank from {relation} as t"
+        for name, relation in relations.items()
+        for place in [ranks.get(name, 0)]
+    )
 
 
 def _edge_listings() -> dict[str, Listing]:

@@ -17,15 +17,14 @@ NO_COLUMN = "(no column that keeps edges apart)"
 
 
 class Statements:
-    """`hashes` gives each source's relation of `source_figures.EDGE_HASHES`."""
+    """`hashes` is a query of all sources' `source_figures.EDGE_HASHES`, with `_source` and `__rank`."""
 
-    def __init__(self, graph: Graph, hashes: Mapping[str, str], space: Workspace) -> None:
+    def __init__(self, graph: Graph, hashes: str, space: Workspace) -> None:
         self.graph, self.engine, self.space = graph, graph.build.engine, space
-        self.hashes = sql.union(
-            f"""select {sql.text(source)} as _source, _row, id, triple, hash(triple, context) as statement, negated
-                from {relation}"""
-            for source, relation in hashes.items()
-        )
+        self.hashes = f"""
+            select _source, _row, __rank, id, negated, hash(subject, predicate, object) as triple,
+                hash(subject, predicate, object, context) as statement
+            from ({hashes}) as t"""
 
     def repeated_ids(self) -> Findings:
         doubtful = self.space.keep(f"select id from ({self.hashes}) as t group by id having count(*) > 1")
@@ -39,11 +38,11 @@ class Statements:
 
     def contradictions(self) -> Findings:
         """The triples that are both asserted and negated."""
-        both = self.space.keep(f"""
-            select h.triple from ({self.hashes}) as h
-            semi join (select triple from ({self.hashes}) as t where negated) as d on d.triple = h.triple
-            where not h.negated group by h.triple""")
-        places = self.space.keep(f"select h.* from ({self.hashes}) as h semi join {both} as b on b.triple = h.triple")
+        denied = self.space.keep(f"select distinct triple from ({self.hashes}) as t where negated")
+        places = self.space.keep(f"""
+            select h._source, h._row, h.negated from ({self.hashes}) as h
+            semi join {denied} as d on d.triple = h.triple
+            qualify count(case when not h.negated then 1 end) over (partition by h.triple) > 0""")
         if not (sources := self._sources_in(places)):
             return Findings()
         links = sql.union(
@@ -67,14 +66,15 @@ class Statements:
         figures = {"shared_statements": statements, "edges_sharing_a_statement": int(edges)}
         if not statements:
             return Findings(figures)
-        key = EdgeKey.of(self.graph.columns["edges"], EdgeMergeSettings())
+        key = EdgeKey.of(self.graph.columns["edges"], EdgeMergeSettings.model_validate({}))
         most = max(MOST_COMPARED // len(key.columns), 2)
+        firsts = f"""
+            select h.statement, min(h.__rank) as first from ({self.hashes}) as h
+            semi join {shared} as s on s.statement = h.statement group by 1 order by 2 limit {most}"""
         places = self.space.keep(f"""
             select h._source, h._row, h.statement from ({self.hashes}) as h
-            semi join {shared} as s on s.statement = h.statement
-            order by min(concat(h._source, chr(0), lpad(cast(h._row as text), 19, '0'))) over (partition by h.statement),
-                h._source, h._row
-            limit {most}""")
+            join ({firsts}) as s on s.statement = h.statement
+            order by s.first, h.__rank limit {most}""")
         compared, differing = self._differences(places, key)
         return Findings(figures | {"compared_statements": compared}, {"apart_by_column": differing})
 
@@ -114,7 +114,8 @@ def _differing(rows: Rows, parts: Mapping[str, str]) -> dict[str, Listing]:
         from ({rows.query}) as t group by 1 having count(*) > 1"""
     differing = f"""
         select s.triple, c.* from (
-            select __statement, t.cell.name as name, min(t.cell.value) as low, max(t.cell.value) as high, count(*) as filled
+            select __statement, t.cell.name as name, count(*) as filled,
+                min(t.cell.value) as low, max(t.cell.value) as high
             from (select __statement, unnest([{cells}]) as cell from ({rows.query}) as t) as t
             where t.cell.value is not null group by 1, 2
         ) as c join ({sizes}) as s on s.__statement = c.__statement where c.low <> c.high or c.filled < s.edges"""

@@ -18,40 +18,39 @@ class Topology:
     `links` has `source` (its rank), the ends' numbers `a` and `b`, their kinds, and a hash of the predicate.
     """
 
-    def __init__(self, graph: Graph, space: Workspace) -> None:
-        self.graph, self.engine, self.space = graph, graph.build.engine, space
+    def __init__(self, graph: Graph, hashes: str, space: Workspace) -> None:
+        """`hashes` is a query of all sources' `source_figures.EDGE_HASHES`, with their source's `__place`."""
+        self.graph, self.engine, self.space, self.hashes = graph, graph.build.engine, space, hashes
         nodes = graph.whole("nodes", ("id", "name", "category", "deprecated"))
         deprecated = f"coalesce({sql.one_of('lower(deprecated)', ('true', 't', 'yes', '1'))}, false)"
         described = f"select id, name, category, {deprecated} as deprecated from ({nodes.query}) as t"
         self.kinds = space.keep(numbered(f"select distinct category, deprecated from ({described}) as t"))
         self.nodes = space.keep(
             numbered(f"""
-                select t.id, t.name, k.n as kind from ({described}) as t
-                join {self.kinds} as k on k.category = t.category and k.deprecated = t.deprecated""")
+                select t.id, hash(t.id) as hashed, t.name, k.n as kind from ({described}) as t
+                left join {self.kinds} as k on k.category = t.category and k.deprecated = t.deprecated""")
         )
-        ranks = graph.build.project.ranks
-        self.triples = sql.union(
-            [
-                f"select {ranks[source]} as source, {sql.names(TRIPLE)} from ({graph.links(source)}) as t"
-                for source in graph.sources("edges")
-            ]
-            or [sql.empty({"source": "integer"} | dict.fromkeys(TRIPLE, "text"))]
-        )
+        [(self.size, distinct)] = self.engine.rows(f"select count(*), count(distinct hashed) from {self.nodes}")
+        self.has_twins = distinct < self.size
+        # Should two nodes ever have one hash, their edges are still counted once.
+        first = f"(select * from {self.nodes} qualify row_number() over (partition by hashed order by id) = 1)"
+        ends = first if self.has_twins else self.nodes
         self.links = space.keep(f"""
-            select l.source, s.n as a, o.n as b, s.kind as a_kind, o.kind as b_kind, hash(l.predicate) as predicate
-            from ({self.triples}) as l
-            left join {self.nodes} as s on s.id = l.subject left join {self.nodes} as o on o.id = l.object""")
+            select l.__place as source, s.n as a, o.n as b,
+                s.kind as a_kind, o.kind as b_kind, hash(l.predicate) as predicate
+            from ({hashes}) as l
+            left join {ends} as s on s.hashed = l.subject left join {ends} as o on o.hashed = l.object""")
 
-    def findings(self, predicates: Tally) -> Findings:
-        """`predicates` gives the names that the sources counted."""
-        size = self.space.count(self.nodes)
+    def findings(self) -> Findings:
         whole = f"(select a, b from {self.links} where a is not null and b is not null)"
-        labels = self.space.enter_context(components(self.engine, whole, size))
-        shared = {"patterns": self._patterns(predicates), "degrees": self._degrees(), "parts": self._parts(labels)}
+        labels = self.space.enter_context(components(self.engine, whole, self.size))
+        shared = {"patterns": self._patterns(), "degrees": self._degrees(), "parts": self._parts(labels)}
         tables = collect(self.engine, self._listings(), shared).tables
-        by_source, unnamed = self._by_source(tables.pop("patterns")), tables.pop("pattern_totals")
+        by_source, totals = self._by_source(tables.pop("patterns")), tables.pop("pattern_totals")
+        schema = vocabulary.named_schema(by_source.by(*TRIPLE))
         tables |= {
-            "schema": vocabulary.named_schema(by_source.by(*TRIPLE)),
+            "schema": schema,
+            "category_pairs": schema.by("subject", "object"),
             "domain_and_range": vocabulary.out_of_domain_or_range(by_source),
             "degrees": _by_size(tables["degrees"], "edges_per_node"),
             "component_sizes": _by_size(tables["component_sizes"], "nodes_per_component"),
@@ -62,19 +61,12 @@ class Topology:
             "components": tables["component_sizes"].total,
             "largest_component": Tally(largest).total,
             "isolated_nodes": Tally([row for row in tables["degrees"].rows if row["edges_per_node"] == "0"]).total,
-            "edges_without_a_node": Tally([row for row in unnamed.rows if row["is_loose"] == "true"]).total,
+            "edges_without_a_node": Tally([row for row in totals.rows if row["is_loose"] == "true"]).total,
         }
-        return Findings(figures, tables | self._deprecated_nodes(tables["deprecated_ends"]))
+        return Findings(figures, tables)
 
-    def _patterns(self, predicates: Tally) -> str:
-        # Past the names that the sources kept, the links are read again.
-        names = sql.literal_rows({"predicate": "text"}, ([str(row["predicate"])] for row in predicates.rows))
-        if (
-            predicates.others
-            or len(predicates.rows) > 200
-            or any(str(row["predicate"]).endswith("…") for row in predicates.rows)
-        ):
-            names = f"select distinct predicate from ({self.triples}) as t"
+    def _patterns(self) -> str:
+        names = f"select distinct predicate from ({self.hashes}) as t"
         return f"""
             select t.source, s.category as subject, p.predicate, o.category as object, t.n,
                 s.deprecated or o.deprecated as deprecated
@@ -86,7 +78,8 @@ class Topology:
         ends = f"select a as n from {self.links} union all select b from {self.links}"
         return f"""
             select t.id, t.name, t.kind, coalesce(d.degree, 0) as degree
-            from {self.nodes} as t left join (select n, count(*) as degree from ({ends}) as t group by n) as d on d.n = t.n"""
+            from {self.nodes} as t
+            left join (select n, count(*) as degree from ({ends}) as t group by n) as d on d.n = t.n"""
 
     def _parts(self, labels: str) -> str:
         return f"""
@@ -98,34 +91,30 @@ class Topology:
         hubs = f"""
             select id, name, degree as n
             from (select * from degrees where degree > 0 order by degree desc, id limit {HUBS}) as t"""
-        repeated = f"select id, count(*) as n from {self.nodes} group by id having count(*) > 1 or id is null"
+        deprecated = f"""
+            select d.id, d.name, d.degree as n from degrees as d join {self.kinds} as k on k.n = d.kind
+            where k.deprecated and d.degree > 0"""
+        repeated = f"select id, count(*) as n from {self.nodes} group by id having count(*) > 1"
         return {
             "patterns": counted(patterns, {name: name for name in ("source", *TRIPLE)}, "sum(n)", _MOST_PATTERNS),
             "pattern_totals": counted(patterns, {"is_loose": "subject is null or object is null"}, "sum(n)"),
+            "deprecated_nodes": Listing(deprecated, ("id", "name"), HUBS),
             "deprecated_ends": counted(f"{patterns} where deprecated", {"source": "source"}, "sum(n)"),
             "degrees": counted("select * from degrees", {"size": _digits("degree")}),
             "hubs": Listing(hubs, ("id", "name"), HUBS),
             "components": Listing("select * from parts", ("id",), SAMPLES),
             "component_sizes": counted("select * from parts", {"size": _digits("n")}),
-            "repeated_node_ids": Listing(repeated, ("id",), SAMPLES),
+            **({"repeated_node_ids": Listing(repeated, ("id",), SAMPLES)} if self.has_twins else {}),
         }
 
     def _by_source(self, tally: Tally) -> Tally:
         names = list(self.graph.build.project.sources)
         return Tally([row | {"source": names[int(str(row["source"]))]} for row in tally.rows], tally.others)
 
-    def _deprecated_nodes(self, edges: Tally) -> dict[str, Tally]:
-        if not edges.total:
-            return {}
-        linked = f"""
-            select d.id, d.name, d.degree as n from ({self._degrees()}) as d join {self.kinds} as k on k.n = d.kind
-            where k.deprecated and d.degree > 0"""
-        return collect(self.engine, {"deprecated_nodes": Listing(linked, ("id", "name"), HUBS)}).tables
-
     def loose_edges(self) -> Tally:
         """The edges of the graph that have an end which is no node."""
         loose = f"""
-            select l.* from ({self.triples}) as l
+            select l.* from ({self.graph.whole("edges", TRIPLE).query}) as l
             left join {self.nodes} as s on s.id = l.subject left join {self.nodes} as o on o.id = l.object
             where s.id is null or o.id is null"""
         return collect(self.engine, {"loose": sampled(loose, {name: name for name in TRIPLE})}).table("loose")

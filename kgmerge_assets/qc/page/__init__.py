@@ -1,0 +1,34 @@
+"""The report as one self-contained HTML page."""
+
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from kgmerge_assets.qc.page import changes, outline, pictures, tables
+from kgmerge_assets.qc.report import Report
+from kgmerge_assets.qc.tally import Tally
+
+MOST_SOURCES = 200
+
+
+def render(report: Report) -> str:
+    folder = Path(__file__).parent
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["n"] = tables.number
+    diff = report.previous.changes if report.previous else None
+    return environment.from_string((folder / "page.html").read_text("utf-8")).render(
+        report=report,
+        figures=report.figures,
+        style=Markup((folder / "page.css").read_text("utf-8")),
+        failed=sorted((each for each in report.checks if not each.passed), key=lambda each: not each.blocking),
+        sections={name: tables.panels(panels, report.tables) for name, panels in outline.SECTIONS.items()},
+        diff=diff,
+        changes=tables.panels(changes.PANELS, changes.change_tables(diff)) if diff else None,
+        sources=[
+            (name, found.figures, tables.panels(outline.SOURCE_PANELS, found.tables, are_linked=False))
+            for name, found in list(report.sources.items())[:MOST_SOURCES]
+        ],
+        samples=lambda rows: tables.table(Tally(rows)),
+        pictures=pictures,
+    )

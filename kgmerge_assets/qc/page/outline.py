@@ -1,0 +1,109 @@
+"""The page's sections, and the words around each table."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Panel:
+    """How a table is shown. `unit` heads its counts, and `none` is said if it is empty; without, it is left out."""
+
+    name: str
+    title: str
+    unit: str = ""
+    note: str = ""
+    none: str = ""
+    is_wide: bool = False
+    # Whether its rows are only the top of a ranking, so that a remainder would say nothing.
+    is_ranking: bool = False
+
+
+_PRUNED = "Both ends of every edge are nodes."
+
+SECTIONS: dict[str, tuple[Panel, ...]] = {
+    "rows": (
+        Panel("rejected_rows", "Rejected rows", "rows", "The database lists each in rejected_rows.", is_wide=True),
+        Panel("filtered_rows", "Filtered rows", "rows"),
+    ),
+    "dangling": (
+        Panel("dangling_prefixes", "By source and prefix", "edges", none=_PRUNED, is_wide=True),
+        Panel("missing_ids", "Missing ids, by the edges they cost", "edges", "An edge can lack two ids.", is_wide=True),
+        Panel("dangling_samples", "Samples", is_wide=True, is_ranking=True),
+    ),
+    "contents": (
+        Panel("categories", "Categories", "nodes", "Each node counts under its most specific category."),
+        Panel("prefixes", "Prefixes", "nodes"),
+        Panel("predicates", "Predicates", "edges"),
+        Panel("knowledge_sources", "Primary knowledge sources", "edges"),
+        Panel("schema", "Schema", "edges", "Subject category, predicate and object category.", is_wide=True),
+    ),
+    "shape": (
+        Panel("hubs", "Hubs", "edges", is_ranking=True),
+        Panel("components", "Largest components", "nodes", "Each is named by its first id."),
+    ),
+    "merging": (
+        Panel("lost_node_values_by_column", "Node values that lost", "values", none="No merged rows disagreed."),
+        Panel("lost_edge_values_by_column", "Edge values that lost", "values"),
+        Panel(
+            "lost_node_values",
+            "Samples of node values that lost",
+            note="The source is the loser's. The database has every merged row in duplicate_nodes.",
+            is_wide=True,
+            is_ranking=True,
+        ),
+        Panel("lost_edge_values", "Samples of edge values that lost", is_wide=True, is_ranking=True),
+        Panel(
+            "apart_by_column",
+            "Edges that share a statement but stayed apart",
+            "statements",
+            "A statement counts for each column in which its edges differ. To merge them, set edge_merge.",
+            "No two edges make the same statement.",
+            is_wide=True,
+        ),
+    ),
+    "mappings": (
+        Panel("refused_mappings", "Refused", "rows", none="No mapping was refused."),
+        Panel("unused_mappings", "Unused", "rows", none="No mapping was left unused."),
+        Panel("refused_samples", "Samples of refused mappings", is_wide=True, is_ranking=True),
+        Panel("largest_groups", "Largest groups", "size", is_wide=True, is_ranking=True),
+        Panel(
+            "largest_same_prefix_groups",
+            "Groups that join several ids of one prefix",
+            "size",
+            "To refuse these, set guards.one_id_prefixes.",
+            "No group has two ids of one prefix.",
+            is_wide=True,
+            is_ranking=True,
+        ),
+        Panel("unrelated_groups", "Groups of unrelated categories", "nodes", none="No group mixes unrelated nodes."),
+        Panel("self_loops_by_mapping", "Self-loops made by mapping", none="Mapping made no self-loop.", is_wide=True),
+    ),
+    "biolink": (
+        Panel("unknown_categories", "Unknown categories", "nodes", none="All categories are in Biolink."),
+        Panel("unknown_predicates", "Unknown predicates", "edges", none="All predicates are in Biolink."),
+        Panel("domain_and_range", "Domain and range", "edges", none="All ends fit their predicates.", is_wide=True),
+        Panel(
+            "unexpected_prefixes",
+            "Prefixes that Biolink does not list for the category",
+            "nodes",
+            none="All prefixes fit their categories.",
+        ),
+        Panel("missing_provenance", "Missing provenance", "edges", none="All edges have their provenance."),
+        Panel("deprecated_ends", "Edges on deprecated nodes", "edges", none="No edge touches a deprecated node."),
+        Panel("deprecated_nodes", "Deprecated nodes with edges", "edges"),
+        Panel(
+            "contradictions",
+            "Triples both asserted and negated",
+            none="No triple is both asserted and negated.",
+            is_wide=True,
+        ),
+    ),
+}
+
+_PER_SOURCE = ("categories", "prefixes", "predicates", "knowledge_sources", "dangling_prefixes", "missing_provenance")
+SOURCE_PANELS = tuple(
+    Panel(each.name, "Dangling edges" if each.name == "dangling_prefixes" else each.title, each.unit)
+    for name in _PER_SOURCE
+    for panels in SECTIONS.values()
+    for each in panels
+    if each.name == name
+)

@@ -1,0 +1,214 @@
+"""Repairs under `mappings:`: unused close matches, a reversed file, and the other ids that nodes list.
+
+A quick look says whether a change touches any missing id. If so, it is put through the real resolver, so that guards,
+vetoes and conflicts count as they would in a build.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kgmerge_assets import sql
+from kgmerge_assets.identity import reasons
+from kgmerge_assets.identity.claims import Reading, claims, spelt_out
+from kgmerge_assets.identity.node_columns import listed_ids
+from kgmerge_assets.identity.resolution import resolve
+from kgmerge_assets.identity.workspace import Workspace
+from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets.pipeline.joined_graph import having, joined_rows
+from kgmerge_assets.pipeline.looked_up_mappings import mapping_inputs
+from kgmerge_assets.pipeline.mapping_rows import MappingInput, claims_of, limits
+from kgmerge_assets.pipeline.pruned_graph import kept_links
+from kgmerge_assets.pipeline.stated_mappings import sssom_files
+from kgmerge_assets.project.identity import MappingSettings
+from kgmerge_assets.qc.repairs.losses import Losses, as_yaml
+from kgmerge_assets.qc.report import Repair
+from kgmerge_assets.schema import ROW_BITS
+from kgmerge_assets.stages.endpoints import ENDS
+from kgmerge_assets.stages.rows import Rows, stacked
+
+CLOSE_MATCH = "skos:closeMatch"
+LISTING_COLUMNS = ("same_as", "equivalent_identifiers", "xref")
+_MOST_REVERSED = 5
+_MOST_HOPS = 6
+# Which input a claim came from.
+_INPUT = f"cast((place - place % {1 << ROW_BITS}) / {1 << ROW_BITS} as integer)"
+
+
+def remapping_repairs(losses: Losses) -> list[Repair]:
+    trials = _Trials(losses)
+    return [*trials.close_matches(), *trials.reversed_files(), *trials.listed_ids()]
+
+
+def _setting(entries: Sequence[MappingSettings], *added: object) -> str:
+    dumped = [each.model_dump(mode="json", exclude_defaults=True) for each in entries]
+    return as_yaml({"mappings": [*(each["file"] if list(each) == ["file"] else each for each in dumped), *added]})
+
+
+class _Trials:
+    def __init__(self, losses: Losses) -> None:
+        self.losses, self.build, self.engine = losses, losses.build, losses.engine
+        self.output, self.inputs = id_map(self.build), mapping_inputs(self.build)
+        self.ids, self.entries = self.output.summary, self.build.settings.mappings
+        self.spelling = self.ids.spelling
+        self.mappings = self.ids.mappings.relation(self.engine, self.output.folder)
+        self.seeds = f"""
+            select id from {losses.missing} union select {self.spelling.respelt("written")} from {losses.missing}"""
+        self.two_way = any(each.reading.origin == "from_nodes" for each in self.inputs)
+
+    def close_matches(self) -> Iterator[Repair]:
+        if reasons.OTHER_PREDICATE not in self.ids.unused:
+            return
+        again = [
+            replace(each, reading=replace(each.reading, predicates=close))
+            for each in self.inputs
+            if each.reading.predicates
+            and each.output.summary.parts
+            and not set(close := spelt_out([CLOSE_MATCH], each.output.summary.curie_map)) & set(each.reading.predicates)
+        ]
+        touching = self._touching(claims_of(self.build, again, self.spelling))
+        places = self.engine.rows(f"select {_INPUT}, count(*) from ({touching}) as t group by 1 order by 1")
+        if not (useful := [again[place] for place, _ in places]):
+            return
+        options = {"predicates": [CLOSE_MATCH]}
+        added = [
+            MappingSettings.model_validate(
+                {"file": each.name, "min_confidence": each.reading.min_confidence, "reversed": each.reading.reversed}
+                | options
+            )
+            for each in useful
+        ]
+        yield Repair(
+            "close_matches",
+            "Apply the close matches too",
+            f"{sum(count for _, count in places):,} unused {CLOSE_MATCH} rows name a missing id. "
+            "A close match need not be the same thing, so look at some first.",
+            self._effect(claims_of(self.build, [*self.inputs, *useful], self.spelling), two_way=self.two_way),
+            _setting([*self.entries, *added]),
+        )
+
+    def reversed_files(self) -> Iterator[Repair]:
+        """Mapping rewrites nodes and edges alike, so direction matters only where rows were refused."""
+        if reasons.MAPS_ELSEWHERE not in self.ids.refused:
+            return
+        refused = f"""
+            select *, {sql.NULL_TEXT} as unused from {self.ids.conflicts.relation(self.engine, self.output.folder)}
+            where reason = {sql.text(reasons.MAPS_ELSEWHERE)}"""
+        counts = self.engine.rows(f"""
+            select file, count(*) from ({self._touching(refused)}) as t
+            group by 1 order by 2 desc, 1 limit {_MOST_REVERSED}""")
+        for file, count in counts:
+            named = [each for each in self.inputs if each.reading.origin == "file" and file.startswith(each.name)]
+            if named and self._fans_out(suspect := max(named, key=lambda each: len(each.name))):
+                turned = replace(suspect, reading=replace(suspect.reading, reversed=not suspect.reading.reversed))
+                inputs = [turned if each is suspect else each for each in self.inputs]
+                yield Repair(
+                    "reversed",
+                    f"Read {suspect.name} the other way round",
+                    f"{count:,} of its rows name a missing id, and were refused since their object already maps "
+                    "elsewhere. Its other column's ids would become the canonical ones.",
+                    self._effect(claims_of(self.build, inputs, self.spelling), two_way=self.two_way, only_adds=False),
+                    _setting(list(self._with_turned(suspect.name))),
+                )
+
+    def _fans_out(self, suspect: MappingInput) -> bool:
+        """Whether a file has at least as many subjects as objects. If not, turning it would only refuse more."""
+        rows = claims_of(self.build, [suspect], self.spelling)
+        query = (
+            f"select count(distinct subject_id) >= count(distinct object_id) from ({rows}) as t where unused is null"
+        )
+        return bool(self.engine.rows(query)[0][0])
+
+    def _with_turned(self, label: str) -> Iterator[MappingSettings]:
+        """The entries, with the glob that holds this file spelt out so that precedence stays as it is."""
+        first = next(place for place, files in enumerate(sssom_files(self.build)) if label in files)
+        yield from self.entries[:first]
+        entry = self.entries[first]
+        for each in sssom_files(self.build)[first]:
+            yield entry.model_copy(update={"file": each, "reversed": entry.reversed != (each == label)})
+        yield from self.entries[first + 1 :]
+
+    def listed_ids(self) -> Iterator[Repair]:
+        used = {name.lower() for each in self.entries if each.from_nodes for name in each.from_nodes.columns}
+        sources = {name: joined_rows(self.build, name, "nodes") for name in having(self.build, "nodes")}
+        for column in LISTING_COLUMNS:
+            if column in used or not (listing := {name: rows for name, rows in sources.items() if rows.has(column)}):
+                continue
+            nodes = stacked(listing, ["id", column], self.build.project.ranks)
+            items = f"select _source, unnest({sql.items(sql.name(column))}) as item from ({nodes.query}) as t"
+            counts = dict(
+                self.engine.rows(f"""
+                    select t._source, count(distinct item) from ({items}) as t
+                    semi join ({self.seeds}) as m on m.id = {self.spelling.respelt("item")} group by 1""")
+            )
+            if useful := {name: rows for name, rows in listing.items() if name in counts}:
+                yield Repair(
+                    "from_nodes",
+                    f"Take the nodes' {column} as mappings",
+                    f"Nodes list {sum(counts.values()):,} missing ids under {column}. This treats all that they list "
+                    "there as the same thing, so look at the largest groups afterwards.",
+                    self._effect(self._with_listed(list(useful.values()), column), two_way=True),
+                    _setting(self.entries, {"from_nodes": {"columns": [column], "sources": list(useful)}}),
+                )
+
+    def _with_listed(self, sources: Sequence[Rows], column: str) -> str:
+        added = claims([(f"({listed_ids(rows, [column])})", Reading("from_nodes"), self.spelling) for rows in sources])
+        rest = "subject_id, object_id, predicate_id, file, line, origin, unused"
+        return f"""
+            select place, {rest} from ({claims_of(self.build, self.inputs, self.spelling)}) as t
+            union all select place + {len(self.inputs) << ROW_BITS}, {rest} from ({added}) as t"""
+
+    def _touching(self, rows: str) -> str:
+        """The usable mapping rows that name a missing id."""
+        return f"select * from ({_naming(rows, f'({self.seeds})')}) as t where unused is null"
+
+    def _effect(self, rows: str, *, two_way: bool, only_adds: bool = True) -> int:
+        """How many more edges have both ends, if these are the claims."""
+        with Workspace(self.engine) as space:
+            rows = f"select * from {space.keep(rows)} where unused is null or unused = {sql.text(reasons.NEGATED)}"
+            # Rows that come after all others part no group, so only the missing ids' surroundings matter.
+            rows = self._surroundings(space, rows) if only_adds else rows
+            applied = resolve(space, rows, limits(self.build), has_vetoes=True, two_way=two_way).applied
+            roots = space.keep(f"select object_id, root from {applied} as t")
+            nodes = space.keep(f"select distinct root from ({self._rooted(self._written_nodes(), roots)}) as t")
+            missing = self._rooted(f"select written from {self.losses.missing}", roots)
+            found = f"select 0 as repair, m.written from ({missing}) as m semi join {nodes} as n on n.root = m.root"
+            gained = self.losses.recovered(found).get(0, 0)
+            return gained - (0 if only_adds or not gained else self._newly_dangling(roots, nodes))
+
+    def _surroundings(self, space: Workspace, rows: str) -> str:
+        """The rows that can be reached from a missing id; all rows, if that takes many steps."""
+        reached, size = f"({self.seeds})", -1
+        for _ in range(_MOST_HOPS):
+            near = space.keep(_naming(rows, reached))
+            if size == (size := space.count(near)):
+                return f"select * from {near}"
+            reached = f"(select subject_id as id from {near} union select object_id from {near})"
+        return rows
+
+    def _written_nodes(self) -> str:
+        sources = {name: joined_rows(self.build, name, "nodes") for name in having(self.build, "nodes")}
+        return f"select id as written from ({stacked(sources, ['id'], self.build.project.ranks).query}) as t"
+
+    def _rooted(self, ids: str, roots: str) -> str:
+        respelt = self.spelling.respelt("t.written")
+        return f"""
+            select t.written, coalesce(r.root, {respelt}) as root
+            from ({ids}) as t left join {roots} as r on r.object_id = {respelt}"""
+
+    def _newly_dangling(self, roots: str, nodes: str) -> int:
+        graph = self.losses.graph
+        links = sql.union(kept_links(self.build, source) for source in graph.sources("edges"))
+        written = [f"coalesce(l.__former_{end}, l.{end})" for end in ENDS]
+        mapped = f"select object_id as written from {self.mappings} union select subject_id from {self.mappings}"
+        parted = f"""
+            select m.written from ({self._rooted(mapped, roots)}) as m anti join {nodes} as n on n.root = m.root"""
+        hit = " or ".join(f"{self.spelling.respelt(end)} in ({parted})" for end in written)
+        is_whole = " and ".join(f"l.{end} in (select id from {self.losses.nodes})" for end in ENDS)
+        return int(self.engine.rows(f"select count(*) from ({links}) as l where ({hit}) and {is_whole}")[0][0])
+
+
+def _naming(rows: str, ids: str) -> str:
+    return f"""
+        select r.* from ({rows}) as r
+        left join {ids} as s on s.id = r.subject_id left join {ids} as o on o.id = r.object_id
+        where s.id is not null or o.id is not null"""

@@ -1,0 +1,193 @@
+"""Repairs under `prefixes:`: missing ids whose local part is known under another prefix or IRI stem.
+
+Local ids are mostly numbers, which match many prefixes by chance. So a match also needs names that are alike, or
+must clearly beat a control: the same ids with their last digit changed.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+from kgmerge_assets import biolink, sql
+from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets.qc.repairs.losses import Losses, as_yaml
+from kgmerge_assets.qc.report import Repair
+from kgmerge_assets.stages.spelling import Synonyms
+
+MOST_STARTS = 20
+_MOST_RIVALS = 100
+_LONGEST_START = 200
+_STEM = sql.text(r"^.*[/#=_:]")
+_REGISTERED = {prefix.lower(): stem for prefix, stem in biolink.PREFIXES.items()}
+
+
+@dataclass(frozen=True)
+class Match:
+    """Of the `missing` ids that start with `old`, `found` are known under `new`, as are `by_chance` of the controls.
+
+    A start is a prefix with its colon, or an IRI stem.
+    """
+
+    old: str
+    new: str
+    missing: int
+    found: int
+    by_chance: int
+    # Whether some nodes or mappings start with `old`, and so would be respelt too.
+    is_in_use: bool
+
+    @property
+    def is_alike(self) -> bool:
+        return _are_alike(self.old, self.new)
+
+    @property
+    def is_convincing(self) -> bool:
+        coverage = self.found / self.missing
+        if (_is_iri(self.old) and _is_iri(self.new)) or _are_known_apart(self.old, self.new):
+            return False
+        if self.is_alike:
+            return coverage >= (0.8 if self.is_in_use else 0.25)
+        return not self.is_in_use and self.found >= 10 and coverage >= 0.8 and self.by_chance * 3 <= self.found
+
+    @property
+    def setting(self) -> tuple[str, str]:
+        """An IRI becomes a CURIE, even if it is the nodes that have the IRIs."""
+        old, new = (self.new, self.old) if _is_iri(self.new) else (self.old, self.new)
+        return old if _is_iri(old) else old[:-1], new[:-1]
+
+
+def _is_iri(start: str) -> bool:
+    return "://" in start
+
+
+def _are_known_apart(old: str, new: str) -> bool:
+    """Whether Biolink has both, for different things."""
+    stems = [
+        start if start in biolink.PREFIXES.values() else _REGISTERED.get(start[:-1].lower()) for start in (old, new)
+    ]
+    return None not in stems and stems[0] != stems[1] and not _is_iri(old + new)
+
+
+def _words(start: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", start.lower())
+
+
+def _are_alike(old: str, new: str) -> bool:
+    if _is_iri(old + new):
+        stem, prefix = (old, new) if _is_iri(old) else (new, old)
+        words = _words(stem)
+        runs = {"".join(words[first : first + size]) for first in range(len(words)) for size in (1, 2)}
+        # A stem that Biolink gives to another prefix is not this one: `.../hgnc.family/` is not `HGNC`.
+        return _REGISTERED.get(prefix[:-1].lower()) == stem or (
+            "".join(_words(prefix)) in runs and stem not in _REGISTERED.values()
+        )
+    short, long = sorted(("".join(_words(each)) for each in (old, new)), key=len)
+    if re.sub(r"\D", "", short) != re.sub(r"\D", "", long):
+        return False
+    is_part = (long.startswith(short) or long.endswith(short)) and (len(short) >= 3 or len(long) == len(short) + 1 > 2)
+    return is_part or SequenceMatcher(None, short, long).ratio() > 0.8
+
+
+def _split(ids: str) -> str:
+    """A query's rows, with the `start` of each `id` and the `local` part after it."""
+    start = sql.case([("contains(id, '://')", f"regexp_extract(id, {_STEM}, 0)")], "substr(id, 1, instr(id, ':'))")
+    return f"select *, substr(id, length(start) + 1) as local from (select *, {start} as start from ({ids}) as t) as t"
+
+
+def _known_ids(losses: Losses) -> str:
+    """The nodes' ids, and those that mappings rewrite. `node` is null for the former."""
+    output = id_map(losses.build)
+    mappings = output.summary.mappings.relation(losses.engine, output.folder)
+    return (
+        f"select id, {sql.NULL_TEXT} as node from {losses.nodes} union all select object_id, subject_id from {mappings}"
+    )
+
+
+def respelling_repairs(losses: Losses) -> list[Repair]:
+    space, ids = losses.space, _split(f"select * from {losses.missing}")
+    missing = space.keep(f"""
+        select m.* from ({ids}) as m semi join (
+            select start from ({ids}) as t where start <> '' and length(start) <= {_LONGEST_START}
+            group by 1 order by sum(edges) desc, 1 limit {MOST_STARTS}
+        ) as s on s.start = m.start""")
+    control = "concat(substr(local, 1, length(local) - 1), translate(right(local, 1), '0123456789', '5678901234'))"
+    probes = f"""
+        select id, start, local, true as is_real from {missing}
+        union select id, start, {control}, false from {missing} where {control} <> local"""
+    matched = space.keep(f"""
+        select p.id, p.is_real, p.start as old, k.start as new, k.node
+        from ({_split(_known_ids(losses))}) as k join ({probes}) as p on p.local = k.local
+        where k.start <> p.start and k.start <> '' and length(k.start) <= {_LONGEST_START}""")
+    hits = f"""
+        select * from {matched} where node is null
+        union all select m.* from {matched} as m semi join {losses.nodes} as n on n.id = m.node"""
+    chosen = _chosen(_matches(losses, missing, hits), losses.build.settings.prefixes)
+    if not chosen:
+        return []
+    # The last number stands for all of them together.
+    numbered = [(number, each.old, each.new) for place, each in enumerate(chosen) for number in (place, len(chosen))]
+    effects = losses.recovered(f"""
+        select distinct c.repair, m.written from ({hits}) as h
+        join ({sql.literal_rows({"repair": "integer", "old": "text", "new": "text"}, numbered)}) as c
+            on c.old = h.old and c.new = h.new and h.is_real
+        join {missing} as m on m.id = h.id""")
+    return _repairs(chosen, effects, losses.build.settings.prefixes)
+
+
+def _matches(losses: Losses, missing: str, hits: str) -> list[Match]:
+    rows = losses.engine.rows(f"""
+        select h.old, h.new, m.ids, h.found, h.by_chance from (
+            select old, new, count(distinct case when is_real then id end) as found,
+                count(distinct case when not is_real then id end) as by_chance
+            from ({hits}) as t group by 1, 2
+        ) as h join (select start, count(distinct id) as ids from {missing} group by 1) as m on m.start = h.old
+        where h.found > 0
+        qualify row_number() over (partition by h.old order by h.found desc, h.new) <= {_MOST_RIVALS}
+        order by 1, 4 desc, 2""")
+    # Being in use only raises the bar, so it is looked up for those that clear the lower one.
+    likely = [each for row in rows if (each := Match(*row, is_in_use=False)).is_convincing]  # type: ignore[misc]
+    if not likely:
+        return []
+    starts = sql.one_of("start", {each.old for each in likely})
+    query = f"select distinct start from ({_split(_known_ids(losses))}) as t where {starts}"
+    in_use = {start for (start,) in losses.engine.rows(query)}
+    return [each for match in likely if (each := replace(match, is_in_use=match.old in in_use)).is_convincing]
+
+
+def _chosen(matches: Iterable[Match], given: Mapping[str, str]) -> list[Match]:
+    """The best match for each start, as long as the settings stay valid together."""
+    chosen: dict[str, Match] = {}
+    setting = dict(given)
+    for match in sorted(matches, key=lambda each: (not each.is_alike, -each.found, each.old, each.new)):
+        old, new = match.setting
+        if match.old in chosen or old in setting:
+            continue
+        try:
+            Synonyms.of(setting | {old: new})
+        except ValueError:
+            continue
+        chosen[match.old], setting[old] = match, new
+    return list(chosen.values())
+
+
+def _repairs(chosen: list[Match], effects: Mapping[int, int], given: Mapping[str, str]) -> list[Repair]:
+    repairs = []
+    for place, match in enumerate(chosen):
+        old, new = match.setting
+        shown = [start if _is_iri(start) else start[:-1] for start in (match.old, match.new)]
+        evidence = f"{match.found:,} of the {match.missing:,} missing {shown[0]} ids are known as {shown[1]} ids."
+        repairs.append(
+            Repair(
+                "iri" if _is_iri(old) else "prefix",
+                f"Read {old} as {new}",
+                evidence + (" The ids of nodes or mappings would be respelt too." if match.is_in_use else ""),
+                effects.get(place, 0),
+                as_yaml({"prefixes": {**given, old: new}}),
+            )
+        )
+    if len(chosen) > 1:
+        together = as_yaml({"prefixes": {**given, **dict(each.setting for each in chosen)}})
+        title, evidence = f"Respell all {len(chosen)} prefixes", "The repairs of prefixes and IRIs, in one setting."
+        repairs.append(Repair("all_prefixes", title, evidence, effects.get(len(chosen), 0), together))
+    return repairs
