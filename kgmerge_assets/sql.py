@@ -75,9 +75,14 @@ def prefix(identifier: str) -> str:
     return f"substr({identifier}, 1, greatest(instr({identifier}, ':') - 1, 0))"
 
 
+def repeated(pattern: str) -> str:
+    """A pattern any number of times, where no match of it must be given back. Java then needs no stack for it."""
+    return f"({pattern}){{0,}}"
+
+
 def holds_numbers(value: str) -> str:
     """Whether a value is a number, or a stored list of nothing but numbers."""
-    pattern = text(f"^{_NUMBER}(\\x1f{_NUMBER})*$")
+    pattern = text(f"^{_NUMBER}{repeated(ITEM_SEPARATOR + _NUMBER)}$")
     return f"coalesce(regexp_matches({value}, {pattern}), false)"
 
 

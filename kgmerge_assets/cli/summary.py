@@ -1,5 +1,6 @@
 """What a finished build tells the terminal."""
 
+import re
 from collections.abc import Iterator
 
 from kgmerge_assets.cli.terminal import nearby, table
@@ -22,7 +23,9 @@ def summary(build: Build) -> str:
     outputs = [output for (name, _), output in build.outputs.items() if name in stages and isinstance(output, Output)]
     reused = f"{sum(output.reused for output in outputs)} of {len(outputs)} stage outputs were reused."
     verdict = "The release is up to date:" if published.reused else f"{reused}\nPublished:"
-    files = "".join(f"\n  {nearby((folder / name).resolve())}" for name in published.summary.files)
+    # A Parquet table's parts are shown as their folder.
+    names = dict.fromkeys(re.sub(r"(?<=\.parquet)/.*", "", name) for name in published.summary.files)
+    files = "".join(f"\n  {nearby((folder / name).resolve())}" for name in names)
     return (f"{_ledger(build)}\n\n{_mappings(build)}\n" if build.project.sources else "") + verdict + files
 
 

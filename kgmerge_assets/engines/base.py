@@ -3,9 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pyarrow as pa
+
+if TYPE_CHECKING:
+    from kgmerge_assets.engines.duck import DuckEngine
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -18,7 +21,15 @@ class Engine(Protocol):
 
     A *relation* is text that can follow `from`. Beside standard functions, queries may call `hash(...)`, whose
     values differ between engines, and `first_of_each(array)`, which drops repeats and keeps the order.
+    `len` measures a list, and `length` a text.
     """
+
+    # How many `call`s or sources are worth running at once. None if they all share this machine's cores.
+    spread: int | None
+
+    @property
+    def local(self) -> "DuckEngine":
+        """DuckDB on this machine, for database files. It does not know another engine's relations."""
 
     def scan(self, paths: Sequence[Path]) -> str:
         """The relation of one or more Parquet tables, stacked by column name."""
@@ -33,13 +44,16 @@ class Engine(Protocol):
         """A result collected on this machine. Never one that grows with the number of edges."""
 
     def write(self, query: str, path: Path) -> None:
-        """Store a result as a Parquet table for `scan`."""
+        """Store a result as a Parquet table for `scan`: a file, or a folder of parts."""
 
     def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
         """Write a query's `line` column to one file in `_row` order, and count the lines. The spans cover all rows."""
 
     def write_parquet(self, query: str, path: Path) -> None:
         """Export a result as one Parquet file."""
+
+    def write_parts(self, query: str, folder: Path) -> list[Path]:
+        """Export a result as one or more Parquet files in a new folder."""
 
     def kept(self, query: str) -> AbstractContextManager[str]:
         """The relation of a result that is computed once and held, in memory or on disk, for the block."""

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Row, Span
+from kgmerge_assets.engines.lines import in_row_order, write_block
 from kgmerge_assets.parallel import in_order
 
 T = TypeVar("T")
@@ -35,11 +35,17 @@ create macro first_of_each(xs) as case
 class DuckEngine:
     """See `Engine`. Each thread gets its own cursor on the one database."""
 
+    spread: int | None = None
+
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
         self._threads = threading.local()
         self._serial = count()
         connection.execute(_MACROS)
+
+    @property
+    def local(self) -> "DuckEngine":
+        return self
 
     @property
     def cursor(self) -> duckdb.DuckDBPyConnection:
@@ -74,26 +80,24 @@ class DuckEngine:
     def write_parquet(self, query: str, path: Path) -> None:
         self._copy(query, path, "compression zstd, compression_level 1")
 
+    def write_parts(self, query: str, folder: Path) -> list[Path]:
+        folder.mkdir()
+        self.write_parquet(query, part := folder / "part.parquet")
+        return [part]
+
     def _copy(self, query: str, path: Path, options: str) -> None:
         self.cursor.execute(f"copy ({query}) to {sql.text(str(path))} (format parquet, {options})")
 
     def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
         def lines(span: Span) -> pa.Array:
-            # Sorting row numbers and gathering the lines costs a fraction of sorting the lines in SQL.
             table = self.arrow(
                 f"select _row, line || chr(10) as line from ({query}) where _row between {span[0]} and {span[1]}"
             )
-            return _in_row_order(table)
+            return in_row_order(table)
 
-        written = 0
         with path.open("wb") as file:
             file.write(header)
-            for block in in_order(lines, spans):
-                if len(block):
-                    _, offsets, data = block.buffers()
-                    file.write(data[: np.frombuffer(offsets, np.int64)[len(block)]])
-                    written += len(block)
-        return written
+            return sum(write_block(file, block) for block in in_order(lines, spans))
 
     @contextmanager
     def kept(self, query: str) -> Iterator[str]:
@@ -112,9 +116,3 @@ class DuckEngine:
 
     def call(self, task: Callable[[], T]) -> T:
         return task()
-
-
-def _in_row_order(table: pa.Table) -> pa.Array:
-    import pyarrow.compute as pc
-
-    return table["line"].cast(pa.large_string()).take(pc.sort_indices(table["_row"])).combine_chunks()

@@ -6,7 +6,7 @@ from kgmerge_assets.schema import Column, Kind, Schema
 from kgmerge_assets.stages.rows import Rows
 
 _BREAKS = "\t\n\r"
-_WRAPPED = sql.text('^"([^"]|"")*"$')
+_WRAPPED = sql.text('^"' + sql.repeated('[^"]|""') + '"$')
 
 
 def _header(columns: Schema, _: Kind) -> str:

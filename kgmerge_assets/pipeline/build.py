@@ -122,7 +122,7 @@ class Stage(Generic[S]):
             return None
 
         unknown = [name for name in names if not isinstance(build.outputs.get((self.name, name)), Output)]
-        if errors := [error for error in all_of(attempt, unknown) if error]:
+        if errors := [error for error in all_of(attempt, unknown, build.engine.spread) if error]:
             raise errors[0] if build.only_look else combined(errors)
         return {name: self(build, name) for name in names}
 

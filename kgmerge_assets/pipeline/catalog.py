@@ -5,7 +5,7 @@ from typing import Any
 from kgmerge_assets.pipeline.build import WHOLE, Build, Stage
 from kgmerge_assets.pipeline.exports import exports
 from kgmerge_assets.pipeline.id_map import id_map, live_partitions
-from kgmerge_assets.pipeline.inputs import InputRecord
+from kgmerge_assets.pipeline.inputs import InputRecord, remove_old_downloads
 from kgmerge_assets.pipeline.joined_graph import joined_graph
 from kgmerge_assets.pipeline.merged_edges import merged_edges
 from kgmerge_assets.pipeline.merged_nodes import merged_nodes
@@ -15,6 +15,7 @@ from kgmerge_assets.pipeline.pruned_graph import pruned_graph
 from kgmerge_assets.pipeline.qc_report import qc_report
 from kgmerge_assets.pipeline.raw_sources import raw_sources
 from kgmerge_assets.pipeline.release_report import release_report
+from kgmerge_assets.pipeline.tables import table_inputs, table_partitions
 
 PER_SOURCE: tuple[Stage[Any], ...] = (raw_sources, joined_graph, normalized_edges, pruned_graph, qc_report, exports)
 GRAPH_STAGES: tuple[Stage[Any], ...] = (
@@ -39,8 +40,9 @@ def asset_partitions(build: Build) -> dict[Stage[Any], list[str]]:
 
 def all_inputs(build: Build) -> list[InputRecord]:
     if not build.project.sources:
-        return []
+        return table_inputs(build)
     return [
+        *table_inputs(build),
         *(each for raw in raw_sources.each(build).values() for each in raw.summary.inputs),
         *id_map(build).summary.inputs,
     ]
@@ -48,7 +50,7 @@ def all_inputs(build: Build) -> list[InputRecord]:
 
 def sweep(build: Build) -> None:
     """Remove what the cache holds for sources, tables and mapping files that the project no longer has."""
-    for stage, partitions in (
-        asset_partitions(build) | live_partitions(build) | {previews: preview_partitions(build)}
-    ).items():
+    live = asset_partitions(build) | live_partitions(build) | table_partitions(build)
+    for stage, partitions in (live | {previews: preview_partitions(build)}).items():
         build.cache.keep_only(stage.name, partitions)
+    remove_old_downloads(build.project)

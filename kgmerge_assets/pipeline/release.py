@@ -12,15 +12,17 @@ from kgmerge_assets.errors import DataError, UsageError
 from kgmerge_assets.exports import tsv
 from kgmerge_assets.exports.database import DatabaseState, write_database
 from kgmerge_assets.parallel import all_of
-from kgmerge_assets.pipeline.artifacts import Artifact, graph_artifacts
+from kgmerge_assets.pipeline.artifacts import Artifact, copy_of, graph_artifacts
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
 from kgmerge_assets.pipeline.catalog import all_inputs, sweep
 from kgmerge_assets.pipeline.exports import exports
 from kgmerge_assets.pipeline.graph import graph_of
+from kgmerge_assets.pipeline.parquet_tables import has_parquet_tables, table_folder, table_parts
 from kgmerge_assets.pipeline.previous import baseline_digest
 from kgmerge_assets.pipeline.qc_report import ledger
 from kgmerge_assets.pipeline.release_report import PAGE, release_report
 from kgmerge_assets.pipeline.release_tables import release_tables
+from kgmerge_assets.pipeline.tables import table_export_needs, table_export_rows, table_exports
 from kgmerge_assets.schema import KINDS
 from kgmerge_assets.store import publishing, records
 from kgmerge_assets.store.fingerprints import Seal, checksum, digest, stamp
@@ -66,6 +68,7 @@ def release(build: Build) -> Recipe[Release]:
     publication = _Publication(build)
     needs = {
         "the exports and the report": {publication.key(each.path): each.digest for each in publication.artifacts},
+        "the tables": DatabaseState.of(publication.release_tables),
         "the inputs": publication.inputs,
         "the settings": publication.settings,
     }
@@ -85,8 +88,10 @@ class _Publication:
         }
         self.last = (None if build.force else release.last(build)) or Release()
         self.tables: dict[str, int] = {}
-        self.database = DatabaseState()
+        self.database: DatabaseState | None = None
+        self.release_tables = self.loaded_tables = release_tables(build) if self.has_graph else []
         self.artifacts = [*self._database_artifact(), *graph_artifacts(build)] if self.has_graph else []
+        self.artifacts += self._table_exports()
 
     def key(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.layout.manifest.parent)).as_posix()
@@ -98,9 +103,11 @@ class _Publication:
         return f"{changed[0]} is missing or was changed" if changed else None
 
     def publish(self) -> Release:
-        paths = [*(each.path for each in self.artifacts), self.layout.manifest]
+        parts, part_checksums = self._stage_parquet_tables()
+        paths = [*(each.path for each in (*self.artifacts, *parts)), self.layout.manifest]
         self._protect_inputs(paths)
-        checksums = all_of(self._stage, self.artifacts)
+        checksums = all_of(self._stage, self.artifacts) + part_checksums
+        self.artifacts += parts
         outputs = [
             FileRecord(self.key(each.path), sha256, each.rows)
             for each, sha256 in zip(self.artifacts, checksums, strict=True)
@@ -114,7 +121,36 @@ class _Publication:
             self.key(path): PublishedFile(content, Seal("sha256", sha256, path.stat().st_size, stamp(path)))
             for path, content, sha256 in zip(paths, digests, checksums, strict=True)
         }
-        return Release(files, self.tables or self.last.tables, self.database if self.tables else self.last.database)
+        return Release(files, self.tables or self.last.tables, self.database or self.last.database)
+
+    def _table_exports(self) -> list[Artifact]:
+        build = self.build
+        contents, rows = table_export_needs(build), table_export_rows(build)
+        found = [
+            copy_of(file, self.layout.exports / name, digest(contents[name]), rows[name])
+            for name, file in table_exports(build).items()
+        ]
+        taken = {table_folder(build, each).name for each in self.release_tables if has_parquet_tables(build)}
+        if clash := next((each.path for each in found if each.path.name.lower() in taken), None):
+            raise UsageError(f"The table '{clash.stem}' would replace the release's own {self.key(clash)}. Rename it.")
+        return found
+
+    def _stage_parquet_tables(self) -> tuple[list[Artifact], list[str]]:
+        """The parts with their checksums. The database is then loaded from them."""
+        if not has_parquet_tables(self.build):
+            return [], []
+        by_digest: dict[str, list[Path]] = {}
+        for key, file in self.last.files.items():
+            by_digest.setdefault(file.digest, []).append(self.layout.manifest.parent / key)
+
+        def published(content: str) -> list[Path]:
+            return by_digest[content] if content in by_digest and all(map(self._intact, by_digest[content])) else []
+
+        written = table_parts(self.build, self.release_tables, published)
+        parts = [part for table in written for part in table.artifacts]
+        self.tables = {each.table.name: each.rows for each in written}
+        self.loaded_tables = [each.staged(self.build) for each in written]
+        return parts, all_of(self._stage, parts)
 
     def _protect_inputs(self, outputs: list[Path]) -> None:
         # In a release folder, the previous release's files go too.
@@ -145,14 +181,14 @@ class _Publication:
     def _database_artifact(self) -> list[Artifact]:
         if not self.build.settings.exports.database:
             return []
-        tables, rows = release_tables(self.build), ledger(self.build)
+        tables, rows = self.release_tables, ledger(self.build)
 
         def write(path: Path) -> str:
             patched = self.last.database.patched(tables) if self._intact(self.layout.database) else None
             if patched:
                 shutil.copyfile(self.layout.database, path)
             held = self.last.database if patched else DatabaseState()
-            self.tables = write_database(self.build.engine.cursor, tables, path, held)
+            self.tables = write_database(self.build.engine.local.cursor, self.loaded_tables, path, held)
             self.database = patched or DatabaseState.of(tables)
             return checksum(path, "sha256")
 

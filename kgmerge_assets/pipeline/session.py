@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import duckdb
 from filelock import FileLock, Timeout
 
+from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
+from kgmerge_assets.errors import UsageError
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.publishing import recover, scratch_folder
@@ -51,9 +54,20 @@ def open_build(
         scratch_folder(project.layout).mkdir()
         connection = stack.enter_context(connect() if connect else duckdb.connect(config=duckdb_config(project)))
         stack.callback(connection.close)
-        build = Build(project, DuckEngine(connection), force=force)
+        build = Build(project, _engine(project, DuckEngine(connection), stack), force=force)
         stack.callback(build.checksums.save)
         yield build
+
+
+def _engine(project: Project, local: DuckEngine, stack: ExitStack) -> Engine:
+    settings = project.settings.engine
+    if settings.kind == "duckdb":
+        return local
+    if not all(map(find_spec, ("pyspark", "sqlglot"))):
+        raise UsageError("`engine.kind` is spark, which is not installed. Run `pip install 'kgmerge[spark]'`.")
+    from kgmerge_assets.engines.spark.engine import SparkEngine
+
+    return stack.enter_context(SparkEngine(settings, scratch_folder(project.layout), local))
 
 
 @contextmanager

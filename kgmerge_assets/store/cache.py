@@ -88,10 +88,10 @@ class Cache:
         self._root = root / "stages"
 
     def slot(self, stage: str, partition: str) -> Slot:
-        return Slot(self._root / stage / _folder_name(partition))
+        return Slot(self._root / stage / folder_name(partition))
 
     def keep_only(self, stage: str, partitions: Iterable[str]) -> None:
-        remove_all_but(self._root / stage, set(map(_folder_name, partitions)))
+        remove_all_but(self._root / stage, set(map(folder_name, partitions)))
 
 
 def remove_all_but(folder: Path, names: set[str]) -> None:
@@ -107,7 +107,7 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _folder_name(partition: str) -> str:
+def folder_name(partition: str) -> str:
     # The digest keeps names apart that differ only in letter case, or in characters that no path may hold.
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', partition)[:60]}-{digest(partition)[:8]}" if partition else "whole"
 

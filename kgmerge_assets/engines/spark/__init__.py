@@ -1,0 +1,1 @@
+"""The Spark engine. Nothing here is imported unless a project asks for it."""

@@ -1,0 +1,107 @@
+"""Starting or joining a Spark session, and saying what went wrong with one."""
+
+import logging
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from kgmerge_assets.errors import DataError, UsageError
+from kgmerge_assets.project.engine import EngineSettings
+
+_DEFAULTS = {
+    "spark.app.name": "kgmerge",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.driver.memory": "4g",
+    "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}",
+}
+_LOOPBACK = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
+_QUERY_DEFAULTS = {
+    # Its cost doubles with each column that a wide row passes through a rename.
+    "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.parquet.compression.codec": "zstd",
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": "1000",
+}
+# The rules' SQL means something else without these, so `conf` cannot change them.
+_REQUIRED = {
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.ansi.enforceReservedKeywords": "false",
+    "spark.sql.caseSensitive": "false",
+    "spark.sql.variable.substitute": "false",
+    "spark.sql.parser.escapedStringLiterals": "false",
+    "spark.sql.parser.quotedRegexColumnNames": "false",
+    "spark.sql.jsonGenerator.ignoreNullFields": "true",
+    "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+}
+
+
+@contextmanager
+def connected(settings: EngineSettings, scratch: Path) -> Iterator[SparkSession]:
+    """A session of this build's own. A Spark that this process already runs is joined, and left running."""
+    # pyspark logs each failed query in full, beside raising it.
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        logging.getLogger(name).disabled = True
+    given = {key: value.get_secret_value() for key, value in settings.conf.items()}
+    with ExitStack() as stack:
+        with reported(settings):
+            if settings.remote:
+                session = SparkSession.builder.remote(settings.remote.get_secret_value()).create()
+                stack.callback(session.stop)
+            elif running := SparkSession._instantiatedSession:
+                session = running.newSession()
+            else:
+                session = _started(settings.master or "local[*]", given, scratch)
+                stack.callback(session.stop)
+            for key, value in (_QUERY_DEFAULTS | given).items():
+                if session.conf.isModifiable(key):
+                    session.conf.set(key, value)
+            for key, value in _REQUIRED.items():
+                session.conf.set(key, value)
+        yield session
+
+
+def _started(master: str, given: dict[str, str], scratch: Path) -> SparkSession:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
+        raise UsageError("Spark needs Java 17 or later, and there is none. Install it, or correct JAVA_HOME.")
+    conf = _DEFAULTS | {"spark.sql.warehouse.dir": (scratch / "warehouse").as_uri()}
+    if master.startswith("local"):
+        conf["spark.sql.shuffle.partitions"] = str(4 * (os.cpu_count() or 1))
+    if master.startswith("local") or urlsplit(master).hostname in ("127.0.0.1", "localhost"):
+        conf |= _LOOPBACK
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    # Executors need a Python that has kgmerge.
+    os.environ.setdefault("PYSPARK_PYTHON", given.get("spark.pyspark.python", sys.executable))
+    return SparkSession.builder.master(master).config(map=dict(conf | given)).getOrCreate()
+
+
+@contextmanager
+def reported(settings: EngineSettings) -> Iterator[None]:
+    """Turn Spark's failures into messages without a stack trace or a secret."""
+    try:
+        yield
+    except (PySparkException, Py4JError) as error:
+        raise DataError(
+            f"Spark failed: {cause_of(error, settings)}\n"
+            "Check `engine`, the cluster, and that every worker has kgmerge and can reach the project's folders."
+        ) from None
+
+
+def cause_of(error: Exception, settings: EngineSettings) -> str:
+    """The error's first line and its root cause."""
+    text = str(error)
+    for secret in settings.secrets:
+        text = text.replace(secret, "***")
+    lines = [line for line in text.splitlines() if line.strip()] or [type(error).__name__]
+    causes = [line for line in lines[1:] if re.match(r"(: |Caused by: )?[\w.]*(Error|Exception)\b", line)]
+    return " ".join(line[:600] for line in (lines[0], *causes[-1:]))

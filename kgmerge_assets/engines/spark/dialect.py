@@ -1,0 +1,132 @@
+"""DuckDB's SQL as Spark's. sqlglot does the syntax; the forms whose meaning it would silently change are set here."""
+
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.dialects.spark import Spark
+from sqlglot.errors import ErrorLevel, UnsupportedError
+from sqlglot.generators.spark import SparkGenerator
+from sqlglot.parsers.duckdb import DuckDBParser
+
+from kgmerge_assets.engines.spark.functions import AGGREGATES, FUNCTIONS
+from kgmerge_assets.engines.spark.patterns import java_pattern
+
+_OWN = {name.upper() for name in (*FUNCTIONS, *AGGREGATES)}
+# The place of the argument that is a regular expression.
+_PATTERN_AT = dict.fromkeys(("regexp_matches", "regexp_full_match", "regexp_extract", "regexp_replace"), 1)
+
+
+def transpiled(query: str, on_table: Callable[[str], None] = lambda name: None) -> str:
+    """The query in Spark's dialect. `on_table` hears the name of each table that it reads."""
+    source = DuckDB()
+    [tree] = _Parser(dialect=source).parse(source.tokenize(query), query)
+    assert tree is not None
+    for node in list(tree.find_all(exp.Table, exp.Lambda, exp.Select)):
+        if isinstance(node, exp.Table):
+            on_table(node.name)
+        elif isinstance(node, exp.Lambda):
+            _count_from_one(node)
+        elif isinstance(node, exp.Select) and node.args.get("qualify"):
+            _filter_outside(node)
+    writer = _Generator(dialect=Spark(), identify=True, comments=False, unsupported_level=ErrorLevel.IMMEDIATE)
+    return writer.generate(tree, copy=False)
+
+
+def _count_from_one(function: exp.Lambda) -> None:
+    """A lambda's second argument is the item's place, which Spark counts from 0."""
+    if len(function.expressions) == 2:
+        for use in list(function.this.find_all(exp.Identifier)):
+            is_field = isinstance(use.parent, exp.PropertyEQ) and use.arg_key == "this"
+            is_field |= isinstance(use.parent, exp.Dot) and use.arg_key == "expression"
+            if use.name == function.expressions[1].name and not is_field:
+                use.replace(exp.Paren(this=exp.Add(this=use.copy(), expression=exp.Literal.number(1))))
+
+
+def _filter_outside(select: exp.Select) -> None:
+    """`qualify` as a filter around the query. What the query is ordered by is carried out in hidden columns."""
+    outer = {key: select.args.pop(key, None) for key in ("order", "limit", "offset", "distinct")}
+    hidden = {"__qualifies": select.args.pop("qualify").this}
+    names = [each.output_name for each in select.expressions]
+    for place, key in enumerate(outer["order"].expressions if outer["order"] else ()):
+        is_output = isinstance(key.this, exp.Column) and not key.this.table and key.this.name in names
+        if not (is_output or key.this.is_int):
+            hidden[f"__order{place}"] = key.this
+            key.set("this", exp.column(f"__order{place}"))
+    inner = exp.Select(**select.args)
+    for name, value in hidden.items():
+        inner.append("expressions", exp.Alias(this=value, alias=exp.to_identifier(name)))
+    select.args.clear()
+    for part, value in {
+        "expressions": [exp.Star(except_=[exp.column(name) for name in hidden])],
+        "from_": exp.From(this=inner.subquery("__qualified", copy=False)),
+        "where": exp.Where(this=exp.column("__qualifies")),
+        **outer,
+    }.items():
+        select.set(part, value)
+
+
+class _Parser(DuckDBParser):
+    """Leaves the calls that `functions` defines as they are written."""
+
+    FUNCTIONS: ClassVar = {name: each for name, each in DuckDBParser.FUNCTIONS.items() if name not in _OWN}  # type: ignore[misc]
+    FUNCTION_PARSERS: ClassVar = {  # type: ignore[misc]
+        name: each for name, each in DuckDBParser.FUNCTION_PARSERS.items() if name not in _OWN
+    }
+
+
+class _Generator(SparkGenerator):
+    # Lifted to the top, two subqueries' CTEs of one name would clash.
+    EXPRESSIONS_WITHOUT_NESTED_CTES: ClassVar[set[Any]] = set()
+    TYPE_MAPPING: ClassVar = {**SparkGenerator.TYPE_MAPPING, exp.DType.JSON: "STRING"}  # type: ignore[misc]
+    TRANSFORMS: ClassVar = {  # type: ignore[misc]
+        kind: each for kind, each in SparkGenerator.TRANSFORMS.items() if kind is not exp.Filter
+    }
+
+    def literal_sql(self, expression: exp.Literal) -> str:
+        if not expression.is_string:
+            # Spark reads `1.5` as a decimal, as DuckDB does, but divides by it to a fixed number of digits.
+            is_divided = isinstance(expression.parent, exp.Div | exp.Mul) and "." in expression.name
+            return f"{expression.name}D" if is_divided else expression.name
+        # `$` goes too, since Spark fills in `${...}` before it parses.
+        return "'" + re.sub(r"[\\'$\x00-\x1f]", lambda found: f"\\u{ord(found[0]):04x}", expression.name) + "'"
+
+    def anonymous_sql(self, expression: exp.Anonymous) -> str:
+        name, given = expression.name.lower(), expression.expressions
+        if name in AGGREGATES:
+            return self._aggregate(expression, None)
+        if name not in FUNCTIONS:
+            return super().anonymous_sql(expression)
+        if name in _PATTERN_AT and (pattern := given[_PATTERN_AT[name]]).is_string:
+            pattern.set("this", java_pattern(pattern.name))
+        return self._called(name, FUNCTIONS[name], *map(self.sql, given))
+
+    def filter_sql(self, expression: exp.Filter) -> str:
+        if isinstance(expression.this, exp.Anonymous) and expression.this.name.lower() in AGGREGATES:
+            return self._aggregate(expression.this, self.sql(expression.expression, "this"))
+        return super().filter_sql(expression)
+
+    def _aggregate(self, call: exp.Anonymous, condition: str | None) -> str:
+        if any(isinstance(each, exp.Order | exp.Distinct) for each in call.expressions):
+            raise UnsupportedError(f"`{call.name}` cannot take `order by` or `distinct` on Spark")
+        only = f" FILTER (WHERE {condition})" if condition else ""
+        return self._called(call.name, AGGREGATES[call.name.lower()], only, *map(self.sql, call.expressions))
+
+    def _called(self, name: str, form: Callable[..., str], *arguments: str) -> str:
+        try:
+            return form(*arguments)
+        except TypeError:
+            raise UnsupportedError(f"`{name}` cannot take these arguments on Spark") from None
+
+    def columns_sql(self, expression: exp.Columns) -> str:
+        # As JSON, a null keeps its place. Spark's hashes pass over it.
+        return "to_json(struct(*))"
+
+    def window_sql(self, expression: exp.Window) -> str:
+        for key in expression.args["order"].expressions if expression.args.get("order") else ():
+            if isinstance(key.this, exp.Subquery):
+                key.set("this", exp.Literal.number(1))
+        written = super().window_sql(expression)
+        return f"CAST({written} AS BIGINT)" if isinstance(expression.this, exp.RowNumber) else written

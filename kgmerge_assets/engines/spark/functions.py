@@ -1,0 +1,80 @@
+"""DuckDB's functions in Spark's SQL, where the nearest one differs in its treatment of nulls, patterns or types."""
+
+from collections.abc import Callable
+
+
+def _texts(values: tuple[str, ...]) -> str:
+    return ", ".join(f"CAST({value} AS STRING)" for value in values)
+
+
+def _hash(*values: str) -> str:
+    """Never negative, and a null counts in its place."""
+    marked = values if len(values) == 1 else (f"{value}, ({value}) IS NULL" for value in values)
+    return f"shiftrightunsigned(xxhash64({', '.join(marked)}), 1)"
+
+
+def _to_json(value: str) -> str:
+    """Spark writes only containers, so the value is cut out of `{"v":...}`. A null gives `{}`."""
+    return f"nullif(trim(TRAILING '}}' FROM substr(to_json(named_struct('v', {value})), 6)), '')"
+
+
+def _split(text: str, separator: str) -> str:
+    return f"split({text}, concat('\\\\Q', {separator}, '\\\\E'), -1)"
+
+
+def _sum(numbers: str) -> str:
+    return f"aggregate({numbers}, CAST(0 AS DOUBLE), (__total, __item) -> __total + __item)"
+
+
+def _regexp_replace(text: str, pattern: str, replacement: str, options: str) -> str:
+    if options != "'g'":
+        raise TypeError("Spark replaces every match")
+    # Groups are `\1` in DuckDB and `$1` in Spark.
+    groups = rf"regexp_replace(replace({replacement}, '$', '\\$'), '\\\\([0-9])', '\\$$1')"
+    return f"regexp_replace({text}, {pattern}, {groups})"
+
+
+def _same(name: str) -> Callable[..., str]:
+    return lambda *values: f"{name}({', '.join(values)})"
+
+
+FUNCTIONS: dict[str, Callable[..., str]] = {
+    "hash": _hash,
+    "to_json": _to_json,
+    "concat": lambda *values: f"concat_ws('', {_texts(values)})",
+    "concat_ws": lambda separator, *values: f"concat_ws({separator}, {_texts(values)})",
+    "least": _same("least"),
+    "greatest": _same("greatest"),
+    "contains": _same("contains"),
+    "instr": _same("instr"),
+    "split_part": _same("split_part"),
+    "string_split": _split,
+    "array_to_string": lambda items, separator: f"array_join({items}, {separator})",
+    "regexp_matches": lambda text, pattern: f"regexp_like({text}, {pattern})",
+    "regexp_full_match": lambda text, pattern: f"regexp_like({text}, concat('\\\\A(?:', {pattern}, ')\\\\z'))",
+    "regexp_extract": lambda text, pattern, group="0": f"regexp_extract({text}, {pattern}, {group})",
+    "regexp_replace": _regexp_replace,
+    # `length` measures text. Nothing in a query's syntax tells the two apart.
+    "len": _same("array_size"),
+    "array_length": _same("array_size"),
+    "first_of_each": _same("array_distinct"),
+    "list_distinct": lambda items: f"array_distinct(array_compact({items}))",
+    "list_sort": lambda items: f"array_sort({items})",
+    "list_sum": _sum,
+    "list_contains": lambda items, item: f"array_contains(array_compact({items}), {item})",
+    "list_slice": lambda items, first, last: f"slice({items}, {first}, greatest(({last}) - ({first}) + 1, 0))",
+}
+
+
+def _picked(name: str) -> Callable[[str, str, str], str]:
+    """Rows whose value is null do not take part."""
+    return lambda only, value, rank: f"{name}({value}, CASE WHEN ({value}) IS NOT NULL THEN {rank} END){only}"
+
+
+def _list(only: str, value: str) -> str:
+    """Spark drops bare nulls, and gives an empty list for no rows."""
+    return f"CASE WHEN count(*){only} > 0 THEN (collect_list(named_struct('v', {value})){only}).v END"
+
+
+# Each takes its `filter` clause first.
+AGGREGATES: dict[str, Callable[..., str]] = {"arg_min": _picked("min_by"), "arg_max": _picked("max_by"), "list": _list}

@@ -1,0 +1,61 @@
+"""What runs in Python on an executor: carrying a task there and its outcome back, and joining written parts."""
+
+import pickle
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import kgmerge_assets
+from kgmerge_assets.engines.lines import in_row_order, write_block
+from kgmerge_assets.errors import KgmergeError, UsageError
+
+
+@dataclass(frozen=True)
+class Errand:
+    """A pickled task, as a function for `mapInArrow`. Its one row is the pickled result or error."""
+
+    task: bytes
+    version: str
+    # A folder that the driver has made.
+    shared: str
+
+    def __call__(self, _: object) -> Iterator[pa.RecordBatch]:
+        try:
+            self._check()
+            outcome = pickle.loads(self.task)()
+        except (KgmergeError, OSError) as error:
+            outcome = error
+        yield pa.record_batch({"outcome": pa.array([pickle.dumps(outcome)], pa.binary())})
+
+    def _check(self) -> None:
+        if kgmerge_assets.__version__ != self.version:
+            raise UsageError(
+                f"A Spark executor has kgmerge {kgmerge_assets.__version__}. Install {self.version} on every worker."
+            )
+        if not Path(self.shared).is_dir():
+            raise UsageError(
+                f"A Spark executor cannot see {self.shared}. Set `work` to a folder that every worker mounts there."
+            )
+
+
+def join_lines(stretches: Sequence[Path], path: Path, header: bytes) -> int:
+    """Write the `line` column of these folders' parts, each folder in `_row` order, and count the lines."""
+    with path.open("wb") as file:
+        file.write(header)
+        return sum(write_block(file, in_row_order(_whole(folder))) for folder in stretches)
+
+
+def _whole(folder: Path) -> pa.Table:
+    return pa.concat_tables(pq.ParquetFile(part).read() for part in folder.glob("part-*.parquet"))
+
+
+def join_parts(parts: Sequence[Path], path: Path) -> None:
+    schema = pq.read_schema(parts[0]).remove_metadata()
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        for part in parts:
+            with pq.ParquetFile(part) as file:
+                for batch in file.iter_batches(1 << 17):
+                    writer.write_batch(batch)

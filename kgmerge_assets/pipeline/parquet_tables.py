@@ -1,0 +1,100 @@
+"""The release's tables as Parquet: `tables/TABLE.parquet/` holds parts, and each part belongs to one source."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from kgmerge_assets import sql
+from kgmerge_assets.exports.database import ReleaseTable
+from kgmerge_assets.parallel import all_of
+from kgmerge_assets.pipeline.artifacts import Artifact
+from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.store.cache import folder_name
+from kgmerge_assets.store.fingerprints import checksum, digest
+from kgmerge_assets.store.publishing import scratch_folder, staged_path
+
+FOLDER = "tables"
+# The published files that have a digest, if all of them are still whole.
+Published = Callable[[str], Sequence[Path]]
+
+
+def has_parquet_tables(build: Build) -> bool:
+    return build.settings.engine.kind == "spark" or not build.settings.exports.database
+
+
+def table_folder(build: Build, table: ReleaseTable) -> Path:
+    return build.project.layout.exports / FOLDER / f"{table.name}.parquet"
+
+
+@dataclass(frozen=True)
+class TableParts:
+    """A table's parts, by piece. A table without rows has one empty part, which keeps its columns."""
+
+    table: ReleaseTable
+    pieces: Mapping[str, Sequence[Artifact]]
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return list(chain(*self.pieces.values()))
+
+    @property
+    def rows(self) -> int:
+        return sum(each.rows or 0 for each in self.artifacts)
+
+    def staged(self, build: Build) -> ReleaseTable:
+        """The table as DuckDB reads it from the staged parts."""
+
+        def queries(parts: Sequence[Artifact]) -> list[str]:
+            paths = [staged_path(build.project.layout, each.path) for each in parts]
+            return [f"select * from {build.engine.local.scan(paths)}"] if paths else []
+
+        table = self.table
+        pieces = {key: replace(each, queries=partial(queries, self.pieces[key])) for key, each in table.pieces.items()}
+        # A table that has no sources may name the engine's own relations. It has no JSON column either.
+        empty = table.empty if table.source_column else f"{queries(self.artifacts)[0]} where false"
+        return replace(table, empty=empty, pieces=pieces)
+
+
+def table_parts(build: Build, tables: Sequence[ReleaseTable], published: Published) -> list[TableParts]:
+    """Write the parts that the last release lacks, ready to be staged."""
+
+    def of_piece(work: tuple[ReleaseTable, str]) -> list[Artifact]:
+        table, key = work
+        piece = table.pieces[key]
+        return [each for each in _parts(build, table, key, piece.digest, piece.queries, published) if each.rows]
+
+    work = [(table, key) for table in tables for key in table.pieces]
+    written = iter(all_of(of_piece, work, build.engine.spread or 1))
+    found = []
+    for table in tables:
+        pieces = {key: next(written) for key in table.pieces}
+        if not any(pieces.values()):
+            pieces["/empty"] = list(_parts(build, table, "", "", [table.empty].copy, published))
+        found.append(TableParts(table, pieces))
+    return found
+
+
+def _parts(
+    build: Build, table: ReleaseTable, key: str, rows: str, queries: Callable[[], Sequence[str]], published: Published
+) -> Iterator[Artifact]:
+    import pyarrow.parquet as pq
+
+    content = digest([build.settings.engine.kind, table.name, table.empty if table.source_column else None, key, rows])
+    if files := published(content):
+        places = list(files)
+    elif listed := queries():
+        # The empty query goes first, so that every part has the table's own names and types.
+        query = sql.union([table.empty, *(each for each in listed if each != table.empty)])
+        files = build.engine.write_parts(query, scratch_folder(build.project.layout) / f"table-{content}")
+        stem = table_folder(build, table) / f"part-{folder_name(key)}"
+        places = [stem.with_name(f"{stem.name}-{number:05}.parquet") for number in range(len(files))]
+    else:
+        return
+    for file, place in zip(files, places, strict=True):
+        yield Artifact(place, content, pq.read_metadata(file).num_rows, partial(_move, file))
+
+
+def _move(file: Path, path: Path) -> str:
+    return checksum(file.replace(path), "sha256")
