@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kgmerge_assets import sql
-from kgmerge_assets.inspection.sides import PLACE, Side
+from kgmerge_assets.inspection.sides import PLACE, Side, SideRows
 from kgmerge_assets.project.merging import EdgeMergeSettings
 from kgmerge_assets.schema import REQUIRED, Column, Kind, Schema, unify
 from kgmerge_assets.stages.edge_key import EdgeKey
@@ -55,6 +55,15 @@ class Content:
         }
         values |= sql.filled(_CLUES[self.kind], rows.columns)
         return Rows(f"select {', '.join(PLACE)}, {sql.select_list(values)} from ({rows.query}) as t", tuple(values))
+
+    def rough(self, rows: SideRows) -> str:
+        """A hash that is equal only where `whole` is. It takes lists as they stand, which is several times quicker."""
+        parts = []
+        for place, (name, column) in enumerate(self.columns.items()):
+            as_it_stands = column.is_list and all(each.is_list for each in self.types[name])
+            # The place tells which values are null, where a hash skips those.
+            parts += [str(place), rows.items(name) if as_it_stands else self._normal(name, rows.value(name))]
+        return f"hash({', '.join(parts)})"
 
     def whole(self) -> str:
         """A hash of all that a comparable row says."""

@@ -85,15 +85,24 @@ class _Comparison:
     def _keep(self, query: str) -> str:
         return self.stack.enter_context(self.engine.kept(query))
 
-    def _leftovers(self) -> Iterator[_Leftovers]:
+    def _suspects(self) -> Iterator[Rows]:
+        """Each side's rows that may differ. Only this step reads whole sides."""
         kind = self.content.kind
-        old, new = (self.content.comparable(side.rows(kind, kind)) for side in (self.old, self.new))
-        surplus = self._keep(matching.surplus(old, new, self.content))
+        sides = [side.rows(kind, kind) for side in (self.old, self.new)]
+        surplus = self._keep(matching.surplus((rows, self.content.rough(rows)) for rows in sides))
+        for rows, own in zip(sides, ("__old", "__new"), strict=True):
+            suspects = matching.suspects(rows, self.content, surplus, own)
+            has_some = self.engine.rows(f"select 1 from {surplus} where {own} > 0 limit 1")
+            relation = self._keep((suspects if has_some else suspects.where("false")).query)
+            yield Rows(f"select * from {relation}", suspects.columns)
+
+    def _leftovers(self) -> Iterator[_Leftovers]:
+        old, new = self._suspects()
+        surplus = self._keep(matching.surplus((rows, self.content.whole()) for rows in (old, new)))
         for rows, own, other in ((old, "__old", "__new"), (new, "__new", "__old")):
-            [(count,)] = self.engine.rows(f"select sum({own} - {other}) from {surplus} where {own} > {other}")
-            query = matching.leftovers(rows if count else rows.where("false"), self.content, surplus, own, other)
-            relation = self._keep(query)
-            yield _Leftovers(relation, Rows(f"select * from {relation}", rows.columns), int(count or 0))
+            relation = self._keep(matching.leftovers(rows, self.content, surplus, own, other))
+            [(count,)] = self.engine.rows(f"select count(*) from {relation}")
+            yield _Leftovers(relation, Rows(f"select * from {relation}", rows.columns), count)
 
     def _pairs(self, old: _Leftovers, new: _Leftovers) -> tuple[str, int]:
         """The relation of the paired leftovers, and their number."""

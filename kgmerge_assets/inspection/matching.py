@@ -5,10 +5,11 @@ that go from strict to loose. An edge id is only ever part of a key.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from kgmerge_assets import sql
 from kgmerge_assets.inspection.content import Content, hashed
-from kgmerge_assets.inspection.sides import Side
+from kgmerge_assets.inspection.sides import Side, SideRows
 from kgmerge_assets.schema import Kind
 from kgmerge_assets.stages.rows import Rows
 
@@ -27,15 +28,23 @@ ROUNDS: dict[Kind, tuple[tuple[str, ...], ...]] = {
 }
 
 
-def surplus(old: Rows, new: Rows, content: Content) -> str:
-    """Each content hash `__h` of which one side has more rows, with the numbers `__old` and `__new`."""
-    hashes = sql.union(
-        f"select {content.whole()} as __h, {is_new} as is_new from ({rows.query}) as t"
-        for is_new, rows in enumerate((old, new))
+def surplus(hashes: Iterable[tuple[Rows, str]]) -> str:
+    """Each hash `__h` that the old rows or the new have more often, and how often: `__old` and `__new`."""
+    both = sql.union(
+        f"select {value} as __h, {is_new} as is_new from ({rows.query}) as t"
+        for is_new, (rows, value) in enumerate(hashes)
     )
     return f"""
-        select __h, count(*) - sum(is_new) as __old, sum(is_new) as __new from ({hashes}) as t
+        select __h, count(*) - sum(is_new) as __old, sum(is_new) as __new from ({both}) as t
         group by __h having count(*) <> 2 * sum(is_new)"""
+
+
+def suspects(rows: SideRows, content: Content, surplus_hashes: str, own: str) -> Rows:
+    """In comparable form, a side's rows whose rough hash is in surplus. `own` names its column of `surplus`."""
+    query = f"""
+        select t.* from (select *, {content.rough(rows)} as __h from ({rows.query}) as t) as t
+        semi join (select __h from {surplus_hashes} where {own} > 0) as s on s.__h = t.__h"""
+    return content.comparable(replace(rows, query=query))
 
 
 def leftovers(rows: Rows, content: Content, surplus_hashes: str, own: str, other: str) -> str:
@@ -49,9 +58,9 @@ def leftovers(rows: Rows, content: Content, surplus_hashes: str, own: str, other
         ) as t where __copy > __shared"""
 
 
-def aliases(nodes: Rows) -> str:
+def aliases(nodes: SideRows) -> str:
     """Each node's `id` beside each `alias` that it lists."""
-    listed = sql.items(nodes.value("equivalent_identifiers"))
+    listed = nodes.items("equivalent_identifiers")
     return f"select {nodes.value('id')} as id, unnest({listed}) as alias from ({nodes.query}) as t"
 
 

@@ -14,25 +14,40 @@ DETAILS = ("_filter", "_missing", "_merged_into")
 
 
 @dataclass(frozen=True)
+class SideRows(Rows):
+    """Rows with the columns of `PLACE` in place of `_row`. Arrays become stored lists only when asked for."""
+
+    # In lower case.
+    arrays: frozenset[str] = frozenset()
+
+    def value(self, column: str, table: str = "") -> str:
+        value = super().value(column, table)
+        return sql.stored(value) if column.lower() in self.arrays else value
+
+    def items(self, column: str) -> str:
+        return sql.name(column) if column.lower() in self.arrays else sql.items(self.value(column))
+
+
+@dataclass(frozen=True)
 class Side:
-    """`rows` takes a release table's name and kind. Its queries have the columns of `PLACE` in place of `_row`."""
+    """`rows` takes a release table's name and kind."""
 
     columns: Mapping[Kind, Schema]
-    rows: Callable[[str, Kind], Rows]
+    rows: Callable[[str, Kind], SideRows]
     # A query of `object_id` and `subject_id`.
     mappings: str
     # koza overwrites `provided_by` with the file's name.
     keeps_provided_by: bool = True
 
 
-def no_rows() -> Rows:
-    return Rows(sql.empty(PLACE), ())
+def no_rows() -> SideRows:
+    return SideRows(sql.empty(PLACE), ())
 
 
 def published_side(release: ReleaseTables, sources: Mapping[Kind, Collection[str]] | None = None) -> Side:
     """A kgmerge release or a koza database; or only some sources' rows of a release."""
 
-    def rows(name: str, kind: Kind) -> Rows:
+    def rows(name: str, kind: Kind) -> SideRows:
         if name not in release.tables or (sources and not sources[kind]):
             return no_rows()
         return _as_text(release.tables[name], sql.one_of("_source", sources[kind]) if sources else "true")
@@ -53,7 +68,7 @@ def _data_columns(table: Table) -> Schema:
     return {name: column for name, column in table.columns.items() if not is_bookkeeping(name)}
 
 
-def _as_text(table: Table, condition: str) -> Rows:
+def _as_text(table: Table, condition: str) -> SideRows:
     def first_of(*names: str, kind: str = "text") -> str:
         return f"cast({next((name for name in names if name in table.columns), 'null')} as {kind})"
 
@@ -63,16 +78,21 @@ def _as_text(table: Table, condition: str) -> Rows:
         "_line": first_of("_line", kind="bigint"),
         "__detail": first_of(*DETAILS),
     }
-    values = {name: stored_text(sql.name(name), column) for name, column in _data_columns(table).items()}
-    return Rows(f"select {sql.select_list(place | values)} from {table.relation} where {condition}", tuple(values))
+    values = {name: _untyped(sql.name(name), column) for name, column in _data_columns(table).items()}
+    query = f"select {sql.select_list(place | values)} from {table.relation} where {condition}"
+    return SideRows(query, tuple(values), frozenset(name.lower() for name in values if table.columns[name].is_list))
 
 
-def stored_text(value: str, column: Column) -> str:
-    """A typed value as stored text."""
+def _untyped(value: str, column: Column) -> str:
+    """A typed value as text, or as an array of texts."""
 
     def as_text(item: str) -> str:
         return f"cast({f'to_json({item})' if column.item == 'json' else item} as text)"
 
     if not column.is_list:
         return f"nullif({as_text(value)}, '')"
-    return sql.stored(value if column.item == "text" else f"list_transform({value}, lambda x: {as_text('x')})")
+    return value if column.item == "text" else f"list_transform({value}, lambda x: {as_text('x')})"
+
+
+def stored_text(value: str, column: Column) -> str:
+    return sql.stored(_untyped(value, column)) if column.is_list else _untyped(value, column)

@@ -12,7 +12,7 @@ from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
 from kgmerge_assets.inspection.diff import compare
-from kgmerge_assets.inspection.sides import DETAILS, Side, no_rows, published_side
+from kgmerge_assets.inspection.sides import DETAILS, Side, SideRows, no_rows, published_side
 from kgmerge_assets.inspection.tables import ReleaseTables, attached, has_parquet_tables, parquet_tables
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.pipeline.graph import Graph, graph_of
@@ -21,7 +21,6 @@ from kgmerge_assets.pipeline.previous import published, published_database
 from kgmerge_assets.pipeline.qc_report import ledger
 from kgmerge_assets.pipeline.side_tables import ROW_TABLES, table_rows
 from kgmerge_assets.schema import KINDS, Kind
-from kgmerge_assets.stages.rows import Rows
 from kgmerge_assets.store.manifest import FORMAT_VERSION, Manifest
 
 _log = logging.getLogger(__name__)
@@ -92,7 +91,7 @@ def _is_described(release: ReleaseTables, manifest: Manifest) -> bool:
 
 
 def _built_side(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> Side:
-    def rows(table: str, kind: Kind) -> Rows:
+    def rows(table: str, kind: Kind) -> SideRows:
         extra = next(each.extra for each in ROW_TABLES if each.name == table)
         place = {
             "_file": "_file",
@@ -105,7 +104,7 @@ def _built_side(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> Side:
             if source in graph.build.project.sources
             for piece in table_rows(graph, table, source)
         ]
-        return Rows(sql.union(queries), tuple(graph.columns[kind])) if queries else no_rows()
+        return SideRows(sql.union(queries), tuple(graph.columns[kind])) if queries else no_rows()
 
     ids = id_map(graph.build)
     mappings = f"select object_id, subject_id from {ids.summary.mappings.relation(graph.build.engine, ids.folder)}"
