@@ -9,13 +9,14 @@ from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.pipeline.qc_report import ledger, qc_report
 from kgmerge_assets.pipeline.release_report import release_report
 from kgmerge_assets.qc.ledger import LedgerRow
-from kgmerge_assets.qc.report import ROWS_SHOWN_PER_SOURCE
+from kgmerge_assets.qc.report import ROWS_SHOWN_PER_SOURCE, TOTALLED
 from kgmerge_assets.qc.tally import Findings
 
 
 def source_metadata(build: Build, source: str) -> dict[str, Any]:
     report = qc_report(build, source).summary
-    return _described(report.findings, report.ledger)
+    totals = {name: tally.total for name, tally in report.findings.tables.items() if name in TOTALLED}
+    return _described(report.findings, report.ledger) | totals
 
 
 def graph_metadata(build: Build, _: str) -> dict[str, Any]:
@@ -33,5 +34,7 @@ def _described(findings: Findings, rows: Sequence[LedgerRow]) -> dict[str, Any]:
         if tally.rows:
             header = list(tally.rows[0])
             others = [[tally.others if column == "count" else "(others)" for column in header]] if tally.others else []
-            values[f"{name}_table"] = table(header, [*(list(row.values()) for row in tally.rows), *others])
+            values[f"{name}_table"] = table(
+                header, [*([row[column] for column in header] for row in tally.rows), *others]
+            )
     return findings.figures | values

@@ -18,7 +18,7 @@ from kgmerge_assets.qc.advice import advice
 from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.repairs import find_repairs
-from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, Repair, Report
+from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, TOTALLED, Repair, Report
 from kgmerge_assets.qc.source_figures import EDGE_HASHES, all_hashes
 from kgmerge_assets.qc.statements import Statements
 from kgmerge_assets.qc.tally import Findings, Tally, collect
@@ -93,7 +93,7 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
         results,
         repairs,
         rows,
-        found.figures,
+        found.figures | {name: found.table(name).total for name in TOTALLED},
         found.first(ROWS_SHOWN).tables,
         {name: each.first(ROWS_SHOWN_PER_SOURCE) for name, each in sources.items()},
         baseline,

@@ -8,18 +8,19 @@ from kgmerge_assets.qc.tally import Findings
 MOST_ADVICE = 5
 _MOST_REPAIRS = 2
 
+_TRIPLE = "Such as {subject} {predicate} {object}."
 # By table, gravest first: what its total counts, and how to point at its first row.
 _CONCERNS = {
-    "unrelated_groups": ("Nodes that mappings made of unrelated things", "{example} ({categories})"),
-    "rejected_rows": ("Rows that could not be used", "{example} ({reason})"),
-    "contradictions": ("Triples both asserted and negated", "{subject} {predicate} {object}"),
-    "unknown_predicates": ("Edges whose predicate is not in Biolink", "{predicate}"),
-    "unknown_categories": ("Nodes with a category that is not in Biolink", "{category}"),
-    "self_loops_by_mapping": ("Edges that mapping turned into self-loops", "{subject} {predicate} {object}"),
-    "deprecated_ends": ("Edges on deprecated nodes", "some from {source}"),
-    "domain_and_range": ("Edges outside their predicate's domain or range", "{subject} {predicate} {object}"),
-    "refused_mappings": ("Refused mappings", "some in {file} ({reason})"),
-    "missing_provenance": ("Gaps in provenance", "edges without {column}"),
+    "unrelated_groups": ("Nodes that mappings made of unrelated things", "Such as {example} ({categories})."),
+    "rejected_rows": ("Rows that could not be used", "Such as {example} ({reason})."),
+    "contradictions": ("Triples both asserted and negated", _TRIPLE),
+    "unknown_predicates": ("Edges whose predicate is not in Biolink", "The commonest is {predicate}."),
+    "unknown_categories": ("Nodes with a category that is not in Biolink", "The commonest is {category}."),
+    "self_loops_by_mapping": ("Edges that mapping turned into self-loops", _TRIPLE),
+    "deprecated_ends": ("Edges on deprecated nodes", "{source} has the most."),
+    "domain_and_range": ("Edges outside their predicate's domain or range", "Such as {predicate} in {source}."),
+    "refused_mappings": ("Refused mappings", "{file} has the most ({reason})."),
+    "missing_provenance": ("Missing provenance values", "Most often {column}."),
 }
 
 
@@ -30,7 +31,7 @@ def advice(found: Findings, repairs: Sequence[Repair]) -> list[Advice]:
 def _on_dangling(found: Findings, repairs: Sequence[Repair]) -> Iterator[Advice]:
     single = [each for each in repairs if each.kind != "all_prefixes"]
     for each in single[:_MOST_REPAIRS]:
-        yield Advice(each.recovered_edges, "Dangling edges that one setting recovers", f"{each.title}.", "repairs")
+        yield Advice(each.recovered_edges, each.title, "One setting recovers this many dangling edges.", "repairs")
     left = found.table("dangling_prefixes").total - max((each.recovered_edges for each in repairs), default=0)
     if left > 0 and repairs:
         yield Advice(
@@ -44,4 +45,4 @@ def _on_dangling(found: Findings, repairs: Sequence[Repair]) -> Iterator[Advice]
 def _on_concerns(found: Findings) -> Iterator[Advice]:
     for name, (what, pointer) in _CONCERNS.items():
         if (tally := found.table(name)).rows:
-            yield Advice(tally.total, what, f"Such as {pointer.format_map(tally.first(1).rows[0])}.", name)
+            yield Advice(tally.total, what, pointer.format_map(tally.first(1).rows[0]), name)

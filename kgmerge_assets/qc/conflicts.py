@@ -21,43 +21,59 @@ _BETWEEN_LISTS = "\x1e"
 
 def merge_findings(graph: Graph) -> Findings:
     nodes, edges, merging = graph.nodes, graph.edges, graph.build.settings.edge_merge
-    shared = {"lost_node_values": _lost_values(graph, nodes.duplicates, nodes.nodes, nodes.columns)}
+    lost = {"node": _Disagreements(graph, nodes.duplicates, nodes.nodes, nodes.columns)}
     # By default, edges merge only when nothing is lost.
     if merging.ignore or merging.key in ("statement", "triple"):
-        shared["lost_edge_values"] = _lost_values(graph, edges.duplicates, edges.merged, edges.columns)
-    lost = {name: query for name, query in shared.items() if query}
-    listings = _refusals(graph) | _mixed_groups(graph)
-    for name in lost:
-        rows = f"select * from {name}"
-        listings[f"{name}_by_column"] = counted(rows, {"column": "name", "source": "source"})
-        listings[name] = _few_of_each(rows, "name", column="name", id="id", kept="kept", lost="lost", source="source")
-    tables = collect(graph.build.engine, listings, lost).tables
+        lost["edge"] = _Disagreements(graph, edges.duplicates, edges.merged, edges.columns)
+    counts = {kind: each.counts() for kind, each in lost.items()}
+    samples = {f"lost_{kind}_samples": lost[kind].samples(tally) for kind, tally in counts.items() if tally.rows}
+    tables = collect(graph.build.engine, samples | _refusals(graph) | _mixed_groups(graph)).tables
+    tables |= {f"lost_{kind}_values": tally for kind, tally in counts.items()}
     if mixed := tables.pop("mixed_groups", None):
         tables["unrelated_groups"] = _unrelated(mixed)
     return Findings.sum([Findings({}, tables), _mapping_findings(graph)])
 
 
-def _lost_values(graph: Graph, duplicates: SharedTable, merged: SharedTable, columns: Schema) -> str | None:
-    """Each value of a merged row that is not the one kept."""
-    contested = [
-        name
-        for name, column in columns.items()
-        if not (column.is_list or is_provenance(name) or name in (*TRIPLE, *OWN_ID_ONLY))
-    ]
-    if not duplicates.rows or not contested:
-        return None
-    cells = ", ".join(
-        f"{{'name': {sql.text(name)}, 'lost': {sql.names([name], 'd')}, 'kept': {sql.names([name], 'm')}}}"
-        for name in contested
-    )
-    rows = graph.relation(duplicates)
-    return f"""
-        select id, source, t.cell.name as name, t.cell.lost as lost, t.cell.kept as kept from (
-            select d._merged_into as id, d._source as source,
-                unnest(list_filter([{cells}], lambda x: x.lost <> x.kept)) as cell
-            from {rows} as d join {rows} as f on f._merged_into = d._merged_into and f._first
-            join {graph.relation(merged)} as m on m._source = f._source and m._row = f._row
-        ) as t"""
+class _Disagreements:
+    """The values of merged rows that are not the ones kept."""
+
+    def __init__(self, graph: Graph, duplicates: SharedTable, merged: SharedTable, columns: Schema) -> None:
+        self.engine, rows = graph.build.engine, graph.relation(duplicates)
+        self.contested = [
+            name
+            for name, column in columns.items()
+            if duplicates.rows and not (column.is_list or is_provenance(name) or name in (*TRIPLE, *OWN_ID_ONLY))
+        ]
+        self.pairs = f"""
+            {rows} as d join {rows} as f on f._merged_into = d._merged_into and f._first
+            join {graph.relation(merged)} as m on m._source = f._source and m._row = f._row"""
+
+    def counts(self) -> Tally:
+        if not self.contested:
+            return Tally()
+        counts = ", ".join(
+            f"count(case when {sql.names([name], 'd')} <> {sql.names([name], 'm')} then 1 end)"
+            for name in self.contested
+        )
+        return Tally.of(
+            {"column": name, "source": source, "count": count}
+            for source, *found in self.engine.rows(f"select d._source, {counts} from {self.pairs} group by 1")
+            for name, count in zip(self.contested, found, strict=True)
+            if count
+        )
+
+    def samples(self, counts: Tally) -> Listing:
+        """A few for each of the columns with the most."""
+        names = [str(row["column"]) for row in counts.by("column").rows[: _MOST_SHOWN // _PER_GROUP]]
+        cells = ", ".join(
+            f"{{'name': {sql.text(name)}, 'lost': {sql.names([name], 'd')}, 'kept': {sql.names([name], 'm')}}}"
+            for name in names
+        )
+        rows = f"""
+            select id, source, t.cell.name as name, t.cell.lost as lost, t.cell.kept as kept
+            from (select d._merged_into as id, d._source as source, unnest([{cells}]) as cell from {self.pairs}) as t
+            where t.cell.lost <> t.cell.kept"""
+        return _few_of_each(rows, "name", column="name", id="id", kept="kept", lost="lost", source="source")
 
 
 def _few_of_each(rows: str, group: str, **values: str) -> Listing:

@@ -51,9 +51,12 @@ def source_listings(build: Build, source: str) -> dict[str, Listing]:
     prefixes = {
         f"missing_{end}": sql.case([(f"missing_{end} is not null", sql.prefix(f"missing_{end}"))]) for end in ENDS
     }
+    firsts = f"""
+        select min(_row) as _row from ({edges}) as t
+        group by {", ".join(prefixes.values())} order by count(*) desc, 1 limit {SAMPLES}"""
     samples = f"""
         select e._file as file, e.{sql.LINE} as line, {sql.names(TRIPLE, "d")}, d._missing as missing, 1 as n
-        from (select * from ({edges}) as t order by _row limit {SAMPLES}) as d
+        from ({edges}) as d semi join ({firsts}) as f on f._row = d._row
         join ({joined_rows(build, source, "edges").query}) as e on e._row = d._row"""
     return {
         "dangling_prefixes": counted(edges, {"source": sql.text(source), **prefixes}),

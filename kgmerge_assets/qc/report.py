@@ -1,14 +1,25 @@
 """The report as data: what `qc_report.json` holds, and what the page and Dagster's metadata show."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
+from kgmerge_assets.project.gates import BiolinkFinding
 from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.ledger import LedgerRow
 from kgmerge_assets.qc.tally import Findings, Tally
 
 FORMAT_VERSION = 1
+# Tables whose totals are figures too, so that they can be plotted across builds.
+TOTALLED = (
+    *get_args(BiolinkFinding),
+    "lost_node_values",
+    "lost_edge_values",
+    "refused_mappings",
+    "unused_mappings",
+    "unrelated_groups",
+    "self_loops_by_mapping",
+)
 ROWS_SHOWN = 100
 ROWS_SHOWN_PER_SOURCE = 10
 
@@ -26,7 +37,7 @@ class Repair:
 
 @dataclass(frozen=True)
 class Advice:
-    """Something worth fixing: `count` of `what`, which the report's `table` lists."""
+    """Something worth fixing: `count` rows are at stake, and the report's `table` (or `repairs`) lists them."""
 
     count: int
     what: str

@@ -47,8 +47,8 @@ class Statements:
             return Findings()
         links = sql.union(
             f"""select p._source, p.negated, {sql.names(TRIPLE, "l")} from ({self.graph.links(source)}) as l
-                join ({of_source(places, source)}) as p on p._row = l._row"""
-            for source in sources
+                join ({of_source(places, source)}) as p on p._row = l._row and l.{span}"""
+            for source, span in sources.items()
         )
         query = f"""
             select {sql.names(TRIPLE)}, min(case when not negated then _source end) as asserted_by,
@@ -78,11 +78,13 @@ class Statements:
         compared, differing = self._differences(places, key)
         return Findings(figures | {"compared_statements": compared}, {"apart_by_column": differing})
 
-    def _sources_in(self, places: str) -> list[str]:
-        return [name for (name,) in self.engine.rows(f"select distinct _source from {places} order by 1")]
+    def _sources_in(self, places: str) -> dict[str, str]:
+        """Each with a condition on `_row` that spares reading most of it."""
+        spans = self.engine.rows(f"select _source, min(_row), max(_row) from {places} group by 1 order by 1")
+        return {name: f"_row between {first} and {last}" for name, first, last in spans}
 
     def _differences(self, places: str, key: EdgeKey) -> tuple[int, Tally]:
-        shares = {source: self.graph.share(source, "edges") for source in self._sources_in(places)}
+        shares = {name: self.graph.share(name, "edges").where(span) for name, span in self._sources_in(places).items()}
         columns = [name for name in key.columns if any(rows.has(name) for rows in shares.values())]
         picked = {
             source: Rows(

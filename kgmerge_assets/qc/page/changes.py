@@ -12,8 +12,8 @@ _PER_CAUSE = 3
 
 PANELS = (
     Panel("changes_by_cause", "By cause", "rows", none="No node or edge was added, removed or changed."),
-    Panel("changes_by_source", "By source"),
-    Panel("changed_columns", "Columns that changed", "rows"),
+    Panel("changes_by_source", "By source", is_ranking=True),
+    Panel("changed_columns", "Columns that changed", "rows", overlaps=True),
     Panel("change_samples", "Samples", is_wide=True, is_ranking=True),
 )
 

@@ -15,6 +15,8 @@ class Panel:
     is_wide: bool = False
     # Whether its rows are only the top of a ranking, so that a remainder would say nothing.
     is_ranking: bool = False
+    # Whether one thing can count in several rows, so that their total would mislead.
+    overlaps: bool = False
 
 
 _PRUNED = "Both ends of every edge are nodes."
@@ -26,8 +28,8 @@ SECTIONS: dict[str, tuple[Panel, ...]] = {
     ),
     "dangling": (
         Panel("dangling_prefixes", "By source and prefix", "edges", none=_PRUNED, is_wide=True),
-        Panel("missing_ids", "Missing ids, by the edges they cost", "edges", "An edge can lack two ids.", is_wide=True),
-        Panel("dangling_samples", "Samples", is_wide=True, is_ranking=True),
+        Panel("missing_ids", "Missing ids, by the edges they cost", "edges", is_wide=True, overlaps=True),
+        Panel("dangling_samples", "Samples", note="One for each source and prefix.", is_wide=True, is_ranking=True),
     ),
     "contents": (
         Panel("categories", "Categories", "nodes", "Each node counts under its most specific category."),
@@ -41,22 +43,23 @@ SECTIONS: dict[str, tuple[Panel, ...]] = {
         Panel("components", "Largest components", "nodes", "Each is named by its first id."),
     ),
     "merging": (
-        Panel("lost_node_values_by_column", "Node values that lost", "values", none="No merged rows disagreed."),
-        Panel("lost_edge_values_by_column", "Edge values that lost", "values"),
+        Panel("lost_node_values", "Node values that lost", "values", none="No merged rows disagreed."),
+        Panel("lost_edge_values", "Edge values that lost", "values"),
         Panel(
-            "lost_node_values",
+            "lost_node_samples",
             "Samples of node values that lost",
             note="The source is the loser's. The database has every merged row in duplicate_nodes.",
             is_wide=True,
             is_ranking=True,
         ),
-        Panel("lost_edge_values", "Samples of edge values that lost", is_wide=True, is_ranking=True),
+        Panel("lost_edge_samples", "Samples of edge values that lost", is_wide=True, is_ranking=True),
         Panel(
             "apart_by_column",
             "Edges that share a statement but stayed apart",
             "statements",
             "A statement counts for each column in which its edges differ. To merge them, set edge_merge.",
             "No two edges make the same statement.",
+            overlaps=True,
             is_wide=True,
         ),
     ),
@@ -87,9 +90,11 @@ SECTIONS: dict[str, tuple[Panel, ...]] = {
             "nodes",
             none="All prefixes fit their categories.",
         ),
-        Panel("missing_provenance", "Missing provenance", "edges", none="All edges have their provenance."),
+        Panel(
+            "missing_provenance", "Missing provenance", "edges", none="All edges have their provenance.", overlaps=True
+        ),
         Panel("deprecated_ends", "Edges on deprecated nodes", "edges", none="No edge touches a deprecated node."),
-        Panel("deprecated_nodes", "Deprecated nodes with edges", "edges"),
+        Panel("deprecated_nodes", "Deprecated nodes with edges", "edges", overlaps=True),
         Panel(
             "contradictions",
             "Triples both asserted and negated",
@@ -101,7 +106,12 @@ SECTIONS: dict[str, tuple[Panel, ...]] = {
 
 _PER_SOURCE = ("categories", "prefixes", "predicates", "knowledge_sources", "dangling_prefixes", "missing_provenance")
 SOURCE_PANELS = tuple(
-    Panel(each.name, "Dangling edges" if each.name == "dangling_prefixes" else each.title, each.unit)
+    Panel(
+        each.name,
+        "Dangling edges" if each.name == "dangling_prefixes" else each.title,
+        each.unit,
+        overlaps=each.overlaps,
+    )
     for name in _PER_SOURCE
     for panels in SECTIONS.values()
     for each in panels

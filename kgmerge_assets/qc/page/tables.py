@@ -85,7 +85,7 @@ def _panel(spec: Panel, tally: Tally, is_linked: bool) -> Markup:
         " wide" if spec.is_wide else "",
         Markup(' id="t-{}"').format(spec.name) if is_linked else "",
         spec.title,
-        "" if spec.is_ranking else f"{number(tally.total)} {spec.unit}",
+        "" if spec.is_ranking or spec.overlaps else f"{number(tally.total)} {spec.unit}",
         Markup('<p class="note">{}</p>').format(spec.note) if spec.note else "",
         table(tally, spec.unit, is_ranking=spec.is_ranking),
     )

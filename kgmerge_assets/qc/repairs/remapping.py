@@ -135,7 +135,7 @@ class _Trials:
                 continue
             nodes = stacked(listing, ["id", column], self.build.project.ranks)
             items = f"select _source, unnest({sql.items(sql.name(column))}) as item from ({nodes.query}) as t"
-            counts = dict(
+            counts: dict[str, int] = dict(
                 self.engine.rows(f"""
                     select t._source, count(distinct item) from ({items}) as t
                     semi join ({self.seeds}) as m on m.id = {self.spelling.respelt("item")} group by 1""")

@@ -17,6 +17,7 @@ from kgmerge_assets.stages.spelling import Synonyms
 
 MOST_STARTS = 20
 _MOST_RIVALS = 100
+_SAMPLE = 1000
 _LONGEST_START = 200
 _STEM = sql.text(r"^.*[/#=_:]")
 _REGISTERED = {prefix.lower(): stem for prefix, stem in biolink.PREFIXES.items()}
@@ -35,7 +36,7 @@ class Match:
     found: int
     by_chance: int
     # Whether some nodes or mappings start with `old`, and so would be respelt too.
-    is_in_use: bool
+    is_in_use: bool = False
 
     @property
     def is_alike(self) -> bool:
@@ -63,10 +64,8 @@ def _is_iri(start: str) -> bool:
 
 def _are_known_apart(old: str, new: str) -> bool:
     """Whether Biolink has both, for different things."""
-    stems = [
-        start if start in biolink.PREFIXES.values() else _REGISTERED.get(start[:-1].lower()) for start in (old, new)
-    ]
-    return None not in stems and stems[0] != stems[1] and not _is_iri(old + new)
+    stems = [_REGISTERED.get(start[:-1].lower()) for start in (old, new)]
+    return None not in stems and stems[0] != stems[1]
 
 
 def _words(start: str) -> list[str]:
@@ -96,12 +95,10 @@ def _split(ids: str) -> str:
 
 
 def _known_ids(losses: Losses) -> str:
-    """The nodes' ids, and those that mappings rewrite. `node` is null for the former."""
+    """The nodes' ids and those that mappings rewrite, each with the `node` that it stands for, if there is one."""
     output = id_map(losses.build)
     mappings = output.summary.mappings.relation(losses.engine, output.folder)
-    return (
-        f"select id, {sql.NULL_TEXT} as node from {losses.nodes} union all select object_id, subject_id from {mappings}"
-    )
+    return f"select id, id as node from {losses.nodes} union all select object_id, subject_id from {mappings}"
 
 
 def respelling_repairs(losses: Losses) -> list[Repair]:
@@ -111,47 +108,54 @@ def respelling_repairs(losses: Losses) -> list[Repair]:
             select start from ({ids}) as t where start <> '' and length(start) <= {_LONGEST_START}
             group by 1 order by sum(edges) desc, 1 limit {MOST_STARTS}
         ) as s on s.start = m.start""")
-    control = "concat(substr(local, 1, length(local) - 1), translate(right(local, 1), '0123456789', '5678901234'))"
-    probes = f"""
-        select id, start, local, true as is_real from {missing}
-        union select id, start, {control}, false from {missing} where {control} <> local"""
-    matched = space.keep(f"""
-        select p.id, p.is_real, p.start as old, k.start as new, k.node
-        from ({_split(_known_ids(losses))}) as k join ({probes}) as p on p.local = k.local
-        where k.start <> p.start and k.start <> '' and length(k.start) <= {_LONGEST_START}""")
-    hits = f"""
-        select * from {matched} where node is null
-        union all select m.* from {matched} as m semi join {losses.nodes} as n on n.id = m.node"""
-    chosen = _chosen(_matches(losses, missing, hits), losses.build.settings.prefixes)
+    known = _split(_known_ids(losses))
+    chosen = _chosen(_matches(losses, missing, known), losses.build.settings.prefixes)
     if not chosen:
         return []
+    pairs = [(number, each.old, each.new) for number, each in enumerate(chosen)]
+    fixed = space.keep(f"""
+        select distinct c.repair, m.written, m.id from {missing} as m
+        join ({sql.literal_rows({"repair": "integer", "old": "text", "new": "text"}, pairs)}) as c on c.old = m.start
+        join ({_known_ids(losses)}) as k on k.id = concat(c.new, m.local)
+        semi join {losses.nodes} as n on n.id = k.node""")
+    exact = losses.engine.rows(f"""
+        select m.start, count(distinct m.id), count(distinct f.id)
+        from {missing} as m left join {fixed} as f on f.written = m.written group by 1""")
+    counts = {start: {"missing": ids, "found": found} for start, ids, found in exact}
     # The last number stands for all of them together.
-    numbered = [(number, each.old, each.new) for place, each in enumerate(chosen) for number in (place, len(chosen))]
-    effects = losses.recovered(f"""
-        select distinct c.repair, m.written from ({hits}) as h
-        join ({sql.literal_rows({"repair": "integer", "old": "text", "new": "text"}, numbered)}) as c
-            on c.old = h.old and c.new = h.new and h.is_real
-        join {missing} as m on m.id = h.id""")
-    return _repairs(chosen, effects, losses.build.settings.prefixes)
+    effects = losses.recovered(
+        f"select repair, written from {fixed} union all select {len(chosen)}, written from {fixed}"
+    )
+    return _repairs([replace(each, **counts[each.old]) for each in chosen], effects, losses.build.settings.prefixes)
 
 
-def _matches(losses: Losses, missing: str, hits: str) -> list[Match]:
+def _matches(losses: Losses, missing: str, known: str) -> list[Match]:
+    """The convincing matches, judged on a sample of each start's ids that is the same on every engine."""
+    sample = f"""
+        select id, start, local from (select distinct id, start, local from {missing}) as t
+        qualify row_number() over (partition by start order by md5(id)) <= {_SAMPLE}"""
+    control = "concat(substr(local, 1, length(local) - 1), translate(right(local, 1), '0123456789', '5678901234'))"
+    probes = losses.space.keep(f"""
+        with tried as ({sample})
+        select start, local, true as is_real from tried
+        union all select start, {control}, false from tried where {control} <> local""")
+    matched = losses.space.keep(f"""
+        select p.is_real, p.start as old, k.start as new, k.node
+        from ({known}) as k join {probes} as p on p.local = k.local
+        where k.start <> p.start and k.start <> '' and length(k.start) <= {_LONGEST_START}""")
     rows = losses.engine.rows(f"""
-        select h.old, h.new, m.ids, h.found, h.by_chance from (
-            select old, new, count(distinct case when is_real then id end) as found,
-                count(distinct case when not is_real then id end) as by_chance
-            from ({hits}) as t group by 1, 2
-        ) as h join (select start, count(distinct id) as ids from {missing} group by 1) as m on m.start = h.old
+        select h.old, h.new, p.ids, h.found, h.by_chance from (
+            select old, new, count(case when is_real then 1 end) as found,
+                count(case when not is_real then 1 end) as by_chance
+            from {matched} as m semi join {losses.nodes} as n on n.id = m.node group by 1, 2
+        ) as h join (select start, count(*) as ids from {probes} where is_real group by 1) as p on p.start = h.old
         where h.found > 0
-        qualify row_number() over (partition by h.old order by h.found desc, h.new) <= {_MOST_RIVALS}
-        order by 1, 4 desc, 2""")
+        qualify row_number() over (partition by h.old order by h.found desc, h.new) <= {_MOST_RIVALS}""")
     # Being in use only raises the bar, so it is looked up for those that clear the lower one.
-    likely = [each for row in rows if (each := Match(*row, is_in_use=False)).is_convincing]  # type: ignore[misc]
-    if not likely:
+    if not (likely := [each for row in rows if (each := Match(*row)).is_convincing]):
         return []
     starts = sql.one_of("start", {each.old for each in likely})
-    query = f"select distinct start from ({_split(_known_ids(losses))}) as t where {starts}"
-    in_use = {start for (start,) in losses.engine.rows(query)}
+    in_use = {start for (start,) in losses.engine.rows(f"select distinct start from ({known}) as t where {starts}")}
     return [each for match in likely if (each := replace(match, is_in_use=match.old in in_use)).is_convincing]
 
 
@@ -188,6 +192,9 @@ def _repairs(chosen: list[Match], effects: Mapping[int, int], given: Mapping[str
         )
     if len(chosen) > 1:
         together = as_yaml({"prefixes": {**given, **dict(each.setting for each in chosen)}})
-        title, evidence = f"Respell all {len(chosen)} prefixes", "The repairs of prefixes and IRIs, in one setting."
+        title, evidence = (
+            f"Respell these {len(chosen)} prefixes together",
+            "The repairs of prefixes and IRIs, in one setting.",
+        )
         repairs.append(Repair("all_prefixes", title, evidence, effects.get(len(chosen), 0), together))
     return repairs
