@@ -1,8 +1,8 @@
 """Reads a source's nodes or edges into Parquet parts in the common KGX schema."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -10,27 +10,61 @@ import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets.errors import DataError, suggestion
-from kgmerge_assets.formats import arrays, columns, reader
+from kgmerge_assets.formats import arrays, columns, limits, reader
 from kgmerge_assets.formats.block import Block, Job, Malformed, Origin, Request, rows_per_block
 from kgmerge_assets.formats.conform import REJECTED, Conformed, conform
 from kgmerge_assets.formats.contract import Ingested, InputFile, Target
 from kgmerge_assets.formats.parts import PartWriter
 from kgmerge_assets.formats.pool import in_order
 from kgmerge_assets.project.reading import ReadOptions
-from kgmerge_assets.schema import REQUIRED, Kind
+from kgmerge_assets.schema import REQUIRED, Dataset, Kind, unify
 
 _CARRIED = ("_row", "_file", "_reason", "__content")
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """Some of a source's rows. `long` names the columns with an integer that no float can hold."""
+
+    ingested: Ingested
+    long: set[str]
+
+
+Runner = Callable[[list[Callable[[], Stretch]]], list[Stretch]]
+
+
 def ingest(files: Sequence[InputFile], target: Target, options: ReadOptions, folder: Path) -> Ingested:
     """Parse the target's kind of rows out of the files, and write them as parts into `folder`."""
+    return _whole([_read(files, target, options, folder)])
+
+
+def ingest_apart(
+    files: Sequence[InputFile], target: Target, options: ReadOptions, folder: Path, run: Runner
+) -> Ingested:
+    """The same with a task for each file, for `run` to spread over machines."""
+    step = limits.FILES // max(len(files), 1)
+    tasks: list[Callable[[], Stretch]] = [
+        partial(_read, [file], target, options, folder, range(at * step, (at + 1) * step), f"-{at:06}")
+        for at, file in enumerate(files)
+    ]
+    return _whole(run(tasks))
+
+
+def _read(
+    files: Sequence[InputFile],
+    target: Target,
+    options: ReadOptions,
+    folder: Path,
+    numbers: range | None = None,
+    tag: str = "",
+) -> Stretch:
     request = Request(options, target.kind, partial(columns.names_required, kind=target.kind))
-    return _store(reader.jobs(files, request), target, options, folder)
+    return _store(reader.jobs(files, request, numbers), target, options, folder, tag)
 
 
 def ingest_tables(blocks: Iterable[pa.Table], target: Target, options: ReadOptions, folder: Path) -> Ingested:
     """The same for tables that carry a rising `_row` and a `_file`. Rows with a `_reason` are rejected."""
-    return _store(_table_jobs(blocks, Origin(f"source '{target.source}'", 0)), target, options, folder)
+    return _whole([_store(_table_jobs(blocks, Origin(f"source '{target.source}'", 0)), target, options, folder)])
 
 
 def _table_jobs(tables: Iterable[pa.Table], origin: Origin) -> Iterator[Job]:
@@ -56,13 +90,13 @@ def _table_block(table: pa.Table, origin: Origin) -> Block:
     return Block(origin, rows, names, cells, malformed, keyed=True, labels=labels)
 
 
-def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: Path) -> Ingested:
+def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: Path, tag: str = "") -> Stretch:
     rows_by_file: Counter[str] = Counter()
     long: set[str] = set()
     required = _RequiredColumns(target.kind)
     with (
-        PartWriter(folder, target.kind) as accepted,
-        PartWriter(folder, f"{target.kind}-rejected", dict(REJECTED)) as rejected,
+        PartWriter(folder, target.kind + tag) as accepted,
+        PartWriter(folder, f"{target.kind}-rejected{tag}", dict(REJECTED)) as rejected,
     ):
         for block in in_order(jobs, partial(conform, target=target, options=options)):
             required.see(block)
@@ -71,7 +105,19 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: Pa
             accepted.add(block.accepted)
             rejected.add(block.rejected)
         required.check()
-        kept, set_aside = accepted.finish(), rejected.finish()
+        return Stretch(Ingested(accepted.finish(), rejected.finish(), rows_by_file.total(), dict(rows_by_file)), long)
+
+
+def _whole(stretches: Sequence[Stretch]) -> Ingested:
+    def joined(datasets: Sequence[Dataset]) -> Dataset:
+        return Dataset(tuple(part for each in datasets for part in each.parts), unify(e.columns for e in datasets))
+
+    kept = joined([each.ingested.accepted for each in stretches])
+    set_aside = joined([each.ingested.rejected for each in stretches])
+    long = {name for each in stretches for name in each.long}
+    rows_by_file: Counter[str] = Counter()
+    for each in stretches:
+        rows_by_file.update(each.ingested.rows_by_file)
     # Floats beside such an integer would round it on export.
     schema = {
         name: replace(column, item="text") if column.item == "float" and name.lower() in long else column

@@ -1,7 +1,6 @@
 """Sends each file, or each member of an archive, to the reader of its format."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
 
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats import columnar, delimited, documents, limits, naming, streams
@@ -10,12 +9,12 @@ from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.formats.streams import Member
 
 
-def jobs(files: Sequence[InputFile], request: Request) -> Iterator[Job]:
-    """The blocks of all the files, in order. Each file that is read gives at least one."""
-    indices = count()
+def jobs(files: Sequence[InputFile], request: Request, numbers: range | None = None) -> Iterator[Job]:
+    """The blocks of all the files, in order. Each file that is read gives at least one, and takes one of `numbers`."""
+    indices = iter(range(limits.FILES) if numbers is None else numbers)
 
     def origin(label: str) -> Origin:
-        if (index := next(indices)) >= limits.FILES:
+        if (index := next(indices, None)) is None:
             raise DataError(f"{label} is past the limit of {limits.FILES:,} files in a source. Split the source.")
         return Origin(label, index)
 

@@ -6,9 +6,10 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from kgmerge_assets.formats.contract import Ingested, Target
-from kgmerge_assets.formats.ingest import ingest
+from kgmerge_assets.formats.contract import Ingested, InputFile, Target
+from kgmerge_assets.formats.ingest import ingest, ingest_apart
 from kgmerge_assets.formats.naming import kinds_in
+from kgmerge_assets.parallel import all_of
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
 from kgmerge_assets.pipeline.inputs import Input, InputRecord, find_inputs, input_needs, input_records, unchanged
 from kgmerge_assets.pipeline.tables import (
@@ -55,7 +56,7 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
                 continue
             target = Target(name, kind, build.settings.single_valued)
             with unchanged(build, files):
-                kinds[kind] = build.engine.call(partial(ingest, [each.file for each in files], target, source, folder))
+                kinds[kind] = _ingest(build, [each.file for each in files], target, source, folder)
             records += input_records(files, kinds[kind].rows_by_file)
         return RawSource(kinds, tuple(records), plain)
 
@@ -68,6 +69,13 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     for kind, files in inputs.items():
         needs |= input_needs(files, kind[:-1])
     return Recipe(needs, make)
+
+
+def _ingest(build: Build, files: list[InputFile], target: Target, source: SourceSettings, folder: Path) -> Ingested:
+    engine = build.engine
+    if engine.spread and len(files) > 1:
+        return ingest_apart(files, target, source, folder, lambda tasks: all_of(engine.call, tasks, engine.spread))
+    return engine.call(partial(ingest, files, target, source, folder))
 
 
 def _is_one_table(source: SourceSettings, files: Sequence[Input]) -> bool:

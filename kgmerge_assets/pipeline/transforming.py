@@ -132,7 +132,7 @@ def _call(
     shares = [(part,) for part in table.parts] if settings.batch_size else [table.parts]
     tasks = [partial(call.run, table, table_folder, parts, folder, f"out{at}") for at, parts in enumerate(shares)]
     with unchanged(build, list(transformer.files.values())):
-        return all_of(build.engine.call, tasks)
+        return all_of(build.engine.call, tasks, build.engine.spread)
 
 
 def _untraced_label(name: str, made_by: str, parsed: Parsed) -> str:

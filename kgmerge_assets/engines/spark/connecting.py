@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -17,12 +18,13 @@ from pyspark.sql import SparkSession
 from kgmerge_assets.errors import DataError, UsageError
 from kgmerge_assets.project.engine import EngineSettings
 
+_LOGGING = Path(__file__).with_name("log4j2.properties")
 _DEFAULTS = {
     "spark.app.name": "kgmerge",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.driver.memory": "4g",
-    "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}",
+    "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={_LOGGING.as_uri()}",
 }
 _LOOPBACK = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
 _QUERY_DEFAULTS = {
@@ -37,7 +39,6 @@ _REQUIRED = {
     "spark.sql.ansi.enforceReservedKeywords": "false",
     "spark.sql.caseSensitive": "false",
     "spark.sql.variable.substitute": "false",
-    "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.parser.quotedRegexColumnNames": "false",
     "spark.sql.jsonGenerator.ignoreNullFields": "true",
     "spark.sql.files.ignoreCorruptFiles": "false",
@@ -51,6 +52,8 @@ def connected(settings: EngineSettings, scratch: Path) -> Iterator[SparkSession]
     # pyspark logs each failed query in full, beside raising it.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         logging.getLogger(name).disabled = True
+    # No DataFrame of pandas passes through Spark.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     given = {key: value.get_secret_value() for key, value in settings.conf.items()}
     with ExitStack() as stack:
         with reported(settings):

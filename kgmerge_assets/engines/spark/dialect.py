@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, ClassVar
 
 from sqlglot import exp
@@ -22,15 +23,20 @@ _PATTERN_AT = dict.fromkeys(("regexp_matches", "regexp_full_match", "regexp_extr
 def transpiled(query: str, on_table: Callable[[str], None] = lambda name: None) -> str:
     """The query in Spark's dialect. `on_table` hears the name of each table that it reads."""
     source = DuckDB()
+    # sqlglot shifts an index only where it can tell that it is a list's. `bracket_sql` counts from 1 itself.
+    source.INDEX_OFFSET = 0
     [tree] = _Parser(dialect=source).parse(source.tokenize(query), query)
     assert tree is not None
-    for node in list(tree.find_all(exp.Table, exp.Lambda, exp.Select)):
+    # Inner queries go first, so that a copy of one is already rewritten.
+    for node in reversed(list(tree.find_all(exp.Table, exp.Lambda, exp.Select))):
         if isinstance(node, exp.Table):
             on_table(node.name)
         elif isinstance(node, exp.Lambda):
             _count_from_one(node)
-        elif isinstance(node, exp.Select) and node.args.get("qualify"):
-            _filter_outside(node)
+        elif isinstance(node, exp.Select):
+            _total_apart(node)
+            if node.args.get("qualify"):
+                _filter_outside(node)
     writer = _Generator(dialect=Spark(), identify=True, comments=False, unsupported_level=ErrorLevel.IMMEDIATE)
     return writer.generate(tree, copy=False)
 
@@ -43,6 +49,17 @@ def _count_from_one(function: exp.Lambda) -> None:
             is_field |= isinstance(use.parent, exp.Dot) and use.arg_key == "expression"
             if use.name == function.expressions[1].name and not is_field:
                 use.replace(exp.Paren(this=exp.Add(this=use.copy(), expression=exp.Literal.number(1))))
+
+
+def _total_apart(select: exp.Select) -> None:
+    """A total `over ()` as a subquery. As a window, it would bring every row to one task."""
+    if select.args.get("group") or select.args.get("having"):
+        return
+    for window in (each.unalias() for each in list(select.expressions)):
+        is_total = isinstance(window, exp.Window) and isinstance(window.this, exp.Sum | exp.Count)
+        if is_total and not any(window.args.get(part) for part in ("partition_by", "order", "spec", "alias")):
+            rows = {part: deepcopy(select.args.get(part)) for part in ("from_", "joins", "where")}
+            window.replace(exp.Subquery(this=exp.Select(expressions=[window.this.copy()], **rows)))
 
 
 def _filter_outside(select: exp.Select) -> None:
@@ -119,6 +136,19 @@ class _Generator(SparkGenerator):
             return form(*arguments)
         except TypeError:
             raise UnsupportedError(f"`{name}` cannot take these arguments on Spark") from None
+
+    def bracket_sql(self, expression: exp.Bracket) -> str:
+        [index] = expression.expressions
+        if isinstance(index, exp.Slice):
+            raise UnsupportedError("use `substr` or `list_slice` in place of a slice")
+        if index.is_string:
+            return super().bracket_sql(expression)
+        return f"try_element_at({self.sql(expression, 'this')}, CAST({self.sql(index)} AS INT))"
+
+    def cast_sql(self, expression: exp.Cast, safe_prefix: str | None = None) -> str:
+        if expression.to.is_type("json"):
+            expression.set("to", exp.DataType.build("text"))
+        return super().cast_sql(expression, safe_prefix)
 
     def columns_sql(self, expression: exp.Columns) -> str:
         # As JSON, a null keeps its place. Spark's hashes pass over it.

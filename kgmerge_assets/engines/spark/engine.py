@@ -181,6 +181,11 @@ def _united_schema(paths: Sequence[Path]) -> pa.Schema:
     fields: dict[str, pa.Field] = {}
     for path in paths:
         for field in pq.read_schema(min(path.glob("*.parquet")) if path.is_dir() else path):
-            kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-            fields.setdefault(field.name.lower(), pa.field(field.name, kind))
+            fields.setdefault(field.name.lower(), pa.field(field.name, _plain(field.type)))
     return pa.schema(fields.values())
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_list(kind):
+        return pa.list_(_plain(kind.value_type))
+    return pa.string() if pa.types.is_dictionary(kind) or isinstance(kind, pa.JsonType) else kind
