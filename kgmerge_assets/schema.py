@@ -52,7 +52,8 @@ class Column:
 
     item: ItemType = "text"
     is_list: bool = False
-    # Whether some value may hold a tab or a line break, or (in a list item) a `|`. TSV cannot carry those.
+    # Whether some value may need care in TSV: it holds a tab, a line break or a list separator, or starts with a quote
+    # or a bracket.
     awkward: bool = False
 
     def unify(self, other: "Column") -> "Column":

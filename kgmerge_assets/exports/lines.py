@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from kgmerge_assets import sql
 from kgmerge_assets.schema import Kind, Schema
 from kgmerge_assets.stages.rows import Rows
 
@@ -14,3 +15,12 @@ class LineFormat:
     extension: str
     header: Callable[[Schema, Kind], str]
     lines: Callable[[Rows, Schema, Kind], str]
+
+
+def quoted(value: str) -> str:
+    """An expression for a value in double quotes, with its own quotes doubled."""
+    return f"""'"' || replace({value}, '"', '""') || '"'"""
+
+
+def holds_any(value: str, characters: str) -> str:
+    return sql.any_of(f"contains({value}, chr({ord(character)}))" for character in characters)

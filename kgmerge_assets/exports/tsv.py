@@ -1,12 +1,25 @@
 """KGX TSV, as kgx reads it: no quoting, LF line ends, `|` between items and an empty cell for a false `negated`."""
 
 from kgmerge_assets import biolink, sql
-from kgmerge_assets.exports.lines import LineFormat
+from kgmerge_assets.exports.lines import LineFormat, holds_any, quoted
 from kgmerge_assets.schema import Column, Kind, Schema
 from kgmerge_assets.stages.rows import Rows
 
 _BREAKS = "\t\n\r"
+# Matches every value that makes its column awkward.
+AWKWARD = r'[\t\n\r|ǂ"\[{]'
 _WRAPPED = sql.text('^"' + sql.repeated('[^"]|""') + '"$')
+# An item holds a separator, or the cell passes for a list or object as JSON or Python writes it. `[Fe]` does not.
+_MISREAD = "(?s)" + "|".join(
+    [
+        r"\|",
+        r"[^\s\x1f]ǂ",
+        r"^\['",
+        r"""^\[.*['"].*\]$""",
+        r"^\[([-+.,eE0-9\s\[\]{}]|true|false|null|NaN|Infinity)*\]$",
+        r'^\{\s*".*\}$',
+    ]
+)
 
 
 def _header(columns: Schema, _: Kind) -> str:
@@ -27,22 +40,24 @@ def _cell(name: str, column: Column) -> str:
     value = sql.name(name)
     if name == "negated":
         return f"case when {value} = 'true' then 'True' end"
-    if column.item == "json":
-        return f"'[' || replace({value}, {sql.SEPARATOR}, ',') || ']'" if column.is_list else value
-    cell = f"replace({value}, {sql.SEPARATOR}, '|')" if column.is_list else value
+    if column.item == "json" and column.is_list:
+        return f"'[' || replace({value}, {sql.SEPARATOR}, ',') || ']'"
+    cell = _piped(value, column)
     if not column.awkward:
         return cell
-    if column.is_list:
-        cell = sql.case([(_has_pipe(value), f"cast(to_json({sql.items(value)}) as text)")], cell)
-    wrapped_again = f"""'"' || replace({cell}, '"', '""') || '"'"""
-    cell = sql.case([(_looks_wrapped(cell), wrapped_again)], cell)
     for character in _BREAKS:
         cell = f"replace({cell}, chr({ord(character)}), ' ')"
-    return cell
+    as_json = [(_splits_wrongly(value), f"cast(to_json({sql.items(value)}) as text)")] if column.is_list else []
+    return sql.case([*as_json, (_looks_wrapped(_piped(value, column)), quoted(cell))], cell)
 
 
-def _has_pipe(value: str) -> str:
-    return f"contains({value}, '|')"
+def _piped(value: str, column: Column) -> str:
+    return f"replace({value}, {sql.SEPARATOR}, '|')" if column.is_list else value
+
+
+def _splits_wrongly(stored_list: str) -> str:
+    """Whether a list that is joined by `|` would be read back as other items."""
+    return f"regexp_matches({stored_list}, {sql.text(_MISREAD)})"
 
 
 def _looks_wrapped(value: str) -> str:
@@ -51,17 +66,17 @@ def _looks_wrapped(value: str) -> str:
 
 def loss_counts(rows: Rows, columns: Schema) -> dict[str, str]:
     """Aggregates that count the values which TSV cannot carry as they are, by what is done to them."""
-    counts = {}
+    counts: dict[str, str] = {}
     for name, column in columns.items():
-        if column.awkward and column.item != "json" and rows.has(name):
+        if column.awkward and rows.has(name) and not (column.item == "json" and column.is_list):
             value = sql.name(name)
-            breaks = sql.any_of(f"contains({value}, chr({ord(character)}))" for character in _BREAKS)
+            as_json = _splits_wrongly(value) if column.is_list else "false"
             conditions = {
-                "a tab or line break became a space": breaks,
-                "in quotes already, so quoted once more": _looks_wrapped(value),
+                "a tab or line break became a space": f"{holds_any(value, _BREAKS)} and not {as_json}",
+                "in quotes already, so quoted once more": f"{_looks_wrapped(value)} and not {as_json}",
             }
             if column.is_list:
-                conditions["an item holds |, so the list is written as JSON"] = _has_pipe(value)
+                conditions["| cannot join these items, so the list is written as JSON"] = as_json
             counts |= {f"{name}: {what}": f"count(case when {when} then 1 end)" for what, when in conditions.items()}
     return counts
 

@@ -57,7 +57,7 @@ class Shaper:
         text = arrays.trimmed(field.text) if name in _TRIMMED else field.text
         item = "text" if name in _IDENTIFIERS else field.column.item if text.null_count < len(text) else "none"
         # Another source may make this column a list, and these values its items.
-        awkward = arrays.holds(text, "\t\r\n" if name in biolink.SINGLE_SLOTS else "\t\r\n|")
+        awkward = _is_awkward(text, may_be_list=name not in biolink.SINGLE_SLOTS)
         return Field(text, Column(item, field.column.is_list, awkward), field.long)
 
     def _listed(self, heading: Heading, stored: Stored, splits: bool) -> Stored:
@@ -89,6 +89,18 @@ class Shaper:
                 long = heading.item in ("integer", "float") and declared.has_long_integer(checked.text)
                 return Field(checked.text, replace(column, item=heading.item), long)
         return field
+
+
+def _is_awkward(text: pa.Array, may_be_list: bool) -> bool:
+    """Whether some value might not read back from a TSV cell as it stands. Either byte of `ǂ` counts for it."""
+    if arrays.holds(text, "\t\r\n|ǂ" if may_be_list else "\t\r\n"):
+        return True
+    data = arrays.content(text)
+    if not len(data):
+        return False
+    ends = arrays.offsets(text)
+    firsts = data.take(ends[:-1] - ends[0], mode="clip")
+    return any((firsts == code).any() for code in (b'"[{' if may_be_list else b'"'))
 
 
 def _single(field: Field, first_only: bool) -> Field:

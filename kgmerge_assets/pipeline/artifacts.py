@@ -2,14 +2,17 @@
 
 import hashlib
 import io
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
+from kgmerge_assets.exports import neo4j
 from kgmerge_assets.exports.assembly import Joined, write_archive
 from kgmerge_assets.exports.catalog import KGX_FORMATS, LINE_FORMATS
+from kgmerge_assets.exports.meta_kg import meta_knowledge_graph
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.pipeline.exports import exports, share_file, share_formats
 from kgmerge_assets.pipeline.graph import graph_of
@@ -70,6 +73,35 @@ def graph_artifacts(build: Build) -> Iterator[Artifact]:
             yield Artifact(layout.exports / file.name, file.digest, file.rows, file.write)
         if settings.exports.per_source:
             yield from file.share_artifacts()
+    if "neo4j" in settings.exports.formats:
+        yield _neo4j_script(build, {file.kind: file for file in files if file.format_name == "neo4j"})
+    if "meta_kg" in settings.exports.formats:
+        yield _meta_kg(build)
+
+
+def _text_file(build: Build, ending: str, content: str, text: Callable[[], str]) -> Artifact:
+    def write(target: IO[bytes]) -> None:
+        target.write(text().encode())
+
+    return Artifact(build.project.layout.exports / f"{build.settings.name}_{ending}", content, None, streamed(write))
+
+
+def _neo4j_script(build: Build, files: dict[Kind, "_WholeFile"]) -> Artifact:
+    script = neo4j.import_script(
+        {kind: file.name for kind, file in files.items()},
+        any(share.summary.has_line_breaks for share in exports.each(build).values()),
+        files["edges"].rows if build.settings.dangling == "keep" else 0,
+    )
+    return _text_file(build, "neo4j_import.sh", digest(script), lambda: script)
+
+
+def _meta_kg(build: Build) -> Artifact:
+    graph = graph_of(build)
+
+    def text() -> str:
+        return json.dumps(meta_knowledge_graph(build.engine, *map(graph.whole, KINDS)), indent=1) + "\n"
+
+    return _text_file(build, "meta_kg.json", graph.content, text)
 
 
 def _archive(build: Build, members: list["_WholeFile"]) -> Artifact:

@@ -1,13 +1,18 @@
 """`exports`: a source's share of the final graph, in each export format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from kgmerge_assets.exports import tsv
+from kgmerge_assets import sql
+from kgmerge_assets.exports import iris, ntriples, tsv
 from kgmerge_assets.exports.catalog import LINE_FORMATS
+from kgmerge_assets.exports.lines import LineFormat, holds_any
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
 from kgmerge_assets.pipeline.graph import Graph, graph_of
-from kgmerge_assets.schema import KINDS, Kind
+from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets.pipeline.stated_mappings import mapping_file_partitions, mapping_files
+from kgmerge_assets.schema import KINDS, Kind, Schema
 from kgmerge_assets.stages.typed import typed_query
 
 
@@ -18,6 +23,8 @@ class Share:
     rows: dict[Kind, int]
     # Values that TSV could not carry as they are, by kind, column and what was done.
     tsv_changes: dict[str, int]
+    # Whether a value in the files for Neo4j runs over a line end.
+    has_line_breaks: bool
 
 
 def share_formats(build: Build) -> list[str]:
@@ -30,38 +37,90 @@ def share_file(kind: Kind, format_name: str) -> str:
 
 @partitioned(Share)
 def exports(build: Build, name: str) -> Recipe[Share]:
-    graph = graph_of(build)
+    graph, formats = graph_of(build), share_formats(build)
     kinds = [kind for kind in KINDS if name in graph.sources(kind)]
-    needs: dict[str, object] = {"exports.formats": share_formats(build)}
+    needs: dict[str, object] = {"exports.formats": formats}
+    if "nt" in formats:
+        needs["the IRI stems"] = _stems(build)
     for kind in kinds:
         needs[f"its share of the {kind}"] = graph.share_digest(name, kind)
         needs[f"the {kind[:-1]} columns"] = graph.share_columns(name, kind)
 
     def make(folder: Path) -> Share:
-        changes = {what: count for kind in kinds for what, count in tsv_changes(graph, name, kind).items()}
-        return Share({kind: _write(graph, name, kind, folder) for kind in kinds}, changes)
+        writers = [_Writer(graph, name, kind) for kind in kinds]
+        return Share(
+            {each.kind: each.write(folder) for each in writers},
+            {what: count for each in writers if "tsv" in formats for what, count in each.tsv_changes().items()},
+            "neo4j" in formats and any(each.has_line_breaks() for each in writers),
+        )
 
     return Recipe(needs, make)
 
 
-def _write(graph: Graph, name: str, kind: Kind, folder: Path) -> int:
-    engine, rows, columns = graph.build.engine, graph.share(name, kind), graph.share_columns(name, kind)
-    written = None
-    for format_name in share_formats(graph.build):
-        path = folder / share_file(kind, format_name)
-        if form := LINE_FORMATS.get(format_name):
-            header = form.header(columns, kind).encode()
-            written = engine.write_lines(form.lines(rows, columns, kind), graph.spans(name, kind), path, header)
-        else:
-            engine.write_parquet(typed_query(rows, columns), path)
-    counted = graph.links(name) if kind == "edges" else rows.query
-    return engine.rows(f"select count(*) from ({counted}) as t")[0][0] if written is None else written
+class _Writer:
+    """A source's nodes or edges."""
+
+    def __init__(self, graph: Graph, name: str, kind: Kind) -> None:
+        self.graph, self.name, self.kind = graph, name, kind
+        self.build, self.engine, self.rows = graph.build, graph.build.engine, graph.share(name, kind)
+
+    @cached_property
+    def columns(self) -> Schema:
+        """The readers' `awkward` flags know nothing of the ids that mappings or edges' ends bring into a column."""
+        columns = self.graph.share_columns(self.name, self.kind)
+        has_placeholders = self.kind == "nodes" and self.name in self.graph.edges.placeholders.shares
+        looks = {"tsv", "neo4j"} & set(share_formats(self.build))
+        if not (looks and (has_placeholders or _has_awkward_canonical_ids(self.build))):
+            return columns
+        return {name: replace(each, awkward=True) for name, each in columns.items()}
+
+    def write(self, folder: Path) -> int:
+        written = None
+        for format_name in share_formats(self.build):
+            path = folder / share_file(self.kind, format_name)
+            if form := self._line_format(format_name):
+                lines = form.lines(self.rows, self.columns, self.kind)
+                header = form.header(self.columns, self.kind).encode()
+                written = self.engine.write_lines(lines, self.graph.spans(self.name, self.kind), path, header)
+            else:
+                self.engine.write_parquet(typed_query(self.rows, self.columns), path)
+        counted = self.graph.links(self.name) if self.kind == "edges" else self.rows.query
+        return self.engine.rows(f"select count(*) from ({counted}) as t")[0][0] if written is None else written
+
+    def tsv_changes(self) -> dict[str, int]:
+        counts = tsv.loss_counts(self.rows, self.columns)
+        if not counts:
+            return {}
+        [found] = self.engine.rows(f"select {', '.join(counts.values())} from ({self.rows.query}) as t")
+        return {f"{self.kind}, {what}": count for what, count in zip(counts, found, strict=True) if count}
+
+    def has_line_breaks(self) -> bool:
+        broken = (holds_any(self.rows.value(name), "\r\n") for name, each in self.columns.items() if each.awkward)
+        return bool(self.engine.rows(f"select 1 from ({self.rows.where(sql.any_of(broken)).query}) as t limit 1"))
+
+    def _line_format(self, format_name: str) -> LineFormat | None:
+        if format_name != "nt":
+            return LINE_FORMATS.get(format_name)
+        stems = _stems(self.build)
+        used = self.engine.rows(ntriples.used_prefixes(self.rows, self.kind, stems))
+        return ntriples.with_stems({prefix: stems[prefix] for (prefix,) in used}, stems)
 
 
-def tsv_changes(graph: Graph, name: str, kind: Kind) -> dict[str, int]:
-    rows = graph.share(name, kind)
-    counts = tsv.loss_counts(rows, graph.share_columns(name, kind))
-    if not counts or "tsv" not in share_formats(graph.build):
-        return {}
-    [found] = graph.build.engine.rows(f"select {', '.join(counts.values())} from ({rows.query}) as t")
-    return {f"{kind}, {what}": count for what, count in zip(counts, found, strict=True) if count}
+def _stems(build: Build) -> dict[str, str]:
+    def find() -> dict[str, str]:
+        files = mapping_files.each(build, mapping_file_partitions(build))
+        return iris.known_stems(build.settings.prefixes, (each.summary.curie_map for each in files.values()))
+
+    return build.once("IRI stems", find)
+
+
+def _has_awkward_canonical_ids(build: Build) -> bool:
+    def find() -> bool:
+        ids = id_map(build)
+        mapped = f"select subject_id from {ids.summary.mappings.relation(build.engine, ids.folder)}"
+        prefixes = sql.literal_rows({"subject_id": "text"}, ([each] for each in build.settings.prefixes.values()))
+        canonical = sql.union([mapped, prefixes])
+        awkward = f"regexp_matches(subject_id, {sql.text(tsv.AWKWARD)})"
+        return bool(build.engine.rows(f"select 1 from ({canonical}) as t where {awkward} limit 1"))
+
+    return build.once("awkward canonical ids", find)

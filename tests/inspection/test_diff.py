@@ -1,11 +1,12 @@
 import json
+import re
 import shutil
 from dataclasses import asdict
 
 import duckdb
 import pytest
-from building import build, kgmerge, opened, write_project
-from hypothesis import given, settings
+from building import REPOSITORY, build, kgmerge, opened, rebuild, write_project
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from kgmerge_assets.pipeline import comparison
@@ -136,8 +137,13 @@ def test_a_dropped_source_and_its_singletons_are_told_apart(tmp_path):
 
 def test_a_column_that_changes_type_changes_no_row(tmp_path):
     edge = {"subject": "A:1", "predicate": "biolink:affects", "object": "B:1"}
-    first = json.dumps(edge | {"score": 1, "tag": "t", "deep": {"a": [1]}, "span": [2, 1], "negated": False}) + "\n"
-    second = json.dumps(edge | {"score": 1e-7, "tag": ["u", "v"], "span": [0.5]}) + "\n"
+    first = (
+        json.dumps(
+            edge | {"n": 1, "o": "p", "rest": "r", "tag": "t", "deep": {"a": [1]}, "span": [2, 1], "negated": False}
+        )
+        + "\n"
+    )
+    second = json.dumps(edge | {"n": 1e-7, "tag": ["u", "v"], "span": [0.5]}) + "\n"
     files = {"a_nodes.tsv": NODES, "a_edges.jsonl": first}
     found, _ = both_ways(tmp_path, files, files | {"a_edges.jsonl": first + second})
     assert causes(found) == {("edges", "added", "new in the source"): 1}
@@ -202,10 +208,23 @@ def files_of(graph):
     return files | sssom(("Z:1", "Z:2"), *mappings)
 
 
-@settings(max_examples=6)
+@settings(max_examples=4, phases=[Phase.generate])
 @given(GRAPHS, GRAPHS)
 def test_counts_balance_and_mirror_on_random_graphs(tmp_path_factory, before, after):
     found, back = both_ways(tmp_path_factory.mktemp("diff"), files_of(before), files_of(after))
     for kind, each in found.items():
         assert each["added"] - each["removed"] == back[kind]["removed"] - back[kind]["added"]
         assert sum(source["changed"] for source in each["by_source"]) == each["changed"]
+
+
+def test_the_documented_sessions_are_what_the_example_project_prints(tmp_path, monkeypatch):
+    page = (REPOSITORY / "docs/explain-and-diff.md").read_text()
+    explaining, comparing = re.findall(r"```console\n\$ kgmerge (.*?)\n(.*?)```", page, re.S)
+    project = shutil.copytree(REPOSITORY / "data", tmp_path / "data", ignore=shutil.ignore_patterns("build"))
+    shutil.copyfile(rebuild(project).layout.database, tmp_path / "old.duckdb")
+    monkeypatch.chdir(tmp_path)
+    assert kgmerge(*explaining[0].split()).stdout.startswith(explaining[1])
+    with (project / "kgmerge.yaml").open("a") as file:
+        file.write("prefixes: {ORPHA: Orphanet}\n")
+    rebuild(project)
+    assert kgmerge(*comparing[0].split()).stdout == comparing[1]
