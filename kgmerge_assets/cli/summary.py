@@ -26,6 +26,8 @@ def summary(build: Build) -> str:
     # A Parquet table's parts are shown as their folder.
     names = dict.fromkeys(re.sub(r"(?<=\.parquet)/.*", "", name) for name in published.summary.files)
     files = "".join(f"\n  {nearby((folder / name).resolve())}" for name in names)
+    if remote := build.project.layout.remote_release:
+        files = f"\n  {remote.url}/manifest.json, which points to the files. Their working copies:{files}"
     return (f"{_ledger(build)}\n\n{_mappings(build)}\n" if build.project.sources else "") + verdict + files
 
 

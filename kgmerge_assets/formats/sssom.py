@@ -50,9 +50,13 @@ class _Metadata:
 
 def companions(path: Path) -> list[Path]:
     """The file beside a mapping file that holds its metadata, if there is one."""
-    base = naming.stem(path.name)
+    return [path.parent / name for name in companion_names(path.name) if (path.parent / name).is_file()][:1]
+
+
+def companion_names(name: str) -> tuple[str, ...]:
+    base = naming.stem(name)
     names = [f"{each}.{form}" for each in (base, f"{base}.sssom") for form in ("yml", "yaml")]
-    return [path.parent / name for name in names if ".sssom." in name and (path.parent / name).is_file()][:1]
+    return tuple(name for name in names if ".sssom." in name)
 
 
 def ingest_mappings(file: InputFile, folder: Path) -> MappingSet:

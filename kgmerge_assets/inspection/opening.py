@@ -15,6 +15,7 @@ import pyarrow as pa
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
 from kgmerge_assets.errors import DataError, UsageError
 from kgmerge_assets.inspection.tables import ReleaseTables, attached, has_parquet_tables, parquet_tables
+from kgmerge_assets.store.remote import url_of
 
 _PROJECT_SUFFIXES = (".yaml", ".yml")
 
@@ -31,6 +32,8 @@ def reading_engine() -> Iterator[DuckEngine]:
 
 def locate(path: Path) -> Path:
     """The database file that a path stands for, or the release folder if it has only Parquet tables."""
+    if url_of(path):
+        return path
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a release's database, a release folder or a project folder.")
     if path.suffix in _PROJECT_SUFFIXES or (path / "kgmerge.yaml").is_file():
@@ -54,6 +57,8 @@ def published_by(project: Path | None) -> Path:
     from kgmerge_assets.project.project import load_project
 
     layout = load_project(project).layout
+    if layout.remote_release:
+        return Path(layout.remote_release.url)
     if layout.database.is_file():
         return layout.database
     if has_parquet_tables(layout.manifest.parent):
@@ -65,6 +70,11 @@ def published_by(project: Path | None) -> Path:
 def opened(engine: DuckEngine, place: Path) -> Iterator[ReleaseTables]:
     """The tables at a place that `locate` gave, read-only."""
     with ExitStack() as stack:
+        if url := url_of(place):
+            from kgmerge_assets.store.remote_release import download_tables
+
+            download_tables(url, copy := Path(stack.enter_context(TemporaryDirectory(prefix="kgmerge-"))))
+            place = locate(copy)
         try:
             tables = parquet_tables(engine, place) if place.is_dir() else _database(engine, place, stack)
         except (duckdb.Error, pa.ArrowException, OSError) as error:

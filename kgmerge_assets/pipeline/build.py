@@ -17,6 +17,7 @@ from kgmerge_assets.store import records
 from kgmerge_assets.store.cache import Cache, Entry
 from kgmerge_assets.store.checksums import Checksums
 from kgmerge_assets.store.fingerprints import code_version, digest
+from kgmerge_assets.store.lease import Lease
 
 S = TypeVar("S")
 WHOLE = ""
@@ -80,6 +81,8 @@ class Build:
         self.checksums = Checksums(self.project.layout.cache)
         self.locks: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
         self._values: dict[str, Any] = {}
+        # Held while the build has its turn at an output that is a URL.
+        self.lease: Lease | None = None
 
     def once(self, name: str, compute: Callable[[], S]) -> S:
         """A value that many partitions' plans share, computed at its first use."""

@@ -5,7 +5,7 @@ from typing import Any
 from kgmerge_assets.pipeline.build import WHOLE, Build, Stage
 from kgmerge_assets.pipeline.exports import exports
 from kgmerge_assets.pipeline.id_map import id_map, live_partitions
-from kgmerge_assets.pipeline.inputs import InputRecord, remove_old_downloads
+from kgmerge_assets.pipeline.inputs import InputRecord, remove_old_copies, remove_old_downloads
 from kgmerge_assets.pipeline.joined_graph import joined_graph
 from kgmerge_assets.pipeline.merged_edges import merged_edges
 from kgmerge_assets.pipeline.merged_nodes import merged_nodes
@@ -54,3 +54,4 @@ def sweep(build: Build) -> None:
     for stage, partitions in (live | {previews: preview_partitions(build)}).items():
         build.cache.keep_only(stage.name, partitions)
     remove_old_downloads(build.project)
+    remove_old_copies(build.project)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,9 @@ from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.project.locations import Location, matches
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.downloads import Download, keep_only, require_checksum
-from kgmerge_assets.store.fingerprints import files_under, stamp
+from kgmerge_assets.store.fingerprints import digest, files_under, stamp
+from kgmerge_assets.store.remote import is_remote
+from kgmerge_assets.store.remote_inputs import Copy, keep_copies
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,20 @@ def find_inputs(build: Build, locations: Iterable[Location]) -> list[Input]:
 def _local(build: Build, location: Location) -> Iterator[Input]:
     project = build.project
     for label in matches(project.root, location.file, project.layout.is_output) if location.file else []:
-        yield fingerprinted(build, InputFile(project.root / label, label))
+        yield (
+            _copied(build, label) if is_remote(label) else fingerprinted(build, InputFile(project.root / label, label))
+        )
+
+
+def _copied(build: Build, url: str) -> Input:
+    from kgmerge_assets.formats.sssom import companion_names
+
+    def obtain() -> Input:
+        copy = Copy(build.project.layout.cache, url, companion_names(url.rpartition("/")[2]))
+        file = InputFile(copy.path, url)
+        return fingerprinted(build, file) if copy.update(build.only_look) else Input(file, digest(copy.versions()), ())
+
+    return build.once(f"copy of {url}", obtain)
 
 
 def all_locations(project: Project) -> list[Location]:
@@ -97,6 +112,19 @@ def _labels(project: Project) -> dict[str, str]:
 def remove_old_downloads(project: Project) -> None:
     """Remove the copies of URLs that the project no longer names."""
     keep_only(project.layout.cache, (download_of(project, each) for each in all_locations(project) if each.url))
+
+
+def remote_inputs(project: Project) -> Iterator[Copy]:
+    """Each file at an fsspec URL that the project names and that is there now."""
+    for pattern in (each.file for each in all_locations(project) if each.file and is_remote(each.file)):
+        with suppress(DataError):
+            yield from (
+                Copy(project.layout.cache, url) for url in matches(project.root, pattern, project.layout.is_output)
+            )
+
+
+def remove_old_copies(project: Project) -> None:
+    keep_copies(project.layout.cache, remote_inputs(project))
 
 
 def fingerprinted(build: Build, file: InputFile) -> Input:

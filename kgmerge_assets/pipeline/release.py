@@ -27,6 +27,7 @@ from kgmerge_assets.schema import KINDS
 from kgmerge_assets.store import publishing, records
 from kgmerge_assets.store.fingerprints import Seal, checksum, digest, stamp
 from kgmerge_assets.store.manifest import FORMAT_VERSION, FileRecord, Manifest
+from kgmerge_assets.store.remote_release import RemoteRelease
 
 
 @dataclass(frozen=True)
@@ -80,13 +81,14 @@ class _Publication:
         self.build, self.layout = build, build.project.layout
         self.has_graph = bool(build.project.sources)
         self.inputs = [FileRecord(each.path, each.sha256, each.rows) for each in all_inputs(build)]
-        self.settings = build.settings.model_dump(mode="json", exclude={"sources", "engine"}) | {
+        self.settings = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work"}) | {
             "sources": {
                 name: each.model_dump(mode="json", exclude_defaults=True)
                 for name, each in build.project.sources.items()
             }
         }
         self.last = (None if build.force else release.last(build)) or Release()
+        self.taken_over: set[str] = set()
         self.tables: dict[str, int] = {}
         self.database: DatabaseState | None = None
         self.release_tables = self.loaded_tables = release_tables(build) if self.has_graph else []
@@ -100,7 +102,10 @@ class _Publication:
         changed = [
             key for key, file in published.files.items() if not file.seal.renewed(self.layout.manifest.parent / key)
         ]
-        return f"{changed[0]} is missing or was changed" if changed else None
+        if changed:
+            return f"{changed[0]} is missing or was changed"
+        remote = self.layout.remote_release
+        return RemoteRelease.at(remote).difference(self.layout) if remote else None
 
     def publish(self) -> Release:
         parts, part_checksums = self._stage_parquet_tables()
@@ -115,6 +120,9 @@ class _Publication:
         manifest = publishing.staged_path(self.layout, self.layout.manifest)
         records.save(self._manifest(outputs), manifest)
         checksums.append(checksum(manifest, "sha256"))
+        if self.layout.remote_release and self.build.lease:
+            staging = publishing.staging_folder(self.layout)
+            RemoteRelease.at(self.layout.remote_release).replace_with(staging, self.build.lease, self.taken_over)
         publishing.publish(self.layout, paths, replace(self.layout).published)
         digests = [*(each.digest for each in self.artifacts), ""]
         files = {
@@ -174,6 +182,7 @@ class _Publication:
         last = self.last.files.get(self.key(artifact.path))
         if not (last and last.digest == artifact.digest and self._intact(artifact.path)):
             return artifact.write(staged)
+        self.taken_over.add(self.key(artifact.path))
         # A database is copied, since a link would share the lock of whoever has the old one open.
         (shutil.copyfile if artifact.path == self.layout.database else publishing.link_or_copy)(artifact.path, staged)
         return last.seal.checksum

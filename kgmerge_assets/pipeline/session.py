@@ -1,7 +1,7 @@
 """Opening a build: taking its turn, and connecting to the engine."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,10 +10,14 @@ from filelock import FileLock, Timeout
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
-from kgmerge_assets.errors import UsageError
+from kgmerge_assets.errors import DataError, UsageError
 from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.project.layout import CACHE
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.store.lease import leased
 from kgmerge_assets.store.publishing import recover, scratch_folder
+from kgmerge_assets.store.remote_cache import RemoteCache
+from kgmerge_assets.store.remote_release import RemoteRelease
 
 Connect = Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
 
@@ -56,7 +60,30 @@ def open_build(
         stack.callback(connection.close)
         build = Build(project, _engine(project, DuckEngine(connection), stack), force=force)
         stack.callback(build.checksums.save)
+        _join_remotes(build, stack, on_wait)
         yield build
+
+
+def _join_remotes(build: Build, stack: ExitStack, on_wait: Callable[[], None]) -> None:
+    """Take the turn at the URLs of the output and the cache, and bring the working copy up to date with them."""
+    layout = build.project.layout
+    own = layout.remote_output / CACHE if layout.remote_output else None
+    if own and layout.remote_release:
+        build.lease = stack.enter_context(leased(own, on_wait))
+        RemoteRelease.at(layout.remote_release).fetch(layout)
+    if layout.remote_cache:
+        if layout.remote_cache != own:
+            stack.enter_context(leased(layout.remote_cache, on_wait))
+        cache = RemoteCache(layout.remote_cache, build.cache)
+        cache.pull()
+        build.cache.on_filled = cache.push
+        stack.callback(_tidy, cache)
+
+
+def _tidy(cache: RemoteCache) -> None:
+    # The build's outcome stands, and the next one tries again.
+    with suppress(DataError):
+        cache.push_all()
 
 
 def _engine(project: Project, local: DuckEngine, stack: ExitStack) -> Engine:

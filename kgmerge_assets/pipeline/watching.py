@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from kgmerge_assets.errors import KgmergeError
 from kgmerge_assets.pipeline.build import Build
-from kgmerge_assets.pipeline.inputs import find_inputs
+from kgmerge_assets.pipeline.inputs import find_inputs, remote_inputs
 from kgmerge_assets.project.locations import Location, matches
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.schema import KINDS
@@ -38,17 +38,17 @@ def mapping_version(build: Build) -> str:
 
 
 def stamps_digest(project: Project) -> str:
-    """Changes when a local input, a transformer or the settings do. No file is read."""
+    """Changes when an input other than a download, a transformer or the settings do. No file is read."""
     locations = [each for name in project.sources for each in _source_locations(project, name)]
     locations += _mapping_locations(project)
     paths = [
         *project.root.glob("*.py"),
         *(file for package in project.root.glob("*/__init__.py") for file in package.parent.rglob("*.py")),
     ]
-    for pattern in (location.file for location in locations if location.file and not location.url):
+    for pattern in (location.file for location in locations if location.file and "://" not in location.file):
         with suppress(KgmergeError):
             paths += [project.root / path for path in matches(project.root, pattern, project.layout.is_output)]
     stamps = {}
     with suppress(FileNotFoundError):
         stamps = {str(file): stamp(file) for path in sorted(paths) for file in files_under(path)}
-    return digest([project.settings, stamps])
+    return digest([project.settings, stamps, {each.url: each.versions() for each in remote_inputs(project)}])

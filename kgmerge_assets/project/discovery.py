@@ -1,38 +1,42 @@
 """Turning the KGX files of a folder into sources."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats.naming import kinds_in, source_name
-from kgmerge_assets.project.locations import Location, matches
+from kgmerge_assets.project.locations import IsOutput, Location, matches
 from kgmerge_assets.project.sources import SourceSettings
 from kgmerge_assets.schema import KINDS, Kind
+from kgmerge_assets.store.remote import Remote, is_remote
 
 _TABLE_SUFFIXES = {".tsv", ".csv", ".jsonl", ".parquet", ".xlsx"}
 
 
 def discover(
-    root: Path, folders: Iterable[str], declared: Mapping[str, SourceSettings], is_output: Callable[[Path], bool]
+    root: Path, folders: Iterable[str], declared: Mapping[str, SourceSettings], is_output: IsOutput
 ) -> tuple[dict[str, SourceSettings], tuple[str, ...]]:
     """The declared sources followed by the discovered ones, and the tables that were not taken."""
     sources = dict(declared)
     passed_over = []
     for folder in folders:
-        if not (root / folder).is_dir():
-            raise DataError(f"{folder}: there is no such folder to look for sources in. Correct the path.")
         named = _named_files(root, sources.values(), is_output)
         found = []
-        for path in _entries(root / folder):
-            if is_output(path) or path.resolve() in named or path.suffix == ".duckdb":
-                continue
-            label = (Path(folder) / path.relative_to(root / folder)).as_posix()
-            if kinds := kinds_in(path):
-                found.append((source_name(path), label, kinds))
-            elif _TABLE_SUFFIXES & {suffix.lower() for suffix in path.suffixes} and "sssom" not in path.name.lower():
-                passed_over.append(label)
+        with _opened(root, folder) as top:
+            if not top.is_dir():
+                raise DataError(f"{folder}: there is no such folder to look for sources in. Correct the path.")
+            for path in _entries(top):
+                label = _label(folder, top, path)
+                place = _place(root, label)
+                if is_output(place) or place in named or path.suffix == ".duckdb":
+                    continue
+                if kinds := kinds_in(path):
+                    found.append((source_name(path), label, kinds))
+                elif _TABLE_SUFFIXES & set(map(str.lower, path.suffixes)) and "sssom" not in path.name.lower():
+                    passed_over.append(label)
         if not found and not named:
             raise DataError(f"{folder}: no KGX file is there. Name files like NAME_nodes.tsv and NAME_edges.tsv.")
         for name, label, kinds in sorted(found):
@@ -46,6 +50,27 @@ def add_file(sources: dict[str, SourceSettings], name: str, kind: Kind, label: s
     name = re.sub(r"\.{3,}", "_", name)
     source = sources.get(name) or SourceSettings.model_construct()
     sources[name] = source.model_copy(update={kind: (*source.inputs(kind), Location(file=label))})
+
+
+@contextmanager
+def _opened(root: Path, folder: str) -> Iterator[Path]:
+    if not is_remote(folder):
+        yield root / folder
+        return
+    from upath import UPath
+
+    with Remote(folder).reached():
+        yield cast(Path, UPath(folder, use_listings_cache=False))
+
+
+def _label(folder: str, top: Path, path: Path) -> str:
+    below = "/".join(path.parts[len(top.parts) :])
+    return (Remote(folder) / below).url if is_remote(folder) else (Path(folder) / below).as_posix()
+
+
+def _place(root: Path, label: str) -> Path | Remote:
+    """Equal for two names of one file."""
+    return Remote(label) if is_remote(label) else (root / label).resolve()
 
 
 def _entries(folder: Path) -> Iterator[Path]:
@@ -64,11 +89,11 @@ def _is_parts_folder(folder: Path) -> bool:
     return bool(parts) and bool(kinds_in(folder)) and not any(map(kinds_in, parts))
 
 
-def _named_files(root: Path, sources: Iterable[SourceSettings], is_output: Callable[[Path], bool]) -> set[Path]:
+def _named_files(root: Path, sources: Iterable[SourceSettings], is_output: IsOutput) -> set[Path | Remote]:
     patterns = [each.file for source in sources for kind in KINDS for each in source.inputs(kind) if each.file]
     named = set()
     for pattern in patterns:
         # A missing file is reported when its source is read.
         with suppress(DataError):
-            named |= {(root / path).resolve() for path in matches(root, pattern, is_output)}
+            named |= {_place(root, path) for path in matches(root, pattern, is_output)}
     return named

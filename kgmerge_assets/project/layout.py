@@ -1,9 +1,11 @@
 """Where a build puts things."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+from kgmerge_assets.store.remote import Remote, is_remote
 
 CACHE = ".kgmerge"
 
@@ -21,6 +23,20 @@ class Layout:
     # Where the report of a build that a check blocked goes.
     blocked_report: Path
     folder: Path | None = None
+    # With an output or a cache at a URL, the paths above are a working copy.
+    remote_output: Remote | None = None
+    remote_cache: Remote | None = None
+
+    @classmethod
+    def of_settings(cls, root: Path, name: str, output: str, cache: str | bool, work: str) -> "Layout":
+        remote = Remote(output) if is_remote(output) else None
+        local = cls.of_project(root / Path(work if remote else output).expanduser(), name)
+        kept_at = Remote(cache) if isinstance(cache, str) else remote / CACHE if remote and cache else None
+        return replace(local, remote_output=remote, remote_cache=kept_at)
+
+    @property
+    def remote_release(self) -> Remote | None:
+        return self.remote_output / "release" if self.remote_output else None
 
     @classmethod
     def of_project(cls, output: Path, name: str) -> "Layout":
@@ -57,7 +73,10 @@ class Layout:
             return frozenset()
         return frozenset({self.manifest.resolve(), *((self.manifest.parent / name).resolve() for name in names)})
 
-    def is_output(self, path: Path) -> bool:
+    def is_output(self, path: Path | Remote) -> bool:
         """Whether kgmerge made this file, so that a glob or discovery must not take it for an input."""
+        if isinstance(path, Remote):
+            own = (self.remote_release, self.remote_cache, self.remote_output and self.remote_output / CACHE)
+            return any(folder and folder.holds(path.url) for folder in own)
         path = path.resolve()
         return path in self.published or path.is_relative_to(self.cache.resolve())

@@ -5,11 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, SerializationInfo, field_serializer, model_validator
+from pydantic import Field, SerializationInfo, field_serializer, field_validator, model_validator
 
 from kgmerge_assets.errors import DataError, suggestion
 from kgmerge_assets.http import is_url, redacted
 from kgmerge_assets.project.model import Model
+from kgmerge_assets.store.remote import Remote, is_remote, without_credentials
+
+IsOutput = Callable[[Path | Remote], bool]
 
 
 class Location(Model):
@@ -32,6 +35,11 @@ class Location(Model):
             raise ValueError("`sha256` is for a file. Put it on the table's own entry.")
         return self
 
+    @field_validator("file")
+    @classmethod
+    def _holds_no_secret(cls, file: str | None) -> str | None:
+        return file and without_credentials(file)
+
     @field_serializer("file")
     def _without_credentials(self, file: str | None, info: SerializationInfo) -> str | None:
         return self.shown if file and not info.round_trip else file
@@ -50,8 +58,10 @@ def is_glob(root: Path, pattern: str) -> bool:
     return glob.has_magic(pattern) and not (root / pattern).exists()
 
 
-def matches(root: Path, pattern: str, is_output: Callable[[Path], bool]) -> list[str]:
+def matches(root: Path, pattern: str, is_output: IsOutput) -> list[str]:
     """The existing paths that a path or glob names, spelt as it spells them. A glob passes over kgmerge's outputs."""
+    if is_remote(pattern):
+        return _remote_matches(pattern, is_output)
     pattern = str(Path(pattern).expanduser()) if pattern.startswith("~") else pattern
     if is_glob(root, pattern):
         found = sorted(path for path in glob.glob(pattern, root_dir=root, recursive=True) if not is_output(root / path))  # noqa: PTH207
@@ -63,3 +73,15 @@ def matches(root: Path, pattern: str, is_output: Callable[[Path], bool]) -> list
         neighbours = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
         raise DataError(f"{pattern}: there is no such file.{suggestion(path.name, neighbours) or ' Correct the path.'}")
     return [pattern]
+
+
+def _remote_matches(pattern: str, is_output: IsOutput) -> list[str]:
+    if Remote(pattern).version():
+        return [pattern]
+    if not glob.has_magic(pattern):
+        if not Remote(pattern).files():
+            raise DataError(f"{pattern}: there is no such file. Correct the URL.")
+        return [pattern]
+    if not (found := [url for url in Remote(pattern).glob() if not is_output(Remote(url))]):
+        raise DataError(f"{pattern}: no file matches this pattern. Correct it, or remove it.")
+    return found

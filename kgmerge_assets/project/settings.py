@@ -3,7 +3,7 @@
 from itertools import takewhile
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from kgmerge_assets.project.engine import EngineSettings
 from kgmerge_assets.project.exports import ExportSettings
@@ -14,6 +14,7 @@ from kgmerge_assets.project.merging import BiolinkSettings, EdgeMergeSettings
 from kgmerge_assets.project.model import Many, Model
 from kgmerge_assets.project.sources import SourceSettings
 from kgmerge_assets.project.tables import TableSettings, check_references
+from kgmerge_assets.store.remote import is_remote, without_credentials
 
 FORMAT_VERSION = 1
 
@@ -32,6 +33,8 @@ def _readable_version(version: int) -> int:
 
 # Names become file names and partition keys.
 Name = Annotated[str, AfterValidator(_usable_as_name)]
+# A folder, or an fsspec URL.
+Place = Annotated[str, AfterValidator(without_credentials)]
 
 
 class ScheduleSettings(Model):
@@ -48,9 +51,13 @@ class Settings(IdentitySettings):
         FORMAT_VERSION, ge=1, description="The version of this file's format."
     )
     name: Name = Field("merged_graph", description="Names the database and the exports.")
-    output: str = Field("build", description="The folder for `release/` and the cache.")
+    output: Place = Field("build", description="The folder or URL for `release/` and the cache.")
+    cache: StrictBool | Place = Field(
+        True, description="Another URL for the cache. With false, it stays on local disk."
+    )
+    work: str = Field("build", description="The working folder, if `output` is a URL.")
     sources: dict[Name, SourceSettings] = Field({}, description="The sources, in order of precedence.")
-    discover: Many[str] = Field((), description="Folders whose KGX files each join a source named after them.")
+    discover: Many[Place] = Field((), description="Folders whose KGX files each join a source named after them.")
     tables: dict[Name, TableSettings] = Field({}, description="Plain tables: read from files, or merged from others.")
     dangling: Literal["prune", "keep", "placeholders"] = Field(
         "prune", description="What becomes of an edge with an end that is no node."
@@ -66,6 +73,16 @@ class Settings(IdentitySettings):
     engine: EngineSettings = Field(default_factory=EngineSettings)
     schedule: ScheduleSettings | None = Field(None, description="When the Dagster daemon rebuilds.")
     watch: bool = Field(False, description="Start with the sensor on that rebuilds when files change.")
+
+    @model_validator(mode="after")
+    def _places_can_be_written(self) -> Self:
+        if isinstance(self.cache, str) and not is_remote(self.cache):
+            raise ValueError("`cache` is a URL such as s3://bucket/cache. For a folder, write file:///path.")
+        if "://" in self.work:
+            raise ValueError("`work` is a folder on this machine. Put a URL under `output` or `cache`.")
+        if "://" in self.output and not is_remote(self.output):
+            raise ValueError("nothing can be published over HTTP. Give `output` a folder, or a URL such as s3://b/kg.")
+        return self
 
     @model_validator(mode="after")
     def _filters_are_told_apart(self) -> Self:

@@ -13,7 +13,7 @@ from pathlib import Path
 from kgmerge_assets.store import records
 from kgmerge_assets.store.fingerprints import Seal, digest, files_under
 
-_RECORD = "record.json"
+RECORD = "record.json"
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,10 @@ class Slot:
     """The place of one partition of one stage."""
 
     path: Path
+    on_filled: Callable[["Slot"], None] | None = None
 
     def entry(self) -> Entry | None:
-        record = records.load(_Record, self.path / _RECORD)
+        record = records.load(_Record, self.path / RECORD)
         return record.entry if record and record.digest == digest(record.entry) else None
 
     def folder(self, entry: Entry) -> Path:
@@ -72,26 +73,29 @@ class Slot:
             self._vouch(entry)
         finally:
             self._tidy(self.entry())
+        if self.on_filled:
+            self.on_filled(self)
         return entry
 
     def _vouch(self, entry: Entry) -> None:
-        records.save(_Record(entry, digest(entry)), self.path / _RECORD)
+        records.save(_Record(entry, digest(entry)), self.path / RECORD)
 
     def _tidy(self, entry: Entry | None) -> None:
-        remove_all_but(self.path, {_RECORD, entry.token} if entry else set())
+        remove_all_but(self.path, {RECORD, entry.token} if entry else set())
 
 
 class Cache:
     """All stages' slots."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root / "stages"
+        self.root = root / "stages"
+        self.on_filled: Callable[[Slot], None] | None = None
 
     def slot(self, stage: str, partition: str) -> Slot:
-        return Slot(self._root / stage / folder_name(partition))
+        return Slot(self.root / stage / folder_name(partition), self.on_filled)
 
     def keep_only(self, stage: str, partitions: Iterable[str]) -> None:
-        remove_all_but(self._root / stage, set(map(folder_name, partitions)))
+        remove_all_but(self.root / stage, set(map(folder_name, partitions)))
 
 
 def remove_all_but(folder: Path, names: set[str]) -> None:

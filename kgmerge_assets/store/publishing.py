@@ -26,7 +26,13 @@ def recover(layout: Layout) -> None:
     aside = _aside(layout)
     if layout.folder and aside.is_dir() and not layout.folder.exists():
         aside.rename(layout.folder)
-    for leftover in (aside, staging_folder(layout), scratch_folder(layout)):
+    clear_staging(layout)
+    remove(scratch_folder(layout))
+
+
+def clear_staging(layout: Layout) -> None:
+    """After publishing, the staging folder holds the release that was replaced."""
+    for leftover in (_aside(layout), staging_folder(layout)):
         remove(leftover)
 
 

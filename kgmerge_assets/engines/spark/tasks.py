@@ -37,7 +37,7 @@ class Errand:
             )
         if not Path(self.shared).is_dir():
             raise UsageError(
-                f"A Spark executor cannot see {self.shared}. Set `work` to a folder that every worker mounts there."
+                f"A Spark executor cannot see {self.shared}. Every worker must mount `output` (or `work`) at that path."
             )
 
 

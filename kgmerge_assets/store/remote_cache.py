@@ -1,0 +1,59 @@
+"""The stage cache at a URL. Stages work on local files, so each output is copied there, and back where it is lacking.
+
+`STAGE/PARTITION/TOKEN/` holds an output's files, and `STAGE/PARTITION/TOKEN.json`, written last, is its record.
+"""
+
+import re
+from collections import defaultdict
+
+from kgmerge_assets.parallel import all_of
+from kgmerge_assets.store.cache import RECORD, Cache, Slot, remove
+from kgmerge_assets.store.remote import Remote
+
+_OURS = re.compile(r"([^/]+/[^/]+)/([0-9a-f]{12}(?:\.json|/.+))")
+
+
+class RemoteCache:
+    """For the holder of its lease."""
+
+    def __init__(self, remote: Remote, cache: Cache) -> None:
+        self._remote, self._root = remote / "stages", cache.root
+        # The names of the files in each slot.
+        self._held: defaultdict[str, set[str]] = defaultdict(set)
+        for name in self._remote.files():
+            if found := _OURS.fullmatch(name):
+                self._held[found[1]].add(found[2])
+
+    def pull(self) -> None:
+        all_of(self._pull, list(self._held))
+
+    def _pull(self, key: str) -> None:
+        """Nothing is checked here, since the record's seals are before an output is used."""
+        slot, names = Slot(self._root / key), self._held[key]
+        tokens = sorted(name.removesuffix(".json") for name in names if "/" not in name)
+        if not tokens or ((entry := slot.entry()) and entry.token in tokens):
+            return
+        remove(slot.path)
+        (slot.path / tokens[0]).mkdir(parents=True)
+        for name in names:
+            if name.startswith(f"{tokens[0]}/"):
+                (self._remote / key / name).download(slot.path / name)
+        (self._remote / key / f"{tokens[0]}.json").download(slot.path / RECORD)
+
+    def push(self, slot: Slot) -> None:
+        """Make the remote slot what the local one is, which may be empty."""
+        key, entry = slot.path.relative_to(self._root).as_posix(), slot.entry()
+        files = {f"{entry.token}/{name}": slot.folder(entry) / name for name in entry.files} if entry else {}
+        record = {f"{entry.token}.json": slot.path / RECORD} if entry else {}
+        for batch in (files, record):
+            lacking = [(name, file) for name, file in batch.items() if name not in self._held[key] and file.is_file()]
+            all_of(lambda each: (self._remote / key / each[0]).upload(each[1]), lacking)
+        # Records go first, so that none is left to name files that are gone.
+        for name in sorted(self._held[key] - {*files, *record}, key=lambda name: "/" in name):
+            (self._remote / key / name).remove()
+        self._held[key] = {*files, *record}
+
+    def push_all(self) -> None:
+        """Add what was built without this cache, and drop what the project no longer has."""
+        for path in {*self._root.glob("*/*"), *(self._root / key for key in self._held)}:
+            self.push(Slot(path))
