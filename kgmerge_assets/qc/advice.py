@@ -17,9 +17,9 @@ _CONCERNS = {
     "unknown_predicates": ("Edges whose predicate is not in Biolink", "The commonest is {predicate}."),
     "unknown_categories": ("Nodes with a category that is not in Biolink", "The commonest is {category}."),
     "self_loops_by_mapping": ("Edges that mapping turned into self-loops", _TRIPLE),
-    "deprecated_ends": ("Edges on deprecated nodes", "{source} has the most."),
+    "deprecated_ends": ("Edges on deprecated nodes", "The source with the most is {source}."),
     "domain_and_range": ("Edges outside their predicate's domain or range", "Such as {predicate} in {source}."),
-    "refused_mappings": ("Refused mappings", "{file} has the most ({reason})."),
+    "refused_mappings": ("Refused mappings", "Such as in {file} ({reason})."),
     "missing_provenance": ("Missing provenance values", "Most often {column}."),
 }
 

@@ -15,7 +15,7 @@ from kgmerge_assets.qc import required_fields
 from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import GATES, CheckResult, first_few
 from kgmerge_assets.qc.ledger import LedgerRow, total
-from kgmerge_assets.qc.tally import Entry, Findings
+from kgmerge_assets.qc.tally import Entry, Findings, weight
 from kgmerge_assets.schema import KINDS, Kind
 
 WHOLE_GRAPH = "the whole graph"
@@ -105,9 +105,10 @@ def _required_fields(gate: RequiredFieldsGate, found: Findings) -> CheckResult:
     gaps = found.table(required_fields.TABLE)
     phrases = [
         f"{row['file']}, line {row['line']}: the required {str(row['kind'])[:-1]} field '{row['field']}' is missing"
-        for row in gaps.first(3).rows
+        + (f", as in {weight(row) - 1:,} more of its rows" if weight(row) > 1 else "")
+        for row in gaps.rows
     ]
-    advice = f"Missing values in all: {gaps.total:,}. Fill them in, or stop requiring the field."
+    advice = "Fill in the values, or stop requiring the field."
     return _result("required_fields", gate, phrases, advice, gaps.rows)
 
 

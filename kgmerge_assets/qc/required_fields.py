@@ -3,18 +3,22 @@
 from kgmerge_assets import sql
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.pipeline.joined_graph import joined, joined_rows, rejected_rows
-from kgmerge_assets.qc.tally import Listing, sampled
+from kgmerge_assets.qc.tally import KEPT, Listing
 from kgmerge_assets.schema import KINDS, Kind
 
 TABLE = "missing_required_fields"
 
 
 def listings(build: Build, source: str) -> dict[str, Listing]:
+    """The rows that lack each field are counted by file, with the first one's line."""
     gate = build.settings.gates.required_fields
     fields = [(kind, name) for kind in KINDS for name in dict.fromkeys(getattr(gate, kind, ()))]
     if not (gaps := [query for kind, name in fields for query in _gaps(build, source, kind, name)]):
         return {}
-    return {TABLE: sampled(sql.union(gaps), {"file": "_file", "line": sql.LINE, "kind": "kind", "field": "field"})}
+    query = f"""
+        select _file as file, min({sql.LINE}) as line, kind, field, count(*) as n
+        from ({sql.union(gaps)}) as t group by _file, kind, field"""
+    return {TABLE: Listing(query, ("file", "line", "kind", "field"), KEPT)}
 
 
 def _gaps(build: Build, source: str, kind: Kind, name: str) -> list[str]:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from kgmerge_assets import sql
 from kgmerge_assets.identity.workspace import Workspace
 from kgmerge_assets.pipeline.graph import Graph
-from kgmerge_assets.project.merging import EdgeMergeSettings
+from kgmerge_assets.pipeline.normalized_edges import all_links, wide_edges
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Listing, Tally, collect, counted
 from kgmerge_assets.stages.edge_key import EdgeKey, is_in_statement
 from kgmerge_assets.stages.endpoints import TRIPLE
 from kgmerge_assets.stages.rows import Rows, of_source, stacked
 
-# Comparing whole rows is dear, so only so many values are compared. The first rows in rank order are taken.
+# Comparing whole rows is dear, so only so many values are compared. The first statements in rank order are taken.
 MOST_COMPARED = 200_000
 NO_COLUMN = "(no column that keeps edges apart)"
 
@@ -66,7 +66,7 @@ class Statements:
         figures = {"shared_statements": statements, "edges_sharing_a_statement": int(edges)}
         if not statements:
             return Findings(figures)
-        key = EdgeKey.of(self.graph.columns["edges"], EdgeMergeSettings.model_validate({}))
+        key = EdgeKey.of(self.graph.columns["edges"], self.graph.build.settings.edge_merge)
         most = max(MOST_COMPARED // len(key.columns), 2)
         firsts = f"""
             select h.statement, min(h.__rank) as first from ({self.hashes}) as h
@@ -84,18 +84,18 @@ class Statements:
         return {name: f"_row between {first} and {last}" for name, first, last in spans}
 
     def _differences(self, places: str, key: EdgeKey) -> tuple[int, Tally]:
-        shares = {name: self.graph.share(name, "edges").where(span) for name, span in self._sources_in(places).items()}
-        columns = [name for name in key.columns if any(rows.has(name) for rows in shares.values())]
-        picked = {
-            source: Rows(
-                f"""select e.*, p.statement as __statement from ({rows.query}) as e
-                    join ({of_source(places, source)}) as p on p._row = e._row""",
-                (*rows.columns, "__statement"),
-            )
-            for source, rows in shares.items()
-        }
-        rows = stacked(picked, [*columns, "__statement"], self.graph.build.project.ranks)
-        rows = Rows(f"select * from {self.space.keep(rows.query)}", tuple(columns))
+        # A merged edge agrees with its first row on the whole key, so the rows that were read will do.
+        build, picked = self.graph.build, {}
+        for source, span in self._sources_in(places).items():
+            links = f"""
+                select l.* from ({all_links(build, source)}) as l
+                semi join ({of_source(places, source)}) as p on p._row = l._row"""
+            picked[source] = wide_edges(build, source, links).where(span)
+        columns = [name for name in key.columns if any(rows.has(name) for rows in picked.values())]
+        query = f"""
+            select e.*, p.statement as __statement from ({stacked(picked, columns, build.project.ranks).query}) as e
+            join {places} as p on p._source = e._source and p._row = e._row"""
+        rows = Rows(f"select * from {self.space.keep(query)}", tuple(columns))
         parts = {name: part for name, part in key.parts(rows).items() if not is_in_statement(name)}
         found = collect(self.engine, _differing(rows, parts)).tables
         explained = found["explained"]

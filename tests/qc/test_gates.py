@@ -1,7 +1,9 @@
+import re
 import shutil
 
 import pytest
-from building import build, kgmerge, rebuild, write_files, write_project
+import yaml
+from building import REPOSITORY, build, kgmerge, rebuild, write_files, write_project
 
 from kgmerge_assets.errors import DataError, UsageError
 
@@ -79,7 +81,7 @@ def test_required_fields_are_judged_on_input_rows(tmp_path, tsv):
 def test_a_required_column_that_is_absent_fails_every_row(report, sized):
     found = report(sized(3), gates={"required_fields": {"edges": "knowledge_level", "severity": "warn"}})
     assert found.verdict == "warnings" and found.tables["missing_required_fields"]["rows"][0]["line"] == 2
-    assert "in all: 3" in found.failed["required_fields"]["message"]
+    assert "as in 2 more of its rows" in found.failed["required_fields"]["message"]
 
 
 def test_the_biolink_gate_counts_the_findings_it_names(report, sized, tsv):
@@ -107,3 +109,9 @@ def test_qc_expect_warns_under_min_and_blocks_under_seven_tenths(tmp_path, repor
 def test_an_unusable_qc_expect_file_is_named(report, sized, text):
     with pytest.raises(UsageError, match=r"expect\.yaml: "):
         report(sized(1) | ({"expect.yaml": text} if text else {}), gates={"qc_expect": "expect.yaml"})
+
+
+def test_the_manual_s_examples_are_valid(tmp_path, report, sized):
+    gates, expected = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/qc.md").read_text("utf-8"), re.DOTALL)
+    found = report(sized(3) | {"qc_expect.yaml": expected}, **yaml.safe_load(gates))
+    assert set(found.failed) == {"least_counts", "required_fields", "qc_expect"}

@@ -81,11 +81,12 @@ def panels(specs: Iterable[Panel], tables: dict[str, Tally], *, are_linked: bool
 
 
 def _panel(spec: Panel, tally: Tally, is_linked: bool) -> Markup:
+    unit = spec.unit.removesuffix("s") if tally.total == 1 else spec.unit
     return Markup('<div class="panel{}"{}><h3>{}<span>{}</span></h3>{}{}</div>').format(
         " wide" if spec.is_wide else "",
         Markup(' id="t-{}"').format(spec.name) if is_linked else "",
         spec.title,
-        "" if spec.is_ranking or spec.overlaps else f"{number(tally.total)} {spec.unit}",
+        "" if spec.is_ranking or spec.overlaps else f"{number(tally.total)} {unit}",
         Markup('<p class="note">{}</p>').format(spec.note) if spec.note else "",
         table(tally, spec.unit, is_ranking=spec.is_ranking),
     )

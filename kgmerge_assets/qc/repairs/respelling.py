@@ -180,7 +180,7 @@ def _repairs(chosen: list[Match], effects: Mapping[int, int], given: Mapping[str
     for place, match in enumerate(chosen):
         old, new = match.setting
         shown = [start if _is_iri(start) else start[:-1] for start in (match.old, match.new)]
-        evidence = f"{match.found:,} of the {match.missing:,} missing {shown[0]} ids are known as {shown[1]} ids."
+        evidence = f"Missing {shown[0]} ids that are known as {shown[1]} ids: {match.found:,} of {match.missing:,}."
         repairs.append(
             Repair(
                 "iri" if _is_iri(old) else "prefix",
