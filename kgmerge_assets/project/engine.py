@@ -15,15 +15,17 @@ def _as_text(value: object) -> object:
 
 
 class EngineSettings(Model):
-    kind: Literal["duckdb", "spark"] = Field("duckdb", description="What runs the stages.")
+    kind: Literal["duckdb", "spark"] = Field(default="duckdb", description="What runs the stages.")
     memory_limit: str | None = Field(
-        None, pattern=_SIZE, description="DuckDB's memory, such as `4GB`. The rest spills."
+        default=None, pattern=_SIZE, description="DuckDB's memory, such as `4GB`. The rest spills."
     )
-    threads: int | None = Field(None, ge=1, description="DuckDB's threads. By default, one per core.")
-    master: str | None = Field(None, description="Spark's master URL. By default, Spark runs on this machine.")
-    remote: SecretStr | None = Field(None, description="A Spark Connect address, such as `sc://host:15002`.")
-    conf: dict[str, Annotated[SecretStr, BeforeValidator(_as_text)]] = Field({}, description="Spark's settings.")
-    tasks: int = Field(16, ge=1, description="How many sources or files are handed to Spark at once.")
+    threads: int | None = Field(default=None, ge=1, description="DuckDB's threads. By default, one per core.")
+    master: str | None = Field(default=None, description="Spark's master URL. By default, Spark runs on this machine.")
+    remote: SecretStr | None = Field(default=None, description="A Spark Connect address, such as `sc://host:15002`.")
+    conf: dict[str, Annotated[SecretStr, BeforeValidator(_as_text)]] = Field(
+        default={}, description="Spark's settings."
+    )
+    tasks: int = Field(default=16, ge=1, description="How many sources or files are handed to Spark at once.")
 
     @model_validator(mode="after")
     def _names_one_spark(self) -> Self:

@@ -41,7 +41,7 @@ def is_settled(path: Path) -> bool:
 
 def checksum(path: Path, algorithm: str) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128 if algorithm == "xxh3" else algorithm).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128 if algorithm == "xxh3" else algorithm).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def _exchange(first: Path, second: Path) -> bool:
 
 
 def _bring_beside(staged: Path, final: Path) -> Path:
-    """A file on the same file system as its final place, so that only renames are left, and none can run out of room."""
+    """A file on the file system of its final place, so that only renames are left, and none can run out of room."""
     final.parent.mkdir(parents=True, exist_ok=True)
     if staged.stat().st_dev == final.parent.stat().st_dev:
         return staged

@@ -1,12 +1,16 @@
 """The forms of SQL that mean something else on Spark when taken word for word, and the engine's other duties."""
 
 import json
+import os
+import subprocess
+import sys
 from functools import partial
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from building import write_project
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.duck import DuckEngine
@@ -117,3 +121,10 @@ def test_a_condition_that_only_duckdb_can_run_is_a_problem(engine):
     assert engine.problem_with("select 1 where 'a' like 'a%'") is None
     assert "Spark cannot run it" in engine.problem_with("select jaro_winkler_similarity('a', 'b')")
     assert "Spark cannot run it" in engine.problem_with("select regexp_replace('aa', 'a', 'b')")
+
+
+def test_spark_without_java_says_what_to_install(tmp_path):
+    write_project(tmp_path, {"a_nodes.tsv": "id\nA:1\n"}, engine={"kind": "spark"})
+    command = [sys.executable, "-m", "kgmerge_assets", "build", tmp_path]
+    done = subprocess.run(command, env=os.environ | {"JAVA_HOME": str(tmp_path)}, capture_output=True, text=True)
+    assert done.returncode == 2 and "needs Java" in done.stderr and "Traceback" not in done.stderr

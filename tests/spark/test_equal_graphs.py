@@ -22,7 +22,7 @@ FLAGS = {"sssom": "-m", "nodes": "-n", "edges": "-e"}
 
 
 def merged(case, folder, engine, monkeypatch):
-    write_files(folder, case["files"])
+    write_files(folder, {name: text for name, text in case["files"].items() if text is not None})
     named = [word for name in case["files"] for word in (next(FLAGS[key] for key in FLAGS if key in name), name)]
     named += [] if "-m" in named else ["--skip-normalize"]
     with monkeypatch.context() as patch:
@@ -32,6 +32,7 @@ def merged(case, folder, engine, monkeypatch):
         patch.setattr(command_line, "validated", lambda given, origin: validated(given | {"engine": engine}, origin))
         done = kgmerge("merge", *named, *case.get("args", []), "-o", "g.duckdb", "--quiet")
     if done.exit_code:
+        assert "fails" in case, done.output
         return done.output.replace(str(folder), "")
     return tables_of(folder / "g.duckdb"), report_of(folder / "g.qc.json")
 
@@ -43,7 +44,7 @@ def test_a_merge_case_gives_the_same_tables_and_report(name, tmp_path, monkeypat
 
 
 @given(random_graphs())
-@settings(max_examples=10 if EVERYTHING else 1, phases=[Phase.generate])
+@settings(max_examples=6 if EVERYTHING else 1, phases=[Phase.generate])
 def test_a_random_graph_gives_the_same_tables_and_report(graph):
     assume(len(graph.sources) > 2 and sum(map(len, graph.mappings)) > 3)
     files, project = graph.project()

@@ -7,7 +7,7 @@ import shutil
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -60,7 +60,7 @@ def connected(settings: EngineSettings, scratch: Path) -> Iterator[SparkSession]
             if settings.remote:
                 session = SparkSession.builder.remote(settings.remote.get_secret_value()).create()
                 stack.callback(session.stop)
-            elif running := SparkSession._instantiatedSession:
+            elif running := _running():
                 session = running.newSession()
             else:
                 session = _started(settings.master or "local[*]", given, scratch)
@@ -71,6 +71,12 @@ def connected(settings: EngineSettings, scratch: Path) -> Iterator[SparkSession]
             for key, value in _REQUIRED.items():
                 session.conf.set(key, value)
         yield session
+
+
+def _running() -> SparkSession | None:
+    with suppress(PySparkException):
+        return SparkSession.active()
+    return None
 
 
 def _started(master: str, given: dict[str, str], scratch: Path) -> SparkSession:

@@ -16,8 +16,6 @@ from kgmerge_assets.engines.spark.functions import AGGREGATES, FUNCTIONS
 from kgmerge_assets.engines.spark.patterns import java_pattern
 
 _OWN = {name.upper() for name in (*FUNCTIONS, *AGGREGATES)}
-# The place of the argument that is a regular expression.
-_PATTERN_AT = dict.fromkeys(("regexp_matches", "regexp_full_match", "regexp_extract", "regexp_replace"), 1)
 
 
 def transpiled(query: str, on_table: Callable[[str], None] = lambda name: None) -> str:
@@ -88,8 +86,8 @@ def _filter_outside(select: exp.Select) -> None:
 class _Parser(DuckDBParser):
     """Leaves the calls that `functions` defines as they are written."""
 
-    FUNCTIONS: ClassVar = {name: each for name, each in DuckDBParser.FUNCTIONS.items() if name not in _OWN}  # type: ignore[misc]
-    FUNCTION_PARSERS: ClassVar = {  # type: ignore[misc]
+    FUNCTIONS: ClassVar = {name: each for name, each in DuckDBParser.FUNCTIONS.items() if name not in _OWN}
+    FUNCTION_PARSERS: ClassVar = {
         name: each for name, each in DuckDBParser.FUNCTION_PARSERS.items() if name not in _OWN
     }
 
@@ -97,10 +95,8 @@ class _Parser(DuckDBParser):
 class _Generator(SparkGenerator):
     # Lifted to the top, two subqueries' CTEs of one name would clash.
     EXPRESSIONS_WITHOUT_NESTED_CTES: ClassVar[set[Any]] = set()
-    TYPE_MAPPING: ClassVar = {**SparkGenerator.TYPE_MAPPING, exp.DType.JSON: "STRING"}  # type: ignore[misc]
-    TRANSFORMS: ClassVar = {  # type: ignore[misc]
-        kind: each for kind, each in SparkGenerator.TRANSFORMS.items() if kind is not exp.Filter
-    }
+    TYPE_MAPPING: ClassVar = {**SparkGenerator.TYPE_MAPPING, exp.DType.JSON: "STRING"}
+    TRANSFORMS: ClassVar = {kind: each for kind, each in SparkGenerator.TRANSFORMS.items() if kind is not exp.Filter}
 
     def literal_sql(self, expression: exp.Literal) -> str:
         if not expression.is_string:
@@ -116,7 +112,7 @@ class _Generator(SparkGenerator):
             return self._aggregate(expression, None)
         if name not in FUNCTIONS:
             return super().anonymous_sql(expression)
-        if name in _PATTERN_AT and (pattern := given[_PATTERN_AT[name]]).is_string:
+        if name.startswith("regexp_") and (pattern := given[1]).is_string:
             pattern.set("this", java_pattern(pattern.name))
         return self._called(name, FUNCTIONS[name], *map(self.sql, given))
 

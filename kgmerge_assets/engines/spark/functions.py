@@ -53,6 +53,7 @@ FUNCTIONS: dict[str, Callable[..., str]] = {
     "regexp_matches": lambda text, pattern: f"regexp_like({text}, {pattern})",
     "regexp_full_match": lambda text, pattern: f"regexp_like({text}, concat('\\\\A(?:', {pattern}, ')\\\\z'))",
     "regexp_extract": lambda text, pattern, group="0": f"regexp_extract({text}, {pattern}, {group})",
+    "regexp_extract_all": lambda text, pattern, group="0": f"regexp_extract_all({text}, {pattern}, {group})",
     "regexp_replace": _regexp_replace,
     # `length` measures text. Nothing in a query's syntax tells the two apart.
     "len": _same("array_size"),
