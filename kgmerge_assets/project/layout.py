@@ -73,10 +73,15 @@ class Layout:
             return frozenset()
         return frozenset({self.manifest.resolve(), *((self.manifest.parent / name).resolve() for name in names)})
 
+    @cached_property
+    def _tables(self) -> frozenset[Path]:
+        """The folders of the release's Parquet parts."""
+        return frozenset(path.parent for path in self.published if path.parent.suffix == ".parquet")
+
     def is_output(self, path: Path | Remote) -> bool:
         """Whether kgmerge made this file, so that a glob or discovery must not take it for an input."""
         if isinstance(path, Remote):
             own = (self.remote_release, self.remote_cache, self.remote_output and self.remote_output / CACHE)
             return any(folder and folder.holds(path.url) for folder in own)
         path = path.resolve()
-        return path in self.published or path.is_relative_to(self.cache.resolve())
+        return path in self.published or path in self._tables or path.is_relative_to(self.cache.resolve())
