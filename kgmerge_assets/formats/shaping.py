@@ -13,7 +13,7 @@ from kgmerge_assets.formats.columns import Heading
 from kgmerge_assets.formats.contract import Target
 from kgmerge_assets.formats.values import Stored
 from kgmerge_assets.project.reading import ReadOptions
-from kgmerge_assets.schema import ITEM_SEPARATOR, REQUIRED, Column
+from kgmerge_assets.schema import ITEM_SEPARATOR, REQUIRED, Column, ItemType
 
 PRIMARY = "primary_knowledge_source"
 _IDENTIFIERS = ("id", "subject", "predicate", "object")
@@ -57,7 +57,7 @@ class Shaper:
         text = arrays.trimmed(field.text) if name in _TRIMMED else field.text
         item = "text" if name in _IDENTIFIERS else field.column.item if text.null_count < len(text) else "none"
         # Another source may make this column a list, and these values its items.
-        awkward = _is_awkward(text, may_be_list=name not in biolink.SINGLE_SLOTS)
+        awkward = _is_awkward(text, item, may_be_list=name not in biolink.SINGLE_SLOTS)
         return Field(text, Column(item, field.column.is_list, awkward), field.long)
 
     def _listed(self, heading: Heading, stored: Stored, splits: bool) -> Stored:
@@ -91,7 +91,7 @@ class Shaper:
         return field
 
 
-def _is_awkward(text: pa.Array, may_be_list: bool) -> bool:
+def _is_awkward(text: pa.Array, item: ItemType, may_be_list: bool) -> bool:
     """Whether some value might not read back from a TSV cell as it stands. Either byte of `ǂ` counts for it."""
     if arrays.holds(text, "\t\r\n|ǂ" if may_be_list else "\t\r\n"):
         return True
@@ -100,7 +100,8 @@ def _is_awkward(text: pa.Array, may_be_list: bool) -> bool:
         return False
     ends = arrays.offsets(text)
     firsts = data.take(ends[:-1] - ends[0], mode="clip")
-    return any((firsts == code).any() for code in (b'"[{' if may_be_list else b'"'))
+    # Nested values are meant to read back as JSON.
+    return any((firsts == code).any() for code in (b'"[{' if may_be_list and item != "json" else b'"'))
 
 
 def _single(field: Field, first_only: bool) -> Field:

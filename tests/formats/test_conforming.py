@@ -33,7 +33,7 @@ EDGE = "subject→predicate→object→{}\nA:1→biolink:affects→A:2→{}\n"
 def test_lists_are_read_as_producers_write_them(read, cell, items):
     found = read.nodes(f"id→synonym\nA:1→{cell}\n")
     assert found["synonym"] == [items]
-    assert found.columns["synonym"].awkward == any("|" in item for item in items or ())
+    assert found.columns["synonym"].awkward == any("|" in item or item[0] in "[ǂ" for item in items or ())
 
 
 def test_kozas_unquoted_items_are_lists_beside_its_quoted_ones(read):
