@@ -165,8 +165,10 @@ class _Publication:
         doomed = {path.resolve() for path in outputs} | (
             replace(self.layout).published if self.layout.folder else set()
         )
+        remote = self.layout.remote_release
         for each in self.inputs:
-            if (self.build.project.root / each.path).resolve() in doomed:
+            is_remote_output = remote and (remote / "builds").holds(each.path)
+            if is_remote_output or (self.build.project.root / each.path).resolve() in doomed:
                 raise UsageError(
                     f"{each.path} is an input, and publishing would replace it. Choose another output or name."
                 )

@@ -23,7 +23,10 @@ pytestmark = pytest.mark.spark
 AWKWARD = "a\\b\\n 'q' \"d\" `t` ${spark.app.name} {x} :y ? \x07\t\n é😀 -- /* \\u0041"
 ROWS = "(values ('a', 2, 'x'), ('a', 1, null), ('a', 3, 'y'), ('b', null, 'z'), ('c', 1, null)) as t(k, r, v)"
 LONG_LIST = f"repeat('1.5' || {sql.SEPARATOR}, 50000) || '2'"
+SPARSE = "(values (5, 'b'), (null, 'd'), (9000000000, 'c'), (5, 'a'), (-1, 'z'), (9000000001, 'x')) as t(_row, v)"
+NUMBERED = f"select *, row_number() over (order by t._row, v) as n from {SPARSE} where v <> 'x' order by v"
 QUERIES = [
+    NUMBERED,
     f"select {sql.text(AWKWARD)}, {sql.text('a' + chr(0))}",
     f'select t.{sql.name(AWKWARD)}, t."a.b" from (select 1 as {sql.name(AWKWARD)}, 2 as "a.b") as t',
     "select concat('a', null, 1), concat_ws('-', 'a', null, 2), 'a' || null, least(1, null), greatest(null, 2)",

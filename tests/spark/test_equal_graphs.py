@@ -17,7 +17,11 @@ pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
 EVERYTHING = bool(os.environ.get("KGMERGE_ALL_CASES"))
 CASES = yaml.safe_load((Path(__file__).parents[1] / "cases" / "merge.yaml").read_bytes())
-SOME = [name for name in CASES if "ids" in name][:1]
+SOME = [
+    "negated-mapping-vetoes-a-chain",
+    "merging-discards-no-measurement",
+    "colliding-and-missing-edge-ids-lose-nothing",
+]
 FLAGS = {"sssom": "-m", "nodes": "-n", "edges": "-e"}
 
 

@@ -13,7 +13,7 @@ import pytest
 from building import build, kgmerge, opened, rebuild, write_project
 from releases import tables_of
 
-from kgmerge_assets.errors import DataError
+from kgmerge_assets.errors import DataError, UsageError
 from kgmerge_assets.pipeline.release import release
 from kgmerge_assets.pipeline.watching import stamps_digest
 from kgmerge_assets.project.project import load_project
@@ -129,6 +129,14 @@ def test_a_build_that_stops_while_publishing_leaves_the_old_release(s3, bucket, 
     assert published(s3, bucket) == before
     assert rebuild(tmp_path).rebuilt == {("release", "")}
     assert len(s3.ls(f"{bucket}/release/builds")) == 1 and published(s3, bucket)["tables"]["edges"] == 2
+
+
+def test_publishing_never_removes_an_input(s3, bucket, tmp_path):
+    build(tmp_path, FILES, output=bucket)
+    [nodes] = s3.glob(f"{bucket}/release/builds/*/g_nodes.tsv")
+    with pytest.raises(UsageError, match="is an input"):
+        build(tmp_path, {}, output=bucket, sources={"last": {"nodes": f"s3://{nodes}"}})
+    assert s3.exists(nodes)
 
 
 def test_builds_on_two_machines_take_turns(s3, bucket, tmp_path, monkeypatch):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from copy import deepcopy
 from typing import Any, ClassVar
 
 from sqlglot import exp
@@ -14,6 +13,7 @@ from sqlglot.parsers.duckdb import DuckDBParser
 
 from kgmerge_assets.engines.spark.functions import AGGREGATES, FUNCTIONS
 from kgmerge_assets.engines.spark.patterns import java_pattern
+from kgmerge_assets.engines.spark.windows import spread_windows
 
 _OWN = {name.upper() for name in (*FUNCTIONS, *AGGREGATES)}
 
@@ -32,7 +32,7 @@ def transpiled(query: str, on_table: Callable[[str], None] = lambda name: None) 
         elif isinstance(node, exp.Lambda):
             _count_from_one(node)
         elif isinstance(node, exp.Select):
-            _total_apart(node)
+            spread_windows(node)
             if node.args.get("qualify"):
                 _filter_outside(node)
     writer = _Generator(dialect=Spark(), identify=True, comments=False, unsupported_level=ErrorLevel.IMMEDIATE)
@@ -47,17 +47,6 @@ def _count_from_one(function: exp.Lambda) -> None:
             is_field |= isinstance(use.parent, exp.Dot) and use.arg_key == "expression"
             if use.name == function.expressions[1].name and not is_field:
                 use.replace(exp.Paren(this=exp.Add(this=use.copy(), expression=exp.Literal.number(1))))
-
-
-def _total_apart(select: exp.Select) -> None:
-    """A total `over ()` as a subquery. As a window, it would bring every row to one task."""
-    if select.args.get("group") or select.args.get("having"):
-        return
-    for window in (each.unalias() for each in list(select.expressions)):
-        is_total = isinstance(window, exp.Window) and isinstance(window.this, exp.Sum | exp.Count)
-        if is_total and not any(window.args.get(part) for part in ("partition_by", "order", "spec", "alias")):
-            rows = {part: deepcopy(select.args.get(part)) for part in ("from_", "joins", "where")}
-            window.replace(exp.Subquery(this=exp.Select(expressions=[window.this.copy()], **rows)))
 
 
 def _filter_outside(select: exp.Select) -> None:
@@ -139,7 +128,9 @@ class _Generator(SparkGenerator):
             raise UnsupportedError("use `substr` or `list_slice` in place of a slice")
         if index.is_string:
             return super().bracket_sql(expression)
-        return f"try_element_at({self.sql(expression, 'this')}, CAST({self.sql(index)} AS INT))"
+        # `safe` marks Spark's own look-up in a map, from `windows`.
+        place = self.sql(index) if expression.args.get("safe") else f"CAST({self.sql(index)} AS INT)"
+        return f"try_element_at({self.sql(expression, 'this')}, {place})"
 
     def cast_sql(self, expression: exp.Cast, safe_prefix: str | None = None) -> str:
         if expression.to.is_type("json"):
