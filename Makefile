@@ -1,0 +1,52 @@
+# Every target sets up what it needs in .venv. Only Python 3.11 or later and make must be there.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run ui test test-ui test-spark test-package lint bench biolink
+
+run: $(VENV)/.with-base  ## Build the example project
+	$(BIN)/kgmerge build data
+
+ui: $(VENV)/.with-base  ## Open the example project in the Dagster UI
+	$(BIN)/kgmerge ui data
+
+test: $(VENV)/.with-dev  ## Run the tests
+	$(BIN)/pytest -n auto
+
+test-ui: $(VENV)/.with-dev  ## Drive the UI in Chromium, which must be on PATH
+	$(BIN)/pytest -m browser
+
+test-spark: $(VENV)/.with-dev $(VENV)/.with-spark  ## Compare Spark with DuckDB; needs Java 17 or later
+	$(BIN)/pytest -m spark
+
+test-package: $(VENV)/.with-dev  ## Install the wheel and the git URL outside the checkout
+	$(BIN)/pytest -m package
+
+lint: $(VENV)/.with-dev $(VENV)/.with-spark  ## Run ruff and mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.with-base  ## Time kgmerge beside koza and cat-merge; choose jobs with ARGS="cold tiny --runs 1"
+	$(BIN)/python tests/benchmark/run.py $(ARGS)
+
+biolink: $(VENV)/.with-base  ## Regenerate the Biolink digest from the newest biolink-model
+	$(BIN)/pip install -q --upgrade --no-deps biolink-model
+	$(BIN)/python -m kgmerge_assets.biolink.regenerate
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kgmerge needs Python 3.11 or later. Set PYTHON.")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.with-base: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q --disable-pip-version-check -e .
+	@touch $@
+
+$(VENV)/.with-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q --disable-pip-version-check -e '.[dev,s3]'
+	@touch $@ $(VENV)/.with-base
+
+$(VENV)/.with-spark: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q --disable-pip-version-check -e '.[spark]'
+	@touch $@
