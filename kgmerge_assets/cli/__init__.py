@@ -13,8 +13,7 @@ from kgmerge_assets.errors import KgmergeError, explained
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with explained():
-                return super().invoke(ctx)
+            return super().invoke(ctx)
         except KgmergeError as error:
             from kgmerge_assets.cli.terminal import printable
 
@@ -30,4 +29,6 @@ def main() -> None:
 
 
 for _module in (build, diff, explain, init, merge, partition_range, status, ui):
+    # Only the command's own work is wrapped, since explaining imports DuckDB.
+    _module.command.callback = explained()(_module.command.callback)
     main.add_command(_module.command)

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from kgmerge_assets.cli.terminal import nearby, table
+from kgmerge_assets.cli.terminal import nearby, printable, table
 from kgmerge_assets.pipeline.build import Build, Output
 from kgmerge_assets.pipeline.catalog import asset_partitions
 from kgmerge_assets.pipeline.exports import exports
 from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets.pipeline.joined_graph import joined_graph
 from kgmerge_assets.pipeline.qc_report import ledger
-from kgmerge_assets.pipeline.release import release
+from kgmerge_assets.pipeline.release import release, top_repair
 from kgmerge_assets.pipeline.release_report import release_report
+from kgmerge_assets.pipeline.tables import table_warnings
 from kgmerge_assets.qc.ledger import OUTCOMES
 from kgmerge_assets.schema import KINDS
 
@@ -28,7 +30,8 @@ def summary(build: Build) -> str:
     files = "".join(f"\n  {nearby((folder / name).resolve())}" for name in names)
     if remote := build.project.layout.remote_release:
         files = f"\n  {remote.url}/manifest.json, which points to the files. Their working copies:{files}"
-    return (f"{_ledger(build)}\n\n{_mappings(build)}\n" if build.project.sources else "") + verdict + files
+    graph = f"{_ledger(build)}\n\n{_mappings(build)}\n{printable(top_repair(build))}" if build.project.sources else ""
+    return graph + verdict + files
 
 
 def _ledger(build: Build) -> str:
@@ -50,15 +53,19 @@ def _ledger(build: Build) -> str:
 
 def _mappings(build: Build) -> str:
     ids = id_map(build).summary
-    return f"Mappings: {ids.mappings.rows:,} applied, {sum(ids.refused.values()):,} refused, {sum(ids.unused.values()):,} unused."
+    refused, unused = sum(ids.refused.values()), sum(ids.unused.values())
+    return f"Mappings: {ids.mappings.rows:,} applied, {refused:,} refused, {unused:,} unused."
 
 
 def warnings(build: Build) -> Iterator[str]:
     for label in build.project.passed_over:
         yield f"{label} was not read: its name does not say whether it holds nodes or edges."
+    for name in build.settings.tables:
+        yield from (f"table {name}: {warning}" for warning in table_warnings(build, name))
     if build.project.sources:
+        yield from (warning for source in joined_graph.each(build).values() for warning in source.summary.warnings)
         yield from (
             f"{check.name}: {check.message}" for check in release_report(build).summary.checks if not check.passed
         )
         if changed := sum(sum(share.summary.tsv_changes.values()) for share in exports.each(build).values()):
-            yield f"TSV cannot carry {changed:,} of the values as they are. The manifest counts them under `tsv_changes`."
+            yield f"TSV cannot carry {changed:,} of the values as they are. See `tsv_changes` in the manifest."

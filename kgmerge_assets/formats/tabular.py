@@ -77,6 +77,10 @@ def _as_given(cells: Cells, length: int) -> pa.Array:
         return pa.nulls(length)
     if kinds == {str}:
         return stored.text()
+    if kinds & {list, dict} and not (kinds == {list} and all(map(_is_texts, cells.values))):
+        # Arrow's nested types would give all cells one shape.
+        dumped = arrays.binaries([json_text.dumps(each) for each in cells.values]).view(pa.string())
+        return arrays.spread(dumped, cells.positions, length).cast(pa.json_())
     if not column.is_list and column.item in _TYPES and not (stored.long and column.item == "float"):
         return stored.text().cast(_TYPES[column.item])
     if len(kinds) == 1 and kinds != {int} and not stored.long:
@@ -84,13 +88,11 @@ def _as_given(cells: Cells, length: int) -> pa.Array:
             return arrays.spread(pa.array(cells.values), cells.positions, length)
         except (pa.ArrowException, OverflowError):
             pass
-    if not column.is_list:
-        return stored.text()
-    texts = [
-        each if isinstance(each, str) else "" if each is None else json_text.dumps(each).decode()
-        for each in cells.values
-    ]
-    return arrays.spread(arrays.without_empty(arrays.texts(texts)), cells.positions, length)
+    return stored.text()
+
+
+def _is_texts(items: list[object] | None) -> bool:
+    return all(type(item) is str for item in items or ())
 
 
 def _declared(cells: Cells, column: Column, name: str, block: Block, options: ReadOptions) -> pa.Array:

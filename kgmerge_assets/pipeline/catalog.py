@@ -1,11 +1,13 @@
 """All cached stages of a project, for what concerns every one of them."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.pipeline.build import WHOLE, Build, Stage
 from kgmerge_assets.pipeline.exports import exports
 from kgmerge_assets.pipeline.id_map import id_map, live_partitions
-from kgmerge_assets.pipeline.inputs import InputRecord, remove_old_copies, remove_old_downloads
+from kgmerge_assets.pipeline.inputs import Input, fingerprinted, remove_old_copies, remove_old_downloads
 from kgmerge_assets.pipeline.joined_graph import joined_graph
 from kgmerge_assets.pipeline.merged_edges import merged_edges
 from kgmerge_assets.pipeline.merged_nodes import merged_nodes
@@ -16,6 +18,8 @@ from kgmerge_assets.pipeline.qc_report import qc_report
 from kgmerge_assets.pipeline.raw_sources import raw_sources
 from kgmerge_assets.pipeline.release_report import release_report
 from kgmerge_assets.pipeline.tables import table_inputs, table_partitions
+from kgmerge_assets.pipeline.transforming import transformer_of
+from kgmerge_assets.store.manifest import FileRecord
 
 PER_SOURCE: tuple[Stage[Any], ...] = (raw_sources, joined_graph, normalized_edges, pruned_graph, qc_report, exports)
 GRAPH_STAGES: tuple[Stage[Any], ...] = (
@@ -38,14 +42,29 @@ def asset_partitions(build: Build) -> dict[Stage[Any], list[str]]:
     return {stage: sources if stage in PER_SOURCE or not sources else [WHOLE] for stage in GRAPH_STAGES}
 
 
-def all_inputs(build: Build) -> list[InputRecord]:
-    if not build.project.sources:
-        return table_inputs(build)
+def all_inputs(build: Build) -> list[FileRecord]:
+    """Every file that the release is made from, other than code."""
+    counted = list(table_inputs(build))
+    others = []
+    if build.project.sources:
+        counted += [each for raw in raw_sources.each(build).values() for each in raw.summary.inputs]
+        counted += id_map(build).summary.inputs
+        others = list(_uncounted_inputs(build))
+    known = {each.path for each in counted}
+    checksums = {each.file.label: each.sha256 for each in others if each.file.label not in known}
     return [
-        *table_inputs(build),
-        *(each for raw in raw_sources.each(build).values() for each in raw.summary.inputs),
-        *id_map(build).summary.inputs,
+        *(FileRecord(each.path, each.sha256, each.rows) for each in counted),
+        *(FileRecord(label, sha256, None) for label, sha256 in checksums.items()),
     ]
+
+
+def _uncounted_inputs(build: Build) -> Iterator[Input]:
+    """Files that are not read as rows."""
+    for name in build.project.sources:
+        if transformer := transformer_of(build, name):
+            yield from transformer.files.values()
+    if file := build.settings.gates.qc_expect:
+        yield fingerprinted(build, InputFile(build.project.root / file, file))
 
 
 def sweep(build: Build) -> None:

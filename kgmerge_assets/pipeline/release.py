@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from textwrap import indent
 
 from kgmerge_assets import __version__, biolink
 from kgmerge_assets.errors import DataError, UsageError
@@ -23,6 +24,7 @@ from kgmerge_assets.pipeline.qc_report import ledger
 from kgmerge_assets.pipeline.release_report import PAGE, release_report
 from kgmerge_assets.pipeline.release_tables import release_tables
 from kgmerge_assets.pipeline.tables import table_export_needs, table_export_rows, table_exports
+from kgmerge_assets.project.project import FILE_NAME
 from kgmerge_assets.schema import KINDS
 from kgmerge_assets.store import publishing, records
 from kgmerge_assets.store.fingerprints import Seal, checksum, digest, stamp
@@ -55,7 +57,19 @@ def refusal(build: Build) -> DataError | None:
         blocked_report.write_bytes((report.folder / PAGE).read_bytes())
     causes = "".join(f"\n  {check.name}: {check.message}" for check in failed)
     return DataError(
-        f"A blocking check failed, so nothing was published.{causes}\nThis build's report: {blocked_report}"
+        f"A blocking check failed, so nothing was published.{causes}\n"
+        f"{top_repair(build)}This build's report: {blocked_report}"
+    )
+
+
+def top_repair(build: Build) -> str:
+    """Lines on the setting that would recover the most dangling edges, or nothing."""
+    if not (repairs := release_report(build).summary.repairs):
+        return ""
+    best = repairs[0]
+    return (
+        f"{best.title.rstrip('.')}. This setting in {FILE_NAME} would recover {best.recovered_edges:,} "
+        f"of the dangling edges:\n{indent(best.setting.rstrip(), '  ')}\n"
     )
 
 
@@ -80,7 +94,7 @@ class _Publication:
     def __init__(self, build: Build) -> None:
         self.build, self.layout = build, build.project.layout
         self.has_graph = bool(build.project.sources)
-        self.inputs = [FileRecord(each.path, each.sha256, each.rows) for each in all_inputs(build)]
+        self.inputs = all_inputs(build)
         self.settings = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work"}) | {
             "sources": {
                 name: each.model_dump(mode="json", exclude_defaults=True)
@@ -110,7 +124,8 @@ class _Publication:
     def publish(self) -> Release:
         parts, part_checksums = self._stage_parquet_tables()
         paths = [*(each.path for each in (*self.artifacts, *parts)), self.layout.manifest]
-        self._protect_inputs(paths)
+        previous = self._previous_files()
+        self._protect_inputs(paths, previous)
         checksums = all_of(self._stage, self.artifacts) + part_checksums
         self.artifacts += parts
         outputs = [
@@ -123,7 +138,9 @@ class _Publication:
         if self.layout.remote_release and self.build.lease:
             staging = publishing.staging_folder(self.layout)
             RemoteRelease.at(self.layout.remote_release).replace_with(staging, self.build.lease, self.taken_over)
-        publishing.publish(self.layout, paths, replace(self.layout).published)
+        publishing.publish(replace(self.layout), paths, previous)
+        # Removing the old release's links changes the stamps of files taken over, so it comes before they are noted.
+        publishing.clear_staging(self.layout)
         digests = [*(each.digest for each in self.artifacts), ""]
         files = {
             self.key(path): PublishedFile(content, Seal("sha256", sha256, path.stat().st_size, stamp(path)))
@@ -160,11 +177,22 @@ class _Publication:
         self.loaded_tables = [each.staged(self.build) for each in written]
         return parts, all_of(self._stage, parts)
 
-    def _protect_inputs(self, outputs: list[Path]) -> None:
-        # In a release folder, the previous release's files go too.
-        doomed = {path.resolve() for path in outputs} | (
-            replace(self.layout).published if self.layout.folder else set()
+    def _previous_files(self) -> frozenset[Path]:
+        """The files of the release that is replaced. If its manifest is lost, the cache may still know them."""
+        if listed := replace(self.layout).published:
+            return listed
+        folder, last = self.layout.manifest.parent, release.last(self.build) or Release()
+        return frozenset(
+            (folder / key).resolve() for key, file in last.files.items() if file.seal.renewed(folder / key)
         )
+
+    def _protect_inputs(self, outputs: list[Path], previous: frozenset[Path]) -> None:
+        if repeated := [path for path, uses in Counter(outputs).items() if uses > 1]:
+            raise UsageError(f"Two outputs would be written to {repeated[0]}. Choose another output or name.")
+        # In a release folder, the previous release's files go too.
+        doomed = {path.resolve() for path in outputs} | (previous if self.layout.folder else set())
+        # An input may be a folder of parts.
+        doomed |= {folder for path in doomed for folder in path.parents}
         remote = self.layout.remote_release
         for each in self.inputs:
             is_remote_output = remote and (remote / "builds").holds(each.path)
@@ -198,6 +226,10 @@ class _Publication:
             patched = self.last.database.patched(tables) if self._intact(self.layout.database) else None
             if patched:
                 shutil.copyfile(self.layout.database, path)
+                # Whoever has it open may have written to it meanwhile.
+                if not self._intact(self.layout.database):
+                    path.unlink()
+                    patched = None
             held = self.last.database if patched else DatabaseState()
             self.tables = write_database(self.build.engine.local.cursor, self.loaded_tables, path, held)
             self.database = patched or DatabaseState.of(tables)

@@ -28,10 +28,8 @@ def discover(
         with _opened(root, folder) as top:
             if not top.is_dir():
                 raise DataError(f"{folder}: there is no such folder to look for sources in. Correct the path.")
-            for path in _entries(top):
-                label = _label(folder, top, path)
-                place = _place(root, label)
-                if is_output(place) or place in named or path.suffix == ".duckdb":
+            for path, label in _entries(root, top, folder, is_output):
+                if _place(root, label) in named or path.suffix == ".duckdb":
                     continue
                 if kinds := kinds_in(path):
                     found.append((source_name(path), label, kinds))
@@ -63,9 +61,8 @@ def _opened(root: Path, folder: str) -> Iterator[Path]:
         yield cast(Path, UPath(folder, use_listings_cache=False))
 
 
-def _label(folder: str, top: Path, path: Path) -> str:
-    below = "/".join(path.parts[len(top.parts) :])
-    return (Remote(folder) / below).url if is_remote(folder) else (Path(folder) / below).as_posix()
+def _label(folder: str, name: str) -> str:
+    return (Remote(folder) / name).url if is_remote(folder) else (Path(folder) / name).as_posix()
 
 
 def _place(root: Path, label: str) -> Path | Remote:
@@ -73,15 +70,17 @@ def _place(root: Path, label: str) -> Path | Remote:
     return Remote(label) if is_remote(label) else (root / label).resolve()
 
 
-def _entries(folder: Path) -> Iterator[Path]:
-    """Files at any depth, and folders of Parquet parts."""
+def _entries(root: Path, folder: Path, folder_label: str, is_output: IsOutput) -> Iterator[tuple[Path, str]]:
+    """Files at any depth, and folders of Parquet parts, with their labels."""
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "~$")):
+        label = _label(folder_label, path.name)
+        # The release is not even entered, since another build may be replacing it.
+        if path.name.startswith((".", "~$")) or is_output(_place(root, label)):
             continue
         if path.is_dir() and not _is_parts_folder(path):
-            yield from _entries(path)
+            yield from _entries(root, path, label, is_output)
         else:
-            yield path
+            yield path, label
 
 
 def _is_parts_folder(folder: Path) -> bool:

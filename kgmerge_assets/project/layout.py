@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from kgmerge_assets.store import records
 from kgmerge_assets.store.remote import Remote, is_remote
 
 CACHE = ".kgmerge"
@@ -73,15 +74,39 @@ class Layout:
             return frozenset()
         return frozenset({self.manifest.resolve(), *((self.manifest.parent / name).resolve() for name in names)})
 
+    @property
+    def history(self) -> Path:
+        """Without a release folder, earlier builds' files stay where they are. This record tells them from inputs."""
+        return self.cache / "written.json"
+
+    @cached_property
+    def written(self) -> dict[Path, str]:
+        """The files in the history that are still as they were written, each with its `mark`."""
+        noted = records.load(dict[str, str], self.history) or {}
+        files = {(self.database.parent / name).resolve(): was for name, was in noted.items()}
+        return {path: was for path, was in files.items() if path.is_file() and mark(path) == was}
+
     @cached_property
     def _tables(self) -> frozenset[Path]:
         """The folders of the release's Parquet parts."""
         return frozenset(path.parent for path in self.published if path.parent.suffix == ".parquet")
 
+    @cached_property
+    def _own_folders(self) -> list[Path]:
+        """Known without the manifest, which may be lost."""
+        return [folder.resolve() for folder in (self.cache, self.folder) if folder]
+
     def is_output(self, path: Path | Remote) -> bool:
-        """Whether kgmerge made this file, so that a glob or discovery must not take it for an input."""
+        """Whether this file is in a place of kgmerge's, so that a glob or discovery must not take it for an input."""
         if isinstance(path, Remote):
             own = (self.remote_release, self.remote_cache, self.remote_output and self.remote_output / CACHE)
             return any(folder and folder.holds(path.url) for folder in own)
         path = path.resolve()
-        return path in self.published or path in self._tables or path.is_relative_to(self.cache.resolve())
+        is_listed = path in self.published or path in self._tables or path in self.written
+        return is_listed or any(map(path.is_relative_to, self._own_folders))
+
+
+def mark(path: Path) -> str:
+    """Changes when a file is written, but not when it is renamed."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}"

@@ -97,6 +97,10 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+# No setting is a date, and `name: 2024-05-01` is a name.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
 def read_yaml(file: Path) -> Mapping[str, Any]:
     try:
         content = yaml.load(file.read_bytes(), _Loader)
@@ -105,6 +109,8 @@ def read_yaml(file: Path) -> Mapping[str, Any]:
         raise UsageError(f"{file}{line}: this is not valid YAML: {error.problem}.") from None
     except yaml.YAMLError as error:
         raise UsageError(f"{file}: this is not valid YAML: {error}. Save it as UTF-8.") from None
+    except (ValueError, KeyError) as error:
+        raise UsageError(f"{file}: a value is not of the type that YAML takes it for: {error}. Quote it.") from None
     if not isinstance(content, dict):
         raise UsageError(f"{file}: expected `key: value` settings.")
     return content

@@ -1,5 +1,6 @@
 """SHA-256 of input files, remembered between builds so that an untouched file is not read."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from kgmerge_assets.store import records
@@ -28,4 +29,6 @@ class Checksums:
     def save(self) -> None:
         present = {path: seal for path, seal in self._remembered.items() if Path(path).exists()} | self._seen
         if present != self._remembered:
-            records.save(present, self._path)
+            # This only spares reading, so a full disk must not hide the build's own outcome.
+            with suppress(OSError):
+                records.save(present, self._path)

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from kgmerge_assets.project.layout import Layout
+from kgmerge_assets.project.layout import Layout, mark
+from kgmerge_assets.store import records
 from kgmerge_assets.store.cache import remove
 
 
@@ -54,6 +55,9 @@ def publish(layout: Layout, files: Collection[Path], previous: Collection[Path])
             final: _bring_beside(staged_path(layout, final), final)
             for final in sorted(files, key=lambda each: last.get(each, 0))
         }
+        written = layout.written | {final.resolve(): mark(staged) for final, staged in ready.items()}
+        home = layout.database.parent.resolve()
+        records.save({os.path.relpath(path, home): was for path, was in written.items()}, layout.history)
         log.unlink(missing_ok=True)
         for final, staged in ready.items():
             staged.replace(final)
@@ -78,6 +82,8 @@ def _carry_over(layout: Layout, folder: Path, ours: Collection[Path]) -> None:
         is_theirs = path.is_symlink() or (path.is_file() and path.resolve() not in ours)
         if is_theirs and not staged.exists():
             link_or_copy(path, staged)
+        elif path.is_dir() and not staged.exists() and not any(path.iterdir()):
+            staged.mkdir(parents=True)
 
 
 def _swap(new: Path, current: Path, aside: Path) -> None:

@@ -46,8 +46,8 @@ def test_a_header_alone_gives_one_empty_table(read):
 def test_json_keeps_its_types_unless_they_vary(read):
     content = '{"n": 1, "l": ["a"], "v": 1, "w": ["a"], "o": {"a": 1}}\n{"n": 2, "v": "x", "w": "b"}\n'
     assert read.table(content, "t.jsonl") == [
-        {"n": 1, "l": ["a"], "v": "1", "w": '["a"]', "o": {"a": 1}},
-        {"n": 2, "l": None, "v": "x", "w": "b", "o": None},
+        {"n": 1, "l": ["a"], "v": "1", "w": '["a"]', "o": '{"a":1}'},
+        {"n": 2, "l": None, "v": "x", "w": '"b"', "o": None},
     ]
 
 
