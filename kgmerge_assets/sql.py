@@ -94,7 +94,7 @@ def first_value(value: str, rank: str) -> str:
 def list_union(stored_list: str, rank: str) -> str:
     """Aggregate: stored lists joined in rank order. Pass the result to `without_repeats`."""
     ranked = f"list_sort(list({{'r': {rank}, 'v': {stored_list}}}) filter (where {stored_list} is not null))"
-    return stored(f"list_transform({ranked}, lambda x: x.v)")
+    return stored(f"list_transform({ranked}, lambda __entry: __entry.v)")
 
 
 def without_repeats(stored_list: str) -> str:

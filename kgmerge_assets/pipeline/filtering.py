@@ -1,17 +1,20 @@
 """Checking filters against the graph's columns, and running those that need the whole graph."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
-from kgmerge_assets import sql
+import duckdb
+
+from kgmerge_assets import biolink, sql
 from kgmerge_assets.errors import UsageError, suggestion
 from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.pipeline.joined_graph import having, joined_rows
 from kgmerge_assets.project.filters import Filter
 from kgmerge_assets.schema import Kind, Schema
 from kgmerge_assets.stages import filters
 from kgmerge_assets.stages.components import components, numbered
 from kgmerge_assets.stages.pruning import without
-from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.stages.rows import Rows, stacked
 from kgmerge_assets.stages.typed import typed_query
 
 
@@ -26,10 +29,49 @@ def checked_filters(
             hint = suggestion(match.column, known.columns)
             raise UsageError(f"The filter '{rule.name}' names the column '{match.column}', which no {kind} have.{hint}")
         if match and match.sql:
-            trial = f"select 1 from ({typed_query(known, columns())}) as t where ({match.sql}\n)"
+            trial = f"select 1 from ({typed_query(known, columns())}) as t where {filters.holds(match.sql)}"
             if problem := build.engine.problem_with(trial):
                 raise UsageError(f"The filter '{rule.name}' has a SQL condition that cannot run: {problem}")
+        for holder, column, term in rule.terms:
+            _check_term(build, rule, holder, column, term)
     return chosen
+
+
+def _check_term(build: Build, rule: Filter, kind: Kind, column: str, term: str) -> None:
+    """A category or predicate that neither Biolink nor any row has is taken to be misspelt."""
+    spellings = filters.terms([term], descendants=False)
+    known = set(biolink.CATEGORIES if column == "category" else biolink.PREDICATES)
+    if known.isdisjoint(spellings):
+        known |= build.once(f"each {column} of the {kind}", lambda: _terms_in_use(build, kind, column))
+    if known.isdisjoint(spellings):
+        hint = suggestion(term.removeprefix("biolink:"), sorted(each.removeprefix("biolink:") for each in known))
+        raise UsageError(
+            f"The filter '{rule.name}' names the {column} '{term}', which neither Biolink {biolink.VERSION} "
+            f"nor any of the {kind} have.{hint or ' Correct it, or remove it.'}"
+        )
+
+
+def _terms_in_use(build: Build, kind: Kind, column: str) -> set[str]:
+    rows = stacked(
+        {name: joined_rows(build, name, kind) for name in having(build, kind)}, [column], build.project.ranks
+    )
+    items = f"select unnest({sql.items(sql.name(column))}) as term from ({rows.query}) as t"
+    return {term for (term,) in build.engine.rows(f"select distinct term from ({items}) as t")}
+
+
+@contextmanager
+def running(rules: Iterable[Filter]) -> Iterator[None]:
+    """Explains the failure of a SQL condition that is valid, but not for some row's values."""
+    try:
+        yield
+    except (duckdb.DataError, duckdb.InvalidInputException) as error:
+        names = " or ".join(f"'{rule.name}'" for rule in rules if rule.match and rule.match.sql)
+        if not names:
+            raise
+        raise UsageError(
+            f"The filter {names} has a SQL condition that fails on a row: {str(error).splitlines()[0]}\n"
+            "Make it hold for every value, for example with `try_cast`."
+        ) from error
 
 
 def late_removals(
@@ -55,7 +97,8 @@ def late_removals(
             keys = _in_small_components(build, graph, rule, stack)
         else:
             keys = filters.removed(rule, graph[rule.kind], "__rank", columns[rule.kind], graph["nodes"].query)
-        gone = remove(rule.kind, keys, rule)
+        with running([rule]):
+            gone = remove(rule.kind, keys, rule)
         if rule.kind == "nodes":
             edges = graph["edges"].query
             ends = (
@@ -74,13 +117,15 @@ def _in_small_components(build: Build, graph: dict[Kind, Rows], rule: Filter, st
     )
     links = f"""
         select s.n as a, o.n as b, {exempt} from ({graph["edges"].query}) as e
-        join (select id, n from {nodes}) as s on s.id = e.subject join (select id, n from {nodes}) as o on o.id = e.object"""
+        join (select id, n from {nodes}) as s on s.id = e.subject
+        join (select id, n from {nodes}) as o on o.id = e.object"""
     links = stack.enter_context(engine.kept(links))
     found = stack.enter_context(components(engine, links, engine.rows(f"select count(*) from {nodes}")[0][0]))
     # A component stays whole if it holds any row of an exempt source.
     return f"""
         with placed as (select t.n, t.__rank, t.exempt, c.component from {nodes} as t join {found} as c on c.n = t.n),
         small as (
-            select p.component from placed as p left join (select distinct a from {links} where exempt) as x on x.a = p.n
-            group by p.component having count(*) < {rule.min_component_size} and not bool_or(p.exempt or x.a is not null))
+            select p.component from placed as p
+            left join (select distinct a from {links} where exempt) as x on x.a = p.n group by p.component
+            having count(*) < {rule.min_component_size} and not bool_or(p.exempt or x.a is not null))
         select p.__rank as __key from placed as p semi join small as s on s.component = p.component"""

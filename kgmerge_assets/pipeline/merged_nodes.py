@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
-from kgmerge_assets.pipeline.filtering import checked_filters
+from kgmerge_assets.pipeline.filtering import checked_filters, running
 from kgmerge_assets.pipeline.id_map import id_map
 from kgmerge_assets.pipeline.joined_graph import having, input_columns, joined_rows
 from kgmerge_assets.pipeline.rewrite import rewrite, rewrite_needs
@@ -121,7 +121,8 @@ def _filter(build: Build, nodes: Rows, rules: filters.Numbered, stack: ExitStack
     removals = sql.empty({"__key": "bigint", "__rule": "integer"})
     if rules:
         query = filters.first_removals(rules, nodes, "__rank", input_columns(build, "nodes") | _columns(build))
-        removals = f"select * from {stack.enter_context(build.engine.kept(query))}"
+        with running(rule for _, rule in rules):
+            removals = f"select * from {stack.enter_context(build.engine.kept(query))}"
     removed = f"""
         select n._source, n._row, n._file, r.__rule, {filters.rule_name(build.settings.filters, "r.__rule")} as _filter,
             {sql.names(nodes.columns, "n")}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
-from kgmerge_assets.pipeline.filtering import checked_filters
+from kgmerge_assets.pipeline.filtering import checked_filters, running
 from kgmerge_assets.pipeline.merged_nodes import known_ids, merged_nodes
 from kgmerge_assets.pipeline.normalized_edges import all_links, edge_columns, normalized_edges, wide_edges
 from kgmerge_assets.pipeline.stored import Table, store
@@ -60,7 +60,8 @@ def _prune(build: Build, name: str, rules: filters.Numbered, folder: Path) -> Pr
         edges = Rows(f"select *, {sql.text(name)} as __sources from ({edges.query}) as t", edges.columns)
         filtered = filters.first_removals(rules, edges, "_row", edge_columns(build), ids)
     query = pruning.fates(links, ids, filtered, build.settings.filters, prune=build.settings.dangling == "prune")
-    fates, base = store(engine, query, folder, "fates"), normalized_edges(build, name).content
+    with running(rule for _, rule in rules):
+        fates, base = store(engine, query, folder, "fates"), normalized_edges(build, name).content
     if not fates.rows:
         return PrunedGraph(base)
     relation = fates.relation(engine, folder)

@@ -34,6 +34,8 @@ class Match(Model):
     def _is_complete(self) -> Self:
         if (self.column is None) != (self.values is None):
             raise ValueError("`column` and `values` go together.")
+        if empty := sorted(key for key in self.conditions if not getattr(self, key)):
+            raise ValueError(f"`{empty[0]}` is empty. Fill it in, or remove it.")
         if not self.conditions:
             raise ValueError("give a condition: source, column and values, category, predicate, prefix or sql.")
         return self
@@ -46,9 +48,15 @@ class Match(Model):
 class Pattern(Model):
     """Edges from one category to another. A part that is left out matches anything; descendants match too."""
 
-    subject: str | None = None
-    predicate: str | None = None
-    object: str | None = None
+    subject: str | None = Field(None, description="A category of the edge's subject.")
+    predicate: str | None = Field(None, description="The edge's predicate.")
+    object: str | None = Field(None, description="A category of the edge's object.")
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> Self:
+        if not (self.subject or self.predicate or self.object):
+            raise ValueError("this pattern would match every edge. Give a subject, a predicate or an object.")
+        return self
 
 
 class Filter(Model):
@@ -84,6 +92,18 @@ class Filter(Model):
     @property
     def kind(self) -> Kind:
         return "nodes" if self.keep_nodes or self.drop_nodes or self.min_component_size else "edges"
+
+    @property
+    def terms(self) -> list[tuple[Kind, str, str]]:
+        """Each category and predicate that it names, after the kind of row and the column that would hold it."""
+        named: list[tuple[Kind, str, str | None]] = []
+        if self.match:
+            named += [(self.kind, "category", term) for term in self.match.category or ()]
+            named += [(self.kind, "predicate", term) for term in self.match.predicate or ()]
+        for each in self.drop_patterns or ():
+            named += [("nodes", "category", each.subject), ("nodes", "category", each.object)]
+            named.append(("edges", "predicate", each.predicate))
+        return [(kind, column, term) for kind, column, term in named if term]
 
     @property
     def needs_whole_graph(self) -> bool:

@@ -14,6 +14,7 @@ from kgmerge_assets.project.merging import BiolinkSettings, EdgeMergeSettings
 from kgmerge_assets.project.model import Many, Model
 from kgmerge_assets.project.sources import SourceSettings
 from kgmerge_assets.project.tables import TableSettings, check_references
+from kgmerge_assets.schema import REQUIRED
 from kgmerge_assets.store.remote import is_remote, without_credentials
 
 FORMAT_VERSION = 1
@@ -29,6 +30,12 @@ def _readable_version(version: int) -> int:
     if version > FORMAT_VERSION:
         raise ValueError(f"this kgmerge reads format {FORMAT_VERSION}. Upgrade it to read format {version}.")
     return version
+
+
+def _other_column(column: str) -> str:
+    if column.lower() in (*REQUIRED["nodes"], *REQUIRED["edges"]):
+        raise ValueError(f"remove '{column}': node ids and edges' ends are always mapped, and predicates never.")
+    return column
 
 
 # Names become file names and partition keys.
@@ -64,7 +71,9 @@ class Settings(IdentitySettings):
     )
     singletons: Literal["keep", "remove"] = Field("keep", description="What becomes of a node without an edge.")
     single_valued: Many[str] = Field((), description="Columns that keep only the first item of a list.")
-    id_columns: Many[str] = Field((), description="Other columns whose ids are mapped too.")
+    id_columns: Many[Annotated[str, AfterValidator(_other_column)]] = Field(
+        (), description="Other columns whose ids are mapped too."
+    )
     edge_merge: EdgeMergeSettings = Field(default_factory=EdgeMergeSettings)
     biolink: BiolinkSettings = Field(default_factory=BiolinkSettings)
     filters: Many[Filter] = Field((), description="Rules that remove rows, applied in order.")

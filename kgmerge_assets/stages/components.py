@@ -54,7 +54,8 @@ def _representatives(links: str, salt: int) -> str:
 
 def _contracted(links: str, step: str) -> str:
     return f"""
-        select distinct least(x.representative, y.representative) as a, greatest(x.representative, y.representative) as b
+        select distinct least(x.representative, y.representative) as a,
+            greatest(x.representative, y.representative) as b
         from {links} as l join {step} as x on x.n = l.a join {step} as y on y.n = l.b
         where x.representative <> y.representative"""
 

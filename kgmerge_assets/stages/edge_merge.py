@@ -6,7 +6,7 @@ from kgmerge_assets import biolink, sql
 from kgmerge_assets.schema import Column
 from kgmerge_assets.stages.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
 from kgmerge_assets.stages.rows import Rows
-from kgmerge_assets.stages.sides import mirror
+from kgmerge_assets.stages.sides import turned
 
 
 def crowded(links: str, key: EdgeKey) -> str:
@@ -52,16 +52,26 @@ def merged(rows: Rows, columns: Mapping[str, Column], key: EdgeKey, collapse: bo
             if columns[name].is_list
             else value
         )
+    aligned = _facing_as_first(rows) if key.either_direction else rows.query
     query = f"""
         select t._source, t._row, t._file, t.__rank, {sql.select_list(values)}
         from ({rows.query}) as t
-        join (select __group, {sql.select_list(aggregates)} from ({rows.query}) as t group by __group) as g
+        join (select __group, {sql.select_list(aggregates)} from ({aligned}) as t group by __group) as g
         on g.__group = t.__rank"""
     return Rows(query, rows.columns)
 
 
+def _facing_as_first(rows: Rows) -> str:
+    """Each group's rows turned to the direction of its first, so that what they say of an end stays with that end."""
+    return f"""
+        select t.__group, t.__rank, {sql.select_list(turned(rows, rows.columns, "subject <> f.__subject"))}
+        from ({rows.query}) as t
+        join (select __group, subject as __subject from ({rows.query}) as t where _first) as f
+        on f.__group = t.__group"""
+
+
 def _comes_from_first_row(name: str, column: Column, key: EdgeKey) -> bool:
-    if name == "file_source" or name.lower().startswith("original_") or (key.either_direction and mirror(name)):
+    if name == "file_source" or name.lower().startswith("original_"):
         return True
     return name in key.columns and not column.is_list and name != "negated"
 

@@ -14,7 +14,8 @@ Numbered = Sequence[tuple[int, Filter]]
 
 def overlaps(stored_list: str, values: Iterable[str]) -> str:
     """Whether a value, or an item of a list, is one of these."""
-    return f"coalesce(len(list_filter({sql.items(stored_list)}, lambda x: {sql.one_of('x', values)})) > 0, false)"
+    found = f"list_filter({sql.items(stored_list)}, lambda __item: {sql.one_of('__item', values)})"
+    return f"coalesce(len({found}) > 0, false)"
 
 
 def terms(given: Iterable[str], descendants: bool = True) -> list[str]:
@@ -51,9 +52,13 @@ def removed(rule: Filter, rows: Rows, key: str, columns: Mapping[str, Column], n
         return sql.empty({"__key": "bigint"})
     condition = " and ".join(_conditions(rule.match, rule.kind, rows)) or "true"
     relation = typed_query(exposed, columns, __key=key, __matches=condition)
-    # The line break ends any comment in the user's condition.
-    matches = f"__matches and coalesce(({rule.match.sql}\n), false)" if rule.match.sql else "__matches"
+    matches = f"__matches and {holds(rule.match.sql)}" if rule.match.sql else "__matches"
     return f"select __key from ({relation}) as t where {'not' if rule.keeps else ''} ({matches})"
+
+
+def holds(condition: str) -> str:
+    """A user's SQL condition, false where it is null. The line break ends any comment in it."""
+    return f"coalesce(({condition}\n), false)"
 
 
 def _conditions(match: Match, kind: Kind, rows: Rows) -> Iterable[str]:
@@ -67,7 +72,7 @@ def _conditions(match: Match, kind: Kind, rows: Rows) -> Iterable[str]:
         yield sql.one_of("predicate", terms(match.predicate, match.descendants))
     if match.prefix is not None:
         wanted = [prefix.lower().removesuffix(":") for prefix in match.prefix]
-        yield f"({' or '.join(sql.one_of(f'lower({sql.prefix(end)})', wanted) for end in ID_COLUMNS[kind])})"
+        yield sql.any_of(sql.one_of(f"lower({sql.prefix(end)})", wanted) for end in ID_COLUMNS[kind])
 
 
 def _has_value(value: str, wanted: Sequence[str]) -> str:

@@ -37,11 +37,12 @@ class Rewrite:
 
     def _distinct_values(self, rows: Rows, value: str) -> str:
         canonical, join = self.lookup("i.entry.item", "m")
-        entries = f"list_transform({sql.items('v')}, lambda x, n: {{'item': x, 'place': n}})"
+        entries = f"list_transform({sql.items('v')}, lambda __item, __place: {{'item': __item, 'place': __place}})"
         return f"""
             with distinct_values as (select distinct {value} as v from ({rows.query}) as t where {value} is not null),
             items as (select v, unnest({entries}) as entry from distinct_values),
-            mapped as (select i.v, {sql.list_union(canonical, "i.entry.place")} as ids from items as i {join} group by i.v)
+            mapped as (
+                select i.v, {sql.list_union(canonical, "i.entry.place")} as ids from items as i {join} group by i.v)
             select v as __value, {sql.without_repeats("ids")} as __mapped from mapped"""
 
 

@@ -14,7 +14,7 @@ def singletons(nodes: str, links: str) -> str:
 
 
 def placeholders(ends: Rows) -> str:
-    """A node for each missing id, in the share of the first source that names it. No input row has a negative `_row`."""
+    """A node for each missing id, in the share of the first source to name it. Only these have a negative `_row`."""
     return f"""
         select _source, -row_number() over (partition by _source order by id desc) as _row, id
         from (select id, arg_min(_source, __rank) as _source from ({ends.query}) as t group by id) as t"""

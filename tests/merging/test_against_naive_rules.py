@@ -42,7 +42,9 @@ def assert_the_ledger_accounts_for(graph, built):
     )
     for kind in ("nodes", "edges"):
         in_tables = f"select (select count(*) from {kind}), (select count(*) from duplicate_{kind} where not _first)"
-        assert built.rows(f"select sum(kept), sum(merged) from row_ledger where kind = '{kind}'") == built.rows(in_tables)
+        assert built.rows(f"select sum(kept), sum(merged) from row_ledger where kind = '{kind}'") == built.rows(
+            in_tables
+        )
         assert built.rows(f"from duplicate_{kind} where _merged_into not in (select id from {kind})") == []
 
 
