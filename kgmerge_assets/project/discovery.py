@@ -47,7 +47,7 @@ def add_file(sources: dict[str, SourceSettings], name: str, kind: Kind, label: s
     """Let a file join the source of that name, which is added if it is new."""
     name = re.sub(r"\.{3,}", "_", name)
     source = sources.get(name) or SourceSettings.model_construct()
-    sources[name] = source.model_copy(update={kind: (*source.inputs(kind), Location(file=label))})
+    sources[name] = source.model_copy(update={kind: (*source.inputs(kind), Location.model_validate(label))})
 
 
 @contextmanager

@@ -98,7 +98,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # No setting is a date, and `name: 2024-05-01` is a name.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read_yaml(file: Path) -> Mapping[str, Any]:
