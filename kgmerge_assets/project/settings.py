@@ -78,7 +78,7 @@ class Settings(IdentitySettings):
     biolink: BiolinkSettings = Field(default_factory=BiolinkSettings)
     filters: Many[Filter] = Field((), description="Rules that remove rows, applied in order.")
     gates: GateSettings = Field(default_factory=GateSettings)
-    exports: ExportSettings = Field(default_factory=ExportSettings)
+    exports: ExportSettings = Field(default_factory=ExportSettings.model_construct)
     engine: EngineSettings = Field(default_factory=EngineSettings)
     schedule: ScheduleSettings | None = Field(None, description="When the Dagster daemon rebuilds.")
     watch: bool = Field(False, description="Start with the sensor on that rebuilds when files change.")

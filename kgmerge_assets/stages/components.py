@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +22,7 @@ def numbered(nodes: str) -> str:
 def components(engine: Engine, links: str, nodes: int, most_collected: int = MOST_COLLECTED) -> Iterator[str]:
     """A relation of every `n` below `nodes` with its `component`. `links` is a relation of node numbers `a` and `b`."""
     with ExitStack() as stack:
-        steps = []
+        steps: list[str] = []
         while engine.rows(f"select count(*) from {links}")[0][0] > most_collected:
             steps.append(stack.enter_context(engine.kept(_representatives(links, salt=len(steps)))))
             links = stack.enter_context(engine.kept(_contracted(links, steps[-1])))
@@ -62,7 +63,7 @@ def _contracted(links: str, step: str) -> str:
 
 def _labels(links: pa.Table, nodes: int) -> pa.Table:
     """Hook the higher root of each link to the lower, and flatten the trees, until no link joins two."""
-    a, b = (np.from_dlpack(links[end].combine_chunks()) for end in "ab")
+    a, b = (cast(np.ndarray, np.from_dlpack(links[end].combine_chunks())) for end in "ab")
     root = np.arange(nodes, dtype=a.dtype)
     while len(a):
         np.minimum.at(root, np.maximum(a, b), np.minimum(a, b))

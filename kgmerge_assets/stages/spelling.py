@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kgmerge_assets import sql
 
@@ -13,6 +13,8 @@ class Spelling:
 
     prefixes: dict[str, str]
     stems: dict[str, str]
+    # How each prefix is spelt, by its lower case: for columns whose prefixes nobody counted.
+    by_lower_case: dict[str, str] = field(default_factory=dict)
 
     def for_prefixes(self, used: Iterable[str]) -> "Spelling":
         """The part of this spelling that can touch ids with these prefixes. An IRI's prefix is its scheme."""
@@ -124,6 +126,7 @@ def decide_spelling(
             for scheme in seen
             if stem.startswith(f"{scheme.lower()}:")
         },
+        {old.lower(): chosen.get(synonyms.family(old), old) for old in seen if old},
     )
 
 

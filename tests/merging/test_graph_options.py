@@ -53,6 +53,12 @@ def test_id_columns_are_mapped_only_while_they_are_named(tmp_path):
     assert built.rows("select disease_context_qualifier, via from edges") == [("A:1", ["A:1", "C:1"])]
 
 
+def test_id_columns_follow_synonyms_and_stems_that_no_node_uses(tmp_path):
+    files = files_of(a_nodes=[node("A:1", xref=["orpha:1", "http://x.org/2", "http://y.org/3", "a:4", "plain"])])
+    built = balanced(tmp_path, files, id_columns="xref", prefixes={"ORPHA": "Orphanet", "http://x.org/": "X"})
+    assert built.column("select xref from nodes") == [["Orphanet:1", "X:2", "http://y.org/3", "A:4", "plain"]]
+
+
 def test_the_ends_of_edges_are_no_id_columns(tmp_path):
     with pytest.raises(UsageError, match="always mapped"):
         balanced(tmp_path, LOOSE, id_columns="subject")
