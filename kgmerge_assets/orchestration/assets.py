@@ -9,7 +9,7 @@ import dagster as dg
 from kgmerge_assets.errors import KgmergeError
 from kgmerge_assets.orchestration.checks import check_results, check_specs
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
-from kgmerge_assets.orchestration.inputs import MAPPING_FILES, SOURCE_FILES, observations
+from kgmerge_assets.orchestration.inputs import MAPPING_FILES, SOURCE_FILES, observations, provenance
 from kgmerge_assets.orchestration.metadata import metadata
 from kgmerge_assets.orchestration.resources import Run, as_failure
 from kgmerge_assets.orchestration.tables import asset_name, table_keys, table_metadata
@@ -99,7 +99,7 @@ def _asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
     def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
         run: Run = getattr(context.resources, resource)
         with as_failure(run.watcher):
-            result = materialized(context, run, stage, _partitions(context, run) if stage in PER_SOURCE else [WHOLE])
+            result = materialized(context, run, stage, context.partition_keys if stage in PER_SOURCE else [WHOLE])
             if is_report and (error := refusal(run.build)):
                 run.watcher.errors.append(error)
                 context.log.error(str(error))
@@ -108,11 +108,6 @@ def _asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
             yield from check_results(run.build)
 
     return materialize
-
-
-def _partitions(context: dg.AssetExecutionContext, run: Run) -> Sequence[str]:
-    is_chosen = context.has_partition_key or context.has_partition_key_range
-    return context.partition_keys if is_chosen else list(run.build.project.sources)
 
 
 def materialized(
@@ -124,17 +119,20 @@ def materialized(
     stage.each(run.build, partitions)
     run.reported |= {(stage.name, partition) for partition in partitions}
     caught_up = _report_catching_up(context, run)
+    _forget_inputs_as_they_were(context)
     described = {partition: metadata(run, stage, partition) for partition in partitions}
-    if stage in PER_SOURCE and (context.has_partition_key or context.has_partition_key_range):
+    if stage in PER_SOURCE:
         for partition, values in described.items():
             context.add_asset_metadata(values | caught_up, partition_key=partition)
         return dg.MaterializeResult(data_version=_data_version(run, stage))
-    if stage in PER_SOURCE:
-        for partition, values in described.items():
-            context.log_event(dg.AssetMaterialization(context.asset_key, partition=partition, metadata=values))
-        return dg.MaterializeResult(data_version=_data_version(run, stage))
     content = stage(run.build, partitions[0]).content
     return dg.MaterializeResult(metadata=described[partitions[0]] | caught_up, data_version=dg.DataVersion(content))
+
+
+def _forget_inputs_as_they_were(context: dg.AssetExecutionContext) -> None:
+    """Dagster notes the inputs' versions before a step starts, and would take the step's events for later changes."""
+    for key in context.assets_def.dependency_keys:
+        context.get_step_execution_context().wipe_input_asset_version_info(key)
 
 
 def _data_version(run: Run, stage: Stage[Any]) -> dg.DataVersion:
@@ -155,11 +153,15 @@ def _report_catching_up(context: dg.AssetExecutionContext, run: Run) -> dict[str
         name, partition = key
         if name in stages and key not in run.reported and not isinstance(output, KgmergeError) and not output.reused:
             run.reported.add(key)
+            tags = {}
             if name == tables.name:
                 name, partition, values = asset_name(partition), WHOLE, table_metadata(run, partition)
             else:
                 values = metadata(run, stages[name], partition)
-            context.log_event(dg.AssetMaterialization(run.plan.key(name), partition=partition or None, metadata=values))
+                for observation in observations(run, stages[name], [partition]):
+                    context.log_event(observation)
+                    tags = provenance(context, _deps(run.plan, name))
+            context.log_event(dg.AssetMaterialization(run.plan.key(name), None, values, partition or None, tags))
             names.append(f"{name}[{partition}]" if partition else name)
     if names:
         context.log.info(f"Brought up to date first: {', '.join(names)}")

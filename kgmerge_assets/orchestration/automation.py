@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import dagster as dg
 
 from kgmerge_assets.errors import KgmergeError, UsageError
-from kgmerge_assets.orchestration.graph_plan import GraphPlan, whole_range
+from kgmerge_assets.orchestration.graph_plan import GraphPlan, range_over
 from kgmerge_assets.pipeline.session import look_at
 from kgmerge_assets.pipeline.status import is_up_to_date
 from kgmerge_assets.pipeline.watching import stamps_digest
+from kgmerge_assets.project.project import Project
 from kgmerge_assets.project.settings import ScheduleSettings
 
 SENSOR_SECONDS = 30
@@ -26,9 +27,6 @@ def automation(plan: GraphPlan, assets: Sequence[dg.AssetsDefinition]) -> dg.Def
         executor_def=dg.in_process_executor,
     )
 
-    def nightly() -> dg.RunRequest:
-        return dg.RunRequest(tags=whole_range(plan.project.reloaded()))
-
     when = settings.schedule or _DEFAULT_SCHEDULE
     try:
         schedule = dg.ScheduleDefinition(
@@ -36,7 +34,7 @@ def automation(plan: GraphPlan, assets: Sequence[dg.AssetsDefinition]) -> dg.Def
             job=job,
             cron_schedule=when.cron,
             execution_timezone=when.timezone,
-            execution_fn=lambda _: nightly(),
+            execution_fn=lambda _: _request(plan, plan.project.reloaded()),
             description="Rebuilds at the times under `schedule:` in the project file.",
             default_status=dg.DefaultScheduleStatus.RUNNING if settings.schedule else dg.DefaultScheduleStatus.STOPPED,
         )
@@ -72,10 +70,14 @@ def _when_settled(plan: GraphPlan, context: dg.SensorEvaluationContext) -> dg.Ru
         return dg.SkipReason("Files changed. Waiting for them to stop changing.")
     if now == handled:
         return dg.SkipReason("No file has changed.")
-    if list(project.sources) != list(plan.project.sources):
-        return dg.SkipReason("The sources changed. Waiting for Dagster to load their partitions.")
     context.update_cursor(json.dumps([now, now]))
     with look_at(project) as build:
         if is_up_to_date(build):
             return dg.SkipReason("The release is up to date.")
-    return dg.RunRequest(tags=whole_range(project))
+    return _request(plan, project)
+
+
+def _request(plan: GraphPlan, present: Project) -> dg.RunRequest:
+    """The daemon refuses a range that ends on a source it has not loaded. The run loads and builds that one anyway."""
+    known = [name for name in present.sources if name in plan.project.sources]
+    return dg.RunRequest(tags=range_over(known or list(present.sources)))

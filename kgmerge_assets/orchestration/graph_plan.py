@@ -8,6 +8,7 @@ import dagster as dg
 
 from kgmerge_assets.project.project import Project
 
+PARTITION = "dagster/partition"
 RANGE_START = "dagster/asset_partition_range_start"
 RANGE_END = "dagster/asset_partition_range_end"
 
@@ -35,5 +36,8 @@ class GraphPlan:
 
 def whole_range(project: Project) -> dict[str, str]:
     """The tags of a run over all sources."""
-    sources = list(project.sources)
+    return range_over(list(project.sources))
+
+
+def range_over(sources: Sequence[str]) -> dict[str, str]:
     return {RANGE_START: sources[0], RANGE_END: sources[-1]} if sources else {}

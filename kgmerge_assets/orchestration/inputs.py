@@ -1,5 +1,6 @@
 """Source and mapping files as observable assets, so that the UI shows what is stale."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,7 +25,7 @@ def input_assets(plan: GraphPlan) -> list[dg.SourceAsset]:
         description="The source's files. Observe them to see which partitions are out of date.",
     )
     def source_files() -> dg.DataVersionsByPartition:
-        with look_at(plan.project) as build:
+        with look_at(plan.project) as build, warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
             return dg.DataVersionsByPartition({name: source_version(build, name) for name in plan.project.sources})
 
     @dg.observable_source_asset(
@@ -48,3 +49,15 @@ def observations(run: Run, stage: Stage[Any], partitions: Sequence[str]) -> Iter
             )
     if run.watcher.is_recorded and stage.name == "id_map":
         yield dg.AssetObservation(run.plan.key(MAPPING_FILES), tags={_DATA_VERSION: mapping_version(run.build)})
+
+
+def provenance(context: dg.AssetExecutionContext, deps: Sequence[dg.AssetKey]) -> dict[str, str]:
+    """The tags that Dagster gives a step's own outputs. No observation marks an event without them as stale."""
+    tags = {"dagster/code_version": context.run.run_id}
+    for key in deps:
+        record = context.instance.get_latest_data_version_record(key)
+        event = record and (record.asset_materialization or record.asset_observation)
+        versions = (event.tags if event else None) or {}
+        tags[f"dagster/input_data_version/{key.to_user_string()}"] = versions.get(_DATA_VERSION, "INITIAL")
+        tags[f"dagster/input_event_pointer/{key.to_user_string()}"] = str(record.storage_id) if record else "NULL"
+    return tags

@@ -50,8 +50,10 @@ def _raw_sources(build: Build, source: str) -> Metadata:
 
 
 def _joined_graph(build: Build, source: str) -> Metadata:
-    kinds = joined_graph(build, source).summary.kinds.values()
+    summary = joined_graph(build, source).summary
+    kinds = summary.kinds.values()
     return {
+        **({"warnings": dg.MetadataValue.text(" ".join(summary.warnings))} if summary.warnings else {}),
         **_accepted(build, source),
         "rows_in": sum(each.rows_in for each in kinds),
         "rejected_rows": sum(each.ingested.rejected.rows for each in kinds),

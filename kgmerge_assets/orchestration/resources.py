@@ -9,8 +9,9 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 
 from kgmerge_assets.errors import KgmergeError, UsageError, explained
-from kgmerge_assets.orchestration.graph_plan import RANGE_END, RANGE_START, GraphPlan
+from kgmerge_assets.orchestration.graph_plan import PARTITION, RANGE_END, RANGE_START, GraphPlan
 from kgmerge_assets.pipeline.build import Build, Key
+from kgmerge_assets.pipeline.catalog import PER_SOURCE
 from kgmerge_assets.pipeline.session import duckdb_config, open_build
 from kgmerge_assets.project.exports import Format
 from kgmerge_assets.project.project import Project
@@ -92,6 +93,14 @@ def _refuse_empty_range(project: Project, tags: Mapping[str, str]) -> None:
             raise UsageError(f"The partition range {start}...{end} holds no source. The whole range is {whole}.")
 
 
+def _refuse_no_partition(plan: GraphPlan, run: dg.DagsterRun) -> None:
+    """Dagster would fail part of the way through, in words that do not say what to do."""
+    partitioned = set(plan.keys([stage.name for stage in PER_SOURCE]))
+    selected = partitioned & (run.asset_selection or partitioned)
+    if plan.project.sources and selected and not {RANGE_START, PARTITION} & set(run.tags):
+        raise UsageError("This run names no source. Choose a partition or a range: any one brings the rest up to date.")
+
+
 def build_resources(plan: GraphPlan, watcher: Watcher) -> dict[str, object]:
     duckdb_key = plan.named("duckdb")
 
@@ -110,7 +119,9 @@ def build_resources(plan: GraphPlan, watcher: Watcher) -> dict[str, object]:
         connect = getattr(context.resources, duckdb_key).get_connection
         with ExitStack() as stack:
             with as_failure(watcher):
-                _refuse_empty_range(project, context.run.tags if context.run else {})
+                if context.run:
+                    _refuse_empty_range(project, context.run.tags)
+                    _refuse_no_partition(plan, context.run)
                 opened = open_build(project, force=context.resource_config["force"], connect=connect, on_wait=wait)
                 build = watcher.build = stack.enter_context(opened)
             build.on_start = watcher.starts

@@ -28,6 +28,9 @@ def serve(project: Project, port: int, tell: Callable[[str], None]) -> int:
     tell(f"Starting the Dagster UI at http://{HOST}:{port}, with its history in {home}. Press Ctrl-C to stop it.")
     command = [sys.executable, "-m", "dagster", "dev", "-m", "kgmerge_assets.definitions", "-h", HOST, "-p", str(port)]
     environment = os.environ | {"DAGSTER_HOME": str(home), PROJECT_VARIABLE: str(project.file)}
+    environment.setdefault("PYTHONWARNINGS", "ignore:Function `dev_command` is superseded")
+    # A script's `&` leaves interrupts ignored. The servers would inherit that, and then nothing would stop them.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # In the home, so that no file of the project can shadow a module or add settings.
     with subprocess.Popen([*command, "--log-level", "warning"], env=environment, cwd=home) as server:
         for stop in (signal.SIGINT, signal.SIGTERM):

@@ -1,28 +1,40 @@
 """Noticing that a project's files have changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from kgmerge_assets.errors import KgmergeError
+from kgmerge_assets.formats.contract import InputFile
+from kgmerge_assets.formats.sssom import companions
 from kgmerge_assets.pipeline.build import Build
-from kgmerge_assets.pipeline.inputs import find_inputs, remote_inputs
+from kgmerge_assets.pipeline.inputs import all_locations, find_inputs, fingerprinted, remote_inputs
 from kgmerge_assets.project.locations import Location, matches
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.schema import KINDS
 from kgmerge_assets.store.fingerprints import digest, files_under, stamp
 
 
 def _source_locations(project: Project, name: str) -> list[Location]:
-    return [location for kind in KINDS for location in project.sources[name].inputs(kind)]
+    """What a source reads, itself and through the tables that it is made from."""
+    source = project.sources[name]
+    locations, names = list(source.locations), source.tables
+    # The list grows as it is read, by the tables that these are made from.
+    for table in (project.settings.tables[each] for each in names):
+        locations += table.locations
+        names += [each for each in table.dataset_keys if each not in names]
+    return locations
 
 
 def _mapping_locations(project: Project) -> list[Location]:
     return [location for entry in project.settings.mappings for location in entry.locations()]
 
 
-def _version(build: Build, locations: Iterable[Location]) -> str:
+def _version(build: Build, locations: Iterable[Location], *, with_companions: bool = False) -> str:
     try:
-        return digest([(each.file.label, each.sha256) for each in find_inputs(build, locations)])
+        inputs = find_inputs(build, locations)
+        beside = [path for each in inputs for path in companions(each.file.path)] if with_companions else []
+        inputs += [fingerprinted(build, InputFile(path, path.name)) for path in beside]
+        return digest([(each.file.label, each.sha256) for each in inputs])
     except KgmergeError as error:
         # A missing file is a state too. The build reports it.
         return digest(str(error))
@@ -34,21 +46,27 @@ def source_version(build: Build, name: str) -> str:
 
 
 def mapping_version(build: Build) -> str:
-    return _version(build, _mapping_locations(build.project))
+    return _version(build, _mapping_locations(build.project), with_companions=True)
+
+
+def _local_paths(project: Project, locations: Iterable[Location]) -> Iterator[Path]:
+    for pattern in (location.file for location in locations if location.file and "://" not in location.file):
+        with suppress(KgmergeError):
+            yield from (project.root / path for path in matches(project.root, pattern, project.layout.is_output))
 
 
 def stamps_digest(project: Project) -> str:
-    """Changes when an input other than a download, a transformer or the settings do. No file is read."""
-    locations = [each for name in project.sources for each in _source_locations(project, name)]
-    locations += _mapping_locations(project)
+    """Changes when the settings, the project's Python or any input but a download do. No file is read."""
+    root, expectations = project.root, project.settings.gates.qc_expect
     paths = [
-        *project.root.glob("*.py"),
-        *(file for package in project.root.glob("*/__init__.py") for file in package.parent.rglob("*.py")),
+        *_local_paths(project, all_locations(project)),
+        *(file for path in _local_paths(project, _mapping_locations(project)) for file in companions(path)),
+        *([root / expectations] if expectations else []),
+        *root.glob("*.py"),
+        *(file for package in root.glob("*/__init__.py") for file in package.parent.rglob("*.py")),
     ]
-    for pattern in (location.file for location in locations if location.file and "://" not in location.file):
-        with suppress(KgmergeError):
-            paths += [project.root / path for path in matches(project.root, pattern, project.layout.is_output)]
     stamps = {}
-    with suppress(FileNotFoundError):
-        stamps = {str(file): stamp(file) for path in sorted(paths) for file in files_under(path)}
+    for file in (file for path in sorted(paths) for file in files_under(path)):
+        with suppress(FileNotFoundError):
+            stamps[str(file)] = stamp(file)
     return digest([project.settings, stamps, {each.url: each.versions() for each in remote_inputs(project)}])
