@@ -11,7 +11,9 @@ from kgmerge_assets.engines.duck import STORAGE_VERSION
 from kgmerge_assets.store.fingerprints import digest
 
 # Rows per statement: enough to fill row groups, few enough to bound the memory of their joins.
-_BATCH_ROWS = 1_500_000
+_BATCH_ROWS = 1_000_000
+# Compressing these takes a third of the time to write the file, and saves only half of their size.
+_RARELY_REPEATED = ("id", "publications")
 # Patching leaves holes, so the file is written anew once this share of its rows has been replaced.
 _MOST_REPLACED = 1 / 3
 
@@ -72,15 +74,17 @@ def write_database(
 ) -> dict[str, int]:
     """Bring the file at `path`, which holds `held`, up to date. Returns each table's number of rows."""
     cursor.execute(f"attach {sql.text(str(path))} as release (storage_version {sql.text(STORAGE_VERSION)})")
+    cursor.execute("begin")
     for table in tables:
         target, outdated = f"release.{sql.name(table.name)}", held.outdated(table)
         if table.name not in held.pieces or (outdated and not table.source_column):
-            cursor.execute(f"create or replace table {target} as {table.empty}")
+            cursor.execute(f"create or replace table {target} ({_column_definitions(cursor, table)})")
         elif outdated and table.source_column:
             cursor.execute(f"delete from {target} where {sql.one_of(sql.name(table.source_column), outdated)}")
         present = held.pieces.get(table.name, {}).keys() - outdated.keys()
         for batch in _batches([piece for key, piece in table.pieces.items() if key not in present]):
             cursor.execute(f"insert into {target} select * from ({sql.union(batch)})")
+    cursor.execute("commit")
     counts = sql.union(
         f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
     )
@@ -89,6 +93,14 @@ def write_database(
     cursor.execute("checkpoint release")
     cursor.execute("detach release")
     return rows
+
+
+def _column_definitions(cursor: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:
+    empty = cursor.sql(table.empty)
+    return ", ".join(
+        f"{sql.name(name)} {kind}" + (" using compression uncompressed" if name in _RARELY_REPEATED else "")
+        for name, kind in zip(empty.columns, empty.types, strict=True)
+    )
 
 
 def _batches(pieces: Sequence[Piece]) -> Iterator[list[str]]:

@@ -30,7 +30,7 @@ def _lines(rows: Rows, columns: Schema, _: Kind) -> str:
     pieces, tabs = [], ""
     for name, column in columns.items():
         if rows.has(name):
-            pieces += [sql.text(tabs), f"coalesce({_cell(name, column)}, '')"]
+            pieces += [sql.text(tabs), _cell(name, column)]
             tabs = ""
         tabs += "\t"
     return f"select _row, concat({', '.join([*pieces, sql.text(tabs[:-1])])}) as line from ({rows.query}) as t"

@@ -12,7 +12,7 @@ from kgmerge_assets.pipeline.build import Build, Recipe, whole
 from kgmerge_assets.pipeline.filtering import late_removals
 from kgmerge_assets.pipeline.joined_graph import having, input_columns, joined_rows
 from kgmerge_assets.pipeline.merged_nodes import merged_nodes
-from kgmerge_assets.pipeline.normalized_edges import edge_columns, wide_edges
+from kgmerge_assets.pipeline.normalized_edges import all_links, edge_columns, wide_edges
 from kgmerge_assets.pipeline.pruned_graph import fates_of, kept_links, pruned_graph
 from kgmerge_assets.pipeline.stored import SharedTable, store_shared
 from kgmerge_assets.schema import Column, Kind, Schema, unify
@@ -20,7 +20,7 @@ from kgmerge_assets.stages import edge_ids, edge_merge, loose_ends, pruning
 from kgmerge_assets.stages.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
 from kgmerge_assets.stages.endpoints import TRIPLE
 from kgmerge_assets.stages.pruning import without
-from kgmerge_assets.stages.rows import Rows, of_source, rank, stacked
+from kgmerge_assets.stages.rows import Rows, of_source, rank, stacked, unranked
 
 
 @dataclass(frozen=True)
@@ -128,8 +128,8 @@ class _Merge:
         edges = {name: mergeable_edges(self.build, name, query) for name, query in links.items()}
         return stacked(edges, self.columns, self.build.project.ranks)
 
-    def _all_links(self) -> str:
-        rows = {name: Rows(f"select *, '' as _file from ({query}) as t", TRIPLE) for name, query in self.links.items()}
+    def _stacked_links(self, links: dict[str, str]) -> str:
+        rows = {name: Rows(f"select *, '' as _file from ({query}) as t", TRIPLE) for name, query in links.items()}
         return stacked(rows, TRIPLE, self.build.project.ranks).query
 
     def _nodes(self) -> Rows:
@@ -152,13 +152,15 @@ class _Merge:
     def _members(self) -> Rows:
         candidates = {}
         if self.settings.edge_merge.key != "none":
-            crowded = self._keep(edge_merge.crowded(self._all_links(), self.key))
-            present = {name for (name,) in self.engine.rows(f"select distinct _source from {crowded}")}
-            candidates = {
-                name: f"select l.* from ({links}) as l semi join ({of_source(crowded, name)}) as c on c._row = l._row"
-                for name, links in self.links.items()
-                if name in present
-            }
+            # Pruned edges are hashed too: leaving them out would cost more than the few candidates that they add.
+            unpruned = {name: all_links(self.build, name) for name in self.links}
+            crowded = self._keep(unranked(edge_merge.crowded(self._stacked_links(unpruned), self.key)))
+            names = list(self.build.project.sources)
+            for (place,) in self.engine.rows(f"select distinct __place from {crowded} order by 1"):
+                chosen = f"select _row from {crowded} where __place = {place}"
+                candidates[names[place]] = (
+                    f"select l.* from ({self.links[names[place]]}) as l semi join ({chosen}) as c on c._row = l._row"
+                )
         rows = self._stacked(candidates)
         keyed = self._keep(edge_merge.keyed(rows, self.key))
         return edge_merge.members(Rows(f"select * from {keyed}", rows.columns), self._keep(edge_merge.groups(keyed)))
@@ -184,7 +186,7 @@ class _Merge:
         query = loose_ends.NO_NODES
         if self.settings.singletons == "remove":
             nodes = without(self._nodes().query, self._ranked(filtered, ()).query, "__rank")
-            query = loose_ends.singletons(nodes, self._all_links())
+            query = loose_ends.singletons(nodes, self._stacked_links(self.links))
         return self._save("singletons", query)
 
     def _placeholders(self) -> SharedTable:

@@ -59,8 +59,8 @@ def _prune(build: Build, name: str, rules: filters.Numbered, folder: Path) -> Pr
         edges = wide_edges(build, name, links)
         edges = Rows(f"select *, {sql.text(name)} as __sources from ({edges.query}) as t", edges.columns)
         filtered = filters.first_removals(rules, edges, "_row", edge_columns(build), ids)
-    query = pruning.fates(links, ids, filtered, build.settings.filters, prune=build.settings.dangling == "prune")
-    with running(rule for _, rule in rules):
+    with running(rule for _, rule in rules), engine.kept(pruning.lost_ids(links, ids)) as lost:
+        query = pruning.fates(links, lost, filtered, build.settings.filters, prune=build.settings.dangling == "prune")
         fates, base = store(engine, query, folder, "fates"), normalized_edges(build, name).content
     if not fates.rows:
         return PrunedGraph(base)

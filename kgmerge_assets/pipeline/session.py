@@ -32,6 +32,9 @@ def duckdb_config(project: Project) -> dict[str, Any]:
         "preserve_insertion_order": False,
         "arrow_large_buffer_size": True,
         "enable_external_file_cache": False,
+        # Merging part-filled row groups would compress much of the release database twice.
+        "max_vacuum_tasks": 0,
+        "write_buffer_row_group_count": 1,
     }
 
 

@@ -10,10 +10,10 @@ from kgmerge_assets.stages.sides import turned
 
 
 def crowded(links: str, key: EdgeKey) -> str:
-    """`_source` and `_row` of the links whose coarse key another link shares."""
+    """`__rank` of the links whose coarse key another link shares."""
     return f"""
-        with hashed as (select _source, _row, {key.coarse()} as h from ({links}) as t)
-        select l._source, l._row from hashed as l
+        with hashed as (select __rank, {key.coarse()} as h from ({links}) as t)
+        select l.__rank from hashed as l
         semi join (select h from hashed group by h having count(*) > 1) as c on c.h = l.h"""
 
 

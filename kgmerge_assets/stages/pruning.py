@@ -12,27 +12,38 @@ DANGLING = "dangling"
 LOOSE = "loose"
 
 
-def fates(links: str, ids: str, filtered: str | None, rules: Sequence[Filter], prune: bool) -> str:
+def lost_ids(links: str, ids: str) -> str:
+    """The ends that are no node: `id`, and `__rule` if a filter removed the node. `ids` is `known_ids`.
+
+    Looking up each distinct end, and then joining the few that are lost, is twice as fast as looking up every end.
+    """
+    ends = f"select subject as id from ({links}) as t union select object from ({links}) as t"
+    return f"""
+        select e.id, gone.__rule
+        from ({without(ends, f"select id from ({ids}) as t where __rule is null", "id")}) as e
+        left join (select * from ({ids}) as t where __rule is not null) as gone on gone.id = e.id"""
+
+
+def fates(links: str, lost: str, filtered: str | None, rules: Sequence[Filter], prune: bool) -> str:
     """The links that are filtered or lack an end, with `_fate`, `_filter` and `_missing`.
 
-    `ids` has each node's `id`, and `__rule` if a filter removed the node. `filtered` has the `__key` and `__rule` of
-    the edges that filters match. A filter goes before a missing end, and an earlier filter before a later one.
+    `lost` is the relation of `lost_ids`. `filtered` has the `__key` and `__rule` of the edges that filters match.
+    A filter goes before a missing end, and an earlier filter before a later one.
     """
     first_rule = f"least(s.__rule, o.__rule{', f.__rule' if filtered else ''})"
-    missing = sql.case(
-        [("s.id is null and o.id is null", "'both'"), ("s.id is null", "'subject'"), ("o.id is null", "'object'")]
-    )
+    subject, object_ = (f"{end}.id is not null and {end}.__rule is null" for end in "so")
+    missing = sql.case([(f"{subject} and {object_}", "'both'"), (subject, "'subject'"), (object_, "'object'")])
+    fate = sql.case([("__rule is not null", sql.text(FILTERED))], sql.text(DANGLING if prune else LOOSE))
     return f"""
         with judged as (
             select l._row, l.subject, l.predicate, l.object, l.__former_subject, l.__former_object,
                 {first_rule} as __rule, {missing} as _missing
             from ({links}) as l
-            left join ({ids}) as s on s.id = l.subject
-            left join ({ids}) as o on o.id = l.object
+            left join {lost} as s on s.id = l.subject
+            left join {lost} as o on o.id = l.object
             {f"left join ({filtered}) as f on f.__key = l._row" if filtered else ""})
         select _row, subject, predicate, object, __former_subject, __former_object, _missing,
-            case when __rule is not null then {sql.text(FILTERED)} else {sql.text(DANGLING if prune else LOOSE)} end as _fate,
-            {rule_name(rules, "__rule")} as _filter
+            {fate} as _fate, {rule_name(rules, "__rule")} as _filter
         from judged where __rule is not null or _missing is not null"""
 
 

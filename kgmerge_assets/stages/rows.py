@@ -65,3 +65,8 @@ def appended(first: Rows, second: Rows) -> Rows:
 
 def of_source(relation: str, source: str) -> str:
     return f"select * from {relation} where _source = {sql.text(source)}"
+
+
+def unranked(ranks: str) -> str:
+    """Each `__rank` as its source's `__place` and its `_row`."""
+    return f"select __rank >> {ROW_BITS} as __place, __rank % {1 << ROW_BITS} as _row from ({ranks}) as t"
