@@ -47,10 +47,7 @@ _FILES = "Repeatable; a file, an archive or a glob."
 @options.progress
 def command(force: bool, quiet: bool, progress: bool, **given: Any) -> None:
     """Merge KGX files into a database, with no project file."""
+    from kgmerge_assets.cli.starting import start_build
     from kgmerge_assets.project.command_line import MergeCall
 
-    project = MergeCall(**given).project()
-
-    from kgmerge_assets.cli.running import build_and_tell
-
-    build_and_tell(project, force=force, quiet=quiet, progress=progress)
+    start_build(MergeCall(**given).project(), force=force, quiet=quiet, progress=progress)

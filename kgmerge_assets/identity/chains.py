@@ -6,7 +6,7 @@ since integers join faster than ids.
 
 from dataclasses import dataclass
 
-from kgmerge_assets.identity.workspace import Workspace
+from kgmerge_assets.engines.workspace import Workspace
 
 
 def _links(rows: str) -> str:

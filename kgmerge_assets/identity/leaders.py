@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from kgmerge_assets import biolink, sql
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.identity.chains import onward
 from kgmerge_assets.identity.resolution import members
-from kgmerge_assets.identity.workspace import Workspace
 from kgmerge_assets.stages.spelling import Synonyms
 
 _CLASHES_SHOWN = 3

@@ -7,10 +7,10 @@ no limit, and that no refused row could reach, is final. Only the other groups' 
 from dataclasses import dataclass
 
 from kgmerge_assets import sql
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.identity import reasons
 from kgmerge_assets.identity.chains import follow
 from kgmerge_assets.identity.in_order import OUTCOMES, Limits, left_out
-from kgmerge_assets.identity.workspace import Workspace
 
 
 @dataclass(frozen=True)

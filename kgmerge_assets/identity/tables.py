@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from kgmerge_assets import sql
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.identity import reasons
 from kgmerge_assets.identity.in_order import Limits
 from kgmerge_assets.identity.resolution import Resolution, members
-from kgmerge_assets.identity.workspace import Workspace
 
 
 def mappings(applied: str) -> str:

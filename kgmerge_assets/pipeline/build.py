@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import pyarrow as pa
 from pydantic_core import to_json
 
 from kgmerge_assets.engines.base import Engine
@@ -125,7 +126,11 @@ class Stage(Generic[S]):
             return None
 
         unknown = [name for name in names if not isinstance(build.outputs.get((self.name, name)), Output)]
-        if errors := [error for error in all_of(attempt, unknown, build.engine.spread) if error]:
+        errors = [error for error in all_of(attempt, unknown, build.engine.spread) if error]
+        if unknown:
+            # Arrow would keep what it has freed, on top of what DuckDB takes next.
+            pa.default_memory_pool().release_unused()
+        if errors:
             raise errors[0] if build.only_look else combined(errors)
         return {name: self(build, name) for name in names}
 

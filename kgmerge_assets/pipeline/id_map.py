@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from kgmerge_assets import sql
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.identity import reasons, tables
 from kgmerge_assets.identity.findings import GroupFindings, group_findings
 from kgmerge_assets.identity.leaders import Preferences, with_leaders
-from kgmerge_assets.identity.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build, Recipe, Stage, whole
 from kgmerge_assets.pipeline.inputs import InputRecord
 from kgmerge_assets.pipeline.joined_graph import having, joined_rows

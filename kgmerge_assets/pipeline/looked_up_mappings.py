@@ -10,9 +10,9 @@ from itertools import chain
 from pathlib import Path
 
 from kgmerge_assets import sql
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.identity.claims import Reading, equivalences
 from kgmerge_assets.identity.cliques import NAMES, PAIRS, Question
-from kgmerge_assets.identity.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build, Output, Recipe, partitioned
 from kgmerge_assets.pipeline.inputs import find_inputs, input_needs, input_records, unchanged
 from kgmerge_assets.pipeline.joined_graph import having, joined_rows

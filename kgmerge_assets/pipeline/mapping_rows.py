@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.errors import UsageError
 from kgmerge_assets.identity import reasons
 from kgmerge_assets.identity.claims import Reading, claims, prefixes_in, ranked
 from kgmerge_assets.identity.in_order import Limits
 from kgmerge_assets.identity.resolution import Resolution, resolve
-from kgmerge_assets.identity.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build, Output
 from kgmerge_assets.pipeline.inputs import InputRecord
 from kgmerge_assets.pipeline.joined_graph import joined_graph

@@ -5,9 +5,11 @@ Only what changes is stored. `graph.py` applies it to the pruned sources.
 
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from kgmerge_assets import sql
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
 from kgmerge_assets.pipeline.filtering import late_removals
 from kgmerge_assets.pipeline.joined_graph import having, input_columns, joined_rows
@@ -21,6 +23,10 @@ from kgmerge_assets.stages.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
 from kgmerge_assets.stages.endpoints import TRIPLE
 from kgmerge_assets.stages.pruning import without
 from kgmerge_assets.stages.rows import Rows, of_source, rank, stacked, unranked
+
+# Aggregating lists cannot spill to disk, so groups are merged in rounds of about this many rows.
+_ROWS_PER_ROUND = 500_000
+_MOST_ROUNDS = 64
 
 
 @dataclass(frozen=True)
@@ -74,13 +80,8 @@ class _Merge:
     """The steps of the stage. `links` holds each source's query of the edges that are still in the graph."""
 
     def __init__(self, build: Build, sources: list[str], folder: Path, stack: ExitStack) -> None:
-        self.build, self.engine, self.settings, self.folder, self.stack = (
-            build,
-            build.engine,
-            build.settings,
-            folder,
-            stack,
-        )
+        self.build, self.engine, self.settings = build, build.engine, build.settings
+        self.folder, self.stack = folder, stack
         self.links = {name: kept_links(build, name) for name in sources}
         self.collapse = self.settings.edge_merge.key == "triple"
         added = {ALL_KNOWLEDGE_SOURCES: Column(is_list=True, awkward=True)} if self.collapse else {}
@@ -90,11 +91,12 @@ class _Merge:
     def run(self) -> MergedEdges:
         filtered = self._filter()
         members = self._members()
-        merged = self._store("merged", edge_merge.merged(members, self.columns, self.key, self.collapse), ordered=True)
+        merged = self._merged(members)
         groups = self._ranked(merged, tuple(self.columns))
         new_ids = self._new_ids(members, groups)
         duplicates = f"""
-            select m._source, m._row, m._file, m._first, coalesce(n.id, g.id) as _merged_into, {sql.names(self.columns, "m")}
+            select m._source, m._row, m._file, m._first, coalesce(n.id, g.id) as _merged_into,
+                {sql.names(self.columns, "m")}
             from ({members.query}) as m join ({groups.query}) as g on g.__rank = m.__group
             left join {new_ids} as n on n.__rank = m.__group"""
         return MergedEdges(
@@ -115,9 +117,18 @@ class _Merge:
     def _save(self, name: str, query: str) -> SharedTable:
         return store_shared(self.engine, query, self.folder, name)
 
-    def _store(self, name: str, rows: Rows, ordered: bool) -> SharedTable:
-        query = rows.select(rows.columns, _source="_source", _row="_row", _file="_file")
-        return self._save(name, f"{query} order by __rank" if ordered else query)
+    def _merged(self, members: Rows) -> SharedTable:
+        names, query = edge_merge.contested(members, self.columns, self.key)
+        added_to = list(compress(names, self.engine.rows(query)[0]))
+        [(size,)] = self.engine.rows(f"select count(*) from ({members.query}) as t")
+        rounds = 1 if self.engine.spread else min(size // _ROWS_PER_ROUND + 1, _MOST_ROUNDS)
+        chosen = (members.where(f"__group % {rounds} = {number}") for number in range(rounds))
+        queries = [edge_merge.merged(rows, self.columns, self.key, added_to, self.collapse).query for rows in chosen]
+        with Workspace(self.engine) as space:
+            parts = queries if rounds == 1 else [f"select * from {space.keep(query)}" for query in queries]
+            place = {name: name for name in ("_source", "_row", "_file")}
+            query = Rows(sql.union(parts), members.columns).select(members.columns, **place)
+            return self._save("merged", f"{query} order by __rank")
 
     def _ranked(self, table: SharedTable, columns: tuple[str, ...], folder: Path | None = None) -> Rows:
         ranks = self.build.project.ranks

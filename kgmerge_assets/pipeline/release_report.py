@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from kgmerge_assets import __version__, biolink
-from kgmerge_assets.identity.workspace import Workspace
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
 from kgmerge_assets.pipeline.comparison import changes_since_release
 from kgmerge_assets.pipeline.graph import Graph, graph_of

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from kgmerge_assets import sql
-from kgmerge_assets.identity.workspace import Workspace
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.pipeline.graph import Graph
 from kgmerge_assets.pipeline.normalized_edges import all_links, wide_edges
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Listing, Tally, collect, counted

@@ -1,7 +1,7 @@
 """The shape of the whole graph. Its edges are joined to its nodes once, and all else is counted on numbers."""
 
 from kgmerge_assets import sql
-from kgmerge_assets.identity.workspace import Workspace
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.pipeline.graph import Graph
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import SAMPLES, Findings, Listing, Tally, collect, counted, sampled

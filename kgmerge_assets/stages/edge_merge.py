@@ -1,6 +1,6 @@
 """Merging the edge rows that share a key."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from kgmerge_assets import biolink, sql
 from kgmerge_assets.schema import Column
@@ -37,32 +37,36 @@ def members(candidates: Rows, grouping: str) -> Rows:
     return Rows(query, candidates.columns)
 
 
-def merged(rows: Rows, columns: Mapping[str, Column], key: EdgeKey, collapse: bool) -> Rows:
-    """One edge per group of `members`: its first row, with the fields that the others add."""
-    aggregates = {
-        name: _aggregate(name, columns[name], collapse)
-        for name in rows.columns
-        if not _comes_from_first_row(name, columns[name], key)
-    }
-    values = rows.values("t")
-    for name in aggregates:
-        value = sql.names([name], "g")
-        values[name] = (
-            sql.case([(sql.holds_numbers(value), value)], sql.without_repeats(value))
-            if columns[name].is_list
-            else value
-        )
-    aligned = _facing_as_first(rows) if key.either_direction else rows.query
+def contested(rows: Rows, columns: Mapping[str, Column], key: EdgeKey) -> tuple[list[str], str]:
+    """The columns to which later rows might add, and a query that says for each whether any does."""
+    names = [name for name in rows.columns if not _comes_from_first_row(name, columns[name], key)]
+    differs = (f"bool_or({sql.names([name], 't')} is distinct from {sql.names([name], 'f')})" for name in names)
+    query = f"""
+        select {", ".join(differs)} from ({_aligned(rows, key)}) as t
+        join ({rows.where("_first").query}) as f on f.__group = t.__group"""
+    return names, query
+
+
+def merged(rows: Rows, columns: Mapping[str, Column], key: EdgeKey, added_to: Sequence[str], collapse: bool) -> Rows:
+    """One edge per group of `members`: its first row, with what the others add. Only `added_to` is aggregated."""
+    aggregates = {name: _aggregate(name, columns[name], collapse) for name in added_to}
+    values = rows.values("t") | {name: sql.names([name], "g") for name in aggregates}
+    for name, value in values.items():
+        if columns[name].is_list:
+            is_whole = f"not contains({value}, {sql.SEPARATOR}) or {sql.holds_numbers(value)}"
+            values[name] = sql.case([(is_whole, value)], sql.without_repeats(value))
+    grouped = sql.select_list({"__group": "__group"} | aggregates)
     query = f"""
         select t._source, t._row, t._file, t.__rank, {sql.select_list(values)}
-        from ({rows.query}) as t
-        join (select __group, {sql.select_list(aggregates)} from ({aligned}) as t group by __group) as g
-        on g.__group = t.__rank"""
+        from ({rows.where("_first").query}) as t
+        join (select {grouped} from ({_aligned(rows, key)}) as t group by __group) as g on g.__group = t.__group"""
     return Rows(query, rows.columns)
 
 
-def _facing_as_first(rows: Rows) -> str:
+def _aligned(rows: Rows, key: EdgeKey) -> str:
     """Each group's rows turned to the direction of its first, so that what they say of an end stays with that end."""
+    if not key.either_direction:
+        return rows.query
     return f"""
         select t.__group, t.__rank, {sql.select_list(turned(rows, rows.columns, "subject <> f.__subject"))}
         from ({rows.query}) as t
@@ -85,8 +89,7 @@ def _aggregate(name: str, column: Column, collapse: bool) -> str:
     if not column.is_list:
         return first
     # Lists of numbers have an order and may repeat: they are taken whole, never unioned.
-    whole = f"min({value}) = max({value}) or {sql.holds_numbers(first)}"
-    return sql.case([(whole, first)], sql.list_union(value, "__rank"))
+    return sql.case([(sql.holds_numbers(first), first)], sql.list_union(value, "__rank"))
 
 
 def with_all_knowledge_sources(edges: Rows) -> Rows:

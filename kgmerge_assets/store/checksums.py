@@ -1,10 +1,21 @@
 """SHA-256 of input files, remembered between builds so that an untouched file is not read."""
 
+import threading
+from collections import defaultdict
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from kgmerge_assets.store import records
-from kgmerge_assets.store.fingerprints import Seal, digest, files_under, is_settled, stamp
+from kgmerge_assets.store.fingerprints import Seal, checksum, digest, files_under, is_settled, stamp
+
+_LOCKS: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+
+
+@lru_cache(maxsize=10_000)
+def _settled_seal(path: Path, _stamp: str) -> Seal:
+    """Shared by the whole process, so that hashing can start before the build does."""
+    return Seal.of(path, "sha256")
 
 
 class Checksums:
@@ -19,10 +30,10 @@ class Checksums:
             return digest({file.relative_to(path).as_posix(): self.of(file) for file in files_under(path)})
         seal = self._seen.get(str(path)) or self._remembered.get(str(path))
         if seal is None or seal.stamp != stamp(path):
-            settled = is_settled(path)
-            seal = Seal.of(path, "sha256")
-            if not settled:
-                return seal.checksum
+            if not is_settled(path):
+                return checksum(path, "sha256")
+            with _LOCKS[path]:
+                seal = _settled_seal(path, stamp(path))
         self._seen[str(path)] = seal
         return seal.checksum
 

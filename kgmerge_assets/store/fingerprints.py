@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import duckdb
-import pyarrow
 import xxhash
 from pydantic_core import to_json
 
@@ -23,6 +21,9 @@ def digest(value: object) -> str:
 @cache
 def code_version() -> str:
     """Changes with any code or library that shapes a stage's output."""
+    import duckdb
+    import pyarrow
+
     package = Path(__file__).parents[1]
     files = sorted(file for file in package.rglob("*.*") if file.suffix in (".py", ".json", ".html", ".css"))
     sources = [xxhash.xxh3_64_hexdigest(file.read_bytes()) for file in files]

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.duck import DuckEngine
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.identity import reasons
 from kgmerge_assets.identity.claims import Reading, claims, ranked
 from kgmerge_assets.identity.in_order import Limits
 from kgmerge_assets.identity.leaders import Preferences, with_leaders
 from kgmerge_assets.identity.resolution import resolve
-from kgmerge_assets.identity.workspace import Workspace
 from kgmerge_assets.stages.spelling import Spelling, Synonyms
 
 UPPER_CASE = Spelling({"a": "A", "b": "B"}, {})

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import yaml
 
 from kgmerge_assets import sql
-from kgmerge_assets.identity.workspace import Workspace
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.pipeline.graph import Graph
 from kgmerge_assets.stages.endpoints import ENDS
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kgmerge_assets import sql
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.identity import reasons
 from kgmerge_assets.identity.claims import Reading, claims, spelt_out
 from kgmerge_assets.identity.node_columns import listed_ids
 from kgmerge_assets.identity.resolution import resolve
-from kgmerge_assets.identity.workspace import Workspace
 from kgmerge_assets.pipeline.id_map import id_map
 from kgmerge_assets.pipeline.joined_graph import having, joined_rows
 from kgmerge_assets.pipeline.looked_up_mappings import mapping_inputs

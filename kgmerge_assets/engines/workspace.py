@@ -1,4 +1,4 @@
-"""Intermediate results that an engine holds while identities are resolved."""
+"""Intermediate results that an engine holds for the length of a block."""
 
 from contextlib import ExitStack
 

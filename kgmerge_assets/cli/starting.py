@@ -1,0 +1,38 @@
+"""Starting a build. Importing Dagster takes a second of one core, in which another core can hash the inputs."""
+
+import gc
+import threading
+from contextlib import suppress
+
+from kgmerge_assets.errors import KgmergeError
+from kgmerge_assets.project.locations import matches
+from kgmerge_assets.project.project import Project
+from kgmerge_assets.store.checksums import Checksums
+from kgmerge_assets.store.remote import is_remote
+
+# A build makes many objects that last and few cycles. At Python's default, collecting takes a sixth of a small build.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+def start_build(project: Project, *, force: bool, quiet: bool, progress: bool) -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    imported = threading.Event()
+    hashing = threading.Thread(target=_hash_inputs, args=(project, imported), daemon=True)
+    hashing.start()
+
+    from kgmerge_assets.cli.running import build_and_tell
+
+    imported.set()
+    build_and_tell(project, force=force, quiet=quiet, progress=progress)
+
+
+def _hash_inputs(project: Project, stop: threading.Event) -> None:
+    checksums = Checksums(project.layout.cache)
+    patterns = [each.file for source in project.sources.values() for each in source.locations if not each.url]
+    # The build reports whatever is wrong with a file.
+    with suppress(KgmergeError, OSError):
+        for pattern in (each for each in patterns if each and not is_remote(each)):
+            for label in matches(project.root, pattern, project.layout.is_output):
+                if stop.is_set():
+                    return
+                checksums.of(project.root / label)
