@@ -16,7 +16,9 @@ def rows_of(graph, kind):
 def speller(graph):
     nodes = Counter(row["id"].split(":")[0] for row in rows_of(graph, "nodes"))
     ends = Counter(row[end].split(":")[0] for row in rows_of(graph, "edges") for end in ("subject", "object"))
-    mapped = {row[side].split(":")[0]: 1 for rows in graph.mappings for row in rows for side in ("subject_id", "object_id")}
+    mapped = {
+        row[side].split(":")[0]: 1 for rows in graph.mappings for row in rows for side in ("subject_id", "object_id")
+    }
 
     def respell(identifier):
         prefix, local = identifier.split(":")

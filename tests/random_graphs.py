@@ -65,7 +65,9 @@ def edge_rows(draw, most=7):
 
 def tsv(rows, columns=None):
     columns = columns or list(rows[0])
-    cells = [["|".join(row[name]) if isinstance(row[name], list) else row[name] or "" for name in columns] for row in rows]
+    cells = [
+        ["|".join(row[name]) if isinstance(row[name], list) else row[name] or "" for name in columns] for row in rows
+    ]
     return "".join("\t".join(line) + "\n" for line in [columns, *cells])
 
 

@@ -73,8 +73,10 @@ def write_database(
     cursor: duckdb.DuckDBPyConnection, tables: Sequence[ReleaseTable], path: Path, held: DatabaseState
 ) -> dict[str, int]:
     """Bring the file at `path`, which holds `held`, up to date. Returns each table's number of rows."""
-    cursor.execute(f"attach {sql.text(str(path))} as release (storage_version {sql.text(STORAGE_VERSION)})")
-    cursor.execute("begin")
+    opening = f"attach {sql.text(str(path))} as release (storage_version {sql.text(STORAGE_VERSION)}); begin"
+    # Unlike detaching, a checkpoint reports a full disk.
+    closing = "commit; checkpoint release; detach release"
+    cursor.execute(opening)
     for table in tables:
         target, outdated = f"release.{sql.name(table.name)}", held.outdated(table)
         if table.name not in held.pieces or (outdated and not table.source_column):
@@ -82,16 +84,16 @@ def write_database(
         elif outdated and table.source_column:
             cursor.execute(f"delete from {target} where {sql.one_of(sql.name(table.source_column), outdated)}")
         present = held.pieces.get(table.name, {}).keys() - outdated.keys()
-        for batch in _batches([piece for key, piece in table.pieces.items() if key not in present]):
+        for number, batch in enumerate(_batches([piece for key, piece in table.pieces.items() if key not in present])):
+            if number:
+                # DuckDB keeps what it has written in memory for as long as the file is open.
+                cursor.execute(f"{closing}; {opening}")
             cursor.execute(f"insert into {target} select * from ({sql.union(batch)})")
-    cursor.execute("commit")
     counts = sql.union(
         f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
     )
     rows = dict(cursor.execute(counts).fetchall())
-    # Unlike detaching, a checkpoint reports a full disk.
-    cursor.execute("checkpoint release")
-    cursor.execute("detach release")
+    cursor.execute(closing)
     return rows
 
 

@@ -24,7 +24,9 @@ def test_case(case, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_files(tmp_path, {name: text for name, text in case["files"].items() if text is not None})
     named = [word for name in case["files"] for word in (next(FLAGS[key] for key in FLAGS if key in name), name)]
-    done = kgmerge("merge", *named, *([] if "-m" in named else ["--skip-normalize"]), *case.get("args", []), "-o", "g.duckdb")
+    done = kgmerge(
+        "merge", *named, *([] if "-m" in named else ["--skip-normalize"]), *case.get("args", []), "-o", "g.duckdb"
+    )
 
     if done.exit_code:
         assert done.exit_code == 1 and "fails" in case, done.output
