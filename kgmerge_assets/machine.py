@@ -1,12 +1,38 @@
-"""What this machine or container really has. DuckDB reads the container's limits, so it is asked."""
+"""What this machine or container really has, and how the process uses its memory."""
 
+import ctypes
+import platform
 from functools import cache
 
-import duckdb
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @cache
 def cores() -> int:
+    """DuckDB reads the container's limits, so it is asked."""
+    import duckdb
+
     with duckdb.connect() as connection:
         [(threads,)] = connection.execute("select current_setting('threads')").fetchall()
     return int(threads)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def reuse_freed_memory() -> None:
+    """By default each block of rows gets fresh pages from the system, which costs as much as parsing it."""
+    if library := _glibc():
+        library.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        library.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+def return_freed_memory() -> None:
+    """Between steps, so that what one allocator has kept does not add to what the next one takes."""
+    import pyarrow
+
+    pyarrow.default_memory_pool().release_unused()
+    if library := _glibc():
+        library.malloc_trim(0)

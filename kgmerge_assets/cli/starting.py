@@ -5,6 +5,7 @@ import threading
 from contextlib import suppress
 
 from kgmerge_assets.errors import KgmergeError
+from kgmerge_assets.machine import reuse_freed_memory
 from kgmerge_assets.project.locations import matches
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.checksums import Checksums
@@ -16,6 +17,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 def start_build(project: Project, *, force: bool, quiet: bool, progress: bool) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    reuse_freed_memory()
     imported = threading.Event()
     hashing = threading.Thread(target=_hash_inputs, args=(project, imported), daemon=True)
     hashing.start()

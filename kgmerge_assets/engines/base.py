@@ -47,7 +47,7 @@ class Engine(Protocol):
         """Store a result as a Parquet table for `scan`: a file, or a folder of parts."""
 
     def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
-        """Write a query's `line` column to one file in `_row` order, and count the lines. The spans cover all rows."""
+        """Write a query's `line` column as `lines.py` says, and count the lines. The spans cover all rows."""
 
     def write_parquet(self, query: str, path: Path) -> None:
         """Export a result as one Parquet file."""

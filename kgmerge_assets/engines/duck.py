@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Row, Span
-from kgmerge_assets.engines.lines import in_row_order, write_block
-from kgmerge_assets.parallel import in_order
+from kgmerge_assets.engines.lines import Block, write_blocks
+from kgmerge_assets.machine import cores
+from kgmerge_assets.parallel import MOST_THREADS, in_order
 
 T = TypeVar("T")
 
@@ -41,6 +42,7 @@ class DuckEngine:
         self._connection = connection
         self._threads = threading.local()
         self._serial = count()
+        self._blocks_in_memory = threading.Semaphore(min(cores(), MOST_THREADS))
         connection.execute(_MACROS)
 
     @property
@@ -72,7 +74,8 @@ class DuckEngine:
         return None
 
     def arrow(self, query: str) -> pa.Table:
-        return self.cursor.sql(query).to_arrow_table()
+        # Small batches come from memory that is already mapped.
+        return self.cursor.sql(query).to_arrow_table(8192)
 
     def write(self, query: str, path: Path) -> None:
         self._copy(query, path, "compression lz4, dictionary_size_limit 2048, write_bloom_filter false")
@@ -89,15 +92,12 @@ class DuckEngine:
         self.cursor.execute(f"copy ({query}) to {sql.text(str(path))} (format parquet, {options})")
 
     def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
-        def lines(span: Span) -> pa.Array:
-            table = self.arrow(
-                f"select _row, line || chr(10) as line from ({query}) where _row between {span[0]} and {span[1]}"
-            )
-            return in_row_order(table)
+        def lines(span: Span) -> Block:
+            chosen = f"select _row, line || chr(10) as line from ({query}) where _row between {span[0]} and {span[1]}"
+            with self._blocks_in_memory:
+                return Block.of_rows(self.arrow(chosen))
 
-        with path.open("wb") as file:
-            file.write(header)
-            return sum(write_block(file, block) for block in in_order(lines, spans))
+        return write_blocks(path, header, in_order(lines, spans))
 
     @contextmanager
     def kept(self, query: str) -> Iterator[str]:

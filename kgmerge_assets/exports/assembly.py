@@ -1,12 +1,14 @@
 """Joining stretches of files into one file or into an archive, without parsing them."""
 
+import shutil
 import tarfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
+from kgmerge_assets.engines import lines
 from kgmerge_assets.machine import cores
 
 _BLOCK = 1 << 20
@@ -14,25 +16,25 @@ _BLOCK = 1 << 20
 
 @dataclass(frozen=True)
 class Joined:
-    """A header, then each of the files after its own copy of that header."""
+    """A header, then the text of each file of lines after its own copy of that header. Other files are copied."""
 
     header: bytes
     files: Sequence[Path]
 
     @property
     def size(self) -> int:
-        return len(self.header) + sum(file.stat().st_size - len(self.header) for file in self.files)
-
-    def blocks(self) -> Iterator[bytes]:
-        yield self.header
-        for path in self.files:
-            with path.open("rb") as file:
-                file.seek(len(self.header))
-                yield from iter(lambda: file.read(_BLOCK), b"")
+        sizes = (lines.text_size(file) if file.suffix == lines.SUFFIX else file.stat().st_size for file in self.files)
+        return len(self.header) + sum(size - len(self.header) for size in sizes)
 
     def write(self, target: IO[bytes]) -> None:
-        for block in self.blocks():
-            target.write(block)
+        target.write(self.header)
+        for path in self.files:
+            if path.suffix == lines.SUFFIX:
+                for block in lines.read_text(path, skip=len(self.header)):
+                    target.write(block)
+            else:
+                with path.open("rb") as file:
+                    shutil.copyfileobj(file, target, _BLOCK)
 
 
 def write_archive(members: Mapping[str, Joined], target: IO[bytes], compress: bool) -> None:

@@ -8,12 +8,11 @@ import duckdb
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.duck import STORAGE_VERSION
+from kgmerge_assets.machine import return_freed_memory
 from kgmerge_assets.store.fingerprints import digest
 
 # Rows per statement: enough to fill row groups, few enough to bound the memory of their joins.
 _BATCH_ROWS = 1_000_000
-# Compressing these takes a third of the time to write the file, and saves only half of their size.
-_RARELY_REPEATED = ("id", "publications")
 # Patching leaves holes, so the file is written anew once this share of its rows has been replaced.
 _MOST_REPLACED = 1 / 3
 
@@ -35,6 +34,7 @@ class ReleaseTable:
     empty: str
     pieces: dict[str, Piece]
     source_column: str | None = None
+    uncompressed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ def write_database(
             if number:
                 # DuckDB keeps what it has written in memory for as long as the file is open.
                 cursor.execute(f"{closing}; {opening}")
+                return_freed_memory()
             cursor.execute(f"insert into {target} select * from ({sql.union(batch)})")
     counts = sql.union(
         f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
@@ -100,7 +101,7 @@ def write_database(
 def _column_definitions(cursor: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:
     empty = cursor.sql(table.empty)
     return ", ".join(
-        f"{sql.name(name)} {kind}" + (" using compression uncompressed" if name in _RARELY_REPEATED else "")
+        f"{sql.name(name)} {kind}" + (" using compression uncompressed" if name in table.uncompressed else "")
         for name, kind in zip(empty.columns, empty.types, strict=True)
     )
 

@@ -3,12 +3,14 @@
 import hashlib
 import io
 import json
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
+from kgmerge_assets.engines import lines
 from kgmerge_assets.exports import neo4j
 from kgmerge_assets.exports.assembly import Joined, write_archive
 from kgmerge_assets.exports.catalog import KGX_FORMATS, LINE_FORMATS
@@ -21,6 +23,8 @@ from kgmerge_assets.schema import KINDS, Kind
 from kgmerge_assets.stages.typed import typed_query
 from kgmerge_assets.store.fingerprints import checksum, digest
 from kgmerge_assets.store.publishing import scratch_folder
+
+_RELEASE_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,18 @@ class Artifact:
 
 class _Hashing(io.RawIOBase):
     def __init__(self, file: IO[bytes]) -> None:
-        self.file, self.hash = file, hashlib.sha256()
+        self.file, self.hash, self.unreleased = file, hashlib.sha256(), 0
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
         self.hash.update(data)
+        self.unreleased += len(data)
+        if self.unreleased > _RELEASE_BYTES and hasattr(os, "posix_fadvise"):
+            # Nothing reads an export again, so its pages can go to disk now and be used for its next part.
+            os.posix_fadvise(self.file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            self.unreleased = 0
         return self.file.write(data)
 
 
@@ -122,7 +131,8 @@ class _WholeFile:
         self.build, self.kind, self.format_name = build, kind, format_name
         self.columns = graph_of(build).columns[kind]
         self.file = share_file(kind, format_name)
-        self.name = f"{build.settings.name}_{self.file}"
+        self.ending = self.file.removesuffix(lines.SUFFIX)
+        self.name = f"{build.settings.name}_{self.ending}"
         self.shares = {name: each for name, each in exports.each(build).items() if kind in each.summary.rows}
         self.files = [share.folder / self.file for share in self.shares.values()]
         self.rows = sum(share.summary.rows[kind] for share in self.shares.values())
@@ -148,5 +158,5 @@ class _WholeFile:
 
     def share_artifacts(self) -> Iterator[Artifact]:
         for name, share in self.shares.items():
-            path = self.build.project.layout.exports / "sources" / f"{name}_{self.file}"
+            path = self.build.project.layout.exports / "sources" / f"{name}_{self.ending}"
             yield copy_of(share.folder / self.file, path, share.files_digest(self.file), share.summary.rows[self.kind])

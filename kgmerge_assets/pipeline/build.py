@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import pyarrow as pa
 from pydantic_core import to_json
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.errors import KgmergeError, combined
+from kgmerge_assets.machine import return_freed_memory
 from kgmerge_assets.parallel import all_of
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store import records
@@ -128,8 +128,7 @@ class Stage(Generic[S]):
         unknown = [name for name in names if not isinstance(build.outputs.get((self.name, name)), Output)]
         errors = [error for error in all_of(attempt, unknown, build.engine.spread) if error]
         if unknown:
-            # Arrow would keep what it has freed, on top of what DuckDB takes next.
-            pa.default_memory_pool().release_unused()
+            return_freed_memory()
         if errors:
             raise errors[0] if build.only_look else combined(errors)
         return {name: self(build, name) for name in names}

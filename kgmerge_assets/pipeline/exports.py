@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kgmerge_assets import sql
+from kgmerge_assets.engines.lines import SUFFIX
 from kgmerge_assets.exports import iris, ntriples, tsv
 from kgmerge_assets.exports.catalog import LINE_FORMATS
 from kgmerge_assets.exports.lines import LineFormat, holds_any
@@ -32,7 +33,8 @@ def share_formats(build: Build) -> list[str]:
 
 
 def share_file(kind: Kind, format_name: str) -> str:
-    return f"{kind}.{LINE_FORMATS[format_name].extension if format_name in LINE_FORMATS else format_name}"
+    form = LINE_FORMATS.get(format_name)
+    return f"{kind}.{form.extension}{SUFFIX}" if form else f"{kind}.{format_name}"
 
 
 @partitioned(Share)

@@ -89,10 +89,10 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: Path) 
             nodes = _most_specific_first(build, nodes, stack)
         nodes, after = _filter(build, nodes, [each for each in rules if not filters.is_by_source_alone(each[1])], stack)
         place = {name: name for name in ("_source", "_row", "_file")}
-        ordered = nodes.select(columns, **place, __sources="__sources") + " order by __rank"
+        final = nodes.select(columns, **place, __sources="__sources")
         merged_into = {name: name for name in ("_former_id", "_merged_into", "_first")}
         duplicates = Rows(f"select * from {groups}", rows.columns).select(columns, **place, **merged_into)
-        tables = {"nodes": ordered, "duplicates": duplicates, "filtered": sql.union([before, after])}
+        tables = {"nodes": final, "duplicates": duplicates, "filtered": sql.union([before, after])}
         stored = {name: store_shared(engine, query, folder, name) for name, query in tables.items()}
     ids = _known_ids(stored["nodes"].relation(engine, folder), stored["filtered"], build, folder)
     has_patterns = any(rule.drop_patterns for rule in build.settings.early_filters)

@@ -19,6 +19,8 @@ from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.manifest import FORMAT_VERSION
 
 _PLACE = {"_source": "text", "_file": "text", "_line": "bigint"}
+# Compressing these columns takes almost half of the time to write the file, and saves only half of their size.
+_RARELY_REPEATED = ("id", "subject", "object", "original_subject", "original_object", "publications")
 _REJECTED = {"source": "text", "kind": "text", "file": "text", "line": "bigint", "reason": "text", "content": "text"}
 
 
@@ -63,7 +65,9 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
         if source in sizes or source in graph.sources(table.kind)
     }
     types = {name: sql_type(column) for name, column in columns.items()} | _PLACE | table.extra
-    return ReleaseTable(table.name, sql.empty(types), pieces, "_source")
+    # Where most ids are derived, rows tend to hold little else, and the file would double.
+    is_wide = 2 * graph.edges.new_ids.rows <= sum(row.kept for row in rows if row.kind == "edges")
+    return ReleaseTable(table.name, sql.empty(types), pieces, "_source", _RARELY_REPEATED if is_wide else ())
 
 
 def _rejected(build: Build) -> ReleaseTable:

@@ -14,6 +14,7 @@ from building import write_project
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.duck import DuckEngine
+from kgmerge_assets.engines.lines import read_text
 from kgmerge_assets.errors import DataError, UsageError
 from kgmerge_assets.formats.limits import check_columns
 from kgmerge_assets.project.engine import EngineSettings
@@ -99,7 +100,7 @@ def test_lines_are_written_in_row_order(engine, tmp_path):
     rows = [(1 << 40, "e"), (5, "c"), (-1, "a"), (1 << 20, "d\nd"), (4, "b")]
     query = sql.literal_rows({"_row": "bigint", "line": "text"}, rows)
     assert engine.write_lines(query, [], tmp_path / "lines", b"head\n") == 5
-    assert (tmp_path / "lines").read_text() == "head\na\nb\nc\nd\nd\ne\n"
+    assert b"".join(read_text(tmp_path / "lines")) == b"head\na\nb\nc\nd\nd\ne\n"
 
 
 def test_a_tasks_error_comes_back_as_itself(engine):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import kgmerge_assets
-from kgmerge_assets.engines.lines import in_row_order, write_block
+from kgmerge_assets.engines.lines import Block, write_blocks
 from kgmerge_assets.errors import KgmergeError, UsageError
 
 
@@ -43,9 +43,7 @@ class Errand:
 
 def join_lines(stretches: Sequence[Path], path: Path, header: bytes) -> int:
     """Write the `line` column of these folders' parts, each folder in `_row` order, and count the lines."""
-    with path.open("wb") as file:
-        file.write(header)
-        return sum(write_block(file, in_row_order(_whole(folder))) for folder in stretches)
+    return write_blocks(path, header, (Block.of_rows(_whole(folder)) for folder in stretches))
 
 
 def _whole(folder: Path) -> pa.Table:
