@@ -24,7 +24,7 @@ def run_job(project: Project, watcher: Watcher, *, force: bool = False) -> Build
         "resources": {"kgmerge": {"config": {"force": force}}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
-    with dg.DagsterInstance.get() if home else dg.DagsterInstance.ephemeral() as instance:
+    with dg.DagsterInstance.get() if home else _forgetful_instance() as instance:
         try:
             job.execute_in_process(run_config, instance, tags=whole_range(project))
         except (dg.Failure, dg.DagsterError):
@@ -34,3 +34,10 @@ def run_job(project: Project, watcher: Watcher, *, force: bool = False) -> Build
         raise combined(watcher.errors)
     assert watcher.build
     return watcher.build
+
+
+def _forgetful_instance() -> dg.DagsterInstance:
+    """An instance for a run that nobody will look up. Storing its events would take 20 ms for each source."""
+    instance = dg.DagsterInstance.ephemeral()
+    instance.handle_new_event = lambda *_, **__: None  # type: ignore[method-assign]
+    return instance

@@ -203,7 +203,8 @@ class _Merge:
     def _placeholders(self) -> SharedTable:
         ends = {
             name: Rows(
-                f"select m.*, '' as _file from ({pruning.missing_ends(fates)}) as m semi join ({links}) as l on l._row = m._row",
+                f"""select m.*, '' as _file from ({pruning.missing_ends(fates)}) as m
+                    semi join ({links}) as l on l._row = m._row""",
                 ("id",),
             )
             for name, links in self.links.items()

@@ -51,13 +51,9 @@ def merged_nodes(build: Build) -> Recipe[MergedNodes]:
         **rewrite_needs(build, prefixes),
         "the labels from id_map": ids.labels,
         "filters": [rule if rule.kind == "nodes" else None for rule in settings.early_filters],
-        "how nodes merge": [_core(build), settings.biolink.specific_category_first],
+        "how nodes merge": [build.settings.core, settings.biolink.specific_category_first],
     }
     return Recipe(needs, lambda folder: _merge(build, list(sources), prefixes, folder))
-
-
-def _core(build: Build) -> tuple[str, ...]:
-    return getattr(build.settings, "core", ())
 
 
 def _columns(build: Build) -> Schema:
@@ -84,7 +80,9 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: Path) 
         rows, before = _filter(build, rows, [each for each in rules if filters.is_by_source_alone(each[1])], stack)
         shared = stack.enter_context(engine.kept(node_merge.shared_ids(rows)))
         groups = stack.enter_context(engine.kept(node_merge.members(rows, shared)))
-        nodes = node_merge.completed(node_merge.merged(rows, shared, groups, columns, _core(build)), columns, labels)
+        nodes = node_merge.completed(
+            node_merge.merged(rows, shared, groups, columns, build.settings.core), columns, labels
+        )
         if build.settings.biolink.specific_category_first:
             nodes = _most_specific_first(build, nodes, stack)
         nodes, after = _filter(build, nodes, [each for each in rules if not filters.is_by_source_alone(each[1])], stack)

@@ -70,7 +70,8 @@ def _prune(build: Build, name: str, rules: filters.Numbered, folder: Path) -> Pr
         "counts": f"select _fate as k, count(*) as n from {relation} group by 1",
         "missing_ends": f"select {sql.prefix('written')} as k, count(*) as n from ({ends}) as t group by 1",
         "most_missed": f"""
-            select id as k, count(distinct _row) as n from ({ends}) as t group by 1 order by 2 desc, 1 limit {MOST_MISSED}""",
+            select id as k, count(distinct _row) as n from ({ends}) as t
+            group by 1 order by 2 desc, 1 limit {MOST_MISSED}""",
     }
     found = {tally: Counter[str]() for tally in tallies}
     stacked = sql.union(

@@ -77,7 +77,7 @@ def find_project(given: str | Path | None = None) -> Path:
 def load_project(given: str | Path | None = None) -> Project:
     file = find_project(given)
     project = replace(Project.of(file.parent, validated(read_yaml(file), file)), file=file)
-    if not project.sources and not getattr(project.settings, "tables", None):
+    if not project.sources and not project.settings.tables:
         raise UsageError(f"{file}: there is nothing to build. Add `sources`, `discover` or `tables`.")
     return project
 

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-import time
+import sys
 from dataclasses import dataclass
 
 import duckdb
@@ -14,20 +14,26 @@ class Measure:
     gigabytes: float
 
 
-def measure(command, folder, **environment):
+# A child's peak starts at its parent's, so a small process stands between.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def measure(command, folder):
     """Wall time and peak resident memory of a command that must succeed."""
     os.sync()
-    log = folder / "last.log"
+    log, environment = folder / "last.log", {key: value for key, value in os.environ.items() if key != "DAGSTER_HOME"}
     with log.open("wb") as output:
-        began = time.perf_counter()
-        env = {key: value for key, value in os.environ.items() if key != "DAGSTER_HOME"} | environment
-        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output, env=env)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+        call = [sys.executable, "-c", _STOPWATCH, *map(str, command)]
+        done = subprocess.run(call, cwd=folder, stdout=subprocess.PIPE, stderr=output, env=environment)
+    if done.returncode:
         raise SystemExit(f"{command[0]} failed. See {log}.")
-    return Measure(seconds, usage.ru_maxrss * 1024 / 1e9)
+    seconds, kilobytes = map(float, done.stdout.split())
+    return Measure(seconds, kilobytes * 1024 / 1e9)
 
 
 def median(measures):

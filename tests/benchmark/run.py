@@ -56,7 +56,8 @@ def generate(job, folder, seed):
 
 def merge(program, job, name):
     exports = ["--export", "--export-dir", f"out/{name}", "-f", job.format, *["--archive", "--compress"] * job.compress]
-    return [program, "merge", "-d", "sources", "--mappings-dir", "mappings", "-o", f"out/{name}.duckdb", *exports, "-q"]
+    inputs = ["-n", "sources/*_nodes.*", "-e", "sources/*_edges.*", "--mappings-dir", "mappings"]
+    return [program, "merge", *inputs, "-o", f"out/{name}.duckdb", *exports, "-q"]
 
 
 def clear(folder):
