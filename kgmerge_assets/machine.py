@@ -1,7 +1,9 @@
 """What this machine or container really has, and how the process uses its memory."""
 
 import ctypes
+import os
 import platform
+from contextlib import suppress
 from functools import cache
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -36,3 +38,10 @@ def return_freed_memory() -> None:
     pyarrow.default_memory_pool().release_unused()
     if library := _glibc():
         library.malloc_trim(0)
+
+
+def yield_to_other_threads() -> None:
+    """Let the calling thread run mostly when a core would be idle. Only Linux has a priority per thread."""
+    if platform.system() == "Linux":
+        with suppress(OSError):
+            os.nice(10)

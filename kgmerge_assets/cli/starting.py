@@ -1,5 +1,6 @@
 """Starting a build. Importing Dagster takes a second of one core, in which another core can hash the inputs."""
 
+import atexit
 import gc
 import threading
 from contextlib import suppress
@@ -17,6 +18,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 def start_build(project: Project, *, force: bool, quiet: bool, progress: bool) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Python would search all objects for cycles once more on its way out.
+    atexit.register(gc.freeze)
     reuse_freed_memory()
     imported = threading.Event()
     hashing = threading.Thread(target=_hash_inputs, args=(project, imported), daemon=True)

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 
 from kgmerge_assets.cli.terminal import nearby, printable, table
+from kgmerge_assets.errors import suggestion
 from kgmerge_assets.pipeline.build import Build, Output
 from kgmerge_assets.pipeline.catalog import asset_partitions
 from kgmerge_assets.pipeline.exports import exports
+from kgmerge_assets.pipeline.graph import graph_of
 from kgmerge_assets.pipeline.id_map import id_map
 from kgmerge_assets.pipeline.joined_graph import joined_graph
 from kgmerge_assets.pipeline.qc_report import ledger
@@ -67,5 +69,13 @@ def warnings(build: Build) -> Iterator[str]:
         yield from (
             f"{check.name}: {check.message}" for check in release_report(build).summary.checks if not check.passed
         )
+        yield from _unknown_columns(build)
         if changed := sum(sum(share.summary.tsv_changes.values()) for share in exports.each(build).values()):
             yield f"TSV cannot carry {changed:,} of the values as they are. See `tsv_changes` in the manifest."
+
+
+def _unknown_columns(build: Build) -> Iterator[str]:
+    settings, known = build.settings, {name.lower() for kind in KINDS for name in graph_of(build).columns[kind]}
+    for name in (*settings.id_columns, *settings.single_valued, *settings.edge_merge.ignore):
+        if name.lower() not in known:
+            yield f"The settings name the column '{name}', which no source has.{suggestion(name, known)}"

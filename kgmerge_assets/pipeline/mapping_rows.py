@@ -1,7 +1,7 @@
 """Stored mapping rows, whichever entry under `mappings:` they came from, and resolving some of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kgmerge_assets.engines.workspace import Workspace
@@ -84,7 +84,9 @@ def spelling_with(build: Build, inputs: Sequence[MappingInput]) -> Spelling:
     sources = [output.summary for output in joined_graph.each(build).values()]
     nodes, edges = ([source.kinds[kind].prefixes for source in sources] for kind in KINDS)
     mapped = [prefix for each in inputs for prefix in each.output.summary.prefixes]
-    return decide_spelling(Synonyms.of(build.settings.prefixes), nodes, edges, mapped)
+    spelling = decide_spelling(Synonyms.of(build.settings.prefixes), nodes, edges, mapped)
+    # Only `id_columns` need every prefix. Without them, a new prefix is no reason to rebuild `id_map`.
+    return spelling if build.settings.id_columns else replace(spelling, by_lower_case={})
 
 
 def survey(build: Build, relation: str) -> tuple[tuple[str, ...], bool]:

@@ -18,7 +18,7 @@ from kgmerge_assets.stages.rows import Rows
 class NormalizedEdges:
     # None for a source without edges.
     links: Table | None
-    # The columns that the links hold beside the triple.
+    # The rewritten columns that the links hold beside the two ends.
     carried: tuple[str, ...]
     columns: Schema
     remapped: int
@@ -54,7 +54,7 @@ def _normalize(build: Build, name: str, folder: Path) -> NormalizedEdges:
         f"{edges.where(sides.is_inverse(edges)).query} limit 1"
     ):
         edges, changed = sides.canonical_direction(edges)
-        carried = tuple(column for column in dict.fromkeys([*carried, *changed]) if column not in TRIPLE)
+        carried = tuple(column for column in dict.fromkeys([*carried, *changed]) if column not in ENDS)
         columns = unify([sides.with_mirrors(columns), {"original_predicate": Column()}])
     links = store(engine, normalized_links(edges, rewrite(build, source.prefixes), carried), folder, "links")
     prefixes = ", ".join(

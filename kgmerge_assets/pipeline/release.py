@@ -12,6 +12,7 @@ from kgmerge_assets import __version__, biolink
 from kgmerge_assets.errors import DataError, UsageError
 from kgmerge_assets.exports import tsv
 from kgmerge_assets.exports.database import DatabaseState, write_database
+from kgmerge_assets.machine import yield_to_other_threads
 from kgmerge_assets.parallel import all_of
 from kgmerge_assets.pipeline.artifacts import Artifact, copy_of, graph_artifacts
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
@@ -126,7 +127,7 @@ class _Publication:
         paths = [*(each.path for each in (*self.artifacts, *parts)), self.layout.manifest]
         previous = self._previous_files()
         self._protect_inputs(paths, previous)
-        checksums = all_of(self._stage, self.artifacts) + part_checksums
+        checksums = all_of(self._stage_beside_database, self.artifacts) + part_checksums
         self.artifacts += parts
         outputs = [
             FileRecord(self.key(each.path), sha256, each.rows)
@@ -204,6 +205,12 @@ class _Publication:
     def _intact(self, path: Path) -> PublishedFile | None:
         file = self.last.files.get(self.key(path))
         return file if file and file.seal.renewed(path) else None
+
+    def _stage_beside_database(self, artifact: Artifact) -> str:
+        """The database takes longest and leaves gaps while it waits for the disk. The other files fill those."""
+        if artifact.path != self.layout.database:
+            yield_to_other_threads()
+        return self._stage(artifact)
 
     def _stage(self, artifact: Artifact) -> str:
         """Write a file where it waits to be published, or take it over from the last release. Returns its SHA-256."""

@@ -27,7 +27,7 @@ def normalized_links(edges: Rows, rewrite: Rewrite, carried: Iterable[str]) -> s
 
 def overlaid(edges: Rows, links: str, carried: Iterable[str]) -> Rows:
     """The wide rows of these links. A rewritten end fills `original_*`, unless the input already had."""
-    narrow = {name.lower(): name for name in (*TRIPLE, *carried)}
+    narrow = {name.lower(): name for name in (*ENDS, *carried)}
     values = {name: value for name, value in edges.values("e").items() if name.lower() not in narrow}
     values |= {name: sql.names([name], "l") for name in narrow.values()}
     for end in ENDS:

@@ -1,4 +1,5 @@
 import pytest
+from building import build, kgmerge, write_project
 from small_graphs import balanced, edge, files_of, mapping, node
 
 NODES = [node("A:1"), node("A:2"), node("A:3")]
@@ -102,3 +103,19 @@ def test_only_symmetric_edges_merge_in_either_direction(tmp_path):
     assert built.rows(
         "select subject, subject_tags, object_tags, object_aspect_qualifier from edges where id = '1'"
     ) == [("A:2", ["two", "second"], None, None)]
+
+
+def test_a_misspelt_column_in_the_settings_is_pointed_out(tmp_path):
+    files = {"a_nodes.tsv": "id\nA:1\n", "a_edges.tsv": "subject→predicate→object→score\nA:1→biolink:affects→A:1→1\n"}
+    done = kgmerge("build", write_project(tmp_path, files, edge_merge={"ignore": "scor"}))
+    assert "'scor', which no source has. Did you mean 'score'?" in done.output
+
+
+def test_merging_in_rounds_gives_the_same_edges(tmp_path, monkeypatch):
+    rows = "".join(f"A:1→biolink:affects→A:{n % 5}→PMID:{n}\n" for n in range(20))
+    files = {"a_edges.tsv": f"subject→predicate→object→publications\n{rows}"}
+    monkeypatch.setattr("kgmerge_assets.pipeline.merged_edges._ROWS_PER_ROUND", 7)
+    built = build(tmp_path, files, dangling="keep")
+    assert built.rows("select object, publications from edges order by 1") == [
+        (f"A:{first}", [f"PMID:{n}" for n in range(first, 20, 5)]) for first in range(5)
+    ]
