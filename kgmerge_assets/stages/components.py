@@ -1,6 +1,6 @@
 """Connected components of a graph of any size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import cast
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kgmerge_assets.engines.base import Engine
 
-# Up to this many links are finished on this machine. A larger graph is first contracted in SQL.
+# The most links held in this process. A cluster first contracts a larger graph; one machine takes it in slices.
 MOST_COLLECTED = 10_000_000
 
 
@@ -23,10 +23,12 @@ def components(engine: Engine, links: str, nodes: int, most_collected: int = MOS
     """A relation of every `n` below `nodes` with its `component`. `links` is a relation of node numbers `a` and `b`."""
     with ExitStack() as stack:
         steps: list[str] = []
-        while engine.rows(f"select count(*) from {links}")[0][0] > most_collected:
+        while (size := engine.rows(f"select count(*) from {links}")[0][0]) > most_collected and engine.spread:
             steps.append(stack.enter_context(engine.kept(_representatives(links, salt=len(steps)))))
             links = stack.enter_context(engine.kept(_contracted(links, steps[-1])))
-        found = stack.enter_context(engine.uploaded(_labels(engine.arrow(f"select a, b from {links}"), nodes)))
+        count = size // (most_collected + 1) + 1
+        slices = (engine.arrow(f"select a, b from {links} where a % {count} = {each}") for each in range(count))
+        found = stack.enter_context(engine.uploaded(_labels(slices, nodes)))
         labels = f"select n, n as at, 0 as rounds from {found}"
         for number, step in enumerate(steps, 1):
             # A node whose component has shrunk to a point drops out, and is known by that point and that round.
@@ -61,16 +63,16 @@ def _contracted(links: str, step: str) -> str:
         where x.representative <> y.representative"""
 
 
-def _labels(links: pa.Table, nodes: int) -> pa.Table:
+def _labels(slices: Iterable[pa.Table], nodes: int) -> pa.Table:
     """Hook the higher root of each link to the lower, and flatten the trees, until no link joins two."""
-    a, b = (cast(np.ndarray, np.from_dlpack(links[end].combine_chunks())) for end in "ab")
-    root = np.arange(nodes, dtype=a.dtype)
-    while len(a):
-        np.minimum.at(root, np.maximum(a, b), np.minimum(a, b))
-        while not np.array_equal(above := root[root], root):
-            root = above
-        a, b = root[a], root[b]
-        a, b = a[a != b], b[a != b]
+    root = np.arange(nodes, dtype=np.int32)
+    for links in filter(len, slices):
+        a, b = (cast(np.ndarray, np.from_dlpack(links[end].combine_chunks())) for end in "ab")
+        while (apart := (a := root[a]) != (b := root[b])).any():
+            a, b = a[apart], b[apart]
+            np.minimum.at(root, np.maximum(a, b), np.minimum(a, b))
+            while not np.array_equal(above := root[root], root):
+                root = above
     return pa.table({"n": _arrow(np.arange(nodes)), "component": _arrow(root)})
 
 

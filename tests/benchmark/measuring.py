@@ -4,8 +4,11 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import duckdb
+
+BIN = Path(sys.executable).parent
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,10 @@ import venv
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-from measuring import check_against_koza, measure, median
+from features import time_features, write_project
+from measuring import BIN, check_against_koza, measure, median
 from shapes import SHAPES
 
-BIN = Path(sys.executable).parent
 PEERS = ("koza==2.7.0", "cat-merge==1.0.2")
 CAT_MERGE = (
     "import glob; from cat_merge.duckdb_merge import merge_duckdb; "
@@ -100,11 +99,6 @@ def compare(name, job, folder, peers, runs):
         show(key, middle[key], middle[peer])
 
 
-def write_project(folder, **settings):
-    project = {"output": "out", "discover": "sources", "mappings": "mappings/*", **settings}
-    (folder / "kgmerge.yaml").write_text(yaml.safe_dump(project))
-
-
 def scale(folder, seed):
     """Ten times the edges within a memory limit. No peer runs: they would not fit."""
     for edges in (5_000_000, 50_000_000):
@@ -118,7 +112,9 @@ def scale(folder, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", help=f"of {', '.join(JOBS)} and scale; by default all but scale")
+    parser.add_argument(
+        "jobs", nargs="*", help=f"of {', '.join(JOBS)}; or features or scale, which run only when named"
+    )
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--work", type=Path, default=Path("build/bench"), help="a folder for graphs and results")
@@ -140,6 +136,10 @@ def main():
     for name in given.jobs or ([] if given.graph else JOBS):
         if name == "scale":
             scale(folder, given.seed)
+        elif name == "features":
+            for edges in (1000, 1_000_000):
+                generate(Job(edges=edges), folder, given.seed)
+                time_features(folder, edges)
         else:
             generate(JOBS[name], folder, given.seed)
             compare(name, JOBS[name], folder, peers, given.runs)
