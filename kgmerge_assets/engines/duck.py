@@ -78,7 +78,9 @@ class DuckEngine:
         return self.cursor.sql(query).to_arrow_table(8192)
 
     def write(self, query: str, path: Path) -> None:
-        self._copy(query, path, "compression lz4, dictionary_size_limit 2048, write_bloom_filter false")
+        # Small row groups let a query for one source or span skip the rest.
+        layout = "row_group_size 32768, dictionary_size_limit 2048, write_bloom_filter false"
+        self._copy(query, path, f"compression lz4, {layout}")
 
     def write_parquet(self, query: str, path: Path) -> None:
         self._copy(query, path, "compression zstd, compression_level 1")

@@ -13,6 +13,8 @@ from kgmerge_assets.store.fingerprints import digest
 
 # Rows per statement: enough to fill row groups, few enough to bound the memory of their joins.
 _BATCH_ROWS = 1_000_000
+# Each query holds its buffers until the statement ends, however few rows it gives.
+_QUERIES_AT_ONCE = 4
 # Patching leaves holes, so the file is written anew once this share of its rows has been replaced.
 _MOST_REPLACED = 1 / 3
 
@@ -89,7 +91,8 @@ def write_database(
                 # DuckDB keeps what it has written in memory for as long as the file is open.
                 cursor.execute(f"{closing}; {opening}")
                 return_freed_memory()
-            cursor.execute(f"insert into {target} select * from ({sql.union(batch)})")
+            for start in range(0, len(batch), _QUERIES_AT_ONCE):
+                cursor.execute(f"insert into {target} from ({sql.union(batch[start : start + _QUERIES_AT_ONCE])})")
     counts = sql.union(
         f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
     )

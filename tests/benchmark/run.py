@@ -112,9 +112,7 @@ def scale(folder, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "jobs", nargs="*", help=f"of {', '.join(JOBS)}; or features or scale, which run only when named"
-    )
+    parser.add_argument("jobs", nargs="*", help=f"of {', '.join(JOBS)}; or features or scale, only if named")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--work", type=Path, default=Path("build/bench"), help="a folder for graphs and results")
