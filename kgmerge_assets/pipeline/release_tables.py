@@ -67,7 +67,8 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
     types = {name: sql_type(column) for name, column in columns.items()} | _PLACE | table.extra
     # Where most ids are derived, rows tend to hold little else, and the file would double.
     is_wide = 2 * graph.edges.new_ids.rows <= sum(row.kept for row in rows if row.kind == "edges")
-    return ReleaseTable(table.name, sql.empty(types), pieces, "_source", _RARELY_REPEATED if is_wide else ())
+    uncompressed = _RARELY_REPEATED if is_wide and table.name == table.kind else ()
+    return ReleaseTable(table.name, sql.empty(types), pieces, "_source", uncompressed)
 
 
 def _rejected(build: Build) -> ReleaseTable:
