@@ -13,6 +13,7 @@ from typing import Literal
 Kind = Literal["nodes", "edges"]
 KINDS: tuple[Kind, ...] = ("nodes", "edges")
 REQUIRED: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": ("subject", "predicate", "object")}
+ID_COLUMNS: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": ("subject", "object")}
 
 ITEM_SEPARATOR = "\x1f"
 

@@ -1,12 +1,13 @@
 """SQL fragments in DuckDB's dialect that also hold on Spark. Names and values enter SQL only through here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from kgmerge_assets.schema import ITEM_SEPARATOR, LINE_BITS
 
 NULL_TEXT = "cast(null as text)"
 SEPARATOR = f"chr({ord(ITEM_SEPARATOR)})"
 LINE = f"_row % {1 << LINE_BITS}"
+_MOST_RANGES = 12
 _NUMBER = r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*"
 
 
@@ -73,6 +74,14 @@ def stored(array: str) -> str:
 def prefix(identifier: str) -> str:
     """What stands before an id's first colon; the empty text if it has none."""
     return f"substr({identifier}, 1, greatest(instr({identifier}, ':') - 1, 0))"
+
+
+def narrowed(relation: str, column: str, prefixes: Collection[str]) -> str:
+    """A relation that lacks no row whose id has one of these prefixes. It spares reading and joining most others."""
+    if "" in prefixes or len(prefixes) > _MOST_RANGES:
+        return relation
+    ranges = (f"({column} >= {text(f'{each}:')} and {column} < {text(f'{each};')})" for each in prefixes)
+    return f"(select * from {relation} as t where {any_of(ranges)})"
 
 
 def repeated(pattern: str) -> str:

@@ -58,6 +58,12 @@ class Engine(Protocol):
     def kept(self, query: str) -> AbstractContextManager[str]:
         """The relation of a result that is computed once and held, in memory or on disk, for the block."""
 
+    def repeated(self, hashes: str, rows: int) -> AbstractContextManager[str]:
+        """The relation of each hash `h` that occurs more than once, with its count `n`, for the block.
+
+        The query gives one column, `h`, which is never null, in at most `rows` rows.
+        """
+
     def uploaded(self, table: pa.Table) -> AbstractContextManager[str]:
         """The relation of a table from this machine, for the block."""
 

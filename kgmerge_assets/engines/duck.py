@@ -3,17 +3,19 @@
 import glob
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Row, Span
 from kgmerge_assets.engines.lines import Block, write_blocks
+from kgmerge_assets.formats import arrays
 from kgmerge_assets.machine import cores
 from kgmerge_assets.parallel import MOST_THREADS, in_order
 
@@ -21,6 +23,8 @@ T = TypeVar("T")
 
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 STORAGE_VERSION = "v1.5.0"
+_MOST_SORTED = 20_000_000
+_NO_HASHES = np.empty(0, np.uint64)
 
 # Looking each item up is quadratic, so long lists are sorted to bring repeats together instead.
 _MACROS = """
@@ -107,6 +111,17 @@ class DuckEngine:
         self.cursor.execute(f"create table {table} as {query}")
         yield table
         self.cursor.execute(f"drop table {table}")
+
+    def repeated(self, hashes: str, rows: int) -> AbstractContextManager[str]:
+        # Sorting bare numbers takes a fifth of the time of grouping them.
+        slices, found = rows // _MOST_SORTED + 1, []
+        for number in range(slices):
+            chosen = hashes if slices == 1 else f"select h from ({hashes}) where h % {slices} = {number}"
+            ordered = np.concatenate([_NO_HASHES, *map(np.from_dlpack, self.arrow(chosen)["h"].chunks)])
+            ordered.sort()
+            found.append(np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True))
+        values, repeats = map(np.concatenate, zip(*found, strict=True))
+        return self.uploaded(pa.table({"h": arrays.numbers(values), "n": arrays.numbers(repeats + 1)}))
 
     @contextmanager
     def uploaded(self, table: pa.Table) -> Iterator[str]:

@@ -17,6 +17,9 @@ class Workspace(ExitStack):
     def keep(self, query: str) -> str:
         return self.enter_context(self.engine.kept(query))
 
+    def repeated(self, hashes: str, rows: int) -> str:
+        return self.enter_context(self.engine.repeated(hashes, rows))
+
     def upload(self, table: pa.Table) -> str:
         return self.enter_context(self.engine.uploaded(table))
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.errors import DataError
-from kgmerge_assets.formats import arrays, columns, naming, provenance, values
+from kgmerge_assets.formats import arrays, columns, naming, prefixes, provenance, values
 from kgmerge_assets.formats.block import Block
 from kgmerge_assets.formats.columns import Heading
 from kgmerge_assets.formats.contract import Target
@@ -18,7 +18,7 @@ from kgmerge_assets.formats.parts import Rows
 from kgmerge_assets.formats.shaping import Field, Shaper
 from kgmerge_assets.formats.values import Stored
 from kgmerge_assets.project.reading import ReadOptions
-from kgmerge_assets.schema import ITEM_SEPARATOR, REQUIRED, Column, Kind
+from kgmerge_assets.schema import ID_COLUMNS, ITEM_SEPARATOR, REQUIRED, Column, Kind
 
 REJECTED = {"reason": Column(), "content": Column(awkward=True)}
 _COMMENT = r"^#+(?: |$)"
@@ -42,6 +42,7 @@ class Conformed:
     rows_by_file: Counter[str]
     # The columns that hold an integer that a float would round.
     long: Sequence[str]
+    prefixes: Counter[str]
 
 
 def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
@@ -65,7 +66,8 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
         {name: field.column for name, field in fields.items()},
     )
     long = [name for name, field in fields.items() if field.long]
-    return Conformed(block.origin.label, block.keyed, block.names, missing, accepted, rejected, counts, long)
+    used = prefixes.count({name: fields[name].text for name in ID_COLUMNS[target.kind]})
+    return Conformed(block.origin.label, block.keyed, block.names, missing, accepted, rejected, counts, long, used)
 
 
 def _count(block: Block) -> Counter[str]:

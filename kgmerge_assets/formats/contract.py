@@ -1,6 +1,6 @@
 """What the readers take and what they return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kgmerge_assets.schema import Dataset, Kind
@@ -29,13 +29,14 @@ class Ingested:
     """Rows in the common KGX schema, and those set aside.
 
     `rejected` has the text columns `reason` and `content`. `rows_read` is counted while parsing, apart from both.
-    `rows_by_file` gives the rows read under each `_file`.
+    `rows_by_file` gives the rows read under each `_file`. `prefixes` is as `prefixes.count` gives it.
     """
 
     accepted: Dataset
     rejected: Dataset
     rows_read: int
     rows_by_file: dict[str, int]
+    prefixes: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,7 @@ def _table_block(table: pa.Table, origin: Origin) -> Block:
 
 def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: Path, tag: str = "") -> Stretch:
     rows_by_file: Counter[str] = Counter()
+    prefixes: Counter[str] = Counter()
     long: set[str] = set()
     required = _RequiredColumns(target.kind)
     with (
@@ -101,11 +102,13 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: Pa
         for block in in_order(jobs, partial(conform, target=target, options=options)):
             required.see(block)
             rows_by_file.update(block.rows_by_file)
+            prefixes.update(block.prefixes)
             long.update(name.lower() for name in block.long)
             accepted.add(block.accepted)
             rejected.add(block.rejected)
         required.check()
-        return Stretch(Ingested(accepted.finish(), rejected.finish(), rows_by_file.total(), dict(rows_by_file)), long)
+        counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
+        return Stretch(Ingested(accepted.finish(), rejected.finish(), *counts), long)
 
 
 def _whole(stretches: Sequence[Stretch]) -> Ingested:
@@ -116,14 +119,16 @@ def _whole(stretches: Sequence[Stretch]) -> Ingested:
     set_aside = joined([each.ingested.rejected for each in stretches])
     long = {name for each in stretches for name in each.long}
     rows_by_file: Counter[str] = Counter()
+    prefixes: Counter[str] = Counter()
     for each in stretches:
         rows_by_file.update(each.ingested.rows_by_file)
+        prefixes.update(each.ingested.prefixes)
     # Floats beside such an integer would round it on export.
     schema = {
         name: replace(column, item="text") if column.item == "float" and name.lower() in long else column
         for name, column in kept.columns.items()
     }
-    return Ingested(replace(kept, columns=schema), set_aside, rows_by_file.total(), dict(rows_by_file))
+    return Ingested(replace(kept, columns=schema), set_aside, rows_by_file.total(), dict(rows_by_file), dict(prefixes))
 
 
 class _RequiredColumns:

@@ -86,7 +86,7 @@ class _Writer:
                 written = self.engine.write_lines(lines, self.graph.spans(self.name, self.kind), path, header)
             else:
                 self.engine.write_parquet(typed_query(self.rows, self.columns), path)
-        counted = self.graph.links(self.name) if self.kind == "edges" else self.rows.query
+        counted = self.graph.hashes(self.name) if self.kind == "edges" else self.rows.query
         return self.engine.rows(f"select count(*) from ({counted}) as t")[0][0] if written is None else written
 
     def tsv_changes(self) -> dict[str, int]:

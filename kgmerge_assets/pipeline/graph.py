@@ -3,19 +3,23 @@
 from dataclasses import replace
 from functools import cached_property
 
+from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Span
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.pipeline.chosen_edges import ChosenEdges, stacked_hashes
 from kgmerge_assets.pipeline.joined_graph import input_columns, joined
-from kgmerge_assets.pipeline.merged_edges import mergeable_edges, merged_edges
+from kgmerge_assets.pipeline.merged_edges import mergeable, merged_edges
 from kgmerge_assets.pipeline.merged_nodes import merged_nodes
 from kgmerge_assets.pipeline.normalized_edges import edge_columns
-from kgmerge_assets.pipeline.pruned_graph import kept_links, pruned_graph
+from kgmerge_assets.pipeline.pruned_graph import kept_edges, pruned_graph
 from kgmerge_assets.pipeline.stored import SharedTable
 from kgmerge_assets.schema import KINDS, ROW_BITS, Column, Kind, Schema, unify
 from kgmerge_assets.stages import edge_ids, loose_ends
+from kgmerge_assets.stages.edge_hashes import HASH_COLUMNS, edge_hashes, renamed
 from kgmerge_assets.stages.endpoints import TRIPLE
 from kgmerge_assets.stages.pruning import without
-from kgmerge_assets.stages.rows import Rows, appended, of_source, stacked
+from kgmerge_assets.stages.rows import Rows, appended, of_source, stacked, with_ranks
 from kgmerge_assets.store.fingerprints import digest
 
 _LEADING: dict[Kind, tuple[str, ...]] = {
@@ -80,12 +84,34 @@ class Graph:
         shares = {name: self.share(name, kind) for name in self.sources(kind)}
         return stacked(shares, columns or self.columns[kind], self.build.project.ranks)
 
-    def links(self, source: str) -> str:
-        """A query of a source's final edges that has only `_row`, the triple and `__former_*`, and is far cheaper."""
-        links = self._without(kept_links(self.build, source), source, self.edges.filtered_edges)
-        if source in self.edges.duplicates.shares:
-            return without(links, f"{self.part(self.edges.duplicates, source)} and not _first")
-        return links
+    def unmerged(self, source: str) -> ChosenEdges:
+        """A source's final edges that are a single input row."""
+        edges = kept_edges(self.build, source)
+        for table in (self.edges.filtered_edges, self.edges.duplicates):
+            edges = edges.without(self.part(table, source)) if source in table.shares else edges
+        return edges
+
+    def first_rows(self, source: str) -> ChosenEdges:
+        """The input rows that give a source's final edges their places and triples."""
+        edges = kept_edges(self.build, source)
+        for table, condition in ((self.edges.filtered_edges, "true"), (self.edges.duplicates, "not _first")):
+            edges = edges.without(f"{self.part(table, source)} and {condition}") if source in table.shares else edges
+        return edges
+
+    def hashes(self, source: str) -> str:
+        """The `edge_hashes` of a source's final edges, before any new id."""
+        merged = [edge_hashes(self._merged(source))] if source in self.edges.merged.shares else []
+        return sql.union([self.unmerged(source).hashes, *merged])
+
+    def all_hashes(self, space: Workspace) -> str:
+        """The `edge_hashes` of all final edges, with `__rank` in place of `_row`."""
+        ranks, edges = self.build.project.ranks, self.edges
+        hashes = stacked_hashes(space, list(map(self.unmerged, self.sources("edges"))))
+        if edges.merged.rows:
+            merged = Rows(with_ranks(self.relation(edges.merged), ranks), tuple(edges.columns))
+            kept = space.keep(edge_hashes(merged, __rank="__rank"))
+            hashes = sql.union([hashes, f"select __rank, {sql.names(HASH_COLUMNS)} from {kept}"])
+        return renamed(hashes, with_ranks(self.relation(edges.new_ids), ranks)) if edges.new_ids.rows else hashes
 
     def spans(self, source: str, kind: Kind) -> list[Span]:
         """Stretches of `_row` that cover a share, each no larger than one parsed block."""
@@ -131,11 +157,13 @@ class Graph:
             return appended(rows, loose_ends.placeholder_rows(self.part(self.edges.placeholders, source)))
         return rows
 
+    def _merged(self, source: str) -> Rows:
+        return Rows(self.part(self.edges.merged, source), tuple(self.edges.columns))
+
     def _edge_share(self, source: str) -> Rows:
-        links = self._without(kept_links(self.build, source), source, self.edges.filtered_edges, self.edges.duplicates)
-        rows = mergeable_edges(self.build, source, links)
+        rows = mergeable(self.unmerged(source))
         if source in self.edges.merged.shares:
-            rows = appended(rows, Rows(self.part(self.edges.merged, source), tuple(self.edges.columns)))
+            rows = appended(rows, self._merged(source))
         if source in self.edges.new_ids.shares:
             rows = edge_ids.renamed(rows, self.part(self.edges.new_ids, source))
         return rows

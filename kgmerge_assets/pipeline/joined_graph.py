@@ -1,5 +1,6 @@
 """`joined_graph`: a source in the common KGX schema, with the prefixes that it uses."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from kgmerge_assets.pipeline.stored import dataset_rows
 from kgmerge_assets.pipeline.tables import reading_needs
 from kgmerge_assets.pipeline.transforming import transform, transform_needs, transformed_kinds
 from kgmerge_assets.schema import KINDS, REQUIRED, Dataset, Kind, Schema, unify
-from kgmerge_assets.stages.prefix_counts import count_prefixes
 from kgmerge_assets.stages.rows import Rows
 from kgmerge_assets.store.fingerprints import checksum, digest
 
@@ -24,9 +24,18 @@ class JoinedRows:
     ingested: Ingested
     # Rows that the source's files gave, before any transformer.
     rows_in: int
-    # How many ids have each prefix as it is spelt, in order of first sight. An edge has two ids.
-    prefixes: dict[str, int]
     content: str
+
+    @property
+    def prefixes(self) -> dict[str, int]:
+        """How many ids have each prefix as it is spelt, in order of first sight. An edge has two ids."""
+        counts = Counter[str]()
+        for key, ids in self.ingested.prefixes.items():
+            counts[key.partition(":")[2]] += ids
+        return dict(counts)
+
+    def prefixes_in(self, column: str) -> list[str]:
+        return [key.partition(":")[2] for key in self.ingested.prefixes if key.startswith(f"{column}:")]
 
 
 @dataclass(frozen=True)
@@ -45,16 +54,14 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
 
     def describe(kind: Kind, folder: Path) -> JoinedRows:
         ingested, content = raw.summary.kinds.get(kind, _NOTHING), raw.files_digest(kind)
-        rows_in, home = ingested.rows_read, raw.folder
+        rows_in = ingested.rows_read
         if parsed := raw.summary.plain.get(made_from.get(kind, kind)):
-            ingested, home = transform(build, name, kind, parsed, raw.folder, folder), folder
+            ingested = transform(build, name, kind, parsed, raw.folder, folder)
             rows_in = rows_in if source.inputs(kind) else parsed.table.rows
             content = digest(
                 [checksum(folder / part.name, "xxh3") for part in (*ingested.accepted.parts, *ingested.rejected.parts)]
             )
-        rows = dataset_rows(build.engine, home, ingested.accepted, REQUIRED[kind])
-        counted = build.engine.rows(count_prefixes(rows, kind)) if ingested.accepted.parts else []
-        return JoinedRows(ingested, rows_in, dict(counted), content)
+        return JoinedRows(ingested, rows_in, content)
 
     def make(folder: Path) -> JoinedSource:
         kinds = {kind: describe(kind, folder) for kind in KINDS}

@@ -30,8 +30,7 @@ from kgmerge_assets.pipeline.mapping_rows import (
 from kgmerge_assets.pipeline.stated_mappings import stated_inputs
 from kgmerge_assets.pipeline.stored import Table, store
 from kgmerge_assets.project.identity import MappingKind
-from kgmerge_assets.schema import KINDS
-from kgmerge_assets.stages.prefix_counts import ID_COLUMNS
+from kgmerge_assets.schema import ID_COLUMNS, KINDS
 from kgmerge_assets.stages.spelling import Spelling, Synonyms
 
 NORMALIZER_CACHE = "normalizer"

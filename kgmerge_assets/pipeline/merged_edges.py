@@ -3,7 +3,6 @@
 Only what changes is stored. `graph.py` applies it to the pruned sources.
 """
 
-from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -11,18 +10,18 @@ from pathlib import Path
 from kgmerge_assets import sql
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
+from kgmerge_assets.pipeline.chosen_edges import ChosenEdges, stacked_hashes
 from kgmerge_assets.pipeline.filtering import late_removals
-from kgmerge_assets.pipeline.joined_graph import having, input_columns, joined_rows
+from kgmerge_assets.pipeline.joined_graph import having, input_columns, joined
 from kgmerge_assets.pipeline.merged_nodes import merged_nodes
-from kgmerge_assets.pipeline.normalized_edges import all_links, edge_columns, wide_edges
-from kgmerge_assets.pipeline.pruned_graph import fates_of, kept_links, pruned_graph
+from kgmerge_assets.pipeline.normalized_edges import edge_columns
+from kgmerge_assets.pipeline.pruned_graph import fates_of, kept_edges, pruned_graph
 from kgmerge_assets.pipeline.stored import SharedTable, store_shared
 from kgmerge_assets.schema import Column, Kind, Schema, unify
 from kgmerge_assets.stages import edge_ids, edge_merge, loose_ends, pruning
 from kgmerge_assets.stages.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
-from kgmerge_assets.stages.endpoints import TRIPLE
 from kgmerge_assets.stages.pruning import without
-from kgmerge_assets.stages.rows import Rows, of_source, rank, stacked, unranked
+from kgmerge_assets.stages.rows import Rows, of_source, stacked, unranked, with_ranks
 
 # Aggregating lists cannot spill to disk, so groups are merged in rounds of about this many rows.
 _ROWS_PER_ROUND = 500_000
@@ -64,25 +63,28 @@ def merged_edges(build: Build) -> Recipe[MergedEdges]:
     }
 
     def make(folder: Path) -> MergedEdges:
-        with ExitStack() as stack:
-            return _Merge(build, sources, folder, stack).run()
+        with Workspace(build.engine) as space:
+            return _Merge(build, sources, folder, space).run()
 
     return Recipe(needs, make)
 
 
-def mergeable_edges(build: Build, name: str, links: str) -> Rows:
-    """The whole rows of some of a source's links, with any column that merging adds."""
-    edges = wide_edges(build, name, links)
-    return edge_merge.with_all_knowledge_sources(edges) if build.settings.edge_merge.key == "triple" else edges
+def mergeable(edges: ChosenEdges) -> Rows:
+    """The whole rows, with any column that merging adds."""
+    collapse = edges.build.settings.edge_merge.key == "triple"
+    return edge_merge.with_all_knowledge_sources(edges.rows) if collapse else edges.rows
 
 
 class _Merge:
-    """The steps of the stage. `links` holds each source's query of the edges that are still in the graph."""
+    """The steps of the stage. `edges` holds each source's edges that are still in the graph."""
 
-    def __init__(self, build: Build, sources: list[str], folder: Path, stack: ExitStack) -> None:
+    def __init__(self, build: Build, sources: list[str], folder: Path, space: Workspace) -> None:
         self.build, self.engine, self.settings = build, build.engine, build.settings
-        self.folder, self.stack = folder, stack
-        self.links = {name: kept_links(build, name) for name in sources}
+        self.folder, self.space = folder, space
+        self.edges = {name: kept_edges(build, name) for name in sources}
+        # Pruned edges are among these: leaving them out would cost more than the few candidates that they add.
+        self.hashes = stacked_hashes(space, [ChosenEdges(build, name) for name in sources])
+        self.size = sum(joined(build, name, "edges").ingested.accepted.rows for name in sources)
         self.collapse = self.settings.edge_merge.key == "triple"
         added = {ALL_KNOWLEDGE_SOURCES: Column(is_list=True, awkward=True)} if self.collapse else {}
         self.columns = {name: each for name, each in unify([edge_columns(build), added]).items() if each.item != "none"}
@@ -111,9 +113,6 @@ class _Merge:
             self._placeholders(),
         )
 
-    def _keep(self, query: str) -> str:
-        return self.stack.enter_context(self.engine.kept(query))
-
     def _save(self, name: str, query: str) -> SharedTable:
         return store_shared(self.engine, query, self.folder, name)
 
@@ -131,83 +130,81 @@ class _Merge:
             return self._save("merged", f"{query} order by __rank")
 
     def _ranked(self, table: SharedTable, columns: tuple[str, ...], folder: Path | None = None) -> Rows:
-        ranks = self.build.project.ranks
-        place = sql.case(((f"_source = {sql.text(name)}", rank(ranks[name])) for name in table.shares), "_row")
-        return Rows(f"select *, {place} as __rank from {table.relation(self.engine, folder or self.folder)}", columns)
+        relation = table.relation(self.engine, folder or self.folder)
+        return Rows(with_ranks(relation, self.build.project.ranks), columns)
 
-    def _stacked(self, links: dict[str, str]) -> Rows:
-        edges = {name: mergeable_edges(self.build, name, query) for name, query in links.items()}
+    def _stacked(self, chosen: dict[str, ChosenEdges]) -> Rows:
+        edges = {name: mergeable(each) for name, each in chosen.items()}
         return stacked(edges, self.columns, self.build.project.ranks)
-
-    def _stacked_links(self, links: dict[str, str]) -> str:
-        rows = {name: Rows(f"select *, '' as _file from ({query}) as t", TRIPLE) for name, query in links.items()}
-        return stacked(rows, TRIPLE, self.build.project.ranks).query
 
     def _nodes(self) -> Rows:
         output = merged_nodes(self.build)
         return self._ranked(output.summary.nodes, tuple(output.summary.columns), output.folder)
 
     def _filter(self) -> dict[Kind, SharedTable]:
-        edges, nodes = self._stacked(self.links), self._nodes()
+        edges, nodes = self._stacked(self.edges), self._nodes()
         edges = Rows(f"select *, _source as __sources from ({edges.query}) as t", edges.columns)
         node_columns = input_columns(self.build, "nodes") | merged_nodes(self.build).summary.columns
         columns: dict[Kind, Schema] = {"nodes": node_columns, "edges": edge_columns(self.build)}
-        removals = late_removals(self.build, {"nodes": nodes, "edges": edges}, columns, self.stack)
+        removals = late_removals(self.build, {"nodes": nodes, "edges": edges}, columns, self.space)
         tables = {kind: self._save(f"filtered_{kind}", query) for kind, query in removals.items()}
         for name in tables["edges"].shares:
-            self.links[name] = without(
-                self.links[name], of_source(tables["edges"].relation(self.engine, self.folder), name)
+            self.edges[name] = self.edges[name].without(
+                of_source(tables["edges"].relation(self.engine, self.folder), name)
             )
         return tables
 
     def _members(self) -> Rows:
         candidates = {}
         if self.settings.edge_merge.key != "none":
-            # Pruned edges are hashed too: leaving them out would cost more than the few candidates that they add.
-            unpruned = {name: all_links(self.build, name) for name in self.links}
-            crowded = self._keep(unranked(edge_merge.crowded(self._stacked_links(unpruned), self.key)))
+            coarse = f"select __rank, {self.key.coarse()} as h from ({self.hashes}) as t"
+            shared = self.space.repeated(f"select h from ({coarse}) as t", self.size)
+            crowded = self.space.keep(
+                unranked(f"select __rank from ({coarse}) as t semi join {shared} as s on s.h = t.h")
+            )
             names = list(self.build.project.sources)
             for (place,) in self.engine.rows(f"select distinct __place from {crowded} order by 1"):
                 chosen = f"select _row from {crowded} where __place = {place}"
-                candidates[names[place]] = (
-                    f"select l.* from ({self.links[names[place]]}) as l semi join ({chosen}) as c on c._row = l._row"
-                )
+                candidates[names[place]] = self.edges[names[place]].only(chosen)
         rows = self._stacked(candidates)
-        keyed = self._keep(edge_merge.keyed(rows, self.key))
-        return edge_merge.members(Rows(f"select * from {keyed}", rows.columns), self._keep(edge_merge.groups(keyed)))
+        keyed = self.space.keep(edge_merge.keyed(rows, self.key))
+        return edge_merge.members(
+            Rows(f"select * from {keyed}", rows.columns), self.space.keep(edge_merge.groups(keyed))
+        )
 
     def _new_ids(self, members: Rows, groups: Rows) -> str:
         """The relation of the edges that get a derived id. Most graphs' ids are fine, which one narrow pass shows."""
-        read = {name: joined_rows(self.build, name, "edges") for name in self.links}
-        hashes = self._keep(edge_ids.doubtful(stacked(read, ["id"], self.build.project.ranks)))
-        if not self.engine.rows(f"select 1 from {hashes} limit 1"):
+        hashes = self.space.repeated(f"select id as h from ({self.hashes}) as t where id is not null", self.size)
+        if not self.space.count(hashes) and not self.space.count(f"({self.hashes})", "id is null"):
             return f"({edge_ids.NONE})"
-        unmerged = self._stacked(self.links)
+        unmerged = self._stacked(self.edges)
         unmerged = Rows(without(unmerged.query, members.query, "__rank"), unmerged.columns)
         place = {name: name for name in ("_source", "_row", "__rank")}
         edges = Rows(sql.union(rows.select(self.columns, **place) for rows in (unmerged, groups)), unmerged.columns)
-        losers = self._keep(edge_ids.outranked(edges, hashes))
-        proposed = self._keep(edge_ids.derived(edges, losers, self.key, twins=self.settings.edge_merge.key == "none"))
+        losers = self.space.keep(edge_ids.outranked(edges, hashes))
+        proposed = self.space.keep(
+            edge_ids.derived(edges, losers, self.key, twins=self.settings.edge_merge.key == "none")
+        )
         held = edges.where("id is not null")
-        while self.engine.rows(f"select 1 from {(taken := self._keep(edge_ids.taken(proposed, held)))} limit 1"):
-            proposed = self._keep(edge_ids.derived_again(proposed, taken))
+        while self.engine.rows(f"select 1 from {(taken := self.space.keep(edge_ids.taken(proposed, held)))} limit 1"):
+            proposed = self.space.keep(edge_ids.derived_again(proposed, taken))
         return proposed
 
     def _singletons(self, filtered: SharedTable) -> SharedTable:
         query = loose_ends.NO_NODES
         if self.settings.singletons == "remove":
             nodes = without(self._nodes().query, self._ranked(filtered, ()).query, "__rank")
-            query = loose_ends.singletons(nodes, self._stacked_links(self.links))
+            query = loose_ends.singletons(nodes, self._stacked(self.edges).query)
         return self._save("singletons", query)
 
     def _placeholders(self) -> SharedTable:
         ends = {
             name: Rows(
                 f"""select m.*, '' as _file from ({pruning.missing_ends(fates)}) as m
-                    semi join ({links}) as l on l._row = m._row""",
+                    semi join ({edges.hashes}) as l on l._row = m._row""",
                 ("id",),
             )
-            for name, links in self.links.items()
+            for name, edges in self.edges.items()
             if self.settings.dangling == "placeholders" and (fates := fates_of(self.build, name))
         }
         query = (

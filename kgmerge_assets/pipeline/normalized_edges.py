@@ -1,33 +1,40 @@
 """`normalized_edges`: a source's edges with canonical endpoints."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
 from kgmerge_assets.pipeline.joined_graph import joined, joined_rows
 from kgmerge_assets.pipeline.rewrite import rewrite, rewrite_needs
-from kgmerge_assets.pipeline.stored import Table, store
+from kgmerge_assets.pipeline.stored import Table, digest_of, store
 from kgmerge_assets.schema import Column, Schema, unify
-from kgmerge_assets.stages import sides
-from kgmerge_assets.stages.endpoints import ENDS, TRIPLE, normalized_links, overlaid
+from kgmerge_assets.stages import endpoints, sides
+from kgmerge_assets.stages.edge_hashes import edge_hashes
+from kgmerge_assets.stages.endpoints import ENDS, TRIPLE
 from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.store.fingerprints import digest
 
 
 @dataclass(frozen=True)
 class NormalizedEdges:
-    # None for a source without edges.
-    links: Table | None
-    # The rewritten columns that the links hold beside the two ends.
-    carried: tuple[str, ...]
     columns: Schema
-    remapped: int
-    # Rewritten ends, by their prefix as written.
-    remapped_ends: dict[str, int]
-    # Edges whose two ends were different ids before mapping.
-    new_self_loops: int
     # The content of the wide rows under the links.
-    base: str
+    base: str = ""
+    # None for a source without edges.
+    links: Table | None = None
+    # The rewritten `id_columns` of every row, if the source has any.
+    carried: Table | None = None
+    # Whether some edges are turned to their canonical predicate.
+    turns: bool = False
+    remapped: int = 0
+    # Rewritten ends, by their prefix as written.
+    remapped_ends: dict[str, int] = field(default_factory=dict)
+    # For each end, no canonical id has another prefix than these.
+    prefixes: dict[str, list[str]] = field(default_factory=dict)
+    # Edges whose two ends were different ids before mapping.
+    new_self_loops: int = 0
 
 
 @partitioned(NormalizedEdges)
@@ -35,7 +42,7 @@ def normalized_edges(build: Build, name: str) -> Recipe[NormalizedEdges]:
     source = joined(build, name, "edges")
     columns = source.ingested.accepted.columns
     if not source.ingested.accepted.rows:
-        return Recipe({"its edges": columns}, lambda _: NormalizedEdges(None, (), columns, 0, {}, 0, ""))
+        return Recipe({"its edges": columns}, lambda _: NormalizedEdges(columns))
     needs = {
         "its edges": [source.content, source.ingested.accepted],
         **rewrite_needs(build, source.prefixes),
@@ -45,49 +52,68 @@ def normalized_edges(build: Build, name: str) -> Recipe[NormalizedEdges]:
 
 
 def _normalize(build: Build, name: str, folder: Path) -> NormalizedEdges:
-    engine, source = build.engine, joined(build, name, "edges")
-    edges, columns = joined_rows(build, name, "edges"), source.ingested.accepted.columns
-    id_columns = [column for column in edges.columns if column.lower() in map(str.lower, build.settings.id_columns)]
-    carried = tuple(column for column in id_columns if column not in TRIPLE)
-    edges = rewrite(build).of_columns(edges, carried)
+    engine, source, edges = build.engine, joined(build, name, "edges"), joined_rows(build, name, "edges")
+    summary = NormalizedEdges(source.ingested.accepted.columns, source.content)
+    if carried := _carried(build, edges):
+        query = rewrite(build).of_columns(edges, carried).select(carried, _row="_row")
+        summary = replace(summary, carried=store(engine, query, folder, "carried"))
+    edges = before_ends(build, name, summary, folder)
     if build.settings.biolink.canonical_predicates and engine.rows(
         f"{edges.where(sides.is_inverse(edges)).query} limit 1"
     ):
-        edges, changed = sides.canonical_direction(edges)
-        carried = tuple(column for column in dict.fromkeys([*carried, *changed]) if column not in ENDS)
-        columns = unify([sides.with_mirrors(columns), {"original_predicate": Column()}])
-    links = store(engine, normalized_links(edges, rewrite(build, source.prefixes), carried), folder, "links")
-    prefixes = ", ".join(
-        f"case when __former_{end} is not null then {sql.prefix(f'__former_{end}')} end" for end in ENDS
+        columns = unify([sides.with_mirrors(summary.columns), {"original_predicate": Column()}])
+        summary = replace(summary, turns=True, columns=columns)
+    used = {end: list(source.prefixes) if summary.turns else source.prefixes_in(end) for end in ENDS}
+    rewrites = {end: rewrite(build, used[end]) for end in ENDS}
+    edges = endpoints.normalized(before_ends(build, name, summary, folder), rewrites)
+    links = Table("links", source.ingested.accepted.rows, "")
+    engine.write(edge_hashes(edges, **endpoints.rewritten_ends()), links.path(folder))
+    respelt = {end: rewrites[end].spelling.of_prefixes(used[end]) for end in ENDS}
+    return _counted(build, replace(summary, links=links, prefixes=respelt), links.relation(engine, folder))
+
+
+def _counted(build: Build, summary: NormalizedEdges, links: str) -> NormalizedEdges:
+    """The summary with what its rewritten ends tell. They and the wide rows decide all else in the links."""
+    assert summary.links
+    found = build.engine.rows(f"""
+        select was_subject, was_object, {sql.prefix("new_subject")}, {sql.prefix("new_object")},
+            count(*), count(case when is_new_loop then 1 end), {digest_of("_row, new_subject, new_object")}
+        from ({endpoints.changed(f"select * from {links}")}) as t group by 1, 2, 3, 4 order by 1, 2, 3, 4""")
+    ends, prefixes = Counter[str](), {end: set(summary.prefixes[end]) for end in ENDS}
+    for row in found:
+        for end, was, now in zip(ENDS, row[:2], row[2:4], strict=True):
+            if was is not None:
+                ends[was] += row[4]
+                prefixes[end].add(now)
+    return replace(
+        summary,
+        links=replace(summary.links, digest=digest(found)),
+        remapped=sum(row[4] for row in found),
+        remapped_ends=dict(ends),
+        prefixes={end: sorted(each) for end, each in prefixes.items()},
+        new_self_loops=sum(row[5] for row in found),
     )
-    new_loop = "subject = object and coalesce(__former_subject, subject) <> coalesce(__former_object, object)"
-    rewritten = engine.rows(f"""
-        select {prefixes}, count(*), count(case when {new_loop} then 1 end) from {links.relation(engine, folder)}
-        where __former_subject is not null or __former_object is not null group by 1, 2 order by 1, 2""")
-    ends: dict[str, int] = {}
-    for *pair, count, _ in rewritten:
-        for prefix in pair:
-            if prefix is not None:
-                ends[prefix] = ends.get(prefix, 0) + count
-    remapped, loops = (sum(row[place] for row in rewritten) for place in (2, 3))
-    return NormalizedEdges(links, carried, columns, remapped, ends, loops, source.content)
 
 
-def all_links(build: Build, name: str) -> str:
-    """A query of the links of a source's edges."""
-    output = normalized_edges(build, name)
-    if output.summary.links is None:
-        return sql.empty({"_row": "bigint"} | dict.fromkeys([*TRIPLE, "__former_subject", "__former_object"], "text"))
-    return f"select * from {output.summary.links.relation(build.engine, output.folder)}"
+def _carried(build: Build, edges: Rows) -> list[str]:
+    named = set(map(str.lower, build.settings.id_columns)) - set(TRIPLE)
+    return [column for column in edges.columns if column.lower() in named]
 
 
-def wide_edges(build: Build, name: str, links: str) -> Rows:
-    """The whole rows of some of a source's links."""
-    return overlaid(joined_rows(build, name, "edges"), links, normalized_edges(build, name).summary.carried)
+def before_ends(build: Build, name: str, summary: NormalizedEdges, folder: Path) -> Rows:
+    """A source's edges with all that this stage does to them, except to rewrite their ends."""
+    edges = joined_rows(build, name, "edges")
+    if summary.carried:
+        edges = endpoints.with_columns_of(edges, summary.carried.relation(build.engine, folder), _carried(build, edges))
+    return sides.canonical_direction(edges) if summary.turns else edges
 
 
 def edge_columns(build: Build) -> Schema:
     """The columns of all sources' normalized edges."""
-    columns = unify(output.summary.columns for output in normalized_edges.each(build).values())
-    columns = unify([dict.fromkeys(("id", *TRIPLE), Column()), columns])
-    return unify([columns, {f"original_{end}": columns[end] for end in ENDS}])
+
+    def find() -> Schema:
+        columns = unify(output.summary.columns for output in normalized_edges.each(build).values())
+        columns = unify([dict.fromkeys(("id", *TRIPLE), Column()), columns])
+        return unify([columns, {f"original_{end}": columns[end] for end in ENDS}])
+
+    return build.once("edge columns", find)

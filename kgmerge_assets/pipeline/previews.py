@@ -5,9 +5,10 @@ from typing import Any
 
 from kgmerge_assets import sql
 from kgmerge_assets.pipeline.build import WHOLE, Build, Recipe, Stage, partitioned
+from kgmerge_assets.pipeline.chosen_edges import ChosenEdges
 from kgmerge_assets.pipeline.joined_graph import joined, joined_graph, joined_rows
 from kgmerge_assets.pipeline.merged_nodes import merged_nodes
-from kgmerge_assets.pipeline.normalized_edges import all_links, normalized_edges
+from kgmerge_assets.pipeline.normalized_edges import normalized_edges
 from kgmerge_assets.pipeline.pruned_graph import fates_of, pruned_graph
 from kgmerge_assets.schema import Kind
 from kgmerge_assets.stages.endpoints import TRIPLE
@@ -59,6 +60,6 @@ def _shown(build: Build, stage: str, source: str) -> tuple[str, dict[str, str]]:
         return f"({rows.query}) as t", plain(rows.columns)
     if stage == pruned_graph.name and (fates := fates_of(build, source)):
         return fates, plain(TRIPLE) | {"fate": "_fate", "missing": "_missing", "filter": "_filter"}
-    return f"({all_links(build, source)}) as t", plain(TRIPLE) | {
+    return f"({ChosenEdges(build, source).rows.query}) as t", plain(TRIPLE) | {
         f"former {end}": f"__former_{end}" for end in ("subject", "object")
     }

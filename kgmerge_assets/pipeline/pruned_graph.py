@@ -6,9 +6,10 @@ from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
+from kgmerge_assets.pipeline.chosen_edges import ChosenEdges
 from kgmerge_assets.pipeline.filtering import checked_filters, running
 from kgmerge_assets.pipeline.merged_nodes import known_ids, merged_nodes
-from kgmerge_assets.pipeline.normalized_edges import all_links, edge_columns, normalized_edges, wide_edges
+from kgmerge_assets.pipeline.normalized_edges import edge_columns, normalized_edges
 from kgmerge_assets.pipeline.stored import Table, store
 from kgmerge_assets.stages import filters, pruning
 from kgmerge_assets.stages.rows import Rows
@@ -53,15 +54,15 @@ def pruned_graph(build: Build, name: str) -> Recipe[PrunedGraph]:
 
 
 def _prune(build: Build, name: str, rules: filters.Numbered, folder: Path) -> PrunedGraph:
-    engine, links, ids = build.engine, all_links(build, name), known_ids(build)
-    filtered = None
+    engine, edges, ids = build.engine, ChosenEdges(build, name).rows, known_ids(build)
+    normalized, filtered = normalized_edges(build, name), None
     if rules:
-        edges = wide_edges(build, name, links)
-        edges = Rows(f"select *, {sql.text(name)} as __sources from ({edges.query}) as t", edges.columns)
-        filtered = filters.first_removals(rules, edges, "_row", edge_columns(build), ids)
-    with running(rule for _, rule in rules), engine.kept(pruning.lost_ids(links, ids)) as lost:
-        query = pruning.fates(links, lost, filtered, build.settings.filters, prune=build.settings.dangling == "prune")
-        fates, base = store(engine, query, folder, "fates"), normalized_edges(build, name).content
+        named = Rows(f"select *, {sql.text(name)} as __sources from ({edges.query}) as t", edges.columns)
+        filtered = filters.first_removals(rules, named, "_row", edge_columns(build), ids)
+    known = {end: sql.narrowed(f"({ids})", "id", prefixes) for end, prefixes in normalized.summary.prefixes.items()}
+    query = pruning.fates(edges.query, known, filtered, build.settings.filters, build.settings.dangling == "prune")
+    with running(rule for _, rule in rules):
+        fates, base = store(engine, query, folder, "fates"), normalized.content
     if not fates.rows:
         return PrunedGraph(base)
     relation = fates.relation(engine, folder)
@@ -88,9 +89,9 @@ def fates_of(build: Build, name: str) -> str | None:
     return output.summary.fates.relation(build.engine, output.folder) if output.summary.fates else None
 
 
-def kept_links(build: Build, name: str) -> str:
-    """A query of the links that pruning keeps."""
-    links, summary = all_links(build, name), pruned_graph(build, name).summary
+def kept_edges(build: Build, name: str) -> ChosenEdges:
+    """The edges that pruning keeps."""
+    edges, summary = ChosenEdges(build, name), pruned_graph(build, name).summary
     if not summary.dangling and not summary.filtered:
-        return links
-    return pruning.without(links, f"select _row from {fates_of(build, name)} where _fate <> {sql.text(pruning.LOOSE)}")
+        return edges
+    return edges.without(f"select _row from {fates_of(build, name)} where _fate <> {sql.text(pruning.LOOSE)}")

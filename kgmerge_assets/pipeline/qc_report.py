@@ -16,8 +16,6 @@ from kgmerge_assets.schema import KINDS
 
 @dataclass(frozen=True)
 class SourceReport:
-    """For a source with edges, the stage's folder holds `source_figures.EDGE_HASHES`."""
-
     ledger: tuple[LedgerRow, ...]
     findings: Findings
 
@@ -31,10 +29,10 @@ def qc_report(build: Build, name: str) -> Recipe[SourceReport]:
         "gates.required_fields": required and [required.nodes, required.edges],
     }
 
-    def make(folder: Path) -> SourceReport:
+    def make(_: Path) -> SourceReport:
         rows, placeholders = ledger_rows(graph, name), graph.edges.placeholders.rows_of(name)
         added = {"nodes": placeholders, "placeholder_nodes": placeholders, "loose_edges": loose_edges(build, name)}
-        parts = [Findings(ledger_figures(rows)), Findings(added), source_findings(graph, name, rows, folder)]
+        parts = [Findings(ledger_figures(rows)), Findings(added), source_findings(graph, name, rows)]
         return SourceReport(rows, Findings.sum(parts))
 
     return Recipe(needs, make)

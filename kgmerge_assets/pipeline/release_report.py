@@ -19,7 +19,6 @@ from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.repairs import find_repairs
 from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, TOTALLED, Repair, Report
-from kgmerge_assets.qc.source_figures import EDGE_HASHES, all_hashes
 from kgmerge_assets.qc.statements import Statements
 from kgmerge_assets.qc.tally import Findings, Tally, collect
 from kgmerge_assets.qc.topology import Topology
@@ -70,9 +69,12 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
     rows, baseline = ledger(build), _baseline(graph)
     sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
     found = Findings.sum(sources.values())
-    shape, loose = _shape(graph)
+    with Workspace(build.engine) as space:
+        hashes = graph.all_hashes(space)
+        shape, loose = _shape(graph, hashes)
+        statements = _statements(graph, hashes, found)
     missed, repairs = _dangling(graph)
-    found = Findings.sum([found, shape, _statements(graph, found), conflicts.merge_findings(graph), missed])
+    found = Findings.sum([found, shape, statements, conflicts.merge_findings(graph), missed])
     results = [
         checks.ledger_balances(rows),
         checks.ids_are_unique(found),
@@ -100,26 +102,18 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
     )
 
 
-def _edge_hashes(graph: Graph) -> str:
-    build = graph.build
-    return all_hashes(
-        {name: build.engine.scan([qc_report(build, name).folder / EDGE_HASHES]) for name in graph.sources("edges")},
-        build.project.ranks,
-    )
-
-
-def _shape(graph: Graph) -> tuple[Findings, Tally]:
+def _shape(graph: Graph, hashes: str) -> tuple[Findings, Tally]:
     """With the edges that pruning should have taken."""
     with Workspace(graph.build.engine) as space:
-        topology = Topology(graph, _edge_hashes(graph), space)
+        topology = Topology(graph, hashes, space)
         found = topology.findings()
         is_wrong = found.figures["edges_without_a_node"] and graph.build.settings.dangling != "keep"
         return found, topology.loose_edges() if is_wrong else Tally()
 
 
-def _statements(graph: Graph, counted: Findings) -> Findings:
+def _statements(graph: Graph, hashes: str, counted: Findings) -> Findings:
     with Workspace(graph.build.engine) as space:
-        edges = Statements(graph, _edge_hashes(graph), space)
+        edges = Statements(graph, hashes, counted.figures.get("edges", 0), space)
         denied = [edges.contradictions()] if counted.figures.get("negated_edges") else []
         return Findings.sum([edges.repeated_ids(), edges.apart(), *denied])
 

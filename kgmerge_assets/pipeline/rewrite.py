@@ -1,7 +1,8 @@
 """The part of `id_map` that some rows can feel, so that other changes to it leave those rows' stages alone."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
+from kgmerge_assets import sql
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.pipeline.id_map import id_map
 from kgmerge_assets.stages.identifiers import Rewrite
@@ -19,10 +20,12 @@ def rewrite_needs(build: Build, prefixes: Iterable[str]) -> dict[str, object]:
     return {"id_map": [id_map(build).summary.pairs_digest, spelling], "id_columns": columns}
 
 
-def rewrite(build: Build, prefixes: Iterable[str] | None = None) -> Rewrite:
+def rewrite(build: Build, prefixes: Collection[str] | None = None) -> Rewrite:
     """How to rewrite ids with these prefixes, or any ids."""
-    output = id_map(build)
-    mappings = output.summary.mappings
-    return Rewrite(
-        _spelling(build, prefixes), mappings.relation(build.engine, output.folder) if mappings.rows else None
-    )
+    output, spelling = id_map(build), _spelling(build, prefixes)
+    if not output.summary.mappings.rows:
+        return Rewrite(spelling, None)
+    mappings = output.summary.mappings.relation(build.engine, output.folder)
+    if prefixes is not None:
+        mappings = sql.narrowed(mappings, "object_id", spelling.of_prefixes(prefixes))
+    return Rewrite(spelling, mappings)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kgmerge_assets import sql
+from kgmerge_assets.pipeline.chosen_edges import ChosenEdges
 from kgmerge_assets.pipeline.graph import Graph
-from kgmerge_assets.pipeline.normalized_edges import all_links, wide_edges
 from kgmerge_assets.pipeline.pruned_graph import fates_of, pruned_graph
 from kgmerge_assets.schema import Kind
 from kgmerge_assets.stages import pruning
@@ -70,9 +70,6 @@ def _chosen(graph: Graph, table: RowTable, source: str, verdicts: str) -> Rows:
     if table.kind == "nodes":
         rows = Rows(graph.part(graph.nodes.nodes, source), tuple(graph.nodes.columns))
     else:
-        links = (
-            f"select l.* from ({all_links(graph.build, source)}) as l semi join ({verdicts}) as v on v._row = l._row"
-        )
-        rows = wide_edges(graph.build, source, links)
+        rows = ChosenEdges(graph.build, source).only(verdicts).rows
     picked = ", ".join(["t.*", *(f"v.{name}" for name in table.extra)])
     return Rows(f"select {picked} from ({rows.query}) as t join ({verdicts}) as v on v._row = t._row", rows.columns)

@@ -18,8 +18,11 @@ class Table:
     rows: int
     digest: str
 
+    def path(self, folder: Path) -> Path:
+        return folder / f"{self.name}.parquet"
+
     def relation(self, engine: Engine, folder: Path) -> str:
-        return engine.scan([folder / f"{self.name}.parquet"])
+        return engine.scan([self.path(folder)])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from kgmerge_assets import sql
 from kgmerge_assets.pipeline.build import Build
-from kgmerge_assets.pipeline.joined_graph import joined_rows
 from kgmerge_assets.pipeline.pruned_graph import fates_of, pruned_graph
 from kgmerge_assets.qc.tally import SAMPLES, Listing, counted
 from kgmerge_assets.stages import pruning
@@ -55,9 +54,8 @@ def source_listings(build: Build, source: str) -> dict[str, Listing]:
         select min(_row) as _row from ({edges}) as t
         group by {", ".join(prefixes.values())} order by count(*) desc, 1 limit {SAMPLES}"""
     samples = f"""
-        select e._file as file, e.{sql.LINE} as line, {sql.names(TRIPLE, "d")}, d._missing as missing, 1 as n
-        from ({edges}) as d semi join ({firsts}) as f on f._row = d._row
-        join ({joined_rows(build, source, "edges").query}) as e on e._row = d._row"""
+        select d._file as file, d.{sql.LINE} as line, {sql.names(TRIPLE, "d")}, d._missing as missing, 1 as n
+        from ({edges}) as d semi join ({firsts}) as f on f._row = d._row"""
     return {
         "dangling_prefixes": counted(edges, {"source": sql.text(source), **prefixes}),
         "dangling_samples": Listing(samples, ("file", "line", *TRIPLE, "missing"), SAMPLES, is_counted=False),

@@ -1,26 +1,21 @@
 """What one source's share of the graph holds. These figures are cached with the source, and add up for the whole."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable
 
-from kgmerge_assets import biolink, sql
+from kgmerge_assets import sql
 from kgmerge_assets.pipeline.graph import Graph
 from kgmerge_assets.pipeline.normalized_edges import normalized_edges
 from kgmerge_assets.qc import dangling, required_fields, set_aside, vocabulary
 from kgmerge_assets.qc.ledger import LedgerRow
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted, sampled
-from kgmerge_assets.schema import Column
-from kgmerge_assets.stages.edge_key import EdgeKey
-from kgmerge_assets.stages.endpoints import TRIPLE
-from kgmerge_assets.stages.rows import Rows, rank
+from kgmerge_assets.stages.edge_hashes import PROVENANCE
+from kgmerge_assets.stages.endpoints import ENDS, IS_NEW_LOOP
+from kgmerge_assets.stages.rows import Rows
 
-# A few numbers for each of the source's edges, which spare the whole graph's report a second look at the wide rows.
-EDGE_HASHES = "edge_hashes.parquet"
-PROVENANCE = ("primary_knowledge_source", "knowledge_level", "agent_type")
 _SUM = "sum(n)"
 
 
-def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow], folder: Path) -> Findings:
+def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow]) -> Findings:
     listings = dangling.source_listings(graph.build, source) | required_fields.listings(graph.build, source)
     listings |= set_aside.listings(graph, ledger)
     shared = {}
@@ -28,10 +23,9 @@ def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow], fold
         shared["node_counts"] = _node_counts(graph.share(source, "nodes"))
         listings |= _node_listings()
     if source in graph.sources("edges"):
-        graph.build.engine.write(_edge_hashes(graph.share(source, "edges")), folder / EDGE_HASHES)
         shared["edge_counts"] = f"""
             select predicate, knowledge_source, lacks, negated, count(*) as n
-            from {graph.build.engine.scan([folder / EDGE_HASHES])} group by 1, 2, 3, 4"""
+            from ({graph.hashes(source)}) as t group by 1, 2, 3, 4"""
         listings |= _edge_listings() | _self_loops(graph, source)
     return _judged(collect(graph.build.engine, listings, shared).tables)
 
@@ -52,31 +46,6 @@ def _node_listings() -> dict[str, Listing]:
     }
 
 
-def _edge_hashes(edges: Rows) -> str:
-    """The triple and `context` together name an edge's statement. `lacks` has a bit for each of `PROVENANCE`."""
-    # As sets, a plain value and a one-item list are equal, so the other sources' column types do not matter.
-    qualifiers = {name: Column(is_list=True) for name in sorted(edges.columns) if biolink.is_qualifier(name)}
-    qualified = EdgeKey(qualifiers).exact(edges) if qualifiers else "''"
-    negated = f"coalesce({edges.value('negated')} = 'true', false)"
-    knowledge_source = edges.value("primary_knowledge_source")
-    lacks = (f"case when {edges.value(name)} is null then {1 << bit} else 0 end" for bit, name in enumerate(PROVENANCE))
-    return f"""
-        select _row, hash({edges.value("id")}) as id, hash(subject) as subject, hash(object) as object,
-            hash({knowledge_source}, {qualified}, {negated}) as context, {negated} as negated,
-            predicate, {knowledge_source} as knowledge_source, {" + ".join(lacks)} as lacks
-        from ({edges.query}) as t"""
-
-
-def all_hashes(relations: Mapping[str, str], ranks: Mapping[str, int]) -> str:
-    """The sources' `EDGE_HASHES` as one query, with `_source`, its `__place` among the sources, and `__rank`."""
-    relations = relations or {"": f"({_edge_hashes(Rows.none(TRIPLE))})"}
-    return sql.union(
-        f"select *, {sql.text(name)} as _source, {place} as __place, {rank(place)} as __rank from {relation} as t"
-        for name, relation in relations.items()
-        for place in [ranks.get(name, 0)]
-    )
-
-
 def _edge_listings() -> dict[str, Listing]:
     rows = "select * from edge_counts"
     return {
@@ -89,10 +58,8 @@ def _edge_listings() -> dict[str, Listing]:
 def _self_loops(graph: Graph, source: str) -> dict[str, Listing]:
     if not normalized_edges(graph.build, source).summary.new_self_loops:
         return {}
-    written = {end: f"coalesce(__former_{end}, {end})" for end in ("subject", "object")}
-    loops = f"""
-        select * from ({graph.links(source)}) as t
-        where subject = object and {written["subject"]} <> {written["object"]}"""
+    written = {end: f"coalesce(__former_{end}, {end})" for end in ENDS}
+    loops = graph.first_rows(source).rows.where(IS_NEW_LOOP).query
     values = {"source": sql.text(source), "node": "subject", "subject": written["subject"], "predicate": "predicate"}
     return {"self_loops_by_mapping": sampled(loops, values | {"object": written["object"]})}
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.pipeline.chosen_edges import ChosenEdges
 from kgmerge_assets.pipeline.graph import Graph
-from kgmerge_assets.pipeline.normalized_edges import all_links, wide_edges
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Listing, Tally, collect, counted
 from kgmerge_assets.stages.edge_key import EdgeKey, is_in_statement
 from kgmerge_assets.stages.endpoints import TRIPLE
-from kgmerge_assets.stages.rows import Rows, of_source, stacked
+from kgmerge_assets.stages.rows import Rows, stacked, unranked
 
 # Comparing whole rows is dear, so only so many values are compared. The first statements in rank order are taken.
 MOST_COMPARED = 200_000
@@ -17,39 +17,41 @@ NO_COLUMN = "(no column that keeps edges apart)"
 
 
 class Statements:
-    """`hashes` is a query of all sources' `source_figures.EDGE_HASHES`, with `_source` and `__rank`."""
+    """`hashes` is the graph's `all_hashes`, of `size` edges."""
 
-    def __init__(self, graph: Graph, hashes: str, space: Workspace) -> None:
-        self.graph, self.engine, self.space = graph, graph.build.engine, space
+    def __init__(self, graph: Graph, hashes: str, size: int, space: Workspace) -> None:
+        self.graph, self.engine, self.size, self.space = graph, graph.build.engine, size, space
         self.hashes = f"""
-            select _source, _row, __rank, id, negated, hash(subject, predicate, object) as triple,
+            select __rank, id, negated, hash(subject, predicate, object) as triple,
                 hash(subject, predicate, object, context) as statement
             from ({hashes}) as t"""
 
+    def _repeated(self, column: str) -> str:
+        return self.space.repeated(
+            f"select {column} as h from ({self.hashes}) as t where {column} is not null", self.size
+        )
+
     def repeated_ids(self) -> Findings:
-        doubtful = self.space.keep(f"select id from ({self.hashes}) as t group by id having count(*) > 1")
+        doubtful = self._repeated("id")
         if not self.space.count(doubtful):
             return Findings()
         # Different ids can have one hash.
         ids = f"""
             select e.id, count(*) as n from ({self.graph.whole("edges", ("id",)).query}) as e
-            semi join {doubtful} as d on d.id = hash(e.id) group by e.id having count(*) > 1"""
+            semi join {doubtful} as d on d.h = hash(e.id) group by e.id having count(*) > 1"""
         return collect(self.engine, {"repeated_edge_ids": Listing(ids, ("id",), SAMPLES)})
 
     def contradictions(self) -> Findings:
         """The triples that are both asserted and negated."""
         denied = self.space.keep(f"select distinct triple from ({self.hashes}) as t where negated")
-        places = self.space.keep(f"""
-            select h._source, h._row, h.negated from ({self.hashes}) as h
-            semi join {denied} as d on d.triple = h.triple
+        places = self._places(f"""
+            select h.__rank, h.negated from ({self.hashes}) as h semi join {denied} as d on d.triple = h.triple
             qualify count(case when not h.negated then 1 end) over (partition by h.triple) > 0""")
-        if not (sources := self._sources_in(places)):
+        if not (rows := self._rows(places)):
             return Findings()
-        links = sql.union(
-            f"""select p._source, p.negated, {sql.names(TRIPLE, "l")} from ({self.graph.links(source)}) as l
-                join ({of_source(places, source)}) as p on p._row = l._row and l.{span}"""
-            for source, span in sources.items()
-        )
+        links = f"""
+            select e._source, p.negated, {sql.names(TRIPLE, "e")} from ({self._stacked(rows, TRIPLE)}) as e
+            join {places} as p on p.__rank = e.__rank"""
         query = f"""
             select {sql.names(TRIPLE)}, min(case when not negated then _source end) as asserted_by,
                 min(case when negated then _source end) as negated_by, 1 as n
@@ -59,42 +61,43 @@ class Statements:
 
     def apart(self) -> Findings:
         """The statements that several edges make, and the columns that kept those edges apart."""
-        shared = self.space.keep(
-            f"select statement, count(*) as n from ({self.hashes}) as t group by statement having count(*) > 1"
-        )
+        shared = self._repeated("statement")
         [(statements, edges)] = self.engine.rows(f"select count(*), coalesce(sum(n), 0) from {shared}")
         figures = {"shared_statements": statements, "edges_sharing_a_statement": int(edges)}
         if not statements:
             return Findings(figures)
         key = EdgeKey.of(self.graph.columns["edges"], self.graph.build.settings.edge_merge)
         most = max(MOST_COMPARED // len(key.columns), 2)
-        firsts = f"""
-            select h.statement, min(h.__rank) as first from ({self.hashes}) as h
-            semi join {shared} as s on s.statement = h.statement group by 1 order by 2 limit {most}"""
-        places = self.space.keep(f"""
-            select h._source, h._row, h.statement from ({self.hashes}) as h
-            join ({firsts}) as s on s.statement = h.statement
-            order by s.first, h.__rank limit {most}""")
+        places = self._places(f"""
+            select __rank, statement from (
+                select t.__rank, t.statement, min(t.__rank) over (partition by t.statement) as first
+                from ({self.hashes}) as t semi join {shared} as s on s.h = t.statement
+            ) as t order by first, __rank limit {most}""")
         compared, differing = self._differences(places, key)
         return Findings(figures | {"compared_statements": compared}, {"apart_by_column": differing})
 
-    def _sources_in(self, places: str) -> dict[str, str]:
-        """Each with a condition on `_row` that spares reading most of it."""
-        spans = self.engine.rows(f"select _source, min(_row), max(_row) from {places} group by 1 order by 1")
-        return {name: f"_row between {first} and {last}" for name, first, last in spans}
+    def _places(self, ranks: str) -> str:
+        return self.space.keep(unranked(ranks))
+
+    def _rows(self, places: str) -> dict[str, Rows]:
+        """The rows that were read at these places. A merged edge agrees with its first row on the whole key."""
+        build, names = self.graph.build, list(self.graph.build.project.sources)
+        return {
+            names[place]: ChosenEdges(build, names[place])
+            .only(f"select _row from {places} where __place = {place}")
+            .rows
+            for (place,) in self.engine.rows(f"select distinct __place from {places} order by 1")
+        }
+
+    def _stacked(self, rows: Mapping[str, Rows], columns: Iterable[str]) -> str:
+        return stacked(rows, columns, self.graph.build.project.ranks).query
 
     def _differences(self, places: str, key: EdgeKey) -> tuple[int, Tally]:
-        # A merged edge agrees with its first row on the whole key, so the rows that were read will do.
-        build, picked = self.graph.build, {}
-        for source, span in self._sources_in(places).items():
-            links = f"""
-                select l.* from ({all_links(build, source)}) as l
-                semi join ({of_source(places, source)}) as p on p._row = l._row"""
-            picked[source] = wide_edges(build, source, links).where(span)
+        picked = self._rows(places)
         columns = [name for name in key.columns if any(rows.has(name) for rows in picked.values())]
         query = f"""
-            select e.*, p.statement as __statement from ({stacked(picked, columns, build.project.ranks).query}) as e
-            join {places} as p on p._source = e._source and p._row = e._row"""
+            select e.*, p.statement as __statement from ({self._stacked(picked, columns)}) as e
+            join {places} as p on p.__rank = e.__rank"""
         rows = Rows(f"select * from {self.space.keep(query)}", tuple(columns))
         parts = {name: part for name, part in key.parts(rows).items() if not is_in_statement(name)}
         found = collect(self.engine, _differing(rows, parts)).tables

@@ -7,6 +7,7 @@ from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import SAMPLES, Findings, Listing, Tally, collect, counted, sampled
 from kgmerge_assets.stages.components import components, numbered
 from kgmerge_assets.stages.endpoints import TRIPLE
+from kgmerge_assets.stages.rows import PLACE
 
 HUBS = 20
 _MOST_PATTERNS = 100_000
@@ -19,7 +20,7 @@ class Topology:
     """
 
     def __init__(self, graph: Graph, hashes: str, space: Workspace) -> None:
-        """`hashes` is a query of all sources' `source_figures.EDGE_HASHES`, with their source's `__place`."""
+        """`hashes` is the graph's `all_hashes`."""
         self.graph, self.engine, self.space, self.hashes = graph, graph.build.engine, space, hashes
         nodes = graph.whole("nodes", ("id", "name", "category", "deprecated"))
         deprecated = f"coalesce({sql.one_of('lower(deprecated)', ('true', 't', 'yes', '1'))}, false)"
@@ -36,7 +37,7 @@ class Topology:
         first = f"(select * from {self.nodes} qualify row_number() over (partition by hashed order by id) = 1)"
         ends = first if self.has_twins else self.nodes
         self.links = space.keep(f"""
-            select l.__place as source, s.n as a, o.n as b,
+            select cast({PLACE} as integer) as source, s.n as a, o.n as b,
                 s.kind as a_kind, o.kind as b_kind, hash(l.predicate) as predicate
             from ({hashes}) as l
             left join {ends} as s on s.hashed = l.subject left join {ends} as o on o.hashed = l.object""")

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.formats import arrays
 
 # The most links held in this process. A cluster first contracts a larger graph; one machine takes it in slices.
 MOST_COLLECTED = 10_000_000
@@ -73,9 +74,4 @@ def _labels(slices: Iterable[pa.Table], nodes: int) -> pa.Table:
             np.minimum.at(root, np.maximum(a, b), np.minimum(a, b))
             while not np.array_equal(above := root[root], root):
                 root = above
-    return pa.table({"n": _arrow(np.arange(nodes)), "component": _arrow(root)})
-
-
-def _arrow(numbers: np.ndarray) -> pa.Array:
-    # `pyarrow.array` would import pandas.
-    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers.astype(np.int64))])
+    return pa.table({"n": arrays.numbers(np.arange(nodes, dtype=np.int32)), "component": arrays.numbers(root)})

@@ -7,15 +7,8 @@ from kgmerge_assets.stages.rows import Rows
 NONE = sql.empty({"_source": "text", "_row": "bigint", "__rank": "bigint", "__had_id": "boolean", "id": "text"})
 
 
-def doubtful(edges: Rows) -> str:
-    """Hashes `h` of ids that several rows may share, and a null if some row has no id."""
-    return f"""
-        select h from (select case when id is not null then hash(id) end as h from ({edges.query}) as t) as t
-        group by h having count(*) > 1 or h is null"""
-
-
 def outranked(edges: Rows, hashes: str) -> str:
-    """`__rank` of each edge whose id a higher-ranked edge holds."""
+    """`__rank` of each edge whose id a higher-ranked edge holds. `hashes` has those `h` of ids that may repeat."""
     return f"""
         select __rank from (
             select e.__rank, min(e.__rank) over (partition by e.id) as holder

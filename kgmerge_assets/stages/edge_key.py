@@ -48,7 +48,7 @@ class EdgeKey:
         return cls({name: present[name] for name in sorted(present, key=str.lower) if counts(name)}, either_direction)
 
     def coarse(self) -> str:
-        """A hash of a link that is equal wherever the key is. It finds the few rows worth comparing in full."""
+        """A hash over `edge_hashes` that is equal wherever the key is. It finds the few rows worth comparing."""
         if self.either_direction:
             return "hash(least(subject, object), predicate, greatest(subject, object))"
         return "hash(subject, predicate, object)"

@@ -9,14 +9,6 @@ from kgmerge_assets.stages.rows import Rows
 from kgmerge_assets.stages.sides import turned
 
 
-def crowded(links: str, key: EdgeKey) -> str:
-    """`__rank` of the links whose coarse key another link shares."""
-    return f"""
-        with hashed as (select __rank, {key.coarse()} as h from ({links}) as t)
-        select l.__rank from hashed as l
-        semi join (select h from hashed group by h having count(*) > 1) as c on c.h = l.h"""
-
-
 def keyed(candidates: Rows, key: EdgeKey) -> str:
     return f"select *, {key.exact(candidates)} as __key from ({candidates.query}) as t"
 

@@ -1,10 +1,10 @@
 """Edges with canonical endpoints.
 
-Wide rows are never stored twice. A *link* is the narrow part of an edge: `_row`, `subject`, `predicate`, `object`
-and whichever other columns were rewritten. `overlaid` puts links and wide rows together again.
+Wide rows are never stored twice. An edge's *link* is its `edge_hashes`, with the ends that were rewritten.
+`overlaid` puts links and wide rows together again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from kgmerge_assets import sql
 from kgmerge_assets.stages.identifiers import Rewrite, former
@@ -12,28 +12,53 @@ from kgmerge_assets.stages.rows import Rows
 
 ENDS = ("subject", "object")
 TRIPLE = ("subject", "predicate", "object")
+# Whether mapping made one node of an edge's two ends.
+IS_NEW_LOOP = "subject = object and coalesce(__former_subject, subject) <> coalesce(__former_object, object)"
 
 
-def normalized_links(edges: Rows, rewrite: Rewrite, carried: Iterable[str]) -> str:
-    """Links with canonical ends, and `__former_subject` and `__former_object` where those were rewritten."""
-    values = {"_row": "e._row"} | {name: edges.value(name, "e") for name in (*TRIPLE, *carried)}
-    joins = []
+def normalized(edges: Rows, rewrites: Mapping[str, Rewrite]) -> Rows:
+    """The edges with canonical ends, and `__former_subject` and `__former_object` where those were rewritten."""
+    values, formers, joins = edges.values("e"), {}, []
     for end in ENDS:
-        values[end], join = rewrite.lookup(f"e.{end}", f"{end}_map")
-        values[f"__former_{end}"] = former(f"e.{end}", values[end])
+        values[end], join = rewrites[end].lookup(f"e.{end}", f"{end}_map")
+        formers[f"__former_{end}"] = former(f"e.{end}", values[end])
         joins.append(join)
-    return f"select {sql.select_list(values)} from ({edges.query}) as e {' '.join(joins)}"
+    query = f"select e._row, e._file, {sql.select_list(values | formers)} from ({edges.query}) as e {' '.join(joins)}"
+    return Rows(query, edges.columns)
 
 
-def overlaid(edges: Rows, links: str, carried: Iterable[str]) -> Rows:
-    """The wide rows of these links. A rewritten end fills `original_*`, unless the input already had."""
-    narrow = {name.lower(): name for name in (*ENDS, *carried)}
-    values = {name: value for name, value in edges.values("e").items() if name.lower() not in narrow}
-    values |= {name: sql.names([name], "l") for name in narrow.values()}
+def rewritten_ends() -> dict[str, str]:
+    """What a link notes of `normalized` edges: each rewritten end as `new_*`, and its prefix before as `was_*`."""
+    values = {"is_new_loop": IS_NEW_LOOP}
     for end in ENDS:
+        is_rewritten = f"__former_{end} is not null"
+        values[f"new_{end}"] = sql.case([(is_rewritten, end)])
+        values[f"was_{end}"] = sql.case([(is_rewritten, sql.prefix(f"__former_{end}"))])
+    return values
+
+
+def changed(links: str) -> str:
+    return f"select * from ({links}) as t where new_subject is not null or new_object is not null"
+
+
+def overlaid(edges: Rows, links: str | None) -> Rows:
+    """The `normalized` edges again, from their links. A rewritten end fills `original_*`, unless the input had."""
+    values, formers = edges.values("e"), {}
+    for end in ENDS:
+        was = sql.case([(f"l.new_{end} is not null", f"e.{end}")]) if links else sql.NULL_TEXT
         given = values.get(f"original_{end}")
-        values[f"original_{end}"] = f"coalesce({given}, l.__former_{end})" if given else f"l.__former_{end}"
+        values[end] = f"coalesce(l.new_{end}, e.{end})" if links else values[end]
+        values[f"original_{end}"] = f"coalesce({given}, {was})" if given else was
+        formers[f"__former_{end}"] = was
+    join = f"left join ({changed(links)}) as l on l._row = e._row" if links else ""
+    query = f"select e._row, e._file, {sql.select_list(values | formers)} from ({edges.query}) as e {join}"
+    return Rows(query, tuple(values))
+
+
+def with_columns_of(edges: Rows, others: str, columns: Iterable[str]) -> Rows:
+    """The edges with these columns taken from a relation that has a row for each of them."""
+    values = edges.values("e") | {name: sql.names([name], "o") for name in columns}
     query = f"""
         select e._row, e._file, {sql.select_list(values)}
-        from ({edges.query}) as e join ({links}) as l on l._row = e._row"""
-    return Rows(query, tuple(values))
+        from ({edges.query}) as e join {others} as o on o._row = e._row"""
+    return Rows(query, edges.columns)

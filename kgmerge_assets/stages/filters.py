@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from kgmerge_assets import biolink, sql
 from kgmerge_assets.project.filters import Filter, Match, Pattern
-from kgmerge_assets.schema import Column, Kind
-from kgmerge_assets.stages.prefix_counts import ID_COLUMNS
+from kgmerge_assets.schema import ID_COLUMNS, Column, Kind
 from kgmerge_assets.stages.rows import Rows
 from kgmerge_assets.stages.typed import typed_query
 

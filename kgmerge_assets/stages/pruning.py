@@ -1,6 +1,6 @@
 """Splitting a source's edges into kept, filtered and dangling."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kgmerge_assets import sql
 from kgmerge_assets.project.filters import Filter
@@ -12,37 +12,26 @@ DANGLING = "dangling"
 LOOSE = "loose"
 
 
-def lost_ids(links: str, ids: str) -> str:
-    """The ends that are no node: `id`, and `__rule` if a filter removed the node. `ids` is `known_ids`.
+def fates(edges: str, ids: Mapping[str, str], filtered: str | None, rules: Sequence[Filter], prune: bool) -> str:
+    """The edges that are filtered or lack an end, with their ends, `_fate`, `_filter` and `_missing`.
 
-    Looking up each distinct end, and then joining the few that are lost, is twice as fast as looking up every end.
-    """
-    ends = f"select subject as id from ({links}) as t union select object from ({links}) as t"
-    return f"""
-        select e.id, gone.__rule
-        from ({without(ends, f"select id from ({ids}) as t where __rule is null", "id")}) as e
-        left join (select * from ({ids}) as t where __rule is not null) as gone on gone.id = e.id"""
-
-
-def fates(links: str, lost: str, filtered: str | None, rules: Sequence[Filter], prune: bool) -> str:
-    """The links that are filtered or lack an end, with `_fate`, `_filter` and `_missing`.
-
-    `lost` is the relation of `lost_ids`. `filtered` has the `__key` and `__rule` of the edges that filters match.
-    A filter goes before a missing end, and an earlier filter before a later one.
+    `ids` has for each end a relation of `known_ids`. `filtered` has the `__key` and `__rule` of the edges that filters
+    match. A filter goes before a missing end, and an earlier filter before a later one.
     """
     first_rule = f"least(s.__rule, o.__rule{', f.__rule' if filtered else ''})"
-    subject, object_ = (f"{end}.id is not null and {end}.__rule is null" for end in "so")
+    subject, object_ = "s.__known is null", "o.__known is null"
+    known = {end: f"(select id, __rule, true as __known from {relation} as t)" for end, relation in ids.items()}
     missing = sql.case([(f"{subject} and {object_}", "'both'"), (subject, "'subject'"), (object_, "'object'")])
     fate = sql.case([("__rule is not null", sql.text(FILTERED))], sql.text(DANGLING if prune else LOOSE))
     return f"""
         with judged as (
-            select l._row, l.subject, l.predicate, l.object, l.__former_subject, l.__former_object,
+            select l._row, l._file, l.subject, l.predicate, l.object, l.__former_subject, l.__former_object,
                 {first_rule} as __rule, {missing} as _missing
-            from ({links}) as l
-            left join {lost} as s on s.id = l.subject
-            left join {lost} as o on o.id = l.object
+            from ({edges}) as l
+            left join {known["subject"]} as s on s.id = l.subject
+            left join {known["object"]} as o on o.id = l.object
             {f"left join ({filtered}) as f on f.__key = l._row" if filtered else ""})
-        select _row, subject, predicate, object, __former_subject, __former_object, _missing,
+        select _row, _file, subject, predicate, object, __former_subject, __former_object, _missing,
             {fate} as _fate, {rule_name(rules, "__rule")} as _filter
         from judged where __rule is not null or _missing is not null"""
 

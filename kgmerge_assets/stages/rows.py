@@ -7,6 +7,9 @@ from functools import cached_property
 from kgmerge_assets import sql
 from kgmerge_assets.schema import ROW_BITS
 
+# The place among the sources, of a row that was read.
+PLACE = f"(__rank >> {ROW_BITS})"
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -57,6 +60,14 @@ def rank(place: int) -> str:
     return f"cast({place << ROW_BITS} as bigint) + _row"
 
 
+def with_ranks(relation: str, ranks: Mapping[str, int]) -> str:
+    """A query of the relation's rows, which have `_source` and `_row`, with their `__rank`."""
+    starts = ((source, place << ROW_BITS) for source, place in ranks.items())
+    return f"""
+        select t.*, p.start + t._row as __rank from {relation} as t
+        join ({sql.literal_rows({"source": "text", "start": "bigint"}, starts)}) as p on p.source = t._source"""
+
+
 def appended(first: Rows, second: Rows) -> Rows:
     """Two queries of one source as one, with the columns of both."""
     columns = (*first.columns, *(name for name in second.columns if not first.has(name)))
@@ -68,5 +79,5 @@ def of_source(relation: str, source: str) -> str:
 
 
 def unranked(ranks: str) -> str:
-    """Each `__rank` as its source's `__place` and its `_row`."""
-    return f"select __rank >> {ROW_BITS} as __place, __rank % {1 << ROW_BITS} as _row from ({ranks}) as t"
+    """The rows, with each `__rank` also as its source's `__place` and its `_row`."""
+    return f"select *, {PLACE} as __place, __rank % {1 << ROW_BITS} as _row from ({ranks}) as t"

@@ -44,8 +44,8 @@ def is_inverse(rows: Rows) -> str:
     return f"({sql.one_of('predicate', _TO_CANONICAL)} and ({qualified} is null or {sql.one_of(qualified, _INVERSES)}))"
 
 
-def canonical_direction(rows: Rows) -> tuple[Rows, tuple[str, ...]]:
-    """The edges with inverse predicates turned around, and the columns that this changes."""
+def canonical_direction(rows: Rows) -> Rows:
+    """The edges with inverse predicates turned around."""
     columns = tuple(unify([with_mirrors(dict.fromkeys(rows.columns, Column())), {"original_predicate": Column()}]))
     values = turned(rows, columns, "__turn")
     predicates = [name for name in ("predicate", "qualified_predicate") if rows.has(name)]
@@ -54,5 +54,4 @@ def canonical_direction(rows: Rows) -> tuple[Rows, tuple[str, ...]]:
         values[name] = sql.case([("__turn", inverse)], name)
     values["original_predicate"] = f"coalesce({rows.value('original_predicate')}, case when __turn then predicate end)"
     marked = f"select *, {is_inverse(rows)} as __turn from ({rows.query}) as t"
-    changed = (*filter(mirror, columns), *predicates, "original_predicate")
-    return Rows(f"select _row, _file, {sql.select_list(values)} from ({marked}) as t", columns), changed
+    return Rows(f"select _row, _file, {sql.select_list(values)} from ({marked}) as t", columns)

@@ -24,6 +24,10 @@ class Spelling:
             {stem: new for stem, new in self.stems.items() if stem.partition(":")[0] in present},
         )
 
+    def of_prefixes(self, used: Iterable[str]) -> list[str]:
+        """The prefixes that ids with these can have once they are respelt."""
+        return sorted({*(self.prefixes.get(prefix, prefix) for prefix in used), *self.stems.values()})
+
     def respelt(self, identifier: str) -> str:
         """An expression for the id with its prefix spelt as the graph spells it."""
         starts = self.stems | {f"{old}:": new for old, new in self.prefixes.items()}

@@ -25,8 +25,8 @@ def test_a_sound_build_passes_every_check(report, files):
 
 
 def test_a_lost_row_unbalances_the_ledger(report, files, monkeypatch):
-    links = Graph.links
-    monkeypatch.setattr(Graph, "links", lambda *args: f"select * from ({links(*args)}) as t where subject <> 'A:2'")
+    unmerged = Graph.unmerged
+    monkeypatch.setattr(Graph, "unmerged", lambda *args: unmerged(*args).without("select 3 as _row"))
     check = report(files).failed["ledger_balances"]
     assert check["blocking"] and "a gave 3 rows of edges, but 2 are accounted for" in check["message"]
 
@@ -39,8 +39,8 @@ def test_a_repeated_node_id_blocks(report, files, monkeypatch):
 
 
 def test_a_repeated_edge_id_blocks(report, files, monkeypatch):
-    doubtful = edge_ids.doubtful
-    monkeypatch.setattr(edge_ids, "doubtful", lambda *args: f"select * from ({doubtful(*args)}) as t where false")
+    losers = edge_ids.outranked
+    monkeypatch.setattr(edge_ids, "outranked", lambda *args: f"select * from ({losers(*args)}) as t where false")
     check = report(files).failed["ids_are_unique"]
     assert check["blocking"] and "2 edges have the id e" in check["message"]
 

@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -141,6 +141,9 @@ class SparkEngine(ExitStack):
         with self._temporary() as folder:
             self.write(query, folder)
             yield self.scan([folder])
+
+    def repeated(self, hashes: str, rows: int) -> AbstractContextManager[str]:
+        return self.kept(f"select h, count(*) as n from ({hashes}) as t group by h having count(*) > 1")
 
     @contextmanager
     def uploaded(self, table: pa.Table) -> Iterator[str]:

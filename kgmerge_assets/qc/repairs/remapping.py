@@ -17,7 +17,7 @@ from kgmerge_assets.pipeline.id_map import id_map
 from kgmerge_assets.pipeline.joined_graph import having, joined_rows
 from kgmerge_assets.pipeline.looked_up_mappings import mapping_inputs
 from kgmerge_assets.pipeline.mapping_rows import MappingInput, claims_of, limits
-from kgmerge_assets.pipeline.pruned_graph import kept_links
+from kgmerge_assets.pipeline.pruned_graph import kept_edges
 from kgmerge_assets.pipeline.stated_mappings import sssom_files
 from kgmerge_assets.project.identity import MappingSettings
 from kgmerge_assets.qc.repairs.losses import Losses, as_yaml
@@ -197,7 +197,9 @@ class _Trials:
 
     def _newly_dangling(self, roots: str, nodes: str) -> int:
         graph = self.losses.graph
-        links = sql.union(kept_links(self.build, source) for source in graph.sources("edges"))
+        ends = sql.names([*ENDS, *(f"__former_{end}" for end in ENDS)])
+        kept = (kept_edges(self.build, source).rows.query for source in graph.sources("edges"))
+        links = sql.union(f"select {ends} from ({query}) as t" for query in kept)
         written = [f"coalesce(l.__former_{end}, l.{end})" for end in ENDS]
         mapped = f"select object_id as written from {self.mappings} union select subject_id from {self.mappings}"
         parted = f"""
