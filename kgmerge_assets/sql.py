@@ -7,7 +7,9 @@ from kgmerge_assets.schema import ITEM_SEPARATOR, LINE_BITS
 NULL_TEXT = "cast(null as text)"
 SEPARATOR = f"chr({ord(ITEM_SEPARATOR)})"
 LINE = f"_row % {1 << LINE_BITS}"
-_MOST_RANGES = 12
+# The lowest and highest of some texts; None if they may be any.
+Range = tuple[str, str] | None
+_MOST_RANGES = 16
 _NUMBER = r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*"
 
 
@@ -76,12 +78,18 @@ def prefix(identifier: str) -> str:
     return f"substr({identifier}, 1, greatest(instr({identifier}, ':') - 1, 0))"
 
 
-def narrowed(relation: str, column: str, prefixes: Collection[str]) -> str:
-    """A relation that lacks no row whose id has one of these prefixes. It spares reading and joining most others."""
-    if "" in prefixes or len(prefixes) > _MOST_RANGES:
+def range_of(prefix: str) -> Range:
+    """Holds every id with a prefix."""
+    return (f"{prefix}:", f"{prefix};") if prefix else None
+
+
+def narrowed(relation: str, column: str, ranges: Collection[Range]) -> str:
+    """A relation that lacks no row whose text is in one of the ranges. It spares reading and joining most others."""
+    limited = [each for each in ranges if each]
+    if len(limited) < len(ranges) or len(ranges) > _MOST_RANGES:
         return relation
-    ranges = (f"({column} >= {text(f'{each}:')} and {column} < {text(f'{each};')})" for each in prefixes)
-    return f"(select * from {relation} as t where {any_of(ranges)})"
+    within = (f"{column} between {text(low)} and {text(high)}" for low, high in limited)
+    return f"(select * from {relation} as t where {any_of(within)})"
 
 
 def repeated(pattern: str) -> str:
@@ -108,12 +116,17 @@ def list_union(stored_list: str, rank: str) -> str:
 
 def without_repeats(stored_list: str) -> str:
     """A stored list with each item at its first place only. Each engine defines `first_of_each` in its own way."""
-    return stored(f"first_of_each({items(stored_list)})")
+    return _if_several(stored_list, f"first_of_each({items(stored_list)})")
 
 
 def as_set(stored_list: str) -> str:
     """A stored list in a form that is equal for equal sets."""
-    return stored(f"list_sort(list_distinct({items(stored_list)}))")
+    return _if_several(stored_list, f"list_sort(list_distinct({items(stored_list)}))")
+
+
+def _if_several(stored_list: str, array: str) -> str:
+    """Most lists have one item, and splitting them would be wasted."""
+    return case([(f"contains({stored_list}, {SEPARATOR})", stored(array))], f"nullif({stored_list}, '')")
 
 
 def any_of(conditions: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import threading
 from contextlib import suppress
 
@@ -21,6 +22,8 @@ def start_build(project: Project, *, force: bool, quiet: bool, progress: bool) -
     # Python would search all objects for cycles once more on its way out.
     atexit.register(gc.freeze)
     reuse_freed_memory()
+    # NumPy's threads for linear algebra would spin for a while once it is imported.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     imported = threading.Event()
     hashing = threading.Thread(target=_hash_inputs, args=(project, imported), daemon=True)
     hashing.start()

@@ -99,7 +99,7 @@ class DuckEngine:
 
     def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
         def lines(span: Span) -> Block:
-            chosen = f"select _row, line || chr(10) as line from ({query}) where _row between {span[0]} and {span[1]}"
+            chosen = f"select _row, line from ({query}) where _row between {span[0]} and {span[1]}"
             with self._blocks_in_memory:
                 return Block.of_rows(self.arrow(chosen))
 

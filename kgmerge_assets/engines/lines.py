@@ -1,51 +1,62 @@
 """Files of lines that an engine has made, in the order of their rows.
 
-They are zstd files, a sixth of the text's size. A frame that readers of zstd skip opens them, and holds that size.
+They are LZ4 files, a quarter of the text's size. A frame that readers of LZ4 skip opens them, and holds that size.
 """
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-SUFFIX = ".zst"
+SUFFIX = ".lz4"
 _SIZE_FRAME = struct.Struct("<IIQ")
 _SKIPPABLE = 0x184D2A50
 _READ_BYTES = 1 << 20
+# Lines are joined in runs that stay in the processor's cache until they are compressed.
+_RUN_LINES = 2048
 
 
 @dataclass(frozen=True)
 class Block:
     lines: int
     size: int
-    compressed: bytes
+    frames: Sequence[bytes]
 
     @classmethod
-    def of_text(cls, text: bytes | pa.Buffer, lines: int = 0) -> "Block":
-        return cls(lines, len(text), pa.Codec("zstd", 1).compress(text, asbytes=True))
+    def of_texts(cls, texts: Iterable[bytes | pa.Buffer], lines: int = 0) -> "Block":
+        codec = pa.Codec("lz4")
+        made = [(len(text), codec.compress(text, asbytes=True)) for text in texts]
+        return cls(lines, sum(size for size, _ in made), [frame for _, frame in made])
 
     @classmethod
     def of_rows(cls, table: pa.Table) -> "Block":
-        """A table's `line` column, with its line ends, in `_row` order. This costs a fraction of sorting in SQL."""
-        import pyarrow.compute as pc
-
+        """A table's `line` column in `_row` order. This costs a fraction of sorting in SQL."""
         if not len(table):
-            return cls.of_text(b"")
-        lines = table["line"].cast(pa.large_string()).take(pc.sort_indices(table["_row"])).combine_chunks()
-        _, offsets, data = lines.buffers()
-        return cls.of_text(data[: np.frombuffer(offsets, np.int64)[len(lines)]], len(lines))
+            return cls.of_texts([])
+        # Only views of the lines are put in order, so their text is copied once.
+        lines = pa.concat_arrays([chunk.cast(pa.string_view()) for chunk in table["line"].chunks])
+        _, views, *data = lines.buffers()
+        order = np.argsort(np.from_dlpack(table["_row"].combine_chunks()), kind="stable")
+        views = pa.py_buffer(np.frombuffer(views, np.complex128, len(lines))[order])
+        lines = pa.Array.from_buffers(lines.type, len(lines), [None, views, *data])
+        return cls.of_texts((_text(lines[at : at + _RUN_LINES]) for at in range(0, len(lines), _RUN_LINES)), len(lines))
+
+
+def _text(lines: pa.Array) -> pa.Buffer:
+    _, offsets, data = lines.cast(pa.large_string()).buffers()
+    return data[: np.frombuffer(offsets, np.int64)[len(lines)]]
 
 
 def write_blocks(path: Path, header: bytes, blocks: Iterable[Block]) -> int:
     """Write a header and blocks, and count the blocks' lines."""
     lines, size = 0, len(header)
     with path.open("wb") as file:
-        file.write(bytes(_SIZE_FRAME.size) + Block.of_text(header).compressed)
+        file.writelines([bytes(_SIZE_FRAME.size), *Block.of_texts([header]).frames])
         for block in blocks:
-            file.write(block.compressed)
+            file.writelines(block.frames)
             lines, size = lines + block.lines, size + block.size
         file.seek(0)
         file.write(_SIZE_FRAME.pack(_SKIPPABLE, 8, size))
@@ -58,7 +69,7 @@ def text_size(path: Path) -> int:
 
 
 def read_text(path: Path, skip: int = 0) -> Iterator[bytes]:
-    with pa.input_stream(str(path), compression="zstd", buffer_size=_READ_BYTES) as stream:
+    with pa.input_stream(str(path), compression="lz4", buffer_size=_READ_BYTES) as stream:
         stream.read(skip)
         while block := stream.read(_READ_BYTES):
             yield block

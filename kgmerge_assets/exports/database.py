@@ -7,12 +7,13 @@ from pathlib import Path
 import duckdb
 
 from kgmerge_assets import sql
-from kgmerge_assets.engines.duck import STORAGE_VERSION
-from kgmerge_assets.machine import return_freed_memory
+from kgmerge_assets.engines.duck import STORAGE_VERSION, DuckEngine
+from kgmerge_assets.parallel import all_of
 from kgmerge_assets.store.fingerprints import digest
 
-# Rows per statement: enough to fill row groups, few enough to bound the memory of their joins.
-_BATCH_ROWS = 1_000_000
+# Enough to fill row groups, and few enough to bound the memory of a statement's joins.
+_STATEMENT_ROWS = 500_000
+_ROUND_ROWS = 2_000_000
 # Each query holds its buffers until the statement ends, however few rows it gives.
 _QUERIES_AT_ONCE = 4
 # Patching leaves holes, so the file is written anew once this share of its rows has been replaced.
@@ -72,12 +73,15 @@ class DatabaseState:
 
 
 def write_database(
-    cursor: duckdb.DuckDBPyConnection, tables: Sequence[ReleaseTable], path: Path, held: DatabaseState
+    engine: DuckEngine, tables: Sequence[ReleaseTable], path: Path, held: DatabaseState
 ) -> dict[str, int]:
     """Bring the file at `path`, which holds `held`, up to date. Returns each table's number of rows."""
-    opening = f"attach {sql.text(str(path))} as release (storage_version {sql.text(STORAGE_VERSION)}); begin"
+    # A file that is not finished is thrown away, so it needs no log.
+    options = f"storage_version {sql.text(STORAGE_VERSION)}, recovery_mode no_wal_writes"
+    opening = f"attach {sql.text(str(path))} as release ({options})"
     # Unlike detaching, a checkpoint reports a full disk.
-    closing = "commit; checkpoint release; detach release"
+    closing = "checkpoint release; detach release"
+    cursor, inserts = engine.cursor, []
     cursor.execute(opening)
     for table in tables:
         target, outdated = f"release.{sql.name(table.name)}", held.outdated(table)
@@ -86,13 +90,13 @@ def write_database(
         elif outdated and table.source_column:
             cursor.execute(f"delete from {target} where {sql.one_of(sql.name(table.source_column), outdated)}")
         present = held.pieces.get(table.name, {}).keys() - outdated.keys()
-        for number, batch in enumerate(_batches([piece for key, piece in table.pieces.items() if key not in present])):
-            if number:
-                # DuckDB keeps what it has written in memory for as long as the file is open.
-                cursor.execute(f"{closing}; {opening}")
-                return_freed_memory()
-            for start in range(0, len(batch), _QUERIES_AT_ONCE):
-                cursor.execute(f"insert into {target} from ({sql.union(batch[start : start + _QUERIES_AT_ONCE])})")
+        inserts += _inserts(target, [piece for key, piece in table.pieces.items() if key not in present])
+    for number, statements in enumerate(_rounds(inserts)):
+        if number:
+            # DuckDB keeps what it has written in memory for as long as the file is open.
+            cursor.execute(f"{closing}; {opening}")
+        # A statement ends on one thread, so a second one keeps the others busy.
+        all_of(engine.rows, statements, 2)
     counts = sql.union(
         f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
     )
@@ -109,14 +113,24 @@ def _column_definitions(cursor: duckdb.DuckDBPyConnection, table: ReleaseTable) 
     )
 
 
-def _batches(pieces: Sequence[Piece]) -> Iterator[list[str]]:
+def _inserts(target: str, pieces: Sequence[Piece]) -> Iterator[tuple[int, str]]:
+    """Statements, each with about how many rows it writes."""
     batch: list[str] = []
     rows = 0
-    for piece in pieces:
+    for left, piece in zip(reversed(range(len(pieces))), pieces, strict=True):
         batch += piece.queries()
         rows += piece.rows
-        if batch and rows >= _BATCH_ROWS:
-            yield batch
+        if batch and (rows >= _STATEMENT_ROWS or len(batch) >= _QUERIES_AT_ONCE or not left):
+            yield rows, f"insert into {target} from ({sql.union(batch)})"
             batch, rows = [], 0
-    if batch:
-        yield batch
+
+
+def _rounds(inserts: Sequence[tuple[int, str]]) -> list[list[str]]:
+    """The statements dealt into rounds of about equal size, each with its largest first."""
+    sizes = [0] * (sum(rows for rows, _ in inserts) // _ROUND_ROWS + 1)
+    rounds: list[list[str]] = [[] for _ in sizes]
+    for rows, statement in sorted(inserts, key=lambda each: -each[0]):
+        smallest = sizes.index(min(sizes))
+        sizes[smallest] += rows
+        rounds[smallest].append(statement)
+    return [each for each in rounds if each]

@@ -15,7 +15,7 @@ def _lines(rows: Rows, columns: Schema, _: Kind) -> str:
         for name, column in columns.items()
         if rows.has(name)
     )
-    return f"select _row, concat('{{', concat_ws(',', {members}), '}}') as line from ({rows.query}) as t"
+    return f"select _row, concat('{{', concat_ws(',', {members}), '}}', chr(10)) as line from ({rows.query}) as t"
 
 
 def json_value(value: str, column: Column) -> str:

@@ -10,7 +10,7 @@ from kgmerge_assets.stages.rows import Rows
 
 @dataclass(frozen=True)
 class LineFormat:
-    """`lines` returns a query of `_row` and `line`."""
+    """`lines` returns a query of `_row` and `line`, which has its line end."""
 
     extension: str
     header: Callable[[Schema, Kind], str]

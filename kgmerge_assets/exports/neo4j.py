@@ -35,7 +35,7 @@ def _header(columns: Schema, kind: Kind) -> str:
 def _lines(rows: Rows, columns: Schema, kind: Kind) -> str:
     names = [*columns, *_ROLES[kind].values()]
     cells = (f"coalesce({_cell(sql.name(name), columns[name])}, '')" if rows.has(name) else "''" for name in names)
-    return f"select _row, concat_ws(',', {', '.join(cells)}) as line from ({rows.query}) as t"
+    return f"select _row, concat_ws(',', {', '.join(cells)}) || chr(10) as line from ({rows.query}) as t"
 
 
 def _cell(value: str, column: Column) -> str:

@@ -60,7 +60,7 @@ def _lines(rows: Rows, columns: Schema, kind: Kind, used: Stems, known: Stems) -
         ),
     ]
     return f"""
-        select _row, concat_ws({sql.text(_END)}, {", ".join(triples)}) || ' .' as line from (
+        select _row, concat_ws({sql.text(_END)}, {", ".join(triples)}) || {sql.text(_END)} as line from (
             select *, {sql.select_list(terms)} from (select *, {sql.select_list(escaped)} from ({rows.query}) as t) as t
         ) as t"""
 

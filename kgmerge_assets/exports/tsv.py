@@ -5,6 +5,7 @@ from kgmerge_assets.exports.lines import LineFormat, holds_any, quoted
 from kgmerge_assets.schema import Column, Kind, Schema
 from kgmerge_assets.stages.rows import Rows
 
+_END = "\n"
 _BREAKS = "\t\n\r"
 # Matches every value that makes its column awkward.
 AWKWARD = r'[\t\n\r|ǂ"\[{]'
@@ -23,7 +24,7 @@ _MISREAD = "(?s)" + "|".join(
 
 
 def _header(columns: Schema, _: Kind) -> str:
-    return "\t".join(name.translate(dict.fromkeys(map(ord, _BREAKS), " ")) for name in columns) + "\n"
+    return "\t".join(name.translate(dict.fromkeys(map(ord, _BREAKS), " ")) for name in columns) + _END
 
 
 def _lines(rows: Rows, columns: Schema, _: Kind) -> str:
@@ -33,7 +34,7 @@ def _lines(rows: Rows, columns: Schema, _: Kind) -> str:
             pieces += [sql.text(tabs), _cell(name, column)]
             tabs = ""
         tabs += "\t"
-    return f"select _row, concat({', '.join([*pieces, sql.text(tabs[:-1])])}) as line from ({rows.query}) as t"
+    return f"select _row, concat({', '.join([*pieces, sql.text(tabs[:-1] + _END)])}) as line from ({rows.query}) as t"
 
 
 def _cell(name: str, column: Column) -> str:

@@ -96,7 +96,7 @@ def _write(path: Path, blocks: Sequence[Rows], names: Sequence[str]) -> None:
             table,
             handle,
             row_group_size=(len(table) + 1) // 2 if len(table) > PART_ROWS // 2 else None,
-            compression="lz4",
+            compression={name: "lz4" if _shrinks(column) else "none" for name, column in columns.items()},
             use_dictionary=[name for name, column in columns.items() if _repeats(column)],
             write_statistics=["_row"],
             write_batch_size=1 << 13,
@@ -113,6 +113,14 @@ def _stacked(chunks: Sequence[pa.Array | None], lengths: Sequence[int]) -> pa.Ch
         for chunk, length in zip(chunks, lengths, strict=True)
     ]
     return pa.chunked_array(filled, kind)
+
+
+def _shrinks(column: pa.ChunkedArray) -> bool:
+    """Whether compressing a column pays. Random ids take long, and lose little."""
+    if column.type != pa.string():
+        return True
+    sample = arrays.content(column.chunk(0)[:_SAMPLE_ROWS])
+    return 3 * len(pa.compress(sample, "lz4")) < 2 * len(sample) or len(sample) < 8 * _SAMPLE_ROWS
 
 
 def _repeats(column: pa.ChunkedArray) -> bool:

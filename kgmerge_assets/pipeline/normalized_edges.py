@@ -31,8 +31,8 @@ class NormalizedEdges:
     remapped: int = 0
     # Rewritten ends, by their prefix as written.
     remapped_ends: dict[str, int] = field(default_factory=dict)
-    # For each end, no canonical id has another prefix than these.
-    prefixes: dict[str, list[str]] = field(default_factory=dict)
+    # For each end, no canonical id lies outside these.
+    ranges: dict[str, list[sql.Range]] = field(default_factory=dict)
     # Edges whose two ends were different ids before mapping.
     new_self_loops: int = 0
 
@@ -68,30 +68,33 @@ def _normalize(build: Build, name: str, folder: Path) -> NormalizedEdges:
     edges = endpoints.normalized(before_ends(build, name, summary, folder), rewrites)
     links = Table("links", source.ingested.accepted.rows, "")
     engine.write(edge_hashes(edges, **endpoints.rewritten_ends()), links.path(folder))
-    respelt = {end: rewrites[end].spelling.of_prefixes(used[end]) for end in ENDS}
-    return _counted(build, replace(summary, links=links, prefixes=respelt), links.relation(engine, folder))
+    respelt = {end: rewrites[end].spelling.ranges(used[end]) for end in ENDS}
+    return _counted(build, replace(summary, links=links, ranges=respelt), links.relation(engine, folder))
 
 
 def _counted(build: Build, summary: NormalizedEdges, links: str) -> NormalizedEdges:
     """The summary with what its rewritten ends tell. They and the wide rows decide all else in the links."""
     assert summary.links
+    bounds = ", ".join(f"was_{end}, min(new_{end}), max(new_{end})" for end in ENDS)
     found = build.engine.rows(f"""
-        select was_subject, was_object, {sql.prefix("new_subject")}, {sql.prefix("new_object")},
-            count(*), count(case when is_new_loop then 1 end), {digest_of("_row, new_subject, new_object")}
-        from ({endpoints.changed(f"select * from {links}")}) as t group by 1, 2, 3, 4 order by 1, 2, 3, 4""")
-    ends, prefixes = Counter[str](), {end: set(summary.prefixes[end]) for end in ENDS}
-    for row in found:
-        for end, was, now in zip(ENDS, row[:2], row[2:4], strict=True):
+        select count(*), count(case when is_new_loop then 1 end), {digest_of("_row, new_subject, new_object")}, {bounds}
+        from ({endpoints.changed(f"select * from {links}")}) as t group by was_subject, was_object order by 4, 7""")
+    ends, ranges = Counter[str](), {}
+    for place, end in enumerate(ENDS, 1):
+        limits: dict[str, list[str]] = {}
+        for row in found:
+            was, *lowest_and_highest = row[3 * place : 3 * place + 3]
             if was is not None:
-                ends[was] += row[4]
-                prefixes[end].add(now)
+                ends[was] += row[0]
+                limits.setdefault(was, []).extend(lowest_and_highest)
+        ranges[end] = [*summary.ranges[end], *((min(each), max(each)) for each in limits.values())]
     return replace(
         summary,
         links=replace(summary.links, digest=digest(found)),
-        remapped=sum(row[4] for row in found),
-        remapped_ends=dict(ends),
-        prefixes={end: sorted(each) for end, each in prefixes.items()},
-        new_self_loops=sum(row[5] for row in found),
+        remapped=sum(row[0] for row in found),
+        remapped_ends=dict(sorted(ends.items())),
+        ranges=ranges,
+        new_self_loops=sum(row[1] for row in found),
     )
 
 

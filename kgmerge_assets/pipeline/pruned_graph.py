@@ -59,7 +59,7 @@ def _prune(build: Build, name: str, rules: filters.Numbered, folder: Path) -> Pr
     if rules:
         named = Rows(f"select *, {sql.text(name)} as __sources from ({edges.query}) as t", edges.columns)
         filtered = filters.first_removals(rules, named, "_row", edge_columns(build), ids)
-    known = {end: sql.narrowed(f"({ids})", "id", prefixes) for end, prefixes in normalized.summary.prefixes.items()}
+    known = {end: sql.narrowed(f"({ids})", "id", ranges) for end, ranges in normalized.summary.ranges.items()}
     query = pruning.fates(edges.query, known, filtered, build.settings.filters, build.settings.dangling == "prune")
     with running(rule for _, rule in rules):
         fates, base = store(engine, query, folder, "fates"), normalized.content

@@ -238,7 +238,7 @@ class _Publication:
                     path.unlink()
                     patched = None
             held = self.last.database if patched else DatabaseState()
-            self.tables = write_database(self.build.engine.local.cursor, self.loaded_tables, path, held)
+            self.tables = write_database(self.build.engine.local, self.loaded_tables, path, held)
             self.database = patched or DatabaseState.of(tables)
             return checksum(path, "sha256")
 

@@ -1,5 +1,6 @@
 """`release_report`: QC of the whole graph, and the checks that decide whether it is published."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,12 +70,13 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
     rows, baseline = ledger(build), _baseline(graph)
     sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
     found = Findings.sum(sources.values())
-    with Workspace(build.engine) as space:
+    with Workspace(build.engine) as space, ThreadPoolExecutor(2) as pool:
         hashes = graph.all_hashes(space)
-        shape, loose = _shape(graph, hashes)
-        statements = _statements(graph, hashes, found)
-    missed, repairs = _dangling(graph)
-    found = Findings.sum([found, shape, statements, conflicts.merge_findings(graph), missed])
+        # Each has steps that use one core.
+        shaped, statements = pool.submit(_shape, graph, hashes), pool.submit(_statements, graph, hashes, found)
+        dangled, merges = pool.submit(_dangling, graph), pool.submit(conflicts.merge_findings, graph)
+        (shape, loose), (missed, repairs) = shaped.result(), dangled.result()
+        found = Findings.sum([found, shape, statements.result(), merges.result(), missed])
     results = [
         checks.ledger_balances(rows),
         checks.ids_are_unique(found),

@@ -27,5 +27,5 @@ def rewrite(build: Build, prefixes: Collection[str] | None = None) -> Rewrite:
         return Rewrite(spelling, None)
     mappings = output.summary.mappings.relation(build.engine, output.folder)
     if prefixes is not None:
-        mappings = sql.narrowed(mappings, "object_id", spelling.of_prefixes(prefixes))
+        mappings = sql.narrowed(mappings, "object_id", spelling.ranges(prefixes))
     return Rewrite(spelling, mappings)

@@ -24,9 +24,10 @@ class Spelling:
             {stem: new for stem, new in self.stems.items() if stem.partition(":")[0] in present},
         )
 
-    def of_prefixes(self, used: Iterable[str]) -> list[str]:
-        """The prefixes that ids with these can have once they are respelt."""
-        return sorted({*(self.prefixes.get(prefix, prefix) for prefix in used), *self.stems.values()})
+    def ranges(self, used: Iterable[str]) -> list[sql.Range]:
+        """Where ids with these prefixes can lie once they are respelt."""
+        spelt = {*(self.prefixes.get(prefix, prefix) for prefix in used), *self.stems.values()}
+        return list(map(sql.range_of, sorted(spelt)))
 
     def respelt(self, identifier: str) -> str:
         """An expression for the id with its prefix spelt as the graph spells it."""

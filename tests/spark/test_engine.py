@@ -98,7 +98,7 @@ def test_a_kept_result_is_computed_once(engine):
 
 def test_lines_are_written_in_row_order(engine, tmp_path):
     rows = [(1 << 40, "e"), (5, "c"), (-1, "a"), (1 << 20, "d\nd"), (4, "b")]
-    query = sql.literal_rows({"_row": "bigint", "line": "text"}, rows)
+    query = sql.literal_rows({"_row": "bigint", "line": "text"}, [(row, f"{line}\n") for row, line in rows])
     assert engine.write_lines(query, [], tmp_path / "lines", b"head\n") == 5
     assert b"".join(read_text(tmp_path / "lines")) == b"head\na\nb\nc\nd\nd\ne\n"
 

@@ -127,9 +127,8 @@ class SparkEngine(ExitStack):
                 parts[0].replace(path)
 
     def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
-        lines = f"select _row, line || chr(10) as line from ({query}) as t"
         with self._temporary() as folder:
-            with self._frame(lines) as frame:
+            with self._frame(query) as frame:
                 marked = frame.selectExpr("*", f"shiftright(CAST(_row AS BIGINT), {_STRETCH_BITS}) AS stretch")
                 marked.repartition("stretch").write.partitionBy("stretch").parquet(_address(folder))
             stretches = sorted(folder.glob("stretch=*"), key=lambda each: int(each.name.partition("=")[2]))
