@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from kgmerge_assets.machine import cores
@@ -14,17 +14,26 @@ R = TypeVar("R")
 MOST_THREADS = 8
 
 
-def in_order(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Iterator[R]:
-    """`map` on threads, never more than one result per thread ahead of the reader."""
-    threads = threads or min(cores(), MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[R]] = deque()
+def ahead(pool: Executor, work: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
+    """`map` on a pool, with no more than `most` items under way."""
+    pending: deque[Future[R]] = deque()
+    try:
         for item in items:
-            if len(pending) == threads:
-                yield pending.popleft().result()
             pending.append(pool.submit(work, item))
+            if len(pending) == most:
+                yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on threads, for large results: they are made only a little ahead of the reader."""
+    threads = min(cores(), MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        yield from ahead(pool, work, items, threads + 1)
 
 
 def all_of(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> list[R]:

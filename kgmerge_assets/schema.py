@@ -53,8 +53,8 @@ class Column:
 
     item: ItemType = "text"
     is_list: bool = False
-    # Whether some value may need care in TSV: it holds a tab, a line break or a list separator, or starts with a quote
-    # or a bracket.
+    # Whether some value may need care in TSV or JSON: it holds a control character, a quote, a backslash or a list
+    # separator, or starts with a bracket.
     awkward: bool = False
 
     def unify(self, other: "Column") -> "Column":
@@ -65,7 +65,9 @@ class Column:
             item = items.pop() if items else "none"
         elif items == {"integer", "float"}:
             item = "float"
-        return Column(item, self.is_list or other.is_list, self.awkward or other.awkward)
+        # JSON that becomes text has quotes.
+        awkward = self.awkward or other.awkward or (item == "text" and "json" in (self.item, other.item))
+        return Column(item, self.is_list or other.is_list, awkward)
 
 
 Schema = dict[str, Column]

@@ -69,8 +69,8 @@ def first_item(stored_list: str) -> str:
 
 
 def stored(array: str) -> str:
-    """An array as a stored list."""
-    return f"nullif(array_to_string({array}, {SEPARATOR}), '')"
+    """An array of items that are not empty, as a stored list. `array_to_string` would compute the array twice."""
+    return f"list_aggr({array}, 'string_agg', {SEPARATOR})"
 
 
 def prefix(identifier: str) -> str:
@@ -85,10 +85,16 @@ def range_of(prefix: str) -> Range:
 
 def narrowed(relation: str, column: str, ranges: Collection[Range]) -> str:
     """A relation that lacks no row whose text is in one of the ranges. It spares reading and joining most others."""
-    limited = [each for each in ranges if each]
-    if len(limited) < len(ranges) or len(ranges) > _MOST_RANGES:
+    if None in ranges:
         return relation
-    within = (f"{column} between {text(low)} and {text(high)}" for low, high in limited)
+    apart: list[tuple[str, str]] = []
+    for low, high in sorted(filter(None, ranges)):
+        if apart and low <= apart[-1][1]:
+            low, high = apart[-1][0], max(high, apart.pop()[1])
+        apart.append((low, high))
+    if len(apart) > _MOST_RANGES:
+        return relation
+    within = (f"{column} between {text(low)} and {text(high)}" for low, high in apart)
     return f"(select * from {relation} as t where {any_of(within)})"
 
 
@@ -126,7 +132,7 @@ def as_set(stored_list: str) -> str:
 
 def _if_several(stored_list: str, array: str) -> str:
     """Most lists have one item, and splitting them would be wasted."""
-    return case([(f"contains({stored_list}, {SEPARATOR})", stored(array))], f"nullif({stored_list}, '')")
+    return case([(f"contains({stored_list}, {SEPARATOR})", stored(array))], stored_list)
 
 
 def any_of(conditions: Iterable[str]) -> str:

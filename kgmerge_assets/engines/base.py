@@ -20,7 +20,7 @@ class Engine(Protocol):
     """Runs queries written in DuckDB's dialect, in the forms that `sql.py` shows. Safe to call from several threads.
 
     A *relation* is text that can follow `from`. Beside standard functions, queries may call `hash(...)`, whose
-    values differ between engines, and `first_of_each(array)`, which drops repeats and keeps the order.
+    values differ between engines, and `first_of_each(array)`, which drops a stored list's repeated items.
     `len` measures a list, and `length` a text.
     """
 
@@ -50,7 +50,7 @@ class Engine(Protocol):
         """Write a query's `line` column as `lines.py` says, and count the lines. The spans cover all rows."""
 
     def write_parquet(self, query: str, path: Path) -> None:
-        """Export a result as one Parquet file."""
+        """Export a result as one Parquet file, in which every column may hold nulls."""
 
     def write_parts(self, query: str, folder: Path) -> list[Path]:
         """Export a result as one or more Parquet files in a new folder."""

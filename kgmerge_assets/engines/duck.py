@@ -18,6 +18,7 @@ from kgmerge_assets.engines.lines import Block, write_blocks
 from kgmerge_assets.formats import arrays
 from kgmerge_assets.machine import cores
 from kgmerge_assets.parallel import MOST_THREADS, in_order
+from kgmerge_assets.schema import ITEM_SEPARATOR
 
 T = TypeVar("T")
 
@@ -26,15 +27,16 @@ STORAGE_VERSION = "v1.5.0"
 _MOST_SORTED = 20_000_000
 _NO_HASHES = np.empty(0, np.uint64)
 
-# Looking each item up is quadratic, so long lists are sorted to bring repeats together instead.
-_MACROS = """
-create macro by_item(xs) as list_sort(list_transform(xs, lambda x, i: {'x': x, 'i': i}));
-create macro run_starts(sorted) as list_filter(
-    list_zip(sorted, list_prepend(null, sorted), true), lambda pair: pair[1].x is distinct from pair[2].x);
+# Looking each item up is quadratic, and sorting takes 500 bytes an item. So long lists go through Python.
+_MACROS = f"""
 create macro first_of_each(xs) as case
     when len(xs) <= 100 then list_filter(xs, lambda x, i: list_position(xs, x) = i)
-    else list_select(xs, list_sort(list_transform(run_starts(by_item(xs)), lambda pair: pair[1].i))) end;
+    else {sql.items(f"distinct_items({sql.stored('xs')})")} end;
 """
+
+
+def _distinct_items(stored_list: str) -> str:
+    return ITEM_SEPARATOR.join(dict.fromkeys(stored_list.split(ITEM_SEPARATOR)))
 
 
 class DuckEngine:
@@ -47,6 +49,7 @@ class DuckEngine:
         self._threads = threading.local()
         self._serial = count()
         self._blocks_in_memory = threading.Semaphore(min(cores(), MOST_THREADS))
+        connection.create_function("distinct_items", _distinct_items)
         connection.execute(_MACROS)
 
     @property
@@ -87,7 +90,10 @@ class DuckEngine:
         self._copy(query, path, f"compression lz4, {layout}")
 
     def write_parquet(self, query: str, path: Path) -> None:
-        self._copy(query, path, "compression zstd, compression_level 1")
+        # A column that DuckDB knows to be full would be marked as required, and files could then not be joined.
+        nulls = ", ".join("null" for _ in self.cursor.sql(query).columns)
+        query = sql.union([query, f"select {nulls} where random() < 0"])
+        self._copy(query, path, "compression zstd, compression_level 1, dictionary_size_limit 4096")
 
     def write_parts(self, query: str, folder: Path) -> list[Path]:
         folder.mkdir()

@@ -6,12 +6,21 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Protocol, cast
 
 from kgmerge_assets.engines import lines
 from kgmerge_assets.machine import cores
 
 _BLOCK = 1 << 20
+
+
+class Content(Protocol):
+    """A file's bytes, whose number is known before they are written."""
+
+    @property
+    def size(self) -> int: ...
+
+    def write(self, target: IO[bytes]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class Joined:
                     shutil.copyfileobj(file, target, _BLOCK)
 
 
-def write_archive(members: Mapping[str, Joined], target: IO[bytes], compress: bool) -> None:
+def write_archive(members: Mapping[str, Content], target: IO[bytes], compress: bool) -> None:
     """A tar file that is the same for the same members: they carry no time or owner."""
     with ExitStack() as stack:
         if compress:

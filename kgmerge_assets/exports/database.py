@@ -8,6 +8,7 @@ import duckdb
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.duck import STORAGE_VERSION, DuckEngine
+from kgmerge_assets.errors import DataError
 from kgmerge_assets.parallel import all_of
 from kgmerge_assets.store.fingerprints import digest
 
@@ -76,12 +77,11 @@ def write_database(
     engine: DuckEngine, tables: Sequence[ReleaseTable], path: Path, held: DatabaseState
 ) -> dict[str, int]:
     """Bring the file at `path`, which holds `held`, up to date. Returns each table's number of rows."""
-    # A file that is not finished is thrown away, so it needs no log.
-    options = f"storage_version {sql.text(STORAGE_VERSION)}, recovery_mode no_wal_writes"
-    opening = f"attach {sql.text(str(path))} as release ({options})"
+    opening = f"attach {sql.text(str(path))} as release (storage_version {sql.text(STORAGE_VERSION)})"
     # Unlike detaching, a checkpoint reports a full disk.
     closing = "checkpoint release; detach release"
-    cursor, inserts = engine.cursor, []
+    inserts: list[tuple[int, str]] = []
+    cursor = engine.cursor
     cursor.execute(opening)
     for table in tables:
         target, outdated = f"release.{sql.name(table.name)}", held.outdated(table)
@@ -100,8 +100,12 @@ def write_database(
     counts = sql.union(
         f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
     )
-    rows = dict(cursor.execute(counts).fetchall())
-    cursor.execute(closing)
+    written = dict(engine.rows(counts))
+    cursor.execute(f"{closing}; {opening}")
+    rows = dict(engine.rows(counts))
+    cursor.execute("detach release")
+    if rows != written:
+        raise DataError(f"{path.name} lacks rows that were written to it, so nothing was published. Build again.")
     return rows
 
 

@@ -10,12 +10,22 @@ from kgmerge_assets.stages.typed import typed
 
 
 def _lines(rows: Rows, columns: Schema, _: Kind) -> str:
-    members = ", ".join(
-        f"{sql.text(json.dumps(name, ensure_ascii=False) + ':')} || {json_value(sql.name(name), column)}"
-        for name, column in columns.items()
-        if rows.has(name)
-    )
-    return f"select _row, concat('{{', concat_ws(',', {members}), '}}', chr(10)) as line from ({rows.query}) as t"
+    """One `concat` of all the pieces, which copies each value once. It starts with `id`, which every row has."""
+    pieces: list[str] = []
+    for name in sorted(filter(rows.has, columns), key=lambda name: name != "id"):
+        value = sql.name(name)
+        opening, inner, closing = _pieces(value, columns[name])
+        opening = f"{',' if pieces else '{'}{json.dumps(name, ensure_ascii=False)}:{opening}"
+        before, after = (sql.case([(f"{value} is not null", sql.text(each))]) for each in (opening, closing))
+        pieces += [before, inner, after] if closing else [before, inner]
+    return f"select _row, concat({', '.join(pieces)}, '}}', chr(10)) as line from ({rows.query}) as t"
+
+
+def _pieces(value: str, column: Column) -> tuple[str, str, str]:
+    """A stored value as JSON: some text, an expression, and some more text. Most values need no escapes."""
+    if column.item != "text" or column.awkward:
+        return "", json_value(value, column), ""
+    return ('["', f"""replace({value}, {sql.SEPARATOR}, '","')""", '"]') if column.is_list else ('"', value, '"')
 
 
 def json_value(value: str, column: Column) -> str:

@@ -8,7 +8,7 @@ from kgmerge_assets.stages.rows import Rows
 _END = "\n"
 _BREAKS = "\t\n\r"
 # Matches every value that makes its column awkward.
-AWKWARD = r'[\t\n\r|ǂ"\[{]'
+AWKWARD = r'[\x00-\x1f|ǂ"\\\[{]'
 _WRAPPED = sql.text('^"' + sql.repeated('[^"]|""') + '"$')
 # An item holds a separator, or the cell passes for a list or object as JSON or Python writes it. `[Fe]` does not.
 _MISREAD = "(?s)" + "|".join(

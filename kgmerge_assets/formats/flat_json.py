@@ -41,8 +41,7 @@ def parse(chunk: Chunk, origin: Origin) -> Block | None:
     """The chunk's columns, if each line is one record and no field's type varies."""
     if chunk.count < _SAMPLE_LINES:
         return None
-    shape = outline(chunk.data, "\n")
-    if not _is_one_record_a_line(shape, chunk.count) or (lifted := _lift_nested(chunk.data, shape)) is None:
+    if (lifted := (chunk.data, {}) if _is_plainly_flat(chunk) else _flattened(chunk)) is None:
         return None
     data, nested = lifted
     seen = sample(chunk)
@@ -55,6 +54,25 @@ def parse(chunk: Chunk, origin: Origin) -> Block | None:
     names = list(dict.fromkeys([*seen, *found]))
     rows = origin.rows(counted(chunk.first_line, chunk.count))
     return Block(origin, rows, names, [nested.get(name, found[name]) for name in names], keyed=True)
+
+
+def _is_plainly_flat(chunk: Chunk) -> bool:
+    """Whether each line, if it is JSON at all, is one record with nothing nested. This needs no `outline`."""
+    codes = np.frombuffer(chunk.data, np.uint8)
+    if any(np.count_nonzero(codes == brace) != chunk.count for brace in b"{}"):
+        return False
+    ends, lists = chunk.ends(), np.flatnonzero(codes == ord("["))
+
+    def before(offsets: arrays.Integers, skipped: str) -> Any:
+        return codes[offsets - 1 - (codes[offsets - 1] == ord(skipped))]
+
+    are_braced = (codes[ends[:-1]] == ord("{")).all() and (before(ends[1:] - 1, "\r") == ord("}")).all()
+    return bool(are_braced and (before(lists, " ") == ord(":")).all())
+
+
+def _flattened(chunk: Chunk) -> tuple[Any, dict[str, Repeated]] | None:
+    shape = outline(chunk.data, "\n")
+    return _lift_nested(chunk.data, shape) if _is_one_record_a_line(shape, chunk.count) else None
 
 
 def _is_one_record_a_line(shape: Outline, count: int) -> bool:

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kgmerge_assets.formats import arrays, limits
-from kgmerge_assets.formats.pool import CORES, POOL
+from kgmerge_assets.formats.pool import pool
+from kgmerge_assets.machine import cores
 from kgmerge_assets.schema import Column, Dataset, Part, Schema, unify
 
 PART_BYTES = 56 << 20
 PART_ROWS = 250_000
-_WRITES_AHEAD = 1 if CORES < 6 else 2
 _SAMPLE_ROWS = 512
 
 
@@ -57,9 +57,9 @@ class PartWriter:
             return
         limits.check_columns(len(self._columns) - len(("provided_by", "file_source")), rows.files[0].as_py())
         if self._rows >= PART_ROWS or max(self._bytes, 2 * self._rows * len(self._names)) >= PART_BYTES:
-            while len(self._writes) >= _WRITES_AHEAD:
+            while len(self._writes) >= (1 if cores() < 6 else 2):
                 self._writes.popleft().result()
-            self._writes.append(POOL.submit(_write, *self._take()))
+            self._writes.append(pool().submit(_write, *self._take()))
         self._waiting.append(rows)
         self._names.update(rows.cells)
         self._rows += len(rows.rows)

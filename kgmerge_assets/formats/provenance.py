@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from kgmerge_assets.formats import arrays, naming
 from kgmerge_assets.formats.block import Block
 from kgmerge_assets.formats.contract import Target
-from kgmerge_assets.formats.shaping import PRIMARY, Field
+from kgmerge_assets.formats.shaping import PRIMARY, Field, is_awkward
 from kgmerge_assets.schema import ITEM_SEPARATOR, Column
 
 
@@ -16,7 +16,7 @@ def add(fields: dict[str, Field], block: Block, target: Target) -> None:
         _add_primary_source(fields)
     provided = fields.get("provided_by")
     name = arrays.texts([target.source])
-    column = Column("text", "provided_by" not in target.single_valued, arrays.holds(name, "\t\r\n|"))
+    column = Column("text", "provided_by" not in target.single_valued, is_awkward(name, may_be_list=True))
     if provided is None or provided.column.item == "none":
         fields["provided_by"] = Field(arrays.constant(target.source, len(block.rows)), column)
     else:
@@ -26,7 +26,7 @@ def add(fields: dict[str, Field], block: Block, target: Target) -> None:
     stems = arrays.texts([naming.stem(label) for label in files.dictionary.to_pylist()])
     text = pa.DictionaryArray.from_arrays(files.indices, stems, safe=False)
     text = text if len(stems) == 1 else text.dictionary_decode()
-    fields["file_source"] = Field(text, Column(awkward=arrays.holds(stems, "\t\r\n")))
+    fields["file_source"] = Field(text, Column(awkward=is_awkward(stems)))
 
 
 def _add_primary_source(fields: dict[str, Field]) -> None:
@@ -38,7 +38,7 @@ def _add_primary_source(fields: dict[str, Field]) -> None:
     named = arrays.trimmed(arrays.texts(list(map(_primary_source, distinct.dictionary.to_pylist()))))
     named = arrays.without_empty(named)
     if named.null_count < len(named):
-        column = own.column.unify(Column(awkward=arrays.holds(named, "\t\r\n")))
+        column = own.column.unify(Column(awkward=is_awkward(named)))
         fields[PRIMARY] = Field(pc.coalesce(own.text, named.take(distinct.indices)), column)
 
 

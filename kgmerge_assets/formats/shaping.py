@@ -57,7 +57,7 @@ class Shaper:
         text = arrays.trimmed(field.text) if name in _TRIMMED else field.text
         item = "text" if name in _IDENTIFIERS else field.column.item if text.null_count < len(text) else "none"
         # Another source may make this column a list, and these values its items.
-        awkward = _is_awkward(text, item, may_be_list=name not in biolink.SINGLE_SLOTS)
+        awkward = is_awkward(text, item, may_be_list=name not in biolink.SINGLE_SLOTS)
         return Field(text, Column(item, field.column.is_list, awkward), field.long)
 
     def _listed(self, heading: Heading, stored: Stored, splits: bool) -> Stored:
@@ -91,17 +91,19 @@ class Shaper:
         return field
 
 
-def _is_awkward(text: pa.Array, item: ItemType, may_be_list: bool) -> bool:
-    """Whether some value might not read back from a TSV cell as it stands. Either byte of `ǂ` counts for it."""
-    if arrays.holds(text, "\t\r\n|ǂ" if may_be_list else "\t\r\n"):
-        return True
+def is_awkward(text: pa.Array, item: ItemType = "text", may_be_list: bool = False) -> bool:
+    """Whether some value cannot go into TSV or JSON as it stands. Either byte of `ǂ` counts for it."""
     data = arrays.content(text)
     if not len(data):
         return False
+    # Nested values are JSON already, and are meant to read back as JSON.
+    marks = ("|ǂ" if may_be_list else "") + ("" if item == "json" else '"\\')
+    lowest = ord(ITEM_SEPARATOR) + (not may_be_list)
+    if data.min() < lowest or (marks and arrays.holds(text, marks)):
+        return True
     ends = arrays.offsets(text)
     firsts = data.take(ends[:-1] - ends[0], mode="clip")
-    # Nested values are meant to read back as JSON.
-    return any((firsts == code).any() for code in (b'"[{' if may_be_list and item != "json" else b'"'))
+    return any((firsts == code).any() for code in (b'"' if item == "json" else b"[{" if may_be_list else b""))
 
 
 def _single(field: Field, first_only: bool) -> Field:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.inspection import matching
 from kgmerge_assets.inspection.changes import (
     CAUSES,
@@ -44,8 +44,8 @@ def compare_releases(old: ReleaseTables, new: ReleaseTables) -> GraphDiff:
 
 def compare(engine: Engine, kind: Kind, old: Side, new: Side, before: int, after: int) -> KindDiff:
     """The sides may leave out rows that both have. `before` and `after` count all rows."""
-    with ExitStack() as stack:
-        comparison = _Comparison(engine, Content.of(kind, old, new), old, new, stack)
+    with Workspace(engine) as space:
+        comparison = _Comparison(engine, Content.of(kind, old, new), old, new, space)
         causes = sorted(comparison.causes(), key=lambda each: (-each.rows, each.change, each.cause))
     counts: dict[Change, Counter[str]] = {"added": Counter(), "removed": Counter(), "changed": Counter()}
     for each in causes:
@@ -68,8 +68,8 @@ class _Leftovers:
 
 
 class _Comparison:
-    def __init__(self, engine: Engine, content: Content, old: Side, new: Side, stack: ExitStack) -> None:
-        self.engine, self.content, self.old, self.new, self.stack = engine, content, old, new, stack
+    def __init__(self, engine: Engine, content: Content, old: Side, new: Side, space: Workspace) -> None:
+        self.engine, self.content, self.old, self.new, self.space = engine, content, old, new, space
         self.columns: dict[str, int] = {}
 
     def causes(self) -> Iterator[CauseChanges]:
@@ -82,37 +82,34 @@ class _Comparison:
         if new.count > paired:
             yield from self._one_sided("added", new, matching.unpaired(new.relation, pairs, "__new"), self.old)
 
-    def _keep(self, query: str) -> str:
-        return self.stack.enter_context(self.engine.kept(query))
-
     def _suspects(self) -> Iterator[Rows]:
         """Each side's rows that may differ. Only this step reads whole sides."""
         kind = self.content.kind
         sides = [side.rows(kind, kind) for side in (self.old, self.new)]
-        surplus = self._keep(matching.surplus((rows, self.content.rough(rows)) for rows in sides))
+        surplus = self.space.keep(matching.surplus((rows, self.content.rough(rows)) for rows in sides))
         for rows, own in zip(sides, ("__old", "__new"), strict=True):
             suspects = matching.suspects(rows, self.content, surplus, own)
             has_some = self.engine.rows(f"select 1 from {surplus} where {own} > 0 limit 1")
-            relation = self._keep((suspects if has_some else suspects.where("false")).query)
+            relation = self.space.keep((suspects if has_some else suspects.where("false")).query)
             yield Rows(f"select * from {relation}", suspects.columns)
 
     def _leftovers(self) -> Iterator[_Leftovers]:
         old, new = self._suspects()
-        surplus = self._keep(matching.surplus((rows, self.content.whole()) for rows in (old, new)))
+        surplus = self.space.keep(matching.surplus((rows, self.content.whole()) for rows in (old, new)))
         for rows, own, other in ((old, "__old", "__new"), (new, "__new", "__old")):
-            relation = self._keep(matching.leftovers(rows, self.content, surplus, own, other))
+            relation = self.space.keep(matching.leftovers(rows, self.content, surplus, own, other))
             [(count,)] = self.engine.rows(f"select count(*) from {relation}")
             yield _Leftovers(relation, Rows(f"select * from {relation}", rows.columns), count)
 
     def _pairs(self, old: _Leftovers, new: _Leftovers) -> tuple[str, int]:
         """The relation of the paired leftovers, and their number."""
-        pairs, paired = self._keep(f"select __n as __old, __n as __new from {old.relation} where false"), 0
+        pairs, paired = self.space.keep(f"select __n as __old, __n as __new from {old.relation} where false"), 0
         if not (old.count and new.count):
             return pairs, paired
-        mapped = self._keep(matching.mapped_ids([old.relation, new.relation], self.content, [self.old, self.new]))
-        old_keys, new_keys = (self._keep(matching.keys(each.rows, self.content, mapped)) for each in (old, new))
+        mapped = self.space.keep(matching.mapped_ids([old.relation, new.relation], self.content, [self.old, self.new]))
+        old_keys, new_keys = (self.space.keep(matching.keys(each.rows, self.content, mapped)) for each in (old, new))
         for key in matching.ROUNDS[self.content.kind]:
-            pairs = self._keep(matching.with_more_pairs(old_keys, new_keys, pairs, key))
+            pairs = self.space.keep(matching.with_more_pairs(old_keys, new_keys, pairs, key))
             [(paired,)] = self.engine.rows(f"select count(*) from {pairs}")
             if paired == min(old.count, new.count):
                 break
@@ -130,7 +127,7 @@ class _Comparison:
         cause = sql.case(
             [(sql.any_of(differs[name] for name in self.content.ids), sql.text(REMAPPED))], sql.text(EDITED)
         )
-        judged = self._keep(
+        judged = self.space.keep(
             f"select n.__n, p.__old, n._source, n._file, n._line, {cause} as __fate, n.__detail from {both}"
         )
         for fate, sources in self._tally(judged).items():
@@ -138,7 +135,7 @@ class _Comparison:
             yield CauseChanges("changed", fate, sum(sources.values()), sources, samples)
 
     def _one_sided(self, change: Change, own: _Leftovers, query: str, other: Side) -> Iterator[CauseChanges]:
-        judged = self._keep(with_fates(Rows(query, own.rows.columns), self.content, other))
+        judged = self.space.keep(with_fates(Rows(query, own.rows.columns), self.content, other))
         for fate, sources in self._tally(judged).items():
             samples = self._samples(judged, fate, own)
             yield CauseChanges(change, CAUSES[fate][change], sum(sources.values()), sources, samples)

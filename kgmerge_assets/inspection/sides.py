@@ -22,7 +22,7 @@ class SideRows(Rows):
 
     def value(self, column: str, table: str = "") -> str:
         value = super().value(column, table)
-        return sql.stored(value) if column.lower() in self.arrays else value
+        return f"nullif({sql.stored(value)}, '')" if column.lower() in self.arrays else value
 
     def items(self, column: str) -> str:
         return sql.name(column) if column.lower() in self.arrays else sql.items(self.value(column))
@@ -95,4 +95,5 @@ def _untyped(value: str, column: Column) -> str:
 
 
 def stored_text(value: str, column: Column) -> str:
-    return sql.stored(_untyped(value, column)) if column.is_list else _untyped(value, column)
+    text = _untyped(value, column)
+    return f"nullif({sql.stored(text)}, '')" if column.is_list else text

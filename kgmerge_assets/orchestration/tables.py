@@ -15,6 +15,7 @@ from kgmerge_assets.orchestration.markdown import escaped, table
 from kgmerge_assets.orchestration.resources import Run, as_failure
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.pipeline.catalog import GRAPH_STAGES
+from kgmerge_assets.pipeline.previews import PREVIEW_COLUMNS, PREVIEW_ROWS
 from kgmerge_assets.pipeline.release import release
 from kgmerge_assets.pipeline.tables import all_tables, table_warnings, tables
 from kgmerge_assets.project.tables import TableSettings
@@ -27,8 +28,6 @@ _RESERVED = {
     *("context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict"),
     *("int", "str", "float", "bool", "input", "output", "type", *keyword.kwlist),
 }
-_PREVIEW_ROWS = 5
-_PREVIEW_COLUMNS = 12
 
 
 def asset_name(name: str) -> str:
@@ -109,6 +108,6 @@ def table_metadata(run: Run, name: str) -> dict[str, Any]:
 
 def _preview(build: Build, name: str) -> dg.MarkdownMetadataValue:
     output = tables(build, name)
-    block = next(output.summary.table.blocks(output.folder, _PREVIEW_ROWS))
-    shown = list(block.cells)[:_PREVIEW_COLUMNS]
+    block = next(output.summary.table.blocks(output.folder, PREVIEW_ROWS))
+    shown = list(block.cells)[:PREVIEW_COLUMNS]
     return table(shown, zip(*(block.cells[column].to_pylist() for column in shown), strict=True))

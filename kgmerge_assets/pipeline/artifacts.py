@@ -6,13 +6,12 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
 from kgmerge_assets.engines import lines
 from kgmerge_assets.exports import neo4j
-from kgmerge_assets.exports.assembly import Joined, write_archive
+from kgmerge_assets.exports.assembly import Content, Joined, write_archive
 from kgmerge_assets.exports.catalog import KGX_FORMATS, LINE_FORMATS
 from kgmerge_assets.exports.meta_kg import meta_knowledge_graph
 from kgmerge_assets.pipeline.build import Build
@@ -21,7 +20,7 @@ from kgmerge_assets.pipeline.graph import graph_of
 from kgmerge_assets.pipeline.release_report import DATA, PAGE, release_report
 from kgmerge_assets.schema import KINDS, Kind
 from kgmerge_assets.stages.typed import typed_query
-from kgmerge_assets.store.fingerprints import checksum, digest
+from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.publishing import scratch_folder
 
 _RELEASE_BYTES = 32 << 20
@@ -138,23 +137,19 @@ class _WholeFile:
         self.rows = sum(share.summary.rows[kind] for share in self.shares.values())
         self.digest = digest([self.columns, [share.files_digest(self.file) for share in self.shares.values()]])
 
-    def joined(self) -> Joined:
+    def joined(self) -> Content:
         if form := LINE_FORMATS.get(self.format_name):
             return Joined(form.header(self.columns, self.kind).encode(), self.files)
-        whole = scratch_folder(self.build.project.layout) / self.name
-        self._write_parquet(whole)
-        return Joined(b"", [whole])
+        from kgmerge_assets.exports.parquet import JoinedParquet
+
+        if self.files:
+            return JoinedParquet(self.files)
+        empty = scratch_folder(self.build.project.layout) / self.name
+        self.build.engine.write_parquet(typed_query(graph_of(self.build).whole(self.kind), self.columns), empty)
+        return JoinedParquet([empty])
 
     def write(self, path: Path) -> str:
-        if self.format_name in LINE_FORMATS:
-            return streamed(self.joined().write)(path)
-        self._write_parquet(path)
-        return checksum(path, "sha256")
-
-    def _write_parquet(self, path: Path) -> None:
-        engine = self.build.engine
-        nothing = partial(typed_query, graph_of(self.build).whole(self.kind), self.columns)
-        engine.write_parquet(f"select * from {engine.scan(self.files)}" if self.files else nothing(), path)
+        return streamed(self.joined().write)(path)
 
     def share_artifacts(self) -> Iterator[Artifact]:
         for name, share in self.shares.items():

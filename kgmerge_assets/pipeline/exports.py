@@ -71,7 +71,7 @@ class _Writer:
         """The readers' `awkward` flags know nothing of the ids that mappings or edges' ends bring into a column."""
         columns = self.graph.share_columns(self.name, self.kind)
         has_placeholders = self.kind == "nodes" and self.name in self.graph.edges.placeholders.shares
-        looks = {"tsv", "neo4j"} & set(share_formats(self.build))
+        looks = {"tsv", "jsonl", "neo4j"} & set(share_formats(self.build))
         if not (looks and (has_placeholders or _has_awkward_canonical_ids(self.build))):
             return columns
         return {name: replace(each, awkward=True) for name, each in columns.items()}
@@ -86,7 +86,7 @@ class _Writer:
                 written = self.engine.write_lines(lines, self.graph.spans(self.name, self.kind), path, header)
             else:
                 self.engine.write_parquet(typed_query(self.rows, self.columns), path)
-        counted = self.graph.hashes(self.name) if self.kind == "edges" else self.rows.query
+        counted = self.graph.first_rows(self.name).hashes if self.kind == "edges" else self.rows.query
         return self.engine.rows(f"select count(*) from ({counted}) as t")[0][0] if written is None else written
 
     def tsv_changes(self) -> dict[str, int]:

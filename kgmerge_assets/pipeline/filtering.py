@@ -1,11 +1,12 @@
 """Checking filters against the graph's columns, and running those that need the whole graph."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import duckdb
 
 from kgmerge_assets import biolink, sql
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.errors import UsageError, suggestion
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.pipeline.joined_graph import having, joined_rows
@@ -75,7 +76,7 @@ def running(rules: Iterable[Filter]) -> Iterator[None]:
 
 
 def late_removals(
-    build: Build, graph: dict[Kind, Rows], columns: dict[Kind, Schema], stack: ExitStack
+    build: Build, graph: dict[Kind, Rows], columns: dict[Kind, Schema], space: Workspace
 ) -> dict[Kind, str]:
     """Run the late filters in order over stacked rows. Returns queries of `_source`, `_row` and `_filter`."""
     graph = dict(graph)
@@ -86,7 +87,7 @@ def late_removals(
         gone = f"""
             select t._source, t._row, t.__rank, {rows.value("id", "t")} as id
             from ({rows.query}) as t semi join ({keys}) as k on k.__key = t.__rank"""
-        gone = stack.enter_context(build.engine.kept(gone))
+        gone = space.keep(gone)
         removals[kind].append(f"select _source, _row, {sql.text(rule.name)} from {gone}")
         graph[kind] = Rows(without(rows.query, f"select __rank from {gone}", "__rank"), rows.columns)
         return gone
@@ -94,7 +95,7 @@ def late_removals(
     for rule in build.settings.late_filters:
         checked_filters(build, [rule], rule.kind, columns[rule.kind].copy)
         if rule.min_component_size:
-            keys = _in_small_components(build, graph, rule, stack)
+            keys = _in_small_components(build, graph, rule, space)
         else:
             keys = filters.removed(rule, graph[rule.kind], "__rank", columns[rule.kind], graph["nodes"].query)
         with running([rule]):
@@ -109,18 +110,16 @@ def late_removals(
     return {kind: sql.union(queries) for kind, queries in removals.items()}
 
 
-def _in_small_components(build: Build, graph: dict[Kind, Rows], rule: Filter, stack: ExitStack) -> str:
+def _in_small_components(build: Build, graph: dict[Kind, Rows], rule: Filter, space: Workspace) -> str:
     engine = build.engine
     exempt = f"{filters.overlaps('__sources', rule.exempt)} as exempt"
-    nodes = stack.enter_context(
-        engine.kept(numbered(f"select id, __rank, {exempt} from ({graph['nodes'].query}) as t"))
-    )
+    nodes = space.keep(numbered(f"select id, __rank, {exempt} from ({graph['nodes'].query}) as t"))
     links = f"""
         select s.n as a, o.n as b, {exempt} from ({graph["edges"].query}) as e
         join (select id, n from {nodes}) as s on s.id = e.subject
         join (select id, n from {nodes}) as o on o.id = e.object"""
-    links = stack.enter_context(engine.kept(links))
-    found = stack.enter_context(components(engine, links, engine.rows(f"select count(*) from {nodes}")[0][0]))
+    links = space.keep(links)
+    found = space.enter_context(components(engine, links, engine.rows(f"select count(*) from {nodes}")[0][0]))
     # A component stays whole if it holds any row of an exempt source.
     return f"""
         with placed as (select t.n, t.__rank, t.exempt, c.component from {nodes} as t join {found} as c on c.n = t.n),

@@ -31,7 +31,7 @@ def _row(graph: Graph, source: str, kind: Kind) -> LedgerRow:
         remapped = sum(each.remapped for each in nodes.resolution.get(source, {}).values())
     else:
         pruned = pruned_graph(build, source).summary
-        duplicates, kept = edges.duplicates, graph.hashes(source)
+        duplicates, kept = edges.duplicates, graph.first_rows(source).hashes
         filtered, dangling, singleton = pruned.filtered + count(edges.filtered_edges), pruned.dangling, 0
         remapped = normalized_edges(build, source).summary.remapped
     counts = [

@@ -1,10 +1,10 @@
 """`merged_nodes`: one node per canonical id."""
 
-from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kgmerge_assets import sql
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
 from kgmerge_assets.pipeline.filtering import checked_filters, running
 from kgmerge_assets.pipeline.id_map import id_map
@@ -57,11 +57,17 @@ def merged_nodes(build: Build) -> Recipe[MergedNodes]:
 
 
 def _columns(build: Build) -> Schema:
-    labels = {"name": Column(awkward=True)} if id_map(build).summary.labels else {}
+    labels = (
+        {"name": Column(awkward=True), "category": Column("none", awkward=True)} if id_map(build).summary.labels else {}
+    )
     given = input_columns(build, "nodes")
     # Former ids become list items, and an id may hold a `|`.
     always = node_merge.ALWAYS | {"equivalent_identifiers": Column(is_list=True, awkward=True)}
-    always |= {name: Column() for name in always if name in map(str.lower, build.settings.single_valued)}
+    always |= {
+        name: replace(each, is_list=False)
+        for name, each in always.items()
+        if name in map(str.lower, build.settings.single_valued)
+    }
     return {name: column for name, column in unify([given, always, labels]).items() if column.item != "none"}
 
 
@@ -72,20 +78,20 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: Path) 
     )
     labelled = id_map(build).summary.labels
     labels = labelled.relation(engine, id_map(build).folder) if labelled else None
-    with ExitStack() as stack:
+    with Workspace(engine) as space:
         rows = _canonical_rows(build, sources, prefixes, columns)
-        rows = Rows(f"select * from {stack.enter_context(engine.kept(rows.query))}", rows.columns)
+        rows = Rows(f"select * from {space.keep(rows.query)}", rows.columns)
         resolution = _resolution(build, rows, labels)
         # A filter by source alone takes that source's rows out before they can add to another's node.
-        rows, before = _filter(build, rows, [each for each in rules if filters.is_by_source_alone(each[1])], stack)
-        shared = stack.enter_context(engine.kept(node_merge.shared_ids(rows)))
-        groups = stack.enter_context(engine.kept(node_merge.members(rows, shared)))
+        rows, before = _filter(build, rows, [each for each in rules if filters.is_by_source_alone(each[1])], space)
+        shared = space.keep(node_merge.shared_ids(rows))
+        groups = space.keep(node_merge.members(rows, shared))
         nodes = node_merge.completed(
             node_merge.merged(rows, shared, groups, columns, build.settings.core), columns, labels
         )
         if build.settings.biolink.specific_category_first:
-            nodes = _most_specific_first(build, nodes, stack)
-        nodes, after = _filter(build, nodes, [each for each in rules if not filters.is_by_source_alone(each[1])], stack)
+            nodes = _most_specific_first(build, nodes, space)
+        nodes, after = _filter(build, nodes, [each for each in rules if not filters.is_by_source_alone(each[1])], space)
         place = {name: name for name in ("_source", "_row", "_file")}
         final = nodes.select(columns, **place, __sources="__sources")
         merged_into = {name: name for name in ("_former_id", "_merged_into", "_first")}
@@ -114,13 +120,13 @@ def _resolution(build: Build, rows: Rows, labels: str | None) -> dict[str, dict[
     return found
 
 
-def _filter(build: Build, nodes: Rows, rules: filters.Numbered, stack: ExitStack) -> tuple[Rows, str]:
+def _filter(build: Build, nodes: Rows, rules: filters.Numbered, space: Workspace) -> tuple[Rows, str]:
     """The nodes that the filters leave, and a query of those that they remove."""
     removals = sql.empty({"__key": "bigint", "__rule": "integer"})
     if rules:
         query = filters.first_removals(rules, nodes, "__rank", input_columns(build, "nodes") | _columns(build))
         with running(rule for _, rule in rules):
-            removals = f"select * from {stack.enter_context(build.engine.kept(query))}"
+            removals = f"select * from {space.keep(query)}"
     removed = f"""
         select n._source, n._row, n._file, r.__rule, {filters.rule_name(build.settings.filters, "r.__rule")} as _filter,
             {sql.names(nodes.columns, "n")}
@@ -129,13 +135,13 @@ def _filter(build: Build, nodes: Rows, rules: filters.Numbered, stack: ExitStack
     return Rows(left, nodes.columns), removed
 
 
-def _most_specific_first(build: Build, nodes: Rows, stack: ExitStack) -> Rows:
+def _most_specific_first(build: Build, nodes: Rows, space: Workspace) -> Rows:
     import pyarrow as pa
 
     before = [categories for (categories,) in build.engine.rows(f"select distinct category from ({nodes.query}) as t")]
     pairs = {"before": before, "after": list(map(node_merge.most_specific_first, before))}
     table = pa.table({name: pa.array(values, pa.string()) for name, values in pairs.items()})
-    return node_merge.recategorized(nodes, stack.enter_context(build.engine.uploaded(table)))
+    return node_merge.recategorized(nodes, space.upload(table))
 
 
 def _known_ids(nodes: str, filtered: SharedTable, build: Build, folder: Path) -> str:

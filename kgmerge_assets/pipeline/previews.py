@@ -13,8 +13,8 @@ from kgmerge_assets.pipeline.pruned_graph import fates_of, pruned_graph
 from kgmerge_assets.schema import Kind
 from kgmerge_assets.stages.endpoints import TRIPLE
 
-_ROWS = 5
-_COLUMNS = 12
+PREVIEW_ROWS = 5
+PREVIEW_COLUMNS = 12
 _STAGES: dict[str, Stage[Any]] = {
     stage.name: stage for stage in (joined_graph, merged_nodes, normalized_edges, pruned_graph)
 }
@@ -41,7 +41,7 @@ def previews(build: Build, key: str) -> Recipe[Preview]:
 
     def make(_: object) -> Preview:
         relation, columns = _shown(build, stage, source)
-        query = f"select {sql.select_list(columns)} from {relation} limit {_ROWS}"
+        query = f"select {sql.select_list(columns)} from {relation} limit {PREVIEW_ROWS}"
         return Preview(list(columns), list(map(list, build.engine.rows(query))))
 
     return Recipe({stage: _STAGES[stage](build, source).content}, make)
@@ -49,7 +49,7 @@ def previews(build: Build, key: str) -> Recipe[Preview]:
 
 def _shown(build: Build, stage: str, source: str) -> tuple[str, dict[str, str]]:
     def plain(columns: tuple[str, ...]) -> dict[str, str]:
-        return {name: sql.name(name) for name in columns[:_COLUMNS]}
+        return {name: sql.name(name) for name in columns[:PREVIEW_COLUMNS]}
 
     if stage == merged_nodes.name:
         output = merged_nodes(build)

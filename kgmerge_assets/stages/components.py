@@ -1,13 +1,14 @@
 """Connected components of a graph of any size."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.formats import arrays
 
 # The most links held in this process. A cluster first contracts a larger graph; one machine takes it in slices.
@@ -22,14 +23,14 @@ def numbered(nodes: str) -> str:
 @contextmanager
 def components(engine: Engine, links: str, nodes: int, most_collected: int = MOST_COLLECTED) -> Iterator[str]:
     """A relation of every `n` below `nodes` with its `component`. `links` is a relation of node numbers `a` and `b`."""
-    with ExitStack() as stack:
+    with Workspace(engine) as space:
         steps: list[str] = []
         while (size := engine.rows(f"select count(*) from {links}")[0][0]) > most_collected and engine.spread:
-            steps.append(stack.enter_context(engine.kept(_representatives(links, salt=len(steps)))))
-            links = stack.enter_context(engine.kept(_contracted(links, steps[-1])))
+            steps.append(space.keep(_representatives(links, salt=len(steps))))
+            links = space.keep(_contracted(links, steps[-1]))
         count = size // (most_collected + 1) + 1
         slices = (engine.arrow(f"select a, b from {links} where a % {count} = {each}") for each in range(count))
-        found = stack.enter_context(engine.uploaded(_labels(slices, nodes)))
+        found = space.upload(_labels(slices, nodes))
         labels = f"select n, n as at, 0 as rounds from {found}"
         for number, step in enumerate(steps, 1):
             # A node whose component has shrunk to a point drops out, and is known by that point and that round.

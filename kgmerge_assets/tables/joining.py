@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.project.tables import MergeSettings
 from kgmerge_assets.tables.matches import COUNTS, PICKS, aggregated_matches, first_matches, key_of, numeric_columns
@@ -63,7 +63,7 @@ def column_origins(tables: Sequence[Relation], settings: MergeSettings) -> dict[
 
 def joined(
     engine: Engine,
-    held: ExitStack,
+    held: Workspace,
     name: str,
     tables: Sequence[Relation],
     settings: MergeSettings,
@@ -93,7 +93,7 @@ def joined(
             for (_, column), each in added.items()
         }
         query = _step(left, _side(tables[place], key, place, settings), columns, settings.join_how)
-        left, values = f"select * from {held.enter_context(engine.kept(query))}", values | added
+        left, values = f"select * from {held.keep(query)}", values | added
     origins = column_origins(tables, settings)
     results = [f"coalesce({', '.join(values[each] for each in group)})" for group in origins.values()]
     types = {column: unified(tables[at].columns[old] for at, old in group) for column, group in origins.items()}

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.project.tables import MergeSettings
 from kgmerge_assets.tables.joining import JoinStep, Origin, joined, unused_name
 from kgmerge_assets.tables.matches import key_of
@@ -49,7 +50,7 @@ def merged(engine: Engine, name: str, tables: Sequence[Relation], settings: Merg
     provenance = None
     if settings.add_provenance:
         provenance = unused_name("_merge_source", taken) if "source" in map(str.lower, taken) else "source"
-    with ExitStack() as held:
+    with Workspace(engine) as held:
         steps: tuple[JoinStep, ...] = ()
         if settings.joins:
             join = joined(engine, held, name, tables, settings, provenance)

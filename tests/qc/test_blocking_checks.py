@@ -25,8 +25,8 @@ def test_a_sound_build_passes_every_check(report, files):
 
 
 def test_a_lost_row_unbalances_the_ledger(report, files, monkeypatch):
-    unmerged = Graph.unmerged
-    monkeypatch.setattr(Graph, "unmerged", lambda *args: unmerged(*args).without("select 3 as _row"))
+    first_rows = Graph.first_rows
+    monkeypatch.setattr(Graph, "first_rows", lambda *args: first_rows(*args).without("select 3 as _row"))
     check = report(files).failed["ledger_balances"]
     assert check["blocking"] and "a gave 3 rows of edges, but 2 are accounted for" in check["message"]
 

@@ -34,6 +34,12 @@ def _regexp_replace(text: str, pattern: str, replacement: str, options: str) -> 
     return f"regexp_replace({text}, {pattern}, {groups})"
 
 
+def _joined(items: str, function: str, separator: str) -> str:
+    if function != "'string_agg'":
+        raise TypeError("only texts can be joined")
+    return f"nullif(array_join({items}, {separator}), '')"
+
+
 def _same(name: str) -> Callable[..., str]:
     return lambda *values: f"{name}({', '.join(values)})"
 
@@ -50,6 +56,7 @@ FUNCTIONS: dict[str, Callable[..., str]] = {
     "split_part": _same("split_part"),
     "string_split": _split,
     "array_to_string": lambda items, separator: f"array_join({items}, {separator})",
+    "list_aggr": _joined,
     "regexp_matches": lambda text, pattern: f"regexp_like({text}, {pattern})",
     "regexp_full_match": lambda text, pattern: f"regexp_like({text}, concat('\\\\A(?:', {pattern}, ')\\\\z'))",
     "regexp_extract": lambda text, pattern, group="0": f"regexp_extract({text}, {pattern}, {group})",

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import kgmerge_assets
 from kgmerge_assets.engines.lines import Block, write_blocks
 from kgmerge_assets.errors import KgmergeError, UsageError
+from kgmerge_assets.exports.parquet import JoinedParquet
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,5 @@ def _whole(folder: Path) -> pa.Table:
 
 
 def join_parts(parts: Sequence[Path], path: Path) -> None:
-    schema = pq.read_schema(parts[0]).remove_metadata()
-    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
-        for part in parts:
-            with pq.ParquetFile(part) as file:
-                for batch in file.iter_batches(1 << 17):
-                    writer.write_batch(batch)
+    with path.open("wb") as file:
+        JoinedParquet(parts).write(file)
