@@ -100,13 +100,13 @@ def write_database(
     counts = sql.union(
         f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
     )
-    written = dict(engine.rows(counts))
+    written = sorted(engine.rows(counts))
     cursor.execute(f"{closing}; {opening}")
-    rows = dict(engine.rows(counts))
+    rows = sorted(engine.rows(counts))
     cursor.execute("detach release")
     if rows != written:
         raise DataError(f"{path.name} lacks rows that were written to it, so nothing was published. Build again.")
-    return rows
+    return dict(rows)
 
 
 def _column_definitions(cursor: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:
