@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pyarrow as pa
+
+from kgmerge_assets.store.paths import AnyPath
 
 if TYPE_CHECKING:
     from kgmerge_assets.engines.duck import DuckEngine
@@ -31,7 +32,7 @@ class Engine(Protocol):
     def local(self) -> "DuckEngine":
         """DuckDB on this machine, for database files. It does not know another engine's relations."""
 
-    def scan(self, paths: Sequence[Path]) -> str:
+    def scan(self, paths: Sequence[AnyPath]) -> str:
         """The relation of one or more Parquet tables, stacked by column name."""
 
     def rows(self, query: str) -> list[Row]:
@@ -43,16 +44,16 @@ class Engine(Protocol):
     def arrow(self, query: str) -> pa.Table:
         """A result collected on this machine. Never one that grows with the number of edges."""
 
-    def write(self, query: str, path: Path) -> None:
+    def write(self, query: str, path: AnyPath) -> None:
         """Store a result as a Parquet table for `scan`: a file, or a folder of parts."""
 
-    def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
+    def write_lines(self, query: str, spans: Sequence[Span], path: AnyPath, header: bytes = b"") -> int:
         """Write a query's `line` column as `lines.py` says, and count the lines. The spans cover all rows."""
 
-    def write_parquet(self, query: str, path: Path) -> None:
+    def write_parquet(self, query: str, path: AnyPath) -> None:
         """Export a result as one Parquet file, in which every column may hold nulls."""
 
-    def write_parts(self, query: str, folder: Path) -> list[Path]:
+    def write_parts(self, query: str, folder: AnyPath) -> list[AnyPath]:
         """Export a result as one or more Parquet files in a new folder."""
 
     def kept(self, query: str) -> AbstractContextManager[str]:

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import count
-from pathlib import Path
 from typing import TypeVar
 
 import duckdb
@@ -19,6 +18,7 @@ from kgmerge_assets.formats import arrays
 from kgmerge_assets.machine import cores
 from kgmerge_assets.parallel import MOST_THREADS, in_order
 from kgmerge_assets.schema import ITEM_SEPARATOR
+from kgmerge_assets.store.paths import AnyPath
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class DuckEngine:
         cursor: duckdb.DuckDBPyConnection = self._threads.cursor
         return cursor
 
-    def scan(self, paths: Sequence[Path]) -> str:
+    def scan(self, paths: Sequence[AnyPath]) -> str:
         listed = ", ".join(sql.text(glob.escape(str(path))) for path in paths)
         return f"read_parquet([{listed}], union_by_name = {len(paths) > 1}, hive_partitioning = false)"
 
@@ -84,26 +84,26 @@ class DuckEngine:
         # Small batches come from memory that is already mapped.
         return self.cursor.sql(query).to_arrow_table(8192)
 
-    def write(self, query: str, path: Path) -> None:
+    def write(self, query: str, path: AnyPath) -> None:
         # Small row groups let a query for one source or span skip the rest.
         layout = "row_group_size 32768, dictionary_size_limit 2048, write_bloom_filter false"
         self._copy(query, path, f"compression lz4, {layout}")
 
-    def write_parquet(self, query: str, path: Path) -> None:
+    def write_parquet(self, query: str, path: AnyPath) -> None:
         # A column that DuckDB knows to be full would be marked as required, and files could then not be joined.
         nulls = ", ".join("null" for _ in self.cursor.sql(query).columns)
         query = sql.union([query, f"select {nulls} where random() < 0"])
         self._copy(query, path, "compression zstd, compression_level 1, dictionary_size_limit 4096")
 
-    def write_parts(self, query: str, folder: Path) -> list[Path]:
+    def write_parts(self, query: str, folder: AnyPath) -> list[AnyPath]:
         folder.mkdir()
         self.write_parquet(query, part := folder / "part.parquet")
         return [part]
 
-    def _copy(self, query: str, path: Path, options: str) -> None:
+    def _copy(self, query: str, path: AnyPath, options: str) -> None:
         self.cursor.execute(f"copy ({query}) to {sql.text(str(path))} (format parquet, {options})")
 
-    def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
+    def write_lines(self, query: str, spans: Sequence[Span], path: AnyPath, header: bytes = b"") -> int:
         def lines(span: Span) -> Block:
             chosen = f"select _row, line from ({query}) where _row between {span[0]} and {span[1]}"
             with self._blocks_in_memory:

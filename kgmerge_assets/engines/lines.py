@@ -1,15 +1,17 @@
 """Files of lines that an engine has made, in the order of their rows.
 
-They are LZ4 files, a quarter of the text's size. A frame that readers of LZ4 skip opens them, and holds that size.
+They are LZ4 files, a quarter of the text's size. A frame that readers of LZ4 skip ends them, and holds that size.
 """
 
+import os
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+
+from kgmerge_assets.store.paths import AnyPath
 
 SUFFIX = ".lz4"
 _SIZE_FRAME = struct.Struct("<IIQ")
@@ -50,26 +52,26 @@ def _text(lines: pa.Array) -> pa.Buffer:
     return data[: np.frombuffer(offsets, np.int64)[len(lines)]]
 
 
-def write_blocks(path: Path, header: bytes, blocks: Iterable[Block]) -> int:
+def write_blocks(path: AnyPath, header: bytes, blocks: Iterable[Block]) -> int:
     """Write a header and blocks, and count the blocks' lines."""
     lines, size = 0, len(header)
     with path.open("wb") as file:
-        file.writelines([bytes(_SIZE_FRAME.size), *Block.of_texts([header]).frames])
+        file.writelines(Block.of_texts([header]).frames)
         for block in blocks:
             file.writelines(block.frames)
             lines, size = lines + block.lines, size + block.size
-        file.seek(0)
         file.write(_SIZE_FRAME.pack(_SKIPPABLE, 8, size))
     return lines
 
 
-def text_size(path: Path) -> int:
+def text_size(path: AnyPath) -> int:
     with path.open("rb") as file:
+        file.seek(-_SIZE_FRAME.size, os.SEEK_END)
         return int(_SIZE_FRAME.unpack(file.read(_SIZE_FRAME.size))[2])
 
 
-def read_text(path: Path, skip: int = 0) -> Iterator[bytes]:
-    with pa.input_stream(str(path), compression="lz4", buffer_size=_READ_BYTES) as stream:
+def read_text(path: AnyPath, skip: int = 0) -> Iterator[bytes]:
+    with path.open("rb") as file, pa.input_stream(file, compression="lz4", buffer_size=_READ_BYTES) as stream:
         stream.read(skip)
         while block := stream.read(_READ_BYTES):
             yield block

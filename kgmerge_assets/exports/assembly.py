@@ -1,26 +1,33 @@
 """Joining stretches of files into one file or into an archive, without parsing them."""
 
+import hashlib
+import io
+import os
 import shutil
 import tarfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Protocol, cast
+from typing import IO, Any, Protocol, cast
 
 from kgmerge_assets.engines import lines
 from kgmerge_assets.machine import cores
+from kgmerge_assets.store.paths import AnyPath, size_of
 
 _BLOCK = 1 << 20
+_RELEASE_BYTES = 32 << 20
 
 
 class Content(Protocol):
-    """A file's bytes, whose number is known before they are written."""
+    def write(self, target: IO[bytes]) -> None: ...
+
+
+class Member(Content, Protocol):
+    """Content whose size is known before it is written, as an archive needs."""
 
     @property
     def size(self) -> int: ...
-
-    def write(self, target: IO[bytes]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -28,17 +35,17 @@ class Joined:
     """A header, then the text of each file of lines after its own copy of that header. Other files are copied."""
 
     header: bytes
-    files: Sequence[Path]
+    files: Sequence[AnyPath]
 
     @property
     def size(self) -> int:
-        sizes = (lines.text_size(file) if file.suffix == lines.SUFFIX else file.stat().st_size for file in self.files)
+        sizes = (lines.text_size(file) if file.name.endswith(lines.SUFFIX) else size_of(file) for file in self.files)
         return len(self.header) + sum(size - len(self.header) for size in sizes)
 
     def write(self, target: IO[bytes]) -> None:
         target.write(self.header)
         for path in self.files:
-            if path.suffix == lines.SUFFIX:
+            if path.name.endswith(lines.SUFFIX):
                 for block in lines.read_text(path, skip=len(self.header)):
                     target.write(block)
             else:
@@ -46,18 +53,49 @@ class Joined:
                     shutil.copyfileobj(file, target, _BLOCK)
 
 
-def write_archive(members: Mapping[str, Content], target: IO[bytes], compress: bool) -> None:
+@dataclass(frozen=True)
+class Archive:
     """A tar file that is the same for the same members: they carry no time or owner."""
-    with ExitStack() as stack:
-        if compress:
-            from isal import igzip_threaded
 
-            opened = igzip_threaded.open(target, "wb", compresslevel=1, threads=cores(), block_size=4 * _BLOCK)  # type: ignore[no-untyped-call]
-            target = cast(IO[bytes], stack.enter_context(opened))
-        for name, member in members.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = member.size
-            target.write(entry.tobuf())
-            member.write(target)
-            target.write(bytes(-entry.size % tarfile.BLOCKSIZE))
-        target.write(bytes(tarfile.RECORDSIZE))
+    members: Mapping[str, Member]
+    compress: bool
+
+    def write(self, target: IO[bytes]) -> None:
+        with ExitStack() as stack:
+            if self.compress:
+                from isal import igzip_threaded
+
+                opened = igzip_threaded.open(target, "wb", compresslevel=1, threads=cores(), block_size=4 * _BLOCK)  # type: ignore[no-untyped-call]
+                target = cast(IO[bytes], stack.enter_context(opened))
+            for name, member in self.members.items():
+                entry = tarfile.TarInfo(name)
+                entry.size = member.size
+                target.write(entry.tobuf())
+                member.write(target)
+                target.write(bytes(-entry.size % tarfile.BLOCKSIZE))
+            target.write(bytes(tarfile.RECORDSIZE))
+
+
+class _Hashing(io.RawIOBase):
+    def __init__(self, file: IO[bytes], is_local: bool) -> None:
+        self.file, self.hash, self.unreleased = file, hashlib.sha256(), 0
+        self.can_release = is_local and hasattr(os, "posix_fadvise")
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.hash.update(data)
+        self.unreleased += len(data)
+        if self.unreleased > _RELEASE_BYTES and self.can_release:
+            # Nothing reads an export again, so its pages can go to disk now and be used for its next part.
+            os.posix_fadvise(self.file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            self.unreleased = 0
+        return self.file.write(data)
+
+
+def write_file(content: Content, path: AnyPath) -> str:
+    """Returns the SHA-256, which is taken on the way in place of reading the file again."""
+    with path.open("wb") as file, _Hashing(file, isinstance(path, Path)) as target:
+        content.write(cast(IO[bytes], target))
+        return target.hash.hexdigest()

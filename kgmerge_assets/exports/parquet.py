@@ -1,15 +1,17 @@
 """Joining Parquet files into one without decoding them: their row groups are copied, under a new footer."""
 
+import os
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import IO, Any
 
 from thrift.protocol.TCompactProtocol import TCompactProtocol
 from thrift.Thrift import TType
 from thrift.transport.TTransport import TMemoryBuffer
+
+from kgmerge_assets.store.paths import AnyPath
 
 _MAGIC = b"PAR1"
 _TAIL = struct.Struct("<I4s")
@@ -43,7 +45,7 @@ class _Value:
 class JoinedParquet:
     """One or more files with the same columns."""
 
-    files: Sequence[Path]
+    files: Sequence[AnyPath]
 
     @property
     def size(self) -> int:
@@ -72,16 +74,16 @@ class JoinedParquet:
         return list(lengths), buffer.getvalue() + _TAIL.pack(len(buffer.getvalue()), _MAGIC)
 
 
-def _body(path: Path, length: int) -> Iterator[bytes]:
+def _body(path: AnyPath, length: int) -> Iterator[bytes]:
     with path.open("rb") as file:
         file.seek(len(_MAGIC))
         for done in range(0, length, _BLOCK):
             yield file.read(min(_BLOCK, length - done))
 
 
-def _footer(path: Path) -> tuple[int, dict[int, _Value]]:
+def _footer(path: AnyPath) -> tuple[int, dict[int, _Value]]:
     with path.open("rb") as file:
-        end = file.seek(path.stat().st_size - _TAIL.size)
+        end = file.seek(-_TAIL.size, os.SEEK_END)
         size, _ = _TAIL.unpack(file.read(_TAIL.size))
         start = file.seek(end - size)
         return start - len(_MAGIC), _read(TCompactProtocol(TMemoryBuffer(file.read(size))), TType.STRUCT).value

@@ -25,6 +25,7 @@ from kgmerge_assets.formats.block import (
 )
 from kgmerge_assets.formats.streams import Member, seekable
 from kgmerge_assets.schema import is_bookkeeping
+from kgmerge_assets.store.paths import AnyPath, children
 
 # DuckDB would otherwise fetch extensions, and let a view in the file read other files.
 _SEALED: dict[str, Any] = {
@@ -67,7 +68,7 @@ def parquet_jobs(member: Member, origin: Origin, request: Request) -> Iterator[J
         yield from _jobs(_parquet_batches(handle, origin.label), origin)
 
 
-def folder_jobs(folder: Path, origin: Origin) -> Iterator[Job]:
+def folder_jobs(folder: AnyPath, origin: Origin) -> Iterator[Job]:
     """The parts in a folder, in the order of their names, as one file."""
     found = False
     for job in _jobs(_folder_batches(folder, origin.label), origin):
@@ -77,8 +78,8 @@ def folder_jobs(folder: Path, origin: Origin) -> Iterator[Job]:
         raise DataError(f"{origin.label} is a folder with no Parquet parts. Name the files in it instead.")
 
 
-def _folder_batches(folder: Path, label: str) -> Iterator[pa.RecordBatch]:
-    for path in sorted(folder.iterdir(), key=lambda each: each.name):
+def _folder_batches(folder: AnyPath, label: str) -> Iterator[pa.RecordBatch]:
+    for path in children(folder):
         if path.name.startswith((".", "_")):
             continue
         if path.is_dir():
@@ -102,7 +103,7 @@ def _with_partition(batch: pa.RecordBatch, folder: str) -> pa.RecordBatch:
 def database_jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
     import duckdb
 
-    local = member.path is not None and "://" not in str(member.path)
+    local = isinstance(member.path, Path)
     with seekable(member if local else replace(member, path=None)) as handle:
         try:
             with duckdb.connect(handle.name, read_only=True, config=_SEALED) as database:

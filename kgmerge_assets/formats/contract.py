@@ -1,16 +1,16 @@
 """What the readers take and what they return."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from kgmerge_assets.schema import Dataset, Kind
+from kgmerge_assets.store.paths import AnyPath
 
 
 @dataclass(frozen=True)
 class InputFile:
     """A local file or folder of Parquet parts. `label` is the name users know it by, shown in messages and `_file`."""
 
-    path: Path
+    path: AnyPath
     label: str
 
 

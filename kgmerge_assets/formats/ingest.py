@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +17,7 @@ from kgmerge_assets.formats.parts import PartWriter
 from kgmerge_assets.formats.pool import in_order
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.schema import REQUIRED, Dataset, Kind, unify
+from kgmerge_assets.store.paths import AnyPath
 
 _CARRIED = ("_row", "_file", "_reason", "__content")
 
@@ -33,13 +33,13 @@ class Stretch:
 Runner = Callable[[list[Callable[[], Stretch]]], list[Stretch]]
 
 
-def ingest(files: Sequence[InputFile], target: Target, options: ReadOptions, folder: Path) -> Ingested:
+def ingest(files: Sequence[InputFile], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
     """Parse the target's kind of rows out of the files, and write them as parts into `folder`."""
     return _whole([_read(files, target, options, folder)])
 
 
 def ingest_apart(
-    files: Sequence[InputFile], target: Target, options: ReadOptions, folder: Path, run: Runner
+    files: Sequence[InputFile], target: Target, options: ReadOptions, folder: AnyPath, run: Runner
 ) -> Ingested:
     """The same with a task for each file, for `run` to spread over machines."""
     step = limits.FILES // max(len(files), 1)
@@ -54,7 +54,7 @@ def _read(
     files: Sequence[InputFile],
     target: Target,
     options: ReadOptions,
-    folder: Path,
+    folder: AnyPath,
     numbers: range | None = None,
     tag: str = "",
 ) -> Stretch:
@@ -62,7 +62,7 @@ def _read(
     return _store(reader.jobs(files, request, numbers), target, options, folder, tag)
 
 
-def ingest_tables(blocks: Iterable[pa.Table], target: Target, options: ReadOptions, folder: Path) -> Ingested:
+def ingest_tables(blocks: Iterable[pa.Table], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
     """The same for tables that carry a rising `_row` and a `_file`. Rows with a `_reason` are rejected."""
     return _whole([_store(_table_jobs(blocks, Origin(f"source '{target.source}'", 0)), target, options, folder)])
 
@@ -90,7 +90,7 @@ def _table_block(table: pa.Table, origin: Origin) -> Block:
     return Block(origin, rows, names, cells, malformed, keyed=True, labels=labels)
 
 
-def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: Path, tag: str = "") -> Stretch:
+def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: AnyPath, tag: str = "") -> Stretch:
     rows_by_file: Counter[str] = Counter()
     prefixes: Counter[str] = Counter()
     long: set[str] = set()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.schema import KINDS, Kind
+from kgmerge_assets.store.paths import AnyPath
 
 TEXT = frozenset({"tsv", "csv", "txt", "tab"})
 JSON = frozenset({"json", "jsonl", "ndjson"})
@@ -77,7 +78,7 @@ def kinds_held(name: str, start: bytes) -> frozenset[Kind]:
     return kinds if is_graph else frozenset()
 
 
-def kinds_in(path: Path) -> frozenset[Kind]:
+def kinds_in(path: AnyPath) -> frozenset[Kind]:
     """The kinds of rows in a file found in a folder; none if it is no KGX input."""
     if is_hidden(path.name):
         return frozenset()
@@ -98,7 +99,7 @@ def kinds_in(path: Path) -> frozenset[Kind]:
     return _kinds_inside(path)
 
 
-def _kinds_inside(path: Path) -> frozenset[Kind]:
+def _kinds_inside(path: AnyPath) -> frozenset[Kind]:
     from kgmerge_assets.formats.streams import members
 
     found: frozenset[Kind] = frozenset()
@@ -109,10 +110,10 @@ def _kinds_inside(path: Path) -> frozenset[Kind]:
     return found
 
 
-def source_name(path: Path) -> str:
+def source_name(path: AnyPath) -> str:
     """The file's name without its marker and extensions, or its folder's name if nothing else is left."""
     name = stem(path.name)
     if marker := _last_marker(name):
         before, after = name[: marker.start()], name[marker.end() :]
         name = (before.rstrip("_-. ") + after).strip("_-. ")
-    return name or path.absolute().parent.name
+    return name or (path.absolute() if isinstance(path, Path) else path).parent.name

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
@@ -15,6 +14,7 @@ from kgmerge_assets.formats import arrays, limits
 from kgmerge_assets.formats.pool import pool
 from kgmerge_assets.machine import cores
 from kgmerge_assets.schema import Column, Dataset, Part, Schema, unify
+from kgmerge_assets.store.paths import AnyPath
 
 PART_BYTES = 56 << 20
 PART_ROWS = 250_000
@@ -34,7 +34,7 @@ class Rows:
 class PartWriter:
     """Writes full parts in the background. On leaving its `with` block, no write is still running."""
 
-    def __init__(self, folder: Path, prefix: str, columns: Schema | None = None) -> None:
+    def __init__(self, folder: AnyPath, prefix: str, columns: Schema | None = None) -> None:
         self._folder, self._prefix = folder, prefix
         self._columns = columns or {}
         self._last_added: Mapping[str, Column] = {}
@@ -72,14 +72,14 @@ class PartWriter:
             self._writes.popleft().result()
         return Dataset(tuple(self._parts), self._columns)
 
-    def _take(self) -> tuple[Path, Sequence[Rows], Sequence[str]]:
+    def _take(self) -> tuple[AnyPath, Sequence[Rows], Sequence[str]]:
         blocks, name = self._waiting, f"{self._prefix}-{len(self._parts) + 1:05}.parquet"
         self._parts.append(Part(name, self._rows, int(blocks[0].rows[0]), int(blocks[-1].rows[-1])))
         self._waiting, self._names, self._rows, self._bytes = [], set(), 0, 0
         return self._folder / name, blocks, list(self._columns)
 
 
-def _write(path: Path, blocks: Sequence[Rows], names: Sequence[str]) -> None:
+def _write(path: AnyPath, blocks: Sequence[Rows], names: Sequence[str]) -> None:
     lengths = [len(block.rows) for block in blocks]
     by_lower = [{name.lower(): each for name, each in block.cells.items()} for block in blocks]
     columns = {

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from kgmerge_assets.formats.parts import PartWriter, Rows
 from kgmerge_assets.formats.pool import in_order
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.schema import Column
+from kgmerge_assets.store.paths import AnyPath, P
 
 BUILT_IN = {
     "owl": "http://www.w3.org/2002/07/owl#",
@@ -48,7 +48,7 @@ class _Metadata:
     literal_sides: frozenset[str]
 
 
-def companions(path: Path) -> list[Path]:
+def companions(path: P) -> list[P]:
     """The file beside a mapping file that holds its metadata, if there is one."""
     return [path.parent / name for name in companion_names(path.name) if (path.parent / name).is_file()][:1]
 
@@ -59,7 +59,7 @@ def companion_names(name: str) -> tuple[str, ...]:
     return tuple(name for name in names if ".sssom." in name)
 
 
-def ingest_mappings(file: InputFile, folder: Path) -> MappingSet:
+def ingest_mappings(file: InputFile, folder: AnyPath) -> MappingSet:
     """Write every row of a mapping file, or of each one in an archive, as parts into `folder`."""
     request = Request(ReadOptions(quoting="csv"), is_header=_is_header)
     curie_map: dict[str, str] = {}

@@ -7,9 +7,8 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import IO, Any
 
 from isal import igzip, isal_zlib
@@ -17,6 +16,7 @@ from isal import igzip, isal_zlib
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats import limits, naming
 from kgmerge_assets.formats.contract import InputFile
+from kgmerge_assets.store.paths import AnyPath, size_of
 
 PEEK_BYTES = 1 << 16
 _DAMAGE: tuple[Any, ...] = (
@@ -38,7 +38,7 @@ class Member:
     label: str
     stream: io.BufferedReader
     # Set if the stream is that file itself, so that a reader may seek in it.
-    path: Path | None = None
+    path: AnyPath | None = None
     archived: bool = False
 
     def start(self) -> bytes:
@@ -170,14 +170,14 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
 def members(file: InputFile, wanted: Callable[[str], bool]) -> Iterator[Member]:
     """The file itself, decompressed; or, of an archive, the members whose names are wanted."""
     name = file.path.name if naming.extension(file.path.name) else file.label.rpartition("/")[2]
-    try:
-        handle: Any = file.path.open("rb")
-    except OSError as error:
-        raise DataError(f"{file.label} cannot be opened: {error.strerror or error}. Check the path.") from None
-    with handle:
+    with ExitStack() as stack:
+        try:
+            handle: Any = stack.enter_context(file.path.open("rb"))
+        except OSError as error:
+            raise DataError(f"{file.label} cannot be opened: {error.strerror or error}. Check the path.") from None
         local = isinstance(handle, io.BufferedReader)
         stream = io.BufferedReader(handle.raw, PEEK_BYTES) if local else pulled(handle.read)
-        unpacker = _Unpacker(file.path.stat().st_size, wanted)
+        unpacker = _Unpacker(size_of(file.path), wanted)
         yield from unpacker.members(Member(name, file.label, stream, file.path))
 
 

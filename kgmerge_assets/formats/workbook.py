@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from kgmerge_assets.formats import header, limits, naming, streams
 from kgmerge_assets.formats.arrays import SPACES
 from kgmerge_assets.formats.block import Block, Job, Origin, Request, Values, rows_per_block
 from kgmerge_assets.schema import Kind
+from kgmerge_assets.store.paths import AnyPath
 
 _SAMPLE_ROWS = 200
 
@@ -33,7 +33,7 @@ def _opened(handle: IO[bytes], label: str) -> Iterator[CalamineWorkbook]:
         raise DataError(f"{label} cannot be read as a workbook ({error}). Save it again, with no password.") from None
 
 
-def kinds_of_sheets(path: Path) -> frozenset[Kind]:
+def kinds_of_sheets(path: AnyPath) -> frozenset[Kind]:
     with path.open("rb") as handle, _opened(handle, path.name) as book:
         return frozenset(kind for name in book.sheet_names if (kind := naming.marked_kind(name)))
 

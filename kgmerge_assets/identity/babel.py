@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 import orjson
@@ -12,9 +12,10 @@ from kgmerge_assets.formats import limits, streams
 from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.identity.cliques import Answers, Clique, Question, answers_to
 from kgmerge_assets.schema import LINE_BITS
+from kgmerge_assets.store.paths import AnyPath
 
 
-def read_babel(files: Sequence[InputFile], question: Question, folder: Path) -> dict[str, int]:
+def read_babel(files: Sequence[InputFile], question: Question, folder: AnyPath) -> dict[str, int]:
     """Write the answers into a folder, and count each file's lines. A file's first line tells its kind."""
     wanted = set(map(question.synonyms.folded, question.each_id()))
     with answers_to(question, folder) as answers:

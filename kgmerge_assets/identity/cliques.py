@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kgmerge_assets.schema import ITEM_SEPARATOR
 from kgmerge_assets.stages.spelling import Synonyms
+from kgmerge_assets.store.paths import AnyPath, read_parquet
 
 PAIRS = "pairs.parquet"
 NAMES = "names.parquet"
@@ -34,20 +35,20 @@ class Clique:
 class Question:
     """What to look up: the `id` column of a Parquet table."""
 
-    ids: Path
+    ids: AnyPath
     synonyms: Synonyms
     # In lower case. Members with these prefixes may come to lead, so they are kept though the graph lacks them.
     leading_prefixes: tuple[str, ...]
 
     def each_id(self) -> Iterator[str]:
-        for block in pq.read_table(self.ids).sort_by("id").to_batches(_BLOCK_ROWS):
+        for block in read_parquet(self.ids).sort_by("id").to_batches(_BLOCK_ROWS):
             yield from block["id"].to_pylist()
 
 
 class _Spool:
-    def __init__(self, path: Path, *texts: str) -> None:
+    def __init__(self, file: IO[bytes], *texts: str) -> None:
         self._schema = pa.schema({"_row": pa.int64(), **dict.fromkeys(texts, pa.string())})
-        self._writer = pq.ParquetWriter(path, self._schema)
+        self._writer = pq.ParquetWriter(file, self._schema)
         self._rows: list[tuple[object, ...]] = []
 
     def add(self, *row: object) -> None:
@@ -83,9 +84,11 @@ class Answers:
 
 
 @contextmanager
-def answers_to(question: Question, folder: Path) -> Iterator[Answers]:
+def answers_to(question: Question, folder: AnyPath) -> Iterator[Answers]:
     with (
-        closing(_Spool(folder / PAIRS, "_file", "subject_id", "object_id")) as pairs,
-        closing(_Spool(folder / NAMES, "id", "name", "category")) as names,
+        (folder / PAIRS).open("wb") as pair_file,
+        (folder / NAMES).open("wb") as name_file,
+        closing(_Spool(pair_file, "_file", "subject_id", "object_id")) as pairs,
+        closing(_Spool(name_file, "id", "name", "category")) as names,
     ):
         yield Answers(question, pairs, names)

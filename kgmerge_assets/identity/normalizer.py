@@ -16,8 +16,8 @@ from kgmerge_assets import http
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.identity.cliques import Clique, Question, answers_to
 from kgmerge_assets.project.identity import NormalizerSettings
-from kgmerge_assets.store.cache import remove, remove_all_but
 from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.store.paths import AnyPath, remove, remove_all_but
 
 _UNKNOWN_VERSION = "unknown"
 
@@ -76,7 +76,7 @@ def cache_key(version: str) -> str:
     return f"{version} on {datetime.now(UTC).date()}" if version == _UNKNOWN_VERSION else version
 
 
-def ask_normalizer(service: Normalizer, version: str, question: Question, cache: Path, folder: Path) -> int:
+def ask_normalizer(service: Normalizer, version: str, question: Question, cache: Path, folder: AnyPath) -> int:
     """Write the answers into a folder, and count the ids asked about. Replies are kept in `cache`."""
     replies = cache / digest(service.settings.label) / digest(cache_key(version)) / f"{digest(service.flags)}.sqlite"
     replies.parent.mkdir(parents=True, exist_ok=True)
@@ -98,7 +98,7 @@ def ask_normalizer(service: Normalizer, version: str, question: Question, cache:
     return asked
 
 
-def _answer(service: Normalizer, question: Question, replies: Path, folder: Path) -> int:
+def _answer(service: Normalizer, question: Question, replies: Path, folder: AnyPath) -> int:
     asked = 0
     with closing(sqlite3.connect(replies)) as kept, answers_to(question, folder) as answers:
         kept.execute("create table if not exists replies (id text primary key, clique blob not null)")

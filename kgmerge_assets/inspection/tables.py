@@ -13,6 +13,7 @@ from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.schema import KINDS, REQUIRED, Column, ItemType, Schema
 from kgmerge_assets.store.manifest import FORMAT_VERSION
+from kgmerge_assets.store.paths import AnyPath, children, parquet_files
 
 TABLES_FOLDER = "tables"
 _serial = count()
@@ -79,25 +80,26 @@ def attached(engine: Engine, database: Path) -> Iterator[ReleaseTables]:
         engine.rows(f"detach {alias}")
 
 
-def has_parquet_tables(release_folder: Path) -> bool:
-    return (release_folder / TABLES_FOLDER / "release_info.parquet").exists()
+def has_parquet_tables(release_folder: AnyPath) -> bool:
+    info = release_folder / TABLES_FOLDER / "release_info.parquet"
+    return info.is_dir() or info.is_file()
 
 
-def parquet_tables(engine: Engine, release_folder: Path) -> ReleaseTables:
+def parquet_tables(engine: Engine, release_folder: AnyPath) -> ReleaseTables:
     """The tables of a release without a database. Each is one file, or a folder of parts."""
     import pyarrow.parquet as pq
 
     tables = {}
-    for path in sorted((release_folder / TABLES_FOLDER).glob("*.parquet")):
-        parts = sorted(path.glob("*.parquet")) if path.is_dir() else [path]
+    for path in children(release_folder / TABLES_FOLDER):
+        parts = parquet_files(path) if path.name.endswith(".parquet") else []
         schemas = []
         # Reading every footer here finds a damaged part before any engine trips over it.
         for part in parts:
             with part.open("rb") as file:
                 schemas.append(pq.read_schema(file))
         if schemas:
-            tables[path.stem] = Table(engine.scan(parts), _columns(schemas[0]))
-    return ReleaseTables.checked(engine, tables, release_folder)
+            tables[path.name.removesuffix(".parquet")] = Table(engine.scan(parts), _columns(schemas[0]))
+    return ReleaseTables.checked(engine, tables, Path(str(release_folder)))
 
 
 def _columns(schema: pa.Schema) -> Schema:

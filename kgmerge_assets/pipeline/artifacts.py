@@ -1,17 +1,14 @@
 """The files of a release beside the database and the manifest: where each goes, and how it is written."""
 
-import hashlib
-import io
 import json
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
 
 from kgmerge_assets.engines import lines
 from kgmerge_assets.exports import neo4j
-from kgmerge_assets.exports.assembly import Content, Joined, write_archive
+from kgmerge_assets.exports.assembly import Archive, Content, Joined, Member, write_file
 from kgmerge_assets.exports.catalog import KGX_FORMATS, LINE_FORMATS
 from kgmerge_assets.exports.meta_kg import meta_knowledge_graph
 from kgmerge_assets.pipeline.build import Build
@@ -21,9 +18,8 @@ from kgmerge_assets.pipeline.release_report import DATA, PAGE, release_report
 from kgmerge_assets.schema import KINDS, Kind
 from kgmerge_assets.stages.typed import typed_query
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.store.publishing import scratch_folder
-
-_RELEASE_BYTES = 32 << 20
+from kgmerge_assets.store.paths import AnyPath
+from kgmerge_assets.store.publishing import shared_scratch
 
 
 @dataclass(frozen=True)
@@ -33,45 +29,21 @@ class Artifact:
     path: Path
     digest: str
     rows: int | None
-    write: Callable[[Path], str]
+    write: Callable[[AnyPath], str]
 
 
-class _Hashing(io.RawIOBase):
-    def __init__(self, file: IO[bytes]) -> None:
-        self.file, self.hash, self.unreleased = file, hashlib.sha256(), 0
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self.hash.update(data)
-        self.unreleased += len(data)
-        if self.unreleased > _RELEASE_BYTES and hasattr(os, "posix_fadvise"):
-            # Nothing reads an export again, so its pages can go to disk now and be used for its next part.
-            os.posix_fadvise(self.file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            self.unreleased = 0
-        return self.file.write(data)
+def _written(build: Build, content: Content) -> Callable[[AnyPath], str]:
+    return lambda path: build.near_the_files(partial(write_file, content, path))
 
 
-def streamed(write: Callable[[IO[bytes]], None]) -> Callable[[Path], str]:
-    """An artifact's `write` that takes the checksum on the way, in place of reading the file again."""
-
-    def to_path(path: Path) -> str:
-        with path.open("wb") as file, _Hashing(file) as target:
-            write(cast(IO[bytes], target))
-            return target.hash.hexdigest()
-
-    return to_path
-
-
-def copy_of(file: Path, path: Path, content: str, rows: int | None = None) -> Artifact:
-    return Artifact(path, content, rows, streamed(Joined(b"", [file]).write))
+def copy_of(build: Build, file: AnyPath, path: Path, content: str, rows: int | None = None) -> Artifact:
+    return Artifact(path, content, rows, _written(build, Joined(b"", [file])))
 
 
 def graph_artifacts(build: Build) -> Iterator[Artifact]:
     layout, settings, report = build.project.layout, build.settings, release_report(build)
-    yield copy_of(report.folder / PAGE, layout.report, report.files_digest(PAGE))
-    yield copy_of(report.folder / DATA, layout.report_data, report.files_digest(DATA))
+    yield copy_of(build, report.folder / PAGE, layout.report, report.files_digest(PAGE))
+    yield copy_of(build, report.folder / DATA, layout.report_data, report.files_digest(DATA))
     files = [_WholeFile(build, kind, name) for name in share_formats(build) for kind in KINDS]
     is_archived = settings.exports.archive or settings.exports.compress
     if members := [file for file in files if is_archived and file.format_name in KGX_FORMATS]:
@@ -88,10 +60,10 @@ def graph_artifacts(build: Build) -> Iterator[Artifact]:
 
 
 def _text_file(build: Build, ending: str, content: str, text: Callable[[], str]) -> Artifact:
-    def write(target: IO[bytes]) -> None:
-        target.write(text().encode())
+    def write(path: AnyPath) -> str:
+        return write_file(Joined(text().encode(), []), path)
 
-    return Artifact(build.project.layout.exports / f"{build.settings.name}_{ending}", content, None, streamed(write))
+    return Artifact(build.project.layout.exports / f"{build.settings.name}_{ending}", content, None, write)
 
 
 def _neo4j_script(build: Build, files: dict[Kind, "_WholeFile"]) -> Artifact:
@@ -115,12 +87,12 @@ def _meta_kg(build: Build) -> Artifact:
 def _archive(build: Build, members: list["_WholeFile"]) -> Artifact:
     compress = build.settings.exports.compress
 
-    def write(target: IO[bytes]) -> None:
-        write_archive({member.name: member.joined() for member in members}, target, compress)
+    def write(path: AnyPath) -> str:
+        return _written(build, Archive({member.name: member.joined() for member in members}, compress))(path)
 
     path = build.project.layout.exports / f"{build.settings.name}.tar{'.gz' if compress else ''}"
     content = digest([(member.name, member.digest) for member in members])
-    return Artifact(path, content, sum(member.rows for member in members), streamed(write))
+    return Artifact(path, content, sum(member.rows for member in members), write)
 
 
 class _WholeFile:
@@ -137,21 +109,23 @@ class _WholeFile:
         self.rows = sum(share.summary.rows[kind] for share in self.shares.values())
         self.digest = digest([self.columns, [share.files_digest(self.file) for share in self.shares.values()]])
 
-    def joined(self) -> Content:
+    def joined(self) -> Member:
         if form := LINE_FORMATS.get(self.format_name):
             return Joined(form.header(self.columns, self.kind).encode(), self.files)
         from kgmerge_assets.exports.parquet import JoinedParquet
 
         if self.files:
             return JoinedParquet(self.files)
-        empty = scratch_folder(self.build.project.layout) / self.name
+        empty = shared_scratch(self.build.project.layout) / self.name
         self.build.engine.write_parquet(typed_query(graph_of(self.build).whole(self.kind), self.columns), empty)
         return JoinedParquet([empty])
 
-    def write(self, path: Path) -> str:
-        return streamed(self.joined().write)(path)
+    def write(self, path: AnyPath) -> str:
+        return _written(self.build, self.joined())(path)
 
     def share_artifacts(self) -> Iterator[Artifact]:
         for name, share in self.shares.items():
             path = self.build.project.layout.exports / "sources" / f"{name}_{self.ending}"
-            yield copy_of(share.folder / self.file, path, share.files_digest(self.file), share.summary.rows[self.kind])
+            yield copy_of(
+                self.build, share.folder / self.file, path, share.files_digest(self.file), share.summary.rows[self.kind]
+            )

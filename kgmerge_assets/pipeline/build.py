@@ -4,7 +4,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_json
@@ -17,8 +16,10 @@ from kgmerge_assets.project.project import Project
 from kgmerge_assets.store import records
 from kgmerge_assets.store.cache import Cache, Entry
 from kgmerge_assets.store.checksums import Checksums
+from kgmerge_assets.store.destinations import Destination, destination_of
 from kgmerge_assets.store.fingerprints import code_version, digest
 from kgmerge_assets.store.lease import Lease
+from kgmerge_assets.store.paths import AnyPath
 
 S = TypeVar("S")
 WHOLE = ""
@@ -34,14 +35,14 @@ class Recipe(Generic[S]):
     """
 
     needs: Mapping[str, object]
-    make: Callable[[Path], S]
+    make: Callable[[AnyPath], S]
     # For an output that lives outside its folder: why a stored summary no longer holds, if it does not.
     doubt: Callable[[S], str | None] | None = None
 
 
 @dataclass(frozen=True)
 class Output(Generic[S]):
-    folder: Path
+    folder: AnyPath
     summary: S
     entry: Entry
     reused: bool
@@ -78,12 +79,20 @@ class Build:
 
     def __post_init__(self) -> None:
         self.settings = self.project.settings
-        self.cache = Cache(self.project.layout.cache)
+        self.cache = Cache(self.project.layout.cluster_cache or self.project.layout.cache)
         self.checksums = Checksums(self.project.layout.cache)
         self.locks: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
         self._values: dict[str, Any] = {}
         # Held while the build has its turn at an output that is a URL.
         self.lease: Lease | None = None
+
+    @property
+    def destination(self) -> Destination:
+        return self.once("destination", lambda: destination_of(self.project.layout, self.lease))
+
+    def near_the_files(self, task: Callable[[], S]) -> S:
+        """Run a picklable task that reads or writes stored files: here, unless only the cluster is near them."""
+        return self.engine.call(task) if self.project.layout.cluster_cache else task()
 
     def once(self, name: str, compute: Callable[[], S]) -> S:
         """A value that many partitions' plans share, computed at its first use."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.pipeline.build import WHOLE, Build, Stage
+from kgmerge_assets.pipeline.cluster_inputs import sweep_checksums
 from kgmerge_assets.pipeline.exports import exports
 from kgmerge_assets.pipeline.id_map import id_map, live_partitions
 from kgmerge_assets.pipeline.inputs import Input, fingerprinted, remove_old_copies, remove_old_downloads
@@ -72,5 +73,6 @@ def sweep(build: Build) -> None:
     live = asset_partitions(build) | live_partitions(build) | table_partitions(build)
     for stage, partitions in (live | {previews: preview_partitions(build)}).items():
         build.cache.keep_only(stage.name, partitions)
+    sweep_checksums(build)
     remove_old_downloads(build.project)
     remove_old_copies(build.project)

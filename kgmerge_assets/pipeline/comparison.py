@@ -13,7 +13,7 @@ from kgmerge_assets.errors import DataError
 from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
 from kgmerge_assets.inspection.diff import compare
 from kgmerge_assets.inspection.sides import DETAILS, Side, SideRows, no_rows, published_side
-from kgmerge_assets.inspection.tables import ReleaseTables, attached, has_parquet_tables, parquet_tables
+from kgmerge_assets.inspection.tables import TABLES_FOLDER, ReleaseTables, attached, has_parquet_tables, parquet_tables
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.pipeline.graph import Graph, graph_of
 from kgmerge_assets.pipeline.id_map import id_map
@@ -71,8 +71,9 @@ def _size(graph: Graph, kind: Kind) -> int:
 
 def _open_published(build: Build, stack: ExitStack) -> ReleaseTables | None:
     layout = build.project.layout
-    if has_parquet_tables(layout.manifest.parent):
-        return parquet_tables(build.engine, layout.manifest.parent)
+    folder = build.destination.published(layout.manifest.parent / TABLES_FOLDER).parent
+    if has_parquet_tables(folder):
+        return parquet_tables(build.engine, folder)
     if not isinstance(build.engine, DuckEngine):
         return None
     try:

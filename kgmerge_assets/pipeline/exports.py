@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.lines import SUFFIX
@@ -15,6 +14,7 @@ from kgmerge_assets.pipeline.id_map import id_map
 from kgmerge_assets.pipeline.stated_mappings import mapping_file_partitions, mapping_files
 from kgmerge_assets.schema import KINDS, Kind, Schema
 from kgmerge_assets.stages.typed import typed_query
+from kgmerge_assets.store.paths import AnyPath
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def exports(build: Build, name: str) -> Recipe[Share]:
         needs[f"its share of the {kind}"] = graph.share_digest(name, kind)
         needs[f"the {kind[:-1]} columns"] = graph.share_columns(name, kind)
 
-    def make(folder: Path) -> Share:
+    def make(folder: AnyPath) -> Share:
         writers = [_Writer(graph, name, kind) for kind in kinds]
         return Share(
             {each.kind: each.write(folder) for each in writers},
@@ -76,7 +76,7 @@ class _Writer:
             return columns
         return {name: replace(each, awkward=True) for name, each in columns.items()}
 
-    def write(self, folder: Path) -> int:
+    def write(self, folder: AnyPath) -> int:
         written = None
         for format_name in share_formats(self.build):
             path = folder / share_file(self.kind, format_name)

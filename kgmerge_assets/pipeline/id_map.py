@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from kgmerge_assets import sql
@@ -34,6 +33,7 @@ from kgmerge_assets.pipeline.stored import Table, digest_of, store
 from kgmerge_assets.schema import MAX_SOURCES, ROW_BITS
 from kgmerge_assets.stages.rows import stacked
 from kgmerge_assets.stages.spelling import Spelling, Synonyms
+from kgmerge_assets.store.paths import AnyPath
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def id_map(build: Build) -> Recipe[IdMap]:
     return Recipe(needs | mapping_needs(inputs), lambda folder: _make(build, inputs, spelling, folder))
 
 
-def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, folder: Path) -> IdMap:
+def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, folder: AnyPath) -> IdMap:
     engine = build.engine
     labels = _labels(build, inputs, spelling)
     with Workspace(engine) as space:

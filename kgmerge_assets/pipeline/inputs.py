@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.pipeline.cluster_inputs import remote_checksum, within_reach
 from kgmerge_assets.project.locations import Location, matches
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.downloads import Download, keep_only, require_checksum
-from kgmerge_assets.store.fingerprints import digest, files_under, stamp
-from kgmerge_assets.store.remote import is_remote
+from kgmerge_assets.store.fingerprints import digest, stamp
+from kgmerge_assets.store.paths import AnyPath, files_under
+from kgmerge_assets.store.remote import Remote, is_remote
 from kgmerge_assets.store.remote_inputs import Copy, keep_copies
 
 
@@ -35,7 +36,7 @@ class InputRecord:
 
 def find_inputs(build: Build, locations: Iterable[Location]) -> list[Input]:
     """The files at these locations, in order and each once. URLs are fetched; tables are passed over."""
-    found: dict[Path, Input] = {}
+    found: dict[AnyPath, Input] = {}
     for location in locations:
         for each in [_downloaded(build, location)] if location.url else _local(build, location):
             require_checksum(each.file.label, each.sha256, location.sha256)
@@ -46,9 +47,10 @@ def find_inputs(build: Build, locations: Iterable[Location]) -> list[Input]:
 def _local(build: Build, location: Location) -> Iterator[Input]:
     project = build.project
     for label in matches(project.root, location.file, project.layout.is_output) if location.file else []:
-        yield (
-            _copied(build, label) if is_remote(label) else fingerprinted(build, InputFile(project.root / label, label))
-        )
+        if is_remote(label) and not project.layout.cluster_cache:
+            yield _copied(build, label)
+        else:
+            yield fingerprinted(build, InputFile(Remote(label) if is_remote(label) else project.root / label, label))
 
 
 def _copied(build: Build, url: str) -> Input:
@@ -128,6 +130,9 @@ def remove_old_copies(project: Project) -> None:
 
 
 def fingerprinted(build: Build, file: InputFile) -> Input:
+    if isinstance(file.path, Remote):
+        versions = digest(file.path.versions())
+        return Input(file, remote_checksum(build, file.path, versions), (versions,))
     try:
         stamps = tuple(map(stamp, files_under(file.path)))
         return Input(file, build.checksums.of(file.path), stamps)
@@ -151,10 +156,14 @@ def input_records(inputs: Iterable[Input], rows_by_file: dict[str, int]) -> tupl
 
 
 @contextmanager
-def unchanged(build: Build, inputs: Sequence[Input]) -> Iterator[None]:
-    """Fail if a file was written while the block read it, so that it is not cached under the wrong fingerprint."""
+def reading(build: Build, inputs: Sequence[Input]) -> Iterator[list[InputFile]]:
+    """The files, where the engine can read them.
+
+    Fails if one was written while the block read it, so that it is not cached under the wrong fingerprint.
+    """
     try:
-        yield
+        with within_reach(build, [each.file for each in inputs]) as files:
+            yield files
     finally:
         for each in inputs:
             if fingerprinted(build, each.file) != each:

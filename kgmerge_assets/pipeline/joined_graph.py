@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 from kgmerge_assets.formats.contract import Ingested
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
@@ -12,7 +12,8 @@ from kgmerge_assets.pipeline.tables import reading_needs
 from kgmerge_assets.pipeline.transforming import transform, transform_needs, transformed_kinds
 from kgmerge_assets.schema import KINDS, REQUIRED, Dataset, Kind, Schema, unify
 from kgmerge_assets.stages.rows import Rows
-from kgmerge_assets.store.fingerprints import checksum, digest
+from kgmerge_assets.store.fingerprints import digest_of_files
+from kgmerge_assets.store.paths import AnyPath
 
 _NOTHING = Ingested(Dataset((), {}), Dataset((), {}), 0, {})
 
@@ -52,18 +53,17 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
     made_from = transformed_kinds(build, name)
     source = build.project.sources[name]
 
-    def describe(kind: Kind, folder: Path) -> JoinedRows:
+    def describe(kind: Kind, folder: AnyPath) -> JoinedRows:
         ingested, content = raw.summary.kinds.get(kind, _NOTHING), raw.files_digest(kind)
         rows_in = ingested.rows_read
         if parsed := raw.summary.plain.get(made_from.get(kind, kind)):
             ingested = transform(build, name, kind, parsed, raw.folder, folder)
             rows_in = rows_in if source.inputs(kind) else parsed.table.rows
-            content = digest(
-                [checksum(folder / part.name, "xxh3") for part in (*ingested.accepted.parts, *ingested.rejected.parts)]
-            )
+            parts = [folder / part.name for part in (*ingested.accepted.parts, *ingested.rejected.parts)]
+            content = build.near_the_files(partial(digest_of_files, parts))
         return JoinedRows(ingested, rows_in, content)
 
-    def make(folder: Path) -> JoinedSource:
+    def make(folder: AnyPath) -> JoinedSource:
         kinds = {kind: describe(kind, folder) for kind in KINDS}
         warnings = tuple(
             f"transform_{kind} of '{name}' gave no {kind} from {rows.rows_in} rows."
@@ -78,7 +78,7 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
     return Recipe(needs | transform_needs(build, name), make)
 
 
-def _folder(build: Build, name: str, kind: Kind) -> Path:
+def _folder(build: Build, name: str, kind: Kind) -> AnyPath:
     output = joined_graph(build, name)
     return output.folder if kind in output.summary.transformed else raw_sources(build, name).folder
 

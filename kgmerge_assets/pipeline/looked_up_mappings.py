@@ -7,14 +7,13 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.identity.claims import Reading, equivalences
 from kgmerge_assets.identity.cliques import NAMES, PAIRS, Question
 from kgmerge_assets.pipeline.build import Build, Output, Recipe, partitioned
-from kgmerge_assets.pipeline.inputs import find_inputs, input_needs, input_records, unchanged
+from kgmerge_assets.pipeline.inputs import find_inputs, input_needs, input_records, reading
 from kgmerge_assets.pipeline.joined_graph import having, joined_rows
 from kgmerge_assets.pipeline.mapping_rows import (
     MappingInput,
@@ -32,6 +31,7 @@ from kgmerge_assets.pipeline.stored import Table, store
 from kgmerge_assets.project.identity import MappingKind
 from kgmerge_assets.schema import ID_COLUMNS, KINDS
 from kgmerge_assets.stages.spelling import Spelling, Synonyms
+from kgmerge_assets.store.paths import AnyPath, remove
 
 NORMALIZER_CACHE = "normalizer"
 
@@ -67,7 +67,7 @@ def ids_to_look_up(build: Build, number: str) -> Recipe[Table]:
     spelling = graph_spelling(build, earlier)
     graph = {(name, kind): rows for kind in KINDS for name, rows in having(build, kind).items()}
 
-    def make(folder: Path) -> Table:
+    def make(folder: AnyPath) -> Table:
         queries = [f"select object_id as id from ({claims_of(build, listed, spelling)}) as t"] + [
             f"select {spelling.for_prefixes(rows.prefixes).respelt(column)} as id "
             f"from (select distinct {column} from ({joined_rows(build, name, kind).query}) as t) as t"
@@ -99,14 +99,14 @@ def _question(build: Build, ids: Output[Table]) -> Question:
     return Question(ids.folder / f"{ids.summary.name}.parquet", synonyms, leading)
 
 
-def _store_answers(build: Build, folder: Path) -> MappingRows:
+def _store_answers(build: Build, folder: AnyPath) -> MappingRows:
     pairs, names = (build.engine.scan([folder / name]) for name in (PAIRS, NAMES))
     rows = store_equivalences(build, equivalences(f"select *, {sql.NULL_TEXT} as predicate_id from {pairs}"), folder)
     first = "row_number() over (partition by id order by _row, name, category) = 1"
     labels = store(build.engine, f"select id, name, category from {names} qualify {first}", folder, "labels")
     found = build.engine.rows(f"select distinct {sql.prefix('id')} from {names} order by 1")
     for name in (PAIRS, NAMES):
-        (folder / name).unlink()
+        remove(folder / name)
     return replace(rows, labels=labels, prefixes=tuple(dict.fromkeys([*rows.prefixes, *chain(*found)])))
 
 
@@ -115,13 +115,11 @@ def babel_cliques(build: Build, number: str) -> Recipe[MappingRows]:
     inputs = find_inputs(build, build.settings.mappings[int(number) - 1].babel)
     ids = ids_to_look_up(build, number)
 
-    def make(folder: Path) -> MappingRows:
+    def make(folder: AnyPath) -> MappingRows:
         from kgmerge_assets.identity.babel import read_babel
 
-        with unchanged(build, inputs):
-            lines = build.engine.call(
-                partial(read_babel, [each.file for each in inputs], _question(build, ids), folder)
-            )
+        with reading(build, inputs) as files:
+            lines = build.engine.call(partial(read_babel, files, _question(build, ids), folder))
         return replace(_store_answers(build, folder), inputs=input_records(inputs, lines))
 
     return Recipe(input_needs(inputs, "Babel") | _question_needs(build, ids), make)
@@ -137,7 +135,7 @@ def normalizer_replies(build: Build, number: str) -> Recipe[MappingRows]:
     with closing(Normalizer(settings)) as service:
         version = service.data_version()
 
-    def make(folder: Path) -> MappingRows:
+    def make(folder: AnyPath) -> MappingRows:
         cache = build.project.layout.cache / NORMALIZER_CACHE
         with closing(Normalizer(settings)) as service:
             asked = ask_normalizer(service, version, _question(build, ids), cache, folder)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.errors import UsageError
@@ -16,6 +15,7 @@ from kgmerge_assets.pipeline.joined_graph import joined_graph
 from kgmerge_assets.pipeline.stored import Table, store
 from kgmerge_assets.schema import KINDS, MAX_SOURCES
 from kgmerge_assets.stages.spelling import Spelling, Synonyms, decide_spelling
+from kgmerge_assets.store.paths import AnyPath
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def survey(build: Build, relation: str) -> tuple[tuple[str, ...], bool]:
     return tuple(prefixes), len({bound for row in found for bound in row[2:]}) > 1
 
 
-def store_equivalences(build: Build, query: str, folder: Path) -> MappingRows:
+def store_equivalences(build: Build, query: str, folder: AnyPath) -> MappingRows:
     """Store the rows of a `claims.equivalences` query."""
     table = store(build.engine, query, folder, "rows")
     prefixes, _ = survey(build, table.relation(build.engine, folder))

@@ -5,7 +5,6 @@ Only what changes is stored. `graph.py` applies it to the pruned sources.
 
 from dataclasses import dataclass
 from itertools import compress
-from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.workspace import Workspace
@@ -22,6 +21,7 @@ from kgmerge_assets.stages import edge_ids, edge_merge, loose_ends, pruning
 from kgmerge_assets.stages.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
 from kgmerge_assets.stages.pruning import without
 from kgmerge_assets.stages.rows import Rows, of_source, stacked, unranked, with_ranks
+from kgmerge_assets.store.paths import AnyPath
 
 # Aggregating lists cannot spill to disk, so groups are merged in rounds of about this many rows.
 _ROWS_PER_ROUND = 500_000
@@ -62,7 +62,7 @@ def merged_edges(build: Build) -> Recipe[MergedEdges]:
         "singletons": settings.singletons,
     }
 
-    def make(folder: Path) -> MergedEdges:
+    def make(folder: AnyPath) -> MergedEdges:
         with Workspace(build.engine) as space:
             return _Merge(build, sources, folder, space).run()
 
@@ -78,7 +78,7 @@ def mergeable(edges: ChosenEdges) -> Rows:
 class _Merge:
     """The steps of the stage. `edges` holds each source's edges that are still in the graph."""
 
-    def __init__(self, build: Build, sources: list[str], folder: Path, space: Workspace) -> None:
+    def __init__(self, build: Build, sources: list[str], folder: AnyPath, space: Workspace) -> None:
         self.build, self.engine, self.settings = build, build.engine, build.settings
         self.folder, self.space = folder, space
         self.edges = {name: kept_edges(build, name) for name in sources}
@@ -129,7 +129,7 @@ class _Merge:
             query = Rows(sql.union(parts), members.columns).select(members.columns, **place)
             return self._save("merged", f"{query} order by __rank")
 
-    def _ranked(self, table: SharedTable, columns: tuple[str, ...], folder: Path | None = None) -> Rows:
+    def _ranked(self, table: SharedTable, columns: tuple[str, ...], folder: AnyPath | None = None) -> Rows:
         relation = table.relation(self.engine, folder or self.folder)
         return Rows(with_ranks(relation, self.build.project.ranks), columns)
 

@@ -1,7 +1,6 @@
 """`merged_nodes`: one node per canonical id."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.workspace import Workspace
@@ -15,6 +14,7 @@ from kgmerge_assets.schema import Column, Schema, unify
 from kgmerge_assets.stages import filters, node_merge
 from kgmerge_assets.stages.pruning import without
 from kgmerge_assets.stages.rows import Rows, stacked
+from kgmerge_assets.store.paths import AnyPath
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _columns(build: Build) -> Schema:
     return {name: column for name, column in unify([given, always, labels]).items() if column.item != "none"}
 
 
-def _merge(build: Build, sources: list[str], prefixes: list[str], folder: Path) -> MergedNodes:
+def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPath) -> MergedNodes:
     engine, columns = build.engine, _columns(build)
     rules = checked_filters(
         build, build.settings.early_filters, "nodes", lambda: input_columns(build, "nodes") | columns
@@ -144,7 +144,7 @@ def _most_specific_first(build: Build, nodes: Rows, space: Workspace) -> Rows:
     return node_merge.recategorized(nodes, space.upload(table))
 
 
-def _known_ids(nodes: str, filtered: SharedTable, build: Build, folder: Path) -> str:
+def _known_ids(nodes: str, filtered: SharedTable, build: Build, folder: AnyPath) -> str:
     kept = f"select id, category, cast(null as integer) as __rule from {nodes}"
     if not filtered.rows:
         return kept

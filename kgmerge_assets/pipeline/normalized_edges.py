@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
@@ -15,6 +14,7 @@ from kgmerge_assets.stages.edge_hashes import edge_hashes
 from kgmerge_assets.stages.endpoints import ENDS, TRIPLE
 from kgmerge_assets.stages.rows import Rows
 from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.store.paths import AnyPath
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def normalized_edges(build: Build, name: str) -> Recipe[NormalizedEdges]:
     return Recipe(needs, lambda folder: _normalize(build, name, folder))
 
 
-def _normalize(build: Build, name: str, folder: Path) -> NormalizedEdges:
+def _normalize(build: Build, name: str, folder: AnyPath) -> NormalizedEdges:
     engine, source, edges = build.engine, joined(build, name, "edges"), joined_rows(build, name, "edges")
     summary = NormalizedEdges(source.ingested.accepted.columns, source.content)
     if carried := _carried(build, edges):
@@ -103,7 +103,7 @@ def _carried(build: Build, edges: Rows) -> list[str]:
     return [column for column in edges.columns if column.lower() in named]
 
 
-def before_ends(build: Build, name: str, summary: NormalizedEdges, folder: Path) -> Rows:
+def before_ends(build: Build, name: str, summary: NormalizedEdges, folder: AnyPath) -> Rows:
     """A source's edges with all that this stage does to them, except to rewrite their ends."""
     edges = joined_rows(build, name, "edges")
     if summary.carried:

@@ -13,7 +13,8 @@ from kgmerge_assets.pipeline.artifacts import Artifact
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.store.cache import folder_name
 from kgmerge_assets.store.fingerprints import checksum, digest
-from kgmerge_assets.store.publishing import scratch_folder, staged_path
+from kgmerge_assets.store.paths import AnyPath, copy, move
+from kgmerge_assets.store.publishing import scratch_folder, shared_scratch
 
 FOLDER = "tables"
 # The published files that have a digest, if all of them are still whole.
@@ -47,7 +48,7 @@ class TableParts:
         """The table as DuckDB reads it from the staged parts."""
 
         def queries(parts: Sequence[Artifact]) -> list[str]:
-            paths = [staged_path(build.project.layout, each.path) for each in parts]
+            paths = [_on_this_machine(build, each.path) for each in parts]
             return [f"select * from {build.engine.local.scan(paths)}"] if paths else []
 
         table = self.table
@@ -55,6 +56,13 @@ class TableParts:
         # A table that has no sources may name the engine's own relations. It has no JSON column either.
         empty = table.empty if table.source_column else f"{queries(self.artifacts)[0]} where false"
         return replace(table, empty=empty, pieces=pieces)
+
+
+def _on_this_machine(build: Build, part: Path) -> Path:
+    if isinstance(staged := build.destination.staged(part), Path):
+        return staged
+    copy(staged, local := scratch_folder(build.project.layout) / FOLDER / part.parent.name / part.name)
+    return local
 
 
 def table_parts(build: Build, tables: Sequence[ReleaseTable], published: Published) -> list[TableParts]:
@@ -82,19 +90,22 @@ def _parts(
     import pyarrow.parquet as pq
 
     content = digest([build.settings.engine.kind, table.name, table.empty if table.source_column else None, key, rows])
-    if files := published(content):
-        places = list(files)
+    if places := published(content):
+        files = list(map(build.destination.published, places))
     elif listed := queries():
         # The empty query goes first, so that every part has the table's own names and types.
         query = sql.union([table.empty, *(each for each in listed if each != table.empty)])
-        files = build.engine.write_parts(query, scratch_folder(build.project.layout) / f"table-{content}")
+        files = build.engine.write_parts(query, shared_scratch(build.project.layout) / f"table-{content}")
         stem = table_folder(build, table) / f"part-{folder_name(key)}"
         places = [stem.with_name(f"{stem.name}-{number:05}.parquet") for number in range(len(files))]
     else:
         return
     for file, place in zip(files, places, strict=True):
-        yield Artifact(place, content, pq.read_metadata(file).num_rows, partial(_move, file))
+        with file.open("rb") as opened:
+            size = pq.read_metadata(opened).num_rows
+        yield Artifact(place, content, size, partial(_move, build, file))
 
 
-def _move(file: Path, path: Path) -> str:
-    return checksum(file.replace(path), "sha256")
+def _move(build: Build, file: AnyPath, path: AnyPath) -> str:
+    move(file, path)
+    return build.near_the_files(partial(checksum, path, "sha256"))

@@ -14,7 +14,8 @@ from kgmerge_assets.store.publishing import scratch_folder
 
 def published(build: Build) -> Manifest | None:
     """The manifest as it was when this build first looked."""
-    return build.once("published", lambda: records.load(Manifest, build.project.layout.manifest))
+    path = build.project.layout.manifest
+    return build.once("published", lambda: records.load(Manifest, build.destination.published(path)))
 
 
 def baseline_digest(build: Build) -> str | None:

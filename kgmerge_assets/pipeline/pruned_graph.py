@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
@@ -13,6 +12,7 @@ from kgmerge_assets.pipeline.normalized_edges import edge_columns, normalized_ed
 from kgmerge_assets.pipeline.stored import Table, store
 from kgmerge_assets.stages import filters, pruning
 from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.store.paths import AnyPath
 
 MOST_MISSED = 10
 
@@ -53,7 +53,7 @@ def pruned_graph(build: Build, name: str) -> Recipe[PrunedGraph]:
     return Recipe(needs, lambda folder: _prune(build, name, rules, folder))
 
 
-def _prune(build: Build, name: str, rules: filters.Numbered, folder: Path) -> PrunedGraph:
+def _prune(build: Build, name: str, rules: filters.Numbered, folder: AnyPath) -> PrunedGraph:
     engine, edges, ids = build.engine, ChosenEdges(build, name).rows, known_ids(build)
     normalized, filtered = normalized_edges(build, name), None
     if rules:

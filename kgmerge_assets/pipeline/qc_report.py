@@ -1,7 +1,6 @@
 """`qc_report`: a source's row ledger, dangling analysis and statistics."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
 from kgmerge_assets.pipeline.graph import graph_of
@@ -12,6 +11,7 @@ from kgmerge_assets.qc.ledger import LedgerRow, ledger_figures
 from kgmerge_assets.qc.source_figures import source_findings
 from kgmerge_assets.qc.tally import Findings
 from kgmerge_assets.schema import KINDS
+from kgmerge_assets.store.paths import AnyPath
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def qc_report(build: Build, name: str) -> Recipe[SourceReport]:
         "gates.required_fields": required and [required.nodes, required.edges],
     }
 
-    def make(_: Path) -> SourceReport:
+    def make(_: AnyPath) -> SourceReport:
         rows, placeholders = ledger_rows(graph, name), graph.edges.placeholders.rows_of(name)
         added = {"nodes": placeholders, "placeholder_nodes": placeholders, "loose_edges": loose_edges(build, name)}
         parts = [Findings(ledger_figures(rows)), Findings(added), source_findings(graph, name, rows)]

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
-from pathlib import Path
 
 from kgmerge_assets.formats.contract import Ingested, InputFile, Target
 from kgmerge_assets.formats.ingest import ingest, ingest_apart
 from kgmerge_assets.formats.naming import kinds_in
 from kgmerge_assets.parallel import all_of
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
-from kgmerge_assets.pipeline.inputs import Input, InputRecord, find_inputs, input_needs, input_records, unchanged
+from kgmerge_assets.pipeline.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
 from kgmerge_assets.pipeline.tables import (
     parse_files,
     reading_needs,
@@ -22,7 +21,7 @@ from kgmerge_assets.pipeline.tables import (
 from kgmerge_assets.pipeline.transforming import plain_kinds
 from kgmerge_assets.project.sources import SourceSettings
 from kgmerge_assets.schema import KINDS, Dataset, Kind
-from kgmerge_assets.store.cache import remove
+from kgmerge_assets.store.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import Parsed
 from kgmerge_assets.tables.stacking import stacked
 
@@ -42,7 +41,7 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     inputs = {kind: find_inputs(build, source.inputs(kind)) for kind in KINDS if source.inputs(kind)}
     as_tables = [kind for kind in plain_kinds(build, name) if kind in inputs]
 
-    def make(folder: Path) -> RawSource:
+    def make(folder: AnyPath) -> RawSource:
         kinds: dict[Kind, Ingested] = {}
         plain: dict[Kind, Parsed] = {}
         records: list[InputRecord] = []
@@ -55,8 +54,8 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
                 records += [] if shared else input_records(files, counts)
                 continue
             target = Target(name, kind, build.settings.single_valued)
-            with unchanged(build, files):
-                kinds[kind] = _ingest(build, [each.file for each in files], target, source, folder)
+            with reading(build, files) as found:
+                kinds[kind] = _ingest(build, found, target, source, folder)
             records += input_records(files, kinds[kind].rows_by_file)
         return RawSource(kinds, tuple(records), plain)
 
@@ -71,7 +70,7 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     return Recipe(needs, make)
 
 
-def _ingest(build: Build, files: list[InputFile], target: Target, source: SourceSettings, folder: Path) -> Ingested:
+def _ingest(build: Build, files: list[InputFile], target: Target, source: SourceSettings, folder: AnyPath) -> Ingested:
     engine = build.engine
     if engine.spread and len(files) > 1:
         return ingest_apart(files, target, source, folder, lambda tasks: all_of(engine.call, tasks, engine.spread))
@@ -83,7 +82,7 @@ def _is_one_table(source: SourceSettings, files: Sequence[Input]) -> bool:
     return source.nodes == source.edges and all(len(kinds_in(each.file.path)) < len(KINDS) for each in files)
 
 
-def _plain(build: Build, source: SourceSettings, kind: Kind, folder: Path) -> Parsed:
+def _plain(build: Build, source: SourceSettings, kind: Kind, folder: AnyPath) -> Parsed:
     """A kind's files and tables as one table, in the order in which they are named."""
     stem = f"plain_{kind}"
     if not any(each.table for each in source.inputs(kind)):

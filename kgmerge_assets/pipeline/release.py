@@ -1,7 +1,5 @@
 """`release`: the database, the whole-graph files and the manifest, published together."""
 
-import os
-import shutil
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -28,9 +26,9 @@ from kgmerge_assets.pipeline.tables import table_export_needs, table_export_rows
 from kgmerge_assets.project.project import FILE_NAME
 from kgmerge_assets.schema import KINDS
 from kgmerge_assets.store import publishing, records
-from kgmerge_assets.store.fingerprints import Seal, checksum, digest, stamp
+from kgmerge_assets.store.fingerprints import Seal, checksum, digest
 from kgmerge_assets.store.manifest import FORMAT_VERSION, FileRecord, Manifest
-from kgmerge_assets.store.remote_release import RemoteRelease
+from kgmerge_assets.store.paths import AnyPath, copy
 
 
 @dataclass(frozen=True)
@@ -94,6 +92,7 @@ def release(build: Build) -> Recipe[Release]:
 class _Publication:
     def __init__(self, build: Build) -> None:
         self.build, self.layout = build, build.project.layout
+        self.destination, self.key = build.destination, self.layout.key
         self.has_graph = bool(build.project.sources)
         self.inputs = all_inputs(build)
         self.settings = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work"}) | {
@@ -103,48 +102,36 @@ class _Publication:
             }
         }
         self.last = (None if build.force else release.last(build)) or Release()
-        self.taken_over: set[str] = set()
+        self.taken_over: set[Path] = set()
         self.tables: dict[str, int] = {}
         self.database: DatabaseState | None = None
         self.release_tables = self.loaded_tables = release_tables(build) if self.has_graph else []
         self.artifacts = [*self._database_artifact(), *graph_artifacts(build)] if self.has_graph else []
         self.artifacts += self._table_exports()
 
-    def key(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self.layout.manifest.parent)).as_posix()
-
     def doubt(self, published: Release) -> str | None:
-        changed = [
-            key for key, file in published.files.items() if not file.seal.renewed(self.layout.manifest.parent / key)
-        ]
-        if changed:
-            return f"{changed[0]} is missing or was changed"
-        remote = self.layout.remote_release
-        return RemoteRelease.at(remote).difference(self.layout) if remote else None
+        paths = {key: self.destination.published(self.layout.manifest.parent / key) for key in published.files}
+        changed = next((key for key, file in published.files.items() if not file.seal.renewed(paths[key])), None)
+        return f"{changed} is missing or was changed" if changed else self.destination.difference()
 
     def publish(self) -> Release:
         parts, part_checksums = self._stage_parquet_tables()
         paths = [*(each.path for each in (*self.artifacts, *parts)), self.layout.manifest]
         previous = self._previous_files()
         self._protect_inputs(paths, previous)
-        checksums = all_of(self._stage_beside_database, self.artifacts) + part_checksums
+        checksums = all_of(self._stage_beside_database, self.artifacts, self.build.engine.spread) + part_checksums
         self.artifacts += parts
         outputs = [
             FileRecord(self.key(each.path), sha256, each.rows)
             for each, sha256 in zip(self.artifacts, checksums, strict=True)
         ]
-        manifest = publishing.staged_path(self.layout, self.layout.manifest)
+        manifest = self.destination.staged(self.layout.manifest)
         records.save(self._manifest(outputs), manifest)
         checksums.append(checksum(manifest, "sha256"))
-        if self.layout.remote_release and self.build.lease:
-            staging = publishing.staging_folder(self.layout)
-            RemoteRelease.at(self.layout.remote_release).replace_with(staging, self.build.lease, self.taken_over)
-        publishing.publish(replace(self.layout), paths, previous)
-        # Removing the old release's links changes the stamps of files taken over, so it comes before they are noted.
-        publishing.clear_staging(self.layout)
+        self.destination.publish(paths, previous, self.taken_over)
         digests = [*(each.digest for each in self.artifacts), ""]
         files = {
-            self.key(path): PublishedFile(content, Seal("sha256", sha256, path.stat().st_size, stamp(path)))
+            self.key(path): PublishedFile(content, Seal.as_written(self.destination.published(path), sha256))
             for path, content, sha256 in zip(paths, digests, checksums, strict=True)
         }
         return Release(files, self.tables or self.last.tables, self.database or self.last.database)
@@ -153,7 +140,7 @@ class _Publication:
         build = self.build
         contents, rows = table_export_needs(build), table_export_rows(build)
         found = [
-            copy_of(file, self.layout.exports / name, digest(contents[name]), rows[name])
+            copy_of(build, file, self.layout.exports / name, digest(contents[name]), rows[name])
             for name, file in table_exports(build).items()
         ]
         taken = {table_folder(build, each).name for each in self.release_tables if has_parquet_tables(build)}
@@ -175,8 +162,10 @@ class _Publication:
         written = table_parts(self.build, self.release_tables, published)
         parts = [part for table in written for part in table.artifacts]
         self.tables = {each.table.name: each.rows for each in written}
-        self.loaded_tables = [each.staged(self.build) for each in written]
-        return parts, all_of(self._stage, parts)
+        checksums = all_of(self._stage, parts, self.build.engine.spread)
+        if self.build.settings.exports.database:
+            self.loaded_tables = [each.staged(self.build) for each in written]
+        return parts, checksums
 
     def _previous_files(self) -> frozenset[Path]:
         """The files of the release that is replaced. If its manifest is lost, the cache may still know them."""
@@ -202,9 +191,10 @@ class _Publication:
                     f"{each.path} is an input, and publishing would replace it. Choose another output or name."
                 )
 
-    def _intact(self, path: Path) -> PublishedFile | None:
-        file = self.last.files.get(self.key(path))
-        return file if file and file.seal.renewed(path) else None
+    def _intact(self, path: Path) -> AnyPath | None:
+        """Where the last release has this file, if it is still as it was written."""
+        file, published = self.last.files.get(self.key(path)), self.destination.published(path)
+        return published if file and file.seal.renewed(published) else None
 
     def _stage_beside_database(self, artifact: Artifact) -> str:
         """The database takes longest and leaves gaps while it waits for the disk. The other files fill those."""
@@ -214,14 +204,17 @@ class _Publication:
 
     def _stage(self, artifact: Artifact) -> str:
         """Write a file where it waits to be published, or take it over from the last release. Returns its SHA-256."""
-        staged = publishing.staged_path(self.layout, artifact.path)
+        staged = self.destination.staged(artifact.path)
         staged.parent.mkdir(parents=True, exist_ok=True)
         last = self.last.files.get(self.key(artifact.path))
-        if not (last and last.digest == artifact.digest and self._intact(artifact.path)):
+        if not (last and last.digest == artifact.digest and (old := self._intact(artifact.path))):
             return artifact.write(staged)
-        self.taken_over.add(self.key(artifact.path))
+        self.taken_over.add(artifact.path)
         # A database is copied, since a link would share the lock of whoever has the old one open.
-        (shutil.copyfile if artifact.path == self.layout.database else publishing.link_or_copy)(artifact.path, staged)
+        if isinstance(old, Path) and isinstance(staged, Path) and artifact.path != self.layout.database:
+            publishing.link_or_copy(old, staged)
+        else:
+            copy(old, staged)
         return last.seal.checksum
 
     def _database_artifact(self) -> list[Artifact]:
@@ -229,10 +222,12 @@ class _Publication:
             return []
         tables, rows = self.release_tables, ledger(self.build)
 
-        def write(path: Path) -> str:
-            patched = self.last.database.patched(tables) if self._intact(self.layout.database) else None
-            if patched:
-                shutil.copyfile(self.layout.database, path)
+        def write(staged: AnyPath) -> str:
+            path = staged if isinstance(staged, Path) else publishing.scratch_folder(self.layout) / staged.name
+            old = self._intact(self.layout.database)
+            patched = self.last.database.patched(tables) if old else None
+            if old and patched:
+                copy(old, path)
                 # Whoever has it open may have written to it meanwhile.
                 if not self._intact(self.layout.database):
                     path.unlink()
@@ -240,6 +235,8 @@ class _Publication:
             held = self.last.database if patched else DatabaseState()
             self.tables = write_database(self.build.engine.local, self.loaded_tables, path, held)
             self.database = patched or DatabaseState.of(tables)
+            if path != staged:
+                copy(path, staged)
             return checksum(path, "sha256")
 
         size = sum(row.kept for row in rows) + graph_of(self.build).edges.placeholders.rows

@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic_core import to_json
 
@@ -24,6 +23,7 @@ from kgmerge_assets.qc.statements import Statements
 from kgmerge_assets.qc.tally import Findings, Tally, collect
 from kgmerge_assets.qc.topology import Topology
 from kgmerge_assets.store import records
+from kgmerge_assets.store.paths import AnyPath
 
 PAGE = "report.html"
 DATA = "report.json"
@@ -53,7 +53,7 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
         "the settings that it shows": settings.model_dump(include=_SHOWN),
     }
 
-    def make(folder: Path) -> ReleaseReport:
+    def make(folder: AnyPath) -> ReleaseReport:
         from kgmerge_assets.qc.page import render
 
         report = _report(graph, expected)
@@ -145,6 +145,8 @@ def _baseline(graph: Graph) -> Baseline | None:
         return None
     if _is_published(graph):
         # The release before it is gone, but its own report tells how the two differ.
-        report = records.load(_PublishedReport, graph.build.project.layout.report_data)
+        report = records.load(
+            _PublishedReport, graph.build.destination.published(graph.build.project.layout.report_data)
+        )
         return report.previous if report else None
     return Baseline(manifest.graph_digest, manifest.created, manifest.ledger, changes_since_release(graph.build))

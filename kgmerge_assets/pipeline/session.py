@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,7 +16,8 @@ from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.project.layout import CACHE
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.lease import leased
-from kgmerge_assets.store.publishing import recover, scratch_folder
+from kgmerge_assets.store.paths import remove
+from kgmerge_assets.store.publishing import recover, scratch_folder, shared_scratch
 from kgmerge_assets.store.remote_cache import RemoteCache
 from kgmerge_assets.store.remote_release import RemoteRelease
 
@@ -71,22 +73,27 @@ def _join_remotes(build: Build, stack: ExitStack, on_wait: Callable[[], None]) -
     """Take the turn at the URLs of the output and the cache, and bring the working copy up to date with them."""
     layout = build.project.layout
     own = layout.remote_output / CACHE if layout.remote_output else None
-    if own and layout.remote_release:
+    if own:
         build.lease = stack.enter_context(leased(own, on_wait))
+    if layout.remote_cache and layout.remote_cache != own:
+        stack.enter_context(leased(layout.remote_cache, on_wait))
+    if layout.cluster_cache:
+        remove(shared_scratch(layout))
+        stack.callback(_if_reachable, partial(remove, shared_scratch(layout)))
+        return
+    if layout.remote_release:
         RemoteRelease.at(layout.remote_release).fetch(layout)
     if layout.remote_cache:
-        if layout.remote_cache != own:
-            stack.enter_context(leased(layout.remote_cache, on_wait))
-        cache = RemoteCache(layout.remote_cache, build.cache)
+        cache = RemoteCache(layout.remote_cache, layout.cache)
         cache.pull()
         build.cache.on_filled = cache.push
-        stack.callback(_tidy, cache)
+        stack.callback(_if_reachable, cache.push_all)
 
 
-def _tidy(cache: RemoteCache) -> None:
+def _if_reachable(tidy: Callable[[], None]) -> None:
     # The build's outcome stands, and the next one tries again.
     with suppress(DataError):
-        cache.push_all()
+        tidy()
 
 
 def _engine(project: Project, local: DuckEngine, stack: ExitStack) -> Engine:
@@ -97,7 +104,7 @@ def _engine(project: Project, local: DuckEngine, stack: ExitStack) -> Engine:
         raise UsageError("`engine.kind` is spark, which is not installed. Run `pip install 'kgmerge[spark]'`.")
     from kgmerge_assets.engines.spark.engine import SparkEngine
 
-    return stack.enter_context(SparkEngine(settings, scratch_folder(project.layout), local))
+    return stack.enter_context(SparkEngine(settings, shared_scratch(project.layout), local))
 
 
 @contextmanager

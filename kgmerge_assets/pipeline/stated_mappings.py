@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from kgmerge_assets.errors import UsageError, suggestion
@@ -12,13 +11,14 @@ from kgmerge_assets.formats.sssom import companions, ingest_mappings
 from kgmerge_assets.identity.claims import Reading, ranked, spelt_out
 from kgmerge_assets.identity.node_columns import listed_ids
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
-from kgmerge_assets.pipeline.inputs import Input, InputRecord, find_inputs, fingerprinted, input_needs, unchanged
+from kgmerge_assets.pipeline.inputs import Input, InputRecord, find_inputs, fingerprinted, input_needs, reading
 from kgmerge_assets.pipeline.joined_graph import joined, joined_rows
 from kgmerge_assets.pipeline.mapping_rows import MappingInput, MappingRows, store_equivalences, survey
 from kgmerge_assets.project.identity import NodeIdentitySettings
 from kgmerge_assets.project.locations import is_glob
 from kgmerge_assets.schema import unify
 from kgmerge_assets.store.checksums import Checksums
+from kgmerge_assets.store.paths import AnyPath
 
 # Each build has its own checksums. Its files are looked for once, not once by each file's plan.
 _found: WeakKeyDictionary[Checksums, list[dict[str, Input]]] = WeakKeyDictionary()
@@ -27,7 +27,7 @@ _found: WeakKeyDictionary[Checksums, list[dict[str, Input]]] = WeakKeyDictionary
 def sssom_files(build: Build) -> list[dict[str, Input]]:
     """Each entry's SSSOM files by label. A glob passes over those that an earlier entry took, as does a repeat."""
     if build.checksums not in _found:
-        taken: dict[Path, list[object]] = {}
+        taken: dict[AnyPath, list[object]] = {}
         found: list[dict[str, Input]] = []
         for entry in build.settings.mappings:
             found.append({})
@@ -48,9 +48,9 @@ def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
     beside = (InputFile(path, "".join(label.rpartition("/")[:2]) + path.name) for path in companions(main.file.path))
     inputs = [main, *(fingerprinted(build, file) for file in beside)]
 
-    def make(folder: Path) -> MappingRows:
-        with unchanged(build, inputs):
-            read = build.engine.call(partial(ingest_mappings, main.file, folder))
+    def make(folder: AnyPath) -> MappingRows:
+        with reading(build, inputs) as files:
+            read = build.engine.call(partial(ingest_mappings, files[0], folder))
         parts = tuple(part.name for part in read.rows.parts)
         relation = build.engine.scan([folder / part for part in parts]) if parts else ""
         prefixes, by_confidence = survey(build, relation) if parts else ((), False)
@@ -91,7 +91,7 @@ def node_identities(build: Build, partition: str) -> Recipe[MappingRows]:
     number, _, name = partition.partition(" ")
     columns = (build.settings.mappings[int(number) - 1].from_nodes or NodeIdentitySettings()).columns
 
-    def make(folder: Path) -> MappingRows:
+    def make(folder: AnyPath) -> MappingRows:
         nodes = joined_rows(build, name, "nodes")
         present = [column for column in columns if nodes.has(column)]
         return store_equivalences(build, listed_ids(nodes, present), folder) if present else MappingRows((), (), "")
@@ -114,11 +114,11 @@ def stated_inputs(build: Build) -> list[list[MappingInput]]:
     for place, entry in enumerate(build.settings.mappings):
         inputs = []
         for label in sssom_files(build)[place]:
-            reading = Reading("file", None, entry.min_confidence, entry.reversed)
+            way = Reading("file", None, entry.min_confidence, entry.reversed)
             if (summary := files[label].summary).has_predicates:
                 predicates = spelt_out(entry.predicates or build.settings.match_predicates, summary.curie_map)
-                reading = replace(reading, predicates=predicates)
-            inputs.append(MappingInput(label, files[label], reading))
+                way = replace(way, predicates=predicates)
+            inputs.append(MappingInput(label, files[label], way))
         if entry.from_nodes:
             _require_a_column(build, entry.from_nodes.columns, _listing_sources(build, place).values())
         for key, name in _listing_sources(build, place).items():

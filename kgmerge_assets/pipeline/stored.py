@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.schema import Dataset
 from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.store.paths import AnyPath
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,10 @@ class Table:
     rows: int
     digest: str
 
-    def path(self, folder: Path) -> Path:
+    def path(self, folder: AnyPath) -> AnyPath:
         return folder / f"{self.name}.parquet"
 
-    def relation(self, engine: Engine, folder: Path) -> str:
+    def relation(self, engine: Engine, folder: AnyPath) -> str:
         return engine.scan([self.path(folder)])
 
 
@@ -41,14 +41,14 @@ def digest_of(columns: str = "*columns(*)") -> str:
     return f"concat(count(*), '-', sum(cast(hash(hash({columns})) as decimal(38, 0))))"
 
 
-def store(engine: Engine, query: str, folder: Path, name: str) -> Table:
+def store(engine: Engine, query: str, folder: AnyPath, name: str) -> Table:
     path = folder / f"{name}.parquet"
     engine.write(query, path)
     [(rows, digest)] = engine.rows(f"select count(*), {digest_of()} from {engine.scan([path])}")
     return Table(name, rows, digest)
 
 
-def store_shared(engine: Engine, query: str, folder: Path, name: str) -> SharedTable:
+def store_shared(engine: Engine, query: str, folder: AnyPath, name: str) -> SharedTable:
     """Store rows that have a `_source`."""
     path = folder / f"{name}.parquet"
     engine.write(query, path)
@@ -57,7 +57,7 @@ def store_shared(engine: Engine, query: str, folder: Path, name: str) -> SharedT
     return SharedTable(name, sum(rows for _, rows, _ in found), "+".join(shares.values()), shares)
 
 
-def dataset_rows(engine: Engine, folder: Path, dataset: Dataset, required: Sequence[str] = ()) -> Rows:
+def dataset_rows(engine: Engine, folder: AnyPath, dataset: Dataset, required: Sequence[str] = ()) -> Rows:
     """A dataset's rows. Columns without any value are left out, since its parts may lack them."""
     columns = {name: column for name, column in dataset.columns.items() if column.item != "none" or name in required}
     if not dataset.parts:

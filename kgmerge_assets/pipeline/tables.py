@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from kgmerge_assets.pipeline.build import Build, Output, Recipe, Stage, partitioned
-from kgmerge_assets.pipeline.inputs import Input, InputRecord, find_inputs, input_needs, input_records, unchanged
+from kgmerge_assets.pipeline.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
 from kgmerge_assets.pipeline.stored import store
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.project.tables import MergeSettings, TableSettings
 from kgmerge_assets.schema import LINE_BITS, Kind
-from kgmerge_assets.store.cache import remove
+from kgmerge_assets.store.paths import AnyPath, remove
 from kgmerge_assets.tables.merging import MergeFigures, merged
 from kgmerge_assets.tables.plain import Parsed, PlainTable, Relation
 
@@ -33,7 +32,7 @@ def tables(build: Build, name: str) -> Recipe[StoredTable]:
         needs |= input_needs(files) | {"how its files are read": reading_needs(settings)}
         return Recipe(needs, partial(_read, build, name, settings, files))
 
-    def make(folder: Path) -> StoredTable:
+    def make(folder: AnyPath) -> StoredTable:
         return _merge(build, name, settings, [table_relation(build, key) for key in settings.dataset_keys], folder)
 
     return Recipe(needs | table_needs(build, settings.dataset_keys), make)
@@ -53,25 +52,27 @@ def table_relation(build: Build, name: str) -> Relation:
 
 
 def parse_files(
-    build: Build, files: Sequence[Input], options: ReadOptions, kind: Kind | None, folder: Path, stem: str
+    build: Build, files: Sequence[Input], options: ReadOptions, kind: Kind | None, folder: AnyPath, stem: str
 ) -> Parsed:
     from kgmerge_assets.tables.reading import parse
 
-    with unchanged(build, files):
-        return build.engine.call(partial(parse, [each.file for each in files], options, kind, folder, stem))
+    with reading(build, files) as found:
+        return build.engine.call(partial(parse, found, options, kind, folder, stem))
 
 
-def store_relation(build: Build, relation: Relation, folder: Path, stem: str) -> PlainTable:
+def store_relation(build: Build, relation: Relation, folder: AnyPath, stem: str) -> PlainTable:
     stored = store(build.engine, f"select * from ({relation.query}) as t order by _row", folder, stem)
     return PlainTable((f"{stem}.parquet",), relation.columns, stored.rows, relation.files, stored.digest)
 
 
-def _merge(build: Build, name: str, settings: MergeSettings, inputs: Sequence[Relation], folder: Path) -> StoredTable:
+def _merge(
+    build: Build, name: str, settings: MergeSettings, inputs: Sequence[Relation], folder: AnyPath
+) -> StoredTable:
     with merged(build.engine, name, inputs, settings) as merge:
         return StoredTable(store_relation(build, merge.relation, folder, "merged"), merge.figures)
 
 
-def _read(build: Build, name: str, settings: TableSettings, files: Sequence[Input], folder: Path) -> StoredTable:
+def _read(build: Build, name: str, settings: TableSettings, files: Sequence[Input], folder: AnyPath) -> StoredTable:
     parsed = parse_files(build, files, settings, None, folder, "read")
     table = parsed.table
     result = StoredTable(table, MergeFigures({}, warnings=() if table.rows else (f"'{name}' has no rows.",)))
@@ -86,7 +87,7 @@ def _read(build: Build, name: str, settings: TableSettings, files: Sequence[Inpu
     return StoredTable(result.table, figures, records)
 
 
-def _left_out(malformed: PlainTable, folder: Path) -> str:
+def _left_out(malformed: PlainTable, folder: AnyPath) -> str:
     first = next(malformed.blocks(folder, 1))
     place = f"{first.file[0].as_py()}, line {first.row[0].as_py() % (1 << LINE_BITS)}"
     return f"Malformed rows left out: {malformed.rows}. The first is {place}: {first.cells['_reason'][0].as_py()}."
@@ -113,7 +114,7 @@ def table_files(build: Build, name: str) -> Recipe[TableFiles]:
     settings, output = build.settings.tables[name], tables(build, name)
     table = output.summary.table
 
-    def make(folder: Path) -> TableFiles:
+    def make(folder: AnyPath) -> TableFiles:
         from kgmerge_assets.tables.exporting import export
 
         files = {f"{name}.{form}": form for form in settings.export}
@@ -136,7 +137,7 @@ def _exported(build: Build) -> dict[str, tuple[Output[TableFiles], str]]:
     return {f"tables/{file}": (output, file) for output in outputs for file in output.summary.names}
 
 
-def table_exports(build: Build) -> dict[str, Path]:
+def table_exports(build: Build) -> dict[str, AnyPath]:
     """Each finished file in the cache, by its name in the release."""
     return {name: output.folder / file for name, (output, file) in _exported(build).items()}
 

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from kgmerge_assets.errors import DataError, UsageError
 from kgmerge_assets.formats.contract import Ingested, Target
 from kgmerge_assets.parallel import all_of
 from kgmerge_assets.pipeline.build import Build
-from kgmerge_assets.pipeline.inputs import Input, find_inputs, input_needs, unchanged
+from kgmerge_assets.pipeline.inputs import Input, find_inputs, input_needs, reading
 from kgmerge_assets.project.transforms import TransformerSettings, TransformSettings
 from kgmerge_assets.schema import KINDS, Kind
-from kgmerge_assets.store.cache import remove
+from kgmerge_assets.store.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import Parsed, PlainTable
 from kgmerge_assets.transformers.code import Code
 from kgmerge_assets.transformers.importing import overridden_kinds
@@ -73,7 +72,7 @@ def transform_needs(build: Build, name: str) -> dict[str, object]:
     return needs
 
 
-def transform(build: Build, name: str, kind: Kind, parsed: Parsed, raw_folder: Path, folder: Path) -> Ingested:
+def transform(build: Build, name: str, kind: Kind, parsed: Parsed, raw_folder: AnyPath, folder: AnyPath) -> Ingested:
     """Run a kind's query, transformer and steps, whichever it has, and store the rows."""
     from kgmerge_assets.transformers.finishing import Finish, Piece
     from kgmerge_assets.transformers.querying import run_query
@@ -120,18 +119,18 @@ def _call(
     borrowed: bool,
     advice: str,
     table: PlainTable,
-    table_folder: Path,
-    folder: Path,
+    table_folder: AnyPath,
+    folder: AnyPath,
 ) -> list[PlainTable]:
     """The method's output: from one task, or from one per stored part if it takes batches."""
     from kgmerge_assets.transformers.running import MethodCall
 
     settings = transformer.settings
-    kwargs = settings.kwargs | {keyword: each.file.path for keyword, each in transformer.files.items()}
-    call = MethodCall(transformer.code, kind, kwargs, settings.batch_size, borrowed, advice)
     shares = [(part,) for part in table.parts] if settings.batch_size else [table.parts]
-    tasks = [partial(call.run, table, table_folder, parts, folder, f"out{at}") for at, parts in enumerate(shares)]
-    with unchanged(build, list(transformer.files.values())):
+    with reading(build, list(transformer.files.values())) as files:
+        paths = {keyword: file.path for keyword, file in zip(transformer.files, files, strict=True)}
+        call = MethodCall(transformer.code, kind, settings.kwargs, paths, settings.batch_size, borrowed, advice)
+        tasks = [partial(call.run, table, table_folder, parts, folder, f"out{at}") for at, parts in enumerate(shares)]
         return all_of(build.engine.call, tasks, build.engine.spread)
 
 

@@ -11,7 +11,8 @@ from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.pipeline.inputs import all_locations, find_inputs, fingerprinted, remote_inputs
 from kgmerge_assets.project.locations import Location, matches
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.store.fingerprints import digest, files_under, stamp
+from kgmerge_assets.store.fingerprints import digest, stamp
+from kgmerge_assets.store.paths import files_under
 
 
 def _source_locations(project: Project, name: str) -> list[Location]:

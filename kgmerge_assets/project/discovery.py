@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import cast
+from pathlib import Path, PurePath
 
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats.naming import kinds_in, source_name
 from kgmerge_assets.project.locations import IsOutput, Location, matches
 from kgmerge_assets.project.sources import SourceSettings
 from kgmerge_assets.schema import KINDS, Kind
+from kgmerge_assets.store.paths import AnyPath, children
 from kgmerge_assets.store.remote import Remote, is_remote
 
 _TABLE_SUFFIXES = {".tsv", ".csv", ".jsonl", ".parquet", ".xlsx"}
@@ -29,11 +29,14 @@ def discover(
             if not top.is_dir():
                 raise DataError(f"{folder}: there is no such folder to look for sources in. Correct the path.")
             for path, label in _entries(root, top, folder, is_output):
-                if _place(root, label) in named or path.suffix == ".duckdb":
+                if _place(root, label) in named or path.name.endswith(".duckdb"):
                     continue
                 if kinds := kinds_in(path):
                     found.append((source_name(path), label, kinds))
-                elif _TABLE_SUFFIXES & set(map(str.lower, path.suffixes)) and "sssom" not in path.name.lower():
+                elif (
+                    _TABLE_SUFFIXES & set(map(str.lower, PurePath(path.name).suffixes))
+                    and "sssom" not in path.name.lower()
+                ):
                     passed_over.append(label)
         if not found and not named:
             raise DataError(f"{folder}: no KGX file is there. Name files like NAME_nodes.tsv and NAME_edges.tsv.")
@@ -51,28 +54,26 @@ def add_file(sources: dict[str, SourceSettings], name: str, kind: Kind, label: s
 
 
 @contextmanager
-def _opened(root: Path, folder: str) -> Iterator[Path]:
+def _opened(root: Path, folder: str) -> Iterator[AnyPath]:
     if not is_remote(folder):
         yield root / folder
         return
-    from upath import UPath
-
     with Remote(folder).reached():
-        yield cast(Path, UPath(folder, use_listings_cache=False))
+        yield Remote(folder)
 
 
 def _label(folder: str, name: str) -> str:
     return (Remote(folder) / name).url if is_remote(folder) else (Path(folder) / name).as_posix()
 
 
-def _place(root: Path, label: str) -> Path | Remote:
+def _place(root: Path, label: str) -> AnyPath:
     """Equal for two names of one file."""
     return Remote(label) if is_remote(label) else (root / label).resolve()
 
 
-def _entries(root: Path, folder: Path, folder_label: str, is_output: IsOutput) -> Iterator[tuple[Path, str]]:
+def _entries(root: Path, folder: AnyPath, folder_label: str, is_output: IsOutput) -> Iterator[tuple[AnyPath, str]]:
     """Files at any depth, and folders of Parquet parts, with their labels."""
-    for path in sorted(folder.iterdir()):
+    for path in children(folder):
         label = _label(folder_label, path.name)
         # The release is not even entered, since another build may be replacing it.
         if path.name.startswith((".", "~$")) or is_output(_place(root, label)):
@@ -83,12 +84,12 @@ def _entries(root: Path, folder: Path, folder_label: str, is_output: IsOutput) -
             yield path, label
 
 
-def _is_parts_folder(folder: Path) -> bool:
-    parts = list(folder.glob("*.parquet"))
+def _is_parts_folder(folder: AnyPath) -> bool:
+    parts = [each for each in children(folder) if each.name.endswith(".parquet")]
     return bool(parts) and bool(kinds_in(folder)) and not any(map(kinds_in, parts))
 
 
-def _named_files(root: Path, sources: Iterable[SourceSettings], is_output: IsOutput) -> set[Path | Remote]:
+def _named_files(root: Path, sources: Iterable[SourceSettings], is_output: IsOutput) -> set[AnyPath]:
     patterns = [each.file for source in sources for kind in KINDS for each in source.inputs(kind) if each.file]
     named = set()
     for pattern in patterns:

@@ -40,6 +40,11 @@ class EngineSettings(Model):
         return self
 
     @property
+    def is_cluster(self) -> bool:
+        """Whether the work may be done on other machines."""
+        return self.kind == "spark" and bool(self.remote or not (self.master or "local").startswith("local"))
+
+    @property
     def secrets(self) -> list[str]:
         """The values that no message may repeat, longest first. Numbers, sizes and switches are none."""
         values = [each.get_secret_value() for each in self.conf.values()]

@@ -1,10 +1,12 @@
 """Where a build puts things."""
 
 import json
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from kgmerge_assets.project.settings import Settings
 from kgmerge_assets.store import records
 from kgmerge_assets.store.remote import Remote, is_remote
 
@@ -27,13 +29,21 @@ class Layout:
     # With an output or a cache at a URL, the paths above are a working copy.
     remote_output: Remote | None = None
     remote_cache: Remote | None = None
+    # The cache of a cluster that shares no folder with this machine. There is then no working copy.
+    cluster_cache: Remote | None = None
 
     @classmethod
-    def of_settings(cls, root: Path, name: str, output: str, cache: str | bool, work: str) -> "Layout":
+    def of_settings(cls, root: Path, settings: Settings) -> "Layout":
+        output, cache = settings.output, settings.cache
         remote = Remote(output) if is_remote(output) else None
-        local = cls.of_project(root / Path(work if remote else output).expanduser(), name)
+        local = cls.of_project(root / Path(settings.work if remote else output).expanduser(), settings.name)
         kept_at = Remote(cache) if isinstance(cache, str) else remote / CACHE if remote and cache else None
-        return replace(local, remote_output=remote, remote_cache=kept_at)
+        is_apart = remote and settings.engine.is_cluster and "work" not in settings.model_fields_set
+        return replace(local, remote_output=remote, remote_cache=kept_at, cluster_cache=kept_at if is_apart else None)
+
+    def key(self, path: Path) -> str:
+        """A file's name in the manifest."""
+        return Path(os.path.relpath(path, self.manifest.parent)).as_posix()
 
     @property
     def remote_release(self) -> Remote | None:

@@ -36,7 +36,7 @@ class Project:
 
     @classmethod
     def of(cls, root: Path, settings: Settings, layout: Layout | None = None) -> "Project":
-        layout = layout or Layout.of_settings(root, settings.name, settings.output, settings.cache, settings.work)
+        layout = layout or Layout.of_settings(root, settings)
         sources, passed_over = discover(root, settings.discover, settings.sources, layout.is_output)
         if len(sources) > MAX_SOURCES:
             raise UsageError(f"There are {len(sources)} sources, and the limit is {MAX_SOURCES}. Group some files.")

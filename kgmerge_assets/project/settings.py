@@ -62,7 +62,9 @@ class Settings(IdentitySettings):
     cache: StrictBool | Place = Field(
         True, description="Another URL for the cache. With false, it stays on local disk."
     )
-    work: str = Field("build", description="The working folder, if `output` is a URL.")
+    work: str = Field(
+        "build", description="The working folder, if `output` is a URL. A cluster must share it, if it is given."
+    )
     sources: dict[Name, SourceSettings] = Field({}, description="The sources, in order of precedence.")
     discover: Many[Place] = Field((), description="Folders whose KGX files each join a source named after them.")
     tables: dict[Name, TableSettings] = Field({}, description="Plain tables: read from files, or merged from others.")

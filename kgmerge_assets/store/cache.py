@@ -1,18 +1,19 @@
-"""Stage outputs on disk: `STAGE/PARTITION/TOKEN/` holds the files, and `record.json` beside it vouches for them.
+"""Stage outputs: `STAGE/PARTITION/TOKEN/` holds the files, and `record.json` beside it vouches for them.
 
 The record is written last, so a folder that no record names is the rest of a killed build.
 """
 
 import re
-import shutil
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kgmerge_assets.store import records
-from kgmerge_assets.store.fingerprints import Seal, digest, files_under
+from kgmerge_assets.store.fingerprints import Seal, digest
+from kgmerge_assets.store.paths import AnyPath, files_under, remove_all_but
 
+STAGES = "stages"
 RECORD = "record.json"
 
 
@@ -36,14 +37,14 @@ class _Record:
 class Slot:
     """The place of one partition of one stage."""
 
-    path: Path
+    path: AnyPath
     on_filled: Callable[["Slot"], None] | None = None
 
     def entry(self) -> Entry | None:
         record = records.load(_Record, self.path / RECORD)
         return record.entry if record and record.digest == digest(record.entry) else None
 
-    def folder(self, entry: Entry) -> Path:
+    def folder(self, entry: Entry) -> AnyPath:
         return self.path / entry.token
 
     def find(self, needs: Mapping[str, str], *, read_only: bool = False) -> Entry | list[str]:
@@ -53,23 +54,21 @@ class Slot:
             return ["not built yet"]
         if reasons := [_difference(key, needs, entry.needs) for key in _differing(needs, entry.needs)]:
             return reasons
-        seals = {name: seal.renewed(self.folder(entry) / name) for name, seal in entry.files.items()}
-        whole = {name: seal for name, seal in seals.items() if seal}
-        if len(whole) < len(seals):
+        whole = _still_whole(self.folder(entry), entry.files)
+        if len(whole) < len(entry.files):
             return ["a cached file is damaged or missing"]
         if whole != entry.files and not read_only:
             self._vouch(replace(entry, files=whole))
         return entry
 
-    def fill(self, needs: Mapping[str, str], make: Callable[[Path], str]) -> Entry:
+    def fill(self, needs: Mapping[str, str], make: Callable[[AnyPath], str]) -> Entry:
         """Let `make` write a new output and return its summary. The old output stays until the new one is whole."""
         self._tidy(self.entry())
         folder = self.path / uuid.uuid4().hex[:12]
         folder.mkdir(parents=True)
         try:
             summary = make(folder)
-            seals = {file.relative_to(folder).as_posix(): Seal.of(file) for file in files_under(folder)}
-            entry = Entry(dict(needs), folder.name, seals, summary)
+            entry = Entry(dict(needs), folder.name, _sealed(folder, needs), summary)
             self._vouch(entry)
         finally:
             self._tidy(self.entry())
@@ -84,11 +83,25 @@ class Slot:
         remove_all_but(self.path, {RECORD, entry.token} if entry else set())
 
 
+def _sealed(folder: AnyPath, needs: Mapping[str, str]) -> dict[str, Seal]:
+    if isinstance(folder, Path):
+        return {file.relative_to(folder).as_posix(): Seal.of(file) for file in files_under(folder)}
+    # Reading them would bring the whole graph to this machine. What they were made from stands for their content.
+    return {name: Seal.of_version(version, "needs", digest(needs)) for name, version in folder.files().items()}
+
+
+def _still_whole(folder: AnyPath, seals: Mapping[str, Seal]) -> dict[str, Seal]:
+    if isinstance(folder, Path):
+        return {name: renewed for name, seal in seals.items() if (renewed := seal.renewed(folder / name))}
+    versions = folder.files() if seals else {}
+    return {name: seal for name, seal in seals.items() if seal.is_of(versions.get(name))}
+
+
 class Cache:
     """All stages' slots."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root / "stages"
+    def __init__(self, root: AnyPath) -> None:
+        self.root = root / STAGES
         self.on_filled: Callable[[Slot], None] | None = None
 
     def slot(self, stage: str, partition: str) -> Slot:
@@ -96,19 +109,6 @@ class Cache:
 
     def keep_only(self, stage: str, partitions: Iterable[str]) -> None:
         remove_all_but(self.root / stage, set(map(folder_name, partitions)))
-
-
-def remove_all_but(folder: Path, names: set[str]) -> None:
-    for child in list(folder.iterdir()) if folder.is_dir() else []:
-        if child.name not in names:
-            remove(child)
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def folder_name(partition: str) -> str:

@@ -2,12 +2,14 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from kgmerge_assets.store import records
-from kgmerge_assets.store.fingerprints import Seal, checksum, digest, files_under, is_settled, stamp
+from kgmerge_assets.store.fingerprints import Seal, checksum, digest, is_settled, stamp
+from kgmerge_assets.store.paths import files_under
 
 _LOCKS: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
@@ -16,6 +18,11 @@ _LOCKS: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 def _settled_seal(path: Path, _stamp: str) -> Seal:
     """Shared by the whole process, so that hashing can start before the build does."""
     return Seal.of(path, "sha256")
+
+
+def folder_checksum(checksums: Mapping[str, str]) -> str:
+    """From its files' checksums, by their paths from it."""
+    return digest(dict(sorted(checksums.items(), key=lambda each: each[0].split("/"))))
 
 
 class Checksums:
@@ -27,7 +34,7 @@ class Checksums:
     def of(self, path: Path) -> str:
         """The checksum of a file's present content. A folder's covers the names and content of its files."""
         if path.is_dir():
-            return digest({file.relative_to(path).as_posix(): self.of(file) for file in files_under(path)})
+            return folder_checksum({file.relative_to(path).as_posix(): self.of(file) for file in files_under(path)})
         seal = self._seen.get(str(path)) or self._remembered.get(str(path))
         if seal is None or seal.stamp != stamp(path):
             if not is_settled(path):

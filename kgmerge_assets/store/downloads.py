@@ -12,8 +12,8 @@ from urllib.parse import unquote
 from kgmerge_assets import http
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.store import records
-from kgmerge_assets.store.cache import remove, remove_all_but
 from kgmerge_assets.store.fingerprints import Seal, digest
+from kgmerge_assets.store.paths import remove, remove_all_but
 
 if TYPE_CHECKING:
     import requests

@@ -2,12 +2,17 @@
 
 import hashlib
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any, cast
 
 import xxhash
 from pydantic_core import to_json
+
+from kgmerge_assets.store.paths import AnyPath
+from kgmerge_assets.store.remote import Remote, Version
 
 # A file changed this recently could change again without its time stamps showing it.
 _SETTLED_AFTER_NS = 2_000_000_000
@@ -40,9 +45,13 @@ def is_settled(path: Path) -> bool:
     return time.time_ns() - path.stat().st_ctime_ns > _SETTLED_AFTER_NS
 
 
-def checksum(path: Path, algorithm: str) -> str:
+def checksum(path: AnyPath, algorithm: str) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128 if algorithm == "xxh3" else algorithm).hexdigest()
+        return hashlib.file_digest(cast(Any, file), xxhash.xxh3_128 if algorithm == "xxh3" else algorithm).hexdigest()
+
+
+def digest_of_files(files: Iterable[AnyPath]) -> str:
+    return digest([checksum(file, "xxh3") for file in files])
 
 
 @dataclass(frozen=True)
@@ -59,16 +68,27 @@ class Seal:
         before = stamp(path)
         return cls(algorithm, checksum(path, algorithm), path.stat().st_size, before)
 
-    def renewed(self, path: Path) -> "Seal | None":
+    @classmethod
+    def of_version(cls, version: Version, algorithm: str, content: str) -> "Seal":
+        return cls(algorithm, content, version.size, version.tag)
+
+    @classmethod
+    def as_written(cls, path: AnyPath, sha256: str) -> "Seal":
+        """For a file whose checksum was taken while it was written."""
+        if isinstance(path, Remote):
+            return cls.of_version(path.version() or Version(0, ""), "sha256", sha256)
+        return cls("sha256", sha256, path.stat().st_size, stamp(path))
+
+    def is_of(self, version: Version | None) -> bool:
+        return bool(self.stamp) and version == Version(self.size, self.stamp)
+
+    def renewed(self, path: AnyPath) -> "Seal | None":
         """The seal with the file's present stamp, or None if the file is gone or its content differs."""
+        if isinstance(path, Remote):
+            return self if self.is_of(path.version()) else None
         if not path.is_file() or path.stat().st_size != self.size:
             return None
         if stamp(path) == self.stamp:
             return self
         present = Seal.of(path, self.algorithm)
         return present if present.checksum == self.checksum else None
-
-
-def files_under(path: Path) -> list[Path]:
-    """The file itself, or every file below a folder."""
-    return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kgmerge_assets.project.layout import Layout, mark
 from kgmerge_assets.store import records
-from kgmerge_assets.store.cache import remove
+from kgmerge_assets.store.paths import AnyPath, remove
 
 
 def staging_folder(layout: Layout) -> Path:
@@ -40,6 +40,11 @@ def clear_staging(layout: Layout) -> None:
 def scratch_folder(layout: Layout) -> Path:
     """For files that last no longer than one build."""
     return layout.cache / "scratch"
+
+
+def shared_scratch(layout: Layout) -> AnyPath:
+    """The same, where the engine can reach it."""
+    return layout.cluster_cache / "scratch" if layout.cluster_cache else scratch_folder(layout)
 
 
 def publish(layout: Layout, files: Collection[Path], previous: Collection[Path]) -> None:

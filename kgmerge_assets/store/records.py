@@ -1,11 +1,13 @@
 """Small JSON files that change all at once."""
 
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
+
+from kgmerge_assets.store.paths import AnyPath
+from kgmerge_assets.store.remote import Remote
 
 T = TypeVar("T")
 
@@ -20,7 +22,7 @@ def parse(shape: type[T], data: bytes | str) -> T:
     return parsed
 
 
-def load(shape: type[T], path: Path) -> T | None:
+def load(shape: type[T], path: AnyPath) -> T | None:
     """A cached record, or None if it is missing or damaged."""
     try:
         return parse(shape, path.read_bytes())
@@ -28,9 +30,12 @@ def load(shape: type[T], path: Path) -> T | None:
         return None
 
 
-def save(record: object, path: Path) -> None:
+def save(record: object, path: AnyPath) -> None:
     """Replace a record. The caller holds the build's lock."""
+    data = to_json(record, indent=1) + b"\n"
+    if isinstance(path, Remote):
+        return path.replace(data)
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f"{path.name}.tmp")
-    unfinished.write_bytes(to_json(record, indent=1) + b"\n")
+    unfinished.write_bytes(data)
     unfinished.replace(path)

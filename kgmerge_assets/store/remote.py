@@ -1,12 +1,13 @@
 """A file or folder at `s3://` or another fsspec URL. fsspec loads only when one is used."""
 
+import errno
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Literal
 
 from kgmerge_assets.errors import DataError, KgmergeError, UsageError
 
@@ -46,9 +47,58 @@ class Version:
         return cls(info["size"], str(next((info[key] for key in _VERSION_KEYS if info.get(key)), "")))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Remote:
+    """Where it has a method of `Path`'s name, it can stand in for one."""
+
     url: str
+
+    def __str__(self) -> str:
+        return self.url
+
+    @property
+    def name(self) -> str:
+        return self.url.rstrip("/").rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Remote":
+        return Remote(self.url.rstrip("/").rpartition("/")[0])
+
+    def resolve(self) -> "Remote":
+        return Remote(self.url.rstrip("/"))
+
+    def mkdir(self, parents: bool = False, exist_ok: bool = False) -> None:
+        """A folder comes with its first file."""
+
+    def is_file(self) -> bool:
+        return self.version() is not None
+
+    def is_dir(self) -> bool:
+        with self.reached() as (system, path):
+            return bool(system.isdir(path))
+
+    def iterdir(self) -> list["Remote"]:
+        with self.reached() as (system, path), suppress(FileNotFoundError):
+            names = (name.rstrip("/").removeprefix(f"{path}/") for name in system.ls(path, detail=False))
+            return [self / name for name in names if name != path and stays_inside(name)]
+        return []
+
+    def size(self) -> int:
+        with self.reached() as (system, path):
+            return int(system.size(path))
+
+    @contextmanager
+    def open(self, mode: Literal["rb", "wb"]) -> Iterator[IO[bytes]]:
+        with self.reached() if mode == "rb" else self._writing() as (system, path), system.open(path, mode) as file:
+            yield file
+
+    def read_bytes(self) -> bytes:
+        if (data := self.read()) is None:
+            raise FileNotFoundError(errno.ENOENT, "No such file", self.url)
+        return data
+
+    def write_bytes(self, data: bytes) -> None:
+        self.replace(data)
 
     def __truediv__(self, name: str) -> "Remote":
         return Remote(f"{self.url.rstrip('/')}/{name}")
@@ -94,6 +144,10 @@ class Remote:
             found = system.find(path, detail=True)
         below = {name.removeprefix(f"{path}/"): info for name, info in found.items() if name.startswith(f"{path}/")}
         return {name: Version.of(info) for name, info in sorted(below.items()) if stays_inside(name)}
+
+    def versions(self) -> dict[str, Version]:
+        """Those of a folder's `files`, or a file's own under an empty name."""
+        return {"": own} if (own := self.version()) else self.files()
 
     def glob(self) -> list[str]:
         """The URLs that this one matches as a pattern."""
@@ -141,6 +195,14 @@ class Remote:
     def remove(self) -> None:
         with self.reached() as (system, path), suppress(FileNotFoundError):
             system.rm_file(path)
+
+    def remove_all(self) -> None:
+        """Remove the file, or the folder with all that is in it. fsspec's own way would read the path as a glob."""
+        with self.reached() as (system, path):
+            found = system.find(path, withdirs=self.scheme not in _OBJECT_STORES, detail=True)
+            for name in sorted(found, reverse=True):
+                with suppress(FileNotFoundError):
+                    (system.rmdir if found[name]["type"] == "directory" else system.rm_file)(name)
 
     @contextmanager
     def _writing(self) -> Iterator[tuple[Any, str]]:

@@ -5,9 +5,11 @@
 
 import re
 from collections import defaultdict
+from pathlib import Path
 
 from kgmerge_assets.parallel import all_of
-from kgmerge_assets.store.cache import RECORD, Cache, Slot, remove
+from kgmerge_assets.store.cache import RECORD, STAGES, Slot
+from kgmerge_assets.store.paths import remove
 from kgmerge_assets.store.remote import Remote
 
 _OURS = re.compile(r"([^/]+/[^/]+)/([0-9a-f]{12}(?:\.json|/.+))")
@@ -16,8 +18,8 @@ _OURS = re.compile(r"([^/]+/[^/]+)/([0-9a-f]{12}(?:\.json|/.+))")
 class RemoteCache:
     """For the holder of its lease."""
 
-    def __init__(self, remote: Remote, cache: Cache) -> None:
-        self._remote, self._root = remote / "stages", cache.root
+    def __init__(self, remote: Remote, local: Path) -> None:
+        self._remote, self._root = remote / STAGES, local / STAGES
         # The names of the files in each slot.
         self._held: defaultdict[str, set[str]] = defaultdict(set)
         for name in self._remote.files():
@@ -33,18 +35,20 @@ class RemoteCache:
         tokens = sorted(name.removesuffix(".json") for name in names if "/" not in name)
         if not tokens or ((entry := slot.entry()) and entry.token in tokens):
             return
-        remove(slot.path)
-        (slot.path / tokens[0]).mkdir(parents=True)
+        remove(home := self._root / key)
+        (home / tokens[0]).mkdir(parents=True)
         for name in names:
             if name.startswith(f"{tokens[0]}/"):
-                (self._remote / key / name).download(slot.path / name)
-        (self._remote / key / f"{tokens[0]}.json").download(slot.path / RECORD)
+                (self._remote / key / name).download(home / name)
+        (self._remote / key / f"{tokens[0]}.json").download(home / RECORD)
 
     def push(self, slot: Slot) -> None:
         """Make the remote slot what the local one is, which may be empty."""
-        key, entry = slot.path.relative_to(self._root).as_posix(), slot.entry()
-        files = {f"{entry.token}/{name}": slot.folder(entry) / name for name in entry.files} if entry else {}
-        record = {f"{entry.token}.json": slot.path / RECORD} if entry else {}
+        key, entry = f"{slot.path.parent.name}/{slot.path.name}", slot.entry()
+        files = (
+            {f"{entry.token}/{name}": self._root / key / entry.token / name for name in entry.files} if entry else {}
+        )
+        record = {f"{entry.token}.json": self._root / key / RECORD} if entry else {}
         for batch in (files, record):
             lacking = [(name, file) for name, file in batch.items() if name not in self._held[key] and file.is_file()]
             all_of(lambda each: (self._remote / key / each[0]).upload(each[1]), lacking)

@@ -8,8 +8,8 @@ from pathlib import Path
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.parallel import all_of
 from kgmerge_assets.store import records
-from kgmerge_assets.store.cache import remove, remove_all_but
-from kgmerge_assets.store.fingerprints import Seal, digest, files_under
+from kgmerge_assets.store.fingerprints import Seal, digest
+from kgmerge_assets.store.paths import files_under, remove, remove_all_but
 from kgmerge_assets.store.remote import Remote, Version
 
 _FOLDER = "objects"
@@ -39,16 +39,12 @@ class Copy:
 
     @property
     def _name(self) -> str:
-        return re.sub(r"^\.*$", "_", self.url.rstrip("/").rpartition("/")[2])
-
-    @property
-    def _parent(self) -> Remote:
-        return Remote(self.url.rstrip("/").rpartition("/")[0])
+        return re.sub(r"^\.*$", "_", Remote(self.url).name)
 
     def versions(self) -> dict[str, Version]:
         """What the store has now, by path from the input's own folder."""
         if own := Remote(self.url).version():
-            others = {name: (self._parent / name).version() for name in self.beside}
+            others = {name: (Remote(self.url).parent / name).version() for name in self.beside}
             return {self._name: own} | {name: version for name, version in others.items() if version}
         return {f"{self._name}/{name}": version for name, version in Remote(self.url).files().items()}
 
@@ -69,7 +65,7 @@ class Copy:
                 remove(file)
 
         def fetch(name: str) -> tuple[str, _Held]:
-            (self._parent / name).download(home / name)
+            (Remote(self.url).parent / name).download(home / name)
             return name, _Held(wanted[name], Seal.of(home / name))
 
         current |= all_of(fetch, wanted.keys() - current.keys())

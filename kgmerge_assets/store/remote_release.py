@@ -1,5 +1,5 @@
 """A release at a URL, where nothing can be renamed: each build's files lie under their own prefix in `builds/`, and
-`manifest.json`, written last, points to them. The working folder keeps a copy in the usual layout.
+`manifest.json`, written last, points to them. Unless a cluster builds it, the working folder keeps a copy.
 """
 
 import json
@@ -87,27 +87,36 @@ class RemoteRelease:
 
     def replace_with(self, staging: Path, lease: Lease, kept: set[str]) -> None:
         """Publish the staged release. The files named in `kept` were taken over, and may be copied within the store."""
-        manifest, before = _parsed(staging / MANIFEST), self.checksums
-        prefix = f"builds/{lease.number:08}-{uuid.uuid4().hex[:8]}"
+        before, prefix = self.checksums, new_prefix(lease)
 
-        def send(output: dict[str, Any]) -> dict[str, Any]:
+        def send(output: dict[str, Any]) -> None:
             name = output["path"]
             if name in kept and before.get(name) == output["sha256"] and self.has(name, staging / name):
                 (self.folder / prefix / name).copy_from(self.folder / self.prefix / name)
             else:
                 (self.folder / prefix / name).upload(staging / name)
-            return output | {"path": f"{prefix}/{name}"}
 
-        pointer = json.dumps(manifest | {"outputs": all_of(send, manifest["outputs"])}, indent=1).encode()
+        all_of(send, _parsed(staging / MANIFEST)["outputs"])
+        self.point_to(prefix, staging, lease)
+
+    def point_to(self, prefix: str, staging: Path, lease: Lease) -> None:
+        """Publish the staged manifest, whose files are under this prefix."""
+        manifest = _parsed(staging / MANIFEST)
+        outputs = [output | {"path": f"{prefix}/{output['path']}"} for output in manifest["outputs"]]
+        pointer = json.dumps(manifest | {"outputs": outputs}, indent=1).encode()
         lease.require()
         if MANIFEST in self.files:
             (self.folder / MANIFEST).replace(pointer, self.files[MANIFEST])
         elif not (self.folder / MANIFEST).create(pointer):
             raise DataError(f"Another build has just published {self.folder.url}. Build again.")
         # A later lease's files may be on their way to being published.
-        found = filter(None, map(_IN_A_BUILD.fullmatch, self.files))
+        found = [name for name in map(_IN_A_BUILD.fullmatch, self.files) if name and name[1] != prefix]
         old = [name[0] for name in found if name[1] == self.prefix or int(name[2]) <= lease.number]
         all_of(lambda name: (self.folder / name).remove(), old)
+
+
+def new_prefix(lease: Lease) -> str:
+    return f"builds/{lease.number:08}-{uuid.uuid4().hex[:8]}"
 
 
 def download_tables(url: str, target: Path) -> None:

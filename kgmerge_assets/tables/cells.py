@@ -4,7 +4,6 @@ A cell is the value's text. In a `nested` column, a value that is not text is a 
 """
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats import json_text, nested, values
 from kgmerge_assets.formats.block import Values
+from kgmerge_assets.store.paths import AnyPath
 from kgmerge_assets.tables.plain import Block, CellType, PlainTable
 
 MARK = "\x1e"
@@ -79,7 +79,7 @@ def to_arrow(cells: pa.Array, kind: CellType) -> pa.Array:
         raise DataError(f"A sum is too large for an integer ({error}). Make its column a `float`.") from None
 
 
-def typed_tables(table: PlainTable, folder: Path) -> Iterator[pa.Table]:
+def typed_tables(table: PlainTable, folder: AnyPath) -> Iterator[pa.Table]:
     """The data columns, in blocks of one schema. Lists of text are Arrow lists, and other nested values are JSON."""
     lists = {name for name, kind in table.columns.items() if kind == "nested"}
     for block in table.blocks(folder) if lists else ():

@@ -1,10 +1,10 @@
 """Writing a plain table as a file for users."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import pyarrow.compute as pc
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from kgmerge_assets.formats import json_text
 from kgmerge_assets.formats.declared import NUMBER
 from kgmerge_assets.project.tables import TableFormat
+from kgmerge_assets.store.paths import AnyPath
 from kgmerge_assets.tables import cells
 from kgmerge_assets.tables.plain import PlainTable
 
@@ -19,7 +20,7 @@ from kgmerge_assets.tables.plain import PlainTable
 _FORMULA = re.compile(rf"\s*(?:[=@]|(?!(?>{NUMBER})\s*\Z)[-+].*?\w)", re.S)
 
 
-def export(table: PlainTable, folder: Path, form: TableFormat, escape_formulas: bool, path: Path) -> int:
+def export(table: PlainTable, folder: AnyPath, form: TableFormat, escape_formulas: bool, path: AnyPath) -> int:
     """Write the file, and return how many cells were escaped."""
     if form == "parquet":
         _write_parquet(table, folder, path)
@@ -31,23 +32,23 @@ def export(table: PlainTable, folder: Path, form: TableFormat, escape_formulas: 
     return 0
 
 
-def _write_parquet(table: PlainTable, folder: Path, path: Path) -> None:
+def _write_parquet(table: PlainTable, folder: AnyPath, path: AnyPath) -> None:
     import pyarrow.parquet as pq
 
     blocks = cells.typed_tables(table, folder)
     first = next(blocks)
-    with pq.ParquetWriter(path, first.schema, compression="zstd") as writer:
+    with path.open("wb") as file, pq.ParquetWriter(file, first.schema, compression="zstd") as writer:
         for block in chain([first], blocks):
             writer.write_table(block)
 
 
-def _records(table: PlainTable, folder: Path) -> Iterator[dict[str, Any]]:
+def _records(table: PlainTable, folder: AnyPath) -> Iterator[dict[str, Any]]:
     for block in table.blocks(folder):
         columns = (cells.to_python(block.cells[name], kind) for name, kind in table.columns.items())
         yield from (dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True))
 
 
-def _text_rows(table: PlainTable, folder: Path) -> Iterator[tuple[str | None, ...]]:
+def _text_rows(table: PlainTable, folder: AnyPath) -> Iterator[tuple[str | None, ...]]:
     yield tuple(table.columns)
     for block in table.blocks(folder):
         columns = []
@@ -62,9 +63,9 @@ def _text_rows(table: PlainTable, folder: Path) -> Iterator[tuple[str | None, ..
         yield from zip(*columns, strict=True)
 
 
-def _write_delimited(table: PlainTable, folder: Path, delimiter: str, escape: bool, path: Path) -> int:
+def _write_delimited(table: PlainTable, folder: AnyPath, delimiter: str, escape: bool, path: AnyPath) -> int:
     escaped = 0
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with path.open("wb") as binary, io.TextIOWrapper(binary, "utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
         for row in _text_rows(table, folder):
             if escape and (formulas := {each for each in row if each and _FORMULA.match(each)}):

@@ -6,7 +6,6 @@ place, as `c0`, `c1` and so on: their names may then be anything, and never ente
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import pyarrow as pa
@@ -14,7 +13,7 @@ import pyarrow as pa
 from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.errors import DataError, suggestion
-from kgmerge_assets.store.fingerprints import files_under
+from kgmerge_assets.store.paths import AnyPath, parquet_files
 
 CellType = Literal["none", "text", "boolean", "integer", "float", "nested"]
 BLOCK_ROWS = 100_000
@@ -65,22 +64,22 @@ class PlainTable:
     # False for a transformer's output whose `_row` is missing or does not rise.
     in_order: bool = True
 
-    def relation(self, engine: Engine, folder: Path) -> Relation:
+    def relation(self, engine: Engine, folder: AnyPath) -> Relation:
         query = f"select * from {engine.scan([folder / part for part in self.parts])}"
         return Relation(query, self.columns, self.rows, self.files)
 
-    def blocks(self, folder: Path, size: int = BLOCK_ROWS, parts: Sequence[str] = ()) -> Iterator["Block"]:
+    def blocks(self, folder: AnyPath, size: int = BLOCK_ROWS, parts: Sequence[str] = ()) -> Iterator["Block"]:
         """The rows in order, of all parts or of some. A table without rows gives one empty block."""
         import pyarrow.parquet as pq
 
         for part in parts or self.parts:
-            for file in (each for each in files_under(folder / part) if each.suffix == ".parquet"):
-                with pq.ParquetFile(file) as opened:
+            for file in parquet_files(folder / part):
+                with file.open("rb") as handle, pq.ParquetFile(handle) as opened:
                     yield from (self._block(batch) for batch in opened.iter_batches(size))
         if not self.rows:
             yield self._block(pa.record_batch([pa.nulls(0, pa.int64()), pa.nulls(0, pa.string())], POSITION))
 
-    def whole(self, folder: Path) -> "Block":
+    def whole(self, folder: AnyPath) -> "Block":
         blocks = list(self.blocks(folder))
         cells = {name: pa.concat_arrays([each.cells[name] for each in blocks]) for name in self.columns}
         row, file = pa.concat_arrays([each.row for each in blocks]), pa.concat_arrays([each.file for each in blocks])

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +11,7 @@ from kgmerge_assets.formats.contract import InputFile
 from kgmerge_assets.formats.tabular import read_table
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.schema import Kind
+from kgmerge_assets.store.paths import AnyPath
 from kgmerge_assets.tables import cells
 from kgmerge_assets.tables.plain import POSITION, Block, Parsed
 from kgmerge_assets.tables.storing import write_blocks
@@ -19,7 +19,7 @@ from kgmerge_assets.tables.storing import write_blocks
 _FAULT = ("_reason", "__content")
 
 
-def parse(files: Sequence[InputFile], options: ReadOptions, kind: Kind | None, folder: Path, stem: str) -> Parsed:
+def parse(files: Sequence[InputFile], options: ReadOptions, kind: Kind | None, folder: AnyPath, stem: str) -> Parsed:
     counts: Counter[str] = Counter()
     faulty: list[Block] = []
 

@@ -1,16 +1,16 @@
 """Writing blocks of rows as a plain table."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import pyarrow as pa
 
 from kgmerge_assets.schema import LINE_BITS
-from kgmerge_assets.store.fingerprints import checksum, digest
+from kgmerge_assets.store.fingerprints import digest_of_files
+from kgmerge_assets.store.paths import AnyPath
 from kgmerge_assets.tables.plain import BLOCK_ROWS, Block, CellType, PlainTable, unified
 
 
-def write_blocks(blocks: Iterable[Block], folder: Path, stem: str) -> PlainTable:
+def write_blocks(blocks: Iterable[Block], folder: AnyPath, stem: str) -> PlainTable:
     """Store blocks, whose columns may differ, as one table. Small blocks share a part."""
     import pyarrow.parquet as pq
 
@@ -22,7 +22,8 @@ def write_blocks(blocks: Iterable[Block], folder: Path, stem: str) -> PlainTable
 
     def flush() -> None:
         parts.append(f"{stem}_{len(parts)}.parquet")
-        pq.write_table(pa.concat_tables(waiting, promote_options="default"), folder / parts[-1], compression="lz4")
+        with (folder / parts[-1]).open("wb") as file:
+            pq.write_table(pa.concat_tables(waiting, promote_options="default"), file, compression="lz4")
         waiting.clear()
 
     for block in blocks:
@@ -38,5 +39,5 @@ def write_blocks(blocks: Iterable[Block], folder: Path, stem: str) -> PlainTable
     if not waiting:
         waiting.append(Block(pa.nulls(0, pa.int64()), pa.nulls(0, pa.large_string()), {}, {}).slotted(()))
     flush()
-    content = digest([checksum(folder / part, "xxh3") for part in parts])
+    content = digest_of_files(folder / part for part in parts)
     return PlainTable(tuple(parts), columns, rows, (last_row >> LINE_BITS) + 1, content, in_order)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +11,7 @@ from kgmerge_assets.formats.ingest import ingest_tables
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.project.transforms import TransformSettings
 from kgmerge_assets.schema import is_bookkeeping
+from kgmerge_assets.store.paths import AnyPath
 from kgmerge_assets.tables import cells
 from kgmerge_assets.tables.plain import Block, PlainTable
 from kgmerge_assets.transformers.steps import applied
@@ -20,7 +20,7 @@ from kgmerge_assets.transformers.steps import applied
 @dataclass(frozen=True)
 class Piece:
     table: PlainTable
-    folder: Path
+    folder: AnyPath
 
     def blocks(self) -> Iterator[Block]:
         return self.table.blocks(self.folder)
@@ -36,7 +36,7 @@ class Finish:
     # The `_file` of rows that cannot be traced to a line.
     label: str
 
-    def run(self, pieces: Sequence[Piece], malformed: Sequence[Piece], folder: Path) -> Ingested:
+    def run(self, pieces: Sequence[Piece], malformed: Sequence[Piece], folder: AnyPath) -> Ingested:
         return ingest_tables(self._tables(pieces, malformed), self.target, self.options, folder)
 
     def _tables(self, pieces: Sequence[Piece], malformed: Sequence[Piece]) -> Iterator[pa.Table]:

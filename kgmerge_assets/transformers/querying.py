@@ -15,6 +15,7 @@ import pyarrow as pa
 from kgmerge_assets.engines.duck import OFFLINE
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats import columns
+from kgmerge_assets.store.paths import AnyPath
 from kgmerge_assets.tables import cells
 from kgmerge_assets.tables.plain import BLOCK_ROWS, Block, PlainTable
 from kgmerge_assets.tables.storing import write_blocks
@@ -22,11 +23,17 @@ from kgmerge_assets.transformers.positions import INPUT_ROW, positions
 
 
 def run_query(
-    query: str, title: str, memory_limit: str | None, table: PlainTable, table_folder: Path, folder: Path, stem: str
+    query: str,
+    title: str,
+    memory_limit: str | None,
+    table: PlainTable,
+    table_folder: AnyPath,
+    folder: AnyPath,
+    stem: str,
 ) -> PlainTable:
     if not table.columns:
         return write_blocks((), folder, stem)
-    with TemporaryDirectory(dir=folder) as spill:
+    with TemporaryDirectory(dir=folder if isinstance(folder, Path) else None) as spill:
         config: dict[str, Any] = {**OFFLINE, "threads": 1, "temp_directory": spill, "python_enable_replacements": False}
         with duckdb.connect(config=config | ({"memory_limit": memory_limit} if memory_limit else {})) as database:
             database.execute("set enable_progress_bar = false")
@@ -38,7 +45,7 @@ def run_query(
                 raise DataError(f"{title}: the query failed. Its table is named `input`.\n{error}") from None
 
 
-def _load(database: duckdb.DuckDBPyConnection, table: PlainTable, folder: Path) -> None:
+def _load(database: duckdb.DuckDBPyConnection, table: PlainTable, folder: AnyPath) -> None:
     for place, block in enumerate(cells.typed_tables(table, folder)):
         database.register("block", block)
         database.execute(f"{'insert into input' if place else 'create table input as'} select * from block")
@@ -46,7 +53,7 @@ def _load(database: duckdb.DuckDBPyConnection, table: PlainTable, folder: Path) 
 
 
 def _results(
-    database: duckdb.DuckDBPyConnection, query: str, title: str, table: PlainTable, folder: Path
+    database: duckdb.DuckDBPyConnection, query: str, title: str, table: PlainTable, folder: AnyPath
 ) -> Iterator[Block]:
     if [each.type for each in database.extract_statements(query)] != [duckdb.StatementType.SELECT]:
         raise DataError(f"{title}: give one SELECT statement.")

@@ -2,14 +2,15 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.schema import REQUIRED, Kind
+from kgmerge_assets.store.paths import AnyPath, on_disk
 from kgmerge_assets.tables import cells
 from kgmerge_assets.tables.frames import from_frame, to_frame
 from kgmerge_assets.tables.plain import Block, PlainTable
@@ -24,26 +25,31 @@ class MethodCall:
     code: Code
     kind: Kind
     kwargs: dict[str, Any]
+    # More keywords, which the method gets as paths on its own machine.
+    files: dict[str, AnyPath]
     batch_size: int | None
     # Whether the source has no files of this kind, so that the table is the other kind's.
     borrowed: bool
     # Ends the message of a failure.
     advice: str
 
-    def run(self, table: PlainTable, table_folder: Path, parts: Sequence[str], folder: Path, stem: str) -> PlainTable:
+    def run(
+        self, table: PlainTable, table_folder: AnyPath, parts: Sequence[str], folder: AnyPath, stem: str
+    ) -> PlainTable:
         """Transform these parts of a table, and store the output."""
         blocks = table.blocks(table_folder, self.batch_size, parts) if self.batch_size else [table.whole(table_folder)]
-        with transformer_class(self.code) as found:
+        with ExitStack() as stack, transformer_class(self.code) as found:
+            kwargs = self.kwargs | {keyword: stack.enter_context(on_disk(file)) for keyword, file in self.files.items()}
             with blamed(self.code, "creating it", " Take its `kwargs` in the methods, not in `__init__`."):
                 method = getattr(found(), f"transform_{self.kind}")
-            output = write_blocks((self._transformed(method, block) for block in blocks), folder, stem)
+            output = write_blocks((self._transformed(method, block, kwargs) for block in blocks), folder, stem)
         return output if table.in_order else replace(output, in_order=False)
 
-    def _transformed(self, method: Any, block: Block) -> Block:
+    def _transformed(self, method: Any, block: Block, kwargs: dict[str, Any]) -> Block:
         doing = f"transform_{self.kind}"
         frame = to_frame(block).rename_axis(INPUT_ROW)
         with blamed(self.code, doing, self.advice):
-            result = method(frame, **copy.deepcopy(self.kwargs))
+            result = method(frame, **copy.deepcopy(kwargs))
         if self.borrowed and (result is None or self._passes_through(result, block)):
             result = pd.DataFrame()
         if not isinstance(result, pd.DataFrame):

@@ -13,7 +13,6 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from upath import UPath
 
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats import documents, limits
@@ -22,6 +21,7 @@ from kgmerge_assets.formats.ingest import ingest
 from kgmerge_assets.formats.naming import kinds_in, source_name
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.schema import LINE_BITS, Column
+from kgmerge_assets.store.remote import Remote
 
 NODES = b"id\nA:1\nA:2\n"
 EDGES = b"subject,predicate,object\nA:1,p,A:2\n"
@@ -208,7 +208,7 @@ def test_published_files_need_no_settings(read):
 
 
 def test_inputs_and_parts_may_be_on_another_filesystem():
-    root = UPath("memory://test-readers")
+    root = Remote("memory://test-readers")
     (root / "out").mkdir(parents=True)
     (root / "g.zip").write_bytes(zipped({"a_nodes.tsv": NODES}))
     (root / "b.parquet").write_bytes(parquet(id=["A:3"]))

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -30,3 +31,11 @@ def spark():
     session = SparkSession.builder.master("local[2]").config(map=SMALL).getOrCreate()
     yield session
     session.stop()
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    """A URL with the folder behind it, and an engine that counts as a cluster. Builds join this Spark all the same."""
+    (folder := tmp_path / "bucket").mkdir()
+    engine = {"kind": "spark", "master": "spark://127.0.0.1:7077"}
+    return SimpleNamespace(url=f"file://{folder}", folder=folder, engine=engine)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -18,6 +19,7 @@ from kgmerge_assets.engines.lines import read_text
 from kgmerge_assets.errors import DataError, UsageError
 from kgmerge_assets.formats.limits import check_columns
 from kgmerge_assets.project.engine import EngineSettings
+from kgmerge_assets.store.remote import Remote
 
 pytestmark = pytest.mark.spark
 
@@ -110,9 +112,15 @@ def test_a_tasks_error_comes_back_as_itself(engine):
 
 
 def test_an_executor_without_the_shared_folder_says_so(engine, tmp_path):
-    next(tmp_path.iterdir()).rmdir()
+    assert engine.session
+    shutil.rmtree(next(tmp_path.iterdir()))
     with pytest.raises(UsageError, match="cannot see"):
         engine.call(int)
+
+
+def test_a_spark_without_the_connector_says_how_to_go_on(engine):
+    with pytest.raises(DataError, match=r"lacks the connector.*set `work`"):
+        engine.write("select 1 as n", Remote("memory://bucket/table.parquet"))
 
 
 def test_a_failure_has_no_stack_trace_and_no_secret(engine):

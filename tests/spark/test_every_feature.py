@@ -1,11 +1,12 @@
 """One project with filters, Biolink options, tables, a batched transformer and every export format."""
 
+import hashlib
 import json
 from typing import get_args
 
 import duckdb
 import pytest
-from building import build, kgmerge
+from building import build, kgmerge, rebuild
 from releases import parquet_tables_of, report_of, tables_of
 
 from kgmerge_assets.project.exports import Format
@@ -72,33 +73,49 @@ SETTINGS = {
 }
 
 
-def exported(built):
+def exported(folder):
     """Each export's content. Engines spell JSON differently, and Parquet has no one form."""
-    found = {path.name: path.read_bytes() for path in (*built.folder.glob("g_*"), built.folder / "tables/scored.tsv")}
+    found = {path.name: path.read_bytes() for path in (*folder.glob("g_*"), folder / "tables/scored.tsv")}
     for kind in ("nodes", "edges"):
         found[f"g_{kind}.jsonl"] = list(map(json.loads, found[f"g_{kind}.jsonl"].splitlines()))
-        table = duckdb.read_parquet(str(built.folder / f"g_{kind}.parquet"))
+        table = duckdb.read_parquet(str(folder / f"g_{kind}.parquet"))
         found[f"g_{kind}.parquet"] = table.columns, table.order("id").fetchall()
     return found
 
 
-def test_both_engines_publish_the_same_release_before_and_after_a_change(tmp_path):
-    engines = {"duckdb": {}, "spark": {"kind": "spark", "conf": {"spark.hadoop.token": SECRET}}}
-    for files in (FILES, FILES | {"right.csv": FILES["right.csv"] + "2,4\n"}):
-        duck, spark = (build(tmp_path / name, files, **SETTINGS, engine=each) for name, each in engines.items())
+def test_both_engines_publish_the_same_release_before_and_after_a_change(tmp_path, bucket):
+    """Spark works in a bucket alone, and each of its builds starts on a new machine. One input is there too."""
+    (bucket.folder / "two.tsv").write_text(FILES["two.tsv"].replace("→", "\t"))
+    sources = SETTINGS["sources"] | {"_things": {"nodes": ["one.jsonl", f"{bucket.url}/two.tsv"]}}
+    cluster = {"engine": bucket.engine | {"conf": {"spark.hadoop.token": SECRET}}, "output": f"{bucket.url}/kg"}
+    for number, files in enumerate((FILES, FILES | {"right.csv": FILES["right.csv"] + "2,4\n"})):
+        duck = build(tmp_path / "duckdb", files, **SETTINGS | {"sources": sources})
+        spark = build(driver := tmp_path / f"driver{number}", files, **SETTINGS | {"sources": sources} | cluster)
+        [release] = {path.parent for path in (bucket.folder / "kg/release/builds").glob("*/g.duckdb")}
         tables = tables_of(duck.layout.database)
         assert [name for name, (_, rows) in tables.items() if not rows] == ["dangling_edges", "singleton_nodes"]
-        assert tables_of(spark.layout.database) == tables
-        assert {name: rows for name, (_, rows) in parquet_tables_of(spark.folder).items()} == {
+        assert tables_of(release / "g.duckdb") == tables
+        assert {name: rows for name, (_, rows) in parquet_tables_of(release).items()} == {
             name: rows for name, (_, rows) in tables.items()
         }
-        assert exported(spark) == exported(duck)
-        assert report_of(spark.layout.report_data) == report_of(duck.layout.report_data)
+        assert exported(release) == exported(duck.folder)
+        assert report_of(release / "qc_report.json") == report_of(duck.layout.report_data)
+        manifest = json.loads((bucket.folder / "kg/release/manifest.json").read_bytes())
+        assert manifest["inputs"] == json.loads(duck.layout.manifest.read_bytes())["inputs"]
+        for each in manifest["outputs"]:
+            assert (
+                hashlib.sha256((bucket.folder / "kg/release" / each["path"]).read_bytes()).hexdigest() == each["sha256"]
+            )
+        assert {path.name for path in (driver / "build").rglob("*") if path.is_file()} <= {"lock", "inputs.json"}
 
-    assert report_of(spark.layout.report_data)["previous"]["edges"]["changed"]
+    assert report_of(release / "qc_report.json")["previous"]["edges"]["changed"]
     assert ("merged_nodes", "") not in spark.rebuilt
-    written = [path.read_bytes() for path in (tmp_path / "spark" / "build").rglob("*") if path.is_file()]
-    assert not any(SECRET.encode() in each for each in written)
-    spark.layout.database.unlink()
-    changes = json.loads(kgmerge("diff", duck.folder, spark.folder, "--json").output)
+    assert rebuild(driver).rebuilt == set() and "up to date" in kgmerge("status", driver).output
+    assert not any(SECRET.encode() in path.read_bytes() for path in bucket.folder.rglob("*") if path.is_file())
+    changes = json.loads(kgmerge("diff", duck.folder, f"{bucket.url}/kg", "--json").output)
     assert [changes[kind][what] for kind in ("nodes", "edges") for what in ("added", "removed", "changed")] == [0] * 6
+
+    (release / "g_edges.tsv").write_text("damaged")
+    assert rebuild(driver).rebuilt == {("release", "")}
+    [mended] = (bucket.folder / "kg/release/builds").glob("*/g_edges.tsv")
+    assert mended.read_bytes() == (duck.folder / "g_edges.tsv").read_bytes()

@@ -18,6 +18,7 @@ from kgmerge_assets.pipeline.release import release
 from kgmerge_assets.pipeline.watching import stamps_digest
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.store import lease
+from kgmerge_assets.store.cache import Cache
 from kgmerge_assets.store.remote import Remote
 
 pytestmark = pytest.mark.s3
@@ -212,3 +213,35 @@ def test_a_wrong_url_is_explained(bucket, tmp_path, settings, status, words):
     settings = {key: value.replace("BUCKET", bucket) for key, value in settings.items()}
     done = kgmerge("build", write_project(tmp_path, FILES, **settings))
     assert (done.exit_code, words in done.output, "hunter2" in done.output) == (status, True, False), done.output
+
+
+def test_a_clusters_cache_in_a_bucket_is_reused_until_a_file_changes(s3, bucket):
+    def make(folder):
+        (folder / "a [1]*.parquet" / "part").write_bytes(b"rows")
+        return "summary"
+
+    put(s3, bucket, {"stages/stage/whole-of-someone-else": "theirs"})
+    slot = Cache(Remote(bucket)).slot("stage", "")
+    first, second = slot.fill({"need": "1"}, make), slot.fill({"need": "2"}, make)
+    assert slot.find({"need": "2"}) == second and slot.find({"need": "1"}) == ["need changed"]
+    assert first.files["a [1]*.parquet/part"].checksum != second.files["a [1]*.parquet/part"].checksum
+    kept = ["stages/stage/whole-of-someone-else", f"stages/stage/whole/{second.token}/a [1]*.parquet/part"]
+    assert set(Remote(bucket).files()) == {*kept, "stages/stage/whole/record.json"}
+    put(s3, bucket, {kept[1]: "ROWS"})
+    assert slot.find({"need": "2"}) == ["a cached file is damaged or missing"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_apart"),
+    [
+        ({"engine": {"kind": "spark", "master": "yarn"}}, True),
+        ({"engine": {"kind": "spark", "remote": "sc://127.0.0.1"}}, True),
+        ({"engine": {"kind": "spark", "master": "yarn"}, "work": "build"}, False),
+        ({"engine": {"kind": "spark", "master": "yarn"}, "cache": False}, False),
+        ({"engine": {"kind": "spark", "master": "local[4]"}}, False),
+        ({}, False),
+    ],
+)
+def test_only_a_cluster_with_no_working_folder_works_in_the_bucket(tmp_path, settings, is_apart):
+    layout = load_project(write_project(tmp_path, FILES, output="s3://b/kg", **settings)).layout
+    assert layout.cluster_cache == (Remote("s3://b/kg/.kgmerge") if is_apart else None)

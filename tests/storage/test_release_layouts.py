@@ -89,7 +89,7 @@ from kgmerge_assets.pipeline.session import open_build
 from kgmerge_assets.project.project import load_project
 with open_build(load_project({str(write_project(tmp_path, FILES))!r})) as build:
     release(build)
-print(sorted({{"pyspark", "sqlglot", "fsspec", "upath"}} & set(sys.modules)))"""
+print(sorted({{"pyspark", "sqlglot", "fsspec"}} & set(sys.modules)))"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,6 +22,8 @@ from kgmerge_assets.project.engine import EngineSettings
 _LOGGING = Path(__file__).with_name("log4j2.properties")
 _DEFAULTS = {
     "spark.app.name": "kgmerge",
+    # No table is ever saved there.
+    "spark.sql.warehouse.dir": Path(tempfile.gettempdir(), "kgmerge-warehouse").as_uri(),
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.driver.memory": "4g",
@@ -47,7 +50,7 @@ _REQUIRED = {
 
 
 @contextmanager
-def connected(settings: EngineSettings, scratch: Path) -> Iterator[SparkSession]:
+def connected(settings: EngineSettings) -> Iterator[SparkSession]:
     """A session of this build's own. A Spark that this process already runs is joined, and left running."""
     # pyspark logs each failed query in full, beside raising it.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
@@ -63,7 +66,7 @@ def connected(settings: EngineSettings, scratch: Path) -> Iterator[SparkSession]
             elif running := _running():
                 session = running.newSession()
             else:
-                session = _started(settings.master or "local[*]", given, scratch)
+                session = _started(settings.master or "local[*]", given)
                 stack.callback(session.stop)
             for key, value in (_QUERY_DEFAULTS | given).items():
                 if session.conf.isModifiable(key):
@@ -79,11 +82,14 @@ def _running() -> SparkSession | None:
     return None
 
 
-def _started(master: str, given: dict[str, str], scratch: Path) -> SparkSession:
+def _started(master: str, given: dict[str, str]) -> SparkSession:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
         raise UsageError("Spark needs Java 17 or later, and there is none. Install it, or correct JAVA_HOME.")
-    conf = _DEFAULTS | {"spark.sql.warehouse.dir": (scratch / "warehouse").as_uri()}
+    conf = dict(_DEFAULTS)
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL"):
+        # Hadoop reads the usual credentials, but not the endpoint.
+        conf |= {"spark.hadoop.fs.s3a.endpoint": endpoint, "spark.hadoop.fs.s3a.path.style.access": "true"}
     if master.startswith("local"):
         conf["spark.sql.shuffle.partitions"] = str(4 * (os.cpu_count() or 1))
     if master.startswith("local") or urlsplit(master).hostname in ("127.0.0.1", "localhost"):
@@ -100,10 +106,13 @@ def reported(settings: EngineSettings) -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JError) as error:
-        raise DataError(
-            f"Spark failed: {cause_of(error, settings)}\n"
-            "Check `engine`, the cluster, and that every worker has kgmerge and can reach the project's folders."
-        ) from None
+        advice = "Check `engine`, the cluster, and that every worker has kgmerge and can reach `output`."
+        if re.search(r"No FileSystem for scheme|Class \S+FileSystem not found", str(error)):
+            advice = (
+                "Spark lacks the connector for `output`, such as hadoop-aws for S3. Add it with `spark.jars.packages` "
+                "under `engine.conf`, or set `work` to a folder that all workers share."
+            )
+        raise DataError(f"Spark failed: {cause_of(error, settings)}\n{advice}") from None
 
 
 def cause_of(error: Exception, settings: EngineSettings) -> str:

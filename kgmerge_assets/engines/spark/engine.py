@@ -1,4 +1,4 @@
-"""The stages' SQL on Spark, over Parquet files in a folder that the driver and all executors share."""
+"""The stages' SQL on Spark, over Parquet files in a folder or a bucket that the driver and all executors reach."""
 
 import pickle
 import re
@@ -26,8 +26,8 @@ from kgmerge_assets.engines.spark.dialect import transpiled
 from kgmerge_assets.engines.spark.tasks import Errand, join_lines, join_parts
 from kgmerge_assets.errors import KgmergeError
 from kgmerge_assets.project.engine import EngineSettings
-from kgmerge_assets.store.cache import remove, remove_all_but
 from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.store.paths import AnyPath, move, parquet_files, read_parquet, remove, remove_all_but
 
 T = TypeVar("T")
 
@@ -35,20 +35,21 @@ T = TypeVar("T")
 _STRETCH_BITS = 18
 # sqlglot takes some dozens of frames for each level of a query.
 _FRAMES = 20_000
+_HADOOP_SCHEMES = {"s3": "s3a", "gcs": "gs"}
 
 
 class SparkEngine(ExitStack):
     """See `Engine`. Spark starts at the first query, so a build with nothing to do needs no cluster."""
 
-    def __init__(self, settings: EngineSettings, scratch: Path, local: DuckEngine) -> None:
+    def __init__(self, settings: EngineSettings, scratch: AnyPath, local: DuckEngine) -> None:
         super().__init__()
         self.local = local
         self.spread: int | None = settings.tasks
-        self._settings, self._scratch = settings, scratch.absolute()
+        self._settings, self._scratch = settings, scratch.resolve()
         self._started: SparkSession | KgmergeError | None = None
         self._lock = threading.RLock()
         self._serial = count()
-        self._scans: dict[str, Sequence[Path]] = {}
+        self._scans: dict[str, Sequence[AnyPath]] = {}
         self._views: set[str] = set()
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
 
@@ -57,16 +58,18 @@ class SparkEngine(ExitStack):
         with self._lock:
             if self._started is None:
                 try:
-                    self._started = self.enter_context(connected(self._settings, self._scratch))
+                    self._started = self.enter_context(connected(self._settings))
+                    # In a bucket, executors can see the folder only once it has a file.
+                    (self._scratch / "started").write_bytes(b"")
                 except KgmergeError as error:
                     self._started = error
         if isinstance(self._started, KgmergeError):
             raise self._started
         return self._started
 
-    def scan(self, paths: Sequence[Path]) -> str:
+    def scan(self, paths: Sequence[AnyPath]) -> str:
         name = f"scan_{digest(list(map(str, paths)))}"
-        self._scans[name] = [path.absolute() for path in paths]
+        self._scans[name] = [path.resolve() for path in paths]
         return name
 
     def _define(self, name: str) -> None:
@@ -78,9 +81,9 @@ class SparkEngine(ExitStack):
             reader.parquet(*escaped).createOrReplaceTempView(name)
             self._views.add(name)
 
-    def _forget(self, path: Path) -> None:
+    def _forget(self, path: AnyPath) -> None:
         """A view lists its files once, so it cannot outlive them."""
-        self._views -= {name for name, paths in list(self._scans.items()) if path.absolute() in paths}
+        self._views -= {name for name, paths in list(self._scans.items()) if path.resolve() in paths}
 
     @contextmanager
     def _frame(self, query: str) -> Iterator[DataFrame]:
@@ -104,35 +107,39 @@ class SparkEngine(ExitStack):
     def arrow(self, query: str) -> pa.Table:
         # Through files, a result is bound by neither the driver's heap nor Spark's limit on results.
         with self._temporary() as folder:
-            return pa.concat_tables(pq.ParquetFile(part).read() for part in self.write_parts(query, folder))
+            self.write(query, folder)
+            return read_parquet(folder)
 
-    def write(self, query: str, path: Path) -> None:
+    def write(self, query: str, path: AnyPath) -> None:
         self._forget(path)
         with self._frame(query) as frame:
-            frame.write.mode("overwrite").parquet(_address(path))
-        # Spark adds marks and checksums, and gives each part a random name.
-        parts = [part.rename(path / f"part-{place:06}.parquet") for place, part in enumerate(_parts(path))]
+            frame.write.mode("overwrite").parquet(_address(path.resolve()))
+        # Spark adds marks and checksums, and gives each part a random name. In a bucket, a rename is a copy.
+        parts = _parts(path)
+        if isinstance(path, Path):
+            parts = [(path / part.name).rename(path / f"part-{place:06}.parquet") for place, part in enumerate(parts)]
         remove_all_but(path, {part.name for part in parts})
 
-    def write_parts(self, query: str, folder: Path) -> list[Path]:
+    def write_parts(self, query: str, folder: AnyPath) -> list[AnyPath]:
         self.write(query, folder)
         return _parts(folder)
 
-    def write_parquet(self, query: str, path: Path) -> None:
+    def write_parquet(self, query: str, path: AnyPath) -> None:
         self._forget(path)
         with self._temporary() as folder:
             if len(parts := self.write_parts(query, folder)) > 1:
-                self.call(partial(join_parts, parts, path.absolute()))
+                self.call(partial(join_parts, parts, path.resolve()))
             else:
-                parts[0].replace(path)
+                move(parts[0], path)
 
-    def write_lines(self, query: str, spans: Sequence[Span], path: Path, header: bytes = b"") -> int:
+    def write_lines(self, query: str, spans: Sequence[Span], path: AnyPath, header: bytes = b"") -> int:
         with self._temporary() as folder:
             with self._frame(query) as frame:
                 marked = frame.selectExpr("*", f"shiftright(CAST(_row AS BIGINT), {_STRETCH_BITS}) AS stretch")
                 marked.repartition("stretch").write.partitionBy("stretch").parquet(_address(folder))
-            stretches = sorted(folder.glob("stretch=*"), key=lambda each: int(each.name.partition("=")[2]))
-            return self.call(partial(join_lines, stretches, path.absolute(), header))
+            stretches = [each for each in folder.iterdir() if each.name.startswith("stretch=")]
+            stretches.sort(key=lambda each: int(each.name.partition("=")[2]))
+            return self.call(partial(join_lines, stretches, path.resolve(), header))
 
     @contextmanager
     def kept(self, query: str) -> Iterator[str]:
@@ -146,12 +153,13 @@ class SparkEngine(ExitStack):
 
     @contextmanager
     def uploaded(self, table: pa.Table) -> Iterator[str]:
-        with self._temporary() as file:
-            pq.write_table(table, file, row_group_size=1 << 20)
-            yield self.scan([file])
+        with self._temporary() as path:
+            with path.open("wb") as file:
+                pq.write_table(table, file, row_group_size=1 << 20)
+            yield self.scan([path])
 
     def call(self, task: Callable[[], T]) -> T:
-        errand = Errand(pickle.dumps(task), __version__, str(self._scratch))
+        errand = Errand(pickle.dumps(task), __version__, self._scratch)
         with reported(self._settings):
             [(sent,)] = self.session.range(1, numPartitions=1).mapInArrow(errand, "outcome binary").collect()
         outcome: T = pickle.loads(sent)
@@ -160,7 +168,7 @@ class SparkEngine(ExitStack):
         return outcome
 
     @contextmanager
-    def _temporary(self) -> Iterator[Path]:
+    def _temporary(self) -> Iterator[AnyPath]:
         path = self._scratch / f"spark-{next(self._serial)}.parquet"
         try:
             yield path
@@ -168,21 +176,26 @@ class SparkEngine(ExitStack):
             remove(path)
 
 
-def _address(path: Path) -> str:
+def _address(path: AnyPath) -> str:
     """Without a scheme, a cluster would look in its default file system. Hadoop takes the path unencoded."""
-    return f"file:{path.absolute().as_posix()}"
+    if isinstance(path, Path):
+        return f"file:{path.as_posix()}"
+    return _HADOOP_SCHEMES.get(path.scheme, path.scheme) + path.url[len(path.scheme) :]
 
 
-def _parts(folder: Path) -> list[Path]:
+def _parts(folder: AnyPath) -> list[AnyPath]:
     """In the order of Spark's partitions, whose numbers outgrow their padding."""
-    return sorted(folder.glob("part-*.parquet"), key=lambda part: (int(re.split(r"[-.]", part.name)[1]), part.name))
+    parts = [each for each in folder.iterdir() if re.fullmatch(r"part-.*\.parquet", each.name)]
+    return sorted(parts, key=lambda part: (int(re.split(r"[-.]", part.name)[1]), part.name))
 
 
-def _united_schema(paths: Sequence[Path]) -> pa.Schema:
+def _united_schema(paths: Sequence[AnyPath]) -> pa.Schema:
     """The columns of all the tables. Spark would need a job to find them, and fail on names that differ in case."""
     fields: dict[str, pa.Field] = {}
     for path in paths:
-        for field in pq.read_schema(min(path.glob("*.parquet")) if path.is_dir() else path):
+        with parquet_files(path)[0].open("rb") as file:
+            schema = pq.read_schema(file)
+        for field in schema:
             fields.setdefault(field.name.lower(), pa.field(field.name, _plain(field.type)))
     return pa.schema(fields.values())
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 import kgmerge_assets
 from kgmerge_assets.engines.lines import Block, write_blocks
 from kgmerge_assets.errors import KgmergeError, UsageError
 from kgmerge_assets.exports.parquet import JoinedParquet
+from kgmerge_assets.store.paths import AnyPath, read_parquet
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Errand:
     task: bytes
     version: str
     # A folder that the driver has made.
-    shared: str
+    shared: AnyPath
 
     def __call__(self, _: object) -> Iterator[pa.RecordBatch]:
         try:
@@ -36,21 +36,17 @@ class Errand:
             raise UsageError(
                 f"A Spark executor has kgmerge {kgmerge_assets.__version__}. Install {self.version} on every worker."
             )
-        if not Path(self.shared).is_dir():
-            raise UsageError(
-                f"A Spark executor cannot see {self.shared}. Every worker must mount `output` (or `work`) at that path."
-            )
+        if not self.shared.is_dir():
+            advice = "mount `output` (or `work`) at that path, unless `output` is a URL and `work` is not set"
+            advice = advice if isinstance(self.shared, Path) else "have the driver's credentials and endpoint"
+            raise UsageError(f"A Spark executor cannot see {self.shared}. Every worker must {advice}.")
 
 
-def join_lines(stretches: Sequence[Path], path: Path, header: bytes) -> int:
+def join_lines(stretches: Sequence[AnyPath], path: AnyPath, header: bytes) -> int:
     """Write the `line` column of these folders' parts, each folder in `_row` order, and count the lines."""
-    return write_blocks(path, header, (Block.of_rows(_whole(folder)) for folder in stretches))
+    return write_blocks(path, header, (Block.of_rows(read_parquet(folder)) for folder in stretches))
 
 
-def _whole(folder: Path) -> pa.Table:
-    return pa.concat_tables(pq.ParquetFile(part).read() for part in folder.glob("part-*.parquet"))
-
-
-def join_parts(parts: Sequence[Path], path: Path) -> None:
+def join_parts(parts: Sequence[AnyPath], path: AnyPath) -> None:
     with path.open("wb") as file:
         JoinedParquet(parts).write(file)
