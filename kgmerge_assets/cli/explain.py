@@ -11,16 +11,17 @@ import click
 
 from kgmerge_assets.cli import options
 from kgmerge_assets.cli.terminal import one_line, place
+from kgmerge_assets.errors import UsageError
 
 if TYPE_CHECKING:
     from kgmerge_assets.inspection.stories import Field, NodeEdges, Origin, Refusal, Step, Story, Value
 
 _LINES_SHOWN = 20
 _LONGEST_VALUE = 120
-_FATES = {"kept": "is in the graph", "missing": "is no node: no source has a row for it"}
+_FATES = {"kept": "is in the graph", "missing": "is missing: no source has a row for it"}
 
 
-@click.command("explain")
+@click.command("explain", short_help="Say where an id came from, and what became of it.")
 @click.argument("identifier", metavar="ID")
 @click.option(
     "--db",
@@ -36,9 +37,9 @@ def command(identifier: str, path: Path | None, as_json: bool) -> None:
     ID is a node's or an edge's id, now or in its source.
     """
     from kgmerge_assets.inspection.explain import explain
-    from kgmerge_assets.inspection.opening import published_by, releases
+    from kgmerge_assets.inspection.opening import releases
 
-    with releases(path or published_by(None)) as [release]:
+    with releases(path or _own_release()) as [release]:
         found = explain(release, identifier)
     if as_json:
         click.echo(json.dumps(asdict(found), indent=2))
@@ -49,6 +50,15 @@ def command(identifier: str, path: Path | None, as_json: bool) -> None:
         lines = [f"{_origin(each.origin)}: {each.reason}" for each in found.rejected]
         blocks.append(list(_section("Rejected rows that name it", lines))[1:])
     click.echo("\n\n".join("\n".join(map(one_line, block)) for block in blocks))
+
+
+def _own_release() -> Path:
+    from kgmerge_assets.inspection.opening import published_by
+
+    try:
+        return published_by(None)
+    except UsageError as error:
+        raise UsageError(f"{error} To read another project or a database, give it with --db.") from None
 
 
 def _story(kind: str, story: "Story", asked: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from kgmerge_assets.cli import options
 from kgmerge_assets.errors import UsageError
 
 
-@click.command("partition-range")
+@click.command("partition-range", short_help="Print the value for Dagster's --partition-range.")
 @options.project
 def command(project: str | None) -> None:
     """Print the range of all sources, for Dagster's --partition-range."""

@@ -1,6 +1,7 @@
 """Building from the command line: progress while it runs, and a summary after."""
 
 import sys
+import threading
 import time
 from dataclasses import dataclass, field
 
@@ -23,6 +24,8 @@ class _Progress(Watcher):
     after: float = _LONG_SECONDS
     began: float = field(default_factory=time.monotonic)
     shown: set[str] = field(default_factory=set)
+    # Partitions start on several threads.
+    turn: threading.Lock = field(default_factory=threading.Lock)
 
     def waits(self) -> None:
         click.echo("Waiting for another build of this project to finish.", err=True)
@@ -31,11 +34,12 @@ class _Progress(Watcher):
         elapsed = time.monotonic() - self.began
         if elapsed < self.after or stage == "previews":
             return
-        if sys.stderr.isatty():
-            click.echo(f"\r\033[K[{elapsed:5.0f} s] {stage} {printable(partition)[:40]}", err=True, nl=False)
-        elif stage not in self.shown:
-            click.echo(f"[{elapsed:5.0f} s] {stage}", err=True)
-        self.shown.add(stage)
+        with self.turn:
+            if sys.stderr.isatty():
+                click.echo(f"\r\033[K[{elapsed:5.0f} s] {stage} {printable(partition)[:40]}", err=True, nl=False)
+            elif stage not in self.shown:
+                click.echo(f"[{elapsed:5.0f} s] {stage}", err=True)
+            self.shown.add(stage)
 
     def clear(self) -> None:
         if self.shown and sys.stderr.isatty():

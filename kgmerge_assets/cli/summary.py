@@ -27,12 +27,13 @@ def summary(build: Build) -> str:
     outputs = [output for (name, _), output in build.outputs.items() if name in stages and isinstance(output, Output)]
     reused = f"{sum(output.reused for output in outputs)} of {len(outputs)} stage outputs were reused."
     verdict = "The release is up to date:" if published.reused else f"{reused}\nPublished:"
-    # A Parquet table's parts are shown as their folder.
-    names = dict.fromkeys(re.sub(r"(?<=\.parquet)/.*", "", name) for name in published.summary.files)
+    # A Parquet table's parts and the sources' shares are many, so their folders stand for them.
+    many = r"(?<=\.parquet)/.*|(?<=^sources)/.*" if build.settings.exports.per_source else r"(?<=\.parquet)/.*"
+    names = sorted({re.sub(many, "", name) for name in published.summary.files})
     files = "".join(f"\n  {nearby((folder / name).resolve())}" for name in names)
     if remote := build.project.layout.remote_release:
         files = f"\n  {remote.url}/manifest.json, which points to the files. Their working copies:{files}"
-    graph = f"{_ledger(build)}\n\n{_mappings(build)}\n{printable(top_repair(build))}" if build.project.sources else ""
+    graph = f"{_ledger(build)}\n\n{_mappings(build)}\n{_repair(build)}" if build.project.sources else ""
     return graph + verdict + files
 
 
@@ -57,6 +58,13 @@ def _mappings(build: Build) -> str:
     ids = id_map(build).summary
     refused, unused = sum(ids.refused.values()), sum(ids.unused.values())
     return f"Mappings: {ids.mappings.rows:,} applied, {refused:,} refused, {unused:,} unused."
+
+
+def _repair(build: Build) -> str:
+    repair = printable(top_repair(build))
+    if repair and not build.project.file:
+        return f"{repair}`kgmerge merge` reads no project file. `kgmerge init` starts one.\n"
+    return repair
 
 
 def warnings(build: Build) -> Iterator[str]:

@@ -139,3 +139,7 @@ def test_a_mistake_is_explained_and_harms_nothing(arguments, status, words):
     assert all(word in message for word in words) and "Traceback" not in message, message
     assert all(Path(name).read_text() == text.replace("→", "\t") for name, text in FILES.items())
     assert not list(Path().glob("*.duckdb"))
+
+
+def test_a_suggested_setting_says_that_it_needs_a_project():
+    assert "`kgmerge init` starts one" in merge(BOTH).stdout
