@@ -42,6 +42,27 @@ def test_init_writes_an_example_in_which_every_rule_has_work(tmp_path):
         assert query_database(tmp_path / "new/build/release/example.duckdb", f"from {table}")
 
 
+def test_the_summary_names_the_folder_of_the_sources_shares(tmp_path):
+    write_project(tmp_path, {"a_nodes.tsv": NODES, "a_edges.tsv": EDGES}, exports={"per_source": True})
+    output = kgmerge("build", tmp_path).stdout
+    assert "release/sources\n" in output and "release/sources/" not in output
+
+
+def test_explain_without_a_project_names_its_option(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = kgmerge("explain", "A:1")
+    assert result.exit_code == 2 and "--db" in result.stderr
+
+
+def test_a_blocked_builds_page_shows_settings_as_code_and_users_text_as_text(tmp_path):
+    files = {"a_nodes.tsv": NODES}
+    gates = {"least_counts": {"sources": {"`<b>`": {"nodes": 2}}}}
+    write_project(tmp_path, files, sources={"`<b>`": {"nodes": "a_nodes.tsv"}}, gates=gates)
+    assert kgmerge("build", tmp_path).exit_code == 1
+    page = (tmp_path / "build/blocked_qc_report.html").read_text("utf-8")
+    assert "<code>gates.least_counts</code>" in page and "`&lt;b&gt;` brings" in page
+
+
 def test_init_overwrites_nothing(tmp_path):
     write_files(tmp_path, {"kgmerge.yaml": "mine"})
     assert kgmerge("init", tmp_path).exit_code == 2

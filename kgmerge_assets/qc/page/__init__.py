@@ -1,9 +1,10 @@
 """The report as one self-contained HTML page."""
 
+import re
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from kgmerge_assets.qc.page import changes, outline, pictures, tables
 from kgmerge_assets.qc.report import Report
@@ -12,10 +13,16 @@ from kgmerge_assets.qc.tally import Tally
 MOST_SOURCES = 200
 
 
+def _with_code(message: str) -> Markup:
+    """Messages are written for the terminal, where the names of settings stand in backticks."""
+    return Markup(re.sub(r"`([a-z_.: ]+)`", r"<code>\1</code>", str(escape(message))))
+
+
 def render(report: Report) -> str:
     folder = Path(__file__).parent
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["n"] = tables.number
+    environment.filters["with_code"] = _with_code
     diff = report.previous.changes if report.previous else None
     return environment.from_string((folder / "page.html").read_text("utf-8")).render(
         report=report,
