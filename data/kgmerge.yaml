@@ -12,7 +12,7 @@ sources:                     # order is precedence
   clinic:                    # names genes by NCBIGene and diseases by OMIM
     nodes: sources/clinic_nodes.jsonl
     edges: sources/clinic_edges.jsonl
-  literature:
+  literature:                # one edge dangles until you add `prefixes: {ORPHA: Orphanet}`
     edges: sources/literature_edges.tsv
 
 mappings:                    # each rewrites its object_id to its subject_id
