@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kgmerge_assets.cli import options
-from kgmerge_assets.cli.terminal import one_line, place, table
+from kgmerge_assets.cli.terminal import one_line, place, say, table
 
 if TYPE_CHECKING:
     from kgmerge_assets.inspection.changes import CauseChanges, KindDiff
@@ -32,14 +32,14 @@ def command(old: Path, new: Path, as_json: bool) -> None:
     with releases(old, new) as both:
         found = compare_releases(*both)
     if as_json:
-        click.echo(json.dumps(asdict(found), indent=2))
+        say(json.dumps(asdict(found), indent=2))
         return
     kinds = {"nodes": found.nodes, "edges": found.edges}
     totals = [(kind, each.before, each.after, each.added, each.removed, each.changed) for kind, each in kinds.items()]
-    click.echo(table(["", "before", "after", "added", "removed", "changed"], totals))
+    say(table(["", "before", "after", "added", "removed", "changed"], totals))
     for kind, each in kinds.items():
         for block in _details(kind, each):
-            click.echo(f"\n{block}")
+            say(f"\n{block}")
 
 
 def _details(kind: str, found: "KindDiff") -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kgmerge_assets.cli import options
-from kgmerge_assets.cli.terminal import one_line, place
+from kgmerge_assets.cli.terminal import one_line, place, say
 from kgmerge_assets.errors import UsageError
 
 if TYPE_CHECKING:
@@ -42,14 +42,14 @@ def command(identifier: str, path: Path | None, as_json: bool) -> None:
     with releases(path or _own_release()) as [release]:
         found = explain(release, identifier)
     if as_json:
-        click.echo(json.dumps(asdict(found), indent=2))
+        say(json.dumps(asdict(found), indent=2))
         return
     blocks = [list(_story("Node", each, found.id)) for each in found.nodes]
     blocks += [list(_story("Edge", each, found.id)) for each in found.edges]
     if found.rejected:
         lines = [f"{_origin(each.origin)}: {each.reason}" for each in found.rejected]
         blocks.append(list(_section("Rejected rows that name it", lines))[1:])
-    click.echo("\n\n".join("\n".join(map(one_line, block)) for block in blocks))
+    say("\n\n".join("\n".join(map(one_line, block)) for block in blocks))
 
 
 def _own_release() -> Path:

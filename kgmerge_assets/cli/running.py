@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import click
 
 from kgmerge_assets.cli.summary import summary, warnings
-from kgmerge_assets.cli.terminal import printable
+from kgmerge_assets.cli.terminal import printable, say
 from kgmerge_assets.orchestration.resources import Watcher
 from kgmerge_assets.orchestration.running import run_job
 from kgmerge_assets.project.project import Project
@@ -53,6 +53,6 @@ def build_and_tell(project: Project, *, force: bool, quiet: bool, progress: bool
     finally:
         watcher.clear()
     if not quiet:
-        click.echo(summary(build))
+        say(summary(build))
     for warning in warnings(build):
         click.echo(f"Warning: {printable(warning)}", err=True)

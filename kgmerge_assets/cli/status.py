@@ -7,7 +7,7 @@ from itertools import groupby
 import click
 
 from kgmerge_assets.cli import options
-from kgmerge_assets.cli.terminal import printable
+from kgmerge_assets.cli.terminal import printable, say
 
 
 @click.command("status")
@@ -24,16 +24,14 @@ def command(project: str | None, as_json: bool) -> None:
     outdated = [each for each in found if each.reasons]
     waiting = list(dict.fromkeys(each.stage for each in found if each.waits_for))
     if as_json:
-        click.echo(
-            json.dumps({"up_to_date": not outdated and not waiting, "stages": list(map(asdict, found))}, indent=2)
-        )
+        say(json.dumps({"up_to_date": not outdated and not waiting, "stages": list(map(asdict, found))}, indent=2))
         return
     if not outdated and not waiting:
-        click.echo("Everything is up to date.")
+        say("Everything is up to date.")
         return
-    click.echo("Out of date:")
+    say("Out of date:")
     for (stage, reasons), group in groupby(outdated, lambda each: (each.stage, each.reasons)):
         partitions = ", ".join(each.partition for each in group)
-        click.echo(printable(f"  {stage}{f' [{partitions}]' if partitions else ''}: {'; '.join(reasons)}"))
+        say(printable(f"  {stage}{f' [{partitions}]' if partitions else ''}: {'; '.join(reasons)}"))
     if waiting:
-        click.echo(f"Rebuilt after those, where their inputs turn out to differ: {', '.join(waiting)}.")
+        say(f"Rebuilt after those, where their inputs turn out to differ: {', '.join(waiting)}.")

@@ -2,8 +2,19 @@
 
 import os
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+import click
+
+
+def say(text: str) -> None:
+    """Print a result. A reader that stops early, as `head` does, is no failure of the command."""
+    try:
+        click.echo(text)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def printable(text: str) -> str:

@@ -63,6 +63,14 @@ def test_a_blocked_builds_page_shows_settings_as_code_and_users_text_as_text(tmp
     assert "<code>gates.least_counts</code>" in page and "`&lt;b&gt;` brings" in page
 
 
+def test_a_reader_that_stops_early_is_no_error(tmp_path):
+    write_project(tmp_path, {"a_nodes.tsv": NODES})
+    command = [sys.executable, "-m", "kgmerge_assets", "status", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as status:
+        status.stdout.close()
+        assert (status.stderr.read(), status.wait()) == (b"", 0)
+
+
 def test_init_overwrites_nothing(tmp_path):
     write_files(tmp_path, {"kgmerge.yaml": "mine"})
     assert kgmerge("init", tmp_path).exit_code == 2
