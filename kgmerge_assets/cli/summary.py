@@ -32,7 +32,8 @@ def summary(build: Build) -> str:
     names = sorted({re.sub(many, "", name) for name in published.summary.files})
     files = "".join(f"\n  {nearby((folder / name).resolve())}" for name in names)
     if remote := build.project.layout.remote_release:
-        files = f"\n  {remote.url}/manifest.json, which points to the files. Their working copies:{files}"
+        copies = "" if build.project.layout.cluster_cache else f" Their working copies:{files}"
+        files = f"\n  {remote.url}/manifest.json, which points to the files.{copies}"
     graph = f"{_ledger(build)}\n\n{_mappings(build)}\n{_repair(build)}" if build.project.sources else ""
     return graph + verdict + files
 

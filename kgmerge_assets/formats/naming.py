@@ -74,8 +74,16 @@ def kinds_held(name: str, start: bytes) -> frozenset[Kind]:
     kinds = kinds_named(name)
     if len(kinds) < len(KINDS):
         return kinds
-    is_graph = start[8:12] == b"DUCK" if extension(name) in DATABASE else GRAPH_KEY.search(start)
+    is_graph = start[8:12] == b"DUCK" if extension(name) in DATABASE else _has_graph_key(start)
     return kinds if is_graph else frozenset()
+
+
+def _has_graph_key(start: bytes) -> bool:
+    """At the top level. A manifest has such keys further in."""
+    from kgmerge_assets.formats.outline import outline
+
+    shape = outline(start)
+    return any(shape.steps[shape.offsets < key.start()].sum() == 1 for key in GRAPH_KEY.finditer(start))
 
 
 def kinds_in(path: AnyPath) -> frozenset[Kind]:

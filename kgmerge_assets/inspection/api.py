@@ -1,5 +1,6 @@
 """The Python API: a release as pandas DataFrames."""
 
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
@@ -40,7 +41,8 @@ class Release:
             for name, table in self._release.tables.items():
                 self._engine.rows(f"create view {sql.name(name)} as select * from {table.relation}")
             self.manifest: dict[str, Any] | None = manifest_of(self._release)
-            self._stack = stack.pop_all()
+            # One that is left open is closed in the right order when Python exits.
+            self._close = weakref.finalize(self, stack.pop_all().close)
 
     def __enter__(self) -> Self:
         return self
@@ -52,7 +54,7 @@ class Release:
         return f"<kgmerge release at {self._release.place}>"
 
     def close(self) -> None:
-        self._stack.close()
+        self._close()
 
     @property
     def tables(self) -> list[str]:
@@ -109,6 +111,9 @@ class Release:
 
     def _condition(self, table: str, column: str, wanted: object) -> str:
         given = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+        if column == "negated" and False in given:
+            # An edge that does not say is not negated.
+            given.append(None)
         item = self._release.tables[table].columns[column].item
         texts = [_as_stored(each, item == "boolean", item == "float") for each in given if each is not None]
         holding = Lookup(self._release).holding(table, [column], texts)

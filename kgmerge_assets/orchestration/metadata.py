@@ -159,7 +159,7 @@ def _exports(build: Build, source: str) -> Metadata:
 def _release(build: Build, _: str) -> Metadata:
     published, layout = release(build).summary, build.project.layout
     return {name: published.tables[name] for name in (*KINDS, "dangling_edges") if name in published.tables} | {
-        "folder": dg.MetadataValue.path(str(layout.manifest.parent)),
+        "folder": dg.MetadataValue.path(str(layout.remote_release or layout.manifest.parent)),
         "files": table(["file", "bytes"], ((name, file.seal.size) for name, file in published.files.items())),
     }
 

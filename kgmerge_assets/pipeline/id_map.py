@@ -68,7 +68,8 @@ def id_map(build: Build) -> Recipe[IdMap]:
     needs = {
         "the spelling of prefixes": spelling,
         "the guards": limits(build),
-        "the choice of leaders": [build.settings.leaders, build.settings.prefixes, _core_sources(build), read],
+        "the choice of leaders": [build.settings.leaders, _core_sources(build), read],
+        "prefixes": build.settings.prefixes,
         **{f"the nodes of {name}": nodes[name].content for name in read},
     }
     return Recipe(needs | mapping_needs(inputs), lambda folder: _make(build, inputs, spelling, folder))

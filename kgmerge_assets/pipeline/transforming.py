@@ -56,9 +56,9 @@ def transformed_kinds(build: Build, name: str) -> dict[Kind, Kind]:
     }
 
 
-def plain_kinds(build: Build, name: str) -> set[Kind]:
+def plain_kinds(build: Build, name: str) -> list[Kind]:
     """The kinds whose inputs are read as plain tables."""
-    return set(transformed_kinds(build, name).values())
+    return [kind for kind in KINDS if kind in transformed_kinds(build, name).values()]
 
 
 def transform_needs(build: Build, name: str) -> dict[str, object]:

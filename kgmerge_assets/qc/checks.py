@@ -97,7 +97,7 @@ def edges_are_kept(ledger: Sequence[LedgerRow], missing_ids: Tally) -> CheckResu
         f"{read:,} edges were read, yet none is kept: "
         f"{dangling:,} dangling, {filtered:,} filtered and {rejected:,} rejected."
     )
-    if not dangling:
+    if dangling <= filtered + rejected:
         return EDGES_ARE_KEPT.result(f"{problem} Check the filters and the edge files.")
     missed = ", ".join(f"{row['id']} ({row['count']:,})" for row in missing_ids.first(_NAMED).rows)
     advice = "Add the node files or mappings that hold them, or see the report's repairs."

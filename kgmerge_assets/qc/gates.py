@@ -118,7 +118,7 @@ def _biolink(gate: BiolinkGate, found: Findings) -> CheckResult:
         {
             "finding": name,
             "count": tally.total,
-            "example": " ".join(str(value) for column, value in tally.rows[0].items() if column != "count"),
+            "example": ", ".join(str(value) for column, value in tally.rows[0].items() if column != "count"),
         }
         for name, tally in over.items()
     ]

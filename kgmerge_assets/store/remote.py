@@ -44,7 +44,8 @@ class Version:
 
     @classmethod
     def of(cls, info: dict[str, Any]) -> "Version":
-        return cls(info["size"], str(next((info[key] for key in _VERSION_KEYS if info.get(key)), "")))
+        # Some stores quote an ETag in a header, and not in a listing.
+        return cls(info["size"], str(next((info[key] for key in _VERSION_KEYS if info.get(key)), "")).strip('"'))
 
 
 @dataclass(frozen=True, order=True)
@@ -188,7 +189,7 @@ class Remote:
                 system.pipe_file(f"{path}.tmp", data)
                 system.mv(f"{path}.tmp", path)
             elif expected and self.scheme.startswith("s3"):
-                system.pipe_file(path, data, IfMatch=expected.tag)
+                system.pipe_file(path, data, IfMatch=f'"{expected.tag}"')
             else:
                 system.pipe_file(path, data)
 

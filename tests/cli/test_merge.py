@@ -143,3 +143,10 @@ def test_a_mistake_is_explained_and_harms_nothing(arguments, status, words):
 
 def test_a_suggested_setting_says_that_it_needs_a_project():
     assert "`kgmerge init` starts one" in merge(BOTH).stdout
+
+
+def test_another_builds_manifest_among_the_sources_is_no_source(tmp_path):
+    (tmp_path / "a_nodes.tsv").write_text("id\nA:1\n")
+    (tmp_path / "a.manifest.json").write_text('{"format_version": 1, "tsv_untyped_columns": {"nodes": []}}')
+    result = kgmerge("merge", "-d", tmp_path, "--skip-normalize", "-o", tmp_path / "b.duckdb")
+    assert result.exit_code == 0, result.output

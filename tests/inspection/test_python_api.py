@@ -1,5 +1,7 @@
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 from building import REPOSITORY, build, rebuild
@@ -32,6 +34,17 @@ def test_keywords_select_by_value_list_item_or_null(release):
     assert release.nodes("name", id=["A:'2", "A:3"])["name"].tolist() == ["two"]
     assert [len(release.edges(**where)) for where in ({"negated": True}, {"negated": None}, {"n": 2})] == [1, 1, 1]
     assert release.edges(subject=[]).empty and len(release.edges(limit=1)) == 1
+
+
+def test_an_edge_that_does_not_say_is_not_negated(release):
+    assert len(release.edges(negated=False)) == len(release.edges()) - len(release.edges(negated=True)) == 1
+
+
+def test_a_release_that_is_left_open_closes_quietly(tmp_path):
+    build(tmp_path, {"a_nodes.tsv": "id\nA:1\n"})
+    code = f"from kgmerge_assets import open_release; r = open_release({str(tmp_path)!r}); print(len(r.nodes()))"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("1\n", "")
 
 
 def test_sql_reads_the_tables_and_cannot_change_them(release):
