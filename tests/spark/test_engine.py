@@ -17,6 +17,8 @@ from kgmerge_assets import sql
 from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.engines.lines import read_text
 from kgmerge_assets.errors import DataError, UsageError
+from kgmerge_assets.exports.assembly import write_file
+from kgmerge_assets.exports.parquet import JoinedParquet
 from kgmerge_assets.formats.limits import check_columns
 from kgmerge_assets.project.engine import EngineSettings
 from kgmerge_assets.store.remote import Remote
@@ -91,6 +93,19 @@ def test_an_empty_result_keeps_its_columns_and_leaves_only_parts(engine, tmp_pat
     engine.write(sql.empty({"a": "bigint"}), path := tmp_path / "t.parquet")
     assert [part.name for part in path.iterdir()] == ["part-000000.parquet"]
     assert engine.arrow(f"select * from {engine.scan([path])}").schema.types == [pa.int64()]
+
+
+def test_exported_files_can_be_joined_whatever_is_known_of_their_nulls(engine, tmp_path):
+    queries = [
+        "select 'a' as id, string_split('x|y', '|') as xs",
+        "select cast(null as text) as id, cast(null as text[]) as xs",
+    ]
+    for writer in (engine, engine.local):
+        paths = [tmp_path / f"{id(writer)}-{number}.parquet" for number in range(2)]
+        for query, path in zip(queries, paths, strict=True):
+            writer.write_parquet(query, path)
+        write_file(JoinedParquet(paths), whole := tmp_path / "whole.parquet")
+        assert duckdb.read_parquet(str(whole)).fetchall() == [("a", ["x", "y"]), (None, None)]
 
 
 def test_a_kept_result_is_computed_once(engine):

@@ -23,11 +23,12 @@ from kgmerge_assets.engines.base import Row, Span
 from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.engines.spark.connecting import cause_of, connected, reported
 from kgmerge_assets.engines.spark.dialect import transpiled
+from kgmerge_assets.engines.spark.schemas import united_schema
 from kgmerge_assets.engines.spark.tasks import Errand, join_lines, join_parts
 from kgmerge_assets.errors import KgmergeError
 from kgmerge_assets.project.engine import EngineSettings
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.store.paths import AnyPath, move, parquet_files, read_parquet, remove, remove_all_but
+from kgmerge_assets.store.paths import AnyPath, read_parquet, remove, remove_all_but
 
 T = TypeVar("T")
 
@@ -75,7 +76,7 @@ class SparkEngine(ExitStack):
     def _define(self, name: str) -> None:
         if name in self._scans and name not in self._views:
             paths = self._scans[name]
-            reader = self.session.read.schema(from_arrow_schema(_united_schema(paths)))
+            reader = self.session.read.schema(from_arrow_schema(united_schema(paths)))
             # A scan's paths would be read as globs.
             escaped = (re.sub(r"[][{}*?\\]", r"\\\g<0>", _address(path)) for path in paths)
             reader.parquet(*escaped).createOrReplaceTempView(name)
@@ -127,10 +128,7 @@ class SparkEngine(ExitStack):
     def write_parquet(self, query: str, path: AnyPath) -> None:
         self._forget(path)
         with self._temporary() as folder:
-            if len(parts := self.write_parts(query, folder)) > 1:
-                self.call(partial(join_parts, parts, path.resolve()))
-            else:
-                move(parts[0], path)
+            self.call(partial(join_parts, self.write_parts(query, folder), path.resolve()))
 
     def write_lines(self, query: str, spans: Sequence[Span], path: AnyPath, header: bytes = b"") -> int:
         with self._temporary() as folder:
@@ -187,20 +185,3 @@ def _parts(folder: AnyPath) -> list[AnyPath]:
     """In the order of Spark's partitions, whose numbers outgrow their padding."""
     parts = [each for each in folder.iterdir() if re.fullmatch(r"part-.*\.parquet", each.name)]
     return sorted(parts, key=lambda part: (int(re.split(r"[-.]", part.name)[1]), part.name))
-
-
-def _united_schema(paths: Sequence[AnyPath]) -> pa.Schema:
-    """The columns of all the tables. Spark would need a job to find them, and fail on names that differ in case."""
-    fields: dict[str, pa.Field] = {}
-    for path in paths:
-        with parquet_files(path)[0].open("rb") as file:
-            schema = pq.read_schema(file)
-        for field in schema:
-            fields.setdefault(field.name.lower(), pa.field(field.name, _plain(field.type)))
-    return pa.schema(fields.values())
-
-
-def _plain(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_list(kind):
-        return pa.list_(_plain(kind.value_type))
-    return pa.string() if pa.types.is_dictionary(kind) or isinstance(kind, pa.JsonType) else kind

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 import kgmerge_assets
 from kgmerge_assets.engines.lines import Block, write_blocks
+from kgmerge_assets.engines.spark.schemas import united_schema
 from kgmerge_assets.errors import KgmergeError, UsageError
-from kgmerge_assets.exports.parquet import JoinedParquet
 from kgmerge_assets.store.paths import AnyPath, read_parquet
 
 
@@ -48,5 +49,10 @@ def join_lines(stretches: Sequence[AnyPath], path: AnyPath, header: bytes) -> in
 
 
 def join_parts(parts: Sequence[AnyPath], path: AnyPath) -> None:
-    with path.open("wb") as file:
-        JoinedParquet(parts).write(file)
+    """They are encoded again, since Spark marks a column or a list's items as required where it can."""
+    schema = united_schema(parts[:1])
+    with path.open("wb") as target, pq.ParquetWriter(target, schema, compression="zstd") as writer:
+        for part in parts:
+            with part.open("rb") as file:
+                for batch in pq.ParquetFile(file).iter_batches(1 << 17):
+                    writer.write_batch(batch.cast(schema))
