@@ -28,7 +28,7 @@ lint: $(VENV)/.with-dev $(VENV)/.with-spark  ## Run ruff and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.with-base  ## Time kgmerge beside koza and cat-merge; choose jobs with ARGS="cold tiny --runs 1"
+bench: $(VENV)/.with-dev  ## Time kgmerge beside koza and cat-merge; choose jobs with ARGS="cold tiny --runs 1"
 	$(BIN)/python tests/benchmark/run.py $(ARGS)
 
 biolink: $(VENV)/.with-base  ## Regenerate the Biolink digest from the newest biolink-model

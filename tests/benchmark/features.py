@@ -6,6 +6,8 @@ import sys
 
 import yaml
 from measuring import BIN, measure
+from other_formats import converted
+from ui_job import seconds_for_the_job
 
 TRANSFORMER = """
 from kgmerge_assets import GraphTransformer
@@ -58,6 +60,9 @@ def time_features(folder, edges):
     assets = ["-m", "kgmerge_assets.definitions", "--select", "*", "--partition-range", whole.strip()]
     show("dagster asset materialize", [BIN / "dagster", "asset", "materialize", *assets])
     write_project(folder)
+    seconds = seconds_for_the_job(folder, *whole.strip().split("..."))
+    print(f"| the UI's job, {edges:,} edges | {seconds:.1f} s | | | | |", flush=True)
+    write_project(folder)
     show("kgmerge build", [kgmerge, "build"])
     show("status", [kgmerge, "status"])
     show("explain", [kgmerge, "explain", "HGNC:00000002", "--db", "."])
@@ -66,3 +71,6 @@ def time_features(folder, edges):
         write_project(folder, **settings)
         show(f"build with {name}", [kgmerge, "build"])
     show("the same join in pandas", [sys.executable, "-c", PANDAS_JOIN])
+    for form, file in converted(folder / LARGEST[0], folder / "converted").items():
+        write_project(folder, sources={"one": {"edges": str(file)}}, discover=[], mappings=[], dangling="keep")
+        show(f"build of the largest source alone, from {form}", [kgmerge, "build"])

@@ -110,9 +110,19 @@ def scale(folder, seed):
         )
 
 
+def growth(folder, seed):
+    """Each hard shape at one size and at four times that. No peer runs."""
+    for shape in SHAPES:
+        for edges in (500_000, 2_000_000):
+            generate(job := Job(edges=edges, shape=shape), folder, seed)
+            clear(folder)
+            took = measure(merge(BIN / "kgmerge", job, "ours"), folder)
+            print(f"| {shape}, {edges:,} edges | {took.seconds:.1f} s | | | {took.gigabytes:.2f} GB | |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", help=f"of {', '.join(JOBS)}; or features or scale, only if named")
+    parser.add_argument("jobs", nargs="*", help=f"of {', '.join(JOBS)}; or features, growth or scale, only if named")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--work", type=Path, default=Path("build/bench"), help="a folder for graphs and results")
@@ -132,8 +142,8 @@ def main():
             (folder / part).symlink_to((given.graph / part).absolute())
         compare(given.graph.name, Job(), folder, peers, given.runs)
     for name in given.jobs or ([] if given.graph else JOBS):
-        if name == "scale":
-            scale(folder, given.seed)
+        if name in ("growth", "scale"):
+            (growth if name == "growth" else scale)(folder, given.seed)
         elif name == "features":
             for edges in (1000, 1_000_000):
                 generate(Job(edges=edges), folder, given.seed)

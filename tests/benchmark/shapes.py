@@ -20,9 +20,10 @@ def duplicates(folder):
 
 
 def hub(folder):
-    """One node is described by a million rows, and ends a fifth of all edges."""
+    """One node is described by as many rows as there are edges, and ends a fifth of them."""
+    size = sum(path.read_bytes().count(b"\n") - 1 for path in folder.glob("sources/*_edges.tsv"))
     rows = "select 'HP:00000001' as id, 'biolink:PhenotypicFeature' as category, 'name ' || i as synonym"
-    duckdb.execute(f"copy ({rows} from range(1000000) t(i)) to ? ({TSV})", [str(folder / "sources/hub_nodes.tsv")])
+    duckdb.execute(f"copy ({rows} from range({size}) t(i)) to ? ({TSV})", [str(folder / "sources/hub_nodes.tsv")])
     for path in folder.glob("sources/*_edges.tsv"):
         _rewrite(path, "select * replace (if(rowid % 5 = 0, 'HP:00000001', object) as object) from t")
 
