@@ -12,7 +12,8 @@ from kgmerge_assets.pipeline.graph import graph_of
 from kgmerge_assets.pipeline.id_map import id_map
 from kgmerge_assets.pipeline.joined_graph import joined_graph
 from kgmerge_assets.pipeline.qc_report import ledger
-from kgmerge_assets.pipeline.release import release, top_repair
+from kgmerge_assets.pipeline.refusal import top_repair
+from kgmerge_assets.pipeline.release import release
 from kgmerge_assets.pipeline.release_report import release_report
 from kgmerge_assets.pipeline.tables import table_warnings
 from kgmerge_assets.qc.ledger import OUTCOMES

@@ -15,7 +15,8 @@ from kgmerge_assets.orchestration.resources import Run, as_failure
 from kgmerge_assets.orchestration.tables import asset_name, table_keys, table_metadata
 from kgmerge_assets.pipeline.build import WHOLE, Output, Stage
 from kgmerge_assets.pipeline.catalog import GRAPH_STAGES, PER_SOURCE
-from kgmerge_assets.pipeline.release import refusal, release
+from kgmerge_assets.pipeline.refusal import refusal
+from kgmerge_assets.pipeline.release import release
 from kgmerge_assets.pipeline.tables import tables
 from kgmerge_assets.store.fingerprints import digest
 

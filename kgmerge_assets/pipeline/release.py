@@ -2,32 +2,25 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
-from textwrap import indent
 
-from kgmerge_assets import __version__, biolink
-from kgmerge_assets.errors import DataError, UsageError
-from kgmerge_assets.exports import tsv
+from kgmerge_assets.errors import UsageError
 from kgmerge_assets.exports.database import DatabaseState, write_database
 from kgmerge_assets.machine import yield_to_other_threads
 from kgmerge_assets.parallel import all_of
 from kgmerge_assets.pipeline.artifacts import Artifact, copy_of, graph_artifacts
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
 from kgmerge_assets.pipeline.catalog import all_inputs, sweep
-from kgmerge_assets.pipeline.exports import exports
 from kgmerge_assets.pipeline.graph import graph_of
+from kgmerge_assets.pipeline.manifest import manifest_of, shown_settings
 from kgmerge_assets.pipeline.parquet_tables import has_parquet_tables, table_folder, table_parts
-from kgmerge_assets.pipeline.previous import baseline_digest
 from kgmerge_assets.pipeline.qc_report import ledger
-from kgmerge_assets.pipeline.release_report import PAGE, release_report
+from kgmerge_assets.pipeline.refusal import refusal
 from kgmerge_assets.pipeline.release_tables import release_tables
 from kgmerge_assets.pipeline.tables import table_export_needs, table_export_rows, table_exports
-from kgmerge_assets.project.project import FILE_NAME
-from kgmerge_assets.schema import KINDS
 from kgmerge_assets.store import publishing, records
 from kgmerge_assets.store.fingerprints import Seal, checksum, digest
-from kgmerge_assets.store.manifest import FORMAT_VERSION, FileRecord, Manifest
+from kgmerge_assets.store.manifest import FileRecord
 from kgmerge_assets.store.paths import AnyPath, copy
 
 
@@ -46,32 +39,6 @@ class Release:
     database: DatabaseState = field(default_factory=DatabaseState)
 
 
-def refusal(build: Build) -> DataError | None:
-    """Why the checks block this build, if they do. Its report is then put where users can open it."""
-    report, blocked_report = release_report(build), build.project.layout.blocked_report
-    failed = [check for check in report.summary.checks if check.blocking and not check.passed]
-    if not failed:
-        return None
-    if not build.only_look:
-        blocked_report.write_bytes((report.folder / PAGE).read_bytes())
-    causes = "".join(f"\n  {check.name}: {check.message}" for check in failed)
-    return DataError(
-        f"A blocking check failed, so nothing was published.{causes}\n"
-        f"{top_repair(build)}This build's report: {blocked_report}"
-    )
-
-
-def top_repair(build: Build) -> str:
-    """Lines on the setting that would recover the most dangling edges, or nothing."""
-    if not (repairs := release_report(build).summary.repairs):
-        return ""
-    best = repairs[0]
-    return (
-        f"{best.title.rstrip('.')}. This setting in {FILE_NAME} would recover {best.recovered_edges:,} "
-        f"of the dangling edges:\n{indent(best.setting.rstrip(), '  ')}\n"
-    )
-
-
 @whole(Release)
 def release(build: Build) -> Recipe[Release]:
     if build.project.sources and (error := refusal(build)):
@@ -84,7 +51,7 @@ def release(build: Build) -> Recipe[Release]:
         "the exports and the report": {publication.key(each.path): each.digest for each in publication.artifacts},
         "the tables": DatabaseState.of(publication.release_tables),
         "the inputs": publication.inputs,
-        "the settings": publication.settings,
+        "the settings": shown_settings(build),
     }
     return Recipe(needs, lambda _: publication.publish(), publication.doubt)
 
@@ -95,12 +62,6 @@ class _Publication:
         self.destination, self.key = build.destination, self.layout.key
         self.has_graph = bool(build.project.sources)
         self.inputs = all_inputs(build)
-        self.settings = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work"}) | {
-            "sources": {
-                name: each.model_dump(mode="json", exclude_defaults=True)
-                for name, each in build.project.sources.items()
-            }
-        }
         self.last = (None if build.force else release.last(build)) or Release()
         self.taken_over: set[Path] = set()
         self.tables: dict[str, int] = {}
@@ -126,7 +87,7 @@ class _Publication:
             for each, sha256 in zip(self.artifacts, checksums, strict=True)
         ]
         manifest = self.destination.staged(self.layout.manifest)
-        records.save(self._manifest(outputs), manifest)
+        records.save(manifest_of(self.build, outputs, self.tables or self.last.tables), manifest)
         checksums.append(checksum(manifest, "sha256"))
         self.destination.publish(paths, previous, self.taken_over)
         digests = [*(each.digest for each in self.artifacts), ""]
@@ -241,38 +202,3 @@ class _Publication:
 
         size = sum(row.kept for row in rows) + graph_of(self.build).edges.placeholders.rows
         return [Artifact(self.layout.database, digest(DatabaseState.of(tables)), size, write)]
-
-    def _manifest(self, outputs: list[FileRecord]) -> Manifest:
-        build = self.build
-        created = datetime.now(UTC).isoformat(timespec="seconds")
-        manifest = Manifest(
-            FORMAT_VERSION,
-            build.settings.name,
-            created,
-            __version__,
-            biolink.VERSION,
-            "",
-            None,
-            self.settings,
-            self.inputs,
-            outputs,
-            self.tables or self.last.tables,
-            [],
-        )
-        if not self.has_graph:
-            return manifest
-        graph = graph_of(build)
-        has_tsv = "tsv" in build.settings.exports.formats
-        return replace(
-            manifest,
-            graph_digest=graph.content,
-            previous_graph_digest=baseline_digest(build),
-            ledger=ledger(build),
-            share_digests={
-                kind: {name: graph.share_digest(name, kind) for name in build.project.sources} for kind in KINDS
-            },
-            tsv_changes=dict(
-                sum((Counter(each.summary.tsv_changes) for each in exports.each(build).values()), Counter())
-            ),
-            tsv_untyped_columns={kind: tsv.untyped_columns(graph.columns[kind]) for kind in KINDS if has_tsv},
-        )

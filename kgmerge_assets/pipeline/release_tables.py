@@ -66,8 +66,11 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
     }
     types = {name: sql_type(column) for name, column in columns.items()} | _PLACE | table.extra
     # Where most ids are derived, rows tend to hold little else, and the file would double.
-    is_wide = 2 * graph.edges.new_ids.rows <= sum(row.kept for row in rows if row.kind == "edges")
-    uncompressed = _RARELY_REPEATED if is_wide and table.name == table.kind else ()
+    edges = sum(row.kept for row in rows if row.kind == "edges")
+    is_wide = 2 * graph.edges.new_ids.rows <= edges
+    # A large side table would add too much.
+    is_worth_it = table.name == table.kind or 10 * sum(sizes.values()) <= edges
+    uncompressed = _RARELY_REPEATED if is_wide and is_worth_it else ()
     return ReleaseTable(table.name, sql.empty(types), pieces, "_source", uncompressed)
 
 

@@ -2,6 +2,7 @@
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.pipeline.chosen_edges import ChosenEdges, stacked_hashes
 from kgmerge_assets.pipeline.graph import Graph
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import SAMPLES, Findings, Listing, Tally, collect, counted, sampled
@@ -21,7 +22,7 @@ class Topology:
 
     def __init__(self, graph: Graph, hashes: str, space: Workspace) -> None:
         """`hashes` is the graph's `all_hashes`."""
-        self.graph, self.engine, self.space, self.hashes = graph, graph.build.engine, space, hashes
+        self.graph, self.engine, self.space = graph, graph.build.engine, space
         nodes = graph.whole("nodes", ("id", "name", "category", "deprecated"))
         deprecated = f"coalesce({sql.one_of('lower(deprecated)', ('true', 't', 'yes', '1'))}, false)"
         described = f"select id, name, category, {deprecated} as deprecated from ({nodes.query}) as t"
@@ -67,7 +68,9 @@ class Topology:
         return Findings(figures, tables)
 
     def _patterns(self) -> str:
-        names = f"select distinct predicate from ({self.hashes}) as t"
+        # Every final edge has the predicate of a row that was read, and those are the cheaper to go through.
+        read = [ChosenEdges(self.graph.build, source) for source in self.graph.sources("edges")]
+        names = f"select distinct predicate from ({stacked_hashes(self.space, read)}) as t"
         return f"""
             select t.source, s.category as subject, p.predicate, o.category as object, t.n,
                 s.deprecated or o.deprecated as deprecated

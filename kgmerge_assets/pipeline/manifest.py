@@ -1,0 +1,58 @@
+"""What a release's manifest says."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from kgmerge_assets import __version__, biolink
+from kgmerge_assets.exports import tsv
+from kgmerge_assets.pipeline.build import Build
+from kgmerge_assets.pipeline.catalog import all_inputs
+from kgmerge_assets.pipeline.exports import exports
+from kgmerge_assets.pipeline.graph import graph_of
+from kgmerge_assets.pipeline.previous import baseline_digest
+from kgmerge_assets.pipeline.qc_report import ledger
+from kgmerge_assets.schema import KINDS
+from kgmerge_assets.store.manifest import FORMAT_VERSION, FileRecord, Manifest
+
+
+def shown_settings(build: Build) -> dict[str, Any]:
+    """Those that shape the release, with the discovered sources."""
+    sources = {
+        name: each.model_dump(mode="json", exclude_defaults=True) for name, each in build.project.sources.items()
+    }
+    return build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work"}) | {"sources": sources}
+
+
+def manifest_of(build: Build, outputs: list[FileRecord], tables: dict[str, int]) -> Manifest:
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    manifest = Manifest(
+        FORMAT_VERSION,
+        build.settings.name,
+        created,
+        __version__,
+        biolink.VERSION,
+        "",
+        None,
+        shown_settings(build),
+        all_inputs(build),
+        outputs,
+        tables,
+        [],
+    )
+    if not build.project.sources:
+        return manifest
+    graph = graph_of(build)
+    has_tsv = "tsv" in build.settings.exports.formats
+    return replace(
+        manifest,
+        graph_digest=graph.content,
+        previous_graph_digest=baseline_digest(build),
+        ledger=ledger(build),
+        share_digests={
+            kind: {name: graph.share_digest(name, kind) for name in build.project.sources} for kind in KINDS
+        },
+        tsv_changes=dict(sum((Counter(each.summary.tsv_changes) for each in exports.each(build).values()), Counter())),
+        tsv_untyped_columns={kind: tsv.untyped_columns(graph.columns[kind]) for kind in KINDS if has_tsv},
+    )
