@@ -34,6 +34,8 @@ def duckdb_config(project: Project) -> dict[str, Any]:
         "preserve_insertion_order": False,
         "arrow_large_buffer_size": True,
         "enable_external_file_cache": False,
+        # Reading local files ahead is no faster, and takes a quarter more memory.
+        "async_threads": 0,
         # Merging part-filled row groups would compress much of the release database twice.
         "max_vacuum_tasks": 0,
         "write_buffer_row_group_count": 1,
