@@ -1,10 +1,13 @@
 """Intermediate results that an engine holds for the length of a block."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import pyarrow as pa
 
+from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.parallel import all_of
 
 
 class Workspace(ExitStack):
@@ -16,6 +19,10 @@ class Workspace(ExitStack):
 
     def keep(self, query: str) -> str:
         return self.enter_context(self.engine.kept(query))
+
+    def keep_all(self, queries: Sequence[str]) -> str:
+        """The relation of all their rows. A query is planned on one core, so several small ones are done sooner."""
+        return f"({sql.union(f'select * from {each}' for each in all_of(self.keep, queries, self.engine.spread))})"
 
     def repeated(self, hashes: str, rows: int) -> str:
         return self.enter_context(self.engine.repeated(hashes, rows))

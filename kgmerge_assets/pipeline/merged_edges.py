@@ -26,6 +26,7 @@ from kgmerge_assets.store.paths import AnyPath
 # Aggregating lists cannot spill to disk, so groups are merged in rounds of about this many rows.
 _ROWS_PER_ROUND = 500_000
 _MOST_ROUNDS = 64
+_SOURCES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -166,11 +167,11 @@ class _Merge:
             for (place,) in self.engine.rows(f"select distinct __place from {crowded} order by 1"):
                 chosen = f"select _row from {crowded} where __place = {place}"
                 candidates[names[place]] = self.edges[names[place]].only(chosen)
-        rows = self._stacked(candidates)
-        keyed = self.space.keep(edge_merge.keyed(rows, self.key))
-        return edge_merge.members(
-            Rows(f"select * from {keyed}", rows.columns), self.space.keep(edge_merge.groups(keyed))
-        )
+        sources = list(candidates.items())
+        batches = (dict(sources[at : at + _SOURCES_AT_ONCE]) for at in range(0, len(sources) or 1, _SOURCES_AT_ONCE))
+        keyed = self.space.keep_all([edge_merge.keyed(self._stacked(batch), self.key) for batch in batches])
+        rows = Rows(f"select * from {keyed} as t", tuple(self.columns))
+        return edge_merge.members(rows, self.space.keep(edge_merge.groups(keyed)))
 
     def _new_ids(self, members: Rows, groups: Rows) -> str:
         """The relation of the edges that get a derived id. Most graphs' ids are fine, which one narrow pass shows."""

@@ -17,7 +17,7 @@ def groups(keyed_rows: str) -> str:
     """Each row of each merged group: `__rank`, and `__group`, which is the rank of the group's first row."""
     return f"""
         select t.__rank, g.__group from {keyed_rows} as t join (
-            select __key, min(__rank) as __group from {keyed_rows} group by __key having count(*) > 1
+            select __key, min(__rank) as __group from {keyed_rows} as t group by __key having count(*) > 1
         ) as g on g.__key = t.__key"""
 
 
