@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from kgmerge_assets.formats import arrays
 from kgmerge_assets.store.paths import AnyPath
 
 SUFFIX = ".lz4"
@@ -44,12 +45,8 @@ class Block:
         order = np.argsort(np.from_dlpack(table["_row"].combine_chunks()), kind="stable")
         views = pa.py_buffer(np.frombuffer(views, np.complex128, len(lines))[order])
         lines = pa.Array.from_buffers(lines.type, len(lines), [None, views, *data])
-        return cls.of_texts((_text(lines[at : at + _RUN_LINES]) for at in range(0, len(lines), _RUN_LINES)), len(lines))
-
-
-def _text(lines: pa.Array) -> pa.Buffer:
-    _, offsets, data = lines.cast(pa.large_string()).buffers()
-    return data[: np.frombuffer(offsets, np.int64)[len(lines)]]
+        runs = (lines[at : at + _RUN_LINES] for at in range(0, len(lines), _RUN_LINES))
+        return cls.of_texts(map(arrays.end_to_end, runs), len(lines))
 
 
 def write_blocks(path: AnyPath, header: bytes, blocks: Iterable[Block]) -> int:

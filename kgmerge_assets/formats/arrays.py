@@ -89,6 +89,14 @@ def content(array: pa.Array) -> Bytes:
     return np.frombuffer(array.buffers()[2] or b"", np.uint8)[ends[0] : ends[-1]]
 
 
+def end_to_end(array: pa.Array) -> pa.Buffer:
+    """The same for text of any type and size."""
+    large = array.cast(pa.large_string())
+    _, ends, data = large.buffers()
+    first, last = np.frombuffer(ends, np.int64)[[large.offset, large.offset + len(large)]]
+    return data[first:last]
+
+
 def with_content(array: pa.Array, data: Bytes) -> pa.Array:
     """The same text array over other bytes of the same length."""
     if array.offset or offsets(array)[0]:

@@ -1,15 +1,15 @@
 """Writing a plain table as a file for users."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from itertools import chain
+from operator import ne
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.formats import json_text
+from kgmerge_assets.formats import arrays, json_text
 from kgmerge_assets.formats.declared import NUMBER
 from kgmerge_assets.project.tables import TableFormat
 from kgmerge_assets.store.paths import AnyPath
@@ -48,8 +48,9 @@ def _records(table: PlainTable, folder: AnyPath) -> Iterator[dict[str, Any]]:
         yield from (dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True))
 
 
-def _text_rows(table: PlainTable, folder: AnyPath) -> Iterator[tuple[str | None, ...]]:
-    yield tuple(table.columns)
+def _text_blocks(table: PlainTable, folder: AnyPath) -> Iterator[list[pa.Array]]:
+    """The header, and then the rows, as columns of text."""
+    yield [arrays.texts([name]).cast(cells.TEXT) for name in table.columns]
     for block in table.blocks(folder):
         columns = []
         for name, kind in table.columns.items():
@@ -59,17 +60,39 @@ def _text_rows(table: PlainTable, folder: AnyPath) -> Iterator[tuple[str | None,
                 text, _ = cells.from_arrow(cells.to_arrow(text, kind))
             elif kind == "nested":
                 text = pc.replace_substring_regex(text, f"^{cells.MARK}", "")
-            columns.append(text.to_pylist())
-        yield from zip(*columns, strict=True)
+            columns.append(text)
+        yield columns
 
 
 def _write_delimited(table: PlainTable, folder: AnyPath, delimiter: str, escape: bool, path: AnyPath) -> int:
+    """Arrow's own writer quotes every text or none, so the lines are put together here."""
     escaped = 0
-    with path.open("wb") as binary, io.TextIOWrapper(binary, "utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-        for row in _text_rows(table, folder):
-            if escape and (formulas := {each for each in row if each and _FORMULA.match(each)}):
-                escaped += sum(each in formulas for each in row)
-                row = tuple(f"'{each}" if each in formulas else each for each in row)
-            writer.writerow(row)
+    between, end, nothing = (arrays.text(each).cast(cells.TEXT) for each in (delimiter, "\n", ""))
+    with path.open("wb") as file:
+        for columns in filter(None, _text_blocks(table, folder)):
+            if escape:
+                found = list(map(_without_formulas, columns))
+                columns, escaped = [each for each, _ in found], escaped + sum(count for _, count in found)
+            # A lone empty cell is quoted, or its line would be blank.
+            special = f'[{delimiter}"\r\n]' + "|^$" * (len(columns) == 1)
+            quoted = (_quoted(pc.coalesce(each, nothing), special) for each in columns)
+            lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*quoted, between), nothing, end)
+            file.write(arrays.end_to_end(lines))
     return escaped
+
+
+def _quoted(texts: pa.Array, special: str) -> pa.Array:
+    needs_it = pc.match_substring_regex(texts, special)
+    if not needs_it.true_count:
+        return texts
+    doubled = pc.replace_substring(texts.filter(needs_it), '"', '""')
+    quote, nothing = (arrays.text(each).cast(cells.TEXT) for each in ('"', ""))
+    return pc.replace_with_mask(texts, needs_it, pc.binary_join_element_wise(quote, doubled, quote, nothing))
+
+
+def _without_formulas(texts: pa.Array) -> tuple[pa.Array, int]:
+    """The texts with an apostrophe before each formula, and the number of those."""
+    at = arrays.where(pc.match_substring_regex(texts, "^[^0-9A-Za-z]"))
+    given = texts.take(arrays.numbers(at)).to_pylist()
+    written = [f"'{each}" if _FORMULA.match(each) else each for each in given]
+    return arrays.patched(texts, at, arrays.texts(written).cast(cells.TEXT)), sum(map(ne, given, written))
