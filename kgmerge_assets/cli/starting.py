@@ -14,7 +14,7 @@ from kgmerge_assets.store.checksums import Checksums
 from kgmerge_assets.store.remote import is_remote
 
 # A build makes many objects that last and few cycles. At Python's default, collecting takes a sixth of a small build.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 def start_build(project: Project, *, force: bool, quiet: bool, progress: bool) -> None:

@@ -25,7 +25,6 @@ T = TypeVar("T")
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 STORAGE_VERSION = "v1.5.0"
 _MOST_SORTED = 20_000_000
-_NO_HASHES = np.empty(0, np.uint64)
 
 # Looking each item up is quadratic, and sorting takes 500 bytes an item. So long lists go through Python.
 _MACROS = f"""
@@ -123,8 +122,14 @@ class DuckEngine:
         slices, found = rows // _MOST_SORTED + 1, []
         for number in range(slices):
             chosen = hashes if slices == 1 else f"select h from ({hashes}) where h % {slices} = {number}"
-            ordered = np.concatenate([_NO_HASHES, *map(np.from_dlpack, self.arrow(chosen)["h"].chunks)])
-            ordered.sort()
+            ordered, filled = np.empty(min(rows, 2 * _MOST_SORTED), np.uint64), 0
+            for batch in self.cursor.sql(chosen).to_arrow_reader(1 << 17):
+                if filled + len(batch) > len(ordered):
+                    # One hash is so common that its slice is twice its share.
+                    ordered = np.resize(ordered, 2 * len(ordered) + len(batch))
+                ordered[filled : filled + len(batch)] = arrays.view(batch["h"], np.uint64)
+                filled += len(batch)
+            (ordered := ordered[:filled]).sort()
             found.append(np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True))
         values, repeats = map(np.concatenate, zip(*found, strict=True))
         return self.uploaded(pa.table({"h": arrays.numbers(values), "n": arrays.numbers(repeats + 1)}))

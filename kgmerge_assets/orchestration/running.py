@@ -40,4 +40,5 @@ def _forgetful_instance() -> dg.DagsterInstance:
     """An instance for a run that nobody will look up. Storing its events would take 20 ms for each source."""
     instance = dg.DagsterInstance.ephemeral()
     instance.handle_new_event = lambda *_, **__: None  # type: ignore[method-assign]
+    instance.get_asset_records = lambda *_, **__: []  # type: ignore[method-assign]
     return instance

@@ -22,6 +22,7 @@ from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_
 from kgmerge_assets.qc.statements import Statements
 from kgmerge_assets.qc.tally import Findings, Tally, collect
 from kgmerge_assets.qc.topology import Topology
+from kgmerge_assets.stages.components import MOST_COLLECTED
 from kgmerge_assets.store import records
 from kgmerge_assets.store.paths import AnyPath
 
@@ -70,9 +71,10 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
     rows, baseline = ledger(build), _baseline(graph)
     sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
     found = Findings.sum(sources.values())
-    with Workspace(build.engine) as space, ThreadPoolExecutor(2) as pool:
+    # Each part has steps that use one core. For a large graph, the memory counts for more.
+    threads = 2 if found.figures.get("edges", 0) <= MOST_COLLECTED else 1
+    with Workspace(build.engine) as space, ThreadPoolExecutor(threads) as pool:
         hashes = graph.all_hashes(space)
-        # Each has steps that use one core.
         shaped, statements = pool.submit(_shape, graph, hashes), pool.submit(_statements, graph, hashes, found)
         dangled, merges = pool.submit(_dangling, graph), pool.submit(conflicts.merge_findings, graph)
         (shape, loose), (missed, repairs) = shaped.result(), dangled.result()

@@ -45,11 +45,12 @@ def test_narrowing_loses_no_id_that_was_asked_for(engine, ids, wanted, ranges):
     assert needed <= {each for (each,) in engine.rows(f"select id from {narrowed}")}
 
 
-@pytest.mark.parametrize("claimed_rows", [3000, 3 * duck._MOST_SORTED])
-def test_repeated_hashes_are_those_that_grouping_finds(engine, claimed_rows):
-    hashes = "select hash(i * i % 4099) as h from range(3000) as t(i)"
+@pytest.mark.parametrize("most_sorted", [10_000, 300])
+def test_repeated_hashes_are_those_that_grouping_finds(engine, monkeypatch, most_sorted):
+    monkeypatch.setattr(duck, "_MOST_SORTED", most_sorted)
+    hashes = "select hash(if(i % 3 = 0, 0, i * i % 4099)) as h from range(3000) as t(i)"
     grouped = engine.rows(f"select h, count(*) from ({hashes}) group by h having count(*) > 1 order by h")
-    with engine.repeated(hashes, claimed_rows) as found:
+    with engine.repeated(hashes, 3000) as found:
         assert engine.rows(f"select h, n from {found} order by h") == grouped != []
 
 
