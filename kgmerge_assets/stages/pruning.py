@@ -46,4 +46,6 @@ def missing_ends(judged: str) -> str:
 
 
 def without(rows: str, removed: str, key: str = "_row") -> str:
-    return f"select t.* from ({rows}) as t anti join ({removed}) as gone on gone.{key} = t.{key}"
+    """Unlike an anti join, this lets a condition on the key narrow `removed` too."""
+    return f"""
+        select t.* from ({rows}) as t left join ({removed}) as gone on gone.{key} = t.{key} where gone.{key} is null"""
