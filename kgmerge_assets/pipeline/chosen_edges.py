@@ -71,3 +71,10 @@ def stacked_hashes(space: Workspace, chosen: Sequence[ChosenEdges]) -> str:
     query = sql.union(everything or [f"select _row as __rank, {columns} from ({edge_hashes.NONE}) as t"])
     gone = [f"select {ranks(each)} from ({rows}) as t" for each in chosen for rows in each.left_out]
     return without(query, f"select * from {space.keep(sql.union(gone))}", "__rank") if gone else query
+
+
+def by_source(build: Build, places: str) -> dict[str, str]:
+    """For each source that has rows in a relation of `unranked` rows, a query of them for `ChosenEdges.only`."""
+    names = list(build.project.sources)
+    found = build.engine.rows(f"select distinct __place from {places} order by 1")
+    return {names[place]: f"select _row from {places} where __place = {place}" for (place,) in found}

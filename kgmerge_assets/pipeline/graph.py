@@ -86,15 +86,15 @@ class Graph:
 
     def unmerged(self, source: str) -> ChosenEdges:
         """A source's final edges that are a single input row."""
-        edges = kept_edges(self.build, source)
-        for table in (self.edges.filtered_edges, self.edges.duplicates):
-            edges = edges.without(self.part(table, source)) if source in table.shares else edges
-        return edges
+        return self._unfiltered(source, duplicates_left_out="true")
 
     def first_rows(self, source: str) -> ChosenEdges:
         """The input rows that give a source's final edges their places and triples."""
+        return self._unfiltered(source, duplicates_left_out="not _first")
+
+    def _unfiltered(self, source: str, duplicates_left_out: str) -> ChosenEdges:
         edges = kept_edges(self.build, source)
-        for table, condition in ((self.edges.filtered_edges, "true"), (self.edges.duplicates, "not _first")):
+        for table, condition in ((self.edges.filtered_edges, "true"), (self.edges.duplicates, duplicates_left_out)):
             edges = edges.without(f"{self.part(table, source)} and {condition}") if source in table.shares else edges
         return edges
 

@@ -96,7 +96,7 @@ def _question_needs(build: Build, ids: Output[Table]) -> dict[str, object]:
 def _question(build: Build, ids: Output[Table]) -> Question:
     synonyms = Synonyms.of(build.settings.prefixes)
     leading = synonyms.families(build.settings.leaders.prefixes)
-    return Question(ids.folder / f"{ids.summary.name}.parquet", synonyms, leading)
+    return Question(ids.summary.path(ids.folder), synonyms, leading)
 
 
 def _store_answers(build: Build, folder: AnyPath) -> MappingRows:

@@ -8,7 +8,6 @@ from typing import Any
 from kgmerge_assets import __version__, biolink
 from kgmerge_assets.exports import tsv
 from kgmerge_assets.pipeline.build import Build
-from kgmerge_assets.pipeline.catalog import all_inputs
 from kgmerge_assets.pipeline.exports import exports
 from kgmerge_assets.pipeline.graph import graph_of
 from kgmerge_assets.pipeline.previous import baseline_digest
@@ -25,7 +24,7 @@ def shown_settings(build: Build) -> dict[str, Any]:
     return build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work"}) | {"sources": sources}
 
 
-def manifest_of(build: Build, outputs: list[FileRecord], tables: dict[str, int]) -> Manifest:
+def manifest_of(build: Build, inputs: list[FileRecord], outputs: list[FileRecord], tables: dict[str, int]) -> Manifest:
     created = datetime.now(UTC).isoformat(timespec="seconds")
     manifest = Manifest(
         FORMAT_VERSION,
@@ -36,7 +35,7 @@ def manifest_of(build: Build, outputs: list[FileRecord], tables: dict[str, int])
         "",
         None,
         shown_settings(build),
-        all_inputs(build),
+        inputs,
         outputs,
         tables,
         [],

@@ -9,7 +9,7 @@ from itertools import compress
 from kgmerge_assets import sql
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
-from kgmerge_assets.pipeline.chosen_edges import ChosenEdges, stacked_hashes
+from kgmerge_assets.pipeline.chosen_edges import ChosenEdges, by_source, stacked_hashes
 from kgmerge_assets.pipeline.filtering import late_removals
 from kgmerge_assets.pipeline.joined_graph import having, input_columns, joined
 from kgmerge_assets.pipeline.merged_nodes import merged_nodes
@@ -163,10 +163,7 @@ class _Merge:
             crowded = self.space.keep(
                 unranked(f"select __rank from ({coarse}) as t semi join {shared} as s on s.h = t.h")
             )
-            names = list(self.build.project.sources)
-            for (place,) in self.engine.rows(f"select distinct __place from {crowded} order by 1"):
-                chosen = f"select _row from {crowded} where __place = {place}"
-                candidates[names[place]] = self.edges[names[place]].only(chosen)
+            candidates = {name: self.edges[name].only(rows) for name, rows in by_source(self.build, crowded).items()}
         sources = list(candidates.items())
         batches = (dict(sources[at : at + _SOURCES_AT_ONCE]) for at in range(0, len(sources) or 1, _SOURCES_AT_ONCE))
         keyed = self.space.keep_all([edge_merge.keyed(self._stacked(batch), self.key) for batch in batches])

@@ -87,7 +87,7 @@ class _Publication:
             for each, sha256 in zip(self.artifacts, checksums, strict=True)
         ]
         manifest = self.destination.staged(self.layout.manifest)
-        records.save(manifest_of(self.build, outputs, self.tables or self.last.tables), manifest)
+        records.save(manifest_of(self.build, self.inputs, outputs, self.tables or self.last.tables), manifest)
         checksums.append(checksum(manifest, "sha256"))
         self.destination.publish(paths, previous, self.taken_over)
         digests = [*(each.digest for each in self.artifacts), ""]

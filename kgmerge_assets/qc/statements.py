@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.pipeline.chosen_edges import ChosenEdges
+from kgmerge_assets.pipeline.chosen_edges import ChosenEdges, by_source
 from kgmerge_assets.pipeline.graph import Graph
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Listing, Tally, collect, counted
 from kgmerge_assets.stages.edge_key import EdgeKey, is_in_statement
@@ -81,13 +81,8 @@ class Statements:
 
     def _rows(self, places: str) -> dict[str, Rows]:
         """The rows that were read at these places. A merged edge agrees with its first row on the whole key."""
-        build, names = self.graph.build, list(self.graph.build.project.sources)
-        return {
-            names[place]: ChosenEdges(build, names[place])
-            .only(f"select _row from {places} where __place = {place}")
-            .rows
-            for (place,) in self.engine.rows(f"select distinct __place from {places} order by 1")
-        }
+        build = self.graph.build
+        return {name: ChosenEdges(build, name).only(rows).rows for name, rows in by_source(build, places).items()}
 
     def _stacked(self, rows: Mapping[str, Rows], columns: Iterable[str]) -> str:
         return stacked(rows, columns, self.graph.build.project.ranks).query
