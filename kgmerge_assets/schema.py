@@ -6,8 +6,8 @@ An empty cell or list is null. Booleans are `true` or `false`, and nested values
 A `Column` says which type the text gets back on export.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal["nodes", "edges"]
@@ -100,7 +100,19 @@ class Dataset:
 
     parts: tuple[Part, ...]
     columns: Schema
+    # Columns that have one short value in every row, by their names in lower case. Queries need not read them.
+    constants: dict[str, str] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
         return sum(part.rows for part in self.parts)
+
+
+def common(constants: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """The constants that stay so when their rows are stacked."""
+    return {
+        name: value
+        for first in constants[:1]
+        for name, value in first.items()
+        if all(each.get(name) == value for each in constants)
+    }

@@ -54,6 +54,17 @@ def constant(value: str, length: int) -> pa.Array:
     return pa.DictionaryArray.from_arrays(numbers(np.zeros(length, np.int32)), texts([value]), safe=False)
 
 
+def is_constant(array: pa.Array) -> bool:
+    """Whether a text array has several values, which are all the same."""
+    if len(array) < 2 or array.null_count:
+        return False
+    ends, data = offsets(array), content(array)
+    size = int(ends[1] - ends[0])
+    if len(data) != size * len(array) or not pa.py_buffer(data[size:]).equals(pa.py_buffer(data[: len(data) - size])):
+        return False
+    return bool((np.diff(ends) == size).all())
+
+
 def view(array: pa.Array, dtype: Any) -> NDArray[Any]:
     """A numeric array's values. Those of nulls are arbitrary."""
     size = np.dtype(dtype).itemsize

@@ -16,7 +16,7 @@ from kgmerge_assets.formats.contract import Ingested, InputFile, Target
 from kgmerge_assets.formats.parts import PartWriter
 from kgmerge_assets.formats.pool import in_order
 from kgmerge_assets.project.reading import ReadOptions
-from kgmerge_assets.schema import REQUIRED, Dataset, Kind, unify
+from kgmerge_assets.schema import REQUIRED, Dataset, Kind, common, unify
 from kgmerge_assets.store.paths import AnyPath
 
 _CARRIED = ("_row", "_file", "_reason", "__content")
@@ -113,7 +113,9 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
 
 def _whole(stretches: Sequence[Stretch]) -> Ingested:
     def joined(datasets: Sequence[Dataset]) -> Dataset:
-        return Dataset(tuple(part for each in datasets for part in each.parts), unify(e.columns for e in datasets))
+        parts = tuple(part for each in datasets for part in each.parts)
+        constants = common([each.constants for each in datasets if each.parts])
+        return Dataset(parts, unify(each.columns for each in datasets), constants)
 
     kept = joined([each.ingested.accepted for each in stretches])
     set_aside = joined([each.ingested.rejected for each in stretches])

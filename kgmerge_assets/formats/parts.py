@@ -13,12 +13,13 @@ import pyarrow.parquet as pq
 from kgmerge_assets.formats import arrays, limits
 from kgmerge_assets.formats.pool import pool
 from kgmerge_assets.machine import cores
-from kgmerge_assets.schema import Column, Dataset, Part, Schema, unify
+from kgmerge_assets.schema import Column, Dataset, Part, Schema, common, unify
 from kgmerge_assets.store.paths import AnyPath
 
 PART_BYTES = 56 << 20
 PART_ROWS = 250_000
 _SAMPLE_ROWS = 512
+_LONGEST_CONSTANT = 200
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,14 @@ class Rows:
     cells: Mapping[str, pa.Array]
     columns: Mapping[str, Column]
 
+    def constants(self) -> dict[str, str]:
+        return {
+            name.lower(): value
+            for name, each in {"_file": self.files, **self.cells}.items()
+            if pa.types.is_dictionary(each.type) and len(each.dictionary) == 1 and not each.null_count
+            if len(value := each.dictionary[0].as_py()) <= _LONGEST_CONSTANT
+        }
+
 
 class PartWriter:
     """Writes full parts in the background. On leaving its `with` block, no write is still running."""
@@ -38,6 +47,7 @@ class PartWriter:
         self._folder, self._prefix = folder, prefix
         self._columns = columns or {}
         self._last_added: Mapping[str, Column] = {}
+        self._constants: list[dict[str, str]] = []
         self._parts: list[Part] = []
         self._writes: deque[Future[None]] = deque()
         self._waiting: list[Rows] = []
@@ -61,6 +71,7 @@ class PartWriter:
                 self._writes.popleft().result()
             self._writes.append(pool().submit(_write, *self._take()))
         self._waiting.append(rows)
+        self._constants = [common([*self._constants, rows.constants()])]
         self._names.update(rows.cells)
         self._rows += len(rows.rows)
         self._bytes += sum(each.nbytes for each in rows.cells.values())
@@ -70,7 +81,7 @@ class PartWriter:
             _write(*self._take())
         while self._writes:
             self._writes.popleft().result()
-        return Dataset(tuple(self._parts), self._columns)
+        return Dataset(tuple(self._parts), self._columns, common(self._constants))
 
     def _take(self) -> tuple[AnyPath, Sequence[Rows], Sequence[str]]:
         blocks, name = self._waiting, f"{self._prefix}-{len(self._parts) + 1:05}.parquet"
@@ -91,13 +102,18 @@ def _write(path: AnyPath, blocks: Sequence[Rows], names: Sequence[str]) -> None:
         if any(chunk is not None for chunk in chunks):
             columns[name] = _stacked(chunks, lengths)
     table = pa.Table.from_arrays(list(columns.values()), names=list(columns))
+    repeating = [name for name, column in columns.items() if _repeats(column)]
+    # DuckDB reads these encodings twice as fast as the plain one.
+    encodings = {name: "DELTA_LENGTH_BYTE_ARRAY" for name, each in columns.items() if each.type == pa.string()}
+    encodings["_row"] = "DELTA_BINARY_PACKED"
     with path.open("wb") as handle:
         pq.write_table(
             table,
             handle,
             row_group_size=(len(table) + 1) // 2 if len(table) > PART_ROWS // 2 else None,
             compression={name: "lz4" if _shrinks(column) else "none" for name, column in columns.items()},
-            use_dictionary=[name for name, column in columns.items() if _repeats(column)],
+            use_dictionary=repeating,
+            column_encoding={name: each for name, each in encodings.items() if name not in repeating},
             write_statistics=["_row"],
             write_batch_size=1 << 13,
             store_schema=False,
@@ -112,7 +128,8 @@ def _stacked(chunks: Sequence[pa.Array | None], lengths: Sequence[int]) -> pa.Ch
         nulls[:length] if chunk is None else chunk if chunk.type == kind else chunk.cast(kind)
         for chunk, length in zip(chunks, lengths, strict=True)
     ]
-    return pa.chunked_array(filled, kind)
+    # A dictionary that changes between chunks would be given up.
+    return pa.chunked_array(filled, kind).unify_dictionaries()
 
 
 def _shrinks(column: pa.ChunkedArray) -> bool:

@@ -17,6 +17,8 @@ from kgmerge_assets.schema import ITEM_SEPARATOR, REQUIRED, Column, ItemType
 
 PRIMARY = "primary_knowledge_source"
 _IDENTIFIERS = ("id", "subject", "predicate", "object")
+# The steps after shaping look at each value of these.
+_READ_AGAIN = ("id", "subject", "object", "sources")
 _TRIMMED = (*_IDENTIFIERS, "original_subject", "original_object", "original_id", PRIMARY)
 
 
@@ -42,6 +44,15 @@ class Shaper:
         self._bare = any(lists.is_written_in_brackets(each) for each in listed if each is not None)
 
     def shape(self, heading: Heading, stored: Stored) -> Field:
+        """Many columns hold one value throughout. That is shaped once, and given as an `arrays.constant`."""
+        is_mixed = stored.typed is not None and stored.loose is not None
+        if not (is_mixed or self._piped_ids or heading.name in _READ_AGAIN) and arrays.is_constant(stored.text()):
+            first = self._shaped(heading, stored.changed(lambda each: each[:1]))
+            if value := first.text[0].as_py():
+                return replace(first, text=arrays.constant(value, len(self._block.rows)))
+        return self._shaped(heading, stored)
+
+    def _shaped(self, heading: Heading, stored: Stored) -> Field:
         name = heading.name
         setting = self._types.get(name.lower()) or self._types.get(heading.written.lower())
         first_only = name.lower() in self._single_valued

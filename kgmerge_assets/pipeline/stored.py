@@ -63,4 +63,8 @@ def dataset_rows(engine: Engine, folder: AnyPath, dataset: Dataset, required: Se
     if not dataset.parts:
         return Rows.none([*required, *columns])
     relation = engine.scan([folder / part.name for part in dataset.parts])
-    return Rows(f"select {sql.names(['_row', '_file', *columns])} from {relation}", tuple(columns))
+    values = {
+        name: sql.text(value) if (value := dataset.constants.get(name.lower())) else sql.name(name)
+        for name in ("_row", "_file", *columns)
+    }
+    return Rows(f"select {sql.select_list(values)} from {relation}", tuple(columns))
