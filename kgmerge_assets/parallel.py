@@ -1,9 +1,10 @@
 """Running work on threads. DuckDB, Arrow and hashing release the interpreter's lock, so threads use all cores."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from kgmerge_assets.machine import cores
 
@@ -12,6 +13,18 @@ R = TypeVar("R")
 
 # Each task holds a block of rows, so memory must not grow with a big machine's cores.
 MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Task(Generic[R]):
+    """`size` tells about how long it takes, beside the tasks that it is run with. It is 0 if that is not known."""
+
+    size: int
+    run: Callable[[], R]
+
+
+def workers() -> int:
+    return min(cores(), MOST_THREADS)
 
 
 def ahead(pool: Executor, work: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
@@ -31,12 +44,18 @@ def ahead(pool: Executor, work: Callable[[T], R], items: Iterable[T], most: int)
 
 def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on threads, for large results: they are made only a little ahead of the reader."""
-    threads = min(cores(), MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        yield from ahead(pool, work, items, threads + 1)
+    with ThreadPoolExecutor(workers()) as pool:
+        yield from ahead(pool, work, items, workers() + 1)
 
 
 def all_of(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> list[R]:
     """`map` on threads, for small results: a slow item holds up no other."""
-    with ThreadPoolExecutor(threads or min(cores(), MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(threads or workers()) as pool:
         return list(pool.map(work, items))
+
+
+def largest_first(tasks: Sequence[Task[R]], threads: int | None = None) -> list[R]:
+    """The tasks' results, in their order. Small tasks run last, so that all threads end at about the same time."""
+    order = sorted(range(len(tasks)), key=lambda place: -tasks[place].size)
+    results = dict(zip(order, all_of(lambda place: tasks[place].run(), order, threads), strict=True))
+    return [results[place] for place in range(len(tasks))]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pyarrow as pa
 
+from kgmerge_assets.parallel import Task
 from kgmerge_assets.store.paths import AnyPath
 
 if TYPE_CHECKING:
@@ -67,6 +68,9 @@ class Engine(Protocol):
 
     def uploaded(self, table: pa.Table) -> AbstractContextManager[str]:
         """The relation of a table from this machine, for the block."""
+
+    def run_all(self, tasks: Sequence[Task[T]]) -> list[T]:
+        """Run tasks that query this engine side by side, and give their results in order."""
 
     def call(self, task: Callable[[], T]) -> T:
         """Run a picklable Python task, such as parsing files, where the engine does its work."""

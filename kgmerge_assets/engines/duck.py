@@ -15,8 +15,7 @@ from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Row, Span
 from kgmerge_assets.engines.lines import Block, write_blocks
 from kgmerge_assets.formats import arrays
-from kgmerge_assets.machine import cores
-from kgmerge_assets.parallel import MOST_THREADS, in_order
+from kgmerge_assets.parallel import Task, in_order, largest_first, workers
 from kgmerge_assets.schema import ITEM_SEPARATOR
 from kgmerge_assets.store.paths import AnyPath
 
@@ -25,6 +24,8 @@ T = TypeVar("T")
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 STORAGE_VERSION = "v1.5.0"
 _MOST_SORTED = 20_000_000
+# How far a task may outlast the others, and still be better off on one thread.
+_UNEVEN = 1.15
 
 # Looking each item up is quadratic, and sorting takes 500 bytes an item. So long lists go through Python.
 _MACROS = f"""
@@ -47,7 +48,8 @@ class DuckEngine:
         self._connection = connection
         self._threads = threading.local()
         self._serial = count()
-        self._blocks_in_memory = threading.Semaphore(min(cores(), MOST_THREADS))
+        self._blocks_in_memory = threading.Semaphore(workers())
+        self._sharing_out = threading.Lock()
         connection.create_function("distinct_items", _distinct_items)
         connection.execute(_MACROS)
 
@@ -141,6 +143,20 @@ class DuckEngine:
         with self.kept(f"select * from {view}") as relation:
             self.cursor.unregister(view)
             yield relation
+
+    def run_all(self, tasks: Sequence[Task[T]]) -> list[T]:
+        # A query does a sixth less work on one thread, which pays if there are enough others to fill the cores.
+        [(threads,)] = self.rows("select current_setting('threads')")
+        sizes = [task.size for task in tasks]
+        fills_cores = 0 < max(sizes, default=0) * threads <= sum(sizes) * _UNEVEN
+        if not (fills_cores and 1 < threads <= workers() and self._sharing_out.acquire(blocking=False)):
+            return largest_first(tasks)
+        try:
+            self.rows("set threads = 1")
+            return largest_first(tasks)
+        finally:
+            self.rows(f"set threads = {threads}")
+            self._sharing_out.release()
 
     def call(self, task: Callable[[], T]) -> T:
         return task()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -9,7 +10,7 @@ import duckdb
 from kgmerge_assets import sql
 from kgmerge_assets.engines.duck import STORAGE_VERSION, DuckEngine
 from kgmerge_assets.errors import DataError
-from kgmerge_assets.parallel import all_of
+from kgmerge_assets.parallel import Task
 from kgmerge_assets.store.fingerprints import digest
 
 # Enough to fill row groups, and few enough to bound the memory of a statement's joins.
@@ -95,8 +96,7 @@ def write_database(
         if number:
             # DuckDB keeps what it has written in memory for as long as the file is open.
             cursor.execute(f"{closing}; {opening}")
-        # A statement ends on one thread, so a second one keeps the others busy.
-        all_of(engine.rows, statements, 2)
+        engine.run_all([Task(rows, partial(engine.rows, statement)) for rows, statement in statements])
     counts = sql.union(
         f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
     )
@@ -129,12 +129,12 @@ def _inserts(target: str, pieces: Sequence[Piece]) -> Iterator[tuple[int, str]]:
             batch, rows = [], 0
 
 
-def _rounds(inserts: Sequence[tuple[int, str]]) -> list[list[str]]:
-    """The statements dealt into rounds of about equal size, each with its largest first."""
+def _rounds(inserts: Sequence[tuple[int, str]]) -> list[list[tuple[int, str]]]:
+    """The statements dealt into rounds of about equal size."""
     sizes = [0] * (sum(rows for rows, _ in inserts) // _ROUND_ROWS + 1)
-    rounds: list[list[str]] = [[] for _ in sizes]
+    rounds: list[list[tuple[int, str]]] = [[] for _ in sizes]
     for rows, statement in sorted(inserts, key=lambda each: -each[0]):
         smallest = sizes.index(min(sizes))
         sizes[smallest] += rows
-        rounds[smallest].append(statement)
+        rounds[smallest].append((rows, statement))
     return [each for each in rounds if each]

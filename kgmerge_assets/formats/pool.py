@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from kgmerge_assets.formats.block import Block, Job
 from kgmerge_assets.machine import cores
-from kgmerge_assets.parallel import MOST_THREADS, ahead
+from kgmerge_assets.parallel import ahead, workers
 
 T = TypeVar("T")
 
@@ -19,4 +19,4 @@ def pool() -> ThreadPoolExecutor:
 
 def in_order(jobs: Iterable[Job], finish: Callable[[Block], T]) -> Iterator[T]:
     """`finish` of each job's block, computed a few blocks ahead of the caller."""
-    return ahead(pool(), lambda job: finish(job()), jobs, min(cores(), MOST_THREADS) + 1)
+    return ahead(pool(), lambda job: finish(job()), jobs, workers() + 1)

@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_json
@@ -11,7 +12,7 @@ from pydantic_core import to_json
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.errors import KgmergeError, combined
 from kgmerge_assets.machine import return_freed_memory
-from kgmerge_assets.parallel import all_of
+from kgmerge_assets.parallel import Task, all_of
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store import records
 from kgmerge_assets.store.cache import Cache, Entry
@@ -38,6 +39,8 @@ class Recipe(Generic[S]):
     make: Callable[[AnyPath], S]
     # For an output that lives outside its folder: why a stored summary no longer holds, if it does not.
     doubt: Callable[[S], str | None] | None = None
+    # About how long `make` takes, beside the stage's other partitions.
+    size: int = 0
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,15 @@ class Build:
         """Run a picklable task that reads or writes stored files: here, unless only the cluster is near them."""
         return self.engine.call(task) if self.project.layout.cluster_cache else task()
 
+    def toward(self, key: Key, step: Callable[[], S]) -> S | None:
+        """Take a step toward an output, unless another thread has settled it. An error is kept in its place."""
+        with self.locks[key]:
+            try:
+                return None if key in self.outputs else step()
+            except KgmergeError as error:
+                self.outputs[key] = error
+                return None
+
     def once(self, name: str, compute: Callable[[], S]) -> S:
         """A value that many partitions' plans share, computed at its first use."""
         with self.locks[("once", name)]:
@@ -112,51 +124,49 @@ class Stage(Generic[S]):
     plan: Callable[[Build, str], Recipe[S]]
 
     def __call__(self, build: Build, partition: str = WHOLE) -> Output[S]:
-        key = (self.name, partition)
-        with build.locks[key]:
-            if key not in build.outputs:
-                try:
-                    build.outputs[key] = self._update(build, partition)
-                except KgmergeError as error:
-                    build.outputs[key] = error
-        if isinstance(output := build.outputs[key], KgmergeError):
+        if task := self._look(build, partition):
+            task.run()
+        if isinstance(output := build.outputs[self.name, partition], KgmergeError):
             raise output
         return output
 
     def each(self, build: Build, partitions: Iterable[str] | None = None) -> dict[str, Output[S]]:
         """The outputs of all sources, or of some partitions. One's failure stops no other, and all are named."""
         names = list(build.project.sources if partitions is None else partitions)
-
-        def attempt(name: str) -> KgmergeError | None:
-            try:
-                self(build, name)
-            except KgmergeError as error:
-                return error
-            return None
-
-        unknown = [name for name in names if not isinstance(build.outputs.get((self.name, name)), Output)]
-        errors = [error for error in all_of(attempt, unknown, build.engine.spread) if error]
-        if unknown:
+        if unknown := [name for name in names if (self.name, name) not in build.outputs]:
+            tasks = all_of(partial(self._look, build), unknown, build.engine.spread)
+            build.engine.run_all(list(filter(None, tasks)))
             return_freed_memory()
-        if errors:
+        if errors := [each for name in names if isinstance(each := build.outputs[self.name, name], KgmergeError)]:
             raise errors[0] if build.only_look else combined(errors)
         return {name: self(build, name) for name in names}
 
-    def _update(self, build: Build, partition: str) -> Output[S]:
-        recipe = self.plan(build, partition)
-        needs = {_VERSION: code_version(), "the engine": build.settings.engine.kind}
-        needs |= {name: digest(value) for name, value in recipe.needs.items()}
-        slot = build.cache.slot(self.name, partition)
-        entry = ["forced"] if build.force else slot.find(needs, read_only=build.only_look)
-        if recipe.doubt and isinstance(entry, Entry) and (doubt := recipe.doubt(self._parse(entry))):
-            entry = [doubt]
-        reused = isinstance(entry, Entry)
-        if not isinstance(entry, Entry):
-            if build.only_look:
-                raise OutOfDate((self.name, partition), entry)
+    def _look(self, build: Build, partition: str) -> Task[None] | None:
+        """Give the build the stored output, or return the task that makes a new one."""
+        key, slot = (self.name, partition), build.cache.slot(self.name, partition)
+
+        def note(entry: Entry, reused: bool) -> None:
+            build.outputs[key] = Output(slot.folder(entry), self._parse(entry), entry, reused)
+
+        def make(recipe: Recipe[S], needs: Mapping[str, str]) -> None:
             build.on_start(self.name, partition)
-            entry = slot.fill(needs, lambda folder: to_json(recipe.make(folder)).decode())
-        return Output(slot.folder(entry), self._parse(entry), entry, reused)
+            note(slot.fill(needs, lambda folder: to_json(recipe.make(folder)).decode()), reused=False)
+
+        def look() -> Task[None] | None:
+            recipe = self.plan(build, partition)
+            needs = {_VERSION: code_version(), "the engine": build.settings.engine.kind}
+            needs |= {name: digest(value) for name, value in recipe.needs.items()}
+            entry = ["forced"] if build.force else slot.find(needs, read_only=build.only_look)
+            if recipe.doubt and isinstance(entry, Entry) and (doubt := recipe.doubt(self._parse(entry))):
+                entry = [doubt]
+            if isinstance(entry, Entry):
+                note(entry, reused=True)
+                return None
+            if build.only_look:
+                raise OutOfDate(key, entry)
+            return Task(recipe.size, partial(build.toward, key, partial(make, recipe, needs)))
+
+        return build.toward(key, look)
 
     def last(self, build: Build, partition: str = WHOLE) -> S | None:
         """The summary that this version of kgmerge stored last, up to date or not. Nothing is built."""

@@ -11,6 +11,7 @@ from kgmerge_assets.exports.lines import LineFormat, holds_any
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
 from kgmerge_assets.pipeline.graph import Graph, graph_of
 from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets.pipeline.joined_graph import rows_read
 from kgmerge_assets.pipeline.stated_mappings import mapping_file_partitions, mapping_files
 from kgmerge_assets.schema import KINDS, Kind, Schema
 from kgmerge_assets.stages.typed import typed_query
@@ -56,7 +57,7 @@ def exports(build: Build, name: str) -> Recipe[Share]:
             "neo4j" in formats and any(each.has_line_breaks() for each in writers),
         )
 
-    return Recipe(needs, make)
+    return Recipe(needs, make, size=rows_read(build, name))
 
 
 class _Writer:

@@ -87,6 +87,10 @@ def joined(build: Build, name: str, kind: Kind) -> JoinedRows:
     return joined_graph(build, name).summary.kinds[kind]
 
 
+def rows_read(build: Build, name: str) -> int:
+    return sum(joined(build, name, kind).ingested.rows_read for kind in KINDS)
+
+
 def having(build: Build, kind: Kind) -> dict[str, JoinedRows]:
     """The sources that have usable rows of a kind, in rank order."""
     everything = {name: output.summary.kinds[kind] for name, output in joined_graph.each(build).items()}

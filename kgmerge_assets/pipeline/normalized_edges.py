@@ -48,7 +48,7 @@ def normalized_edges(build: Build, name: str) -> Recipe[NormalizedEdges]:
         **rewrite_needs(build, source.prefixes),
         "biolink.canonical_predicates": build.settings.biolink.canonical_predicates,
     }
-    return Recipe(needs, lambda folder: _normalize(build, name, folder))
+    return Recipe(needs, lambda folder: _normalize(build, name, folder), size=source.ingested.accepted.rows)
 
 
 def _normalize(build: Build, name: str, folder: AnyPath) -> NormalizedEdges:

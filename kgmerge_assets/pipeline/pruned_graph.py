@@ -50,7 +50,7 @@ def pruned_graph(build: Build, name: str) -> Recipe[PrunedGraph]:
         "dangling": build.settings.dangling == "prune",
         "filters": [build.settings.early_filters, edge_columns(build) if rules else None],
     }
-    return Recipe(needs, lambda folder: _prune(build, name, rules, folder))
+    return Recipe(needs, lambda folder: _prune(build, name, rules, folder), size=edges.summary.links.rows)
 
 
 def _prune(build: Build, name: str, rules: filters.Numbered, folder: AnyPath) -> PrunedGraph:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
 from kgmerge_assets.pipeline.graph import graph_of
-from kgmerge_assets.pipeline.joined_graph import joined_graph
+from kgmerge_assets.pipeline.joined_graph import joined_graph, rows_read
 from kgmerge_assets.pipeline.ledger import ledger_rows
 from kgmerge_assets.qc.dangling import loose_edges
 from kgmerge_assets.qc.ledger import LedgerRow, ledger_figures
@@ -35,7 +35,7 @@ def qc_report(build: Build, name: str) -> Recipe[SourceReport]:
         parts = [Findings(ledger_figures(rows)), Findings(added), source_findings(graph, name, rows)]
         return SourceReport(rows, Findings.sum(parts))
 
-    return Recipe(needs, make)
+    return Recipe(needs, make, size=rows_read(build, name))
 
 
 def ledger(build: Build) -> list[LedgerRow]:

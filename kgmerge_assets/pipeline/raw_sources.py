@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 
 from kgmerge_assets.formats.contract import Ingested, InputFile, Target
 from kgmerge_assets.formats.ingest import ingest, ingest_apart
@@ -67,7 +68,8 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
         needs |= table_needs(build, source.tables)
     for kind, files in inputs.items():
         needs |= input_needs(files, kind[:-1])
-    return Recipe(needs, make)
+    paths = (each.file.path for files in inputs.values() for each in files)
+    return Recipe(needs, make, size=sum(path.stat().st_size for path in paths if isinstance(path, Path) and path.is_file()))
 
 
 def _ingest(build: Build, files: list[InputFile], target: Target, source: SourceSettings, folder: AnyPath) -> Ingested:

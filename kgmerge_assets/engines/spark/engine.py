@@ -26,6 +26,7 @@ from kgmerge_assets.engines.spark.dialect import transpiled
 from kgmerge_assets.engines.spark.schemas import united_schema
 from kgmerge_assets.engines.spark.tasks import Errand, join_lines, join_parts
 from kgmerge_assets.errors import KgmergeError
+from kgmerge_assets.parallel import Task, largest_first
 from kgmerge_assets.project.engine import EngineSettings
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.paths import AnyPath, read_parquet, remove, remove_all_but
@@ -155,6 +156,9 @@ class SparkEngine(ExitStack):
             with path.open("wb") as file:
                 pq.write_table(table, file, row_group_size=1 << 20)
             yield self.scan([path])
+
+    def run_all(self, tasks: Sequence[Task[T]]) -> list[T]:
+        return largest_first(tasks, self.spread)
 
     def call(self, task: Callable[[], T]) -> T:
         errand = Errand(pickle.dumps(task), __version__, self._scratch)
