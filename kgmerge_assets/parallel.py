@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import cache
 from typing import Generic, TypeVar
 
 from kgmerge_assets.machine import cores
@@ -27,31 +28,33 @@ def workers() -> int:
     return min(cores(), MOST_THREADS)
 
 
-def ahead(pool: Executor, work: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
-    """`map` on a pool, with no more than `most` items under way."""
+@cache
+def pool() -> ThreadPoolExecutor:
+    """The threads that work on blocks of rows, for all sources. Their jobs never wait on one another.
+
+    Allocators keep freed memory by thread, so the fewer threads ever hold a block, the less memory it takes.
+    """
+    return ThreadPoolExecutor(workers(), thread_name_prefix="kgmerge-block")
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on the `pool`, for large results: they are made only a little ahead of the reader."""
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) == most:
+            pending.append(pool().submit(work, item))
+            if len(pending) > workers():
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        for future in pending:
-            future.cancel()
-
-
-def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on threads, for large results: they are made only a little ahead of the reader."""
-    with ThreadPoolExecutor(workers()) as pool:
-        yield from ahead(pool, work, items, workers() + 1)
+        wait([future for future in pending if not future.cancel()])
 
 
 def all_of(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> list[R]:
     """`map` on threads, for small results: a slow item holds up no other."""
-    with ThreadPoolExecutor(threads or workers()) as pool:
-        return list(pool.map(work, items))
+    with ThreadPoolExecutor(threads or workers()) as own:
+        return list(own.map(work, items))
 
 
 def largest_first(tasks: Sequence[Task[R]], threads: int | None = None) -> list[R]:

@@ -48,7 +48,6 @@ class DuckEngine:
         self._connection = connection
         self._threads = threading.local()
         self._serial = count()
-        self._blocks_in_memory = threading.Semaphore(workers())
         self._sharing_out = threading.Lock()
         connection.create_function("distinct_items", _distinct_items)
         connection.execute(_MACROS)
@@ -107,8 +106,7 @@ class DuckEngine:
     def write_lines(self, query: str, spans: Sequence[Span], path: AnyPath, header: bytes = b"") -> int:
         def lines(span: Span) -> Block:
             chosen = f"select _row, line from ({query}) where _row between {span[0]} and {span[1]}"
-            with self._blocks_in_memory:
-                return Block.of_rows(self.arrow(chosen))
+            return Block.of_rows(self.arrow(chosen))
 
         return write_blocks(path, header, in_order(lines, spans))
 

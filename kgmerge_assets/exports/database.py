@@ -24,11 +24,15 @@ _MOST_REPLACED = 1 / 3
 
 @dataclass(frozen=True)
 class Piece:
-    """Rows that are replaced together. `rows` may be an estimate."""
+    """Rows that are replaced together. `rows` may be an estimate.
+
+    `split` gives the same rows as `queries`, in queries of about so many rows each.
+    """
 
     digest: str
     rows: int
     queries: Callable[[], Sequence[str]]
+    split: Callable[[int], Sequence[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -121,12 +125,19 @@ def _inserts(target: str, pieces: Sequence[Piece]) -> Iterator[tuple[int, str]]:
     """Statements, each with about how many rows it writes."""
     batch: list[str] = []
     rows = 0
-    for left, piece in zip(reversed(range(len(pieces))), pieces, strict=True):
-        batch += piece.queries()
-        rows += piece.rows
-        if batch and (rows >= _STATEMENT_ROWS or len(batch) >= _QUERIES_AT_ONCE or not left):
-            yield rows, f"insert into {target} from ({sql.union(batch)})"
-            batch, rows = [], 0
+    for piece in pieces:
+        queries = piece.split(_STATEMENT_ROWS) if piece.split else piece.queries()
+        for query in queries:
+            if rows + piece.rows // len(queries) > _STATEMENT_ROWS or len(batch) == _QUERIES_AT_ONCE:
+                yield from _insert(target, batch, rows)
+                batch, rows = [], 0
+            batch.append(query)
+            rows += piece.rows // len(queries)
+    yield from _insert(target, batch, rows)
+
+
+def _insert(target: str, queries: Sequence[str], rows: int) -> list[tuple[int, str]]:
+    return [(rows, f"insert into {target} from ({sql.union(queries)})")] if queries else []
 
 
 def _rounds(inserts: Sequence[tuple[int, str]]) -> list[list[tuple[int, str]]]:

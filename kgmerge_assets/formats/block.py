@@ -1,8 +1,8 @@
 """A run of rows as a reader found them, before they have any KGX meaning."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +10,11 @@ import pyarrow as pa
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats import arrays
 from kgmerge_assets.formats.arrays import Integers
+from kgmerge_assets.parallel import in_order
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.schema import LINE_BITS, Kind
+
+T = TypeVar("T")
 
 BLOCK_BYTES = 4 << 20
 BLOCK_ROWS = 1 << 16
@@ -110,6 +113,11 @@ class Block:
 
 # Reading is serial and parsing is not, so a reader hands out the parsing still to be done.
 Job = Callable[[], Block]
+
+
+def finished(jobs: Iterable[Job], finish: Callable[[Block], T]) -> Iterator[T]:
+    """`finish` of each job's block, computed a few blocks ahead of the caller."""
+    return in_order(lambda job: finish(job()), jobs)
 
 
 def counted(first: int, count: int) -> Integers:

@@ -10,11 +10,10 @@ import pyarrow as pa
 
 from kgmerge_assets.errors import DataError, suggestion
 from kgmerge_assets.formats import arrays, columns, limits, reader
-from kgmerge_assets.formats.block import Block, Job, Malformed, Origin, Request, rows_per_block
+from kgmerge_assets.formats.block import Block, Job, Malformed, Origin, Request, finished, rows_per_block
 from kgmerge_assets.formats.conform import REJECTED, Conformed, conform
 from kgmerge_assets.formats.contract import Ingested, InputFile, Target
 from kgmerge_assets.formats.parts import PartWriter
-from kgmerge_assets.formats.pool import in_order
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.schema import REQUIRED, Dataset, Kind, common, unify
 from kgmerge_assets.store.paths import AnyPath
@@ -99,7 +98,7 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
         PartWriter(folder, target.kind + tag) as accepted,
         PartWriter(folder, f"{target.kind}-rejected{tag}", dict(REJECTED)) as rejected,
     ):
-        for block in in_order(jobs, partial(conform, target=target, options=options)):
+        for block in finished(jobs, partial(conform, target=target, options=options)):
             required.see(block)
             rows_by_file.update(block.rows_by_file)
             prefixes.update(block.prefixes)

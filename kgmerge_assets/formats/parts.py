@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kgmerge_assets.formats import arrays, limits
-from kgmerge_assets.formats.pool import pool
 from kgmerge_assets.machine import cores
+from kgmerge_assets.parallel import pool
 from kgmerge_assets.schema import Column, Dataset, Part, Schema, common, unify
 from kgmerge_assets.store.paths import AnyPath
 

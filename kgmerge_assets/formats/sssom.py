@@ -12,10 +12,9 @@ import pyarrow.compute as pc
 
 from kgmerge_assets.errors import DataError
 from kgmerge_assets.formats import arrays, declared, limits, naming, reader, streams, values
-from kgmerge_assets.formats.block import Block, Request
+from kgmerge_assets.formats.block import Block, Request, finished
 from kgmerge_assets.formats.contract import InputFile, MappingSet
 from kgmerge_assets.formats.parts import PartWriter, Rows
-from kgmerge_assets.formats.pool import in_order
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.schema import Column
 from kgmerge_assets.store.paths import AnyPath, P
@@ -65,7 +64,7 @@ def ingest_mappings(file: InputFile, folder: AnyPath) -> MappingSet:
     curie_map: dict[str, str] = {}
     any_predicates = False
     with PartWriter(folder, "mappings", dict(_COLUMNS)) as writer:
-        for rows, metadata, has_predicates in in_order(reader.jobs([file], request), partial(_rows, _external(file))):
+        for rows, metadata, has_predicates in finished(reader.jobs([file], request), partial(_rows, _external(file))):
             writer.add(rows)
             curie_map = metadata.curie_map | curie_map
             any_predicates |= has_predicates

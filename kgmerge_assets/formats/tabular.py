@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.formats import arrays, columns, declared, json_text, lists, reader, values
-from kgmerge_assets.formats.block import Block, Cells, Repeated, Request, Values
+from kgmerge_assets.formats.block import Block, Cells, Repeated, Request, Values, finished
 from kgmerge_assets.formats.contract import InputFile
-from kgmerge_assets.formats.pool import in_order
 from kgmerge_assets.project.reading import ReadOptions
 from kgmerge_assets.schema import ITEM_SEPARATOR, Column, Kind
 
@@ -24,7 +23,7 @@ def read_table(files: Sequence[InputFile], options: ReadOptions, kind: Kind | No
     """
     empty: pa.Table | None = None
     label = None
-    for label_now, table in in_order(reader.jobs(files, Request(options, kind)), partial(_table, options=options)):
+    for label_now, table in finished(reader.jobs(files, Request(options, kind)), partial(_table, options=options)):
         # A block with no rows is worth yielding only if it is all that its file has.
         if empty is not None and label_now != label:
             yield empty

@@ -31,10 +31,15 @@ class ChosenEdges:
     @property
     def rows(self) -> Rows:
         """The whole rows, which also have `__former_subject` and `__former_object`."""
+        is_remapped = normalized_edges(self.build, self.source).summary.remapped
+        return endpoints.overlaid(self.as_written, self._picked_from(self._links) if is_remapped else None)
+
+    @property
+    def as_written(self) -> Rows:
+        """The whole rows, before their ends are rewritten."""
         output = normalized_edges(self.build, self.source)
         edges = before_ends(self.build, self.source, output.summary, output.folder)
-        edges = replace(edges, query=self._narrowed(edges.query))
-        return endpoints.overlaid(edges, self._picked_from(self._links) if output.summary.remapped else None)
+        return replace(edges, query=self._narrowed(edges.query))
 
     @property
     def hashes(self) -> str:

@@ -113,9 +113,11 @@ class Graph:
             hashes = sql.union([hashes, f"select __rank, {sql.names(HASH_COLUMNS)} from {kept}"])
         return renamed(hashes, with_ranks(self.relation(edges.new_ids), ranks)) if edges.new_ids.rows else hashes
 
-    def spans(self, source: str, kind: Kind) -> list[Span]:
-        """Stretches of `_row` that cover a share, each no larger than one parsed block."""
-        ends = [part.last_row for part in joined(self.build, source, kind).ingested.accepted.parts]
+    def spans(self, source: str, kind: Kind, most_rows: int = 0) -> list[Span]:
+        """Stretches of `_row` that cover a share. Each is one parsed part, or as many as have about `most_rows`."""
+        parts = joined(self.build, source, kind).ingested.accepted.parts
+        step = max(round(most_rows / max((part.rows for part in parts), default=1)), 1)
+        ends = [parts[at : at + step][-1].last_row for at in range(0, len(parts), step)]
         starts = [-(1 << ROW_BITS), *(end + 1 for end in ends)]
         return list(zip(starts, ends or [0], strict=False))
 

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from kgmerge_assets import sql
-from kgmerge_assets.exports.database import ReleaseTable
+from kgmerge_assets.exports.database import Piece, ReleaseTable
 from kgmerge_assets.parallel import all_of
 from kgmerge_assets.pipeline.artifacts import Artifact
 from kgmerge_assets.pipeline.build import Build
@@ -52,7 +52,9 @@ class TableParts:
             return [f"select * from {build.engine.local.scan(paths)}"] if paths else []
 
         table = self.table
-        pieces = {key: replace(each, queries=partial(queries, self.pieces[key])) for key, each in table.pieces.items()}
+        pieces = {
+            key: Piece(each.digest, each.rows, partial(queries, self.pieces[key])) for key, each in table.pieces.items()
+        }
         # A table that has no sources may name the engine's own relations. It has no JSON column either.
         empty = table.empty if table.source_column else f"{queries(self.artifacts)[0]} where false"
         return replace(table, empty=empty, pieces=pieces)

@@ -69,7 +69,9 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     for kind, files in inputs.items():
         needs |= input_needs(files, kind[:-1])
     paths = (each.file.path for files in inputs.values() for each in files)
-    return Recipe(needs, make, size=sum(path.stat().st_size for path in paths if isinstance(path, Path) and path.is_file()))
+    return Recipe(
+        needs, make, size=sum(path.stat().st_size for path in paths if isinstance(path, Path) and path.is_file())
+    )
 
 
 def _ingest(build: Build, files: list[InputFile], target: Target, source: SourceSettings, folder: AnyPath) -> Ingested:

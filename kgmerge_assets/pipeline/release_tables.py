@@ -51,16 +51,20 @@ def release_tables(build: Build) -> list[ReleaseTable]:
 def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> ReleaseTable:
     columns = graph.columns[table.kind]
 
-    def queries(source: str) -> list[str]:
+    def queries(source: str, most_rows: int | None = None) -> list[str]:
+        found = list(table_rows(graph, table.name, source))
+        if most_rows and table.name == "edges" and sizes.get(source, 0) > most_rows:
+            spans = graph.spans(source, table.kind, most_rows)
+            found = [each.where(f"_row between {first} and {last}") for each in found for first, last in spans]
         line = sql.case([("_row >= 0", sql.LINE)], "null")
         bookkeeping = {"_source": sql.text(source), "_file": "_file", "_line": line} | {
             name: name for name in table.extra
         }
-        return [typed_query(each, columns, **bookkeeping) for each in table_rows(graph, table.name, source)]
+        return [typed_query(each, columns, **bookkeeping) for each in found]
 
     sizes = {row.source: getattr(row, table.outcome) for row in rows if row.kind == table.kind}
     pieces = {
-        source: Piece(graph.share_digest(source, table.kind), sizes.get(source, 0), partial(queries, source))
+        source: Piece(graph.share_digest(source, table.kind), sizes.get(source, 0), *[partial(queries, source)] * 2)
         for source in graph.build.project.sources
         if source in sizes or source in graph.sources(table.kind)
     }

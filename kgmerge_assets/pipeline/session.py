@@ -39,6 +39,10 @@ def duckdb_config(project: Project) -> dict[str, Any]:
         # Merging part-filled row groups would compress much of the release database twice.
         "max_vacuum_tasks": 0,
         "write_buffer_row_group_count": 1,
+        # Up to a million numbered nodes are then counted without hashing.
+        "perfect_ht_threshold": 20,
+        # The release database is synced once, when it is whole.
+        "fsync_mode": "none",
     }
 
 

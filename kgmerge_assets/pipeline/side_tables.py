@@ -8,7 +8,7 @@ from kgmerge_assets.pipeline.chosen_edges import ChosenEdges
 from kgmerge_assets.pipeline.graph import Graph
 from kgmerge_assets.pipeline.pruned_graph import fates_of, pruned_graph
 from kgmerge_assets.schema import Kind
-from kgmerge_assets.stages import pruning
+from kgmerge_assets.stages import endpoints, pruning
 from kgmerge_assets.stages.rows import Rows
 
 
@@ -58,9 +58,8 @@ def table_rows(graph: Graph, table: str, source: str) -> Iterator[Rows]:
     if table in stored and source in stored[table][0].shares:
         yield Rows(graph.part(stored[table][0], source), stored[table][1])
     if fate and pruned_graph(graph.build, source).summary.counts.get(fate):
-        yield _chosen(
-            graph, spec, source, f"select * from {fates_of(graph.build, source)} where _fate = {sql.text(fate)}"
-        )
+        verdicts = f"select * from {fates_of(graph.build, source)} where _fate = {sql.text(fate)}"
+        yield endpoints.picked_by(ChosenEdges(graph.build, source).as_written, verdicts, spec.extra)
     if table in late and source in late[table].shares:
         yield _chosen(graph, spec, source, graph.part(late[table], source))
 

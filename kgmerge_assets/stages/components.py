@@ -67,8 +67,9 @@ def _contracted(links: str, step: str) -> str:
 
 def _labels(slices: Iterable[pa.Table], nodes: int) -> pa.Table:
     """Hook the higher root of each link to the lower, and flatten the trees, until no link joins two."""
-    root = np.arange(nodes, dtype=np.int32)
-    for links in filter(len, slices):
+    # After the first few steps, most links join nothing new. Each step costs a pass over the nodes.
+    root, step = np.arange(nodes, dtype=np.int32), max(nodes, 1 << 16)
+    for links in (each.slice(at, step) for each in slices for at in range(0, len(each), step)):
         a, b = (cast(np.ndarray, np.from_dlpack(links[end].combine_chunks())) for end in "ab")
         while (apart := (a := root[a]) != (b := root[b])).any():
             a, b = a[apart], b[apart]

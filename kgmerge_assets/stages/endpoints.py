@@ -42,16 +42,31 @@ def changed(links: str) -> str:
 
 
 def overlaid(edges: Rows, links: str | None) -> Rows:
-    """The `normalized` edges again, from their links. A rewritten end fills `original_*`, unless the input had."""
+    """The `normalized` edges again, from their links."""
+    if not links:
+        return _with_ends(edges, {end: (f"e.{end}", sql.NULL_TEXT) for end in ENDS}, "")
+    ends = {
+        end: (f"coalesce(l.new_{end}, e.{end})", sql.case([(f"l.new_{end} is not null", f"e.{end}")])) for end in ENDS
+    }
+    return _with_ends(edges, ends, f"left join ({changed(links)}) as l on l._row = e._row")
+
+
+def picked_by(edges: Rows, verdicts: str, columns: Iterable[str]) -> Rows:
+    """The `normalized` edges of which a query has the ends and former ends, with some more of its columns."""
+    ends = {end: (f"v.{end}", f"v.__former_{end}") for end in ENDS}
+    return _with_ends(
+        edges, ends, f"join ({verdicts}) as v on v._row = e._row", {name: f"v.{name}" for name in columns}
+    )
+
+
+def _with_ends(edges: Rows, ends: Mapping[str, tuple[str, str]], join: str, more: Mapping[str, str] = {}) -> Rows:
+    """`ends` has each end and its former id, which fills `original_*` unless the input had."""
     values, formers = edges.values("e"), {}
-    for end in ENDS:
-        was = sql.case([(f"l.new_{end} is not null", f"e.{end}")]) if links else sql.NULL_TEXT
+    for end, (now, was) in ends.items():
         given = values.get(f"original_{end}")
-        values[end] = f"coalesce(l.new_{end}, e.{end})" if links else values[end]
-        values[f"original_{end}"] = f"coalesce({given}, {was})" if given else was
+        values |= {end: now, f"original_{end}": f"coalesce({given}, {was})" if given else was}
         formers[f"__former_{end}"] = was
-    join = f"left join ({changed(links)}) as l on l._row = e._row" if links else ""
-    query = f"select e._row, e._file, {sql.select_list(values | formers)} from ({edges.query}) as e {join}"
+    query = f"select e._row, e._file, {sql.select_list({**values, **formers, **more})} from ({edges.query}) as e {join}"
     return Rows(query, tuple(values))
 
 
