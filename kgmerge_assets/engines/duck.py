@@ -87,7 +87,7 @@ class DuckEngine:
     def write(self, query: str, path: AnyPath) -> None:
         # Small row groups let a query for one source or span skip the rest.
         layout = "row_group_size 32768, dictionary_size_limit 2048, write_bloom_filter false"
-        self._copy(query, path, f"compression lz4, {layout}")
+        self._copy(query, path, f"compression lz4, parquet_version v2, {layout}")
 
     def write_parquet(self, query: str, path: AnyPath) -> None:
         # A column that DuckDB knows to be full would be marked as required, and files could then not be joined.

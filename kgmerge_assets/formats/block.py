@@ -16,7 +16,7 @@ from kgmerge_assets.schema import LINE_BITS, Kind
 
 T = TypeVar("T")
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
 BLOCK_ROWS = 1 << 16
 # Every cell costs memory, even an empty one, so wide tables come in fewer rows.
 BLOCK_CELLS = 1 << 22

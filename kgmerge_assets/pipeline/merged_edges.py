@@ -101,7 +101,7 @@ class _Merge:
             select m._source, m._row, m._file, m._first, coalesce(n.id, g.id) as _merged_into,
                 {sql.names(self.columns, "m")}
             from ({members.query}) as m join ({groups.query}) as g on g.__rank = m.__group
-            left join {new_ids} as n on n.__rank = m.__group order by m.__rank"""
+            left join {new_ids} as n on n.__rank = m.__group"""
         return MergedEdges(
             self.columns,
             merged,
