@@ -16,8 +16,8 @@ from kgmerge_assets.store.fingerprints import digest
 # Enough to fill row groups, and few enough to bound the memory of a statement's joins.
 _STATEMENT_ROWS = 500_000
 _ROUND_ROWS = 2_000_000
-# Each query holds its buffers until the statement ends, however few rows it gives.
-_QUERIES_AT_ONCE = 4
+# Each query holds buffers for its columns until the statement ends, however few rows it gives.
+_COLUMNS_AT_ONCE = 600
 # Patching leaves holes, so the file is written anew once this share of its rows has been replaced.
 _MOST_REPLACED = 1 / 3
 
@@ -95,7 +95,8 @@ def write_database(
         elif outdated and table.source_column:
             cursor.execute(f"delete from {target} where {sql.one_of(sql.name(table.source_column), outdated)}")
         present = held.pieces.get(table.name, {}).keys() - outdated.keys()
-        inserts += _inserts(target, [piece for key, piece in table.pieces.items() if key not in present])
+        missing = [piece for key, piece in table.pieces.items() if key not in present]
+        inserts += _inserts(target, missing, max(_COLUMNS_AT_ONCE // len(cursor.table(target).columns), 2))
     for number, statements in enumerate(_rounds(inserts)):
         if number:
             # DuckDB keeps what it has written in memory for as long as the file is open.
@@ -121,14 +122,14 @@ def _column_definitions(cursor: duckdb.DuckDBPyConnection, table: ReleaseTable) 
     )
 
 
-def _inserts(target: str, pieces: Sequence[Piece]) -> Iterator[tuple[int, str]]:
+def _inserts(target: str, pieces: Sequence[Piece], most_queries: int) -> Iterator[tuple[int, str]]:
     """Statements, each with about how many rows it writes."""
     batch: list[str] = []
     rows = 0
     for piece in pieces:
         queries = piece.split(_STATEMENT_ROWS) if piece.split else piece.queries()
         for query in queries:
-            if rows + piece.rows // len(queries) > _STATEMENT_ROWS or len(batch) == _QUERIES_AT_ONCE:
+            if rows + piece.rows // len(queries) > _STATEMENT_ROWS or len(batch) == most_queries:
                 yield from _insert(target, batch, rows)
                 batch, rows = [], 0
             batch.append(query)

@@ -58,15 +58,22 @@ def parse(chunk: Chunk, origin: Origin) -> Block | None:
 
 def _is_plainly_flat(chunk: Chunk) -> bool:
     """Whether each line, if it is JSON at all, is one record with nothing nested. This needs no `outline`."""
-    codes = np.frombuffer(chunk.data, np.uint8)
-    if any(np.count_nonzero(codes == brace) != chunk.count for brace in b"{}"):
+    codes, step = np.frombuffer(chunk.data, np.uint8), 1 << 18
+    # A brace and a bracket differ in one bit. The steps stay in the processor's cache.
+    opens = np.concatenate(
+        [np.flatnonzero(codes[at : at + step] | 32 == ord("{")) + at for at in range(0, len(codes), step)]
+    )
+    is_brace = codes[opens] == ord("{")
+    starts, lists = opens[is_brace], opens[~is_brace]
+    if len(starts) != chunk.count or starts[0]:
         return False
-    ends, lists = chunk.ends(), np.flatnonzero(codes == ord("["))
 
     def before(offsets: arrays.Integers, skipped: str) -> Any:
         return codes[offsets - 1 - (codes[offsets - 1] == ord(skipped))]
 
-    are_braced = (codes[ends[:-1]] == ord("{")).all() and (before(ends[1:] - 1, "\r") == ord("}")).all()
+    # The only brace of each line opens it. The line's last one cannot be in a string, so it closes that record.
+    ends = np.append(starts[1:], len(codes)) - 1
+    are_braced = (codes[ends] == ord("\n")).all() and (before(ends, "\r") == ord("}")).all()
     return bool(are_braced and (before(lists, " ") == ord(":")).all())
 
 

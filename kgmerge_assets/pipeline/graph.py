@@ -98,10 +98,10 @@ class Graph:
             edges = edges.without(f"{self.part(table, source)} and {condition}") if source in table.shares else edges
         return edges
 
-    def hashes(self, source: str) -> str:
-        """The `edge_hashes` of a source's final edges, before any new id."""
-        merged = [edge_hashes(self._merged(source))] if source in self.edges.merged.shares else []
-        return sql.union([self.unmerged(source).hashes, *merged])
+    def without_ends(self, source: str) -> list[Rows]:
+        """A source's final edges in pieces, for a query that reads neither their ends nor their ids."""
+        merged = [self._merged(source)] if source in self.edges.merged.shares else []
+        return [self.unmerged(source).as_written, *merged]
 
     def all_hashes(self, space: Workspace) -> str:
         """The `edge_hashes` of all final edges, with `__rank` in place of `_row`."""

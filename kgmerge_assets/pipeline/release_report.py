@@ -1,12 +1,14 @@
 """`release_report`: QC of the whole graph, and the checks that decide whether it is published."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from pydantic_core import to_json
 
 from kgmerge_assets import __version__, biolink
 from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.parallel import Task
 from kgmerge_assets.pipeline.build import Build, Recipe, whole
 from kgmerge_assets.pipeline.comparison import changes_since_release
 from kgmerge_assets.pipeline.graph import Graph, graph_of
@@ -71,14 +73,19 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
     rows, baseline = ledger(build), _baseline(graph)
     sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
     found = Findings.sum(sources.values())
-    # Each part has steps that use one core. For a large graph, the memory counts for more.
-    threads = 2 if found.figures.get("edges", 0) <= MOST_COLLECTED else 1
-    with Workspace(build.engine) as space, ThreadPoolExecutor(threads) as pool:
+    with Workspace(build.engine) as space:
         hashes = graph.all_hashes(space)
-        shaped, statements = pool.submit(_shape, graph, hashes), pool.submit(_statements, graph, hashes, found)
-        dangled, merges = pool.submit(_dangling, graph), pool.submit(conflicts.merge_findings, graph)
-        (shape, loose), (missed, repairs) = shaped.result(), dangled.result()
-        found = Findings.sum([found, shape, statements.result(), merges.result(), missed])
+        parts: list[Task[Any]] = [
+            Task(10, partial(_shape, graph, hashes)),
+            Task(6, partial(_statements, graph, hashes, found)),
+            Task(3, partial(_dangling, graph)),
+            Task(1, partial(conflicts.merge_findings, graph)),
+        ]
+        # For a large graph, memory counts for more than the time that running them side by side saves.
+        is_large = found.figures.get("edges", 0) > MOST_COLLECTED
+        done = [part.run() for part in parts] if is_large else build.engine.run_all(parts)
+    (shape, loose), statements, (missed, repairs), merges = done
+    found = Findings.sum([found, shape, statements, merges, missed])
     results = [
         checks.ledger_balances(rows),
         checks.ids_are_unique(found),

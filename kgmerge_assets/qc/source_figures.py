@@ -8,10 +8,11 @@ from kgmerge_assets.pipeline.normalized_edges import normalized_edges
 from kgmerge_assets.qc import dangling, required_fields, set_aside, vocabulary
 from kgmerge_assets.qc.ledger import LedgerRow
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted, sampled
-from kgmerge_assets.stages.edge_hashes import PROVENANCE
+from kgmerge_assets.stages.edge_hashes import is_negated
 from kgmerge_assets.stages.endpoints import ENDS, IS_NEW_LOOP
 from kgmerge_assets.stages.rows import Rows
 
+PROVENANCE = ("primary_knowledge_source", "knowledge_level", "agent_type")
 _SUM = "sum(n)"
 
 
@@ -23,9 +24,7 @@ def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow]) -> F
         shared["node_counts"] = _node_counts(graph.share(source, "nodes"))
         listings |= _node_listings()
     if source in graph.sources("edges"):
-        shared["edge_counts"] = f"""
-            select predicate, knowledge_source, lacks, negated, count(*) as n
-            from ({graph.hashes(source)}) as t group by 1, 2, 3, 4"""
+        shared["edge_counts"] = sql.union(map(_edge_counts, graph.without_ends(source)))
         listings |= _edge_listings() | _self_loops(graph, source)
     return _judged(collect(graph.build.engine, listings, shared).tables)
 
@@ -44,6 +43,15 @@ def _node_listings() -> dict[str, Listing]:
         "prefixes": counted(rows, {"prefix": "prefix"}, _SUM),
         "prefixes_by_category": counted(rows, lists | {"prefix": "prefix"}, _SUM, 10 * KEPT, "min(id)"),
     }
+
+
+def _edge_counts(edges: Rows) -> str:
+    """`lacks` has a bit for each of `PROVENANCE`."""
+    lacks = (f"case when {edges.value(name)} is null then {1 << bit} else 0 end" for bit, name in enumerate(PROVENANCE))
+    return f"""
+        select predicate, {edges.value("primary_knowledge_source")} as knowledge_source, {" + ".join(lacks)} as lacks,
+            {is_negated(edges)} as negated, count(*) as n
+        from ({edges.query}) as t group by 1, 2, 3, 4"""
 
 
 def _edge_listings() -> dict[str, Listing]:

@@ -6,32 +6,31 @@ from kgmerge_assets.stages.edge_key import EdgeKey
 from kgmerge_assets.stages.endpoints import TRIPLE
 from kgmerge_assets.stages.rows import Rows
 
-PROVENANCE = ("primary_knowledge_source", "knowledge_level", "agent_type")
-HASH_COLUMNS = ("id", *TRIPLE, "context", "negated", "knowledge_source", "lacks")
+HASH_COLUMNS = ("id", *TRIPLE, "context", "negated")
 
 
 def edge_hashes(edges: Rows, **others: str) -> str:
     """`_row` and `HASH_COLUMNS`, of which `id`, the ends and `context` are hashes, and then the other expressions.
 
-    The triple and `context` together name an edge's statement. `lacks` has a bit for each of `PROVENANCE`.
+    The triple and `context` together name an edge's statement.
     """
     # As sets, a plain value and a one-item list are equal, so the other sources' column types do not matter.
     qualifiers = {name: Column(is_list=True) for name in sorted(edges.columns) if biolink.is_qualifier(name)}
     qualified = EdgeKey(qualifiers).exact(edges) if qualifiers else "''"
-    negated = f"coalesce({edges.value('negated')} = 'true', false)"
-    knowledge_source = edges.value("primary_knowledge_source")
-    lacks = (f"case when {edges.value(name)} is null then {1 << bit} else 0 end" for bit, name in enumerate(PROVENANCE))
+    negated = is_negated(edges)
     values = {
         "id": hashed_id(edges.value("id", "t")),
         "subject": "hash(t.subject)",
         "predicate": "t.predicate",
         "object": "hash(t.object)",
-        "context": f"hash({knowledge_source}, {qualified}, {negated})",
+        "context": f"hash({edges.value('primary_knowledge_source')}, {qualified}, {negated})",
         "negated": negated,
-        "knowledge_source": knowledge_source,
-        "lacks": " + ".join(lacks),
     }
     return f"select _row, {sql.select_list(values | others)} from ({edges.query}) as t"
+
+
+def is_negated(edges: Rows) -> str:
+    return f"coalesce({edges.value('negated')} = 'true', false)"
 
 
 def hashed_id(identifier: str) -> str:
