@@ -44,4 +44,4 @@ def yield_to_other_threads() -> None:
     """Let the calling thread run mostly when a core would be idle. Only Linux has a priority per thread."""
     if platform.system() == "Linux":
         with suppress(OSError):
-            os.nice(5)
+            os.nice(10)

@@ -6,6 +6,7 @@ import os
 import shutil
 import tarfile
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,15 +78,19 @@ class Archive:
 
 
 class _Hashing(io.RawIOBase):
-    def __init__(self, file: IO[bytes], is_local: bool) -> None:
+    """Each block is hashed on the helper's thread, while this one writes it and makes the next."""
+
+    def __init__(self, file: IO[bytes], is_local: bool, helper: Executor) -> None:
         self.file, self.hash, self.unreleased = file, hashlib.sha256(), 0
         self.can_release = is_local and hasattr(os, "posix_fadvise")
+        self.helper, self.hashed = helper, helper.submit(self.hash.update, b"")
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self.hash.update(data)
+        self.hashed.result()
+        self.hashed = self.helper.submit(self.hash.update, bytes(data))
         self.unreleased += len(data)
         if self.unreleased > _RELEASE_BYTES and self.can_release:
             # Nothing reads an export again, so its pages can go to disk now and be used for its next part.
@@ -96,6 +101,7 @@ class _Hashing(io.RawIOBase):
 
 def write_file(content: Content, path: AnyPath) -> str:
     """Returns the SHA-256, which is taken on the way in place of reading the file again."""
-    with path.open("wb") as file, _Hashing(file, isinstance(path, Path)) as target:
-        content.write(cast(IO[bytes], target))
+    with ThreadPoolExecutor(1) as helper, path.open("wb") as file:
+        content.write(cast(IO[bytes], target := _Hashing(file, isinstance(path, Path), helper)))
+        target.hashed.result()
         return target.hash.hexdigest()

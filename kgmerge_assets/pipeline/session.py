@@ -41,8 +41,6 @@ def duckdb_config(project: Project) -> dict[str, Any]:
         "write_buffer_row_group_count": 1,
         # Up to a million numbered nodes are then counted without hashing.
         "perfect_ht_threshold": 20,
-        # The release database is synced once, when it is whole.
-        "fsync_mode": "none",
     }
 
 
