@@ -6,7 +6,7 @@ import platform
 from contextlib import suppress
 from functools import cache
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 @cache
@@ -29,6 +29,7 @@ def reuse_freed_memory() -> None:
     if library := _glibc():
         library.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         library.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        library.mallopt(_M_TOP_PAD, 64 << 20)
 
 
 def return_freed_memory() -> None:
