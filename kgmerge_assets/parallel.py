@@ -18,7 +18,7 @@ MOST_THREADS = 8
 
 @dataclass(frozen=True)
 class Task(Generic[R]):
-    """`size` tells about how long it takes, beside the tasks that it is run with. It is 0 if that is not known."""
+    """`size` is about how many rows it goes through, or 0 if that is not known."""
 
     size: int
     run: Callable[[], R]

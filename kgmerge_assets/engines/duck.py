@@ -3,7 +3,7 @@
 import glob
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import count
 from typing import TypeVar
 
@@ -26,6 +26,9 @@ STORAGE_VERSION = "v1.5.0"
 _MOST_SORTED = 20_000_000
 # How far a task may outlast the others, and still be better off on one thread.
 _UNEVEN = 1.15
+# Memory that DuckDB keeps for reuse, which spares a third of all page faults. Fewer rows would not need as much.
+_REUSED_BYTES = 384 << 20
+_MANY_ROWS = 2_000_000
 
 # Looking each item up is quadratic, and sorting takes 500 bytes an item. So long lists go through Python.
 _MACROS = f"""
@@ -48,7 +51,6 @@ class DuckEngine:
         self._connection = connection
         self._threads = threading.local()
         self._serial = count()
-        self._sharing_out = threading.Lock()
         connection.create_function("distinct_items", _distinct_items)
         connection.execute(_MACROS)
 
@@ -143,18 +145,24 @@ class DuckEngine:
             yield relation
 
     def run_all(self, tasks: Sequence[Task[T]]) -> list[T]:
-        # A query does a sixth less work on one thread, which pays if there are enough others to fill the cores.
-        [(threads,)] = self.rows("select current_setting('threads')")
         sizes = [task.size for task in tasks]
+        [(threads, memory)] = self.rows(
+            "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+        )
+        if sum(sizes) >= _MANY_ROWS and memory >= 8 * _REUSED_BYTES:
+            self.rows(f"set block_allocator_memory = '{_REUSED_BYTES}B'")
+        # A query does a sixth less work on one thread, which pays if there are enough others to fill the cores.
         fills_cores = 0 < max(sizes, default=0) * threads <= sum(sizes) * _UNEVEN
-        if not (fills_cores and 1 < threads <= workers() and self._sharing_out.acquire(blocking=False)):
+        with self._one_thread_each(threads) if fills_cores and 1 < threads <= workers() else nullcontext():
             return largest_first(tasks)
+
+    @contextmanager
+    def _one_thread_each(self, threads: int) -> Iterator[None]:
+        self.rows("set threads = 1")
         try:
-            self.rows("set threads = 1")
-            return largest_first(tasks)
+            yield
         finally:
             self.rows(f"set threads = {threads}")
-            self._sharing_out.release()
 
     def call(self, task: Callable[[], T]) -> T:
         return task()

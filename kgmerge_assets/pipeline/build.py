@@ -39,7 +39,7 @@ class Recipe(Generic[S]):
     make: Callable[[AnyPath], S]
     # For an output that lives outside its folder: why a stored summary no longer holds, if it does not.
     doubt: Callable[[S], str | None] | None = None
-    # About how long `make` takes, beside the stage's other partitions.
+    # About how many rows `make` goes through.
     size: int = 0
 
 

@@ -26,6 +26,8 @@ from kgmerge_assets.store.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import Parsed
 from kgmerge_assets.tables.stacking import stacked
 
+_USUAL_ROW_BYTES = 200
+
 
 @dataclass(frozen=True)
 class RawSource:
@@ -68,10 +70,9 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
         needs |= table_needs(build, source.tables)
     for kind, files in inputs.items():
         needs |= input_needs(files, kind[:-1])
-    paths = (each.file.path for files in inputs.values() for each in files)
-    return Recipe(
-        needs, make, size=sum(path.stat().st_size for path in paths if isinstance(path, Path) and path.is_file())
-    )
+    paths = [each.file.path for files in inputs.values() for each in files]
+    size = sum(path.stat().st_size for path in paths if isinstance(path, Path) and path.is_file())
+    return Recipe(needs, make, size=size // _USUAL_ROW_BYTES)
 
 
 def _ingest(build: Build, files: list[InputFile], target: Target, source: SourceSettings, folder: AnyPath) -> Ingested:

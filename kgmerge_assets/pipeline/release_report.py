@@ -73,17 +73,17 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
     rows, baseline = ledger(build), _baseline(graph)
     sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
     found = Findings.sum(sources.values())
+    edges = found.figures.get("edges", 0)
     with Workspace(build.engine) as space:
         hashes = graph.all_hashes(space)
         parts: list[Task[Any]] = [
-            Task(10, partial(_shape, graph, hashes)),
-            Task(6, partial(_statements, graph, hashes, found)),
-            Task(3, partial(_dangling, graph)),
-            Task(1, partial(conflicts.merge_findings, graph)),
+            Task(edges, partial(_shape, graph, hashes)),
+            Task(edges // 2, partial(_statements, graph, hashes, found)),
+            Task(edges // 4, partial(_dangling, graph)),
+            Task(edges // 8, partial(conflicts.merge_findings, graph)),
         ]
         # For a large graph, memory counts for more than the time that running them side by side saves.
-        is_large = found.figures.get("edges", 0) > MOST_COLLECTED
-        done = [part.run() for part in parts] if is_large else build.engine.run_all(parts)
+        done = [part.run() for part in parts] if edges > MOST_COLLECTED else build.engine.run_all(parts)
     (shape, loose), statements, (missed, repairs), merges = done
     found = Findings.sum([found, shape, statements, merges, missed])
     results = [

@@ -39,8 +39,6 @@ def duckdb_config(project: Project) -> dict[str, Any]:
         # Merging part-filled row groups would compress much of the release database twice.
         "max_vacuum_tasks": 0,
         "write_buffer_row_group_count": 1,
-        # Blocks that are kept for reuse spare a third of all page faults. Only those that were used take memory.
-        "block_allocator_memory": "384MB",
         # Up to a million numbered nodes are then counted without hashing.
         "perfect_ht_threshold": 20,
     }
