@@ -50,6 +50,7 @@ def release_tables(build: Build) -> list[ReleaseTable]:
 
 def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> ReleaseTable:
     columns = graph.columns[table.kind]
+    sizes = {row.source: getattr(row, table.outcome) for row in rows if row.kind == table.kind}
 
     def queries(source: str, most_rows: int | None = None) -> list[str]:
         found = list(table_rows(graph, table.name, source))
@@ -62,9 +63,12 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
         }
         return [typed_query(each, columns, **bookkeeping) for each in found]
 
-    sizes = {row.source: getattr(row, table.outcome) for row in rows if row.kind == table.kind}
+    def piece(source: str) -> Piece:
+        own = partial(queries, source)
+        return Piece(graph.share_digest(source, table.kind), sizes.get(source, 0), own, split=own)
+
     pieces = {
-        source: Piece(graph.share_digest(source, table.kind), sizes.get(source, 0), *[partial(queries, source)] * 2)
+        source: piece(source)
         for source in graph.build.project.sources
         if source in sizes or source in graph.sources(table.kind)
     }

@@ -10,6 +10,10 @@ from kgmerge_assets.stages.rows import Rows
 from kgmerge_assets.store.paths import AnyPath
 
 
+def _path(folder: AnyPath, name: str) -> AnyPath:
+    return folder / f"{name}.parquet"
+
+
 @dataclass(frozen=True)
 class Table:
     """A stored result. Its digest depends on the rows alone, not on their order or the file's layout."""
@@ -19,7 +23,7 @@ class Table:
     digest: str
 
     def path(self, folder: AnyPath) -> AnyPath:
-        return folder / f"{self.name}.parquet"
+        return _path(folder, self.name)
 
     def relation(self, engine: Engine, folder: AnyPath) -> str:
         return engine.scan([self.path(folder)])
@@ -42,16 +46,14 @@ def digest_of(columns: str = "*columns(*)") -> str:
 
 
 def store(engine: Engine, query: str, folder: AnyPath, name: str) -> Table:
-    path = folder / f"{name}.parquet"
-    engine.write(query, path)
+    engine.write(query, path := _path(folder, name))
     [(rows, digest)] = engine.rows(f"select count(*), {digest_of()} from {engine.scan([path])}")
     return Table(name, rows, digest)
 
 
 def store_shared(engine: Engine, query: str, folder: AnyPath, name: str) -> SharedTable:
     """Store rows that have a `_source`."""
-    path = folder / f"{name}.parquet"
-    engine.write(query, path)
+    engine.write(query, path := _path(folder, name))
     found = sorted(engine.rows(f"select _source, count(*), {digest_of()} from {engine.scan([path])} group by _source"))
     shares = {source: digest for source, _, digest in found}
     return SharedTable(name, sum(rows for _, rows, _ in found), "+".join(shares.values()), shares)

@@ -13,6 +13,8 @@ from kgmerge_assets.formats import arrays
 
 # The most links held in this process. A cluster first contracts a larger graph; one machine takes it in slices.
 MOST_COLLECTED = 10_000_000
+# The fewest links that are joined in one step.
+FEWEST_LINKS = 1 << 16
 
 
 def numbered(nodes: str) -> str:
@@ -68,7 +70,7 @@ def _contracted(links: str, step: str) -> str:
 def _labels(slices: Iterable[pa.Table], nodes: int) -> pa.Table:
     """Hook the higher root of each link to the lower, and flatten the trees, until no link joins two."""
     # After the first few steps, most links join nothing new. Each step costs a pass over the nodes.
-    root, step = np.arange(nodes, dtype=np.int32), max(nodes, 1 << 16)
+    root, step = np.arange(nodes, dtype=np.int32), max(nodes, FEWEST_LINKS)
     for links in (each.slice(at, step) for each in slices for at in range(0, len(each), step)):
         a, b = (cast(np.ndarray, np.from_dlpack(links[end].combine_chunks())) for end in "ab")
         while (apart := (a := root[a]) != (b := root[b])).any():

@@ -54,12 +54,11 @@ def overlaid(edges: Rows, links: str | None) -> Rows:
 def picked_by(edges: Rows, verdicts: str, columns: Iterable[str]) -> Rows:
     """The `normalized` edges of which a query has the ends and former ends, with some more of its columns."""
     ends = {end: (f"v.{end}", f"v.__former_{end}") for end in ENDS}
-    return _with_ends(
-        edges, ends, f"join ({verdicts}) as v on v._row = e._row", {name: f"v.{name}" for name in columns}
-    )
+    more = {name: f"v.{name}" for name in columns}
+    return _with_ends(edges, ends, f"join ({verdicts}) as v on v._row = e._row", **more)
 
 
-def _with_ends(edges: Rows, ends: Mapping[str, tuple[str, str]], join: str, more: Mapping[str, str] = {}) -> Rows:
+def _with_ends(edges: Rows, ends: Mapping[str, tuple[str, str]], join: str, **more: str) -> Rows:
     """`ends` has each end and its former id, which fills `original_*` unless the input had."""
     values, formers = edges.values("e"), {}
     for end, (now, was) in ends.items():

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from kgmerge_assets.formats import arrays, json_text
 from kgmerge_assets.formats.declared import NUMBER
+from kgmerge_assets.parallel import in_order
 from kgmerge_assets.project.tables import TableFormat
 from kgmerge_assets.store.paths import AnyPath
 from kgmerge_assets.tables import cells
@@ -66,18 +67,21 @@ def _text_blocks(table: PlainTable, folder: AnyPath) -> Iterator[list[pa.Array]]
 
 def _write_delimited(table: PlainTable, folder: AnyPath, delimiter: str, escape: bool, path: AnyPath) -> int:
     """Arrow's own writer quotes every text or none, so the lines are put together here."""
-    escaped = 0
     between, end, nothing = (arrays.text(each).cast(cells.TEXT) for each in (delimiter, "\n", ""))
+
+    def lines(columns: list[pa.Array]) -> tuple[pa.Buffer, int]:
+        found = [_without_formulas(each) if escape else (each, 0) for each in columns]
+        # A lone empty cell is quoted, or its line would be blank.
+        special = f'[{delimiter}"\r\n]' + "|^$" * (len(columns) == 1)
+        quoted = (_quoted(pc.coalesce(each, nothing), special) for each, _ in found)
+        joined = pc.binary_join_element_wise(pc.binary_join_element_wise(*quoted, between), nothing, end)
+        return arrays.end_to_end(joined), sum(count for _, count in found)
+
+    escaped = 0
     with path.open("wb") as file:
-        for columns in filter(None, _text_blocks(table, folder)):
-            if escape:
-                found = list(map(_without_formulas, columns))
-                columns, escaped = [each for each, _ in found], escaped + sum(count for _, count in found)
-            # A lone empty cell is quoted, or its line would be blank.
-            special = f'[{delimiter}"\r\n]' + "|^$" * (len(columns) == 1)
-            quoted = (_quoted(pc.coalesce(each, nothing), special) for each in columns)
-            lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*quoted, between), nothing, end)
-            file.write(arrays.end_to_end(lines))
+        for text, count in in_order(lines, filter(None, _text_blocks(table, folder))):
+            file.write(text)
+            escaped += count
     return escaped
 
 

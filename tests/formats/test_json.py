@@ -118,10 +118,12 @@ def test_a_document_reads_the_same_in_pieces_of_any_size(read, objects, size, in
         assert read.nodes(content, "g.json").rows == whole.rows
 
 
+@pytest.mark.parametrize(
+    "line", ['{"id":"A:1","s":[{"a":"b"},{"c":[1]}],"l":["x"],"o":{"k":2}}', '{"id":"A:1","l":["x}"],"k":2}']
+)
 @settings(derandomize=True, deadline=None, max_examples=100)
-@given(st.integers(0, 60), st.integers(0, 2), st.text('{}[]":,\\1', max_size=2))
-def test_both_parsers_agree_on_which_line_is_broken(read, at, removed, inserted):
-    line = '{"id":"A:1","s":[{"a":"b"},{"c":[1]}],"l":["x"],"o":{"k":2}}'
+@given(at=st.integers(0, 60), removed=st.integers(0, 2), inserted=st.text('{}[]":,\\1\n', max_size=2))
+def test_both_parsers_agree_on_which_line_is_broken(read, line, at, removed, inserted):
     content = f"{line}\n" * 70 + line[:at] + inserted + line[at + removed :] + f"\n{line}\n"
     fast = read.nodes(content, "n.jsonl", malformed="reject")
     with pytest.MonkeyPatch.context() as patch:
