@@ -108,7 +108,7 @@ class DuckEngine:
     def write_lines(self, query: str, spans: Sequence[Span], path: AnyPath, header: bytes = b"") -> int:
         def lines(span: Span) -> Block:
             chosen = f"select _row, line from ({query}) where _row between {span[0]} and {span[1]}"
-            return Block.of_rows(self.arrow(chosen))
+            return Block.of_rows(self.arrow(chosen), path)
 
         return write_blocks(path, header, in_order(lines, spans))
 

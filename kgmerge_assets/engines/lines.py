@@ -1,6 +1,7 @@
 """Files of lines that an engine has made, in the order of their rows.
 
-They are LZ4 files, a third of the text's size. A frame that readers of LZ4 skip ends them, and holds that size.
+A file has its packed header, its packed lines and a `Trailer`. It is packed with LZ4, which is the fastest, or with
+deflate if it is to go into a gzip file. Its suffix tells which.
 """
 
 import os
@@ -11,12 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from kgmerge_assets.engines.deflate import Extent, deflated, inflated
 from kgmerge_assets.formats import arrays
 from kgmerge_assets.store.paths import AnyPath
 
-SUFFIX = ".lz4"
-_SIZE_FRAME = struct.Struct("<IIQ")
+LZ4, DEFLATE = SUFFIXES = ".lz4", ".deflate"
+# Readers of LZ4 skip a frame that starts so.
 _SKIPPABLE = 0x184D2A50
+_TRAILER = struct.Struct("<IIQQI")
 _READ_BYTES = 1 << 20
 # Lines are joined in runs that stay in the processor's cache until they are compressed.
 _RUN_LINES = 2048
@@ -27,20 +30,25 @@ _LEVEL = -8
 @dataclass(frozen=True)
 class Block:
     lines: int
-    size: int
+    # LZ4 has no need of the CRC.
+    extent: Extent
     frames: Sequence[bytes]
 
     @classmethod
-    def of_texts(cls, texts: Iterable[bytes | pa.Buffer], lines: int = 0) -> "Block":
-        codec = pa.Codec("lz4", _LEVEL)
-        made = [(len(text), codec.compress(text, asbytes=True)) for text in texts]
-        return cls(lines, sum(size for size, _ in made), [frame for _, frame in made])
+    def of_texts(cls, texts: Iterable[bytes | pa.Buffer], path: AnyPath, lines: int = 0) -> "Block":
+        """Packed for the file at `path`."""
+        if path.name.endswith(DEFLATE):
+            made = [(Extent.of(text), deflated(text)) for text in texts]
+        else:
+            codec = pa.Codec("lz4", _LEVEL)
+            made = [(Extent(len(text)), codec.compress(text, asbytes=True)) for text in texts]
+        return cls(lines, sum((extent for extent, _ in made), Extent()), [frame for _, frame in made])
 
     @classmethod
-    def of_rows(cls, table: pa.Table) -> "Block":
+    def of_rows(cls, table: pa.Table, path: AnyPath) -> "Block":
         """A table's `line` column in `_row` order. This costs a fraction of sorting in SQL."""
         if not len(table):
-            return cls.of_texts([])
+            return cls.of_texts([], path)
         # Only views of the lines are put in order, so their text is copied once.
         lines = pa.concat_arrays([chunk.cast(pa.string_view()) for chunk in table["line"].chunks])
         _, views, *data = lines.buffers()
@@ -48,29 +56,51 @@ class Block:
         views = pa.py_buffer(np.frombuffer(views, np.complex128, len(lines))[order])
         lines = pa.Array.from_buffers(lines.type, len(lines), [None, views, *data])
         runs = (lines[at : at + _RUN_LINES] for at in range(0, len(lines), _RUN_LINES))
-        return cls.of_texts(map(arrays.end_to_end, runs), len(lines))
+        return cls.of_texts(map(arrays.end_to_end, runs), path, len(lines))
+
+
+@dataclass(frozen=True)
+class Trailer:
+    """The offset of the packed lines, and their extent as text."""
+
+    start: int
+    lines: Extent
+
+    @classmethod
+    def of(cls, path: AnyPath) -> "Trailer":
+        with path.open("rb") as file:
+            file.seek(-_TRAILER.size, os.SEEK_END)
+            _, _, start, size, crc = _TRAILER.unpack(file.read(_TRAILER.size))
+        return cls(start, Extent(size, crc))
 
 
 def write_blocks(path: AnyPath, header: bytes, blocks: Iterable[Block]) -> int:
     """Write a header and blocks, and count the blocks' lines."""
-    lines, size = 0, len(header)
+    lines, extent = 0, Extent()
     with path.open("wb") as file:
-        file.writelines(Block.of_texts([header]).frames)
+        file.write(packed := b"".join(Block.of_texts([header], path).frames))
         for block in blocks:
             file.writelines(block.frames)
-            lines, size = lines + block.lines, size + block.size
-        file.write(_SIZE_FRAME.pack(_SKIPPABLE, 8, size))
+            lines, extent = lines + block.lines, extent + block.extent
+        file.write(_TRAILER.pack(_SKIPPABLE, _TRAILER.size - 8, len(packed), extent.size, extent.crc))
     return lines
 
 
-def text_size(path: AnyPath) -> int:
+def read_packed(path: AnyPath, start: int) -> Iterator[bytes]:
+    """The bytes from an offset up to the trailer."""
     with path.open("rb") as file:
-        file.seek(-_SIZE_FRAME.size, os.SEEK_END)
-        return int(_SIZE_FRAME.unpack(file.read(_SIZE_FRAME.size))[2])
+        end = file.seek(-_TRAILER.size, os.SEEK_END)
+        for at in range(file.seek(start), end, _READ_BYTES):
+            yield file.read(min(_READ_BYTES, end - at))
 
 
-def read_text(path: AnyPath, skip: int = 0) -> Iterator[bytes]:
-    with path.open("rb") as file, pa.input_stream(file, compression="lz4", buffer_size=_READ_BYTES) as stream:
-        stream.read(skip)
-        while block := stream.read(_READ_BYTES):
-            yield block
+def read_text(path: AnyPath, start: int = 0) -> Iterator[bytes]:
+    """The whole text, or that from the trailer's `start` on."""
+    if path.name.endswith(DEFLATE):
+        yield from inflated(read_packed(path, start))
+        return
+    with path.open("rb") as file:
+        file.seek(start)
+        with pa.input_stream(file, compression="lz4", buffer_size=_READ_BYTES) as stream:
+            while block := stream.read(_READ_BYTES):
+                yield block

@@ -7,14 +7,13 @@ import shutil
 import tarfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Protocol, cast
 
 from kgmerge_assets.engines import lines
-from kgmerge_assets.machine import cores
-from kgmerge_assets.store.paths import AnyPath, size_of
+from kgmerge_assets.engines.deflate import Gzip
+from kgmerge_assets.store.paths import AnyPath
 
 _BLOCK = 1 << 20
 _RELEASE_BYTES = 32 << 20
@@ -33,25 +32,37 @@ class Member(Content, Protocol):
 
 @dataclass(frozen=True)
 class Joined:
-    """A header, then the text of each file of lines after its own copy of that header. Other files are copied."""
+    """A header, then the lines of each file of lines."""
 
     header: bytes
     files: Sequence[AnyPath]
 
     @property
     def size(self) -> int:
-        sizes = (lines.text_size(file) if file.name.endswith(lines.SUFFIX) else size_of(file) for file in self.files)
-        return len(self.header) + sum(size - len(self.header) for size in sizes)
+        return len(self.header) + sum(lines.Trailer.of(file).lines.size for file in self.files)
 
     def write(self, target: IO[bytes]) -> None:
         target.write(self.header)
         for path in self.files:
-            if path.name.endswith(lines.SUFFIX):
-                for block in lines.read_text(path, skip=len(self.header)):
-                    target.write(block)
+            trailer = lines.Trailer.of(path)
+            if isinstance(target, Gzip) and path.name.endswith(lines.DEFLATE):
+                target.splice(lines.read_packed(path, trailer.start), trailer.lines)
             else:
-                with path.open("rb") as file:
-                    shutil.copyfileobj(file, target, _BLOCK)
+                target.writelines(lines.read_text(path, trailer.start))
+
+
+@dataclass(frozen=True)
+class Copied:
+    """A file as it is, or the text of a file of lines."""
+
+    file: AnyPath
+
+    def write(self, target: IO[bytes]) -> None:
+        if self.file.name.endswith(lines.SUFFIXES):
+            target.writelines(lines.read_text(self.file))
+        else:
+            with self.file.open("rb") as file:
+                shutil.copyfileobj(file, target, _BLOCK)
 
 
 @dataclass(frozen=True)
@@ -62,19 +73,17 @@ class Archive:
     compress: bool
 
     def write(self, target: IO[bytes]) -> None:
-        with ExitStack() as stack:
-            if self.compress:
-                from isal import igzip_threaded
-
-                opened = igzip_threaded.open(target, "wb", compresslevel=1, threads=cores(), block_size=4 * _BLOCK)  # type: ignore[no-untyped-call]
-                target = cast(IO[bytes], stack.enter_context(opened))
-            for name, member in self.members.items():
-                entry = tarfile.TarInfo(name)
-                entry.size = member.size
-                target.write(entry.tobuf())
-                member.write(target)
-                target.write(bytes(-entry.size % tarfile.BLOCKSIZE))
-            target.write(bytes(tarfile.RECORDSIZE))
+        packed = Gzip(target) if self.compress else None
+        target = cast(IO[bytes], packed or target)
+        for name, member in self.members.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = member.size
+            target.write(entry.tobuf())
+            member.write(target)
+            target.write(bytes(-entry.size % tarfile.BLOCKSIZE))
+        target.write(bytes(tarfile.RECORDSIZE))
+        if packed:
+            packed.finish()
 
 
 class _Hashing(io.RawIOBase):

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from kgmerge_assets.engines import lines
 from kgmerge_assets.exports import neo4j
-from kgmerge_assets.exports.assembly import Archive, Content, Joined, Member, write_file
+from kgmerge_assets.exports.assembly import Archive, Content, Copied, Joined, Member, write_file
 from kgmerge_assets.exports.catalog import KGX_FORMATS, LINE_FORMATS
 from kgmerge_assets.exports.meta_kg import meta_knowledge_graph
 from kgmerge_assets.pipeline.build import Build
-from kgmerge_assets.pipeline.exports import exports, share_file, share_formats
+from kgmerge_assets.pipeline.exports import exports, share_file, share_formats, share_name
 from kgmerge_assets.pipeline.graph import graph_of
 from kgmerge_assets.pipeline.release_report import DATA, PAGE, release_report
 from kgmerge_assets.schema import KINDS, Kind
@@ -37,7 +36,7 @@ def _written(build: Build, content: Content) -> Callable[[AnyPath], str]:
 
 
 def copy_of(build: Build, file: AnyPath, path: Path, content: str, rows: int | None = None) -> Artifact:
-    return Artifact(path, content, rows, _written(build, Joined(b"", [file])))
+    return Artifact(path, content, rows, _written(build, Copied(file)))
 
 
 def graph_artifacts(build: Build) -> Iterator[Artifact]:
@@ -101,8 +100,8 @@ class _WholeFile:
     def __init__(self, build: Build, kind: Kind, format_name: str) -> None:
         self.build, self.kind, self.format_name = build, kind, format_name
         self.columns = graph_of(build).columns[kind]
-        self.file = share_file(kind, format_name)
-        self.ending = self.file.removesuffix(lines.SUFFIX)
+        self.file = share_file(build, kind, format_name)
+        self.ending = share_name(kind, format_name)
         self.name = f"{build.settings.name}_{self.ending}"
         self.shares = {name: each for name, each in exports.each(build).items() if kind in each.summary.rows}
         self.files = [share.folder / self.file for share in self.shares.values()]

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kgmerge_assets import sql
-from kgmerge_assets.engines.lines import SUFFIX
+from kgmerge_assets.engines.lines import DEFLATE, LZ4
 from kgmerge_assets.exports import iris, ntriples, tsv
-from kgmerge_assets.exports.catalog import LINE_FORMATS
+from kgmerge_assets.exports.catalog import KGX_FORMATS, LINE_FORMATS
 from kgmerge_assets.exports.lines import LineFormat, holds_any
 from kgmerge_assets.pipeline.build import Build, Recipe, partitioned
 from kgmerge_assets.pipeline.graph import Graph, graph_of
@@ -33,16 +33,20 @@ def share_formats(build: Build) -> list[str]:
     return sorted({name for name in build.settings.exports.formats if name in (*LINE_FORMATS, "parquet")})
 
 
-def share_file(kind: Kind, format_name: str) -> str:
-    form = LINE_FORMATS.get(format_name)
-    return f"{kind}.{form.extension}{SUFFIX}" if form else f"{kind}.{format_name}"
+def share_name(kind: Kind, format_name: str) -> str:
+    return f"{kind}.{LINE_FORMATS[format_name].extension if format_name in LINE_FORMATS else format_name}"
+
+
+def share_file(build: Build, kind: Kind, format_name: str) -> str:
+    packing = DEFLATE if build.settings.exports.compress and format_name in KGX_FORMATS else LZ4
+    return share_name(kind, format_name) + (packing if format_name in LINE_FORMATS else "")
 
 
 @partitioned(Share)
 def exports(build: Build, name: str) -> Recipe[Share]:
     graph, formats = graph_of(build), share_formats(build)
     kinds = [kind for kind in KINDS if name in graph.sources(kind)]
-    needs: dict[str, object] = {"exports.formats": formats}
+    needs: dict[str, object] = {"exports.formats": formats, "exports.compress": build.settings.exports.compress}
     if "nt" in formats:
         needs["the IRI stems"] = _stems(build)
     for kind in kinds:
@@ -80,7 +84,7 @@ class _Writer:
     def write(self, folder: AnyPath) -> int:
         written = None
         for format_name in share_formats(self.build):
-            path = folder / share_file(self.kind, format_name)
+            path = folder / share_file(self.build, self.kind, format_name)
             if form := self._line_format(format_name):
                 lines = form.lines(self.rows, self.columns, self.kind)
                 header = form.header(self.columns, self.kind).encode()

@@ -1,11 +1,14 @@
 import hashlib
+import io
 import json
 import tarfile
+import zlib
 
 import pytest
 from building import build, kgmerge, query_database, rebuild, write_project
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from snapshots import file_bytes
 
 KGX = ["tsv", "jsonl", "parquet"]
 TRICKY = [
@@ -163,6 +166,25 @@ def many_rows(source, count):
     return "subject→predicate→object→publications\n" + "".join(
         f"X:{subject}→biolink:affects→A:{target}→{source}:{subject}\n" for subject, target in ends
     )
+
+
+def test_a_compressed_archive_is_one_gzip_member_that_holds_the_plain_exports(tmp_path):
+    files = {
+        "a_nodes.tsv": "id\n" + "".join(f"A:{n}\nX:{n}\n" for n in range(290)),
+        "a_edges.tsv": many_rows("a", 5000),
+        "b_edges.tsv": "subject→predicate→object\nA:1→biolink:treats→Z:1\n",
+        "c_edges.tsv": many_rows("c", 9000).replace("affects", "causes"),
+    }
+    exports = {"formats": ["tsv", "jsonl", "nt"], "per_source": True}
+    plain = file_bytes(build(tmp_path, files, exports=exports).folder)
+    packed = file_bytes(build(tmp_path, files, exports=exports | {"compress": True}).folder)
+    unpacker = zlib.decompressobj(wbits=31)
+    with tarfile.open(fileobj=io.BytesIO(unpacker.decompress(packed.pop("g.tar.gz")))) as archive:
+        members = {each.name: archive.extractfile(each).read() for each in archive}
+    assert unpacker.eof and not unpacker.unused_data
+    assert len(members) == 4
+    texts = {name: data for name, data in plain.items() if name.endswith((".tsv", ".jsonl", ".nt"))}
+    assert {name: (packed | members)[name] for name in texts} == texts
 
 
 def test_exports_are_the_same_bytes_whatever_the_threads_and_history(tmp_path):

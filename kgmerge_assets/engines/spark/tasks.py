@@ -45,7 +45,7 @@ class Errand:
 
 def join_lines(stretches: Sequence[AnyPath], path: AnyPath, header: bytes) -> int:
     """Write the `line` column of these folders' parts, each folder in `_row` order, and count the lines."""
-    return write_blocks(path, header, (Block.of_rows(read_parquet(folder)) for folder in stretches))
+    return write_blocks(path, header, (Block.of_rows(read_parquet(folder), path) for folder in stretches))
 
 
 def join_parts(parts: Sequence[AnyPath], path: AnyPath) -> None:
