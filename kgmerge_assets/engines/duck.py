@@ -154,7 +154,7 @@ class DuckEngine:
         # A query does a sixth less work on one thread, which pays if there are enough others to fill the cores.
         fills_cores = 0 < max(sizes, default=0) * threads <= sum(sizes) * _UNEVEN
         with self._one_thread_each(threads) if fills_cores and 1 < threads <= workers() else nullcontext():
-            return largest_first(tasks)
+            return largest_first(tasks, min(threads, workers()))
 
     @contextmanager
     def _one_thread_each(self, threads: int) -> Iterator[None]:

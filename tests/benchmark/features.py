@@ -49,28 +49,39 @@ def write_project(folder, **settings):
 
 
 def time_features(folder, edges):
-    def show(name, command):
-        took = measure(command, folder)
-        print(f"| {name}, {edges:,} edges | {took.seconds:.1f} s | | | {took.gigabytes:.2f} GB | |", flush=True)
+    """Each project through the three ways to build it, and then the commands that only `kgmerge` has."""
+
+    def show(name, *seconds):
+        print(f"| {name}, {edges:,} edges | {' | '.join(f'{each:.1f} s' for each in seconds)} |", flush=True)
 
     kgmerge = BIN / "kgmerge"
     (folder / "scoring.py").write_text(TRANSFORMER)
-    write_project(folder)
-    whole = subprocess.run([kgmerge, "partition-range"], cwd=folder, capture_output=True, text=True, check=True).stdout
-    assets = ["-m", "kgmerge_assets.definitions", "--select", "*", "--partition-range", whole.strip()]
-    show("dagster asset materialize", [BIN / "dagster", "asset", "materialize", *assets])
-    write_project(folder)
-    seconds = seconds_for_the_job(folder, *whole.strip().split("..."))
-    print(f"| the UI's job, {edges:,} edges | {seconds:.1f} s | | | | |", flush=True)
-    write_project(folder)
-    show("kgmerge build", [kgmerge, "build"])
-    show("status", [kgmerge, "status"])
-    show("explain", [kgmerge, "explain", "HGNC:00000002", "--db", "."])
-    show("diff", [kgmerge, "diff", ".", "."])
-    for name, settings in PROJECTS.items():
+    alone = {"discover": [], "mappings": [], "dangling": "keep"}
+    readers = {
+        f"the largest source alone, from {form}": {"sources": {"one": {"edges": str(file)}}, **alone}
+        for form, file in converted(folder / LARGEST[0], folder / "converted").items()
+    }
+    print("\n| Project | kgmerge build | dagster asset materialize | The UI's job |\n|---|---|---|---|")
+    for name, settings in (PROJECTS | readers | {"default settings": {}}).items():
         write_project(folder, **settings)
-        show(f"build with {name}", [kgmerge, "build"])
-    show("the same join in pandas", [sys.executable, "-c", PANDAS_JOIN])
-    for form, file in converted(folder / LARGEST[0], folder / "converted").items():
-        write_project(folder, sources={"one": {"edges": str(file)}}, discover=[], mappings=[], dangling="keep")
-        show(f"build of the largest source alone, from {form}", [kgmerge, "build"])
+        asked = subprocess.run([kgmerge, "partition-range"], cwd=folder, capture_output=True, text=True, check=False)
+        ends = asked.stdout.strip().split("...") if "..." in asked.stdout else []
+        assets = [
+            "-m",
+            "kgmerge_assets.definitions",
+            "--select",
+            "*",
+            *["--partition-range", "...".join(ends)] * bool(ends),
+        ]
+        in_the_ui = seconds_for_the_job(folder, ends)
+        write_project(folder, **settings)
+        materialized = measure([BIN / "dagster", "asset", "materialize", *assets], folder).seconds
+        write_project(folder, **settings)
+        show(name, measure([kgmerge, "build"], folder).seconds, materialized, in_the_ui)
+    for name, command in {
+        "status": [kgmerge, "status"],
+        "explain": [kgmerge, "explain", "HGNC:00000002", "--db", "."],
+        "diff": [kgmerge, "diff", ".", "."],
+        "the table join in pandas": [sys.executable, "-c", PANDAS_JOIN],
+    }.items():
+        show(name, measure(command, folder).seconds)

@@ -16,7 +16,8 @@ STATUS = "query($id: ID!) { runOrError(runId: $id) { ... on Run { status } } }"
 POLL_SECONDS = 0.25
 
 
-def seconds_for_the_job(folder, first, last):
+def seconds_for_the_job(folder, ends):
+    """`ends` has the first and last partition, or nothing for a project of tables alone."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
@@ -31,14 +32,14 @@ def seconds_for_the_job(folder, first, last):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, cwd=folder, env=environment, **quiet) as server:
         try:
-            return _timed_run(ask, _selector(ask, server), first, last)
+            return _timed_run(ask, _selector(ask, server), ends)
         finally:
             server.terminate()
 
 
 def _selector(ask, server):
     while server.poll() is None:
-        time.sleep(3)
+        time.sleep(1)
         with suppress(requests.ConnectionError):
             for each in ask(LOCATIONS).get("nodes", ()):
                 location = each["location"]["name"]
@@ -46,9 +47,9 @@ def _selector(ask, server):
     raise SystemExit("kgmerge ui stopped.")
 
 
-def _timed_run(ask, selector, first, last):
-    ends = {"start": first, "end": last}
-    tags = [{"key": f"dagster/asset_partition_range_{end}", "value": name} for end, name in ends.items()]
+def _timed_run(ask, selector, ends):
+    named = zip(("start", "end"), ends, strict=False)
+    tags = [{"key": f"dagster/asset_partition_range_{end}", "value": name} for end, name in named]
     began = time.perf_counter()
     run = ask(LAUNCH, params={"selector": selector, "executionMetadata": {"tags": tags}})["run"]["id"]
     while (status := ask(STATUS, id=run)["status"]) != "SUCCESS":
