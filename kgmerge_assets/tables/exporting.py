@@ -17,6 +17,8 @@ from kgmerge_assets.store.paths import AnyPath
 from kgmerge_assets.tables import cells
 from kgmerge_assets.tables.plain import PlainTable
 
+# Few enough to stay in the processor's cache while they are joined into lines.
+_TEXT_ROWS = 10_000
 # A negative number and a strand's lone sign are no formulas.
 _FORMULA = re.compile(rf"\s*(?:[=@]|(?!(?>{NUMBER})\s*\Z)[-+].*?\w)", re.S)
 
@@ -52,7 +54,7 @@ def _records(table: PlainTable, folder: AnyPath) -> Iterator[dict[str, Any]]:
 def _text_blocks(table: PlainTable, folder: AnyPath) -> Iterator[list[pa.Array]]:
     """The header, and then the rows, as columns of text."""
     yield [arrays.texts([name]).cast(cells.TEXT) for name in table.columns]
-    for block in table.blocks(folder):
+    for block in table.blocks(folder, _TEXT_ROWS):
         columns = []
         for name, kind in table.columns.items():
             text = block.cells[name]
