@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 import threading
 from contextlib import suppress
 
@@ -15,6 +16,8 @@ from kgmerge_assets.store.remote import is_remote
 
 # A build makes many objects that last and few cycles. At Python's default, collecting takes a sixth of a small build.
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+# At Python's default, the thread that hashes would mostly wait for the one that imports.
+_SECONDS_BETWEEN_SWITCHES = 0.0002
 
 
 def start_build(project: Project, *, force: bool, quiet: bool, progress: bool) -> None:
@@ -24,6 +27,7 @@ def start_build(project: Project, *, force: bool, quiet: bool, progress: bool) -
     reuse_freed_memory()
     # NumPy's threads for linear algebra would spin for a while once it is imported.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
     imported = threading.Event()
     hashing = threading.Thread(target=_hash_inputs, args=(project, imported), daemon=True)
     hashing.start()

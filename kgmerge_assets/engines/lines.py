@@ -14,13 +14,12 @@ import pyarrow as pa
 
 from kgmerge_assets.engines.deflate import Extent, deflated, inflated
 from kgmerge_assets.formats import arrays
-from kgmerge_assets.store.paths import AnyPath
+from kgmerge_assets.store.paths import BLOCK_BYTES, AnyPath, read_blocks, release_pages, size_of
 
-LZ4, DEFLATE = SUFFIXES = ".lz4", ".deflate"
+LZ4, DEFLATE = ".lz4", ".deflate"
 # Readers of LZ4 skip a frame that starts so.
 _SKIPPABLE = 0x184D2A50
 _TRAILER = struct.Struct("<IIQQI")
-_READ_BYTES = 1 << 20
 # Lines are joined in runs that stay in the processor's cache until they are compressed.
 _RUN_LINES = 2048
 # Below zero, LZ4 searches less. This takes a quarter less time, for files that are a twentieth larger.
@@ -83,15 +82,13 @@ def write_blocks(path: AnyPath, header: bytes, blocks: Iterable[Block]) -> int:
             file.writelines(block.frames)
             lines, extent = lines + block.lines, extent + block.extent
         file.write(_TRAILER.pack(_SKIPPABLE, _TRAILER.size - 8, len(packed), extent.size, extent.crc))
+    release_pages(path)
     return lines
 
 
 def read_packed(path: AnyPath, start: int) -> Iterator[bytes]:
     """The bytes from an offset up to the trailer."""
-    with path.open("rb") as file:
-        end = file.seek(-_TRAILER.size, os.SEEK_END)
-        for at in range(file.seek(start), end, _READ_BYTES):
-            yield file.read(min(_READ_BYTES, end - at))
+    return read_blocks(path, start, size_of(path) - _TRAILER.size)
 
 
 def read_text(path: AnyPath, start: int = 0) -> Iterator[bytes]:
@@ -101,6 +98,6 @@ def read_text(path: AnyPath, start: int = 0) -> Iterator[bytes]:
         return
     with path.open("rb") as file:
         file.seek(start)
-        with pa.input_stream(file, compression="lz4", buffer_size=_READ_BYTES) as stream:
-            while block := stream.read(_READ_BYTES):
+        with pa.input_stream(file, compression="lz4", buffer_size=BLOCK_BYTES) as stream:
+            while block := stream.read(BLOCK_BYTES):
                 yield block

@@ -2,20 +2,16 @@
 
 import hashlib
 import io
-import os
-import shutil
 import tarfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Any, Protocol, cast
 
 from kgmerge_assets.engines import lines
 from kgmerge_assets.engines.deflate import Gzip
-from kgmerge_assets.store.paths import AnyPath
+from kgmerge_assets.store.paths import AnyPath, read_blocks, release_pages
 
-_BLOCK = 1 << 20
 _RELEASE_BYTES = 32 << 20
 
 
@@ -49,20 +45,25 @@ class Joined:
                 target.splice(lines.read_packed(path, trailer.start), trailer.lines)
             else:
                 target.writelines(lines.read_text(path, trailer.start))
+            release_pages(path)
 
 
 @dataclass(frozen=True)
 class Copied:
-    """A file as it is, or the text of a file of lines."""
+    file: AnyPath
+
+    def write(self, target: IO[bytes]) -> None:
+        target.writelines(read_blocks(self.file))
+
+
+@dataclass(frozen=True)
+class Unpacked:
+    """The text of a file of lines, with its own header."""
 
     file: AnyPath
 
     def write(self, target: IO[bytes]) -> None:
-        if self.file.name.endswith(lines.SUFFIXES):
-            target.writelines(lines.read_text(self.file))
-        else:
-            with self.file.open("rb") as file:
-                shutil.copyfileobj(file, target, _BLOCK)
+        target.writelines(lines.read_text(self.file))
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,8 @@ class Archive:
 class _Hashing(io.RawIOBase):
     """Each block is hashed on the helper's thread, while this one writes it and makes the next."""
 
-    def __init__(self, file: IO[bytes], is_local: bool, helper: Executor) -> None:
-        self.file, self.hash, self.unreleased = file, hashlib.sha256(), 0
-        self.can_release = is_local and hasattr(os, "posix_fadvise")
+    def __init__(self, file: IO[bytes], path: AnyPath, helper: Executor) -> None:
+        self.file, self.path, self.hash, self.unreleased = file, path, hashlib.sha256(), 0
         self.helper, self.hashed = helper, helper.submit(self.hash.update, b"")
 
     def writable(self) -> bool:
@@ -101,9 +101,9 @@ class _Hashing(io.RawIOBase):
         self.hashed.result()
         self.hashed = self.helper.submit(self.hash.update, bytes(data))
         self.unreleased += len(data)
-        if self.unreleased > _RELEASE_BYTES and self.can_release:
+        if self.unreleased > _RELEASE_BYTES:
             # Nothing reads an export again, so its pages can go to disk now and be used for its next part.
-            os.posix_fadvise(self.file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            release_pages(self.path)
             self.unreleased = 0
         return self.file.write(data)
 
@@ -111,6 +111,6 @@ class _Hashing(io.RawIOBase):
 def write_file(content: Content, path: AnyPath) -> str:
     """Returns the SHA-256, which is taken on the way in place of reading the file again."""
     with ThreadPoolExecutor(1) as helper, path.open("wb") as file:
-        content.write(cast(IO[bytes], target := _Hashing(file, isinstance(path, Path), helper)))
+        content.write(cast(IO[bytes], target := _Hashing(file, path, helper)))
         target.hashed.result()
         return target.hash.hexdigest()

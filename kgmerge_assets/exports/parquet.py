@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
@@ -11,11 +11,10 @@ from thrift.protocol.TCompactProtocol import TCompactProtocol
 from thrift.Thrift import TType
 from thrift.transport.TTransport import TMemoryBuffer
 
-from kgmerge_assets.store.paths import AnyPath
+from kgmerge_assets.store.paths import AnyPath, read_blocks
 
 _MAGIC = b"PAR1"
 _TAIL = struct.Struct("<I4s")
-_BLOCK = 1 << 20
 _SCALARS = {
     TType.BOOL: "Bool",
     TType.BYTE: "Byte",
@@ -56,7 +55,7 @@ class JoinedParquet:
         lengths, footer = self._layout
         target.write(_MAGIC)
         for path, length in zip(self.files, lengths, strict=True):
-            target.writelines(_body(path, length))
+            target.writelines(read_blocks(path, len(_MAGIC), len(_MAGIC) + length))
         target.write(footer)
 
     @cached_property
@@ -72,13 +71,6 @@ class JoinedParquet:
         whole = footers[0] | {_FILE_ROWS: rows, _FILE_GROUPS: _Value(TType.LIST, groups, TType.STRUCT)}
         _write(TCompactProtocol(buffer := TMemoryBuffer()), _Value(TType.STRUCT, whole))
         return list(lengths), buffer.getvalue() + _TAIL.pack(len(buffer.getvalue()), _MAGIC)
-
-
-def _body(path: AnyPath, length: int) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        file.seek(len(_MAGIC))
-        for done in range(0, length, _BLOCK):
-            yield file.read(min(_BLOCK, length - done))
 
 
 def _footer(path: AnyPath) -> tuple[int, dict[int, _Value]]:

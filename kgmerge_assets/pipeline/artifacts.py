@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from kgmerge_assets.exports import neo4j
-from kgmerge_assets.exports.assembly import Archive, Content, Copied, Joined, Member, write_file
+from kgmerge_assets.exports.assembly import Archive, Content, Copied, Joined, Member, Unpacked, write_file
 from kgmerge_assets.exports.catalog import KGX_FORMATS, LINE_FORMATS
 from kgmerge_assets.exports.meta_kg import meta_knowledge_graph
 from kgmerge_assets.pipeline.build import Build
@@ -125,6 +125,7 @@ class _WholeFile:
     def share_artifacts(self) -> Iterator[Artifact]:
         for name, share in self.shares.items():
             path = self.build.project.layout.exports / "sources" / f"{name}_{self.ending}"
-            yield copy_of(
-                self.build, share.folder / self.file, path, share.files_digest(self.file), share.summary.rows[self.kind]
+            write = _written(
+                self.build, (Unpacked if self.format_name in LINE_FORMATS else Copied)(share.folder / self.file)
             )
+            yield Artifact(path, share.files_digest(self.file), share.summary.rows[self.kind], write)

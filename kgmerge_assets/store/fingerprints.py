@@ -6,16 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
 
 import xxhash
 from pydantic_core import to_json
 
-from kgmerge_assets.store.paths import AnyPath
+from kgmerge_assets.store.paths import AnyPath, read_blocks
 from kgmerge_assets.store.remote import Remote, Version
 
 # A file changed this recently could change again without its time stamps showing it.
 _SETTLED_AFTER_NS = 2_000_000_000
+# Beside a thread that runs Python, each block must wait for the interpreter's lock.
+_HASHED_AT_ONCE = 4 << 20
 
 
 def digest(value: object) -> str:
@@ -46,8 +47,10 @@ def is_settled(path: Path) -> bool:
 
 
 def checksum(path: AnyPath, algorithm: str) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(cast(Any, file), xxhash.xxh3_128 if algorithm == "xxh3" else algorithm).hexdigest()
+    found = xxhash.xxh3_128() if algorithm == "xxh3" else hashlib.new(algorithm)
+    for block in read_blocks(path, size=_HASHED_AT_ONCE):
+        found.update(block)
+    return found.hexdigest()
 
 
 def digest_of_files(files: Iterable[AnyPath]) -> str:

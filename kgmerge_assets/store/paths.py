@@ -1,6 +1,8 @@
 """What is done to a file or folder alike on disk and at a URL."""
 
+import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
 AnyPath: TypeAlias = Path | Remote
 P = TypeVar("P", Path, Remote, AnyPath)
+BLOCK_BYTES = 1 << 20
 
 
 def files_under(path: P) -> list[P]:
@@ -41,6 +44,25 @@ def read_parquet(table: AnyPath) -> "pa.Table":
 
 def size_of(file: AnyPath) -> int:
     return file.size() if isinstance(file, Remote) else file.stat().st_size
+
+
+def read_blocks(path: AnyPath, start: int = 0, end: int = sys.maxsize, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    """A file's bytes between two offsets."""
+    with path.open("rb") as file:
+        file.seek(start)
+        while block := file.read(min(size, end - start)):
+            start += len(block)
+            yield block
+
+
+def release_pages(path: AnyPath) -> None:
+    """Let the system reuse the memory that caches a file. What is not yet on disk stays, and starts on its way there.
+
+    A virtual machine pays several times more for memory that it has not used lately.
+    """
+    if isinstance(path, Path) and hasattr(os, "posix_fadvise"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def remove(path: AnyPath) -> None:

@@ -4,6 +4,7 @@ Each job generates a graph, alternates whole-process runs, and checks kgmerge's 
 """
 
 import argparse
+import compileall
 import shutil
 import subprocess
 import sys
@@ -133,6 +134,8 @@ def main():
     if not (peers / "bin/koza").exists():
         venv.create(peers, with_pip=True)
         subprocess.run([peers / "bin/pip", "install", "-q", *PEERS], check=True)
+    # pip has compiled the peers. In a checkout, PYTHONDONTWRITEBYTECODE would have each run compile kgmerge anew.
+    compileall.compile_dir(Path(__file__).parents[2] / "kgmerge_assets", quiet=1)
 
     print("| Job | kgmerge | Peer | Ratio | kgmerge's peak | Peer's peak |\n|---|---|---|---|---|---|")
     if given.graph:
