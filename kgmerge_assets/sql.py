@@ -135,6 +135,11 @@ def _if_several(stored_list: str, array: str) -> str:
     return case([(f"contains({stored_list}, {SEPARATOR})", stored(array))], stored_list)
 
 
+def hashed(*values: str) -> str:
+    """A number that stands for some values. A bare `hash` of text is quicker, but only fit to find rows to compare."""
+    return f"hash({', '.join(f'firm({value})' for value in values)})"
+
+
 def any_of(conditions: Iterable[str]) -> str:
     return f"({' or '.join(conditions) or 'false'})"
 

@@ -21,7 +21,7 @@ Span = tuple[int, int]
 class Engine(Protocol):
     """Runs queries written in DuckDB's dialect, in the forms that `sql.py` shows. Safe to call from several threads.
 
-    A *relation* is text that can follow `from`. Beside standard functions, queries may call `hash(...)`, whose
+    A *relation* is text that can follow `from`. Beside standard functions, queries may use `sql.hashed`, whose
     values differ between engines, and `first_of_each(array)`, which drops a stored list's repeated items.
     `len` measures a list, and `length` a text.
     """

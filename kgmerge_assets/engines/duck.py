@@ -31,10 +31,14 @@ _REUSED_BYTES = 384 << 20
 _MANY_ROWS = 2_000_000
 
 # Looking each item up is quadratic, and sorting takes 500 bytes an item. So long lists go through Python.
+# DuckDB's hash takes text in words of eight bytes, and changes to the last bytes of two words often cancel out.
+# So `firm` also hashes the text moved by half a word.
 _MACROS = f"""
 create macro first_of_each(xs) as case
     when len(xs) <= 100 then list_filter(xs, lambda x, i: list_position(xs, x) = i)
     else {sql.items(f"distinct_items({sql.stored('xs')})")} end;
+create macro firm_text(x) as hash(x, concat('....', x));
+create macro firm(x text) as firm_text(x), (xs text[]) as list_transform(xs, lambda x: firm_text(x)), (x) as x;
 """
 
 

@@ -20,7 +20,7 @@ _TRUE = ("true", "t", "yes", "1", "not")
 
 def hashed(values: Iterable[str]) -> str:
     """A 64-bit hash of texts. Nulls are spelt out, since Spark's hash skips them."""
-    return f"""hash({", ".join(f"coalesce({value}, '')" for value in values)})"""
+    return sql.hashed(*(f"coalesce({value}, '')" for value in values))
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Content:
             as_it_stands = column.is_list and all(each.is_list for each in self.types[name])
             # The place tells which values are null, where a hash skips those.
             parts += [str(place), rows.items(name) if as_it_stands else self._normal(name, rows.value(name))]
-        return f"hash({', '.join(parts)})"
+        return sql.hashed(*parts)
 
     def whole(self) -> str:
         """A hash of all that a comparable row says."""

@@ -94,7 +94,7 @@ def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, fold
     return IdMap(
         spelling,
         mappings,
-        engine.rows(f"select {digest_of('object_id, subject_id')} from {stored}")[0][0],
+        engine.rows(f"select {digest_of('object_id', 'subject_id')} from {stored}")[0][0],
         conflicts,
         store(engine, tables.labels(labels, stored), folder, "labels") if labels else None,
         done.unused | repeats,

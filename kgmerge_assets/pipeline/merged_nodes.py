@@ -100,8 +100,8 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
         stored = {name: store_shared(engine, query, folder, name) for name, query in tables.items()}
     ids = _known_ids(stored["nodes"].relation(engine, folder), stored["filtered"], build, folder)
     has_patterns = any(rule.drop_patterns for rule in build.settings.early_filters)
-    read = f"id, __rule{', category' if has_patterns else ''}"
-    [(ids_digest,)] = engine.rows(f"select {digest_of(read)} from ({ids}) as t")
+    read = ["id", "__rule", *(["category"] if has_patterns else [])]
+    [(ids_digest,)] = engine.rows(f"select {digest_of(*read)} from ({ids}) as t")
     return MergedNodes(columns, stored["nodes"], stored["duplicates"], stored["filtered"], ids_digest, resolution)
 
 

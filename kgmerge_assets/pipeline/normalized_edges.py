@@ -76,8 +76,9 @@ def _counted(build: Build, summary: NormalizedEdges, links: str) -> NormalizedEd
     """The summary with what its rewritten ends tell. They and the wide rows decide all else in the links."""
     assert summary.links
     bounds = ", ".join(f"was_{end}, min(new_{end}), max(new_{end})" for end in ENDS)
+    changes = digest_of("_row", "new_subject", "new_object")
     found = build.engine.rows(f"""
-        select count(*), count(case when is_new_loop then 1 end), {digest_of("_row, new_subject, new_object")}, {bounds}
+        select count(*), count(case when is_new_loop then 1 end), {changes}, {bounds}
         from ({endpoints.changed(f"select * from {links}")}) as t group by was_subject, was_object order by 4, 7""")
     ends, ranges = Counter[str](), {}
     for place, end in enumerate(ENDS, 1):

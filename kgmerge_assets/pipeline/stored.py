@@ -40,9 +40,11 @@ class SharedTable(Table):
         return int(self.shares.get(source, "0").partition("-")[0])
 
 
-def digest_of(columns: str = "*columns(*)") -> str:
-    """Aggregate: a digest of rows. The outer hash keeps values that swap places between rows from cancelling out."""
-    return f"concat(count(*), '-', sum(cast(hash(hash({columns})) as decimal(38, 0))))"
+def digest_of(*columns: str) -> str:
+    """Aggregate: a digest of these columns of the rows, or of all."""
+    row = sql.hashed(*columns) if columns else "hash(unpack(firm(columns(*))))"
+    # The outer hash keeps values that swap places between rows from cancelling out.
+    return f"concat(count(*), '-', sum(cast(hash({row}) as decimal(38, 0))))"
 
 
 def store(engine: Engine, query: str, folder: AnyPath, name: str) -> Table:

@@ -22,8 +22,8 @@ class Statements:
     def __init__(self, graph: Graph, hashes: str, size: int, space: Workspace) -> None:
         self.graph, self.engine, self.size, self.space = graph, graph.build.engine, size, space
         self.hashes = f"""
-            select __rank, id, negated, hash(subject, predicate, object) as triple,
-                hash(subject, predicate, object, context) as statement
+            select __rank, id, negated, {sql.hashed(*TRIPLE)} as triple,
+                {sql.hashed(*TRIPLE, "context")} as statement
             from ({hashes}) as t"""
 
     def _repeated(self, column: str) -> str:

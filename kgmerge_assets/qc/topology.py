@@ -29,7 +29,7 @@ class Topology:
         self.kinds = space.keep(numbered(f"select distinct category, deprecated from ({described}) as t"))
         self.nodes = space.keep(
             numbered(f"""
-                select t.id, hash(t.id) as hashed, t.name, k.n as kind from ({described}) as t
+                select t.id, {sql.hashed("t.id")} as hashed, t.name, k.n as kind from ({described}) as t
                 left join {self.kinds} as k on k.category = t.category and k.deprecated = t.deprecated""")
         )
         [(self.size, distinct)] = self.engine.rows(f"select count(*), count(distinct hashed) from {self.nodes}")
@@ -39,7 +39,7 @@ class Topology:
         ends = first if self.has_twins else self.nodes
         self.links = space.keep(f"""
             select cast({PLACE} as integer) as source, s.n as a, o.n as b,
-                s.kind as a_kind, o.kind as b_kind, hash(l.predicate) as predicate
+                s.kind as a_kind, o.kind as b_kind, {sql.hashed("l.predicate")} as predicate
             from ({hashes}) as l
             left join {ends} as s on s.hashed = l.subject left join {ends} as o on o.hashed = l.object""")
 
@@ -76,7 +76,7 @@ class Topology:
                 s.deprecated or o.deprecated as deprecated
             from (select source, a_kind, predicate, b_kind, count(*) as n from {self.links} group by 1, 2, 3, 4) as t
             left join {self.kinds} as s on s.n = t.a_kind left join {self.kinds} as o on o.n = t.b_kind
-            left join ({names}) as p on hash(p.predicate) = t.predicate"""
+            left join ({names}) as p on {sql.hashed("p.predicate")} = t.predicate"""
 
     def _degrees(self) -> str:
         ends = f"select a as n from {self.links} union all select b from {self.links}"

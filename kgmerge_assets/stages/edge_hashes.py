@@ -20,10 +20,10 @@ def edge_hashes(edges: Rows, **others: str) -> str:
     negated = is_negated(edges)
     values = {
         "id": hashed_id(edges.value("id", "t")),
-        "subject": "hash(t.subject)",
+        "subject": sql.hashed("t.subject"),
         "predicate": "t.predicate",
-        "object": "hash(t.object)",
-        "context": f"hash({edges.value('primary_knowledge_source')}, {qualified}, {negated})",
+        "object": sql.hashed("t.object"),
+        "context": sql.hashed(edges.value("primary_knowledge_source"), qualified, negated),
         "negated": negated,
     }
     return f"select _row, {sql.select_list(values | others)} from ({edges.query}) as t"
@@ -34,6 +34,7 @@ def is_negated(edges: Rows) -> str:
 
 
 def hashed_id(identifier: str) -> str:
+    """Ids with one hash are compared, so the quick hash will do."""
     return f"case when {identifier} is not null then hash({identifier}) end"
 
 

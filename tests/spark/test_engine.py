@@ -53,7 +53,8 @@ QUERIES = [
     "select regexp_replace('a1b2', '([0-9])', '$\\1', 'g')",
     f"select {sql.holds_numbers(LONG_LIST)}, {sql.holds_numbers(sql.text('1 x'))}",
     "select hash('a', null) = hash(null, 'a'), least(hash(1), hash(2), hash(3), hash(4)) >= 0",
-    "select count(distinct hash(*columns(*))) from (values ('a', null), (null, 'a'), ('a', null)) as t(x, y)",
+    "select count(distinct hash(unpack(firm(columns(*))))) "
+    "from (values ('a', null), (null, 'a'), ('a', null)) as t(x, y)",
     "select cast(['1', '2'] as bigint[]), cast('{}' as json), cast('-inf' as double), try_cast('x' as double)",
     sql.empty({"a": "text[]", "b": "json"}),
 ]

@@ -46,6 +46,8 @@ def _same(name: str) -> Callable[..., str]:
 
 FUNCTIONS: dict[str, Callable[..., str]] = {
     "hash": _hash,
+    "firm": lambda value: value,
+    "unpack": lambda columns: columns,
     "to_json": _to_json,
     "concat": lambda *values: f"concat_ws('', {_texts(values)})",
     "concat_ws": lambda separator, *values: f"concat_ws({separator}, {_texts(values)})",
