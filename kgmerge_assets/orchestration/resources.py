@@ -9,6 +9,7 @@ import dagster as dg
 from dagster_duckdb import DuckDBResource
 
 from kgmerge_assets.errors import KgmergeError, UsageError, explained
+from kgmerge_assets.orchestration.event_log import kept_open
 from kgmerge_assets.orchestration.graph_plan import PARTITION, RANGE_END, RANGE_START, GraphPlan
 from kgmerge_assets.pipeline.build import Build, Key
 from kgmerge_assets.pipeline.catalog import PER_SOURCE
@@ -125,6 +126,8 @@ def build_resources(plan: GraphPlan, watcher: Watcher) -> dict[str, object]:
                 opened = open_build(project, force=context.resource_config["force"], connect=connect, on_wait=wait)
                 build = watcher.build = stack.enter_context(opened)
             build.on_start = watcher.starts
+            if context.instance and context.run:
+                stack.enter_context(kept_open(context.instance, context.run.run_id))
             yield Run(plan, watcher, build)
 
     database = DuckDBResource(database=":memory:", connection_config=duckdb_config(plan.project))
