@@ -150,15 +150,22 @@ class DuckEngine:
 
     def run_all(self, tasks: Sequence[Task[T]]) -> list[T]:
         sizes = [task.size for task in tasks]
-        [(threads, memory)] = self.rows(
-            "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
-        )
-        if sum(sizes) >= _MANY_ROWS and memory >= 8 * _REUSED_BYTES:
-            self.rows(f"set block_allocator_memory = '{_REUSED_BYTES}B'")
+        if sum(sizes) >= _MANY_ROWS:
+            self._reuse_blocks()
+        [(threads,)] = self.rows("select current_setting('threads')")
         # A query does a sixth less work on one thread, which pays if there are enough others to fill the cores.
         fills_cores = 0 < max(sizes, default=0) * threads <= sum(sizes) * _UNEVEN
         with self._one_thread_each(threads) if fills_cores and 1 < threads <= workers() else nullcontext():
             return largest_first(tasks, min(threads, workers()))
+
+    def _reuse_blocks(self) -> None:
+        """Only the first large step sets this. DuckDB then keeps the memory to the end."""
+        sizes = (
+            f"parse_formatted_bytes(current_setting('{name}'))" for name in ("block_allocator_memory", "memory_limit")
+        )
+        [(reused, limit)] = self.rows(f"select {', '.join(sizes)}")
+        if not reused and limit >= 8 * _REUSED_BYTES:
+            self.rows(f"set block_allocator_memory = '{_REUSED_BYTES}B'")
 
     @contextmanager
     def _one_thread_each(self, threads: int) -> Iterator[None]:

@@ -26,13 +26,12 @@ _MOST_REPLACED = 1 / 3
 class Piece:
     """Rows that are replaced together. `rows` may be an estimate.
 
-    `split` gives the same rows as `queries`, in queries of about so many rows each.
+    `queries` gives them, in so many stretches if it can.
     """
 
     digest: str
     rows: int
-    queries: Callable[[], Sequence[str]]
-    split: Callable[[int], Sequence[str]] | None = None
+    queries: Callable[[int], Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def write_database(
     opening = f"attach {sql.text(str(path))} as release (storage_version {sql.text(STORAGE_VERSION)})"
     # Unlike detaching, a checkpoint reports a full disk.
     closing = "checkpoint release; detach release"
-    inserts: list[tuple[int, str]] = []
+    inserts: list[Task[object]] = []
     cursor = engine.cursor
     cursor.execute(opening)
     for table in tables:
@@ -96,12 +95,13 @@ def write_database(
             cursor.execute(f"delete from {target} where {sql.one_of(sql.name(table.source_column), outdated)}")
         present = held.pieces.get(table.name, {}).keys() - outdated.keys()
         missing = [piece for key, piece in table.pieces.items() if key not in present]
-        inserts += _inserts(target, missing, max(_COLUMNS_AT_ONCE // len(cursor.table(target).columns), 2))
+        for size, queries in _batches(missing, max(_COLUMNS_AT_ONCE // len(cursor.table(target).columns), 2)):
+            inserts.append(Task(size, partial(engine.rows, f"insert into {target} from ({sql.union(queries)})")))
     for number, statements in enumerate(_rounds(inserts)):
         if number:
             # DuckDB keeps what it has written in memory for as long as the file is open.
             cursor.execute(f"{closing}; {opening}")
-        engine.run_all([Task(rows, partial(engine.rows, statement)) for rows, statement in statements])
+        engine.run_all(statements)
     counts = sql.union(
         f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
     )
@@ -122,31 +122,28 @@ def _column_definitions(cursor: duckdb.DuckDBPyConnection, table: ReleaseTable) 
     )
 
 
-def _inserts(target: str, pieces: Sequence[Piece], most_queries: int) -> Iterator[tuple[int, str]]:
-    """Statements, each with about how many rows it writes."""
+def _batches(pieces: Sequence[Piece], most_queries: int) -> Iterator[tuple[int, list[str]]]:
+    """The queries of each statement, with about how many rows they give."""
     batch: list[str] = []
     rows = 0
     for piece in pieces:
-        queries = piece.split(_STATEMENT_ROWS) if piece.split else piece.queries()
+        queries = piece.queries(piece.rows // _STATEMENT_ROWS + 1)
         for query in queries:
-            if rows + piece.rows // len(queries) > _STATEMENT_ROWS or len(batch) == most_queries:
-                yield from _insert(target, batch, rows)
+            if batch and (rows + piece.rows // len(queries) > _STATEMENT_ROWS or len(batch) == most_queries):
+                yield rows, batch
                 batch, rows = [], 0
             batch.append(query)
             rows += piece.rows // len(queries)
-    yield from _insert(target, batch, rows)
+    if batch:
+        yield rows, batch
 
 
-def _insert(target: str, queries: Sequence[str], rows: int) -> list[tuple[int, str]]:
-    return [(rows, f"insert into {target} from ({sql.union(queries)})")] if queries else []
-
-
-def _rounds(inserts: Sequence[tuple[int, str]]) -> list[list[tuple[int, str]]]:
+def _rounds(inserts: Sequence[Task[object]]) -> list[list[Task[object]]]:
     """The statements dealt into rounds of about equal size."""
-    sizes = [0] * (sum(rows for rows, _ in inserts) // _ROUND_ROWS + 1)
-    rounds: list[list[tuple[int, str]]] = [[] for _ in sizes]
-    for rows, statement in sorted(inserts, key=lambda each: -each[0]):
+    sizes = [0] * (sum(each.size for each in inserts) // _ROUND_ROWS + 1)
+    rounds: list[list[Task[object]]] = [[] for _ in sizes]
+    for insert in sorted(inserts, key=lambda each: -each.size):
         smallest = sizes.index(min(sizes))
-        sizes[smallest] += rows
-        rounds[smallest].append((rows, statement))
+        sizes[smallest] += insert.size
+        rounds[smallest].append(insert)
     return [each for each in rounds if each]

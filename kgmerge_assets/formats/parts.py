@@ -47,7 +47,7 @@ class PartWriter:
         self._folder, self._prefix = folder, prefix
         self._columns = columns or {}
         self._last_added: Mapping[str, Column] = {}
-        self._constants: list[dict[str, str]] = []
+        self._constants: dict[str, str] = {}
         self._parts: list[Part] = []
         self._writes: deque[Future[None]] = deque()
         self._waiting: list[Rows] = []
@@ -70,8 +70,10 @@ class PartWriter:
             while len(self._writes) >= (1 if cores() < 6 else 2):
                 self._writes.popleft().result()
             self._writes.append(pool().submit(_write, *self._take()))
+        self._constants = (
+            common([self._constants, rows.constants()]) if self._waiting or self._parts else rows.constants()
+        )
         self._waiting.append(rows)
-        self._constants = [common([*self._constants, rows.constants()])]
         self._names.update(rows.cells)
         self._rows += len(rows.rows)
         self._bytes += sum(each.nbytes for each in rows.cells.values())
@@ -81,7 +83,7 @@ class PartWriter:
             _write(*self._take())
         while self._writes:
             self._writes.popleft().result()
-        return Dataset(tuple(self._parts), self._columns, common(self._constants))
+        return Dataset(tuple(self._parts), self._columns, self._constants)
 
     def _take(self) -> tuple[AnyPath, Sequence[Rows], Sequence[str]]:
         blocks, name = self._waiting, f"{self._prefix}-{len(self._parts) + 1:05}.parquet"

@@ -7,12 +7,12 @@ import pyarrow.compute as pc
 from kgmerge_assets.formats import arrays, naming
 from kgmerge_assets.formats.block import Block
 from kgmerge_assets.formats.contract import Target
-from kgmerge_assets.formats.shaping import PRIMARY, Field, is_awkward
+from kgmerge_assets.formats.shaping import NESTED_SOURCES, PRIMARY, Field, is_awkward
 from kgmerge_assets.schema import ITEM_SEPARATOR, Column
 
 
 def add(fields: dict[str, Field], block: Block, target: Target) -> None:
-    if target.kind == "edges" and "sources" in fields:
+    if target.kind == "edges" and NESTED_SOURCES in fields:
         _add_primary_source(fields)
     provided = fields.get("provided_by")
     name = arrays.texts([target.source])
@@ -30,7 +30,7 @@ def add(fields: dict[str, Field], block: Block, target: Target) -> None:
 
 
 def _add_primary_source(fields: dict[str, Field]) -> None:
-    sources = fields["sources"].text
+    sources = fields[NESTED_SOURCES].text
     own = fields.get(PRIMARY, Field(pa.nulls(len(sources), pa.string()), Column("none")))
     if not own.text.null_count or not arrays.holds(sources, "{"):
         return

@@ -13,12 +13,13 @@ from kgmerge_assets.formats.columns import Heading
 from kgmerge_assets.formats.contract import Target
 from kgmerge_assets.formats.values import Stored
 from kgmerge_assets.project.reading import ReadOptions
-from kgmerge_assets.schema import ITEM_SEPARATOR, REQUIRED, Column, ItemType
+from kgmerge_assets.schema import ID_COLUMNS, ITEM_SEPARATOR, REQUIRED, Column, ItemType
 
 PRIMARY = "primary_knowledge_source"
+NESTED_SOURCES = "sources"
 _IDENTIFIERS = ("id", "subject", "predicate", "object")
 # The steps after shaping look at each value of these.
-_READ_AGAIN = ("id", "subject", "object", "sources")
+_READ_AGAIN = (*ID_COLUMNS["nodes"], *ID_COLUMNS["edges"], NESTED_SOURCES)
 _TRIMMED = (*_IDENTIFIERS, "original_subject", "original_object", "original_id", PRIMARY)
 
 

@@ -124,7 +124,7 @@ class Stage(Generic[S]):
     plan: Callable[[Build, str], Recipe[S]]
 
     def __call__(self, build: Build, partition: str = WHOLE) -> Output[S]:
-        if task := self._look(build, partition):
+        if (self.name, partition) not in build.outputs and (task := self._look(build, partition)):
             task.run()
         if isinstance(output := build.outputs[self.name, partition], KgmergeError):
             raise output
@@ -133,9 +133,9 @@ class Stage(Generic[S]):
     def each(self, build: Build, partitions: Iterable[str] | None = None) -> dict[str, Output[S]]:
         """The outputs of all sources, or of some partitions. One's failure stops no other, and all are named."""
         names = list(build.project.sources if partitions is None else partitions)
-        if unknown := [name for name in names if (self.name, name) not in build.outputs]:
-            tasks = all_of(partial(self._look, build), unknown, build.engine.spread)
-            build.engine.run_all(list(filter(None, tasks)))
+        unknown = [name for name in names if (self.name, name) not in build.outputs]
+        if tasks := list(filter(None, all_of(partial(self._look, build), unknown, build.engine.spread))):
+            build.engine.run_all(tasks)
             return_freed_memory()
         if errors := [each for name in names if isinstance(each := build.outputs[self.name, name], KgmergeError)]:
             raise errors[0] if build.only_look else combined(errors)

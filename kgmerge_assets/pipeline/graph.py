@@ -1,5 +1,6 @@
 """The finished graph as queries over the stages' outputs. QC, the exports and the database all read it here."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -113,10 +114,10 @@ class Graph:
             hashes = sql.union([hashes, f"select __rank, {sql.names(HASH_COLUMNS)} from {kept}"])
         return renamed(hashes, with_ranks(self.relation(edges.new_ids), ranks)) if edges.new_ids.rows else hashes
 
-    def spans(self, source: str, kind: Kind, most_rows: int = 0) -> list[Span]:
-        """Stretches of `_row` that cover a share. Each is one parsed part, or as many as have about `most_rows`."""
+    def spans(self, source: str, kind: Kind, most: int = 0) -> list[Span]:
+        """Stretches of `_row` that cover a share. There is one for each parsed part, or at `most` so many."""
         parts = joined(self.build, source, kind).ingested.accepted.parts
-        step = max(round(most_rows / max((part.rows for part in parts), default=1)), 1)
+        step = max(math.ceil(len(parts) / most), 1) if most else 1
         ends = [parts[at : at + step][-1].last_row for at in range(0, len(parts), step)]
         starts = [-(1 << ROW_BITS), *(end + 1 for end in ends)]
         return list(zip(starts, ends or [0], strict=False))

@@ -67,7 +67,11 @@ def merged_edges(build: Build) -> Recipe[MergedEdges]:
         with Workspace(build.engine) as space:
             return _Merge(build, sources, folder, space).run()
 
-    return Recipe(needs, make)
+    return Recipe(needs, make, size=_size(build, sources))
+
+
+def _size(build: Build, sources: list[str]) -> int:
+    return sum(joined(build, name, "edges").ingested.accepted.rows for name in sources)
 
 
 def mergeable(edges: ChosenEdges) -> Rows:
@@ -85,7 +89,7 @@ class _Merge:
         self.edges = {name: kept_edges(build, name) for name in sources}
         # Pruned edges are among these: leaving them out would cost more than the few candidates that they add.
         self.hashes = stacked_hashes(space, [ChosenEdges(build, name) for name in sources])
-        self.size = sum(joined(build, name, "edges").ingested.accepted.rows for name in sources)
+        self.size = _size(build, sources)
         self.collapse = self.settings.edge_merge.key == "triple"
         added = {ALL_KNOWLEDGE_SOURCES: Column(is_list=True, awkward=True)} if self.collapse else {}
         self.columns = {name: each for name, each in unify([edge_columns(build), added]).items() if each.item != "none"}

@@ -47,7 +47,7 @@ class TableParts:
     def staged(self, build: Build) -> ReleaseTable:
         """The table as DuckDB reads it from the staged parts."""
 
-        def queries(parts: Sequence[Artifact]) -> list[str]:
+        def queries(parts: Sequence[Artifact], _: int = 1) -> list[str]:
             paths = [_on_this_machine(build, each.path) for each in parts]
             return [f"select * from {build.engine.local.scan(paths)}"] if paths else []
 
@@ -72,8 +72,7 @@ def table_parts(build: Build, tables: Sequence[ReleaseTable], published: Publish
 
     def of_piece(work: tuple[ReleaseTable, str]) -> list[Artifact]:
         table, key = work
-        piece = table.pieces[key]
-        return [each for each in _parts(build, table, key, piece.digest, piece.queries, published) if each.rows]
+        return [each for each in _parts(build, table, key, table.pieces[key], published) if each.rows]
 
     work = [(table, key) for table in tables for key in table.pieces]
     written = iter(all_of(of_piece, work, build.engine.spread or 1))
@@ -81,20 +80,23 @@ def table_parts(build: Build, tables: Sequence[ReleaseTable], published: Publish
     for table in tables:
         pieces = {key: next(written) for key in table.pieces}
         if not any(pieces.values()):
-            pieces["/empty"] = list(_parts(build, table, "", "", [table.empty].copy, published))
+            pieces["/empty"] = _empty_part(build, table, published)
         found.append(TableParts(table, pieces))
     return found
 
 
-def _parts(
-    build: Build, table: ReleaseTable, key: str, rows: str, queries: Callable[[], Sequence[str]], published: Published
-) -> Iterator[Artifact]:
+def _empty_part(build: Build, table: ReleaseTable, published: Published) -> list[Artifact]:
+    return list(_parts(build, table, "", Piece("", 0, lambda _: [table.empty]), published))
+
+
+def _parts(build: Build, table: ReleaseTable, key: str, piece: Piece, published: Published) -> Iterator[Artifact]:
     import pyarrow.parquet as pq
 
-    content = digest([build.settings.engine.kind, table.name, table.empty if table.source_column else None, key, rows])
+    columns = table.empty if table.source_column else None
+    content = digest([build.settings.engine.kind, table.name, columns, key, piece.digest])
     if places := published(content):
         files = list(map(build.destination.published, places))
-    elif listed := queries():
+    elif listed := piece.queries(1):
         # The empty query goes first, so that every part has the table's own names and types.
         query = sql.union([table.empty, *(each for each in listed if each != table.empty)])
         files = build.engine.write_parts(query, shared_scratch(build.project.layout) / f"table-{content}")

@@ -30,7 +30,7 @@ def release_tables(build: Build) -> list[ReleaseTable]:
     tables = [_row_table(graph, table, rows) for table in ROW_TABLES]
     for name, table in {"mappings": ids.summary.mappings, "mapping_conflicts": ids.summary.conflicts}.items():
         query = f"select * from {table.relation(build.engine, ids.folder)}"
-        tables.append(ReleaseTable(name, f"{query} where false", {"": Piece(table.digest, table.rows, [query].copy)}))
+        tables.append(_one_piece(name, f"{query} where false", query, table.digest, table.rows))
     ledger_columns = {each.name: "bigint" if each.type is int else "text" for each in fields(LedgerRow)}
     facts = {
         "format_version": str(FORMAT_VERSION),
@@ -52,10 +52,10 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
     columns = graph.columns[table.kind]
     sizes = {row.source: getattr(row, table.outcome) for row in rows if row.kind == table.kind}
 
-    def queries(source: str, most_rows: int | None = None) -> list[str]:
+    def queries(source: str, stretches: int) -> list[str]:
         found = list(table_rows(graph, table.name, source))
-        if most_rows and table.name == "edges" and sizes.get(source, 0) > most_rows:
-            spans = graph.spans(source, table.kind, most_rows)
+        if stretches > 1:
+            spans = graph.spans(source, table.kind, stretches)
             found = [each.where(f"_row between {first} and {last}") for each in found for first, last in spans]
         line = sql.case([("_row >= 0", sql.LINE)], "null")
         bookkeeping = {"_source": sql.text(source), "_file": "_file", "_line": line} | {
@@ -64,8 +64,7 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
         return [typed_query(each, columns, **bookkeeping) for each in found]
 
     def piece(source: str) -> Piece:
-        own = partial(queries, source)
-        return Piece(graph.share_digest(source, table.kind), sizes.get(source, 0), own, split=own)
+        return Piece(graph.share_digest(source, table.kind), sizes.get(source, 0), partial(queries, source))
 
     pieces = {
         source: piece(source)
@@ -83,7 +82,7 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
 
 
 def _rejected(build: Build) -> ReleaseTable:
-    def queries(source: str) -> list[str]:
+    def queries(source: str, _: int) -> list[str]:
         return [
             rejected_rows(build, source, kind).select(
                 ["reason", "content"], source=sql.text(source), kind=sql.text(kind), file="_file", line=sql.LINE
@@ -100,5 +99,8 @@ def _rejected(build: Build) -> ReleaseTable:
 
 
 def _listed(name: str, columns: Mapping[str, str], rows: Sequence[Sequence[str | int]]) -> ReleaseTable:
-    queries = [sql.literal_rows(columns, rows)]
-    return ReleaseTable(name, sql.empty(columns), {"": Piece(digest(rows), 0, queries.copy)})
+    return _one_piece(name, sql.empty(columns), sql.literal_rows(columns, rows), digest(rows), 0)
+
+
+def _one_piece(name: str, empty: str, query: str, content: str, rows: int) -> ReleaseTable:
+    return ReleaseTable(name, empty, {"": Piece(content, rows, lambda _: [query])})
