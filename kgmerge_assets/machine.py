@@ -6,17 +6,29 @@ import platform
 from contextlib import suppress
 from functools import cache
 
+DUCKDB_SHARE = 0.8
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 @cache
-def cores() -> int:
-    """DuckDB reads the container's limits, so it is asked."""
+def _allowance() -> tuple[int, int]:
+    """DuckDB reads the container's limits, so it is asked. Its default is a share of the memory."""
     import duckdb
 
     with duckdb.connect() as connection:
-        [(threads,)] = connection.execute("select current_setting('threads')").fetchall()
-    return int(threads)
+        [(threads, limit)] = connection.execute(
+            "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+        ).fetchall()
+    return threads, int(limit / DUCKDB_SHARE)
+
+
+def cores() -> int:
+    return _allowance()[0]
+
+
+def memory() -> int:
+    """In bytes."""
+    return _allowance()[1]
 
 
 @cache

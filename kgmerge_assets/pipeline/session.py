@@ -9,9 +9,11 @@ from typing import Any
 import duckdb
 from filelock import FileLock, Timeout
 
+from kgmerge_assets import machine
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
 from kgmerge_assets.errors import DataError, UsageError
+from kgmerge_assets.parallel import workers
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.project.layout import CACHE
 from kgmerge_assets.project.project import Project
@@ -22,6 +24,8 @@ from kgmerge_assets.store.remote_cache import RemoteCache
 from kgmerge_assets.store.remote_release import RemoteRelease
 
 Connect = Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
+_PYTHON_BYTES = 512 << 20
+_THREAD_BYTES = 256 << 20
 
 
 def duckdb_config(project: Project) -> dict[str, Any]:
@@ -42,6 +46,12 @@ def duckdb_config(project: Project) -> dict[str, Any]:
         # Up to a million numbered nodes are then counted without hashing.
         "perfect_ht_threshold": 20,
     }
+
+
+def default_memory_limit(memory: int, threads: int) -> int:
+    """DuckDB's own default would leave a small container no room for Python and its threads' blocks of rows."""
+    most = int(memory * machine.DUCKDB_SHARE)
+    return min(max(memory - _PYTHON_BYTES - threads * _THREAD_BYTES, most // 2), most)
 
 
 @contextmanager
@@ -67,6 +77,8 @@ def open_build(
         scratch_folder(project.layout).mkdir()
         connection = stack.enter_context(connect() if connect else duckdb.connect(config=duckdb_config(project)))
         stack.callback(connection.close)
+        if not project.settings.engine.memory_limit:
+            connection.execute(f"set memory_limit = '{default_memory_limit(machine.memory(), workers())}B'")
         build = Build(project, _engine(project, DuckEngine(connection), stack), force=force)
         stack.callback(build.checksums.save)
         _join_remotes(build, stack, on_wait)

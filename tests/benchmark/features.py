@@ -33,7 +33,7 @@ PROJECTS = {
         ]
     },
     "a transformer": {"sources": {"assoc00": {"edges": LARGEST[0], "transformer": {"object": "scoring.Scored"}}}},
-    **{f"{name} export": {"exports": {"formats": name}} for name in ("neo4j", "nt", "meta_kg")},
+    **{f"{name} export": {"exports": {"formats": name}} for name in ("jsonl", "parquet", "neo4j", "nt", "meta_kg")},
     "table join": {
         "discover": [],
         "mappings": [],
@@ -85,3 +85,6 @@ def time_features(folder, edges):
         "the table join in pandas": [sys.executable, "-c", PANDAS_JOIN],
     }.items():
         show(name, measure(command, folder).seconds)
+    with (folder / "kgmerge.yaml").open("a") as project:
+        project.write("gates: {drop: 0.5}\n")
+    show("a build that makes only the report anew", measure([kgmerge, "build"], folder).seconds)

@@ -12,13 +12,17 @@ MOST_WORKBOOK_ROWS = 50_000
 def converted(tsv, folder):
     """The files by format. The workbook has only the first rows."""
     folder.mkdir(exist_ok=True)
-    files = {form: folder / f"edges.{form}" for form in ("tsv.gz", "zip", "csv", "json", "duckdb", "xlsx")}
+    files = {
+        form: folder / f"edges.{form}"
+        for form in ("tsv.gz", "zip", "csv", "json", "jsonl", "parquet", "duckdb", "xlsx")
+    }
     files["tsv.gz"].write_bytes(gzip.compress(tsv.read_bytes(), 1))
     with zipfile.ZipFile(files["zip"], "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.write(tsv, "edges.tsv")
     with duckdb.connect(str(files["duckdb"])) as db:
         db.execute("create table edges as from read_csv(?, delim = '\t', all_varchar = true)", [str(tsv)])
-        db.execute("copy edges to ?", [str(files["csv"])])
+        for form in ("csv", "jsonl", "parquet"):
+            db.execute(f"copy edges to ? (format {form})", [str(files[form])])
         db.execute("copy edges to ? (format json, array true)", [str(files["json"])])
         rows = db.table("edges").limit(MOST_WORKBOOK_ROWS)
         book = Workbook(write_only=True)
