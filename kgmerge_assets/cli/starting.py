@@ -5,7 +5,8 @@ import gc
 import os
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from kgmerge_assets.errors import KgmergeError
 from kgmerge_assets.machine import reuse_freed_memory
@@ -27,24 +28,28 @@ def start_build(project: Project, *, force: bool, quiet: bool, progress: bool) -
     reuse_freed_memory()
     # NumPy's threads for linear algebra would spin for a while once it is imported.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
-    imported = threading.Event()
-    hashing = threading.Thread(target=_hash_inputs, args=(project, imported), daemon=True)
-    hashing.start()
+    threading.Thread(target=_hash_inputs, args=(project,), daemon=True).start()
 
     from kgmerge_assets.cli.running import build_and_tell
 
-    imported.set()
     build_and_tell(project, force=force, quiet=quiet, progress=progress)
 
 
-def _hash_inputs(project: Project, stop: threading.Event) -> None:
+@contextmanager
+def _quick_switches() -> Iterator[None]:
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
+
+
+def _hash_inputs(project: Project) -> None:
     checksums = Checksums(project.layout.cache)
     patterns = [each.file for source in project.sources.values() for each in source.locations if not each.url]
     # The build reports whatever is wrong with a file.
-    with suppress(KgmergeError, OSError):
+    with _quick_switches(), suppress(KgmergeError, OSError):
         for pattern in (each for each in patterns if each and not is_remote(each)):
             for label in matches(project.root, pattern, project.layout.is_output):
-                if stop.is_set():
-                    return
                 checksums.of(project.root / label)

@@ -18,7 +18,14 @@ from kgmerge_assets.store.fingerprints import digest
 
 HOST = "127.0.0.1"
 _POLL_SECONDS = 3
-_INSTANCE_SETTINGS = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
+_INSTANCE_SETTINGS = """\
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+run_queue:
+  dequeue_interval_seconds: 1
+"""
 
 
 def serve(project: Project, port: int, tell: Callable[[str], None]) -> int:
