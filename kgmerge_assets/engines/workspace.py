@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import pyarrow as pa
 
 from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.parallel import all_of
+from kgmerge_assets.parallel import Task
 
 
 class Workspace(ExitStack):
@@ -22,7 +23,8 @@ class Workspace(ExitStack):
 
     def keep_all(self, queries: Sequence[str]) -> str:
         """The relation of all their rows. A query is planned on one core, so several small ones are done sooner."""
-        return f"({sql.union(f'select * from {each}' for each in all_of(self.keep, queries, self.engine.spread))})"
+        kept = self.engine.run_all([Task(0, partial(self.keep, query)) for query in queries])
+        return f"({sql.union(f'select * from {each}' for each in kept)})"
 
     def repeated(self, hashes: str, rows: int) -> str:
         return self.enter_context(self.engine.repeated(hashes, rows))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kgmerge_assets import sql
 from kgmerge_assets.exports.database import Piece, ReleaseTable
-from kgmerge_assets.parallel import all_of
+from kgmerge_assets.parallel import Task
 from kgmerge_assets.pipeline.artifacts import Artifact
 from kgmerge_assets.pipeline.build import Build
 from kgmerge_assets.store.cache import folder_name
@@ -70,12 +70,11 @@ def _on_this_machine(build: Build, part: Path) -> Path:
 def table_parts(build: Build, tables: Sequence[ReleaseTable], published: Published) -> list[TableParts]:
     """Write the parts that the last release lacks, ready to be staged."""
 
-    def of_piece(work: tuple[ReleaseTable, str]) -> list[Artifact]:
-        table, key = work
+    def of_piece(table: ReleaseTable, key: str) -> list[Artifact]:
         return [each for each in _parts(build, table, key, table.pieces[key], published) if each.rows]
 
-    work = [(table, key) for table in tables for key in table.pieces]
-    written = iter(all_of(of_piece, work, build.engine.spread or 1))
+    tasks = [Task(piece.rows, partial(of_piece, table, key)) for table in tables for key, piece in table.pieces.items()]
+    written = iter(build.engine.run_all(tasks))
     found = []
     for table in tables:
         pieces = {key: next(written) for key in table.pieces}
