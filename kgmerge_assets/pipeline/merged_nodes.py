@@ -80,7 +80,9 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
     labels = labelled.relation(engine, id_map(build).folder) if labelled else None
     with Workspace(engine) as space:
         rows = _canonical_rows(build, sources, prefixes, columns)
-        rows = Rows(f"select * from {space.keep(rows.query)}", rows.columns)
+        if engine.spread or build.settings.id_columns:
+            # Otherwise reading them again is quicker, since most steps need only their ids.
+            rows = Rows(f"select * from {space.keep(rows.query)}", rows.columns)
         resolution = _resolution(build, rows, labels)
         # A filter by source alone takes that source's rows out before they can add to another's node.
         rows, before = _filter(build, rows, [each for each in rules if filters.is_by_source_alone(each[1])], space)

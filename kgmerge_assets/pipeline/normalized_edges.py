@@ -76,7 +76,7 @@ def _counted(build: Build, summary: NormalizedEdges, links: str) -> NormalizedEd
     """The summary with what its rewritten ends tell. They and the wide rows decide all else in the links."""
     assert summary.links
     bounds = ", ".join(f"was_{end}, min(new_{end}), max(new_{end})" for end in ENDS)
-    changes = digest_of("_row", "new_subject", "new_object")
+    changes = digest_of("_row", *ENDS)
     found = build.engine.rows(f"""
         select count(*), count(case when is_new_loop then 1 end), {changes}, {bounds}
         from ({endpoints.changed(f"select * from {links}")}) as t group by was_subject, was_object order by 4, 7""")
