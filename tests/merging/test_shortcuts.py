@@ -96,7 +96,7 @@ def test_small_blocks_parts_and_statements_give_the_release_that_no_shortcut_giv
         plain = build(tmp_path / "plain", graph_files(), sources=sources)
     monkeypatch.setattr(lines, "BLOCK_BYTES", 1000)
     monkeypatch.setattr(parts, "PART_ROWS", 40)
-    monkeypatch.setattr(database, "_STATEMENT_ROWS", 120)
+    monkeypatch.setattr(database, "_STATEMENT_ROWS", 20)
     monkeypatch.setattr(database, "_ROUND_ROWS", 200)
     cut = build(tmp_path / "cut", graph_files(), sources=sources)
     expected, found = (tables_of(each.layout.database) for each in (plain, cut))
