@@ -125,7 +125,6 @@ class _WholeFile:
     def share_artifacts(self) -> Iterator[Artifact]:
         for name, share in self.shares.items():
             path = self.build.project.layout.exports / "sources" / f"{name}_{self.ending}"
-            write = _written(
-                self.build, (Unpacked if self.format_name in LINE_FORMATS else Copied)(share.folder / self.file)
-            )
+            file = share.folder / self.file
+            write = _written(self.build, Unpacked(file) if self.format_name in LINE_FORMATS else Copied(file))
             yield Artifact(path, share.files_digest(self.file), share.summary.rows[self.kind], write)

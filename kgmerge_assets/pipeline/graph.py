@@ -115,7 +115,7 @@ class Graph:
         return renamed(hashes, with_ranks(self.relation(edges.new_ids), ranks)) if edges.new_ids.rows else hashes
 
     def spans(self, source: str, kind: Kind, most: int = 0) -> list[Span]:
-        """Stretches of `_row` that cover a share. There is one for each parsed part, or at `most` so many."""
+        """Stretches of `_row` that cover a share. Each is one parsed part, or several to keep them to `most`."""
         parts = joined(self.build, source, kind).ingested.accepted.parts
         step = max(math.ceil(len(parts) / most), 1) if most else 1
         ends = [parts[at : at + step][-1].last_row for at in range(0, len(parts), step)]

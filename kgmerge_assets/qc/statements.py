@@ -7,6 +7,7 @@ from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.pipeline.chosen_edges import ChosenEdges, by_source
 from kgmerge_assets.pipeline.graph import Graph
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Listing, Tally, collect, counted
+from kgmerge_assets.stages.edge_hashes import hashed_id
 from kgmerge_assets.stages.edge_key import EdgeKey, is_in_statement
 from kgmerge_assets.stages.endpoints import TRIPLE
 from kgmerge_assets.stages.rows import Rows, stacked, unranked
@@ -38,7 +39,7 @@ class Statements:
         # Different ids can have one hash.
         ids = f"""
             select e.id, count(*) as n from ({self.graph.whole("edges", ("id",)).query}) as e
-            semi join {doubtful} as d on d.h = hash(e.id) group by e.id having count(*) > 1"""
+            semi join {doubtful} as d on d.h = {hashed_id("e.id")} group by e.id having count(*) > 1"""
         return collect(self.engine, {"repeated_edge_ids": Listing(ids, ("id",), SAMPLES)})
 
     def contradictions(self) -> Findings:

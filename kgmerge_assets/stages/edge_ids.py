@@ -1,6 +1,7 @@
 """Making edge ids unique: an edge with no id, or whose id a higher-ranked edge holds, gets a derived one."""
 
 from kgmerge_assets import sql
+from kgmerge_assets.stages.edge_hashes import hashed_id
 from kgmerge_assets.stages.edge_key import EdgeKey
 from kgmerge_assets.stages.rows import Rows
 
@@ -12,7 +13,7 @@ def outranked(edges: Rows, hashes: str) -> str:
     return f"""
         select __rank from (
             select e.__rank, min(e.__rank) over (partition by e.id) as holder
-            from ({edges.where("id is not null").query}) as e semi join {hashes} as d on d.h = hash(e.id)
+            from ({edges.where("id is not null").query}) as e semi join {hashes} as d on d.h = {hashed_id("e.id")}
         ) as t where __rank > holder"""
 
 
