@@ -23,9 +23,10 @@ test-spark: $(VENV)/.with-dev $(VENV)/.with-spark  ## Compare Spark with DuckDB;
 test-package: $(VENV)/.with-dev  ## Install the wheel and the git URL outside the checkout
 	$(BIN)/pytest -m package
 
-lint: $(VENV)/.with-dev $(VENV)/.with-spark  ## Run ruff and mypy
+lint: $(VENV)/.with-dev $(VENV)/.with-spark  ## Run ruff, import-linter and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 bench: $(VENV)/.with-dev  ## Time kgmerge beside koza and cat-merge; choose jobs with ARGS="cold tiny --runs 1"

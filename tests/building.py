@@ -8,9 +8,9 @@ import yaml
 from click.testing import CliRunner
 
 from kgmerge_assets.cli import main
-from kgmerge_assets.pipeline.release import release
-from kgmerge_assets.pipeline.session import open_build
+from kgmerge_assets.incremental.session import open_build
 from kgmerge_assets.project.project import load_project
+from kgmerge_assets.publish.release import release
 
 REPOSITORY = Path(__file__).parents[1]
 REAL = REPOSITORY.parent / "shared" / "real"

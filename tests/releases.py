@@ -4,7 +4,7 @@ import json
 
 import duckdb
 
-from kgmerge_assets.sql import name, text
+from kgmerge_assets.model.sql import name, text
 
 
 def tables_of(database):

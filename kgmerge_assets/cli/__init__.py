@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from kgmerge_assets import __version__
 from kgmerge_assets.cli import build, diff, explain, init, merge, partition_range, status, ui
-from kgmerge_assets.errors import KgmergeError, explained
+from kgmerge_assets.model.errors import KgmergeError, explained
+from kgmerge_assets.model.version import __version__
 
 
 class _Commands(click.Group):

@@ -26,7 +26,7 @@ def command(old: Path, new: Path, as_json: bool) -> None:
 
     OLD and NEW are each a kgmerge or koza database, a release folder or a project folder.
     """
-    from kgmerge_assets.inspection.diff import compare_releases
+    from kgmerge_assets.inspection.comparing import compare_releases
     from kgmerge_assets.inspection.opening import releases
 
     with releases(old, new) as both:

@@ -11,10 +11,10 @@ import click
 
 from kgmerge_assets.cli import options
 from kgmerge_assets.cli.terminal import one_line, place, say
-from kgmerge_assets.errors import UsageError
+from kgmerge_assets.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from kgmerge_assets.inspection.stories import Field, NodeEdges, Origin, Refusal, Step, Story, Value
+    from kgmerge_assets.inspection.stories import FieldStory, NodeEdges, Refusal, RowOrigin, Step, Story, Value
 
 _LINES_SHOWN = 20
 _LONGEST_VALUE = 120
@@ -36,7 +36,7 @@ def command(identifier: str, path: Path | None, as_json: bool) -> None:
 
     ID is a node's or an edge's id, now or in its source.
     """
-    from kgmerge_assets.inspection.explain import explain
+    from kgmerge_assets.inspection.explaining import explain
     from kgmerge_assets.inspection.opening import releases
 
     with releases(path or _own_release()) as [release]:
@@ -91,7 +91,7 @@ def _cut(lines: Sequence[str], total: int = 0) -> list[str]:
     return [*lines[:_LINES_SHOWN], *([f"and {more:,} more"] if more > 0 else [])]
 
 
-def _origin(origin: "Origin") -> str:
+def _origin(origin: "RowOrigin") -> str:
     return f"{origin.source} ({place(origin.file, origin.line)})" if origin.file else str(origin.source)
 
 
@@ -109,7 +109,7 @@ def _refusal(refusal: "Refusal") -> str:
     return f"{refusal.object_id} -> {refusal.subject_id}  ({place(refusal.file, refusal.line)}) {why}"
 
 
-def _field(field: "Field") -> Iterator[str]:
+def _field(field: "FieldStory") -> Iterator[str]:
     kept = "; ".join(_by_source(field.values)) or "(none)"
     yield f"{field.column}: {kept}"
     lost = [f"lost: {_shortened([each])}  [{_origin(each.origin)}]" for each in field.lost if each.origin]

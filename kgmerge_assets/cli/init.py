@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from kgmerge_assets.errors import UsageError
+from kgmerge_assets.model.errors import UsageError
 
 _PARTS = ("kgmerge.yaml", "sources", "mappings")
 

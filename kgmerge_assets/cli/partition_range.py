@@ -3,7 +3,7 @@
 import click
 
 from kgmerge_assets.cli import options
-from kgmerge_assets.errors import UsageError
+from kgmerge_assets.model.errors import UsageError
 
 
 @click.command("partition-range", short_help="Print the value for Dagster's --partition-range.")

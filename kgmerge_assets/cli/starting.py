@@ -8,12 +8,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from kgmerge_assets.errors import KgmergeError
-from kgmerge_assets.machine import reuse_freed_memory
-from kgmerge_assets.project.locations import matches
+from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.settings.locations import matches
 from kgmerge_assets.store.checksums import Checksums
-from kgmerge_assets.store.remote import is_remote
+from kgmerge_assets.system.machine import reuse_freed_memory
+from kgmerge_assets.system.remote import is_remote
 
 # A build makes many objects that last and few cycles. At Python's default, collecting takes a sixth of a small build.
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
@@ -30,7 +30,7 @@ def start_build(project: Project, *, force: bool, quiet: bool, progress: bool) -
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     threading.Thread(target=_hash_inputs, args=(project,), daemon=True).start()
 
-    from kgmerge_assets.cli.running import build_and_tell
+    from kgmerge_assets.cli.building import build_and_tell
 
     build_and_tell(project, force=force, quiet=quiet, progress=progress)
 

@@ -15,9 +15,9 @@ from kgmerge_assets.cli.terminal import printable, say
 @options.as_json
 def command(project: str | None, as_json: bool) -> None:
     """Say what is out of date and why, without building."""
-    from kgmerge_assets.pipeline.session import look_at
-    from kgmerge_assets.pipeline.status import statuses
+    from kgmerge_assets.incremental.session import look_at
     from kgmerge_assets.project.project import load_project
+    from kgmerge_assets.publish.freshness import statuses
 
     with look_at(load_project(project)) as build:
         found = statuses(build)

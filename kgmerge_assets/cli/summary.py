@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterator
 
 from kgmerge_assets.cli.terminal import nearby, printable, table
-from kgmerge_assets.errors import suggestion
-from kgmerge_assets.pipeline.build import Build, Output
-from kgmerge_assets.pipeline.catalog import asset_partitions
-from kgmerge_assets.pipeline.exports import exports
-from kgmerge_assets.pipeline.graph import graph_of
-from kgmerge_assets.pipeline.id_map import id_map
-from kgmerge_assets.pipeline.joined_graph import joined_graph
-from kgmerge_assets.pipeline.qc_report import ledger
-from kgmerge_assets.pipeline.refusal import top_repair
-from kgmerge_assets.pipeline.release import release
-from kgmerge_assets.pipeline.release_report import release_report
-from kgmerge_assets.pipeline.tables import table_warnings
-from kgmerge_assets.qc.ledger import OUTCOMES
-from kgmerge_assets.schema import KINDS
+from kgmerge_assets.graph.final_graph import graph_of
+from kgmerge_assets.graph.joined_graph import joined_graph
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.table_stages import table_warnings
+from kgmerge_assets.incremental.stage import Build, Output
+from kgmerge_assets.model.errors import suggestion
+from kgmerge_assets.model.ledger import OUTCOMES
+from kgmerge_assets.model.schema import KINDS
+from kgmerge_assets.publish.catalog import asset_partitions
+from kgmerge_assets.publish.exports import exports
+from kgmerge_assets.publish.release import release
+from kgmerge_assets.qc.qc_report import ledger
+from kgmerge_assets.qc.refusal import top_repair
+from kgmerge_assets.qc.release_report import release_report
 
 _ALWAYS_SHOWN = ("merged", "dangling", "kept")
 

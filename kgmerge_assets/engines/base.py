@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pyarrow as pa
 
-from kgmerge_assets.parallel import Task
-from kgmerge_assets.store.paths import AnyPath
+from kgmerge_assets.system.parallel import Task
+from kgmerge_assets.system.paths import AnyPath
 
 if TYPE_CHECKING:
     from kgmerge_assets.engines.duck import DuckEngine
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Row = tuple[Any, ...]
 # The first and last `_row` of a stretch that fits in memory.
-Span = tuple[int, int]
+RowRange = tuple[int, int]
 
 
 class Engine(Protocol):
@@ -27,7 +27,7 @@ class Engine(Protocol):
     """
 
     # How many `call`s or sources are worth running at once. None if they all share this machine's cores.
-    spread: int | None
+    cluster_tasks: int | None
 
     @property
     def local(self) -> "DuckEngine":
@@ -48,8 +48,8 @@ class Engine(Protocol):
     def write(self, query: str, path: AnyPath) -> None:
         """Store a result as a Parquet table for `scan`: a file, or a folder of parts."""
 
-    def write_lines(self, query: str, spans: Sequence[Span], path: AnyPath, header: bytes = b"") -> int:
-        """Write a query's `line` column as `lines.py` says, and count the lines. The spans cover all rows."""
+    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath, header: bytes = b"") -> int:
+        """Write a query's `line` column as `lines.py` says, and count the lines. The row_ranges cover all rows."""
 
     def write_parquet(self, query: str, path: AnyPath) -> None:
         """Export a result as one Parquet file, in which every column may hold nulls."""

@@ -14,18 +14,18 @@ _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 
 
 @dataclass(frozen=True)
-class Extent:
+class TextChecksum:
     """The size and CRC-32 of some text."""
 
     size: int = 0
     crc: int = 0
 
     @classmethod
-    def of(cls, text: Any) -> "Extent":
+    def of(cls, text: Any) -> "TextChecksum":
         return cls(len(text), isal_zlib.crc32(text))
 
-    def __add__(self, after: "Extent") -> "Extent":
-        return Extent(self.size + after.size, isal_zlib.crc32_combine(self.crc, after.crc, after.size))
+    def __add__(self, after: "TextChecksum") -> "TextChecksum":
+        return TextChecksum(self.size + after.size, isal_zlib.crc32_combine(self.crc, after.crc, after.size))
 
 
 def deflated(text: Any) -> bytes:
@@ -43,17 +43,17 @@ class Gzip(io.RawIOBase):
     """Writes a gzip file of a single member, which is all that some readers take."""
 
     def __init__(self, target: IO[bytes]) -> None:
-        self._target, self._extent = target, Extent()
+        self._target, self._extent = target, TextChecksum()
         target.write(_GZIP_HEADER)
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self.splice([deflated(data)], Extent.of(data))
+        self.splice([deflated(data)], TextChecksum.of(data))
         return len(data)
 
-    def splice(self, data: Iterable[bytes], extent: Extent) -> None:
+    def splice(self, data: Iterable[bytes], extent: TextChecksum) -> None:
         """Add text that is `deflated` already."""
         self._target.writelines(data)
         self._extent += extent

@@ -11,13 +11,13 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from kgmerge_assets import sql
-from kgmerge_assets.engines.base import Row, Span
-from kgmerge_assets.engines.lines import Block, write_blocks
-from kgmerge_assets.formats import arrays
-from kgmerge_assets.parallel import Task, in_order, largest_first, workers
-from kgmerge_assets.schema import ITEM_SEPARATOR
-from kgmerge_assets.store.paths import AnyPath
+from kgmerge_assets.engines.base import Row, RowRange
+from kgmerge_assets.engines.line_files import PackedLines, write_blocks
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.schema import ITEM_SEPARATOR
+from kgmerge_assets.system import arrays
+from kgmerge_assets.system.parallel import Task, in_order, largest_first, workers
+from kgmerge_assets.system.paths import AnyPath
 
 T = TypeVar("T")
 
@@ -32,13 +32,14 @@ _MANY_ROWS = 2_000_000
 
 # Looking each item up is quadratic, and sorting takes 500 bytes an item. So long lists go through Python.
 # DuckDB's hash takes text in words of eight bytes, and changes to the last bytes of two words often cancel out.
-# So `firm` also hashes the text moved by half a word.
+# So `collision_safe` also hashes the text moved by half a word.
 _MACROS = f"""
 create macro first_of_each(xs) as case
     when len(xs) <= 100 then list_filter(xs, lambda x, i: list_position(xs, x) = i)
     else {sql.items(f"distinct_items({sql.stored('xs')})")} end;
-create macro firm_text(x) as hash(x, concat('....', x));
-create macro firm(x text) as firm_text(x), (xs text[]) as list_transform(xs, lambda x: firm_text(x)), (x) as x;
+create macro collision_safe_text(x) as hash(x, concat('....', x));
+create macro collision_safe(x text) as collision_safe_text(x),
+    (xs text[]) as list_transform(xs, lambda x: collision_safe_text(x)), (x) as x;
 """
 
 
@@ -49,7 +50,7 @@ def _distinct_items(stored_list: str) -> str:
 class DuckEngine:
     """See `Engine`. Each thread gets its own cursor on the one database."""
 
-    spread: int | None = None
+    cluster_tasks: int | None = None
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
@@ -109,12 +110,12 @@ class DuckEngine:
     def _copy(self, query: str, path: AnyPath, options: str) -> None:
         self.cursor.execute(f"copy ({query}) to {sql.text(str(path))} (format parquet, {options})")
 
-    def write_lines(self, query: str, spans: Sequence[Span], path: AnyPath, header: bytes = b"") -> int:
-        def lines(span: Span) -> Block:
+    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath, header: bytes = b"") -> int:
+        def lines(span: RowRange) -> PackedLines:
             chosen = f"select _row, line from ({query}) where _row between {span[0]} and {span[1]}"
-            return Block.of_rows(self.arrow(chosen), path)
+            return PackedLines.of_rows(self.arrow(chosen), path)
 
-        return write_blocks(path, header, in_order(lines, spans))
+        return write_blocks(path, header, in_order(lines, row_ranges))
 
     @contextmanager
     def kept(self, query: str) -> Iterator[str]:

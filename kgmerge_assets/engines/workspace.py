@@ -6,9 +6,9 @@ from functools import partial
 
 import pyarrow as pa
 
-from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.parallel import Task
+from kgmerge_assets.model import sql
+from kgmerge_assets.system.parallel import Task
 
 
 class Workspace(ExitStack):

@@ -11,15 +11,15 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from kgmerge_assets import sql
-from kgmerge_assets.errors import UsageError, suggestion
 from kgmerge_assets.inspection.changes import GraphDiff
-from kgmerge_assets.inspection.diff import compare_releases
-from kgmerge_assets.inspection.explain import explain
+from kgmerge_assets.inspection.comparing import compare_releases
+from kgmerge_assets.inspection.explaining import explain
 from kgmerge_assets.inspection.lookup import Lookup
 from kgmerge_assets.inspection.opening import locate, manifest_of, opened, reading_engine
 from kgmerge_assets.inspection.stories import Explanation
-from kgmerge_assets.schema import is_bookkeeping
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import UsageError, suggestion
+from kgmerge_assets.model.schema import is_bookkeeping
 
 Columns = str | Sequence[str] | None
 # Left alone, pandas turns integers beside a null into floats, and booleans into objects.

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from kgmerge_assets import sql
-from kgmerge_assets.inspection.sides import PLACE, Side, SideRows
-from kgmerge_assets.project.merging import EdgeMergeSettings
-from kgmerge_assets.schema import REQUIRED, Column, Kind, Schema, unify
-from kgmerge_assets.stages.edge_key import EdgeKey
-from kgmerge_assets.stages.endpoints import ENDS
-from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.inspection.compared_graph import PLACE, ComparedGraph, ComparedRows
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import REQUIRED, Column, Kind, Schema, unify
+from kgmerge_assets.rules.edge_key import EdgeKey
+from kgmerge_assets.rules.endpoints import ENDS
+from kgmerge_assets.settings.merge_settings import EdgeMergeSettings
 
 # These tell where a row came from. They help to match rows, and are never a change.
 _CLUES: dict[Kind, tuple[str, ...]] = {"nodes": (), "edges": ("id", "original_subject", "original_object")}
@@ -32,7 +32,7 @@ class Content:
     types: dict[str, set[Column]]
 
     @classmethod
-    def of(cls, kind: Kind, old: Side, new: Side) -> "Content":
+    def of(cls, kind: Kind, old: ComparedGraph, new: ComparedGraph) -> "Content":
         skipped = {*_CLUES[kind], *_IGNORED}
         if not (old.keeps_provided_by and new.keeps_provided_by):
             skipped.add("provided_by")
@@ -56,7 +56,7 @@ class Content:
         values |= sql.filled(_CLUES[self.kind], rows.columns)
         return Rows(f"select {', '.join(PLACE)}, {sql.select_list(values)} from ({rows.query}) as t", tuple(values))
 
-    def rough(self, rows: SideRows) -> str:
+    def rough(self, rows: ComparedRows) -> str:
         """A hash that is equal only where `whole` is. It takes lists as they stand, which is several times quicker."""
         parts = []
         for place, (name, column) in enumerate(self.columns.items()):

@@ -1,10 +1,10 @@
 """What the other release did with a row that only one release has in its graph."""
 
-from kgmerge_assets import sql
+from kgmerge_assets.inspection.compared_graph import ComparedGraph
 from kgmerge_assets.inspection.content import Content, hashed
 from kgmerge_assets.inspection.matching import key_values
-from kgmerge_assets.inspection.sides import Side
-from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
 
 # The table that shows each fate. Where several do, the first counts.
 _TABLES = {
@@ -13,7 +13,7 @@ _TABLES = {
 }
 
 
-def with_fates(rows: Rows, content: Content, other: Side) -> str:
+def with_fates(rows: Rows, content: Content, other: ComparedGraph) -> str:
     """`__n`, the place, `__fate` (a key of `CAUSES`) and `__detail` of each of these leftovers."""
     tables = _TABLES[content.kind]
     find = _node_traces if content.kind == "nodes" else _edge_traces

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from kgmerge_assets import sql
-from kgmerge_assets.inspection.sides import stored_text
+from kgmerge_assets.inspection.compared_graph import stored_text
+from kgmerge_assets.inspection.published_tables import ReleaseTables
 from kgmerge_assets.inspection.stories import LISTED
-from kgmerge_assets.inspection.tables import ReleaseTables
-from kgmerge_assets.schema import is_bookkeeping
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.schema import is_bookkeeping
 
 # Data columns of nodes and edges hold stored text. Bookkeeping, and a mapping's `line`, keep their types.
 Record = dict[str, Any]

@@ -7,11 +7,11 @@ that go from strict to loose. An edge id is only ever part of a key.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from kgmerge_assets import sql
+from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows
 from kgmerge_assets.inspection.content import Content, hashed
-from kgmerge_assets.inspection.sides import Side, SideRows
-from kgmerge_assets.schema import Kind
-from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import Kind
 
 # Columns of `keys`. Ids count as they stand, as the source wrote them, or after both releases' mappings.
 _IDS = ("__ids", "__written", "__mapped")
@@ -39,7 +39,7 @@ def surplus(hashes: Iterable[tuple[Rows, str]]) -> str:
         group by __h having count(*) <> 2 * sum(is_new)"""
 
 
-def suspects(rows: SideRows, content: Content, surplus_hashes: str, own: str) -> Rows:
+def suspects(rows: ComparedRows, content: Content, surplus_hashes: str, own: str) -> Rows:
     """In comparable form, a side's rows whose rough hash is in surplus. `own` names its column of `surplus`."""
     query = f"""
         select t.* from (select *, {content.rough(rows)} as __h from ({rows.query}) as t) as t
@@ -58,13 +58,13 @@ def leftovers(rows: Rows, content: Content, surplus_hashes: str, own: str, other
         ) as t where __copy > __shared"""
 
 
-def aliases(nodes: SideRows) -> str:
+def aliases(nodes: ComparedRows) -> str:
     """Each node's `id` beside each `alias` that it lists."""
     listed = nodes.items("equivalent_identifiers")
     return f"select {nodes.value('id')} as id, unnest({listed}) as alias from ({nodes.query}) as t"
 
 
-def mapped_ids(relations: Iterable[str], content: Content, sides: Iterable[Side]) -> str:
+def mapped_ids(relations: Iterable[str], content: Content, sides: Iterable[ComparedGraph]) -> str:
     """Each `id` in these rows, and the `mapped` id that one side's former ids and then the other's lead to."""
     ids = sql.union(f"select {column} as id from {relation}" for relation in relations for column in content.ids)
     query = f"select distinct id, id as mapped from ({ids}) as t"

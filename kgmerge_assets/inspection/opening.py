@@ -13,9 +13,9 @@ import duckdb
 import pyarrow as pa
 
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
-from kgmerge_assets.errors import DataError, UsageError
-from kgmerge_assets.inspection.tables import ReleaseTables, attached, has_parquet_tables, parquet_tables
-from kgmerge_assets.store.remote import url_of
+from kgmerge_assets.inspection.published_tables import ReleaseTables, attached, has_parquet_tables, parquet_tables
+from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.system.remote import url_of
 
 _PROJECT_SUFFIXES = (".yaml", ".yml")
 

@@ -9,7 +9,7 @@ Fate = Literal["kept", "filtered", "dangling", "singleton", "missing"]
 
 
 @dataclass(frozen=True)
-class Origin:
+class RowOrigin:
     """An input row. `written` is the id, or an edge's triple, as that row gave it, where the release tells."""
 
     source: str | None
@@ -23,11 +23,11 @@ class Value:
     """A value or list item, and the best-ranked row that gave it. One that no row gave was added by the merge."""
 
     value: str
-    origin: Origin | None
+    origin: RowOrigin | None
 
 
 @dataclass(frozen=True)
-class Field:
+class FieldStory:
     column: str
     values: tuple[Value, ...]
     lost: tuple[Value, ...]
@@ -62,7 +62,7 @@ class LostEdges:
     fate: Fate
     rule: str
     rows: int
-    samples: tuple[Origin, ...]
+    samples: tuple[RowOrigin, ...]
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,8 @@ class Story:
     # What removed it.
     rule: str | None = None
     row_count: int = 0
-    rows: tuple[Origin, ...] = ()
-    fields: tuple[Field, ...] = ()
+    rows: tuple[RowOrigin, ...] = ()
+    fields: tuple[FieldStory, ...] = ()
     # The way from the id that was asked about, or from an edge's ends as they were written.
     mappings_followed: tuple[Step, ...] = ()
     # The other mappings that lead to a node.
@@ -96,7 +96,7 @@ class Story:
 
 @dataclass(frozen=True)
 class Rejection:
-    origin: Origin
+    origin: RowOrigin
     reason: str
     content: str
 

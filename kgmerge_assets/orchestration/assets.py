@@ -6,18 +6,18 @@ from typing import Any
 
 import dagster as dg
 
-from kgmerge_assets.errors import KgmergeError
-from kgmerge_assets.orchestration.checks import check_results, check_specs
+from kgmerge_assets.graph.table_stages import tables
+from kgmerge_assets.incremental.stage import WHOLE, Output, Stage
+from kgmerge_assets.model.errors import KgmergeError
+from kgmerge_assets.orchestration.asset_checks import check_results, check_specs
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
-from kgmerge_assets.orchestration.inputs import MAPPING_FILES, SOURCE_FILES, observations, provenance
+from kgmerge_assets.orchestration.input_assets import MAPPING_FILES, SOURCE_FILES, observations, provenance
 from kgmerge_assets.orchestration.metadata import metadata
 from kgmerge_assets.orchestration.resources import Run, as_failure
-from kgmerge_assets.orchestration.tables import asset_name, table_keys, table_metadata
-from kgmerge_assets.pipeline.build import WHOLE, Output, Stage
-from kgmerge_assets.pipeline.catalog import GRAPH_STAGES, PER_SOURCE
-from kgmerge_assets.pipeline.refusal import refusal
-from kgmerge_assets.pipeline.release import release
-from kgmerge_assets.pipeline.tables import tables
+from kgmerge_assets.orchestration.table_assets import asset_name, table_keys, table_metadata
+from kgmerge_assets.publish.catalog import GRAPH_STAGES, PER_SOURCE
+from kgmerge_assets.publish.release import release
+from kgmerge_assets.qc.refusal import refusal
 from kgmerge_assets.store.fingerprints import digest
 
 
@@ -141,7 +141,7 @@ def _data_version(run: Run, stage: Stage[Any]) -> dg.DataVersion:
 
     def summary(source: str) -> str | None:
         output = run.build.outputs.get((stage.name, source))
-        entry = output.entry if isinstance(output, Output) else run.build.cache.slot(stage.name, source).entry()
+        entry = output.entry if isinstance(output, Output) else run.build.cache.partition(stage.name, source).entry()
         return entry.summary if entry else None
 
     return dg.DataVersion(digest(list(map(summary, run.build.project.sources))))

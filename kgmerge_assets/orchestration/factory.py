@@ -9,9 +9,9 @@ import dagster as dg
 from kgmerge_assets.orchestration.assets import graph_assets
 from kgmerge_assets.orchestration.automation import automation
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
-from kgmerge_assets.orchestration.inputs import input_assets
+from kgmerge_assets.orchestration.input_assets import input_assets
 from kgmerge_assets.orchestration.resources import Watcher, build_resources
-from kgmerge_assets.orchestration.tables import table_assets
+from kgmerge_assets.orchestration.table_assets import table_assets
 from kgmerge_assets.project.project import Project, load_project
 
 

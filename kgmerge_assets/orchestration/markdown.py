@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import dagster as dg
 
-from kgmerge_assets.schema import ITEM_SEPARATOR
+from kgmerge_assets.model.schema import ITEM_SEPARATOR
 
 _LONGEST_CELL = 120
 

@@ -6,22 +6,22 @@ from typing import Any
 
 import dagster as dg
 
+from kgmerge_assets.graph.final_graph import graph_of
+from kgmerge_assets.graph.joined_graph import joined, joined_graph
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.merged_nodes import merged_nodes
+from kgmerge_assets.graph.normalized_edges import normalized_edges
+from kgmerge_assets.graph.previews import preview
+from kgmerge_assets.graph.pruned_graph import pruned_graph
+from kgmerge_assets.graph.raw_sources import raw_sources
+from kgmerge_assets.incremental.stage import Build, Stage
+from kgmerge_assets.model.schema import KINDS, Column, unify
+from kgmerge_assets.model.typed import sql_type
 from kgmerge_assets.orchestration.markdown import table
 from kgmerge_assets.orchestration.qc_metadata import graph_metadata, source_metadata
 from kgmerge_assets.orchestration.resources import Run
-from kgmerge_assets.pipeline.build import Build, Stage
-from kgmerge_assets.pipeline.exports import exports, share_formats
-from kgmerge_assets.pipeline.graph import graph_of
-from kgmerge_assets.pipeline.id_map import id_map
-from kgmerge_assets.pipeline.joined_graph import joined, joined_graph
-from kgmerge_assets.pipeline.merged_nodes import merged_nodes
-from kgmerge_assets.pipeline.normalized_edges import normalized_edges
-from kgmerge_assets.pipeline.previews import preview
-from kgmerge_assets.pipeline.pruned_graph import pruned_graph
-from kgmerge_assets.pipeline.raw_sources import raw_sources
-from kgmerge_assets.pipeline.release import release
-from kgmerge_assets.schema import KINDS, Column, unify
-from kgmerge_assets.stages.typed import sql_type
+from kgmerge_assets.publish.exports import exports, part_formats
+from kgmerge_assets.publish.release import release
 
 Metadata = dict[str, Any]
 _MOST_PREFIXES = 50
@@ -150,7 +150,7 @@ def _exports(build: Build, source: str) -> Metadata:
     output = exports(build, source)
     return {kind: output.summary.rows.get(kind, 0) for kind in KINDS} | {
         "dangling_edges": pruned_graph(build, source).summary.dangling,
-        "formats": ", ".join(share_formats(build)),
+        "formats": ", ".join(part_formats(build)),
         "values_changed_for_tsv": sum(output.summary.tsv_changes.values()),
         "folder": dg.MetadataValue.path(str(output.folder)),
     }
@@ -160,7 +160,7 @@ def _release(build: Build, _: str) -> Metadata:
     published, layout = release(build).summary, build.project.layout
     return {name: published.tables[name] for name in (*KINDS, "dangling_edges") if name in published.tables} | {
         "folder": dg.MetadataValue.path(str(layout.remote_release or layout.manifest.parent)),
-        "files": table(["file", "bytes"], ((name, file.seal.size) for name, file in published.files.items())),
+        "files": table(["file", "bytes"], ((name, file.fingerprint.size) for name, file in published.files.items())),
     }
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import astuple, fields
 from typing import Any
 
+from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.orchestration.markdown import table
-from kgmerge_assets.pipeline.build import Build
-from kgmerge_assets.pipeline.qc_report import ledger, qc_report
-from kgmerge_assets.pipeline.release_report import release_report
-from kgmerge_assets.qc.ledger import LedgerRow
+from kgmerge_assets.qc.qc_report import ledger, qc_report
+from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.report import ROWS_SHOWN_PER_SOURCE, TOTALLED
 from kgmerge_assets.qc.tally import Findings
 

@@ -8,14 +8,14 @@ from typing import Any, get_args
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from kgmerge_assets.errors import KgmergeError, UsageError, explained
+from kgmerge_assets.incremental.session import duckdb_config, open_build
+from kgmerge_assets.incremental.stage import Build, Key
+from kgmerge_assets.model.errors import KgmergeError, UsageError, explained
 from kgmerge_assets.orchestration.event_log import kept_open
 from kgmerge_assets.orchestration.graph_plan import PARTITION, RANGE_END, RANGE_START, GraphPlan
-from kgmerge_assets.pipeline.build import Build, Key
-from kgmerge_assets.pipeline.catalog import PER_SOURCE
-from kgmerge_assets.pipeline.session import duckdb_config, open_build
-from kgmerge_assets.project.exports import Format
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.publish.catalog import PER_SOURCE
+from kgmerge_assets.settings.export_settings import Format
 
 
 @dataclass

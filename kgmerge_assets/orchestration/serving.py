@@ -11,10 +11,10 @@ from pathlib import Path
 
 import requests
 
-from kgmerge_assets.errors import KgmergeError, UsageError
-from kgmerge_assets.project.layout import CACHE
+from kgmerge_assets.model.errors import KgmergeError, UsageError
 from kgmerge_assets.project.project import PROJECT_VARIABLE, Project
 from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.store.layout import CACHE
 
 HOST = "127.0.0.1"
 _POLL_SECONDS = 3

@@ -1,1 +1,1 @@
-"""`kgmerge.yaml` as typed settings, and the files that it names."""
+"""Loading a project, and discovering its sources."""

@@ -6,15 +6,15 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
-from kgmerge_assets.errors import DataError, UsageError
-from kgmerge_assets.formats.naming import source_name
-from kgmerge_assets.http import is_url
+from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.discovery import add_file
-from kgmerge_assets.project.layout import Layout
-from kgmerge_assets.project.locations import matches
 from kgmerge_assets.project.project import Project, validated
-from kgmerge_assets.project.sources import SourceSettings
-from kgmerge_assets.schema import KINDS
+from kgmerge_assets.read.files.naming import source_name
+from kgmerge_assets.settings.locations import matches
+from kgmerge_assets.settings.source_settings import SourceSettings
+from kgmerge_assets.store.layout import Layout
+from kgmerge_assets.system.http import is_url
 
 _MAPPING_SUFFIXES = {".tsv", ".csv", ".txt", ".xlsx"}
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 
-from kgmerge_assets.errors import DataError
-from kgmerge_assets.formats.naming import kinds_in, source_name
-from kgmerge_assets.project.locations import IsOutput, Location, matches
-from kgmerge_assets.project.sources import SourceSettings
-from kgmerge_assets.schema import KINDS, Kind
-from kgmerge_assets.store.paths import AnyPath, children
-from kgmerge_assets.store.remote import Remote, is_remote
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.read.files.naming import kinds_in, source_name
+from kgmerge_assets.settings.locations import IsOutput, Location, matches
+from kgmerge_assets.settings.source_settings import SourceSettings
+from kgmerge_assets.system.paths import AnyPath, children
+from kgmerge_assets.system.remote import Remote, is_remote
 
 _TABLE_SUFFIXES = {".tsv", ".csv", ".jsonl", ".parquet", ".xlsx"}
 

@@ -10,12 +10,12 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from kgmerge_assets.errors import UsageError, suggestion
+from kgmerge_assets.model.errors import UsageError, suggestion
+from kgmerge_assets.model.schema import MAX_SOURCES
 from kgmerge_assets.project.discovery import discover
-from kgmerge_assets.project.layout import Layout
-from kgmerge_assets.project.settings import Settings
-from kgmerge_assets.project.sources import SourceSettings
-from kgmerge_assets.schema import MAX_SOURCES
+from kgmerge_assets.settings.project_settings import Settings
+from kgmerge_assets.settings.source_settings import SourceSettings
+from kgmerge_assets.store.layout import Layout
 
 FILE_NAME = "kgmerge.yaml"
 PROJECT_VARIABLE = "KGMERGE_PROJECT"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kgmerge_assets.inspection.changes import GraphDiff
-from kgmerge_assets.qc.ledger import LedgerRow
+from kgmerge_assets.model.ledger import LedgerRow
 
 
 @dataclass(frozen=True)

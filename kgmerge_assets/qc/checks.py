@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
-from kgmerge_assets.project.settings import Settings
-from kgmerge_assets.qc.ledger import OUTCOMES, LedgerRow, total
+from kgmerge_assets.model.ledger import OUTCOMES, LedgerRow, total
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Tally
+from kgmerge_assets.settings.project_settings import Settings
 
 _NAMED = 3
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from kgmerge_assets import sql
-from kgmerge_assets.identity.findings import Group
-from kgmerge_assets.pipeline.graph import Graph
-from kgmerge_assets.pipeline.id_map import id_map
-from kgmerge_assets.pipeline.stored import SharedTable
+from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.incremental.stored import TableBySource
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.schema import Schema
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted
-from kgmerge_assets.schema import Schema
-from kgmerge_assets.stages.edge_key import is_provenance
-from kgmerge_assets.stages.endpoints import TRIPLE
-from kgmerge_assets.stages.node_merge import OWN_ID_ONLY
+from kgmerge_assets.rules.edge_key import is_provenance
+from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.rules.identity.findings import Group
+from kgmerge_assets.rules.node_merge import OWN_ID_ONLY
 
 _PER_GROUP = 5
 _MOST_SHOWN = 50
@@ -37,7 +37,7 @@ def merge_findings(graph: Graph) -> Findings:
 class _Disagreements:
     """The values of merged rows that are not the ones kept."""
 
-    def __init__(self, graph: Graph, duplicates: SharedTable, merged: SharedTable, columns: Schema) -> None:
+    def __init__(self, graph: Graph, duplicates: TableBySource, merged: TableBySource, columns: Schema) -> None:
         self.engine, rows = graph.build.engine, graph.relation(duplicates)
         self.contested = [
             name

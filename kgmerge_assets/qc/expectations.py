@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from kgmerge_assets import sql
-from kgmerge_assets.errors import UsageError
-from kgmerge_assets.pipeline.graph import Graph
-from kgmerge_assets.pipeline.side_tables import table_rows
+from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.graph.side_tables import table_rows
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import UsageError
+from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.project.project import read_yaml
 from kgmerge_assets.qc.checks import GATES, CheckResult, first_few
 from kgmerge_assets.qc.tally import Entry
-from kgmerge_assets.schema import KINDS, Kind
 
 BLOCKS_UNDER_PERCENT = 70
 

@@ -2,7 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from kgmerge_assets.project.gates import (
+from kgmerge_assets.model.ledger import LedgerRow, total
+from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.qc import required_fields
+from kgmerge_assets.qc.baseline import Baseline
+from kgmerge_assets.qc.checks import GATES, CheckResult, first_few
+from kgmerge_assets.qc.tally import Entry, Findings, weight
+from kgmerge_assets.settings.gate_settings import (
     BiolinkGate,
     DanglingGate,
     DropGate,
@@ -11,12 +17,6 @@ from kgmerge_assets.project.gates import (
     LeastCountsGate,
     RequiredFieldsGate,
 )
-from kgmerge_assets.qc import required_fields
-from kgmerge_assets.qc.baseline import Baseline
-from kgmerge_assets.qc.checks import GATES, CheckResult, first_few
-from kgmerge_assets.qc.ledger import LedgerRow, total
-from kgmerge_assets.qc.tally import Entry, Findings, weight
-from kgmerge_assets.schema import KINDS, Kind
 
 WHOLE_GRAPH = "the whole graph"
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from kgmerge_assets import sql
-from kgmerge_assets.pipeline.graph import Graph
-from kgmerge_assets.pipeline.joined_graph import rejected_rows
-from kgmerge_assets.pipeline.side_tables import table_rows
-from kgmerge_assets.qc.ledger import LedgerRow
+from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.graph.joined_graph import rejected_rows
+from kgmerge_assets.graph.side_tables import table_rows
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.qc.tally import Listing, counted
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from kgmerge_assets import sql
-from kgmerge_assets.pipeline.graph import Graph
-from kgmerge_assets.pipeline.normalized_edges import normalized_edges
+from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.graph.normalized_edges import normalized_edges
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.ledger import LedgerRow
+from kgmerge_assets.model.query import Rows
 from kgmerge_assets.qc import dangling, required_fields, set_aside, vocabulary
-from kgmerge_assets.qc.ledger import LedgerRow
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted, sampled
-from kgmerge_assets.stages.edge_hashes import is_negated
-from kgmerge_assets.stages.endpoints import ENDS, IS_NEW_LOOP
-from kgmerge_assets.stages.rows import Rows
+from kgmerge_assets.rules.edge_hashes import is_negated
+from kgmerge_assets.rules.endpoints import ENDS, IS_NEW_LOOP
 
 PROVENANCE = ("primary_knowledge_source", "knowledge_level", "agent_type")
 _SUM = "sum(n)"
@@ -21,7 +21,7 @@ def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow]) -> F
     listings |= set_aside.listings(graph, ledger)
     shared = {}
     if source in graph.sources("nodes"):
-        shared["node_counts"] = _node_counts(graph.share(source, "nodes"))
+        shared["node_counts"] = _node_counts(graph.source_rows(source, "nodes"))
         listings |= _node_listings()
     if source in graph.sources("edges"):
         shared["edge_counts"] = sql.union(map(_edge_counts, graph.without_ends(source)))

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.model import sql
 
 Cell = str | int | float | None
 Entry = dict[str, Cell]

@@ -1,14 +1,14 @@
 """The shape of the whole graph. Its edges are joined to its nodes once, and all else is counted on numbers."""
 
-from kgmerge_assets import sql
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.pipeline.chosen_edges import ChosenEdges, stacked_hashes
-from kgmerge_assets.pipeline.graph import Graph
+from kgmerge_assets.graph.chosen_edges import ChosenEdges, stacked_hashes
+from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import PLACE
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import SAMPLES, Findings, Listing, Tally, collect, counted, sampled
-from kgmerge_assets.stages.components import components, numbered
-from kgmerge_assets.stages.endpoints import TRIPLE
-from kgmerge_assets.stages.rows import PLACE
+from kgmerge_assets.rules.components import components, numbered
+from kgmerge_assets.rules.endpoints import TRIPLE
 
 HUBS = 20
 _MOST_PATTERNS = 100_000

@@ -5,9 +5,9 @@ from functools import cache
 from itertools import combinations
 
 from kgmerge_assets import biolink
+from kgmerge_assets.model.schema import ITEM_SEPARATOR
 from kgmerge_assets.qc.tally import Cell, Entry, Tally
-from kgmerge_assets.schema import ITEM_SEPARATOR
-from kgmerge_assets.stages.node_merge import most_specific_first
+from kgmerge_assets.rules.node_merge import most_specific_first
 
 NO_NODE = "(no node)"
 

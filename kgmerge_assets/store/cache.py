@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kgmerge_assets.store import records
-from kgmerge_assets.store.fingerprints import Seal, digest
-from kgmerge_assets.store.paths import AnyPath, files_under, remove_all_but
+from kgmerge_assets.store.fingerprints import Fingerprint, digest
+from kgmerge_assets.system import records
+from kgmerge_assets.system.paths import AnyPath, files_under, remove_all_but
 
 STAGES = "stages"
 RECORD = "record.json"
@@ -23,7 +23,7 @@ class Entry:
 
     needs: dict[str, str]
     token: str
-    files: dict[str, Seal]
+    files: dict[str, Fingerprint]
     summary: str
 
 
@@ -34,11 +34,11 @@ class _Record:
 
 
 @dataclass(frozen=True)
-class Slot:
+class CachedPartition:
     """The place of one partition of one stage."""
 
     path: AnyPath
-    on_filled: Callable[["Slot"], None] | None = None
+    on_filled: Callable[["CachedPartition"], None] | None = None
 
     def entry(self) -> Entry | None:
         record = records.load(_Record, self.path / RECORD)
@@ -68,7 +68,7 @@ class Slot:
         folder.mkdir(parents=True)
         try:
             summary = make(folder)
-            entry = Entry(dict(needs), folder.name, _sealed(folder, needs), summary)
+            entry = Entry(dict(needs), folder.name, _fingerprints(folder, needs), summary)
             self._vouch(entry)
         finally:
             self._tidy(self.entry())
@@ -83,18 +83,22 @@ class Slot:
         remove_all_but(self.path, {RECORD, entry.token} if entry else set())
 
 
-def _sealed(folder: AnyPath, needs: Mapping[str, str]) -> dict[str, Seal]:
+def _fingerprints(folder: AnyPath, needs: Mapping[str, str]) -> dict[str, Fingerprint]:
     if isinstance(folder, Path):
-        return {file.relative_to(folder).as_posix(): Seal.of(file) for file in files_under(folder)}
+        return {file.relative_to(folder).as_posix(): Fingerprint.of(file) for file in files_under(folder)}
     # Reading them would bring the whole graph to this machine. What they were made from stands for their content.
-    return {name: Seal.of_version(version, "needs", digest(needs)) for name, version in folder.files().items()}
+    return {name: Fingerprint.of_version(version, "needs", digest(needs)) for name, version in folder.files().items()}
 
 
-def _still_whole(folder: AnyPath, seals: Mapping[str, Seal]) -> dict[str, Seal]:
+def _still_whole(folder: AnyPath, fingerprints: Mapping[str, Fingerprint]) -> dict[str, Fingerprint]:
     if isinstance(folder, Path):
-        return {name: renewed for name, seal in seals.items() if (renewed := seal.renewed(folder / name))}
-    versions = folder.files() if seals else {}
-    return {name: seal for name, seal in seals.items() if seal.is_of(versions.get(name))}
+        return {
+            name: renewed
+            for name, fingerprint in fingerprints.items()
+            if (renewed := fingerprint.renewed(folder / name))
+        }
+    versions = folder.files() if fingerprints else {}
+    return {name: fingerprint for name, fingerprint in fingerprints.items() if fingerprint.is_of(versions.get(name))}
 
 
 class Cache:
@@ -102,10 +106,10 @@ class Cache:
 
     def __init__(self, root: AnyPath) -> None:
         self.root = root / STAGES
-        self.on_filled: Callable[[Slot], None] | None = None
+        self.on_filled: Callable[[CachedPartition], None] | None = None
 
-    def slot(self, stage: str, partition: str) -> Slot:
-        return Slot(self.root / stage / folder_name(partition), self.on_filled)
+    def partition(self, stage: str, partition: str) -> CachedPartition:
+        return CachedPartition(self.root / stage / folder_name(partition), self.on_filled)
 
     def keep_only(self, stage: str, partitions: Iterable[str]) -> None:
         remove_all_but(self.root / stage, set(map(folder_name, partitions)))

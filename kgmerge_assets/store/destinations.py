@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from kgmerge_assets.project.layout import Layout
 from kgmerge_assets.store import publishing
+from kgmerge_assets.store.layout import Layout
 from kgmerge_assets.store.lease import Lease
-from kgmerge_assets.store.paths import AnyPath
-from kgmerge_assets.store.remote import Remote
 from kgmerge_assets.store.remote_release import MANIFEST, RemoteRelease, new_prefix
+from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.system.remote import Remote
 
 
 class Destination(Protocol):

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from kgmerge_assets import http
-from kgmerge_assets.errors import DataError
-from kgmerge_assets.store import records
-from kgmerge_assets.store.fingerprints import Seal, digest
-from kgmerge_assets.store.paths import remove, remove_all_but
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.store.fingerprints import Fingerprint, digest
+from kgmerge_assets.system import http, records
+from kgmerge_assets.system.paths import remove, remove_all_but
 
 if TYPE_CHECKING:
     import requests
@@ -30,7 +29,7 @@ class _Copy:
     """A whole download, with the headers that ask whether it is still current."""
 
     name: str
-    seal: Seal
+    fingerprint: Fingerprint
     conditions: dict[str, str]
 
 
@@ -76,13 +75,13 @@ class Download:
             return None
         if not self.sha256:
             with self._request(copy) as response:
-                if response.status_code != _NOT_MODIFIED and self._checksum_of(response) != copy.seal.checksum:
+                if response.status_code != _NOT_MODIFIED and self._checksum_of(response) != copy.fingerprint.checksum:
                     return None
         return self.folder / copy.name
 
     def _copy(self) -> _Copy | None:
         copy = records.load(_Copy, self.folder / _RECORD)
-        return copy if copy and copy.seal.renewed(self.folder / copy.name) else None
+        return copy if copy and copy.fingerprint.renewed(self.folder / copy.name) else None
 
     def _request(self, copy: _Copy | None) -> "requests.Response":
         from requests.exceptions import RequestException
@@ -117,18 +116,18 @@ class Download:
         unfinished, path = self.folder / _UNFINISHED, self.folder / _file_name(self.url, response)
         with unfinished.open("wb") as file:
             file.writelines(response.iter_content(1 << 20))
-        seal = Seal.of(unfinished, "sha256")
-        require_checksum(http.redacted(self.url), seal.checksum, self.sha256)
-        if old and (old.name, old.seal.checksum) == (path.name, seal.checksum):
-            seal = old.seal
+        fingerprint = Fingerprint.of(unfinished, "sha256")
+        require_checksum(http.redacted(self.url), fingerprint.checksum, self.sha256)
+        if old and (old.name, old.fingerprint.checksum) == (path.name, fingerprint.checksum):
+            fingerprint = old.fingerprint
         else:
             unfinished.replace(path)
-            seal = Seal.of(path, "sha256")
+            fingerprint = Fingerprint.of(path, "sha256")
         asked = {"If-None-Match": "ETag", "If-Modified-Since": "Last-Modified"}
         conditions = {
             header: response.headers[answer] for header, answer in asked.items() if answer in response.headers
         }
-        records.save(_Copy(path.name, seal, conditions), self.folder / _RECORD)
+        records.save(_Copy(path.name, fingerprint, conditions), self.folder / _RECORD)
         remove_all_but(self.folder, {_RECORD, path.name})
         return path
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import xxhash
 from pydantic_core import to_json
 
-from kgmerge_assets.store.paths import AnyPath, read_blocks
-from kgmerge_assets.store.remote import Remote, Version
+from kgmerge_assets.system.paths import AnyPath, read_blocks
+from kgmerge_assets.system.remote import Remote, Version
 
 # A file changed this recently could change again without its time stamps showing it.
 _SETTLED_AFTER_NS = 2_000_000_000
@@ -58,7 +58,7 @@ def digest_of_files(files: Iterable[AnyPath]) -> str:
 
 
 @dataclass(frozen=True)
-class Seal:
+class Fingerprint:
     """Proof of a file's content, with the stamp that spares reading it again."""
 
     algorithm: str
@@ -67,16 +67,16 @@ class Seal:
     stamp: str
 
     @classmethod
-    def of(cls, path: Path, algorithm: str = "xxh3") -> "Seal":
+    def of(cls, path: Path, algorithm: str = "xxh3") -> "Fingerprint":
         before = stamp(path)
         return cls(algorithm, checksum(path, algorithm), path.stat().st_size, before)
 
     @classmethod
-    def of_version(cls, version: Version, algorithm: str, content: str) -> "Seal":
+    def of_version(cls, version: Version, algorithm: str, content: str) -> "Fingerprint":
         return cls(algorithm, content, version.size, version.tag)
 
     @classmethod
-    def as_written(cls, path: AnyPath, sha256: str) -> "Seal":
+    def as_written(cls, path: AnyPath, sha256: str) -> "Fingerprint":
         """For a file whose checksum was taken while it was written."""
         if isinstance(path, Remote):
             return cls.of_version(path.version() or Version(0, ""), "sha256", sha256)
@@ -85,13 +85,13 @@ class Seal:
     def is_of(self, version: Version | None) -> bool:
         return bool(self.stamp) and version == Version(self.size, self.stamp)
 
-    def renewed(self, path: AnyPath) -> "Seal | None":
-        """The seal with the file's present stamp, or None if the file is gone or its content differs."""
+    def renewed(self, path: AnyPath) -> "Fingerprint | None":
+        """The fingerprint with the file's present stamp, or None if the file is gone or its content differs."""
         if isinstance(path, Remote):
             return self if self.is_of(path.version()) else None
         if not path.is_file() or path.stat().st_size != self.size:
             return None
         if stamp(path) == self.stamp:
             return self
-        present = Seal.of(path, self.algorithm)
+        present = Fingerprint.of(path, self.algorithm)
         return present if present.checksum == self.checksum else None

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from kgmerge_assets.errors import DataError
-from kgmerge_assets.store.remote import Remote
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.system.remote import Remote
 
 # How long a killed build holds up the next. A live one renews its lease four times as often.
 SECONDS = 60.0

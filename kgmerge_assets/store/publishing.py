@@ -7,9 +7,9 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from kgmerge_assets.project.layout import Layout, mark
-from kgmerge_assets.store import records
-from kgmerge_assets.store.paths import AnyPath, remove
+from kgmerge_assets.store.layout import Layout, mark
+from kgmerge_assets.system import records
+from kgmerge_assets.system.paths import AnyPath, remove
 
 
 def staging_folder(layout: Layout) -> Path:

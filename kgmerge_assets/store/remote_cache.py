@@ -7,10 +7,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from kgmerge_assets.parallel import all_of
-from kgmerge_assets.store.cache import RECORD, STAGES, Slot
-from kgmerge_assets.store.paths import remove
-from kgmerge_assets.store.remote import Remote
+from kgmerge_assets.store.cache import RECORD, STAGES, CachedPartition
+from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system.paths import remove
+from kgmerge_assets.system.remote import Remote
 
 _OURS = re.compile(r"([^/]+/[^/]+)/([0-9a-f]{12}(?:\.json|/.+))")
 
@@ -20,7 +20,7 @@ class RemoteCache:
 
     def __init__(self, remote: Remote, local: Path) -> None:
         self._remote, self._root = remote / STAGES, local / STAGES
-        # The names of the files in each slot.
+        # The names of the files in each cached.
         self._held: defaultdict[str, set[str]] = defaultdict(set)
         for name in self._remote.files():
             if found := _OURS.fullmatch(name):
@@ -30,10 +30,10 @@ class RemoteCache:
         all_of(self._pull, list(self._held))
 
     def _pull(self, key: str) -> None:
-        """Nothing is checked here, since the record's seals are before an output is used."""
-        slot, names = Slot(self._root / key), self._held[key]
+        """Nothing is checked here, since the record's fingerprints are before an output is used."""
+        cached, names = CachedPartition(self._root / key), self._held[key]
         tokens = sorted(name.removesuffix(".json") for name in names if "/" not in name)
-        if not tokens or ((entry := slot.entry()) and entry.token in tokens):
+        if not tokens or ((entry := cached.entry()) and entry.token in tokens):
             return
         remove(home := self._root / key)
         (home / tokens[0]).mkdir(parents=True)
@@ -42,9 +42,9 @@ class RemoteCache:
                 (self._remote / key / name).download(home / name)
         (self._remote / key / f"{tokens[0]}.json").download(home / RECORD)
 
-    def push(self, slot: Slot) -> None:
-        """Make the remote slot what the local one is, which may be empty."""
-        key, entry = f"{slot.path.parent.name}/{slot.path.name}", slot.entry()
+    def push(self, cached: CachedPartition) -> None:
+        """Make the remote cached what the local one is, which may be empty."""
+        key, entry = f"{cached.path.parent.name}/{cached.path.name}", cached.entry()
         files = (
             {f"{entry.token}/{name}": self._root / key / entry.token / name for name in entry.files} if entry else {}
         )
@@ -60,4 +60,4 @@ class RemoteCache:
     def push_all(self) -> None:
         """Add what was built without this cache, and drop what the project no longer has."""
         for path in {*self._root.glob("*/*"), *(self._root / key for key in self._held)}:
-            self.push(Slot(path))
+            self.push(CachedPartition(path))

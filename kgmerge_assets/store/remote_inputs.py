@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kgmerge_assets.errors import DataError
-from kgmerge_assets.parallel import all_of
-from kgmerge_assets.store import records
-from kgmerge_assets.store.fingerprints import Seal, digest
-from kgmerge_assets.store.paths import files_under, remove, remove_all_but
-from kgmerge_assets.store.remote import Remote, Version
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.store.fingerprints import Fingerprint, digest
+from kgmerge_assets.system import records
+from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system.paths import files_under, remove, remove_all_but
+from kgmerge_assets.system.remote import Remote, Version
 
 _FOLDER = "objects"
 
@@ -18,7 +18,7 @@ _FOLDER = "objects"
 @dataclass(frozen=True)
 class _Held:
     version: Version
-    seal: Seal
+    fingerprint: Fingerprint
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Copy:
         current = {
             name: each
             for name, each in held.items()
-            if each.version.tag and wanted.get(name) == each.version and each.seal.renewed(home / name)
+            if each.version.tag and wanted.get(name) == each.version and each.fingerprint.renewed(home / name)
         }
         is_current = bool(wanted) and current.keys() == held.keys() == wanted.keys()
         if is_current or read_only:
@@ -66,7 +66,7 @@ class Copy:
 
         def fetch(name: str) -> tuple[str, _Held]:
             (Remote(self.url).parent / name).download(home / name)
-            return name, _Held(wanted[name], Seal.of(home / name))
+            return name, _Held(wanted[name], Fingerprint.of(home / name))
 
         current |= all_of(fetch, wanted.keys() - current.keys())
         if not wanted or self.versions() != wanted:

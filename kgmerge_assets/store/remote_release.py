@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from kgmerge_assets.errors import DataError, UsageError
-from kgmerge_assets.parallel import all_of
-from kgmerge_assets.project.layout import Layout
-from kgmerge_assets.store import publishing, records
+from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.store import publishing
 from kgmerge_assets.store.fingerprints import checksum
+from kgmerge_assets.store.layout import Layout
 from kgmerge_assets.store.lease import Lease
-from kgmerge_assets.store.remote import Remote, Version, stays_inside, without_credentials
+from kgmerge_assets.system import records
+from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system.remote import Remote, Version, stays_inside, without_credentials
 
 MANIFEST = "manifest.json"
 _IN_A_BUILD = re.compile(r"(builds/([0-9]{8})-[0-9a-f]{8})/(.+)")

@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
-from kgmerge_assets.errors import UsageError, suggestion
-from kgmerge_assets.formats import arrays
-from kgmerge_assets.project.tables import MergeSettings
-from kgmerge_assets.tables import cells
+from kgmerge_assets.model.errors import UsageError, suggestion
+from kgmerge_assets.settings.table_settings import MergeSettings
+from kgmerge_assets.system import arrays
+from kgmerge_assets.tables import typed_cells
 from kgmerge_assets.tables.frames import from_frame, to_series
 from kgmerge_assets.tables.merging import merged
 from kgmerge_assets.tables.plain import CellType, Relation
@@ -36,7 +36,7 @@ def merge_datasets(frames: Mapping[str, pd.DataFrame], **parameters: Any) -> pd.
         engine = DuckEngine(connection)
         tables = []
         for frame, columns in zip(inputs, encoded, strict=True):
-            block = cells.block_of(pa.array(np.arange(len(frame))), pa.nulls(len(frame)), columns)
+            block = typed_cells.block_of(pa.array(np.arange(len(frame))), pa.nulls(len(frame)), columns)
             uploaded = held.enter_context(engine.uploaded(block.slotted(columns)))
             tables.append(Relation(f"select * from {uploaded}", block.columns, len(frame)))
         merge = held.enter_context(merged(engine, settings.output_key or "merged", tables, settings))
@@ -48,7 +48,9 @@ def merge_datasets(frames: Mapping[str, pd.DataFrame], **parameters: Any) -> pd.
             for place, column in merge.origins.get(name, ())
             if column in encoded[place]
         ]
-        restored[name] = _restored(arrays.whole(rows[slot].cast(cells.TEXT)), merge.relation.columns[name], origins)
+        restored[name] = _restored(
+            arrays.whole(rows[slot].cast(typed_cells.TEXT)), merge.relation.columns[name], origins
+        )
     result = pd.DataFrame(restored, index=pd.RangeIndex(rows.num_rows))
     result.attrs["merge"] = asdict(merge.figures)
     for warning in merge.figures.warnings:
@@ -75,7 +77,7 @@ def _settings(frames: Mapping[str, pd.DataFrame], parameters: dict[str, Any]) ->
 
 
 def _restored(
-    stored: pa.Array, kind: CellType, origins: Sequence[tuple["pd.Series[Any]", cells.Encoded]]
+    stored: pa.Array, kind: CellType, origins: Sequence[tuple["pd.Series[Any]", typed_cells.Encoded]]
 ) -> "pd.Series[Any]":
     """A column of the inputs' own values, found again by their cells. One that was computed is decoded instead."""
     origins = [each for each in origins if each[1][1] != "none"] or origins[:1]

@@ -9,12 +9,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.formats import arrays, json_text
-from kgmerge_assets.formats.declared import NUMBER
-from kgmerge_assets.parallel import in_order
-from kgmerge_assets.project.tables import TableFormat
-from kgmerge_assets.store.paths import AnyPath
-from kgmerge_assets.tables import cells
+from kgmerge_assets.read.kgx.declared import NUMBER
+from kgmerge_assets.read.parsers import json_text
+from kgmerge_assets.settings.table_settings import TableFormat
+from kgmerge_assets.system import arrays
+from kgmerge_assets.system.parallel import in_order
+from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.tables import typed_cells
 from kgmerge_assets.tables.plain import PlainTable
 
 # Few enough to stay in the processor's cache while they are joined into lines.
@@ -38,7 +39,7 @@ def export(table: PlainTable, folder: AnyPath, form: TableFormat, escape_formula
 def _write_parquet(table: PlainTable, folder: AnyPath, path: AnyPath) -> None:
     import pyarrow.parquet as pq
 
-    blocks = cells.typed_tables(table, folder)
+    blocks = typed_cells.typed_tables(table, folder)
     first = next(blocks)
     with path.open("wb") as file, pq.ParquetWriter(file, first.schema, compression="zstd") as writer:
         for block in chain([first], blocks):
@@ -47,29 +48,29 @@ def _write_parquet(table: PlainTable, folder: AnyPath, path: AnyPath) -> None:
 
 def _records(table: PlainTable, folder: AnyPath) -> Iterator[dict[str, Any]]:
     for block in table.blocks(folder):
-        columns = (cells.to_python(block.cells[name], kind) for name, kind in table.columns.items())
+        columns = (typed_cells.to_python(block.cells[name], kind) for name, kind in table.columns.items())
         yield from (dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True))
 
 
 def _text_blocks(table: PlainTable, folder: AnyPath) -> Iterator[list[pa.Array]]:
     """The header, and then the rows, as columns of text."""
-    yield [arrays.texts([name]).cast(cells.TEXT) for name in table.columns]
+    yield [arrays.texts([name]).cast(typed_cells.TEXT) for name in table.columns]
     for block in table.blocks(folder, _TEXT_ROWS):
         columns = []
         for name, kind in table.columns.items():
             text = block.cells[name]
             if kind == "float":
                 # Engines spell the floats that they compute differently.
-                text, _ = cells.from_arrow(cells.to_arrow(text, kind))
+                text, _ = typed_cells.from_arrow(typed_cells.to_arrow(text, kind))
             elif kind == "nested":
-                text = pc.replace_substring_regex(text, f"^{cells.MARK}", "")
+                text = pc.replace_substring_regex(text, f"^{typed_cells.MARK}", "")
             columns.append(text)
         yield columns
 
 
 def _write_delimited(table: PlainTable, folder: AnyPath, delimiter: str, escape: bool, path: AnyPath) -> int:
     """Arrow's own writer quotes every text or none, so the lines are put together here."""
-    between, end, nothing = (arrays.text(each).cast(cells.TEXT) for each in (delimiter, "\n", ""))
+    between, end, nothing = (arrays.text(each).cast(typed_cells.TEXT) for each in (delimiter, "\n", ""))
 
     def lines(columns: list[pa.Array]) -> tuple[pa.Buffer, int]:
         found = [_without_formulas(each) if escape else (each, 0) for each in columns]
@@ -92,7 +93,7 @@ def _quoted(texts: pa.Array, special: str) -> pa.Array:
     if not needs_it.true_count:
         return texts
     doubled = pc.replace_substring(texts.filter(needs_it), '"', '""')
-    quote, nothing = (arrays.text(each).cast(cells.TEXT) for each in ('"', ""))
+    quote, nothing = (arrays.text(each).cast(typed_cells.TEXT) for each in ('"', ""))
     return pc.replace_with_mask(texts, needs_it, pc.binary_join_element_wise(quote, doubled, quote, nothing))
 
 
@@ -101,4 +102,4 @@ def _without_formulas(texts: pa.Array) -> tuple[pa.Array, int]:
     at = arrays.where(pc.match_substring_regex(texts, "^[^0-9A-Za-z]"))
     given = texts.take(arrays.numbers(at)).to_pylist()
     written = [f"'{each}" if _FORMULA.match(each) else each for each in given]
-    return arrays.patched(texts, at, arrays.texts(written).cast(cells.TEXT)), sum(map(ne, given, written))
+    return arrays.patched(texts, at, arrays.texts(written).cast(typed_cells.TEXT)), sum(map(ne, given, written))

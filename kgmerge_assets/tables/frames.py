@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kgmerge_assets.errors import DataError
-from kgmerge_assets.formats import arrays
-from kgmerge_assets.tables import cells
-from kgmerge_assets.tables.plain import Block, CellType
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.system import arrays
+from kgmerge_assets.tables import typed_cells
+from kgmerge_assets.tables.plain import CellType, TableBatch
 
 _DTYPES = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
@@ -19,30 +19,30 @@ _DTYPES = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 def to_series(stored: pa.Array, kind: CellType) -> "pd.Series[Any]":
     """Integers and booleans get the nullable dtypes, gap or no gap, so that every batch looks the same."""
     if kind == "nested":
-        return pd.Series(cells.to_python(stored, kind), dtype=object)
-    series: pd.Series[Any] = cells.to_arrow(stored, kind).to_pandas(types_mapper=_DTYPES.get)
+        return pd.Series(typed_cells.to_python(stored, kind), dtype=object)
+    series: pd.Series[Any] = typed_cells.to_arrow(stored, kind).to_pandas(types_mapper=_DTYPES.get)
     return series.astype("str") if kind in ("text", "none") else series.copy()
 
 
-def to_frame(block: Block) -> pd.DataFrame:
+def to_frame(block: TableBatch) -> pd.DataFrame:
     columns = {name: to_series(stored, block.columns[name]) for name, stored in block.cells.items()}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(block.row)))
 
 
-def from_frame(frame: pd.DataFrame, owner: str) -> dict[str, cells.Encoded]:
+def from_frame(frame: pd.DataFrame, owner: str) -> dict[str, typed_cells.Encoded]:
     names = list(map(str, frame.columns))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"{owner} has two columns named '{repeated[0]}'. Drop or rename one.")
     return {name: _from_series(frame.iloc[:, place]) for place, name in enumerate(names)}
 
 
-def _from_series(series: "pd.Series[Any]") -> cells.Encoded:
+def _from_series(series: "pd.Series[Any]") -> typed_cells.Encoded:
     if isinstance(series.dtype, pd.StringDtype):
-        text = pa.array(series, cells.TEXT)
-        return cells.from_arrow(arrays.whole(text) if isinstance(text, pa.ChunkedArray) else text)
+        text = pa.array(series, typed_cells.TEXT)
+        return typed_cells.from_arrow(arrays.whole(text) if isinstance(text, pa.ChunkedArray) else text)
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-        return cells.from_arrow(pa.array(series))
-    return cells.from_python(list(map(_plain, series.tolist())))
+        return typed_cells.from_arrow(pa.array(series))
+    return typed_cells.from_python(list(map(_plain, series.tolist())))
 
 
 def _plain(value: Any) -> Any:

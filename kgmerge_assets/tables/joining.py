@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.errors import DataError
-from kgmerge_assets.project.tables import MergeSettings
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.settings.table_settings import MergeSettings
 from kgmerge_assets.tables.matches import COUNTS, PICKS, aggregated_matches, first_matches, key_of, numeric_columns
 from kgmerge_assets.tables.plain import Relation, require_column, select, slot, unified
 
@@ -33,7 +33,7 @@ class JoinStep:
 
 
 @dataclass(frozen=True)
-class Joined:
+class JoinResult:
     relation: Relation
     steps: tuple[JoinStep, ...]
     # The columns whose values are the inputs' own.
@@ -68,7 +68,7 @@ def joined(
     tables: Sequence[Relation],
     settings: MergeSettings,
     provenance: str | None,
-) -> Joined:
+) -> JoinResult:
     """The join, in the left table's row order (the right one's, for a right join). `held` keeps its steps' results."""
     keys = [settings.key_of(table) for table in settings.dataset_keys]
     for title, table, key in zip(settings.dataset_keys, tables, keys, strict=True):
@@ -103,7 +103,7 @@ def joined(
     query = f"select {select('_row', sql.text(f'tables/{name}'), results)} from ({left}) as t"
     copied = {column: group for column, group in origins.items() if group[0] not in computed}
     [(rows,)] = engine.rows(f"select count(*) from ({left}) as t")
-    return Joined(Relation(query, types, rows), tuple(steps), copied)
+    return JoinResult(Relation(query, types, rows), tuple(steps), copied)
 
 
 def _values(table: Relation, place: int) -> dict[Origin, str]:

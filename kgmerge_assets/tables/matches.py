@@ -1,8 +1,8 @@
 """`handle_one_to_many`: reducing the right table of a join to one row per key that the left table has."""
 
-from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.project.tables import Aggregate
+from kgmerge_assets.model import sql
+from kgmerge_assets.settings.table_settings import Aggregate
 from kgmerge_assets.tables.plain import CellType, Relation, select
 
 _INTEGER = sql.text(r"^\s*[-+]?[0-9]{1,18}\s*$")

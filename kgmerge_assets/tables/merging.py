@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.project.tables import MergeSettings
+from kgmerge_assets.settings.table_settings import MergeSettings
 from kgmerge_assets.tables.joining import JoinStep, Origin, joined, unused_name
 from kgmerge_assets.tables.matches import key_of
 from kgmerge_assets.tables.plain import Relation, require_column

@@ -10,10 +10,10 @@ from typing import Literal
 
 import pyarrow as pa
 
-from kgmerge_assets import sql
 from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.errors import DataError, suggestion
-from kgmerge_assets.store.paths import AnyPath, parquet_files
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import DataError, suggestion
+from kgmerge_assets.system.paths import AnyPath, parquet_files
 
 CellType = Literal["none", "text", "boolean", "integer", "float", "nested"]
 BLOCK_ROWS = 100_000
@@ -68,7 +68,7 @@ class PlainTable:
         query = f"select * from {engine.scan([folder / part for part in self.parts])}"
         return Relation(query, self.columns, self.rows, self.files)
 
-    def blocks(self, folder: AnyPath, size: int = BLOCK_ROWS, parts: Sequence[str] = ()) -> Iterator["Block"]:
+    def blocks(self, folder: AnyPath, size: int = BLOCK_ROWS, parts: Sequence[str] = ()) -> Iterator["TableBatch"]:
         """The rows in order, of all parts or of some. A table without rows gives one empty block."""
         import pyarrow.parquet as pq
 
@@ -79,13 +79,13 @@ class PlainTable:
         if not self.rows:
             yield self._block(pa.record_batch([pa.nulls(0, pa.int64()), pa.nulls(0, pa.string())], POSITION))
 
-    def whole(self, folder: AnyPath) -> "Block":
+    def whole(self, folder: AnyPath) -> "TableBatch":
         blocks = list(self.blocks(folder))
         cells = {name: pa.concat_arrays([each.cells[name] for each in blocks]) for name in self.columns}
         row, file = pa.concat_arrays([each.row for each in blocks]), pa.concat_arrays([each.file for each in blocks])
-        return Block(row, file, cells, self.columns)
+        return TableBatch(row, file, cells, self.columns)
 
-    def _block(self, batch: pa.RecordBatch) -> "Block":
+    def _block(self, batch: pa.RecordBatch) -> "TableBatch":
         present = set(batch.schema.names)
         cells = {
             name: batch[slot(place)].cast(pa.large_string())
@@ -93,11 +93,11 @@ class PlainTable:
             else pa.nulls(batch.num_rows, pa.large_string())
             for place, name in enumerate(self.columns)
         }
-        return Block(batch["_row"], batch["_file"].cast(pa.large_string()), cells, self.columns)
+        return TableBatch(batch["_row"], batch["_file"].cast(pa.large_string()), cells, self.columns)
 
 
 @dataclass(frozen=True)
-class Block:
+class TableBatch:
     """Some rows in memory: their positions, and each column's stored cells and type."""
 
     row: pa.Array

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.formats import arrays
-from kgmerge_assets.formats.contract import InputFile
-from kgmerge_assets.formats.tabular import read_table
-from kgmerge_assets.project.reading import ReadOptions
-from kgmerge_assets.schema import Kind
-from kgmerge_assets.store.paths import AnyPath
-from kgmerge_assets.tables import cells
-from kgmerge_assets.tables.plain import POSITION, Block, Parsed
+from kgmerge_assets.model.schema import Kind
+from kgmerge_assets.read.files.input_file import InputFile
+from kgmerge_assets.read.kgx.tabular import read_table
+from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.system import arrays
+from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.tables import typed_cells
+from kgmerge_assets.tables.plain import POSITION, Parsed, TableBatch
 from kgmerge_assets.tables.storing import write_blocks
 
 _FAULT = ("_reason", "__content")
@@ -21,9 +21,9 @@ _FAULT = ("_reason", "__content")
 
 def parse(files: Sequence[InputFile], options: ReadOptions, kind: Kind | None, folder: AnyPath, stem: str) -> Parsed:
     counts: Counter[str] = Counter()
-    faulty: list[Block] = []
+    faulty: list[TableBatch] = []
 
-    def blocks() -> Iterator[Block]:
+    def blocks() -> Iterator[TableBatch]:
         for table in read_table(files, options, kind):
             counts.update({each["values"]: each["counts"] for each in pc.value_counts(table["_file"]).to_pylist()})
             if _FAULT[0] in table.column_names:
@@ -35,6 +35,8 @@ def parse(files: Sequence[InputFile], options: ReadOptions, kind: Kind | None, f
     return Parsed(table, (write_blocks(faulty, folder, f"{stem}_malformed"),) if faulty else (), dict(counts))
 
 
-def _block(table: pa.Table) -> Block:
-    data = {name: cells.from_arrow(arrays.whole(table[name])) for name in table.column_names if name not in POSITION}
-    return cells.block_of(arrays.whole(table["_row"]), arrays.whole(table["_file"]), data)
+def _block(table: pa.Table) -> TableBatch:
+    data = {
+        name: typed_cells.from_arrow(arrays.whole(table[name])) for name in table.column_names if name not in POSITION
+    }
+    return typed_cells.block_of(arrays.whole(table["_row"]), arrays.whole(table["_file"]), data)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from kgmerge_assets import sql
-from kgmerge_assets.errors import DataError
-from kgmerge_assets.schema import LINE_BITS, ROW_BITS
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.schema import LINE_BITS, ROW_BITS
 from kgmerge_assets.tables.plain import Relation, select, unified
 
 MAX_FILES = 1 << (ROW_BITS - LINE_BITS)

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from kgmerge_assets.schema import LINE_BITS
+from kgmerge_assets.model.schema import LINE_BITS
 from kgmerge_assets.store.fingerprints import digest_of_files
-from kgmerge_assets.store.paths import AnyPath
-from kgmerge_assets.tables.plain import BLOCK_ROWS, Block, CellType, PlainTable, unified
+from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.tables.plain import BLOCK_ROWS, CellType, PlainTable, TableBatch, unified
 
 
-def write_blocks(blocks: Iterable[Block], folder: AnyPath, stem: str) -> PlainTable:
+def write_blocks(blocks: Iterable[TableBatch], folder: AnyPath, stem: str) -> PlainTable:
     """Store blocks, whose columns may differ, as one table. Small blocks share a part."""
     import pyarrow.parquet as pq
 
@@ -37,7 +37,7 @@ def write_blocks(blocks: Iterable[Block], folder: AnyPath, stem: str) -> PlainTa
             in_order = in_order and not block.row.null_count and block.row[0].as_py() > last_row
             last_row = block.row[-1].as_py() if in_order else 0
     if not waiting:
-        waiting.append(Block(pa.nulls(0, pa.int64()), pa.nulls(0, pa.large_string()), {}, {}).slotted(()))
+        waiting.append(TableBatch(pa.nulls(0, pa.int64()), pa.nulls(0, pa.large_string()), {}, {}).slotted(()))
     flush()
     content = digest_of_files(folder / part for part in parts)
     return PlainTable(tuple(parts), columns, rows, (last_row >> LINE_BITS) + 1, content, in_order)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-from kgmerge_assets.errors import UsageError, suggestion
+from kgmerge_assets.model.errors import UsageError, suggestion
 
 _OWN_PACKAGE = __name__.partition(".")[0]
 # Held while a transformer's modules stand in `sys.modules`.

@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from kgmerge_assets.formats.contract import Ingested, Target
-from kgmerge_assets.formats.ingest import ingest_tables
-from kgmerge_assets.project.reading import ReadOptions
-from kgmerge_assets.project.transforms import TransformSettings
-from kgmerge_assets.schema import is_bookkeeping
-from kgmerge_assets.store.paths import AnyPath
-from kgmerge_assets.tables import cells
-from kgmerge_assets.tables.plain import Block, PlainTable
+from kgmerge_assets.model.schema import is_bookkeeping
+from kgmerge_assets.read.files.input_file import Ingested, Target
+from kgmerge_assets.read.kgx.ingest import ingest_tables
+from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.transform_settings import TransformSettings
+from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.tables import typed_cells
+from kgmerge_assets.tables.plain import PlainTable, TableBatch
 from kgmerge_assets.transformers.steps import applied
 
 
 @dataclass(frozen=True)
-class Piece:
+class TableInFolder:
     table: PlainTable
     folder: AnyPath
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[TableBatch]:
         return self.table.blocks(self.folder)
 
 
@@ -36,10 +36,10 @@ class Finish:
     # The `_file` of rows that cannot be traced to a line.
     label: str
 
-    def run(self, pieces: Sequence[Piece], malformed: Sequence[Piece], folder: AnyPath) -> Ingested:
+    def run(self, pieces: Sequence[TableInFolder], malformed: Sequence[TableInFolder], folder: AnyPath) -> Ingested:
         return ingest_tables(self._tables(pieces, malformed), self.target, self.options, folder)
 
-    def _tables(self, pieces: Sequence[Piece], malformed: Sequence[Piece]) -> Iterator[pa.Table]:
+    def _tables(self, pieces: Sequence[TableInFolder], malformed: Sequence[TableInFolder]) -> Iterator[pa.Table]:
         traced = all(piece.table.in_order for piece in pieces)
         # A batch may lack a column that the steps name, as long as another has it.
         names = dict.fromkeys(name for piece in pieces for name in piece.table.columns)
@@ -50,14 +50,14 @@ class Finish:
                 row = pa.array(np.arange(done + 1, done + length + 1))
                 block = replace(block, row=row, file=pa.repeat(self.label, length))
             done += length
-            gap: cells.Encoded = (pa.nulls(length, cells.TEXT), "none")
+            gap: typed_cells.Encoded = (pa.nulls(length, typed_cells.TEXT), "none")
             filled = {name: (block.cells[name], block.columns[name]) if name in block.cells else gap for name in names}
-            block = applied(cells.block_of(block.row, block.file, filled), self.steps, self.options, self.title)
+            block = applied(typed_cells.block_of(block.row, block.file, filled), self.steps, self.options, self.title)
             yield _typed(block, renames=True)
         yield from (_typed(block, renames=False) for piece in malformed for block in piece.blocks())
 
 
-def _typed(block: Block, renames: bool) -> pa.Table:
+def _typed(block: TableBatch, renames: bool) -> pa.Table:
     names = [f"input{name}" if renames and is_bookkeeping(name) else name for name in block.columns]
-    columns = [cells.to_arrow(block.cells[name], kind) for name, kind in block.columns.items()]
+    columns = [typed_cells.to_arrow(block.cells[name], kind) for name, kind in block.columns.items()]
     return pa.table([block.row, block.file, *columns], ["_row", "_file", *names])

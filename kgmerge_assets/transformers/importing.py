@@ -10,10 +10,10 @@ from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 from types import ModuleType
 
-from kgmerge_assets.errors import DataError, KgmergeError, UsageError, suggestion
-from kgmerge_assets.schema import KINDS, Kind
-from kgmerge_assets.transformers.base import GraphTransformer
+from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError, suggestion
+from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.transformers.code import IMPORTING, Code
+from kgmerge_assets.transformers.graph_transformer import GraphTransformer
 
 
 class _SnapshotImporter(MetaPathFinder, Loader):

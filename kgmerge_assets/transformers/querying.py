@@ -13,11 +13,11 @@ import duckdb
 import pyarrow as pa
 
 from kgmerge_assets.engines.duck import OFFLINE
-from kgmerge_assets.errors import DataError
-from kgmerge_assets.formats import columns
-from kgmerge_assets.store.paths import AnyPath
-from kgmerge_assets.tables import cells
-from kgmerge_assets.tables.plain import BLOCK_ROWS, Block, PlainTable
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.read.kgx import columns
+from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.tables import typed_cells
+from kgmerge_assets.tables.plain import BLOCK_ROWS, PlainTable, TableBatch
 from kgmerge_assets.tables.storing import write_blocks
 from kgmerge_assets.transformers.positions import INPUT_ROW, positions
 
@@ -46,7 +46,7 @@ def run_query(
 
 
 def _load(database: duckdb.DuckDBPyConnection, table: PlainTable, folder: AnyPath) -> None:
-    for place, block in enumerate(cells.typed_tables(table, folder)):
+    for place, block in enumerate(typed_cells.typed_tables(table, folder)):
         database.register("block", block)
         database.execute(f"{'insert into input' if place else 'create table input as'} select * from block")
         database.unregister("block")
@@ -54,7 +54,7 @@ def _load(database: duckdb.DuckDBPyConnection, table: PlainTable, folder: AnyPat
 
 def _results(
     database: duckdb.DuckDBPyConnection, query: str, title: str, table: PlainTable, folder: AnyPath
-) -> Iterator[Block]:
+) -> Iterator[TableBatch]:
     if [each.type for each in database.extract_statements(query)] != [duckdb.StatementType.SELECT]:
         raise DataError(f"{title}: give one SELECT statement.")
     relation = database.sql(query)
@@ -69,11 +69,11 @@ def _results(
             for name, kind, each in zip(names, types, batch.columns, strict=True)
         }
         numbers = data.pop(INPUT_ROW).to_numpy(zero_copy_only=False) if traced else None
-        encoded = {name: cells.from_arrow(each) for name, each in data.items()}
-        yield cells.block_of(*positions(row, file, numbers, batch.num_rows), encoded)
+        encoded = {name: typed_cells.from_arrow(each) for name, each in data.items()}
+        yield typed_cells.block_of(*positions(row, file, numbers, batch.num_rows), encoded)
     nothing = pa.nulls(0)
-    yield cells.block_of(
+    yield typed_cells.block_of(
         nothing.cast(pa.int64()),
         nothing,
-        {name: cells.from_arrow(nothing) for name in names if not (traced and name == INPUT_ROW)},
+        {name: typed_cells.from_arrow(nothing) for name in names if not (traced and name == INPUT_ROW)},
     )

@@ -9,16 +9,16 @@ from typing import Any
 import pyarrow as pa
 
 from kgmerge_assets import biolink
-from kgmerge_assets.errors import DataError
-from kgmerge_assets.formats import json_text
-from kgmerge_assets.formats.arrays import SPACES
-from kgmerge_assets.project.reading import ReadOptions
-from kgmerge_assets.project.transforms import TransformSettings
-from kgmerge_assets.tables import cells
-from kgmerge_assets.tables.plain import Block, require_column
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.read.parsers import json_text
+from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.transform_settings import TransformSettings
+from kgmerge_assets.system.arrays import SPACES
+from kgmerge_assets.tables import typed_cells
+from kgmerge_assets.tables.plain import TableBatch, require_column
 
 
-def applied(block: Block, steps: TransformSettings, options: ReadOptions, title: str) -> Block:
+def applied(block: TableBatch, steps: TransformSettings, options: ReadOptions, title: str) -> TableBatch:
     if not block.columns and not len(block.row):
         return block
     block = _renamed(block, steps.rename, title)
@@ -31,12 +31,12 @@ def applied(block: Block, steps: TransformSettings, options: ReadOptions, title:
         require_column(columns, name, f"{title}.{step}: after `rename`, the table")
         columns[name] = _changed(columns[name], change, _separator(name, options))
     for name, value in steps.constants.items():
-        constant, kind = cells.from_python([value])
+        constant, kind = typed_cells.from_python([value])
         columns[name] = pa.repeat(constant[0], len(block.row)), kind
-    return cells.block_of(block.row, block.file, columns)
+    return typed_cells.block_of(block.row, block.file, columns)
 
 
-def _renamed(block: Block, new: dict[str, str], title: str) -> Block:
+def _renamed(block: TableBatch, new: dict[str, str], title: str) -> TableBatch:
     for name in new:
         require_column(block.columns, name, f"{title}.rename: the table")
     names = {name: new.get(name, name) for name in block.columns}
@@ -55,7 +55,7 @@ def _separator(name: str, options: ReadOptions) -> str | None:
     return (options.list_separator or "|") if is_list else None
 
 
-def _changed(column: cells.Encoded, change: Callable[[Any], Any], separator: str | None) -> cells.Encoded:
+def _changed(column: typed_cells.Encoded, change: Callable[[Any], Any], separator: str | None) -> typed_cells.Encoded:
     """The column with each value, or each item of a list, changed. Each distinct cell is looked at once."""
 
     def each_item(value: Any) -> Any:
@@ -67,7 +67,7 @@ def _changed(column: cells.Encoded, change: Callable[[Any], Any], separator: str
         return [item for each in changed for item in (each if isinstance(each, list) else [each])]
 
     distinct = column[0].dictionary_encode()
-    changed, kind = cells.from_python(list(map(each_item, cells.to_python(distinct.dictionary, column[1]))))
+    changed, kind = typed_cells.from_python(list(map(each_item, typed_cells.to_python(distinct.dictionary, column[1]))))
     return changed.take(distinct.indices), kind
 
 

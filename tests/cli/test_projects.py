@@ -7,9 +7,9 @@ import pytest
 from building import REAL, REPOSITORY, kgmerge, query_database, rebuild, write_files, write_project
 
 from kgmerge_assets.cli import main
+from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.project.project import find_project, load_project
-from kgmerge_assets.store import records
-from kgmerge_assets.store.manifest import Manifest
+from kgmerge_assets.system import records
 
 NODES = "id\nA:1\n"
 EDGES = "subject→predicate→object\nA:1→biolink:affects→A:1\n"

@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from random_graphs import MAPPING_FILES, NODE_ROWS, SOURCES, RandomGraph, edge_rows
 from snapshots import clean_content, content, is_whole
 
-from kgmerge_assets.pipeline.release import release
+from kgmerge_assets.publish.release import release
 
 NAMES = "abcd"
 PLACES = st.integers(0, 11)

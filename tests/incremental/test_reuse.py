@@ -8,7 +8,7 @@ import pytest
 from building import kgmerge, rebuild, write_files, write_project
 from snapshots import clean_content, content, file_bytes, is_whole, manifest_of
 
-from kgmerge_assets.pipeline.catalog import GRAPH_STAGES
+from kgmerge_assets.publish.catalog import GRAPH_STAGES
 from kgmerge_assets.store import fingerprints
 
 ASSETS = {stage.name for stage in GRAPH_STAGES} | {"release"}

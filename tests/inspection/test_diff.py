@@ -9,9 +9,9 @@ from building import REPOSITORY, build, kgmerge, opened, rebuild, write_project
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from kgmerge_assets.pipeline import comparison
-from kgmerge_assets.pipeline.comparison import changes_since_release
-from kgmerge_assets.pipeline.release import release
+from kgmerge_assets.publish.release import release
+from kgmerge_assets.qc import comparison
+from kgmerge_assets.qc.comparison import changes_since_release
 
 NODES = "id→category→name→synonym\nA:1→biolink:Gene→one→x|y\nA:2→biolink:Gene→two\nB:1→biolink:Disease→ill\n"
 HEAD = "id→subject→predicate→object→publications→note\n"

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from building import opened, write_project
 
-from kgmerge_assets.pipeline.release_report import DATA, PAGE, release_report
+from kgmerge_assets.qc.release_report import DATA, PAGE, release_report
 
 
 def table(header, *rows):

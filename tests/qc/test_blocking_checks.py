@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from building import kgmerge, write_project
 
-from kgmerge_assets import sql
-from kgmerge_assets.pipeline.graph import Graph
+from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.model import sql
 from kgmerge_assets.qc import source_figures
-from kgmerge_assets.stages import edge_ids, node_merge, pruning
+from kgmerge_assets.rules import edge_ids, node_merge, pruning
 
 
 @pytest.fixture

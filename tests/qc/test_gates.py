@@ -5,7 +5,7 @@ import pytest
 import yaml
 from building import REPOSITORY, build, kgmerge, rebuild, write_files, write_project
 
-from kgmerge_assets.errors import DataError, UsageError
+from kgmerge_assets.model.errors import DataError, UsageError
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kgmerge_assets.tables import cells
+from kgmerge_assets.tables import typed_cells
 from kgmerge_assets.tables.exporting import export
 from kgmerge_assets.tables.storing import write_blocks
 
@@ -19,8 +19,8 @@ CELL = st.none() | st.text('a,\t"\r\n é', max_size=4)
 def test_pythons_csv_reader_gets_every_cell_back(tmp_path_factory, form, delimiter, data, names):
     folder = tmp_path_factory.mktemp("table")
     rows = data.draw(st.lists(st.tuples(*[CELL for _ in names]), max_size=5))
-    columns = {name: cells.from_python([row[at] for row in rows]) for at, name in enumerate(names)}
+    columns = {name: typed_cells.from_python([row[at] for row in rows]) for at, name in enumerate(names)}
     places = pa.array(range(1, len(rows) + 1), pa.int64()), pa.array(["file"] * len(rows), pa.string())
-    export(write_blocks([cells.block_of(*places, columns)], folder, "t"), folder, form, True, folder / "out")
+    export(write_blocks([typed_cells.block_of(*places, columns)], folder, "t"), folder, form, True, folder / "out")
     read = csv.reader(io.StringIO((folder / "out").read_bytes().decode(), newline=""), delimiter=delimiter)
     assert list(read) == [names, *([cell or "" for cell in row] for row in rows)]

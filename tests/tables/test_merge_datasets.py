@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgmerge_assets import merge_datasets
-from kgmerge_assets.errors import DataError, KgmergeError
-from kgmerge_assets.project.tables import Aggregate
+from kgmerge_assets.model.errors import DataError, KgmergeError
+from kgmerge_assets.settings.table_settings import Aggregate
 
 
 def frame(**columns):

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from kgmerge_assets.errors import UsageError
-from kgmerge_assets.pipeline.tables import all_tables, table_export_rows, table_exports, table_warnings
+from kgmerge_assets.graph.table_stages import all_tables, table_export_rows, table_exports, table_warnings
+from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.project.project import load_project
 
 

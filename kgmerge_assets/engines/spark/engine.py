@@ -18,18 +18,18 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot.errors import SqlglotError
 
-from kgmerge_assets import __version__
-from kgmerge_assets.engines.base import Row, Span
+from kgmerge_assets.engines.base import Row, RowRange
 from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.engines.spark.connecting import cause_of, connected, reported
 from kgmerge_assets.engines.spark.dialect import transpiled
 from kgmerge_assets.engines.spark.schemas import united_schema
 from kgmerge_assets.engines.spark.tasks import Errand, join_lines, join_parts
-from kgmerge_assets.errors import KgmergeError
-from kgmerge_assets.parallel import Task, largest_first
-from kgmerge_assets.project.engine import EngineSettings
+from kgmerge_assets.model.errors import KgmergeError
+from kgmerge_assets.model.version import __version__
+from kgmerge_assets.settings.engine_settings import EngineSettings
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.store.paths import AnyPath, read_parquet, remove, remove_all_but
+from kgmerge_assets.system.parallel import Task, largest_first
+from kgmerge_assets.system.paths import AnyPath, read_parquet, remove, remove_all_but
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ class SparkEngine(ExitStack):
     def __init__(self, settings: EngineSettings, scratch: AnyPath, local: DuckEngine) -> None:
         super().__init__()
         self.local = local
-        self.spread: int | None = settings.tasks
+        self.cluster_tasks: int | None = settings.tasks
         self._settings, self._scratch = settings, scratch.resolve()
         self._started: SparkSession | KgmergeError | None = None
         self._lock = threading.RLock()
@@ -131,7 +131,7 @@ class SparkEngine(ExitStack):
         with self._temporary() as folder:
             self.call(partial(join_parts, self.write_parts(query, folder), path.resolve()))
 
-    def write_lines(self, query: str, spans: Sequence[Span], path: AnyPath, header: bytes = b"") -> int:
+    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath, header: bytes = b"") -> int:
         with self._temporary() as folder:
             with self._frame(query) as frame:
                 marked = frame.selectExpr("*", f"shiftright(CAST(_row AS BIGINT), {_STRETCH_BITS}) AS stretch")
@@ -158,7 +158,7 @@ class SparkEngine(ExitStack):
             yield self.scan([path])
 
     def run_all(self, tasks: Sequence[Task[T]]) -> list[T]:
-        return largest_first(tasks, self.spread)
+        return largest_first(tasks, self.cluster_tasks)
 
     def call(self, task: Callable[[], T]) -> T:
         errand = Errand(pickle.dumps(task), __version__, self._scratch)

@@ -46,7 +46,7 @@ def _same(name: str) -> Callable[..., str]:
 
 FUNCTIONS: dict[str, Callable[..., str]] = {
     "hash": _hash,
-    "firm": lambda value: value,
+    "collision_safe": lambda value: value,
     "unpack": lambda columns: columns,
     "to_json": _to_json,
     "concat": lambda *values: f"concat_ws('', {_texts(values)})",

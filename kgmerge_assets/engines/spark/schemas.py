@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kgmerge_assets.store.paths import AnyPath, parquet_files
+from kgmerge_assets.system.paths import AnyPath, parquet_files
 
 
 def united_schema(paths: Sequence[AnyPath]) -> pa.Schema:

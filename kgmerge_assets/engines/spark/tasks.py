@@ -8,11 +8,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-import kgmerge_assets
-from kgmerge_assets.engines.lines import Block, write_blocks
+from kgmerge_assets.engines.line_files import PackedLines, write_blocks
 from kgmerge_assets.engines.spark.schemas import united_schema
-from kgmerge_assets.errors import KgmergeError, UsageError
-from kgmerge_assets.store.paths import AnyPath, read_parquet
+from kgmerge_assets.model.errors import KgmergeError, UsageError
+from kgmerge_assets.model.version import __version__
+from kgmerge_assets.system.paths import AnyPath, read_parquet
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,8 @@ class Errand:
         yield pa.record_batch({"outcome": pa.array([pickle.dumps(outcome)], pa.binary())})
 
     def _check(self) -> None:
-        if kgmerge_assets.__version__ != self.version:
-            raise UsageError(
-                f"A Spark executor has kgmerge {kgmerge_assets.__version__}. Install {self.version} on every worker."
-            )
+        if __version__ != self.version:
+            raise UsageError(f"A Spark executor has kgmerge {__version__}. Install {self.version} on every worker.")
         if not self.shared.is_dir():
             advice = "mount `output` (or `work`) at that path, unless `output` is a URL and `work` is not set"
             advice = advice if isinstance(self.shared, Path) else "have the driver's credentials and endpoint"
@@ -45,7 +43,7 @@ class Errand:
 
 def join_lines(stretches: Sequence[AnyPath], path: AnyPath, header: bytes) -> int:
     """Write the `line` column of these folders' parts, each folder in `_row` order, and count the lines."""
-    return write_blocks(path, header, (Block.of_rows(read_parquet(folder), path) for folder in stretches))
+    return write_blocks(path, header, (PackedLines.of_rows(read_parquet(folder), path) for folder in stretches))
 
 
 def join_parts(parts: Sequence[AnyPath], path: AnyPath) -> None:

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from markupsafe import Markup
 
-from kgmerge_assets.qc.ledger import OUTCOMES, LedgerRow, total
-from kgmerge_assets.qc.page.tables import joined, number
+from kgmerge_assets.model.ledger import OUTCOMES, LedgerRow, total
+from kgmerge_assets.model.schema import Kind
+from kgmerge_assets.qc.page.tally_tables import joined, number
 from kgmerge_assets.qc.tally import Cell, Tally, weight
-from kgmerge_assets.schema import Kind
 
 _MOST_BARS = 40
 _MOST_CATEGORIES = 8

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import yaml
 
-from kgmerge_assets import sql
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.pipeline.graph import Graph
-from kgmerge_assets.stages.endpoints import ENDS
+from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.model import sql
+from kgmerge_assets.rules.endpoints import ENDS
 
 
 class Losses:

@@ -9,11 +9,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from kgmerge_assets import biolink, sql
-from kgmerge_assets.pipeline.id_map import id_map
+from kgmerge_assets import biolink
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.spelling import Synonyms
 from kgmerge_assets.qc.repairs.losses import Losses, as_yaml
 from kgmerge_assets.qc.report import Repair
-from kgmerge_assets.stages.spelling import Synonyms
 
 MOST_STARTS = 20
 _MOST_RIVALS = 100
@@ -24,7 +25,7 @@ _REGISTERED = {prefix.lower(): stem for prefix, stem in biolink.PREFIXES.items()
 
 
 @dataclass(frozen=True)
-class Match:
+class PrefixMatch:
     """Of the `missing` ids that start with `old`, `found` are known under `new`, as are `by_chance` of the controls.
 
     A start is a prefix with its colon, or an IRI stem.
@@ -129,7 +130,7 @@ def respelling_repairs(losses: Losses) -> list[Repair]:
     return _repairs([replace(each, **counts[each.old]) for each in chosen], effects, losses.build.settings.prefixes)
 
 
-def _matches(losses: Losses, missing: str, known: str) -> list[Match]:
+def _matches(losses: Losses, missing: str, known: str) -> list[PrefixMatch]:
     """The convincing matches, judged on a sample of each start's ids that is the same on every engine."""
     sample = f"""
         select id, start, local from (select distinct id, start, local from {missing}) as t
@@ -152,16 +153,16 @@ def _matches(losses: Losses, missing: str, known: str) -> list[Match]:
         where h.found > 0
         qualify row_number() over (partition by h.old order by h.found desc, h.new) <= {_MOST_RIVALS}""")
     # Being in use only raises the bar, so it is looked up for those that clear the lower one.
-    if not (likely := [each for row in rows if (each := Match(*row)).is_convincing]):
+    if not (likely := [each for row in rows if (each := PrefixMatch(*row)).is_convincing]):
         return []
     starts = sql.one_of("start", {each.old for each in likely})
     in_use = {start for (start,) in losses.engine.rows(f"select distinct start from ({known}) as t where {starts}")}
     return [each for match in likely if (each := replace(match, is_in_use=match.old in in_use)).is_convincing]
 
 
-def _chosen(matches: Iterable[Match], given: Mapping[str, str]) -> list[Match]:
+def _chosen(matches: Iterable[PrefixMatch], given: Mapping[str, str]) -> list[PrefixMatch]:
     """The best match for each start, as long as the settings stay valid together."""
-    chosen: dict[str, Match] = {}
+    chosen: dict[str, PrefixMatch] = {}
     setting = dict(given)
     for match in sorted(matches, key=lambda each: (not each.is_alike, -each.found, each.old, each.new)):
         old, new = match.setting
@@ -175,7 +176,7 @@ def _chosen(matches: Iterable[Match], given: Mapping[str, str]) -> list[Match]:
     return list(chosen.values())
 
 
-def _repairs(chosen: list[Match], effects: Mapping[int, int], given: Mapping[str, str]) -> list[Repair]:
+def _repairs(chosen: list[PrefixMatch], effects: Mapping[int, int], given: Mapping[str, str]) -> list[Repair]:
     repairs = []
     for place, match in enumerate(chosen):
         old, new = match.setting

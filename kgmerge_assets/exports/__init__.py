@@ -1,1 +1,0 @@
-"""Writers: the export formats, archives and the release database."""

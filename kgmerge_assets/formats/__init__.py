@@ -1,1 +1,0 @@
-"""Readers of users' files. Each parses a file once into the stored form that `schema.py` describes."""

@@ -1,0 +1,85 @@
+"""Some of a source's normalized edges, as queries over its wide rows and its edge_index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.normalized_edges import before_ends, normalized_edges
+from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows, rank
+from kgmerge_assets.rules import edge_hashes, endpoints
+from kgmerge_assets.rules.pruning import without
+
+
+@dataclass(frozen=True)
+class ChosenEdges:
+    """All of them, until some are left out. The queries that choose have a `_row`."""
+
+    build: Build
+    source: str
+    left_out: tuple[str, ...] = ()
+    picked: str | None = None
+
+    def without(self, query: str) -> "ChosenEdges":
+        return replace(self, left_out=(*self.left_out, f"select _row from ({query}) as t"))
+
+    def only(self, query: str) -> "ChosenEdges":
+        """For a few of them."""
+        return replace(self, picked=self._picked_from(query))
+
+    @property
+    def rows(self) -> Rows:
+        """The whole rows, which also have `__former_subject` and `__former_object`."""
+        is_remapped = normalized_edges(self.build, self.source).summary.remapped
+        return endpoints.overlaid(self.as_written, self._picked_from(self._edge_index) if is_remapped else None)
+
+    @property
+    def as_written(self) -> Rows:
+        """The whole rows, before their ends are rewritten."""
+        output = normalized_edges(self.build, self.source)
+        edges = before_ends(self.build, self.source, output.summary, output.folder)
+        return replace(edges, query=self._narrowed(edges.query))
+
+    @property
+    def hashes(self) -> str:
+        """Their `edge_hashes`, which are far cheaper."""
+        return f"select _row, {sql.names(edge_hashes.HASH_COLUMNS)} from ({self._narrowed(self._edge_index)}) as t"
+
+    @property
+    def _edge_index(self) -> str:
+        output = normalized_edges(self.build, self.source)
+        if output.summary.edge_index is None:
+            return edge_hashes.NONE
+        return f"select * from {output.summary.edge_index.relation(self.build.engine, output.folder)}"
+
+    def _picked_from(self, query: str) -> str:
+        return (
+            f"select t.* from ({query}) as t semi join ({self.picked}) as p on p._row = t._row"
+            if self.picked
+            else query
+        )
+
+    def _narrowed(self, query: str) -> str:
+        query = self._picked_from(query)
+        return without(query, sql.union(self.left_out)) if self.left_out else query
+
+
+def stacked_hashes(space: Workspace, chosen: Sequence[ChosenEdges]) -> str:
+    """Several sources' `hashes` as one query, with `__rank` in place of `_row`. It is cheap to run several times."""
+
+    def ranks(edges: ChosenEdges) -> str:
+        return f"{rank(edges.build.project.ranks[edges.source])} as __rank"
+
+    columns = sql.names(edge_hashes.HASH_COLUMNS)
+    everything = [f"select {ranks(each)}, {columns} from ({replace(each, left_out=()).hashes}) as t" for each in chosen]
+    query = sql.union(everything or [f"select _row as __rank, {columns} from ({edge_hashes.NONE}) as t"])
+    gone = [f"select {ranks(each)} from ({rows}) as t" for each in chosen for rows in each.left_out]
+    return without(query, f"select * from {space.keep(sql.union(gone))}", "__rank") if gone else query
+
+
+def by_source(build: Build, places: str) -> dict[str, str]:
+    """For each source that has rows in a relation of `unranked` rows, a query of them for `ChosenEdges.only`."""
+    names = list(build.project.sources)
+    found = build.engine.rows(f"select distinct __place from {places} order by 1")
+    return {names[place]: f"select _row from {places} where __place = {place}" for (place,) in found}

@@ -1,0 +1,131 @@
+"""Checking filters against the graph's columns, and running those that need the whole graph."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import duckdb
+
+from kgmerge_assets import biolink
+from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.joined_graph import having, joined_rows
+from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import UsageError, suggestion
+from kgmerge_assets.model.query import Rows, stacked
+from kgmerge_assets.model.schema import Kind, Schema
+from kgmerge_assets.model.typed import typed_query
+from kgmerge_assets.rules import filters
+from kgmerge_assets.rules.components import components, numbered
+from kgmerge_assets.rules.pruning import without
+from kgmerge_assets.settings.filter_settings import Filter
+
+
+def checked_filters(
+    build: Build, rules: Sequence[Filter], kind: Kind, columns: Callable[[], Schema]
+) -> filters.Numbered:
+    """The filters of one kind with their numbers. A column that no source has is a mistake, not a match of nothing."""
+    chosen = [(build.settings.filters.index(rule), rule) for rule in rules if rule.kind == kind]
+    for _, rule in chosen:
+        match, known = rule.match, Rows.none(columns())
+        if match and match.column and not known.has(match.column):
+            hint = suggestion(match.column, known.columns)
+            raise UsageError(f"The filter '{rule.name}' names the column '{match.column}', which no {kind} have.{hint}")
+        if match and match.sql:
+            trial = f"select 1 from ({typed_query(known, columns())}) as t where {filters.holds(match.sql)}"
+            if problem := build.engine.problem_with(trial):
+                raise UsageError(f"The filter '{rule.name}' has a SQL condition that cannot run: {problem}")
+        for holder, column, term in rule.terms:
+            _check_term(build, rule, holder, column, term)
+    return chosen
+
+
+def _check_term(build: Build, rule: Filter, kind: Kind, column: str, term: str) -> None:
+    """A category or predicate that neither Biolink nor any row has is taken to be misspelt."""
+    spellings = filters.terms([term], descendants=False)
+    known = set(biolink.CATEGORIES if column == "category" else biolink.PREDICATES)
+    if known.isdisjoint(spellings):
+        known |= build.once(f"each {column} of the {kind}", lambda: _terms_in_use(build, kind, column))
+    if known.isdisjoint(spellings):
+        hint = suggestion(term.removeprefix("biolink:"), sorted(each.removeprefix("biolink:") for each in known))
+        raise UsageError(
+            f"The filter '{rule.name}' names the {column} '{term}', which neither Biolink {biolink.VERSION} "
+            f"nor any of the {kind} have.{hint or ' Correct it, or remove it.'}"
+        )
+
+
+def _terms_in_use(build: Build, kind: Kind, column: str) -> set[str]:
+    rows = stacked(
+        {name: joined_rows(build, name, kind) for name in having(build, kind)}, [column], build.project.ranks
+    )
+    items = f"select unnest({sql.items(sql.name(column))}) as term from ({rows.query}) as t"
+    return {term for (term,) in build.engine.rows(f"select distinct term from ({items}) as t")}
+
+
+@contextmanager
+def running(rules: Iterable[Filter]) -> Iterator[None]:
+    """Explains the failure of a SQL condition that is valid, but not for some row's values."""
+    try:
+        yield
+    except (duckdb.DataError, duckdb.InvalidInputException) as error:
+        names = " or ".join(f"'{rule.name}'" for rule in rules if rule.match and rule.match.sql)
+        if not names:
+            raise
+        raise UsageError(
+            f"The filter {names} has a SQL condition that fails on a row: {str(error).splitlines()[0]}\n"
+            "Make it hold for every value, for example with `try_cast`."
+        ) from error
+
+
+def late_removals(
+    build: Build, graph: dict[Kind, Rows], columns: dict[Kind, Schema], space: Workspace
+) -> dict[Kind, str]:
+    """Run the late filters in order over stacked rows. Returns queries of `_source`, `_row` and `_filter`."""
+    graph = dict(graph)
+    removals = {kind: [sql.empty({"_source": "text", "_row": "bigint", "_filter": "text"})] for kind in graph}
+
+    def remove(kind: Kind, keys: str, rule: Filter) -> str:
+        rows = graph[kind]
+        gone = f"""
+            select t._source, t._row, t.__rank, {rows.value("id", "t")} as id
+            from ({rows.query}) as t semi join ({keys}) as k on k.__key = t.__rank"""
+        gone = space.keep(gone)
+        removals[kind].append(f"select _source, _row, {sql.text(rule.name)} from {gone}")
+        graph[kind] = Rows(without(rows.query, f"select __rank from {gone}", "__rank"), rows.columns)
+        return gone
+
+    for rule in build.settings.late_filters:
+        checked_filters(build, [rule], rule.kind, columns[rule.kind].copy)
+        if rule.min_component_size:
+            keys = _in_small_components(build, graph, rule, space)
+        else:
+            keys = filters.removed(rule, graph[rule.kind], "__rank", columns[rule.kind], graph["nodes"].query)
+        with running([rule]):
+            gone = remove(rule.kind, keys, rule)
+        if rule.kind == "nodes":
+            edges = graph["edges"].query
+            ends = (
+                f"select e.__rank as __key from ({edges}) as e join {gone} as n on n.id = e.{end}"
+                for end in ("subject", "object")
+            )
+            remove("edges", sql.union(ends), rule)
+    return {kind: sql.union(queries) for kind, queries in removals.items()}
+
+
+def _in_small_components(build: Build, graph: dict[Kind, Rows], rule: Filter, space: Workspace) -> str:
+    engine = build.engine
+    exempt = f"{filters.overlaps('__sources', rule.exempt)} as exempt"
+    nodes = space.keep(numbered(f"select id, __rank, {exempt} from ({graph['nodes'].query}) as t"))
+    links = f"""
+        select s.n as a, o.n as b, {exempt} from ({graph["edges"].query}) as e
+        join (select id, n from {nodes}) as s on s.id = e.subject
+        join (select id, n from {nodes}) as o on o.id = e.object"""
+    links = space.keep(links)
+    found = space.enter_context(components(engine, links, engine.rows(f"select count(*) from {nodes}")[0][0]))
+    # A component stays whole if it holds any row of an exempt source.
+    return f"""
+        with placed as (select t.n, t.__rank, t.exempt, c.component from {nodes} as t join {found} as c on c.n = t.n),
+        small as (
+            select p.component from placed as p
+            left join (select distinct a from {links} where exempt) as x on x.a = p.n group by p.component
+            having count(*) < {rule.min_component_size} and not bool_or(p.exempt or x.a is not null))
+        select p.__rank as __key from placed as p semi join small as s on s.component = p.component"""

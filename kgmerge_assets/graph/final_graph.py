@@ -1,0 +1,178 @@
+"""The finished graph as queries over the stages' outputs. QC, the exports and the database all read it here."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+from kgmerge_assets.engines.base import RowRange
+from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.chosen_edges import ChosenEdges, stacked_hashes
+from kgmerge_assets.graph.joined_graph import input_columns, joined
+from kgmerge_assets.graph.merged_edges import mergeable, merged_edges
+from kgmerge_assets.graph.merged_nodes import merged_nodes
+from kgmerge_assets.graph.normalized_edges import edge_columns
+from kgmerge_assets.graph.pruned_graph import kept_edges, pruned_graph
+from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.stored import TableBySource
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows, appended, of_source, stacked, with_ranks
+from kgmerge_assets.model.schema import KINDS, ROW_BITS, Column, Kind, Schema, unify
+from kgmerge_assets.rules import edge_ids, loose_ends
+from kgmerge_assets.rules.edge_hashes import HASH_COLUMNS, edge_hashes, renamed
+from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.rules.pruning import without
+from kgmerge_assets.store.fingerprints import digest
+
+_LEADING: dict[Kind, tuple[str, ...]] = {
+    "nodes": ("id", "category", "name", "description", "xref", "provided_by"),
+    "edges": ("id", *TRIPLE, "category", "relation", "provided_by"),
+}
+
+
+class Graph:
+    """A source's *share* is the nodes or edges whose first row it gave."""
+
+    def __init__(self, build: Build) -> None:
+        self.build = build
+        self._node_output, self._edge_output = merged_nodes(build), merged_edges(build)
+        self.nodes, self.edges = self._node_output.summary, self._edge_output.summary
+
+    @cached_property
+    def columns(self) -> dict[Kind, Schema]:
+        """The release's columns, in their order."""
+        added_to_nodes = {"provided_by": Column(is_list=True)} if self.edges.placeholders.rows else {}
+        added_to_edges = {"original_id": self.edges.columns["id"]} if self.edges.replaces_ids else {}
+        found: dict[Kind, Schema] = {
+            "nodes": unify([added_to_nodes | input_columns(self.build, "nodes"), self.nodes.columns]),
+            "edges": unify([edge_columns(self.build), self.edges.columns, added_to_edges]),
+        }
+        return {
+            kind: {name: columns[name] for name in _LEADING[kind] if name in columns} | columns
+            for kind, columns in found.items()
+        }
+
+    def source_columns(self, source: str, kind: Kind) -> Schema:
+        """The release's columns, where only those of the share can be needs_escaping."""
+        held = self.source_rows(source, kind)
+        return {
+            name: each if held.has(name) else replace(each, needs_escaping=False)
+            for name, each in self.columns[kind].items()
+        }
+
+    def relation(self, table: TableBySource) -> str:
+        """A table of `self.nodes` or `self.edges`."""
+        of_nodes = any(table is each for each in (self.nodes.nodes, self.nodes.duplicates, self.nodes.filtered))
+        return table.relation(self.build.engine, (self._node_output if of_nodes else self._edge_output).folder)
+
+    def part(self, table: TableBySource, source: str) -> str:
+        """A query of a source's rows in such a table."""
+        return of_source(self.relation(table), source)
+
+    def sources(self, kind: Kind) -> list[str]:
+        """The sources that may have a share, in rank order."""
+        if kind == "nodes":
+            return [
+                name
+                for name in self.build.project.sources
+                if name in self.nodes.nodes.digests | self.edges.placeholders.digests
+            ]
+        return [name for name in self.build.project.sources if joined(self.build, name, kind).ingested.accepted.rows]
+
+    def source_rows(self, source: str, kind: Kind) -> Rows:
+        return self._source_nodes(source) if kind == "nodes" else self._source_edges(source)
+
+    def whole(self, kind: Kind, columns: tuple[str, ...] | None = None) -> Rows:
+        """All shares, with `_source` and `__rank`."""
+        shares = {name: self.source_rows(name, kind) for name in self.sources(kind)}
+        return stacked(shares, columns or self.columns[kind], self.build.project.ranks)
+
+    def unmerged(self, source: str) -> ChosenEdges:
+        """A source's final edges that are a single input row."""
+        return self._unfiltered(source, duplicates_left_out="true")
+
+    def first_rows(self, source: str) -> ChosenEdges:
+        """The input rows that give a source's final edges their places and triples."""
+        return self._unfiltered(source, duplicates_left_out="not _first")
+
+    def _unfiltered(self, source: str, duplicates_left_out: str) -> ChosenEdges:
+        edges = kept_edges(self.build, source)
+        for table, condition in ((self.edges.filtered_edges, "true"), (self.edges.duplicates, duplicates_left_out)):
+            edges = edges.without(f"{self.part(table, source)} and {condition}") if source in table.digests else edges
+        return edges
+
+    def without_ends(self, source: str) -> list[Rows]:
+        """A source's final edges in pieces, for a query that reads neither their ends nor their ids."""
+        merged = [self._merged(source)] if source in self.edges.merged.digests else []
+        return [self.unmerged(source).as_written, *merged]
+
+    def all_hashes(self, space: Workspace) -> str:
+        """The `edge_hashes` of all final edges, with `__rank` in place of `_row`."""
+        ranks, edges = self.build.project.ranks, self.edges
+        hashes = stacked_hashes(space, list(map(self.unmerged, self.sources("edges"))))
+        if edges.merged.rows:
+            merged = Rows(with_ranks(self.relation(edges.merged), ranks), tuple(edges.columns))
+            kept = space.keep(edge_hashes(merged, __rank="__rank"))
+            hashes = sql.union([hashes, f"select __rank, {sql.names(HASH_COLUMNS)} from {kept}"])
+        return renamed(hashes, with_ranks(self.relation(edges.new_ids), ranks)) if edges.new_ids.rows else hashes
+
+    def row_ranges(self, source: str, kind: Kind, most: int = 0) -> list[RowRange]:
+        """Stretches of `_row` that cover a share. Each is one parsed part, or several to keep them to `most`."""
+        parts = joined(self.build, source, kind).ingested.accepted.parts
+        step = max(math.ceil(len(parts) / most), 1) if most else 1
+        ends = [parts[at : at + step][-1].last_row for at in range(0, len(parts), step)]
+        starts = [-(1 << ROW_BITS), *(end + 1 for end in ends)]
+        return list(zip(starts, ends or [0], strict=False))
+
+    def source_digest(self, source: str, kind: Kind) -> str:
+        """Changes whenever a source's share of that kind, or what became of its other rows, may have."""
+        nodes, edges = self.nodes, self.edges
+        if kind == "nodes":
+            tables = [
+                nodes.nodes,
+                nodes.duplicates,
+                nodes.filtered,
+                edges.filtered_nodes,
+                edges.singletons,
+                edges.placeholders,
+            ]
+            base = joined(self.build, source, kind).content
+        else:
+            tables = [edges.merged, edges.duplicates, edges.new_ids, edges.filtered_edges]
+            base = digest([pruned_graph(self.build, source).content, self.build.settings.edge_merge.key == "triple"])
+        return digest([base, [table.digests.get(source) for table in tables]])
+
+    @cached_property
+    def content(self) -> str:
+        """Equal for equal graphs."""
+        shares = [(name, self.source_digest(name, kind)) for name in self.build.project.sources for kind in KINDS]
+        return digest([shares, self.columns])
+
+    def _without(self, query: str, source: str, *tables: TableBySource) -> str:
+        for table in tables:
+            query = without(query, self.part(table, source)) if source in table.digests else query
+        return query
+
+    def _source_nodes(self, source: str) -> Rows:
+        nodes = self._without(
+            self.part(self.nodes.nodes, source), source, self.edges.filtered_nodes, self.edges.singletons
+        )
+        rows = Rows(nodes, tuple(self.nodes.columns))
+        if source in self.edges.placeholders.digests:
+            return appended(rows, loose_ends.placeholder_rows(self.part(self.edges.placeholders, source)))
+        return rows
+
+    def _merged(self, source: str) -> Rows:
+        return Rows(self.part(self.edges.merged, source), tuple(self.edges.columns))
+
+    def _source_edges(self, source: str) -> Rows:
+        rows = mergeable(self.unmerged(source))
+        if source in self.edges.merged.digests:
+            rows = appended(rows, self._merged(source))
+        if source in self.edges.new_ids.digests:
+            rows = edge_ids.renamed(rows, self.part(self.edges.new_ids, source))
+        return rows
+
+
+def graph_of(build: Build) -> Graph:
+    """The build's graph, whose stages are brought up to date first."""
+    return build.once("graph", lambda: Graph(build))

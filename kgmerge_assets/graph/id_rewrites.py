@@ -1,0 +1,31 @@
+"""The part of `id_map` that some rows can feel, so that other changes to it leave those rows' stages alone."""
+
+from collections.abc import Collection, Iterable
+
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.spelling import Spelling
+from kgmerge_assets.rules.identifiers import Rewrite
+
+
+def _spelling(build: Build, prefixes: Iterable[str] | None) -> Spelling:
+    spelling = id_map(build).summary.spelling
+    return spelling if prefixes is None else spelling.for_prefixes(prefixes)
+
+
+def rewrite_needs(build: Build, prefixes: Iterable[str]) -> dict[str, object]:
+    columns = build.settings.id_columns
+    spelling = _spelling(build, None if columns else prefixes)
+    return {"id_map": [id_map(build).summary.pairs_digest, spelling], "id_columns": columns}
+
+
+def rewrite(build: Build, prefixes: Collection[str] | None = None) -> Rewrite:
+    """How to rewrite ids with these prefixes, or any ids."""
+    output, spelling = id_map(build), _spelling(build, prefixes)
+    if not output.summary.mappings.rows:
+        return Rewrite(spelling, None)
+    mappings = output.summary.mappings.relation(build.engine, output.folder)
+    if prefixes is not None:
+        mappings = sql.narrowed(mappings, "object_id", spelling.ranges(prefixes))
+    return Rewrite(spelling, mappings)

@@ -1,0 +1,114 @@
+"""`joined_graph`: a source in the common KGX schema, with the prefixes that it uses."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+
+from kgmerge_assets.graph.raw_sources import raw_sources
+from kgmerge_assets.graph.table_stages import reading_needs
+from kgmerge_assets.graph.transforming import transform, transform_needs, transformed_kinds
+from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.incremental.stored import dataset_rows
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import KINDS, REQUIRED, Dataset, Kind, Schema, unify
+from kgmerge_assets.read.files.input_file import Ingested
+from kgmerge_assets.store.fingerprints import digest_of_files
+from kgmerge_assets.system.paths import AnyPath
+
+_NOTHING = Ingested(Dataset((), {}), Dataset((), {}), 0, {})
+
+
+@dataclass(frozen=True)
+class JoinedRows:
+    """A source's nodes or edges."""
+
+    ingested: Ingested
+    # Rows that the source's files gave, before any transformer.
+    rows_in: int
+    content: str
+
+    @property
+    def prefixes(self) -> dict[str, int]:
+        """How many ids have each prefix as it is spelt, in order of first sight. An edge has two ids."""
+        counts = Counter[str]()
+        for key, ids in self.ingested.prefixes.items():
+            counts[key.partition(":")[2]] += ids
+        return dict(counts)
+
+    def prefixes_in(self, column: str) -> list[str]:
+        return [key.partition(":")[2] for key in self.ingested.prefixes if key.startswith(f"{column}:")]
+
+
+@dataclass(frozen=True)
+class JoinedSource:
+    kinds: dict[Kind, JoinedRows]
+    # KGX rows stay where `raw_sources` wrote them; only these kinds, made from plain tables, are stored here.
+    transformed: tuple[Kind, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@partitioned(JoinedSource)
+def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
+    raw = raw_sources(build, name)
+    made_from = transformed_kinds(build, name)
+    source = build.project.sources[name]
+
+    def describe(kind: Kind, folder: AnyPath) -> JoinedRows:
+        ingested, content = raw.summary.kinds.get(kind, _NOTHING), raw.files_digest(kind)
+        rows_in = ingested.rows_read
+        if parsed := raw.summary.plain.get(made_from.get(kind, kind)):
+            ingested = transform(build, name, kind, parsed, raw.folder, folder)
+            rows_in = rows_in if source.inputs(kind) else parsed.table.rows
+            parts = [folder / part.name for part in (*ingested.accepted.parts, *ingested.rejected.parts)]
+            content = build.near_the_files(partial(digest_of_files, parts))
+        return JoinedRows(ingested, rows_in, content)
+
+    def make(folder: AnyPath) -> JoinedSource:
+        kinds = {kind: describe(kind, folder) for kind in KINDS}
+        warnings = tuple(
+            f"transform_{kind} of '{name}' gave no {kind} from {rows.rows_in} rows."
+            for kind, rows in kinds.items()
+            if rows.rows_in and not rows.ingested.rows_read
+        )
+        return JoinedSource(kinds, tuple(dict.fromkeys([*raw.summary.plain, *made_from])), warnings)
+
+    needs: dict[str, object] = {"its parsed rows": [raw.summary.kinds, raw.summary.plain, raw.files_digest()]}
+    if made_from:
+        needs |= {"how its rows are typed": [reading_needs(source), build.settings.single_valued]}
+    return Recipe(needs | transform_needs(build, name), make)
+
+
+def _folder(build: Build, name: str, kind: Kind) -> AnyPath:
+    output = joined_graph(build, name)
+    return output.folder if kind in output.summary.transformed else raw_sources(build, name).folder
+
+
+def joined(build: Build, name: str, kind: Kind) -> JoinedRows:
+    return joined_graph(build, name).summary.kinds[kind]
+
+
+def rows_read(build: Build, name: str) -> int:
+    return sum(joined(build, name, kind).ingested.rows_read for kind in KINDS)
+
+
+def having(build: Build, kind: Kind) -> dict[str, JoinedRows]:
+    """The sources that have usable rows of a kind, in rank order."""
+    everything = {name: output.summary.kinds[kind] for name, output in joined_graph.each(build).items()}
+    return {name: rows for name, rows in everything.items() if rows.ingested.accepted.rows}
+
+
+def input_columns(build: Build, kind: Kind) -> Schema:
+    """The columns of all sources' nodes or edges."""
+    return unify(output.summary.kinds[kind].ingested.accepted.columns for output in joined_graph.each(build).values())
+
+
+def joined_rows(build: Build, name: str, kind: Kind) -> Rows:
+    return dataset_rows(
+        build.engine, _folder(build, name, kind), joined(build, name, kind).ingested.accepted, REQUIRED[kind]
+    )
+
+
+def rejected_rows(build: Build, name: str, kind: Kind) -> Rows:
+    return dataset_rows(
+        build.engine, _folder(build, name, kind), joined(build, name, kind).ingested.rejected, ["reason"]
+    )

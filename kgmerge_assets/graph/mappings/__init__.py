@@ -1,0 +1,1 @@
+"""The `id_map` stage, and the stages that read or look up its mapping rows."""

@@ -1,0 +1,150 @@
+"""Mapping rows that come from looking the graph's ids up: in a Node Normalizer, or in Babel files.
+
+These stages have one partition for each such entry under `mappings:`, named by its number.
+"""
+
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.joined_graph import having, joined_rows
+from kgmerge_assets.graph.mappings.mapping_rows import (
+    MappingInput,
+    MappingRows,
+    ServiceRecord,
+    claims_of,
+    limits,
+    mapping_needs,
+    resolved,
+    spelling_with,
+    store_equivalences,
+)
+from kgmerge_assets.graph.mappings.stated_mappings import stated_inputs
+from kgmerge_assets.incremental.inputs import find_inputs, input_needs, input_records, reading
+from kgmerge_assets.incremental.stage import Build, Output, Recipe, partitioned
+from kgmerge_assets.incremental.stored import Table, store
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.schema import ID_COLUMNS, KINDS
+from kgmerge_assets.model.spelling import Spelling, Synonyms
+from kgmerge_assets.read.lookups.cliques import NAMES, PAIRS, Question
+from kgmerge_assets.rules.identity.claims import Reading, equivalences
+from kgmerge_assets.settings.identity_settings import MappingKind
+from kgmerge_assets.system.paths import AnyPath, remove
+
+NORMALIZER_CACHE = "normalizer"
+
+
+def mapping_inputs(build: Build, before: int | None = None) -> list[MappingInput]:
+    """The inputs of all entries under `mappings:`, or of the first few, in order of precedence."""
+    inputs = []
+    for place, stated in enumerate(stated_inputs(build)[:before]):
+        kind, number = build.settings.mappings[place].kind, str(place + 1)
+        if stage := {"normalizer": normalizer_replies, "babel": babel_cliques}.get(kind):
+            inputs.append(
+                MappingInput(f"the {kind} look-up (mappings entry {number})", stage(build, number), Reading(kind))
+            )
+        inputs += stated
+    return inputs
+
+
+def lookup_partitions(build: Build, *kinds: MappingKind) -> list[str]:
+    return [str(place + 1) for place, entry in enumerate(build.settings.mappings) if entry.kind in kinds]
+
+
+def graph_spelling(build: Build, inputs: list[MappingInput]) -> Spelling:
+    """Look-ups come last in deciding it, since what they are asked is already respelt."""
+    looked_up = (each for each in inputs if each.reading.origin in ("normalizer", "babel"))
+    return spelling_with(build, [*chain(*stated_inputs(build)), *looked_up])
+
+
+@partitioned(Table)
+def ids_to_look_up(build: Build, number: str) -> Recipe[Table]:
+    """The graph's ids, those that its nodes list for `from_nodes`, and what earlier entries make of them."""
+    earlier = mapping_inputs(build, int(number) - 1)
+    listed = [each for each in chain(*stated_inputs(build)) if each.reading.origin == "from_nodes"]
+    spelling = graph_spelling(build, earlier)
+    graph = {(name, kind): rows for kind in KINDS for name, rows in having(build, kind).items()}
+
+    def make(folder: AnyPath) -> Table:
+        queries = [f"select object_id as id from ({claims_of(build, listed, spelling)}) as t"] + [
+            f"select {spelling.for_prefixes(rows.prefixes).respelt(column)} as id "
+            f"from (select distinct {column} from ({joined_rows(build, name, kind).query}) as t) as t"
+            for (name, kind), rows in graph.items()
+            for column in ID_COLUMNS[kind]
+        ]
+        with Workspace(build.engine) as space:
+            ids = space.keep(f"select distinct id from ({sql.union(queries)}) as t")
+            applied = resolved(build, space, earlier, spelling).resolution.applied
+            both = f"select id from {ids} union select a.root from {applied} as a join {ids} as i on a.object_id = i.id"
+            return store(build.engine, f"select id from ({both}) as t where {sql.prefix('id')} <> ''", folder, "ids")
+
+    needs = {f"the {kind} of {name}": rows.content for (name, kind), rows in graph.items()}
+    rules = {"the spelling of prefixes": spelling, "the guards": limits(build)}
+    return Recipe(needs | mapping_needs([*earlier, *listed]) | rules, make)
+
+
+def _question_needs(build: Build, ids: Output[Table]) -> dict[str, object]:
+    settings = build.settings
+    return {
+        "the list of ids to look up": ids.summary,
+        "the prefix settings": [settings.prefixes, settings.leaders.prefixes],
+    }
+
+
+def _question(build: Build, ids: Output[Table]) -> Question:
+    synonyms = Synonyms.of(build.settings.prefixes)
+    leading = synonyms.families(build.settings.leaders.prefixes)
+    return Question(ids.summary.path(ids.folder), synonyms, leading)
+
+
+def _store_answers(build: Build, folder: AnyPath) -> MappingRows:
+    pairs, names = (build.engine.scan([folder / name]) for name in (PAIRS, NAMES))
+    rows = store_equivalences(build, equivalences(f"select *, {sql.NULL_TEXT} as predicate_id from {pairs}"), folder)
+    first = "row_number() over (partition by id order by _row, name, category) = 1"
+    labels = store(build.engine, f"select id, name, category from {names} qualify {first}", folder, "labels")
+    found = build.engine.rows(f"select distinct {sql.prefix('id')} from {names} order by 1")
+    for name in (PAIRS, NAMES):
+        remove(folder / name)
+    return replace(rows, labels=labels, prefixes=tuple(dict.fromkeys([*rows.prefixes, *chain(*found)])))
+
+
+@partitioned(MappingRows)
+def babel_cliques(build: Build, number: str) -> Recipe[MappingRows]:
+    inputs = find_inputs(build, build.settings.mappings[int(number) - 1].babel)
+    ids = ids_to_look_up(build, number)
+
+    def make(folder: AnyPath) -> MappingRows:
+        from kgmerge_assets.read.lookups.babel import read_babel
+
+        with reading(build, inputs) as files:
+            lines = build.engine.call(partial(read_babel, files, _question(build, ids), folder))
+        return replace(_store_answers(build, folder), inputs=input_records(inputs, lines))
+
+    return Recipe(input_needs(inputs, "Babel") | _question_needs(build, ids), make)
+
+
+@partitioned(MappingRows)
+def normalizer_replies(build: Build, number: str) -> Recipe[MappingRows]:
+    from kgmerge_assets.read.lookups.normalizer import Normalizer, ask_normalizer, cache_key
+
+    settings = build.settings.mappings[int(number) - 1].normalizer
+    assert settings is not None
+    ids = ids_to_look_up(build, number)
+    with closing(Normalizer(settings)) as service:
+        version = service.data_version()
+
+    def make(folder: AnyPath) -> MappingRows:
+        cache = build.project.layout.cache / NORMALIZER_CACHE
+        with closing(Normalizer(settings)) as service:
+            asked = ask_normalizer(service, version, _question(build, ids), cache, folder)
+        return replace(
+            _store_answers(build, folder), service=ServiceRecord(settings.label, version, service.flags, asked)
+        )
+
+    needs = {
+        "the Node Normalizer's data version": cache_key(version),
+        "its address and flags": [settings.label, service.flags],
+    }
+    return Recipe(needs | _question_needs(build, ids), make)

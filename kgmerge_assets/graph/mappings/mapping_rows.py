@@ -1,0 +1,127 @@
+"""Stored mapping rows, whichever entry under `mappings:` they came from, and resolving some of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.joined_graph import joined_graph
+from kgmerge_assets.incremental.inputs import InputRecord
+from kgmerge_assets.incremental.stage import Build, Output
+from kgmerge_assets.incremental.stored import Table, store
+from kgmerge_assets.model.errors import UsageError
+from kgmerge_assets.model.schema import KINDS, MAX_SOURCES
+from kgmerge_assets.model.spelling import Spelling, Synonyms, decide_spelling
+from kgmerge_assets.rules.identity import reasons
+from kgmerge_assets.rules.identity.claims import Reading, claims, prefixes_in, ranked
+from kgmerge_assets.rules.identity.in_order import Limits
+from kgmerge_assets.rules.identity.resolution import Resolution, resolve
+from kgmerge_assets.system.paths import AnyPath
+
+
+@dataclass(frozen=True)
+class ServiceRecord:
+    """What the manifest says of a Node Normalizer."""
+
+    url: str
+    data_version: str
+    flags: dict[str, bool]
+    ids: int
+
+
+@dataclass(frozen=True)
+class MappingRows:
+    """One input's mapping rows, in Parquet files that are shaped like a `MappingSet`."""
+
+    parts: tuple[str, ...]
+    # As they are spelt, in order of first sight.
+    prefixes: tuple[str, ...]
+    digest: str
+    # Whether the parts have `_place`. If not, row order is rank order.
+    is_ranked: bool = True
+    has_predicates: bool = False
+    curie_map: dict[str, str] = field(default_factory=dict)
+    inputs: tuple[InputRecord, ...] = ()
+    # `id`, `name` and `category`.
+    labels: Table | None = None
+    service: ServiceRecord | None = None
+
+
+@dataclass(frozen=True)
+class MappingInput:
+    """Stored mapping rows, and how the project takes them."""
+
+    name: str
+    output: Output[MappingRows]
+    reading: Reading
+
+
+def claims_of(build: Build, inputs: Sequence[MappingInput], spelling: Spelling) -> str:
+    """The inputs' rows as `identity.claims` gives them."""
+    if len(inputs) > MAX_SOURCES:
+        raise UsageError(f"There are {len(inputs)} mapping inputs, and the limit is {MAX_SOURCES}. Join some files.")
+
+    def relation(output: Output[MappingRows]) -> str:
+        stored = build.engine.scan([output.folder / part for part in output.summary.parts])
+        return stored if output.summary.is_ranked else f"({ranked(stored)})"
+
+    return claims(
+        [
+            (relation(each.output), each.reading, spelling.for_prefixes(each.output.summary.prefixes))
+            for each in inputs
+            if each.output.summary.parts
+        ]
+    )
+
+
+def mapping_needs(inputs: Sequence[MappingInput]) -> dict[str, object]:
+    """Mapping inputs as a recipe's needs."""
+    order = {"the list of mappings, or how they are read": [(each.name, each.reading) for each in inputs]}
+    return {**{each.name: each.output.content for each in inputs}, **order}
+
+
+def spelling_with(build: Build, inputs: Sequence[MappingInput]) -> Spelling:
+    """How the graph spells prefixes. The inputs, in this order, decide for those that it does not use."""
+    sources = [output.summary for output in joined_graph.each(build).values()]
+    nodes, edges = ([source.kinds[kind].prefixes for source in sources] for kind in KINDS)
+    mapped = [prefix for each in inputs for prefix in each.output.summary.prefixes]
+    spelling = decide_spelling(Synonyms.of(build.settings.prefixes), nodes, edges, mapped)
+    # Only `id_columns` need every prefix. Without them, a new prefix is no reason to rebuild `id_map`.
+    return spelling if build.settings.id_columns else replace(spelling, by_lower_case={})
+
+
+def survey(build: Build, relation: str) -> tuple[tuple[str, ...], bool]:
+    """The prefixes of mapping rows in order of first sight, and whether their confidence varies."""
+    found = build.engine.rows(prefixes_in(relation))
+    prefixes = dict.fromkeys(prefix for row in found for prefix in row[:2] if prefix)
+    return tuple(prefixes), len({bound for row in found for bound in row[2:]}) > 1
+
+
+def store_equivalences(build: Build, query: str, folder: AnyPath) -> MappingRows:
+    """Store the rows of a `claims.equivalences` query."""
+    table = store(build.engine, query, folder, "rows")
+    prefixes, _ = survey(build, table.relation(build.engine, folder))
+    return MappingRows(("rows.parquet",), prefixes, table.digest)
+
+
+def limits(build: Build) -> Limits:
+    guards, synonyms = build.settings.guards, Synonyms.of(build.settings.prefixes)
+    prefixes = (synonyms.renamed(prefix.removesuffix(":")) for prefix in guards.one_id_prefixes)
+    return Limits(guards.max_group_size, tuple(prefixes))
+
+
+@dataclass(frozen=True)
+class Resolved:
+    claims: str
+    # Rows that could not apply, counted by reason.
+    unused: dict[str, int]
+    resolution: Resolution
+
+
+def resolved(build: Build, space: Workspace, inputs: Sequence[MappingInput], spelling: Spelling) -> Resolved:
+    rows = claims_of(build, inputs, spelling)
+    counts = f"select unused, count(*) from ({rows}) as t where unused is not null group by 1 order by 1"
+    unused: dict[str, int] = dict(build.engine.rows(counts))
+    two_way = any(each.reading.origin == "from_nodes" for each in inputs)
+    return Resolved(
+        rows, unused, resolve(space, rows, limits(build), has_vetoes=reasons.NEGATED in unused, two_way=two_way)
+    )

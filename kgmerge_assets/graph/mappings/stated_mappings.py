@@ -1,0 +1,128 @@
+"""Mapping rows that inputs state outright, each input parsed once: SSSOM files, and nodes' own columns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from kgmerge_assets.graph.joined_graph import joined, joined_rows
+from kgmerge_assets.graph.mappings.mapping_rows import MappingInput, MappingRows, store_equivalences, survey
+from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, fingerprinted, input_needs, reading
+from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.model.errors import UsageError, suggestion
+from kgmerge_assets.model.schema import unify
+from kgmerge_assets.read.files.input_file import InputFile
+from kgmerge_assets.read.parsers.sssom import companions, ingest_mappings
+from kgmerge_assets.rules.identity.claims import Reading, ranked, spelt_out
+from kgmerge_assets.rules.identity.node_columns import listed_ids
+from kgmerge_assets.settings.identity_settings import NodeIdentitySettings
+from kgmerge_assets.settings.locations import is_glob
+from kgmerge_assets.store.checksums import Checksums
+from kgmerge_assets.system.paths import AnyPath
+
+# Each build has its own checksums. Its files are looked for once, not once by each file's plan.
+_found: WeakKeyDictionary[Checksums, list[dict[str, Input]]] = WeakKeyDictionary()
+
+
+def sssom_files(build: Build) -> list[dict[str, Input]]:
+    """Each entry's SSSOM files by label. A glob passes over those that an earlier entry took, as does a repeat."""
+    if build.checksums not in _found:
+        taken: dict[AnyPath, list[object]] = {}
+        found: list[dict[str, Input]] = []
+        for entry in build.settings.mappings:
+            found.append({})
+            options = (entry.predicates, entry.min_confidence, entry.reversed)
+            by_name = entry.url or not is_glob(build.project.root, entry.file or "")
+            for each in find_inputs(build, [entry] if entry.file else []):
+                earlier = taken.setdefault(each.file.path.resolve(), [])
+                if not earlier or (by_name and options not in earlier):
+                    earlier.append(options)
+                    found[-1][each.file.label] = each
+        _found[build.checksums] = found
+    return _found[build.checksums]
+
+
+@partitioned(MappingRows)
+def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
+    main = next(files[label] for files in sssom_files(build) if label in files)
+    beside = (InputFile(path, "".join(label.rpartition("/")[:2]) + path.name) for path in companions(main.file.path))
+    inputs = [main, *(fingerprinted(build, file) for file in beside)]
+
+    def make(folder: AnyPath) -> MappingRows:
+        with reading(build, inputs) as files:
+            read = build.engine.call(partial(ingest_mappings, files[0], folder))
+        parts = tuple(part.name for part in read.rows.parts)
+        relation = build.engine.scan([folder / part for part in parts]) if parts else ""
+        prefixes, by_confidence = survey(build, relation) if parts else ((), False)
+        # Ranks are stored so that no later query has to sort.
+        if by_confidence:
+            build.engine.write(ranked(relation, "coalesce(confidence, 1) desc, _row"), folder / "ranked.parquet")
+        return MappingRows(
+            ("ranked.parquet",) if by_confidence else parts,
+            prefixes,
+            main.sha256,
+            by_confidence,
+            read.has_predicates,
+            read.curie_map,
+            tuple(InputRecord(each.file.label, each.sha256, read.rows.rows if each is main else 0) for each in inputs),
+        )
+
+    return Recipe(input_needs(inputs), make)
+
+
+def _listing_sources(build: Build, place: int) -> dict[str, str]:
+    """The sources whose nodes an entry reads, by partition of `node_identities`."""
+    settings = build.settings.mappings[place].from_nodes
+    for name in settings.sources if settings else ():
+        build.project.require_source(name, "`from_nodes`")
+    names = [name for name in build.project.sources if settings and name in (settings.sources or [name])]
+    return {f"{place + 1} {name}": name for name in names}
+
+
+def _require_a_column(build: Build, columns: Sequence[str], sources: Iterable[str]) -> None:
+    present = unify(joined(build, name, "nodes").ingested.accepted.columns for name in sources)
+    if not set(map(str.lower, columns)) & set(map(str.lower, present)):
+        hint = suggestion(columns[0], present) or " Correct it, or remove the entry."
+        raise UsageError(f"`from_nodes` reads {' and '.join(columns)}, but its nodes have no such column.{hint}")
+
+
+@partitioned(MappingRows)
+def node_identities(build: Build, partition: str) -> Recipe[MappingRows]:
+    number, _, name = partition.partition(" ")
+    columns = (build.settings.mappings[int(number) - 1].from_nodes or NodeIdentitySettings()).columns
+
+    def make(folder: AnyPath) -> MappingRows:
+        nodes = joined_rows(build, name, "nodes")
+        present = [column for column in columns if nodes.has(column)]
+        return store_equivalences(build, listed_ids(nodes, present), folder) if present else MappingRows((), (), "")
+
+    return Recipe({f"the nodes of {name}": joined(build, name, "nodes").content, "the columns": columns}, make)
+
+
+def node_identity_partitions(build: Build) -> list[str]:
+    return [key for place in range(len(build.settings.mappings)) for key in _listing_sources(build, place)]
+
+
+def mapping_file_partitions(build: Build) -> list[str]:
+    return list(dict.fromkeys(label for files in sssom_files(build) for label in files))
+
+
+def stated_inputs(build: Build) -> list[list[MappingInput]]:
+    """For each entry under `mappings:`, the inputs that it states outright. Those that look ids up have none."""
+    files = mapping_files.each(build, mapping_file_partitions(build))
+    stated = []
+    for place, entry in enumerate(build.settings.mappings):
+        inputs = []
+        for label in sssom_files(build)[place]:
+            way = Reading("file", None, entry.min_confidence, entry.reversed)
+            if (summary := files[label].summary).has_predicates:
+                predicates = spelt_out(entry.predicates or build.settings.match_predicates, summary.curie_map)
+                way = replace(way, predicates=predicates)
+            inputs.append(MappingInput(label, files[label], way))
+        if entry.from_nodes:
+            _require_a_column(build, entry.from_nodes.columns, _listing_sources(build, place).values())
+        for key, name in _listing_sources(build, place).items():
+            title = f"the list of other ids in {name} (mappings entry {place + 1})"
+            inputs.append(MappingInput(title, node_identities(build, key), Reading("from_nodes")))
+        stated.append(inputs)
+    return stated

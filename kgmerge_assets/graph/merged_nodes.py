@@ -1,0 +1,163 @@
+"""`merged_nodes`: one node per canonical id."""
+
+from dataclasses import dataclass, replace
+
+from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.filtering import checked_filters, running
+from kgmerge_assets.graph.id_rewrites import rewrite, rewrite_needs
+from kgmerge_assets.graph.joined_graph import having, input_columns, joined_rows
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.incremental.stage import Build, Recipe, whole
+from kgmerge_assets.incremental.stored import TableBySource, digest_of, store_by_source
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows, stacked
+from kgmerge_assets.model.schema import Column, Schema, unify
+from kgmerge_assets.rules import filters, node_merge
+from kgmerge_assets.rules.pruning import without
+from kgmerge_assets.system.paths import AnyPath
+
+
+@dataclass(frozen=True)
+class PrefixCounts:
+    """What became of a source's ids with one prefix."""
+
+    ids: int
+    remapped: int
+    resolved: int
+
+
+@dataclass(frozen=True)
+class MergedNodes:
+    # The columns of the tables below, which leave out those that hold no value.
+    columns: Schema
+    # Each has `_source`, `_row` and `_file`: for a merged node, those of its first row.
+    nodes: TableBySource
+    duplicates: TableBySource
+    filtered: TableBySource
+    # A digest of all that pruning reads.
+    ids_digest: str
+    resolution: dict[str, dict[str, PrefixCounts]]
+
+
+@whole(MergedNodes)
+def merged_nodes(build: Build) -> Recipe[MergedNodes]:
+    sources = having(build, "nodes")
+    prefixes = sorted({prefix for rows in sources.values() for prefix in rows.prefixes})
+    ids = id_map(build).summary
+    settings = build.settings
+    needs = {f"the nodes of {name}": [rows.content, rows.ingested.accepted] for name, rows in sources.items()} | {
+        "the order of node sources": list(sources),
+        "the node columns": _columns(build),
+        **rewrite_needs(build, prefixes),
+        "the labels from id_map": ids.labels,
+        "filters": [rule if rule.kind == "nodes" else None for rule in settings.early_filters],
+        "how nodes merge": [build.settings.core, settings.biolink.specific_category_first],
+    }
+    return Recipe(needs, lambda folder: _merge(build, list(sources), prefixes, folder))
+
+
+def _columns(build: Build) -> Schema:
+    labels = (
+        {"name": Column(needs_escaping=True), "category": Column("none", needs_escaping=True)}
+        if id_map(build).summary.labels
+        else {}
+    )
+    given = input_columns(build, "nodes")
+    # Former ids become list items, and an id may hold a `|`.
+    always = node_merge.ALWAYS | {"equivalent_identifiers": Column(is_list=True, needs_escaping=True)}
+    always |= {
+        name: replace(each, is_list=False)
+        for name, each in always.items()
+        if name in map(str.lower, build.settings.single_valued)
+    }
+    return {name: column for name, column in unify([given, always, labels]).items() if column.item != "none"}
+
+
+def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPath) -> MergedNodes:
+    engine, columns = build.engine, _columns(build)
+    rules = checked_filters(
+        build, build.settings.early_filters, "nodes", lambda: input_columns(build, "nodes") | columns
+    )
+    labelled = id_map(build).summary.labels
+    labels = labelled.relation(engine, id_map(build).folder) if labelled else None
+    with Workspace(engine) as space:
+        rows = _canonical_rows(build, sources, prefixes, columns)
+        if engine.cluster_tasks or build.settings.id_columns:
+            # Otherwise reading them again is quicker, since most steps need only their ids.
+            rows = Rows(f"select * from {space.keep(rows.query)}", rows.columns)
+        resolution = _resolution(build, rows, labels)
+        # A filter by source alone takes that source's rows out before they can add to another's node.
+        rows, before = _filter(build, rows, [each for each in rules if filters.is_by_source_alone(each[1])], space)
+        shared = space.keep(node_merge.shared_ids(rows))
+        groups = space.keep(node_merge.members(rows, shared))
+        nodes = node_merge.completed(
+            node_merge.merged(rows, shared, groups, columns, build.settings.core), columns, labels
+        )
+        if build.settings.biolink.specific_category_first:
+            nodes = _most_specific_first(build, nodes, space)
+        nodes, after = _filter(build, nodes, [each for each in rules if not filters.is_by_source_alone(each[1])], space)
+        place = {name: name for name in ("_source", "_row", "_file")}
+        final = nodes.select(columns, **place, __sources="__sources")
+        merged_into = {name: name for name in ("_former_id", "_merged_into", "_first")}
+        duplicates = Rows(f"select * from {groups}", rows.columns).select(columns, **place, **merged_into)
+        tables = {"nodes": final, "duplicates": duplicates, "filtered": sql.union([before, after])}
+        stored = {name: store_by_source(engine, query, folder, name) for name, query in tables.items()}
+    ids = _known_ids(stored["nodes"].relation(engine, folder), stored["filtered"], build, folder)
+    has_patterns = any(rule.drop_patterns for rule in build.settings.early_filters)
+    read = ["id", "__rule", *(["category"] if has_patterns else [])]
+    [(ids_digest,)] = engine.rows(f"select {digest_of(*read)} from ({ids}) as t")
+    return MergedNodes(columns, stored["nodes"], stored["duplicates"], stored["filtered"], ids_digest, resolution)
+
+
+def _canonical_rows(build: Build, sources: list[str], prefixes: list[str], columns: Schema) -> Rows:
+    anywhere = rewrite(build)
+    rows = {name: anywhere.of_columns(joined_rows(build, name, "nodes"), build.settings.id_columns) for name in sources}
+    return node_merge.with_canonical_ids(stacked(rows, columns, build.project.ranks), rewrite(build, prefixes))
+
+
+def _resolution(build: Build, rows: Rows, labels: str | None) -> dict[str, dict[str, PrefixCounts]]:
+    mappings = rewrite(build).mappings
+    known = [f"select {column} from {table}" for column, table in (("subject_id", mappings), ("id", labels)) if table]
+    found: dict[str, dict[str, PrefixCounts]] = {}
+    for source, prefix, *counts in build.engine.rows(node_merge.resolution(rows, known)):
+        found.setdefault(source, {})[prefix] = PrefixCounts(*counts)
+    return found
+
+
+def _filter(build: Build, nodes: Rows, rules: filters.Numbered, space: Workspace) -> tuple[Rows, str]:
+    """The nodes that the filters leave, and a query of those that they remove."""
+    removals = sql.empty({"__key": "bigint", "__rule": "integer"})
+    if rules:
+        query = filters.first_removals(rules, nodes, "__rank", input_columns(build, "nodes") | _columns(build))
+        with running(rule for _, rule in rules):
+            removals = f"select * from {space.keep(query)}"
+    removed = f"""
+        select n._source, n._row, n._file, r.__rule, {filters.rule_name(build.settings.filters, "r.__rule")} as _filter,
+            {sql.names(nodes.columns, "n")}
+        from ({nodes.query}) as n join ({removals}) as r on r.__key = n.__rank"""
+    left = without(nodes.query, f"select __key as __rank from ({removals}) as t", "__rank") if rules else nodes.query
+    return Rows(left, nodes.columns), removed
+
+
+def _most_specific_first(build: Build, nodes: Rows, space: Workspace) -> Rows:
+    import pyarrow as pa
+
+    before = [categories for (categories,) in build.engine.rows(f"select distinct category from ({nodes.query}) as t")]
+    pairs = {"before": before, "after": list(map(node_merge.most_specific_first, before))}
+    table = pa.table({name: pa.array(values, pa.string()) for name, values in pairs.items()})
+    return node_merge.recategorized(nodes, space.upload(table))
+
+
+def _known_ids(nodes: str, filtered: TableBySource, build: Build, folder: AnyPath) -> str:
+    kept = f"select id, category, cast(null as integer) as __rule from {nodes}"
+    if not filtered.rows:
+        return kept
+    gone = without(f"select * from {filtered.relation(build.engine, folder)}", kept, "id")
+    return f"{kept} union all select id, min(category), max(__rule) from ({gone}) as t group by id"
+
+
+def known_ids(build: Build) -> str:
+    """A query of each node's `id` and `category`, with `__rule` where a filter removed the node."""
+    output = merged_nodes(build)
+    nodes = output.summary.nodes.relation(build.engine, output.folder)
+    return _known_ids(nodes, output.summary.filtered, build, output.folder)

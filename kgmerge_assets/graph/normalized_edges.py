@@ -1,0 +1,123 @@
+"""`normalized_edges`: a source's edges with canonical endpoints."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from kgmerge_assets.graph.id_rewrites import rewrite, rewrite_needs
+from kgmerge_assets.graph.joined_graph import joined, joined_rows
+from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.incremental.stored import Table, digest_of, store
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import Column, Schema, unify
+from kgmerge_assets.rules import direction, endpoints
+from kgmerge_assets.rules.edge_hashes import edge_hashes
+from kgmerge_assets.rules.endpoints import ENDS, TRIPLE
+from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.system.paths import AnyPath
+
+
+@dataclass(frozen=True)
+class NormalizedEdges:
+    columns: Schema
+    # The content of the wide rows under the edge_index.
+    base: str = ""
+    # None for a source without edges.
+    edge_index: Table | None = None
+    # The rewritten `id_columns` of every row, if the source has any.
+    carried: Table | None = None
+    # Whether some edges are turned to their canonical predicate.
+    turns: bool = False
+    remapped: int = 0
+    # Rewritten ends, by their prefix as written.
+    remapped_ends: dict[str, int] = field(default_factory=dict)
+    # For each end, no canonical id lies outside these.
+    ranges: dict[str, list[sql.Range]] = field(default_factory=dict)
+    # Edges whose two ends were different ids before mapping.
+    new_self_loops: int = 0
+
+
+@partitioned(NormalizedEdges)
+def normalized_edges(build: Build, name: str) -> Recipe[NormalizedEdges]:
+    source = joined(build, name, "edges")
+    columns = source.ingested.accepted.columns
+    if not source.ingested.accepted.rows:
+        return Recipe({"its edges": columns}, lambda _: NormalizedEdges(columns))
+    needs = {
+        "its edges": [source.content, source.ingested.accepted],
+        **rewrite_needs(build, source.prefixes),
+        "biolink.canonical_predicates": build.settings.biolink.canonical_predicates,
+    }
+    return Recipe(needs, lambda folder: _normalize(build, name, folder), size=source.ingested.accepted.rows)
+
+
+def _normalize(build: Build, name: str, folder: AnyPath) -> NormalizedEdges:
+    engine, source, edges = build.engine, joined(build, name, "edges"), joined_rows(build, name, "edges")
+    summary = NormalizedEdges(source.ingested.accepted.columns, source.content)
+    if carried := _carried(build, edges):
+        query = rewrite(build).of_columns(edges, carried).select(carried, _row="_row")
+        summary = replace(summary, carried=store(engine, query, folder, "carried"))
+    edges = before_ends(build, name, summary, folder)
+    if build.settings.biolink.canonical_predicates and engine.rows(
+        f"{edges.where(direction.is_inverse(edges)).query} limit 1"
+    ):
+        columns = unify([direction.with_mirrors(summary.columns), {"original_predicate": Column()}])
+        summary = replace(summary, turns=True, columns=columns)
+    used = {end: list(source.prefixes) if summary.turns else source.prefixes_in(end) for end in ENDS}
+    rewrites = {end: rewrite(build, used[end]) for end in ENDS}
+    edges = endpoints.normalized(before_ends(build, name, summary, folder), rewrites)
+    edge_index = Table("edge_index", source.ingested.accepted.rows, "")
+    engine.write(edge_hashes(edges, **endpoints.rewritten_ends()), edge_index.path(folder))
+    respelt = {end: rewrites[end].spelling.ranges(used[end]) for end in ENDS}
+    return _counted(build, replace(summary, edge_index=edge_index, ranges=respelt), edge_index.relation(engine, folder))
+
+
+def _counted(build: Build, summary: NormalizedEdges, edge_index: str) -> NormalizedEdges:
+    """The summary with what its rewritten ends tell. They and the wide rows decide the rest of the index."""
+    assert summary.edge_index
+    bounds = ", ".join(f"was_{end}, min(new_{end}), max(new_{end})" for end in ENDS)
+    changes = digest_of("_row", *ENDS)
+    found = build.engine.rows(f"""
+        select count(*), count(case when is_new_loop then 1 end), {changes}, {bounds}
+        from ({endpoints.changed(f"select * from {edge_index}")}) as t group by was_subject, was_object order by 4, 7""")
+    ends, ranges = Counter[str](), {}
+    for place, end in enumerate(ENDS, 1):
+        limits: dict[str, list[str]] = {}
+        for row in found:
+            was, *lowest_and_highest = row[3 * place : 3 * place + 3]
+            if was is not None:
+                ends[was] += row[0]
+                limits.setdefault(was, []).extend(lowest_and_highest)
+        ranges[end] = [*summary.ranges[end], *((min(each), max(each)) for each in limits.values())]
+    return replace(
+        summary,
+        edge_index=replace(summary.edge_index, digest=digest(found)),
+        remapped=sum(row[0] for row in found),
+        remapped_ends=dict(sorted(ends.items())),
+        ranges=ranges,
+        new_self_loops=sum(row[1] for row in found),
+    )
+
+
+def _carried(build: Build, edges: Rows) -> list[str]:
+    named = set(map(str.lower, build.settings.id_columns)) - set(TRIPLE)
+    return [column for column in edges.columns if column.lower() in named]
+
+
+def before_ends(build: Build, name: str, summary: NormalizedEdges, folder: AnyPath) -> Rows:
+    """A source's edges with all that this stage does to them, except to rewrite their ends."""
+    edges = joined_rows(build, name, "edges")
+    if summary.carried:
+        edges = endpoints.with_columns_of(edges, summary.carried.relation(build.engine, folder), _carried(build, edges))
+    return direction.canonical_direction(edges) if summary.turns else edges
+
+
+def edge_columns(build: Build) -> Schema:
+    """The columns of all sources' normalized edges."""
+
+    def find() -> Schema:
+        columns = unify(output.summary.columns for output in normalized_edges.each(build).values())
+        columns = unify([dict.fromkeys(("id", *TRIPLE), Column()), columns])
+        return unify([columns, {f"original_{end}": columns[end] for end in ENDS}])
+
+    return build.once("edge columns", find)

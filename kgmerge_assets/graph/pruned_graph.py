@@ -1,0 +1,97 @@
+"""`pruned_graph`: a source's edges split into kept, filtered and dangling."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from kgmerge_assets.graph.chosen_edges import ChosenEdges
+from kgmerge_assets.graph.filtering import checked_filters, running
+from kgmerge_assets.graph.merged_nodes import known_ids, merged_nodes
+from kgmerge_assets.graph.normalized_edges import edge_columns, normalized_edges
+from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.incremental.stored import Table, store
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.rules import filters, pruning
+from kgmerge_assets.system.paths import AnyPath
+
+MOST_MISSED = 10
+
+
+@dataclass(frozen=True)
+class PrunedGraph:
+    # The content of the normalized edges.
+    base: str
+    # The edges that are filtered or lack an end (see `pruning.fates`). None if there are none.
+    fates: Table | None = None
+    counts: dict[str, int] = field(default_factory=dict)
+    # Ends that are no node, by their prefix as written.
+    missing_ends: dict[str, int] = field(default_factory=dict)
+    # The missing ids that cost the most edges.
+    most_missed: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def dangling(self) -> int:
+        return self.counts.get(pruning.DANGLING, 0)
+
+    @property
+    def filtered(self) -> int:
+        return self.counts.get(pruning.FILTERED, 0)
+
+
+@partitioned(PrunedGraph)
+def pruned_graph(build: Build, name: str) -> Recipe[PrunedGraph]:
+    edges = normalized_edges(build, name)
+    if edges.summary.edge_index is None:
+        return Recipe({"its normalized edges": edges.content}, lambda _: PrunedGraph(edges.content))
+    rules = checked_filters(build, build.settings.early_filters, "edges", lambda: edge_columns(build))
+    needs = {
+        "its normalized edges": edges.content,
+        "the set of node ids": merged_nodes(build).summary.ids_digest,
+        "dangling": build.settings.dangling == "prune",
+        "filters": [build.settings.early_filters, edge_columns(build) if rules else None],
+    }
+    return Recipe(needs, lambda folder: _prune(build, name, rules, folder), size=edges.summary.edge_index.rows)
+
+
+def _prune(build: Build, name: str, rules: filters.Numbered, folder: AnyPath) -> PrunedGraph:
+    engine, edges, ids = build.engine, ChosenEdges(build, name).rows, known_ids(build)
+    normalized, filtered = normalized_edges(build, name), None
+    if rules:
+        named = Rows(f"select *, {sql.text(name)} as __sources from ({edges.query}) as t", edges.columns)
+        filtered = filters.first_removals(rules, named, "_row", edge_columns(build), ids)
+    known = {end: sql.narrowed(f"({ids})", "id", ranges) for end, ranges in normalized.summary.ranges.items()}
+    query = pruning.fates(edges.query, known, filtered, build.settings.filters, build.settings.dangling == "prune")
+    with running(rule for _, rule in rules):
+        fates, base = store(engine, query, folder, "fates"), normalized.content
+    if not fates.rows:
+        return PrunedGraph(base)
+    relation = fates.relation(engine, folder)
+    ends = pruning.missing_ends(relation)
+    tallies = {
+        "counts": f"select _fate as k, count(*) as n from {relation} group by 1",
+        "missing_ends": f"select {sql.prefix('written')} as k, count(*) as n from ({ends}) as t group by 1",
+        "most_missed": f"""
+            select id as k, count(distinct _row) as n from ({ends}) as t
+            group by 1 order by 2 desc, 1 limit {MOST_MISSED}""",
+    }
+    found = {tally: Counter[str]() for tally in tallies}
+    stacked = sql.union(
+        f"select {sql.text(tally)} as tally, k, n from ({query}) as t" for tally, query in tallies.items()
+    )
+    for tally, key, count in engine.rows(f"select * from ({stacked}) as t order by n desc, k"):
+        found[tally][key] = count
+    return PrunedGraph(base, fates, **{tally: dict(counts) for tally, counts in found.items()})
+
+
+def fates_of(build: Build, name: str) -> str | None:
+    """The relation of a source's edges that are filtered or lack an end, if it has any."""
+    output = pruned_graph(build, name)
+    return output.summary.fates.relation(build.engine, output.folder) if output.summary.fates else None
+
+
+def kept_edges(build: Build, name: str) -> ChosenEdges:
+    """The edges that pruning keeps."""
+    edges, summary = ChosenEdges(build, name), pruned_graph(build, name).summary
+    if not summary.dangling and not summary.filtered:
+        return edges
+    return edges.without(f"select _row from {fates_of(build, name)} where _fate <> {sql.text(pruning.LOOSE)}")

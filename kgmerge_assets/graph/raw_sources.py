@@ -1,0 +1,112 @@
+"""`raw_sources`: a source's files, parsed once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from kgmerge_assets.graph.table_stages import (
+    parse_files,
+    reading_needs,
+    store_relation,
+    table_needs,
+    table_relation,
+)
+from kgmerge_assets.graph.transforming import plain_kinds
+from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
+from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.model.schema import KINDS, Dataset, Kind
+from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
+from kgmerge_assets.read.files.naming import kinds_in
+from kgmerge_assets.read.kgx.ingest import ingest, ingest_apart
+from kgmerge_assets.settings.source_settings import SourceSettings
+from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system.paths import AnyPath, remove
+from kgmerge_assets.tables.plain import Parsed
+from kgmerge_assets.tables.stacking import stacked
+
+_USUAL_ROW_BYTES = 200
+
+
+@dataclass(frozen=True)
+class RawSource:
+    # A kind that is in `plain` has only its counts here.
+    kinds: dict[Kind, Ingested]
+    inputs: tuple[InputRecord, ...]
+    # The kinds that are kept as plain tables, for `joined_graph` to turn into KGX.
+    plain: dict[Kind, Parsed] = field(default_factory=dict)
+
+
+@partitioned(RawSource)
+def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
+    source = build.project.sources[name]
+    inputs = {kind: find_inputs(build, source.inputs(kind)) for kind in KINDS if source.inputs(kind)}
+    as_tables = [kind for kind in plain_kinds(build, name) if kind in inputs]
+
+    def make(folder: AnyPath) -> RawSource:
+        kinds: dict[Kind, Ingested] = {}
+        plain: dict[Kind, Parsed] = {}
+        records: list[InputRecord] = []
+        for kind, files in inputs.items():
+            if kind in as_tables:
+                shared = bool(plain) and _is_one_table(source, files)
+                plain[kind] = plain["nodes"] if shared else _plain(build, source, kind, folder)
+                counts = plain[kind].rows_by_file
+                kinds[kind] = Ingested(Dataset((), {}), Dataset((), {}), sum(counts.values()), counts)
+                records += [] if shared else input_records(files, counts)
+                continue
+            target = Target(name, kind, build.settings.single_valued)
+            with reading(build, files) as found:
+                kinds[kind] = _ingest(build, found, target, source, folder)
+            records += input_records(files, kinds[kind].rows_by_file)
+        return RawSource(kinds, tuple(records), plain)
+
+    needs: dict[str, object] = {"how its files are read": [reading_needs(source), build.settings.single_valued]}
+    if as_tables:
+        needs["what is read as a plain table"] = {
+            kind: [each.shown for each in source.inputs(kind)] for kind in as_tables
+        }
+        needs |= table_needs(build, source.tables)
+    for kind, files in inputs.items():
+        needs |= input_needs(files, kind[:-1])
+    paths = [each.file.path for files in inputs.values() for each in files]
+    size = sum(path.stat().st_size for path in paths if isinstance(path, Path) and path.is_file())
+    return Recipe(needs, make, size=size // _USUAL_ROW_BYTES)
+
+
+def _ingest(build: Build, files: list[InputFile], target: Target, source: SourceSettings, folder: AnyPath) -> Ingested:
+    engine = build.engine
+    if engine.cluster_tasks and len(files) > 1:
+        return ingest_apart(
+            files, target, source, folder, lambda tasks: all_of(engine.call, tasks, engine.cluster_tasks)
+        )
+    return engine.call(partial(ingest, files, target, source, folder))
+
+
+def _is_one_table(source: SourceSettings, files: Sequence[Input]) -> bool:
+    """Whether nodes and edges are the same rows, and not the two halves of an archive or the like."""
+    return source.nodes == source.edges and all(len(kinds_in(each.file.path)) < len(KINDS) for each in files)
+
+
+def _plain(build: Build, source: SourceSettings, kind: Kind, folder: AnyPath) -> Parsed:
+    """A kind's files and tables as one table, in the order in which they are named."""
+    stem = f"plain_{kind}"
+    if not any(each.table for each in source.inputs(kind)):
+        return parse_files(build, find_inputs(build, source.inputs(kind)), source, kind, folder, stem)
+    parsed: list[Parsed] = []
+    relations, counts = [], {}
+    for table, locations in groupby(dict.fromkeys(source.inputs(kind)), lambda each: each.table):
+        if table:
+            relations.append(table_relation(build, table))
+            counts[f"tables/{table}"] = relations[-1].rows
+        else:
+            parsed.append(
+                parse_files(build, find_inputs(build, locations), source, kind, folder, f"{stem}{len(parsed)}")
+            )
+            relations.append(parsed[-1].table.relation(build.engine, folder))
+            counts |= {file: counts.get(file, 0) + rows for file, rows in parsed[-1].rows_by_file.items()}
+    whole = store_relation(build, stacked(relations), folder, stem)
+    for part in (part for each in parsed for part in each.table.parts):
+        remove(folder / part)
+    return Parsed(whole, tuple(table for each in parsed for table in each.malformed), counts)

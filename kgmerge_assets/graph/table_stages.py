@@ -1,0 +1,160 @@
+"""`tables`: each entry under `tables:`, read or merged, and the files that are exported of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
+from kgmerge_assets.incremental.stage import Build, Output, Recipe, Stage, partitioned
+from kgmerge_assets.incremental.stored import store
+from kgmerge_assets.model.schema import LINE_BITS, Kind
+from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.table_settings import MergeSettings, TableSettings
+from kgmerge_assets.system.paths import AnyPath, remove
+from kgmerge_assets.tables.merging import MergeFigures, merged
+from kgmerge_assets.tables.plain import Parsed, PlainTable, Relation
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    table: PlainTable
+    figures: MergeFigures
+    inputs: tuple[InputRecord, ...] = ()
+
+
+@partitioned(StoredTable)
+def tables(build: Build, name: str) -> Recipe[StoredTable]:
+    settings = build.settings.tables[name]
+    needs: dict[str, object] = {"how it is merged": settings.model_dump(include=set(MergeSettings.model_fields))}
+    if settings.file:
+        files = find_inputs(build, settings.locations)
+        needs |= input_needs(files) | {"how its files are read": reading_needs(settings)}
+        return Recipe(needs, partial(_read, build, name, settings, files))
+
+    def make(folder: AnyPath) -> StoredTable:
+        return _merge(build, name, settings, [table_relation(build, key) for key in settings.dataset_keys], folder)
+
+    return Recipe(needs | table_needs(build, settings.dataset_keys), make)
+
+
+def reading_needs(options: ReadOptions) -> object:
+    return options.model_dump(include=set(ReadOptions.model_fields))
+
+
+def table_needs(build: Build, names: Sequence[str]) -> dict[str, object]:
+    return {f"the table {name}": tables(build, name).summary.table for name in names}
+
+
+def table_relation(build: Build, name: str) -> Relation:
+    output = tables(build, name)
+    return output.summary.table.relation(build.engine, output.folder)
+
+
+def parse_files(
+    build: Build, files: Sequence[Input], options: ReadOptions, kind: Kind | None, folder: AnyPath, stem: str
+) -> Parsed:
+    from kgmerge_assets.tables.reading import parse
+
+    with reading(build, files) as found:
+        return build.engine.call(partial(parse, found, options, kind, folder, stem))
+
+
+def store_relation(build: Build, relation: Relation, folder: AnyPath, stem: str) -> PlainTable:
+    stored = store(build.engine, f"select * from ({relation.query}) as t order by _row", folder, stem)
+    return PlainTable((f"{stem}.parquet",), relation.columns, stored.rows, relation.files, stored.digest)
+
+
+def _merge(
+    build: Build, name: str, settings: MergeSettings, inputs: Sequence[Relation], folder: AnyPath
+) -> StoredTable:
+    with merged(build.engine, name, inputs, settings) as merge:
+        return StoredTable(store_relation(build, merge.relation, folder, "merged"), merge.figures)
+
+
+def _read(build: Build, name: str, settings: TableSettings, files: Sequence[Input], folder: AnyPath) -> StoredTable:
+    parsed = parse_files(build, files, settings, None, folder, "read")
+    table = parsed.table
+    result = StoredTable(table, MergeFigures({}, warnings=() if table.rows else (f"'{name}' has no rows.",)))
+    if settings.deduplication_column or settings.add_provenance:
+        itself = settings.model_copy(update={"dataset_keys": (name,)})
+        result = _merge(build, name, itself, [table.relation(build.engine, folder)], folder)
+        for part in table.parts:
+            remove(folder / part)
+    records = input_records(files, parsed.rows_by_file)
+    warnings = (*result.figures.warnings, *(_left_out(each, folder) for each in parsed.malformed))
+    figures = replace(result.figures, rows_in={each.path: each.rows for each in records}, warnings=warnings)
+    return StoredTable(result.table, figures, records)
+
+
+def _left_out(malformed: PlainTable, folder: AnyPath) -> str:
+    first = next(malformed.blocks(folder, 1))
+    place = f"{first.file[0].as_py()}, line {first.row[0].as_py() % (1 << LINE_BITS)}"
+    return f"Malformed rows left out: {malformed.rows}. The first is {place}: {first.cells['_reason'][0].as_py()}."
+
+
+def all_tables(build: Build) -> dict[str, StoredTable]:
+    return {name: output.summary for name, output in tables.each(build, build.settings.tables).items()}
+
+
+def table_inputs(build: Build) -> list[InputRecord]:
+    return [record for table in all_tables(build).values() for record in table.inputs]
+
+
+@dataclass(frozen=True)
+class TableFiles:
+    names: tuple[str, ...]
+    rows: int
+    # Cells of the CSV file that got a leading apostrophe.
+    escaped: int
+
+
+@partitioned(TableFiles)
+def table_files(build: Build, name: str) -> Recipe[TableFiles]:
+    settings, output = build.settings.tables[name], tables(build, name)
+    table = output.summary.table
+
+    def make(folder: AnyPath) -> TableFiles:
+        from kgmerge_assets.tables.exporting import export
+
+        files = {f"{name}.{form}": form for form in settings.export}
+        escaped = sum(
+            build.engine.call(partial(export, table, output.folder, form, settings.escape_formulas, folder / file))
+            for file, form in files.items()
+        )
+        return TableFiles(tuple(files), table.rows, escaped)
+
+    return Recipe(table_needs(build, [name]) | {"its `export`": [settings.export, settings.escape_formulas]}, make)
+
+
+def table_partitions(build: Build) -> dict[Stage[Any], list[str]]:
+    entries = build.settings.tables
+    return {tables: list(entries), table_files: [name for name in entries if entries[name].export]}
+
+
+def _exported(build: Build) -> dict[str, tuple[Output[TableFiles], str]]:
+    outputs = table_files.each(build, table_partitions(build)[table_files]).values()
+    return {f"tables/{file}": (output, file) for output in outputs for file in output.summary.names}
+
+
+def table_exports(build: Build) -> dict[str, AnyPath]:
+    """Each finished file in the cache, by its name in the release."""
+    return {name: output.folder / file for name, (output, file) in _exported(build).items()}
+
+
+def table_export_rows(build: Build) -> dict[str, int]:
+    return {name: output.summary.rows for name, (output, _) in _exported(build).items()}
+
+
+def table_export_needs(build: Build) -> dict[str, object]:
+    return {name: output.entry.files[file].checksum for name, (output, file) in _exported(build).items()}
+
+
+def table_warnings(build: Build, name: str) -> list[str]:
+    warnings = list(tables(build, name).summary.figures.warnings)
+    if build.settings.tables[name].export and (escaped := table_files(build, name).summary.escaped):
+        warnings.append(
+            f"Cells of {name}.csv that look like formulas got a leading apostrophe: {escaped}. "
+            "Set `escape_formulas: false` to keep them as written."
+        )
+    return warnings

@@ -1,0 +1,140 @@
+"""Turning a source's plain tables into KGX: which kinds are transformed, what that depends on, and running it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from kgmerge_assets.incremental.inputs import Input, find_inputs, input_needs, reading
+from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.read.files.input_file import Ingested, Target
+from kgmerge_assets.settings.transform_settings import TransformerSettings, TransformSettings
+from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system.paths import AnyPath, remove
+from kgmerge_assets.tables.plain import Parsed, PlainTable
+from kgmerge_assets.transformers.code import Code
+from kgmerge_assets.transformers.importing import overridden_kinds
+
+
+@dataclass(frozen=True)
+class Transformer:
+    settings: TransformerSettings
+    code: Code
+    kinds: tuple[Kind, ...]
+    files: dict[str, Input]
+
+
+def transformer_of(build: Build, name: str) -> Transformer | None:
+    if (settings := build.project.sources[name].transformer) is None:
+        return None
+
+    def load() -> Transformer:
+        code = Code.of(build.project.root, settings.object, f"Source '{name}', transformer {settings.object}")
+        files = {}
+        for keyword, location in settings.files.items():
+            files[keyword], *others = find_inputs(build, [location])
+            if others:
+                raise UsageError(f"{code.title}: {location.shown} matches several files. Name one.")
+        return Transformer(settings, code, overridden_kinds(code), files)
+
+    return build.once(f"transformer of {name}", load)
+
+
+def other(kind: Kind) -> Kind:
+    return "edges" if kind == "nodes" else "nodes"
+
+
+def transformed_kinds(build: Build, name: str) -> dict[Kind, Kind]:
+    """The kinds that are made from a plain table, each with the kind whose inputs that table is."""
+    source, transformer = build.project.sources[name], transformer_of(build, name)
+    return {
+        kind: kind if source.inputs(kind) else other(kind)
+        for kind in KINDS
+        if source.steps(kind)
+        or any(each.table for each in source.inputs(kind))
+        or (transformer and kind in transformer.kinds and not source.declines(kind))
+    }
+
+
+def plain_kinds(build: Build, name: str) -> list[Kind]:
+    """The kinds whose inputs are read as plain tables."""
+    return [kind for kind in KINDS if kind in transformed_kinds(build, name).values()]
+
+
+def transform_needs(build: Build, name: str) -> dict[str, object]:
+    source = build.project.sources[name]
+    needs: dict[str, object] = {f"`transform_{kind}`": source.steps(kind) for kind in KINDS if source.steps(kind)}
+    if transformer := transformer_of(build, name):
+        settings = transformer.settings
+        chosen = [settings.model_dump(exclude={"files"}), list(settings.files), transformed_kinds(build, name)]
+        needs |= {"the transformer's settings": chosen} | transformer.code.needs()
+        needs |= input_needs(list(transformer.files.values()), "its transformer's")
+    return needs
+
+
+def transform(build: Build, name: str, kind: Kind, parsed: Parsed, raw_folder: AnyPath, folder: AnyPath) -> Ingested:
+    """Run a kind's query, transformer and steps, whichever it has, and store the rows."""
+    from kgmerge_assets.transformers.finishing import Finish, TableInFolder
+    from kgmerge_assets.transformers.querying import run_query
+
+    source, transformer = build.project.sources[name], transformer_of(build, name)
+    steps, borrowed = source.steps(kind) or TransformSettings.model_construct(), not source.inputs(kind)
+    title, made_by = f"Source '{name}', transform_{kind}", "a query"
+    work = folder / "work"
+    work.mkdir()
+    pieces = [TableInFolder(parsed.table, raw_folder)]
+    if steps.sql:
+        task = partial(run_query, steps.sql, f"{title}.sql", build.settings.engine.memory_limit)
+        pieces = [TableInFolder(build.engine.call(partial(task, parsed.table, raw_folder, work, "queried")), work)]
+    blame, advice = f"Source '{name}'", ""
+    if transformer and kind in transformer.kinds:
+        # With steps of its own, the entry plainly asks for this kind.
+        unasked = borrowed and not source.steps(kind)
+        if unasked:
+            advice = (
+                f" The source has no `{kind}`, so transform_{kind} was given the table of its {other(kind)}."
+                f" If it should have no {kind}, write `{kind}: []`."
+            )
+        outputs = _call(build, transformer, kind, unasked, advice, pieces[0].table, pieces[0].folder, work)
+        pieces = [TableInFolder(each, work) for each in outputs]
+        blame, made_by = f"{transformer.code.title}: the output of transform_{kind}", transformer.settings.object
+    target = Target(name, kind, build.settings.single_valued)
+    finish = Finish(target, source, steps, title, _untraced_label(name, made_by, parsed))
+    malformed = [TableInFolder(each, raw_folder) for each in (() if borrowed else parsed.malformed)]
+    try:
+        ingested = build.engine.call(partial(finish.run, pieces, malformed, folder))
+    except DataError as error:
+        if str(error).startswith(title):
+            raise
+        cause = str(error).removeprefix(f"source '{name}'").replace(", or give the source a transformer", "")
+        raise DataError(f"{blame}{'' if cause.startswith(' ') else ': '}{cause}{advice}") from None
+    remove(work)
+    return ingested
+
+
+def _call(
+    build: Build,
+    transformer: Transformer,
+    kind: Kind,
+    borrowed: bool,
+    advice: str,
+    table: PlainTable,
+    table_folder: AnyPath,
+    folder: AnyPath,
+) -> list[PlainTable]:
+    """The method's output: from one task, or from one per stored part if it takes batches."""
+    from kgmerge_assets.transformers.method_call import MethodCall
+
+    settings = transformer.settings
+    shares = [(part,) for part in table.parts] if settings.batch_size else [table.parts]
+    with reading(build, list(transformer.files.values())) as files:
+        paths = {keyword: file.path for keyword, file in zip(transformer.files, files, strict=True)}
+        call = MethodCall(transformer.code, kind, settings.kwargs, paths, settings.batch_size, borrowed, advice)
+        tasks = [partial(call.run, table, table_folder, parts, folder, f"out{at}") for at, parts in enumerate(shares)]
+        return all_of(build.engine.call, tasks, build.engine.cluster_tasks)
+
+
+def _untraced_label(name: str, made_by: str, parsed: Parsed) -> str:
+    """A `_file` that ends like a path, since `file_source` is its last name."""
+    path = next(iter(parsed.rows_by_file)) if len(parsed.rows_by_file) == 1 else f"source/{name}"
+    return f"output of {made_by} on {'' if '/' in path else './'}{path}"

@@ -1,0 +1,63 @@
+"""Inputs of a cluster that shares no folder with this machine: it reads URLs in place, and is sent local files."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from kgmerge_assets.incremental.stage import Build, OutOfDate, Recipe, partitioned
+from kgmerge_assets.read.files.input_file import InputFile
+from kgmerge_assets.store.checksums import folder_checksum
+from kgmerge_assets.store.fingerprints import checksum, digest
+from kgmerge_assets.store.publishing import shared_scratch
+from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system.paths import copy_all, remove
+from kgmerge_assets.system.remote import Remote
+
+
+@partitioned(str)
+def input_checksums(build: Build, url: str) -> Recipe[str]:
+    versions = Remote(url).versions()
+
+    def make(_: object) -> str:
+        tasks = [partial(checksum, Remote(url) / name if name else Remote(url), "sha256") for name in versions]
+        found = dict(zip(versions, all_of(build.engine.call, tasks, build.engine.cluster_tasks), strict=True))
+        return found.get("") or folder_checksum(found)
+
+    return Recipe(
+        {url: versions}, make, lambda _: None if all(each.tag for each in versions.values()) else "no version"
+    )
+
+
+def remote_checksum(build: Build, path: Remote, stand_in: str) -> str:
+    """What `Checksums.of` gives for a copy. A build that only looks reads nothing, and may get the stand-in."""
+    try:
+        return input_checksums(build, path.url).summary
+    except OutOfDate:
+        return stand_in
+
+
+def sweep_checksums(build: Build) -> None:
+    """Once all inputs have been looked at."""
+    build.cache.keep_only(input_checksums.name, [url for stage, url in build.outputs if stage == input_checksums.name])
+
+
+@contextmanager
+def within_reach(build: Build, files: Sequence[InputFile]) -> Iterator[list[InputFile]]:
+    """The files, or copies of them for the block. Those that lie side by side still do."""
+    layout = build.project.layout
+    if not layout.cluster_cache:
+        yield list(files)
+        return
+    folder = shared_scratch(layout) / uuid.uuid4().hex
+
+    def sent(file: InputFile) -> InputFile:
+        if not isinstance(file.path, Path):
+            return file
+        copy_all(file.path, copy := folder / digest(str(file.path.parent)) / file.path.name)
+        return replace(file, path=copy)
+
+    yield all_of(sent, files)
+    remove(folder)

@@ -1,0 +1,170 @@
+"""Finding the files that settings name, and making sure that what is read is what was fingerprinted."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from kgmerge_assets.incremental.cluster_inputs import remote_checksum, within_reach
+from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.project.project import Project
+from kgmerge_assets.read.files.input_file import InputFile
+from kgmerge_assets.settings.locations import Location, matches
+from kgmerge_assets.store.downloads import Download, keep_only, require_checksum
+from kgmerge_assets.store.fingerprints import digest, stamp
+from kgmerge_assets.store.remote_inputs import Copy, keep_copies
+from kgmerge_assets.system.paths import AnyPath, files_under
+from kgmerge_assets.system.remote import Remote, is_remote
+
+
+@dataclass(frozen=True)
+class Input:
+    file: InputFile
+    sha256: str
+    stamps: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class InputRecord:
+    """What the manifest says of an input."""
+
+    path: str
+    sha256: str
+    rows: int
+
+
+def find_inputs(build: Build, locations: Iterable[Location]) -> list[Input]:
+    """The files at these locations, in order and each once. URLs are fetched; tables are passed over."""
+    found: dict[AnyPath, Input] = {}
+    for location in locations:
+        for each in [_downloaded(build, location)] if location.url else _local(build, location):
+            require_checksum(each.file.label, each.sha256, location.sha256)
+            found.setdefault(each.file.path.resolve(), each)
+    return list(found.values())
+
+
+def _local(build: Build, location: Location) -> Iterator[Input]:
+    project = build.project
+    for label in matches(project.root, location.file, project.layout.is_output) if location.file else []:
+        if is_remote(label) and not project.layout.cluster_cache:
+            yield _copied(build, label)
+        else:
+            yield fingerprinted(build, InputFile(Remote(label) if is_remote(label) else project.root / label, label))
+
+
+def _copied(build: Build, url: str) -> Input:
+    from kgmerge_assets.read.parsers.sssom import companion_names
+
+    def obtain() -> Input:
+        copy = Copy(build.project.layout.cache, url, companion_names(url.rpartition("/")[2]))
+        file = InputFile(copy.path, url)
+        return fingerprinted(build, file) if copy.update(build.only_look) else Input(file, digest(copy.versions()), ())
+
+    return build.once(f"copy of {url}", obtain)
+
+
+def all_locations(project: Project) -> list[Location]:
+    """Every file, glob and URL that the project names."""
+    settings = project.settings
+    groups = [
+        *(source.locations for source in project.sources.values()),
+        *(table.locations for table in settings.tables.values()),
+        *(entry.locations() for entry in settings.mappings),
+    ]
+    return [each for group in groups for each in group if each.file]
+
+
+def download_of(project: Project, location: Location) -> Download:
+    return Download(project.layout.cache, location.url or "", location.sha256)
+
+
+def _downloaded(build: Build, location: Location) -> Input:
+    download = download_of(build.project, location)
+    label = build.once("URL labels", lambda: _labels(build.project)).get(download.url, location.shown)
+
+    def obtain() -> Input | DataError:
+        try:
+            path = download.current() if build.only_look else download.fetch()
+        except DataError as error:
+            return error
+        if path is None:
+            return Input(InputFile(download.folder / "absent", label), (location.sha256 or "").lower(), ())
+        return fingerprinted(build, InputFile(path, label))
+
+    # Asking once keeps a build's stages on one version of the file, and a dead server to one round of retries.
+    found = build.once(f"download {download.folder.name}", obtain)
+    if isinstance(found, DataError):
+        raise found
+    return found
+
+
+def _labels(project: Project) -> dict[str, str]:
+    """Each URL's label. Those that differ only in what is not shown are numbered."""
+    labels: dict[str, str] = {}
+    uses: Counter[str] = Counter()
+    for location in all_locations(project):
+        if location.url and location.url not in labels:
+            uses[location.shown] += 1
+            number = uses[location.shown]
+            labels[location.url] = location.shown if number == 1 else f"({number}) {location.shown}"
+    return labels
+
+
+def remove_old_downloads(project: Project) -> None:
+    """Remove the copies of URLs that the project no longer names."""
+    keep_only(project.layout.cache, (download_of(project, each) for each in all_locations(project) if each.url))
+
+
+def remote_inputs(project: Project) -> Iterator[Copy]:
+    """Each file at an fsspec URL that the project names and that is there now."""
+    for pattern in (each.file for each in all_locations(project) if each.file and is_remote(each.file)):
+        with suppress(DataError):
+            yield from (
+                Copy(project.layout.cache, url) for url in matches(project.root, pattern, project.layout.is_output)
+            )
+
+
+def remove_old_copies(project: Project) -> None:
+    keep_copies(project.layout.cache, remote_inputs(project))
+
+
+def fingerprinted(build: Build, file: InputFile) -> Input:
+    if isinstance(file.path, Remote):
+        versions = digest(file.path.versions())
+        return Input(file, remote_checksum(build, file.path, versions), (versions,))
+    try:
+        stamps = tuple(map(stamp, files_under(file.path)))
+        return Input(file, build.checksums.of(file.path), stamps)
+    except OSError as error:
+        raise DataError(f"{file.label}: cannot be read: {error.strerror}.") from None
+
+
+def input_needs(inputs: Sequence[Input], role: str = "") -> dict[str, object]:
+    """Inputs as a recipe's needs."""
+    order = {f"the list of {role or 'input'} files": [each.file.label for each in inputs]}
+    return {**{each.file.label: each.sha256 for each in inputs}, **order}
+
+
+def input_records(inputs: Iterable[Input], rows_by_file: dict[str, int]) -> tuple[InputRecord, ...]:
+    """Inputs with their row counts. An archive's count is that of its members."""
+
+    def rows(label: str) -> int:
+        return sum(count for file, count in rows_by_file.items() if file == label or file.startswith(f"{label}/"))
+
+    return tuple(InputRecord(each.file.label, each.sha256, rows(each.file.label)) for each in inputs)
+
+
+@contextmanager
+def reading(build: Build, inputs: Sequence[Input]) -> Iterator[list[InputFile]]:
+    """The files, where the engine can read them.
+
+    Fails if one was written while the block read it, so that it is not cached under the wrong fingerprint.
+    """
+    try:
+        with within_reach(build, [each.file for each in inputs]) as files:
+            yield files
+    finally:
+        for each in inputs:
+            if fingerprinted(build, each.file) != each:
+                raise DataError(f"{each.file.label}: changed while it was being read. Build again once it is complete.")

@@ -1,0 +1,74 @@
+"""Writing a query's result into a stage's folder, and reading stored rows back as relations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import Dataset
+from kgmerge_assets.system.paths import AnyPath
+
+
+def _path(folder: AnyPath, name: str) -> AnyPath:
+    return folder / f"{name}.parquet"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A stored result. Its digest depends on the rows alone, not on their order or the file's layout."""
+
+    name: str
+    rows: int
+    digest: str
+
+    def path(self, folder: AnyPath) -> AnyPath:
+        return _path(folder, self.name)
+
+    def relation(self, engine: Engine, folder: AnyPath) -> str:
+        return engine.scan([self.path(folder)])
+
+
+@dataclass(frozen=True)
+class TableBySource(Table):
+    """A stored result whose rows belong to sources. `digests` has a digest for each source that has rows in it."""
+
+    digests: dict[str, str]
+
+    def rows_of(self, source: str) -> int:
+        # A digest starts with its number of rows.
+        return int(self.digests.get(source, "0").partition("-")[0])
+
+
+def digest_of(*columns: str) -> str:
+    """Aggregate: a digest of these columns of the rows, or of all."""
+    row = sql.hashed(*columns) if columns else "hash(unpack(collision_safe(columns(*))))"
+    # The outer hash keeps values that swap places between rows from cancelling out.
+    return f"concat(count(*), '-', sum(cast(hash({row}) as decimal(38, 0))))"
+
+
+def store(engine: Engine, query: str, folder: AnyPath, name: str) -> Table:
+    engine.write(query, path := _path(folder, name))
+    [(rows, digest)] = engine.rows(f"select count(*), {digest_of()} from {engine.scan([path])}")
+    return Table(name, rows, digest)
+
+
+def store_by_source(engine: Engine, query: str, folder: AnyPath, name: str) -> TableBySource:
+    """Store rows that have a `_source`."""
+    engine.write(query, path := _path(folder, name))
+    found = sorted(engine.rows(f"select _source, count(*), {digest_of()} from {engine.scan([path])} group by _source"))
+    digests = {source: digest for source, _, digest in found}
+    return TableBySource(name, sum(rows for _, rows, _ in found), "+".join(digests.values()), digests)
+
+
+def dataset_rows(engine: Engine, folder: AnyPath, dataset: Dataset, required: Sequence[str] = ()) -> Rows:
+    """A dataset's rows. Columns without any value are left out, since its parts may lack them."""
+    columns = {name: column for name, column in dataset.columns.items() if column.item != "none" or name in required}
+    if not dataset.parts:
+        return Rows.none([*required, *columns])
+    relation = engine.scan([folder / part.name for part in dataset.parts])
+    values = {
+        name: sql.text(value) if (value := dataset.constants.get(name.lower())) else sql.name(name)
+        for name in ("_row", "_file", *columns)
+    }
+    return Rows(f"select {sql.select_list(values)} from {relation}", tuple(columns))

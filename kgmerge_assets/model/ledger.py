@@ -1,0 +1,43 @@
+"""The row ledger: where each source's rows went."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from kgmerge_assets.model.schema import KINDS, Kind
+
+OUTCOMES = ("rejected", "filtered", "dangling", "merged", "singleton", "kept")
+
+
+@dataclass(frozen=True)
+class LedgerRow:
+    """`rows_in` is counted before any transformer and `rows_read` after. `remapped` cuts across the outcomes."""
+
+    source: str
+    kind: Kind
+    rows_read: int
+    rejected: int
+    filtered: int
+    dangling: int
+    merged: int
+    singleton: int
+    kept: int
+    rows_in: int
+    remapped: int
+
+    @property
+    def balances(self) -> bool:
+        return self.rows_read == sum(getattr(self, outcome) for outcome in OUTCOMES)
+
+
+def total(rows: Iterable[LedgerRow], kind: Kind, column: str) -> int:
+    return sum(getattr(row, column) for row in rows if row.kind == kind)
+
+
+def ledger_figures(rows: Sequence[LedgerRow]) -> dict[str, int]:
+    """Totals by names such as `nodes` (those kept) and `dangling_edges`."""
+    return {
+        kind if outcome == "kept" else f"{outcome}_{kind}": total(rows, kind, outcome)
+        for outcome in reversed(OUTCOMES)
+        for kind in KINDS
+        if (outcome, kind) not in (("dangling", "nodes"), ("singleton", "edges"))
+    }

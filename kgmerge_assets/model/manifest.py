@@ -1,0 +1,40 @@
+"""`manifest.json`: what a release holds and what it was made from. Every later version must read this format."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from kgmerge_assets.model.ledger import LedgerRow
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    """An output's path starts from the manifest's folder, and an input's from the project's."""
+
+    path: str
+    sha256: str
+    rows: int | None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format_version: int
+    name: str
+    created: str
+    kgmerge_version: str
+    biolink_version: str
+    # Equal for equal graphs from one version of kgmerge.
+    graph_digest: str
+    # The graph that the report compares this one with.
+    previous_graph_digest: str | None
+    settings: dict[str, Any]
+    inputs: list[FileRecord]
+    outputs: list[FileRecord]
+    # The rows of each table of the database.
+    tables: dict[str, int]
+    ledger: list[LedgerRow]
+    # By kind and source. Where two releases have the same digest, that source's rows are the same in both.
+    share_digests: dict[str, dict[str, str]] = field(default_factory=dict)
+    tsv_changes: dict[str, int] = field(default_factory=dict)
+    tsv_untyped_columns: dict[str, list[str]] = field(default_factory=dict)

@@ -1,0 +1,143 @@
+"""Respelling prefixes: by letter case, by synonym, and from IRI stems."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from kgmerge_assets.model import sql
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What to write in place of a prefix as it is spelt, and in place of an IRI stem (longest first)."""
+
+    prefixes: dict[str, str]
+    stems: dict[str, str]
+    # How each prefix is spelt, by its lower case: for columns whose prefixes nobody counted.
+    by_lower_case: dict[str, str] = field(default_factory=dict)
+
+    def for_prefixes(self, used: Iterable[str]) -> "Spelling":
+        """The part of this spelling that can touch ids with these prefixes. An IRI's prefix is its scheme."""
+        present = set(used)
+        return Spelling(
+            {old: new for old, new in self.prefixes.items() if old in present},
+            {stem: new for stem, new in self.stems.items() if stem.partition(":")[0] in present},
+        )
+
+    def ranges(self, used: Iterable[str]) -> list[sql.Range]:
+        """Where ids with these prefixes can lie once they are respelt."""
+        spelt = {*(self.prefixes.get(prefix, prefix) for prefix in used), *self.stems.values()}
+        return list(map(sql.range_of, sorted(spelt)))
+
+    def respelt(self, identifier: str) -> str:
+        """An expression for the id with its prefix spelt as the graph spells it."""
+        starts = self.stems | {f"{old}:": new for old, new in self.prefixes.items()}
+        return sql.case(
+            (
+                (
+                    f"starts_with({identifier}, {sql.text(old)})",
+                    f"{sql.text(new + ':')} || substr({identifier}, {len(old) + 1})",
+                )
+                for old, new in starts.items()
+            ),
+            identifier,
+        )
+
+
+@dataclass(frozen=True)
+class Synonyms:
+    """The `prefixes:` setting, with chains followed to their end. Keys of `prefixes` and schemes are in lower case."""
+
+    prefixes: dict[str, str]
+    stems: dict[str, str]
+    # The keys as the user wrote them.
+    written: tuple[str, ...]
+
+    @classmethod
+    def of(cls, given: Mapping[str, str]) -> "Synonyms":
+        """Raises ValueError, in words for the user, if the setting contradicts itself."""
+        direct: dict[str, str] = {}
+        for old, new in given.items():
+            key, target = _key(old), new.removesuffix(":")
+            if not key or target.split() != [target] or ":" in target:
+                raise ValueError(f"'{old}' cannot become '{new}'. Give a prefix or IRI stem, and then a plain prefix.")
+            if direct.setdefault(key, target) != target:
+                raise ValueError(f"'{old}' is given twice, in different letter case. Keep one.")
+        ends = {key: _end_of_chain(key, direct) for key in sorted(direct, key=len, reverse=True)}
+        return cls(
+            {key: end for key, end in ends.items() if ":" not in key},
+            {key: end for key, end in ends.items() if ":" in key},
+            tuple(old.removesuffix(":").partition(":")[0] for old in given),
+        )
+
+    def renamed(self, prefix: str) -> str:
+        return self.prefixes.get(prefix.lower(), prefix)
+
+    def family(self, prefix: str) -> str:
+        """Equal for all spellings of one prefix."""
+        return self.renamed(prefix).lower()
+
+    def families(self, prefixes: Iterable[str]) -> tuple[str, ...]:
+        """The families of prefixes that settings name, in order and each once."""
+        return tuple(dict.fromkeys(self.family(prefix.removesuffix(":")) for prefix in prefixes))
+
+    def folded(self, identifier: str) -> str:
+        """Equal for all spellings of one id."""
+        prefix, colon, rest = identifier.partition(":")
+        if not colon:
+            return identifier
+        for stem, new in self.stems.items():
+            if f"{prefix.lower()}:{rest}".startswith(stem):
+                return f"{new.lower()}:{identifier[len(stem) :]}"
+        return f"{self.family(prefix)}:{rest}"
+
+
+def _key(old: str) -> str:
+    prefix, _, rest = old.partition(":")
+    return f"{prefix.lower()}:{rest}" if rest else prefix.lower()
+
+
+def _end_of_chain(key: str, direct: Mapping[str, str]) -> str:
+    seen = set()
+    while True:
+        seen.add(key)
+        new = direct[key]
+        if new.lower() == key or new.lower() not in direct:
+            return new
+        if (key := new.lower()) in seen:
+            raise ValueError(f"the synonyms of '{new}' run in a circle. Remove one of them.")
+
+
+def decide_spelling(
+    synonyms: Synonyms, nodes: Iterable[Mapping[str, int]], edges: Iterable[Mapping[str, int]], mapped: Sequence[str]
+) -> Spelling:
+    """Spell each prefix as most node rows do, else as `prefixes:` does, else most edge ends, else the first mapping.
+
+    `nodes` and `edges` count prefixes source by source, and all three are in order of first sight.
+    """
+    counts = [list(nodes), list(edges)]
+    in_nodes, in_edges = (_most_used_first(synonyms, each) for each in counts)
+    asked_for = [new for old, new in synonyms.prefixes.items() if old == new.lower()]
+    targets = [*synonyms.prefixes.values(), *synonyms.stems.values()]
+    chosen: dict[str, str] = {}
+    for prefix in (*asked_for, *in_nodes, *targets, *in_edges, *map(synonyms.renamed, mapped)):
+        chosen.setdefault(prefix.lower(), prefix)
+    seen = sorted({*synonyms.written, *targets, *mapped}.union(*counts[0], *counts[1]))
+    return Spelling(
+        {old: new for old in seen if (new := chosen.get(synonyms.family(old), old)) != old},
+        {
+            scheme + stem[stem.index(":") :]: chosen[new.lower()]
+            for stem, new in synonyms.stems.items()
+            for scheme in seen
+            if stem.startswith(f"{scheme.lower()}:")
+        },
+        {old.lower(): chosen.get(synonyms.family(old), old) for old in seen if old},
+    )
+
+
+def _most_used_first(synonyms: Synonyms, counts: Iterable[Mapping[str, int]]) -> list[str]:
+    total: Counter[str] = Counter()
+    for each in counts:
+        for prefix, ids in each.items():
+            total[synonyms.renamed(prefix)] += ids
+    return [prefix for prefix, _ in total.most_common()]

@@ -1,0 +1,117 @@
+"""The release's tables as Parquet: `tables/TABLE.parquet/` holds parts, and each part belongs to one source."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.model import sql
+from kgmerge_assets.publish.artifacts import Artifact
+from kgmerge_assets.store.cache import folder_name
+from kgmerge_assets.store.fingerprints import checksum, digest
+from kgmerge_assets.store.publishing import scratch_folder, shared_scratch
+from kgmerge_assets.system.parallel import Task
+from kgmerge_assets.system.paths import AnyPath, copy, move
+from kgmerge_assets.write.database import ReleaseTable, TablePartition
+
+FOLDER = "tables"
+# The published files that have a digest, if all of them are still whole.
+Published = Callable[[str], Sequence[Path]]
+
+
+def has_parquet_tables(build: Build) -> bool:
+    return build.settings.engine.kind == "spark" or not build.settings.exports.database
+
+
+def table_folder(build: Build, table: ReleaseTable) -> Path:
+    return build.project.layout.exports / FOLDER / f"{table.name}.parquet"
+
+
+@dataclass(frozen=True)
+class TableParts:
+    """A table's parts, by piece. A table without rows has one empty part, which keeps its columns."""
+
+    table: ReleaseTable
+    pieces: Mapping[str, Sequence[Artifact]]
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return list(chain(*self.pieces.values()))
+
+    @property
+    def rows(self) -> int:
+        return sum(each.rows or 0 for each in self.artifacts)
+
+    def staged(self, build: Build) -> ReleaseTable:
+        """The table as DuckDB reads it from the staged parts."""
+
+        def queries(parts: Sequence[Artifact], _: int = 1) -> list[str]:
+            paths = [_on_this_machine(build, each.path) for each in parts]
+            return [f"select * from {build.engine.local.scan(paths)}"] if paths else []
+
+        table = self.table
+        pieces = {
+            key: TablePartition(each.digest, each.rows, partial(queries, self.pieces[key]))
+            for key, each in table.pieces.items()
+        }
+        # A table that has no sources may name the engine's own relations. It has no JSON column either.
+        empty = table.empty if table.source_column else f"{queries(self.artifacts)[0]} where false"
+        return replace(table, empty=empty, pieces=pieces)
+
+
+def _on_this_machine(build: Build, part: Path) -> Path:
+    if isinstance(staged := build.destination.staged(part), Path):
+        return staged
+    copy(staged, local := scratch_folder(build.project.layout) / FOLDER / part.parent.name / part.name)
+    return local
+
+
+def table_parts(build: Build, tables: Sequence[ReleaseTable], published: Published) -> list[TableParts]:
+    """Write the parts that the last release lacks, ready to be staged."""
+
+    def of_piece(table: ReleaseTable, key: str) -> list[Artifact]:
+        return [each for each in _parts(build, table, key, table.pieces[key], published) if each.rows]
+
+    tasks = [Task(piece.rows, partial(of_piece, table, key)) for table in tables for key, piece in table.pieces.items()]
+    written = iter(build.engine.run_all(tasks))
+    found = []
+    for table in tables:
+        pieces = {key: next(written) for key in table.pieces}
+        if not any(pieces.values()):
+            pieces["/empty"] = _empty_part(build, table, published)
+        found.append(TableParts(table, pieces))
+    return found
+
+
+def _empty_part(build: Build, table: ReleaseTable, published: Published) -> list[Artifact]:
+    return list(_parts(build, table, "", TablePartition("", 0, lambda _: [table.empty]), published))
+
+
+def _parts(
+    build: Build, table: ReleaseTable, key: str, piece: TablePartition, published: Published
+) -> Iterator[Artifact]:
+    import pyarrow.parquet as pq
+
+    columns = table.empty if table.source_column else None
+    content = digest([build.settings.engine.kind, table.name, columns, key, piece.digest])
+    if places := published(content):
+        files = list(map(build.destination.published, places))
+    elif listed := piece.queries(1):
+        # The empty query goes first, so that every part has the table's own names and types.
+        query = sql.union([table.empty, *(each for each in listed if each != table.empty)])
+        files = build.engine.write_parts(query, shared_scratch(build.project.layout) / f"table-{content}")
+        stem = table_folder(build, table) / f"part-{folder_name(key)}"
+        places = [stem.with_name(f"{stem.name}-{number:05}.parquet") for number in range(len(files))]
+    else:
+        return
+    for file, place in zip(files, places, strict=True):
+        with file.open("rb") as opened:
+            size = pq.read_metadata(opened).num_rows
+        yield Artifact(place, content, size, partial(_move, build, file))
+
+
+def _move(build: Build, file: AnyPath, path: AnyPath) -> str:
+    move(file, path)
+    return build.near_the_files(partial(checksum, path, "sha256"))

@@ -1,0 +1,118 @@
+"""Comparing a build's graph with the release that is published now, at the cost of the sources that changed."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+
+import duckdb
+import pyarrow as pa
+
+from kgmerge_assets.engines.duck import DuckEngine
+from kgmerge_assets.graph.final_graph import Graph, graph_of
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.side_tables import ROW_TABLES, table_rows
+from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
+from kgmerge_assets.inspection.compared_graph import DETAILS, ComparedGraph, ComparedRows, no_rows, published_side
+from kgmerge_assets.inspection.comparing import compare
+from kgmerge_assets.inspection.published_tables import (
+    TABLES_FOLDER,
+    ReleaseTables,
+    attached,
+    has_parquet_tables,
+    parquet_tables,
+)
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.manifest import FORMAT_VERSION, Manifest
+from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.qc.previous import published, published_database
+from kgmerge_assets.qc.qc_report import ledger
+
+_log = logging.getLogger(__name__)
+
+
+def changes_since_release(build: Build) -> GraphDiff | None:
+    """None if no release is published, or if it is damaged, foreign or of a later format."""
+    graph = graph_of(build)
+
+    def attempt() -> GraphDiff | None:
+        try:
+            return _changes(graph)
+        except (DataError, OSError, duckdb.Error, pa.ArrowException) as error:
+            _log.info("The published release cannot be compared with: %s", error)
+            return None
+
+    return build.once("changes since the release", attempt)
+
+
+def _changes(graph: Graph) -> GraphDiff | None:
+    build, manifest = graph.build, published(graph.build)
+    if manifest is None or manifest.format_version > FORMAT_VERSION or not manifest.tables.keys() >= set(KINDS):
+        return None
+    sources = {kind: _changed_sources(graph, manifest, kind) for kind in KINDS}
+    found = {kind: KindDiff(manifest.tables[kind], manifest.tables[kind]) for kind in KINDS}
+    with ExitStack() as stack:
+        if any(sources.values()):
+            release = _open_published(build, stack)
+            if release is None or not _is_described(release, manifest):
+                return None
+            sides = published_side(release, sources), _built_side(graph, sources)
+            for kind in filter(sources.get, KINDS):
+                found[kind] = compare(build.engine, kind, *sides, manifest.tables[kind], _size(graph, kind))
+    return GraphDiff(found["nodes"], found["edges"])
+
+
+def _changed_sources(graph: Graph, manifest: Manifest, kind: Kind) -> list[str]:
+    before = manifest.share_digests.get(kind, {})
+    now = {name: graph.source_digest(name, kind) for name in graph.build.project.sources}
+    named = {*before, *now, *(row.source for row in manifest.ledger)}
+    return sorted(name for name in named if name not in now or before.get(name) != now[name])
+
+
+def _size(graph: Graph, kind: Kind) -> int:
+    kept = sum(row.kept for row in ledger(graph.build) if row.kind == kind)
+    return kept + (graph.edges.placeholders.rows if kind == "nodes" else 0)
+
+
+def _open_published(build: Build, stack: ExitStack) -> ReleaseTables | None:
+    layout = build.project.layout
+    folder = build.destination.published(layout.manifest.parent / TABLES_FOLDER).parent
+    if has_parquet_tables(folder):
+        return parquet_tables(build.engine, folder)
+    if not isinstance(build.engine, DuckEngine):
+        return None
+    try:
+        return stack.enter_context(attached(build.engine, layout.database))
+    except duckdb.Error:
+        # Someone may have the file open for writing. Only then is a copy worth its cost.
+        copy = stack.enter_context(published_database(build))
+        return stack.enter_context(attached(build.engine, copy)) if copy else None
+
+
+def _is_described(release: ReleaseTables, manifest: Manifest) -> bool:
+    """Whether these are the manifest's tables, without which its digests say nothing about them."""
+    return release.info.get("graph_digest") == manifest.graph_digest and all(
+        release.count(kind) == manifest.tables[kind] for kind in KINDS
+    )
+
+
+def _built_side(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> ComparedGraph:
+    def rows(table: str, kind: Kind) -> ComparedRows:
+        extra = next(each.extra for each in ROW_TABLES if each.name == table)
+        place = {
+            "_file": "_file",
+            "_line": sql.case([("_row >= 0", sql.LINE)], "null"),
+            "__detail": next((name for name in DETAILS if name in extra), sql.NULL_TEXT),
+        }
+        queries = [
+            piece.select(graph.columns[kind], _source=sql.text(source), **place)
+            for source in sources[kind]
+            if source in graph.build.project.sources
+            for piece in table_rows(graph, table, source)
+        ]
+        return ComparedRows(sql.union(queries), tuple(graph.columns[kind])) if queries else no_rows()
+
+    ids = id_map(graph.build)
+    mappings = f"select object_id, subject_id from {ids.summary.mappings.relation(graph.build.engine, ids.folder)}"
+    return ComparedGraph(graph.columns, rows, mappings)

@@ -1,0 +1,34 @@
+"""What a build says when its checks block it."""
+
+from textwrap import indent
+
+from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.project.project import FILE_NAME
+from kgmerge_assets.qc.release_report import PAGE, release_report
+
+
+def refusal(build: Build) -> DataError | None:
+    """Why the checks block this build, if they do. Its report is then put where users can open it."""
+    report, blocked_report = release_report(build), build.project.layout.blocked_report
+    failed = [check for check in report.summary.checks if check.blocking and not check.passed]
+    if not failed:
+        return None
+    if not build.only_look:
+        blocked_report.write_bytes((report.folder / PAGE).read_bytes())
+    causes = "".join(f"\n  {check.name}: {check.message}" for check in failed)
+    return DataError(
+        f"A blocking check failed, so nothing was published.{causes}\n"
+        f"{top_repair(build)}This build's report: {blocked_report}"
+    )
+
+
+def top_repair(build: Build) -> str:
+    """Lines on the setting that would recover the most dangling edges, or nothing."""
+    if not (repairs := release_report(build).summary.repairs):
+        return ""
+    best = repairs[0]
+    return (
+        f"{best.title.rstrip('.')}. This setting in {FILE_NAME} would recover {best.recovered_edges:,} "
+        f"of the dangling edges:\n{indent(best.setting.rstrip(), '  ')}\n"
+    )

@@ -1,0 +1,162 @@
+"""`release_report`: QC of the whole graph, and the checks that decide whether it is published."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pydantic_core import to_json
+
+from kgmerge_assets import biolink
+from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.final_graph import Graph, graph_of
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.incremental.stage import Build, Recipe, whole
+from kgmerge_assets.model.version import __version__
+from kgmerge_assets.qc import checks, conflicts, dangling, expectations, gates
+from kgmerge_assets.qc.advice import advice
+from kgmerge_assets.qc.baseline import Baseline
+from kgmerge_assets.qc.checks import CheckResult
+from kgmerge_assets.qc.comparison import changes_since_release
+from kgmerge_assets.qc.previous import baseline_digest, published
+from kgmerge_assets.qc.qc_report import ledger, qc_report
+from kgmerge_assets.qc.repairs import find_repairs
+from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, TOTALLED, Repair, Report
+from kgmerge_assets.qc.statements import Statements
+from kgmerge_assets.qc.tally import Findings, Tally, collect
+from kgmerge_assets.qc.topology import Topology
+from kgmerge_assets.rules.components import MOST_COLLECTED
+from kgmerge_assets.system import records
+from kgmerge_assets.system.parallel import Task
+from kgmerge_assets.system.paths import AnyPath
+
+PAGE = "report.html"
+DATA = "report.json"
+_SHOWN = {"name", "dangling", "edge_merge", "mappings", "match_predicates", "prefixes", "guards"}
+
+
+@dataclass(frozen=True)
+class ReleaseReport:
+    """The stage's folder holds `PAGE` and `DATA`. `findings` is the head of each of their tables."""
+
+    checks: tuple[CheckResult, ...]
+    findings: Findings
+    repairs: tuple[Repair, ...]
+
+
+@whole(ReleaseReport)
+def release_report(build: Build) -> Recipe[ReleaseReport]:
+    settings, graph = build.settings, graph_of(build)
+    expected = expectations.read_expectations(build.project.root / file) if (file := settings.gates.qc_expect) else []
+    needs = {
+        "the graph": graph.content,
+        "the sources' reports": {name: output.content for name, output in qc_report.each(build).items()},
+        "id_map": id_map(build).content,
+        "the previous release": baseline_digest(build),
+        "gates": settings.gates,
+        "gates.qc_expect": expected,
+        "the settings that it shows": settings.model_dump(include=_SHOWN),
+    }
+
+    def make(folder: AnyPath) -> ReleaseReport:
+        from kgmerge_assets.qc.page import render
+
+        report = _report(graph, expected)
+        (folder / PAGE).write_bytes(render(report).encode())
+        (folder / DATA).write_bytes(to_json(report, indent=1) + b"\n")
+        head = Findings(report.figures, report.tables).first(ROWS_SHOWN_PER_SOURCE)
+        return ReleaseReport(tuple(report.checks), head, tuple(report.repairs))
+
+    return Recipe(needs, make)
+
+
+def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
+    build = graph.build
+    rows, baseline = ledger(build), _baseline(graph)
+    sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
+    found = Findings.sum(sources.values())
+    edges = found.figures.get("edges", 0)
+    with Workspace(build.engine) as space:
+        hashes = graph.all_hashes(space)
+        parts: list[Task[Any]] = [
+            Task(edges, partial(_shape, graph, hashes)),
+            Task(edges // 2, partial(_statements, graph, hashes, found)),
+            Task(edges // 4, partial(_dangling, graph)),
+            Task(edges // 8, partial(conflicts.merge_findings, graph)),
+        ]
+        # For a large graph, memory counts for more than the time that running them side by side saves.
+        done = [part.run() for part in parts] if edges > MOST_COLLECTED else build.engine.run_all(parts)
+    (shape, loose), statements, (missed, repairs), merges = done
+    found = Findings.sum([found, shape, statements, merges, missed])
+    results = [
+        checks.ledger_balances(rows),
+        checks.ids_are_unique(found),
+        checks.no_dangling_edges(loose),
+        checks.edges_are_kept(rows, found.table("missing_ids")),
+        checks.totals_agree(found),
+        *gates.gate_results(build.settings.gates, rows, found, baseline, _is_published(graph)),
+        *([expectations.judge(graph, expected)] if expected else []),
+    ]
+    failed = [each for each in results if not each.passed]
+    return Report(
+        FORMAT_VERSION,
+        build.settings.name,
+        __version__,
+        biolink.VERSION,
+        "blocked" if any(each.blocking for each in failed) else "warnings" if failed else "passed",
+        advice(found, repairs),
+        results,
+        repairs,
+        rows,
+        found.figures | {name: found.table(name).total for name in TOTALLED},
+        found.first(ROWS_SHOWN).tables,
+        {name: each.first(ROWS_SHOWN_PER_SOURCE) for name, each in sources.items()},
+        baseline,
+    )
+
+
+def _shape(graph: Graph, hashes: str) -> tuple[Findings, Tally]:
+    """With the edges that pruning should have taken."""
+    with Workspace(graph.build.engine) as space:
+        topology = Topology(graph, hashes, space)
+        found = topology.findings()
+        is_wrong = found.figures["edges_without_a_node"] and graph.build.settings.dangling != "keep"
+        return found, topology.loose_edges() if is_wrong else Tally()
+
+
+def _statements(graph: Graph, hashes: str, counted: Findings) -> Findings:
+    with Workspace(graph.build.engine) as space:
+        edges = Statements(graph, hashes, counted.figures.get("edges", 0), space)
+        denied = [edges.contradictions()] if counted.figures.get("negated_edges") else []
+        return Findings.sum([edges.repeated_ids(), edges.apart(), *denied])
+
+
+def _dangling(graph: Graph) -> tuple[Findings, list[Repair]]:
+    if not (edges := dangling.lacking_edges(graph.build)):
+        return Findings(), []
+    with Workspace(graph.build.engine) as space:
+        lacking = space.keep(edges)
+        missed = collect(graph.build.engine, {"missing_ids": dangling.missing_ids(f"select * from {lacking}")})
+        return missed, find_repairs(graph, lacking, space)
+
+
+def _is_published(graph: Graph) -> bool:
+    manifest = published(graph.build)
+    return manifest is not None and manifest.graph_digest == graph.content
+
+
+@dataclass(frozen=True)
+class _PublishedReport:
+    previous: Baseline | None
+
+
+def _baseline(graph: Graph) -> Baseline | None:
+    manifest = published(graph.build)
+    if manifest is None or not manifest.graph_digest:
+        return None
+    if _is_published(graph):
+        # The release before it is gone, but its own report tells how the two differ.
+        report = records.load(
+            _PublishedReport, graph.build.destination.published(graph.build.project.layout.report_data)
+        )
+        return report.previous if report else None
+    return Baseline(manifest.graph_digest, manifest.created, manifest.ledger, changes_since_release(graph.build))

@@ -1,0 +1,1 @@
+"""Opening files: compression, archives, lines, and the limits on their size."""

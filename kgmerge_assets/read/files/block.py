@@ -1,0 +1,128 @@
+"""A run of rows as a reader found them, before they have any KGX meaning."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.schema import LINE_BITS, Kind
+from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.system import arrays
+from kgmerge_assets.system.arrays import Integers
+from kgmerge_assets.system.parallel import in_order
+
+T = TypeVar("T")
+
+BLOCK_BYTES = 8 << 20
+BLOCK_ROWS = 1 << 16
+# Every cell costs memory, even an empty one, so wide tables come in fewer rows.
+BLOCK_CELLS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Values:
+    """A column of Python values of any types. Rows other than `positions` are null."""
+
+    positions: Integers
+    values: list[Any]
+
+
+@dataclass(frozen=True)
+class Repeated:
+    """A column whose rows each point at one of its distinct Python values, or are null."""
+
+    distinct: Values
+    indices: pa.Array
+
+
+Cells: TypeAlias = pa.Array | Values | Repeated
+
+
+@dataclass(frozen=True)
+class Malformed:
+    row: int
+    reason: str
+    content: str
+    # The row's `_file`, if it is not the block's.
+    label: str | None = None
+
+
+class KindMissingError(DataError):
+    """A file that could hold both kinds of rows has none of the kind asked for."""
+
+    def __init__(self, label: str, kind: Kind | None, place: str) -> None:
+        what = f"no {kind}: it has no {place} named '{kind}'" if kind else f"no single {place} of rows"
+        super().__init__(f"{label} holds {what}. Check that it is the right file, given as the right kind.")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a caller wants of a file. `is_header` knows a header by its names; without it, the layout decides."""
+
+    options: ReadOptions
+    kind: Kind | None = None
+    is_header: Callable[[Sequence[str]], bool] | None = None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file that rows come from, its place among the source's files, and what its positions count."""
+
+    label: str
+    index: int
+    unit: str = "line"
+
+    def rows(self, positions: Any) -> Any:
+        return positions + (self.index << LINE_BITS)
+
+    def malformed(self, position: int, reason: str, remedy: str, content: bytes, options: ReadOptions) -> Malformed:
+        """A row to set aside, if the settings allow it."""
+        if options.malformed == "fail":
+            advice = f"{remedy}, or set `malformed: reject` to set such rows aside."
+            raise DataError(f"{self.label}, {self.unit} {position}: {reason}. {advice}")
+        return Malformed(self.rows(position), reason, content.decode(errors="replace").rstrip("\r\n"))
+
+
+@dataclass(frozen=True)
+class Block:
+    """Columns under their names as written, which may be empty or repeat."""
+
+    origin: Origin
+    rows: Integers
+    names: Sequence[str]
+    columns: Sequence[Cells]
+    malformed: Sequence[Malformed] = ()
+    # Whether each row names its own fields, so that another block of the same file may have other columns.
+    keyed: bool = False
+    # The lines above the header.
+    preamble: Sequence[str] = field(default=(), repr=False)
+    # Each row's `_file` as a dictionary array, if they are not all the origin's label.
+    labels: pa.Array = None
+
+    def files(self) -> pa.Array:
+        return arrays.constant(self.origin.label, len(self.rows)) if self.labels is None else self.labels
+
+    def place(self, position: int) -> str:
+        """Where a row stands in its file, for a message."""
+        line = int(self.rows[position]) % (1 << LINE_BITS)
+        return f"{self.files()[int(position)].as_py()}, {self.origin.unit} {line}"
+
+
+# Reading is serial and parsing is not, so a reader hands out the parsing still to be done.
+Job = Callable[[], Block]
+
+
+def finished(jobs: Iterable[Job], finish: Callable[[Block], T]) -> Iterator[T]:
+    """`finish` of each job's block, computed a few blocks ahead of the caller."""
+    return in_order(lambda job: finish(job()), jobs)
+
+
+def counted(first: int, count: int) -> Integers:
+    return np.arange(first, first + count, dtype=np.int64)
+
+
+def rows_per_block(width: int) -> int:
+    return min(BLOCK_ROWS, BLOCK_CELLS // max(width, 1))

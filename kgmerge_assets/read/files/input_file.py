@@ -1,0 +1,52 @@
+"""What the readers take and what they return."""
+
+from dataclasses import dataclass, field
+
+from kgmerge_assets.model.schema import Dataset, Kind
+from kgmerge_assets.system.paths import AnyPath
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A local file or folder of Parquet parts. `label` is the name users know it by, shown in messages and `_file`."""
+
+    path: AnyPath
+    label: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """What rows are to become: the nodes or the edges of a source."""
+
+    source: str
+    kind: Kind
+    # Columns that keep only the first item of a list.
+    single_valued: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ingested:
+    """Rows in the common KGX schema, and those set aside.
+
+    `rejected` has the text columns `reason` and `content`. `rows_read` is counted while parsing, apart from both.
+    `rows_by_file` gives the rows read under each `_file`. `prefixes` is as `prefixes.count` gives it.
+    """
+
+    accepted: Dataset
+    rejected: Dataset
+    rows_read: int
+    rows_by_file: dict[str, int]
+    prefixes: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class MappingSet:
+    """An SSSOM file's rows.
+
+    The parts have `_row`, `_file`, the text columns `subject_id`, `predicate_id` and `object_id`, the float
+    `confidence`, and the booleans `negated` and `literal`. IRIs are contracted by the file's own `curie_map`.
+    """
+
+    rows: Dataset
+    has_predicates: bool
+    curie_map: dict[str, str]

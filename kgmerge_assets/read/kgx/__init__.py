@@ -1,0 +1,1 @@
+"""Giving parsed rows their KGX meaning, and storing them."""

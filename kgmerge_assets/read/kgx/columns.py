@@ -1,0 +1,97 @@
+"""What a header's names mean: the stored name of each column, and the type that the header declares."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from kgmerge_assets import biolink
+from kgmerge_assets.model.schema import REQUIRED, ItemType, Kind, is_bookkeeping
+from kgmerge_assets.system.arrays import SPACES
+
+_SLOTS = {slot.lower(): slot for slot in (*biolink.LIST_SLOTS, *biolink.SINGLE_SLOTS, "file_source", "original_id")}
+_ITEMS: dict[str, ItemType] = {
+    **dict.fromkeys(("int", "long", "short", "byte"), "integer"),
+    **dict.fromkeys(("float", "double"), "float"),
+    **dict.fromkeys(("string", "char"), "text"),
+    "boolean": "boolean",
+}
+_TYPED = re.compile(rf"(.+):({'|'.join(_ITEMS)})(\[\])?", re.I)
+# `dc:date` is a CURIE, so these count as types only beside other Neo4j headers.
+_TEMPORAL = re.compile(r"(.+):(date|(?:local)?(?:date)?time|duration|point)(\[\])?", re.I)
+_ROLE = re.compile(r"(.*):(ID|LABEL|START_ID|END_ID|TYPE)(?:\(.*\))?")
+_ALIASES: dict[Kind, dict[str, str]] = {
+    "nodes": {":ID": "id", ":LABEL": "category"},
+    "edges": {":START_ID": "subject", ":END_ID": "object", ":TYPE": "predicate", "edge_label": "predicate"},
+}
+
+
+@dataclass(frozen=True)
+class Heading:
+    written: str
+    name: str
+    item: ItemType | None = None
+    is_list: bool = False
+    # The column that this one is another spelling of, if that one is there too.
+    second_to: str | None = None
+    # The column that this one stands in for, such as `predicate` for `edge_label`.
+    alias_of: str | None = None
+
+
+def unique(names: Sequence[str]) -> list[str]:
+    """The names, changed where they are empty, repeat in any letter case, or are kept for bookkeeping."""
+    reserved = {name.lower() for name in names}
+    taken: dict[str, int] = {}
+    changed = []
+    for position, given in enumerate(names, 1):
+        base = f"input{given}" if is_bookkeeping(given) else given.replace("\0", " ") or f"column_{position}"
+        name = base
+        while name.lower() in taken or (name != given and name.lower() in reserved):
+            taken[base.lower()] = number = taken.get(base.lower(), 1) + 1
+            name = f"{base}_{number}"
+        taken[name.lower()] = 1
+        changed.append(name)
+    return changed
+
+
+def _slot(name: str) -> str:
+    bare = name[len("biolink:") :] if name.lower().startswith("biolink:") else name
+    return _SLOTS.get(re.sub(r"[\s-]+", "_", bare.lower()), bare or name)
+
+
+def _heading(written: str, kind: Kind, is_first: bool, is_neo4j: bool) -> Heading:
+    name = written.strip(SPACES)
+    if is_first and _slot(name.lstrip("# ")).lower() in _SLOTS:
+        name = name.lstrip("# ")
+    if role := _ROLE.fullmatch(name):
+        alias = _ALIASES[kind].get(f":{role[2]}")
+        return Heading(written, _slot(role[1]) or name, is_list=role[2] == "LABEL", alias_of=alias)
+    typed = _TYPED.fullmatch(name) or (is_neo4j and _TEMPORAL.fullmatch(name))
+    if typed and typed[1].lower() != "biolink":
+        return Heading(written, _slot(typed[1]), _ITEMS.get(typed[2].lower(), "text"), bool(typed[3]))
+    name = _slot(name)
+    return Heading(written, name, alias_of=_ALIASES[kind].get(name.lower().replace(" ", "_")))
+
+
+@lru_cache(maxsize=64)
+def headings(names: tuple[str, ...], kind: Kind) -> tuple[Heading, ...]:
+    is_neo4j = any(_ROLE.fullmatch(name) or _TYPED.fullmatch(name) for name in names)
+    found = [_heading(name, kind, at == 0, is_neo4j) for at, name in enumerate(names)]
+    present = {each.name for each in found}
+    for at, each in enumerate(found):
+        if each.alias_of == each.name or (each.alias_of and each.alias_of not in present):
+            found[at] = replace(each, name=each.alias_of, alias_of=None)
+            present.add(each.alias_of)
+    # Of `ID` and `id`, the one that needed no respelling keeps the name.
+    order = sorted(range(len(found)), key=lambda at: found[at].name != found[at].written.strip(SPACES))
+    first: dict[str, str] = {}
+    for at, name in zip(order, unique([found[at].name or f"column_{at + 1}" for at in order]), strict=True):
+        each = found[at]
+        found[at] = replace(each, name=name, second_to=first.get(each.name.lower()) if each.name else None)
+        first.setdefault(each.name.lower(), name)
+    return tuple(found)
+
+
+def names_required(names: Sequence[str], kind: Kind) -> bool:
+    """Whether a row is a header with all the columns that this kind needs."""
+    return set(REQUIRED[kind]) <= {each.name for each in headings(tuple(names), kind)}

@@ -1,0 +1,185 @@
+"""Gives a block its KGX meaning: names its columns, sets aside the rows that cannot be used, and shapes the rest."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.schema import ID_COLUMNS, ITEM_SEPARATOR, REQUIRED, Column, Kind
+from kgmerge_assets.read.files import naming
+from kgmerge_assets.read.files.block import Block
+from kgmerge_assets.read.files.input_file import Target
+from kgmerge_assets.read.kgx import columns, prefixes, provenance, values
+from kgmerge_assets.read.kgx.columns import Heading
+from kgmerge_assets.read.kgx.parts import StoredRows
+from kgmerge_assets.read.kgx.shaping import ShapedColumn, Shaper
+from kgmerge_assets.read.kgx.values import Stored
+from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.system import arrays
+
+REJECTED = {"reason": Column(), "content": Column(needs_escaping=True)}
+_COMMENT = r"^#+(?: |$)"
+_TOTAL = r"(?i)^(?:grand |sub)?totals?:?$"
+# Words where an identifier should be. `Source: HGNC` is a note, and `MESH:D01 (old)` is not.
+_NOTE = r"^[^\s:]+:? "
+
+Given = dict[Heading, Stored]
+
+
+@dataclass(frozen=True)
+class Conformed:
+    """A block's rows, and what the checks on the whole file need to know of it."""
+
+    label: str
+    keyed: bool
+    names: Sequence[str]
+    missing: Sequence[str]
+    accepted: StoredRows
+    rejected: StoredRows
+    rows_by_file: Counter[str]
+    # The columns that hold an integer that a float would round.
+    long: Sequence[str]
+    prefixes: Counter[str]
+
+
+def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
+    given = _named(block, target.kind)
+    if target.kind == "nodes":
+        _refuse_edges(block, given)
+    # Unusable rows go first, so that a repeated header cannot spoil a column's type.
+    reasons = _unusable(block, given, target.kind)
+    rejected, counts = _rejected(block, given, reasons), _count(block)
+    if reasons:
+        block, given = _without(list(reasons), block, given)
+    shaper = Shaper(block, target, options, given)
+    fields = {heading.name: shaper.shape(heading, stored) for heading, stored in given.items()}
+    missing = [name for name in REQUIRED[target.kind] if name not in fields]
+    fields |= dict.fromkeys(missing, ShapedColumn(pa.nulls(len(block.rows), pa.string()), Column("text")))
+    provenance.add(fields, block, target)
+    accepted = StoredRows(
+        block.rows,
+        block.files(),
+        {name: field.text for name, field in fields.items() if field.column.item != "none"},
+        {name: field.column for name, field in fields.items()},
+    )
+    long = [name for name, field in fields.items() if field.long]
+    used = prefixes.count({name: fields[name].text for name in ID_COLUMNS[target.kind]})
+    return Conformed(block.origin.label, block.keyed, block.names, missing, accepted, rejected, counts, long, used)
+
+
+def _count(block: Block) -> Counter[str]:
+    found = Counter({block.origin.label: len(block.rows)} if block.labels is None else {})
+    if block.labels is not None:
+        found.update({each["values"]: each["counts"] for each in pc.value_counts(block.labels).to_pylist()})
+    found.update(each.label or block.origin.label for each in block.malformed)
+    return found
+
+
+def _named(block: Block, kind: Kind) -> Given:
+    """The block's columns. An alias, or a record's other spelling of a key, fills the gaps of its main column."""
+    headings = columns.headings(tuple(block.names), kind)
+    given = {each: values.stored(cells, len(block.rows)) for each, cells in zip(headings, block.columns, strict=True)}
+    by_name = {heading.name: heading for heading in headings}
+    are_records = block.keyed and block.labels is None
+    for heading in headings:
+        main = by_name.get(heading.alias_of or (heading.second_to if are_records else None) or "")
+        if main and not heading.is_list:
+            first, second = given[main], given[heading]
+            given[main] = values.overlaid(first, _only(second, first.text().is_null()))
+            if are_records:
+                given[heading] = _only(second, pc.not_equal(first.text(), second.text()))
+        if ((main and are_records) or not heading.written) and given[heading].column.item == "none":
+            del given[heading]
+    return given
+
+
+def _only(stored: Stored, keep: pa.Array) -> Stored:
+    return stored.changed(lambda each: arrays.only(each, keep))
+
+
+def _without(positions: list[int], block: Block, given: Given) -> tuple[Block, Given]:
+    keep = np.ones(len(block.rows), np.bool_)
+    keep[positions] = False
+    chosen = arrays.numbers(keep)
+    kept = {heading: stored.changed(lambda each: each.filter(chosen)) for heading, stored in given.items()}
+    return replace(block, rows=block.rows[keep], labels=block.files().filter(chosen)), kept
+
+
+def _refuse_edges(block: Block, given: Given) -> None:
+    """Edges often have an `id`, so they would pass for nodes."""
+    full = {heading.name for heading, stored in given.items() if not stored.text().null_count}
+    is_marked = block.labels is not None or naming.marked_kind(naming.stem(block.origin.label)) == "nodes"
+    if len(block.rows) and full >= set(REQUIRED["edges"]) and not is_marked:
+        cause = "is given as nodes, but its rows have a subject, predicate and object"
+        raise DataError(f"{block.origin.label} {cause}. Give it as edges, or put `nodes` in its name.")
+
+
+def _unusable(block: Block, given: Given, kind: Kind) -> dict[int, str]:
+    """The reason for each row that is to be set aside, by position."""
+    found = {heading.name: heading for heading in given if heading.name in REQUIRED[kind]}
+    if not len(block.rows):
+        return {}
+    if absent := [name for name in REQUIRED[kind] if name not in found]:
+        return dict.fromkeys(range(len(block.rows)), f"no {absent[0]}")
+    ids = {found[name]: arrays.trimmed(given[found[name]].text()) for name in REQUIRED[kind]}
+    reasons: dict[int, str] = {}
+    for heading, cells in reversed(ids.items()):
+        if cells.null_count:
+            reasons |= dict.fromkeys(arrays.where(cells.is_null()).tolist(), f"no {heading.name}")
+    first = next(iter(ids.values()))
+    if arrays.holds(first, "# ") or (kind == "nodes" and arrays.holds(first, "lL")):
+        reasons |= _not_data(first, given, kind)
+    return reasons | _headers(ids)
+
+
+def _headers(ids: Mapping[Heading, pa.Array]) -> dict[int, str]:
+    # Few identifiers are even as short as their column's name.
+    heading, cells = next(iter(ids.items()))
+    positions = np.flatnonzero(np.diff(arrays.offsets(cells)) <= max(map(len, _spellings(heading))))
+    for heading, cells in ids.items():
+        if len(positions):
+            written = pc.ascii_lower(cells.take(arrays.numbers(positions)))
+            positions = positions[arrays.mask(pc.is_in(written, arrays.texts(_spellings(heading))))]
+    return dict.fromkeys(positions.tolist(), "repeats the header")
+
+
+def _spellings(heading: Heading) -> list[str]:
+    return [heading.name, heading.written.strip().lower()]
+
+
+def _not_data(first: pa.Array, given: Given, kind: Kind) -> dict[int, str]:
+    """Comments between the rows, and the totals and notes that end a sheet."""
+    reasons = dict.fromkeys(arrays.where(pc.match_substring_regex(first, _COMMENT)).tolist(), "a comment")
+    if kind == "nodes":
+        others = {heading.name: stored.text() for heading, stored in given.items() if heading.name != "id"}
+        described = [others[name] for name in ("category", "name") if name in others]
+        for pattern, empty, reason in ((_TOTAL, described, "a total"), (_NOTE, [*others.values()], "a note")):
+            found = arrays.mask(pc.match_substring_regex(first, pattern))
+            for cells in empty if found.any() else ():
+                found = found & arrays.mask(cells.is_null())
+            reasons = dict.fromkeys(np.flatnonzero(found).tolist() if described else (), reason) | reasons
+    return reasons
+
+
+def _rejected(block: Block, given: Given, reasons: dict[int, str]) -> StoredRows:
+    found = [(each.row, each.label or block.origin.label, each.reason, each.content) for each in block.malformed]
+    if reasons:
+        positions = arrays.numbers(np.fromiter(reasons, np.int64))
+        contents: list[dict[str, str]] = [{} for _ in reasons]
+        for heading, stored in given.items():
+            cells = stored.text().take(positions)
+            for at, cell in zip(arrays.where(cells.is_valid()).tolist(), cells.drop_null().to_pylist(), strict=True):
+                contents[at][heading.name] = cell.replace(ITEM_SEPARATOR, "|")
+        labels = block.files().take(positions).dictionary_decode().to_pylist()
+        texts = [orjson.dumps(each).decode() for each in contents]
+        found += zip(block.rows[list(reasons)].tolist(), labels, reasons.values(), texts, strict=True)
+    found.sort()
+    label, reason, content = (arrays.texts([str(each[at]) for each in found]) for at in (1, 2, 3))
+    return StoredRows(
+        np.array([each[0] for each in found], np.int64), label, {"reason": reason, "content": content}, REJECTED
+    )

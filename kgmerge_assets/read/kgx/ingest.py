@@ -1,0 +1,164 @@
+"""Reads a source's nodes or edges into Parquet parts in the common KGX schema."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from kgmerge_assets.model.errors import DataError, suggestion
+from kgmerge_assets.model.schema import REQUIRED, Dataset, Kind, common, unify
+from kgmerge_assets.read.files import limits
+from kgmerge_assets.read.files.block import Block, Job, Malformed, Origin, Request, finished, rows_per_block
+from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
+from kgmerge_assets.read.kgx import columns
+from kgmerge_assets.read.kgx.conform import REJECTED, Conformed, conform
+from kgmerge_assets.read.kgx.parts import PartWriter
+from kgmerge_assets.read.parsers import reader
+from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.system import arrays
+from kgmerge_assets.system.paths import AnyPath
+
+_CARRIED = ("_row", "_file", "_reason", "__content")
+
+
+@dataclass(frozen=True)
+class IngestedFiles:
+    """Some of a source's rows. `long` names the columns with an integer that no float can hold."""
+
+    ingested: Ingested
+    long: set[str]
+
+
+Runner = Callable[[list[Callable[[], IngestedFiles]]], list[IngestedFiles]]
+
+
+def ingest(files: Sequence[InputFile], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
+    """Parse the target's kind of rows out of the files, and write them as parts into `folder`."""
+    return _whole([_read(files, target, options, folder)])
+
+
+def ingest_apart(
+    files: Sequence[InputFile], target: Target, options: ReadOptions, folder: AnyPath, run: Runner
+) -> Ingested:
+    """The same with a task for each file, for `run` to spread over machines."""
+    step = limits.FILES // max(len(files), 1)
+    tasks: list[Callable[[], IngestedFiles]] = [
+        partial(_read, [file], target, options, folder, range(at * step, (at + 1) * step), f"-{at:06}")
+        for at, file in enumerate(files)
+    ]
+    return _whole(run(tasks))
+
+
+def _read(
+    files: Sequence[InputFile],
+    target: Target,
+    options: ReadOptions,
+    folder: AnyPath,
+    numbers: range | None = None,
+    tag: str = "",
+) -> IngestedFiles:
+    request = Request(options, target.kind, partial(columns.names_required, kind=target.kind))
+    return _store(reader.jobs(files, request, numbers), target, options, folder, tag)
+
+
+def ingest_tables(blocks: Iterable[pa.Table], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
+    """The same for tables that carry a rising `_row` and a `_file`. Rows with a `_reason` are rejected."""
+    return _whole([_store(_table_jobs(blocks, Origin(f"source '{target.source}'", 0)), target, options, folder)])
+
+
+def _table_jobs(tables: Iterable[pa.Table], origin: Origin) -> Iterator[Job]:
+    for table in tables:
+        step = rows_per_block(table.num_columns)
+        for start in range(0, max(len(table), 1), step):
+            yield partial(_table_block, table.slice(start, step), origin)
+
+
+def _table_block(table: pa.Table, origin: Origin) -> Block:
+    malformed = []
+    if "_reason" in table.column_names and table["_reason"].null_count < len(table):
+        faulty = table.filter(table["_reason"].is_valid()).select([n for n in _CARRIED if n in table.column_names])
+        malformed = [
+            Malformed(row["_row"], row["_reason"], row.get("__content") or "", row["_file"])
+            for row in faulty.to_pylist()
+        ]
+        table = table.filter(table["_reason"].is_null())
+    rows = arrays.view(arrays.whole(table["_row"].cast(pa.int64())), np.int64)
+    labels = arrays.whole(table["_file"].cast(pa.string())).dictionary_encode()
+    data = [(name, each) for name, each in zip(table.column_names, table.columns, strict=True) if name not in _CARRIED]
+    names, cells = [name for name, _ in data], [arrays.whole(each) for _, each in data]
+    return Block(origin, rows, names, cells, malformed, keyed=True, labels=labels)
+
+
+def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: AnyPath, tag: str = "") -> IngestedFiles:
+    rows_by_file: Counter[str] = Counter()
+    prefixes: Counter[str] = Counter()
+    long: set[str] = set()
+    required = _RequiredColumns(target.kind)
+    with (
+        PartWriter(folder, target.kind + tag) as accepted,
+        PartWriter(folder, f"{target.kind}-rejected{tag}", dict(REJECTED)) as rejected,
+    ):
+        for block in finished(jobs, partial(conform, target=target, options=options)):
+            required.see(block)
+            rows_by_file.update(block.rows_by_file)
+            prefixes.update(block.prefixes)
+            long.update(name.lower() for name in block.long)
+            accepted.add(block.accepted)
+            rejected.add(block.rejected)
+        required.check()
+        counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
+        return IngestedFiles(Ingested(accepted.finish(), rejected.finish(), *counts), long)
+
+
+def _whole(stretches: Sequence[IngestedFiles]) -> Ingested:
+    def joined(datasets: Sequence[Dataset]) -> Dataset:
+        parts = tuple(part for each in datasets for part in each.parts)
+        constants = common([each.constants for each in datasets if each.parts])
+        return Dataset(parts, unify(each.columns for each in datasets), constants)
+
+    kept = joined([each.ingested.accepted for each in stretches])
+    set_aside = joined([each.ingested.rejected for each in stretches])
+    long = {name for each in stretches for name in each.long}
+    rows_by_file: Counter[str] = Counter()
+    prefixes: Counter[str] = Counter()
+    for each in stretches:
+        rows_by_file.update(each.ingested.rows_by_file)
+        prefixes.update(each.ingested.prefixes)
+    # Floats beside such an integer would round it on export.
+    schema = {
+        name: replace(column, item="text") if column.item == "float" and name.lower() in long else column
+        for name, column in kept.columns.items()
+    }
+    return Ingested(replace(kept, columns=schema), set_aside, rows_by_file.total(), dict(rows_by_file), dict(prefixes))
+
+
+class _RequiredColumns:
+    """Fails a file that lacks a required column. Records name their own fields, so only their last one can tell."""
+
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
+        self._label = ""
+        self._names: dict[str, None] = {}
+        self._missing: Sequence[str] = ()
+
+    def see(self, block: Conformed) -> None:
+        if block.label != self._label or not block.keyed:
+            self.check()
+            self._label, self._names, self._missing = block.label, {}, REQUIRED[self._kind]
+        self._missing = [name for name in self._missing if name in block.missing]
+        if self._missing:
+            self._names |= dict.fromkeys(block.names)
+
+    def check(self) -> None:
+        if not (self._missing and self._names):
+            return
+        names = list(self._names)
+        listed = ", ".join(name[:40] for name in names[:20]) + (", ..." if len(names) > 20 else "")
+        missing = " or ".join(f"'{name}'" for name in self._missing)
+        raise DataError(
+            f"{self._label} has no {missing} column, which {self._kind} need.{suggestion(self._missing[0], names)} "
+            f"Its columns are: {listed}. Rename the column, or give the source a transformer."
+        )

@@ -1,0 +1,1 @@
+"""Looking ids up in a Node Normalizer or in Babel files."""

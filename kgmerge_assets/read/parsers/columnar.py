@@ -1,0 +1,132 @@
+"""Reads the formats that are already typed columns: Parquet files, folders of Parquet parts, and DuckDB files."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.schema import is_bookkeeping
+from kgmerge_assets.read.files import limits, naming
+from kgmerge_assets.read.files.block import (
+    BLOCK_BYTES,
+    Block,
+    Job,
+    KindMissingError,
+    Origin,
+    Request,
+    counted,
+    rows_per_block,
+)
+from kgmerge_assets.read.files.streams import Member, seekable
+from kgmerge_assets.system import arrays
+from kgmerge_assets.system.paths import AnyPath, children
+
+# DuckDB would otherwise fetch extensions, and let a view in the file read other files.
+_SEALED: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "enable_external_access": False,
+    "threads": 1,
+}
+
+
+def _jobs(batches: Iterable[pa.RecordBatch], origin: Origin) -> Iterator[Job]:
+    origin, number = replace(origin, unit="record"), 1
+    for batch in batches:
+        limits.check_columns(batch.num_columns, origin.label)
+        yield partial(Block, origin, origin.rows(counted(number, len(batch))), batch.schema.names, batch.columns)
+        number += len(batch)
+
+
+def _no_rows(schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([pa.nulls(0, each.type) for each in schema], schema=schema)
+
+
+def _parquet_batches(handle: IO[bytes], label: str) -> Iterator[pa.RecordBatch]:
+    try:
+        file = pq.ParquetFile(handle, pre_buffer=False, buffer_size=1 << 18)
+        facts, schema = file.metadata, file.schema_arrow
+        # pandas stores a frame's unnamed index as if it were a column.
+        names = [name for name in schema.names if not name.startswith("__index_level_")]
+        size = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
+        rows = min(rows_per_block(len(names)), 2 * BLOCK_BYTES * facts.num_rows // max(size, 1) + 1)
+        for batch in file.iter_batches(rows, use_threads=False) if facts.num_rows else [_no_rows(schema)]:
+            batch.validate(full=True)
+            yield batch if len(names) == len(schema) else batch.select(names)
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(f"{label} cannot be read as Parquet ({error}). Download or export it again.") from None
+
+
+def parquet_jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+    with seekable(member) as handle:
+        yield from _jobs(_parquet_batches(handle, origin.label), origin)
+
+
+def folder_jobs(folder: AnyPath, origin: Origin) -> Iterator[Job]:
+    """The parts in a folder, in the order of their names, as one file."""
+    found = False
+    for job in _jobs(_folder_batches(folder, origin.label), origin):
+        found = True
+        yield job
+    if not found:
+        raise DataError(f"{origin.label} is a folder with no Parquet parts. Name the files in it instead.")
+
+
+def _folder_batches(folder: AnyPath, label: str) -> Iterator[pa.RecordBatch]:
+    for path in children(folder):
+        if path.name.startswith((".", "_")):
+            continue
+        if path.is_dir():
+            for batch in _folder_batches(path, f"{label}/{path.name}"):
+                yield _with_partition(batch, path.name)
+        elif naming.extension(path.name) in ("parquet", "pq") or "." not in path.name:
+            with path.open("rb") as handle:
+                if "." in path.name or handle.read(4) == b"PAR1":
+                    yield from _parquet_batches(handle, f"{label}/{path.name}")
+
+
+def _with_partition(batch: pa.RecordBatch, folder: str) -> pa.RecordBatch:
+    """A folder named `column=value` holds a column that its parts leave out."""
+    column, equals, value = map(unquote, folder.partition("="))
+    if not equals or column in batch.schema.names:
+        return batch
+    value = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+    return batch.append_column(column, pa.repeat(arrays.text(value), len(batch)))
+
+
+def database_jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+    import duckdb
+
+    local = isinstance(member.path, Path)
+    with seekable(member if local else replace(member, path=None)) as handle:
+        try:
+            with duckdb.connect(handle.name, read_only=True, config=_SEALED) as database:
+                yield from _jobs(_table_batches(database, origin.label, request), origin)
+        except (duckdb.Error, OSError) as error:
+            cause = str(error).partition("\n")[0]
+            advice = "Close any program that is writing to it, or export it again."
+            raise DataError(f"{origin.label} cannot be read as a DuckDB file ({cause}). {advice}") from None
+
+
+def _table_batches(database: Any, label: str, request: Request) -> Iterator[pa.RecordBatch]:
+    tables = [name.lower() for (name,) in database.execute("show tables").fetchall()]
+    table = request.kind or (tables[0] if len(tables) == 1 else None)
+    if table is None or table not in tables:
+        raise KindMissingError(label, request.kind, "table")
+    types = {name: kind for name, kind, *_ in database.execute(f"describe {sql.name(table)}").fetchall()}
+    names = [name for name in types if not ("row_ledger" in tables and is_bookkeeping(name))]
+    result = database.sql(f"select {sql.names(names)} from {sql.name(table)}")
+    reader = result.to_arrow_reader(rows_per_block(len(names)) // 2)
+    # DuckDB hands JSON to Arrow as plain text.
+    marked = {"JSON": pa.json_(), "JSON[]": pa.list_(pa.json_())}
+    schema = pa.schema([(each.name, marked.get(types[each.name], each.type)) for each in reader.schema])
+    yield _no_rows(schema)
+    for batch in reader:
+        yield batch.cast(schema)

@@ -1,0 +1,58 @@
+"""Turning an edge around: which columns belong to its subject's side, and which predicates are inverses."""
+
+from collections.abc import Iterable, Mapping
+
+from kgmerge_assets import biolink
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import Column, Schema, unify
+
+_OTHER = {"subject": "object", "object": "subject"}
+SYMMETRIC = sorted(name for name, predicate in biolink.PREDICATES.items() if predicate.symmetric)
+_DECLARED = {name: predicate.inverse for name, predicate in biolink.PREDICATES.items() if predicate.inverse}
+_INVERSES = {name: name for name in SYMMETRIC} | {inverse: name for name, inverse in _DECLARED.items()} | _DECLARED
+# Some inverses are not canonical either, and two name each other: turning those would never end.
+_TO_CANONICAL = {name: inverse for name, inverse in _DECLARED.items() if biolink.PREDICATES[inverse].canonical}
+
+
+def mirror(column: str) -> str | None:
+    """The same column for the edge's other end, such as `object_aspect_qualifier` for `subject_aspect_qualifier`."""
+    words = column.split("_")
+    places = [place for place, word in enumerate(words) if word.lower() in _OTHER]
+    if len(places) != 1:
+        return None
+    words[places[0]] = _OTHER[words[places[0]].lower()]
+    return "_".join(words)
+
+
+def with_mirrors(columns: Mapping[str, Column]) -> Schema:
+    return unify([columns, {other: column for name, column in columns.items() if (other := mirror(name))}])
+
+
+def turned(rows: Rows, columns: Iterable[str], condition: str) -> dict[str, str]:
+    """Expressions for these columns, with the two ends' columns swapped where the condition holds."""
+    return {
+        name: sql.case([(condition, rows.value(other))], rows.value(name))
+        if (other := mirror(name))
+        else rows.value(name)
+        for name in columns
+    }
+
+
+def is_inverse(rows: Rows) -> str:
+    """Whether an edge can be turned to its canonical predicate. A qualified predicate must have an inverse too."""
+    qualified = rows.value("qualified_predicate")
+    return f"({sql.one_of('predicate', _TO_CANONICAL)} and ({qualified} is null or {sql.one_of(qualified, _INVERSES)}))"
+
+
+def canonical_direction(rows: Rows) -> Rows:
+    """The edges with inverse predicates turned around."""
+    columns = tuple(unify([with_mirrors(dict.fromkeys(rows.columns, Column())), {"original_predicate": Column()}]))
+    values = turned(rows, columns, "__turn")
+    predicates = [name for name in ("predicate", "qualified_predicate") if rows.has(name)]
+    for name in predicates:
+        inverse = sql.case((f"{name} = {sql.text(old)}", sql.text(new)) for old, new in _INVERSES.items())
+        values[name] = sql.case([("__turn", inverse)], name)
+    values["original_predicate"] = f"coalesce({rows.value('original_predicate')}, case when __turn then predicate end)"
+    marked = f"select *, {is_inverse(rows)} as __turn from ({rows.query}) as t"
+    return Rows(f"select _row, _file, {sql.select_list(values)} from ({marked}) as t", columns)

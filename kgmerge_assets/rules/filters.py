@@ -1,0 +1,113 @@
+"""What each filter removes. Rows here have `__sources`: the stored list of the sources that gave them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from kgmerge_assets import biolink
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import ID_COLUMNS, Column, Kind
+from kgmerge_assets.model.typed import typed_query
+from kgmerge_assets.settings.filter_settings import Filter, Match, Pattern
+
+Numbered = Sequence[tuple[int, Filter]]
+
+
+def overlaps(stored_list: str, values: Iterable[str]) -> str:
+    """Whether a value, or an item of a list, is one of these."""
+    found = f"list_filter({sql.items(stored_list)}, lambda __item: {sql.one_of('__item', values)})"
+    return f"coalesce(len({found}) > 0, false)"
+
+
+def terms(given: Iterable[str], descendants: bool = True) -> list[str]:
+    """Categories or predicates, which may be written without `biolink:`."""
+    full = {term if ":" in term else f"biolink:{term}" for term in given} | set(given)
+    return sorted(full.union(*map(biolink.descendants, full)) if descendants else full)
+
+
+def is_by_source_alone(rule: Filter) -> bool:
+    return rule.match is not None and rule.match.conditions == {"source"}
+
+
+def first_removals(rules: Numbered, rows: Rows, key: str, columns: Mapping[str, Column], nodes: str = "") -> str:
+    """`__key` and `__rule` (the first rule's number) of each row that one of these row-by-row filters removes."""
+    removals = (
+        f"select __key, {number} as __rule from ({removed(rule, rows, key, columns, nodes)}) as t"
+        for number, rule in rules
+    )
+    return f"select __key, min(__rule) as __rule from ({sql.union(removals)}) as t group by __key"
+
+
+def rule_name(rules: Sequence[Filter], number: str) -> str:
+    return sql.case((f"{number} = {place}", sql.text(rule.name)) for place, rule in enumerate(rules))
+
+
+def removed(rule: Filter, rows: Rows, key: str, columns: Mapping[str, Column], nodes: str) -> str:
+    """`__key` of each row that the filter removes. `nodes` has the `id` and `category` of the edges' ends."""
+    exposed = rows.where(f"not {overlaps('__sources', rule.exempt)}") if rule.exempt else rows
+    if rule.drop_patterns:
+        return _matching_patterns(rule.drop_patterns, exposed, key, nodes)
+    if rule.drop_less_specific:
+        return _less_specific(rows, exposed, key)
+    if rule.match is None:
+        return sql.empty({"__key": "bigint"})
+    condition = " and ".join(_conditions(rule.match, rule.kind, rows)) or "true"
+    relation = typed_query(exposed, columns, __key=key, __matches=condition)
+    matches = f"__matches and {holds(rule.match.sql)}" if rule.match.sql else "__matches"
+    return f"select __key from ({relation}) as t where {'not' if rule.keeps else ''} ({matches})"
+
+
+def holds(condition: str) -> str:
+    """A user's SQL condition, false where it is null. The line break ends any comment in it."""
+    return f"coalesce(({condition}\n), false)"
+
+
+def _conditions(match: Match, kind: Kind, rows: Rows) -> Iterable[str]:
+    if match.source is not None:
+        yield overlaps("__sources", match.source)
+    if match.column and match.values is not None:
+        yield _has_value(rows.value(match.column), match.values)
+    if match.category is not None:
+        yield overlaps(rows.value("category"), terms(match.category, match.descendants))
+    if match.predicate is not None:
+        yield sql.one_of("predicate", terms(match.predicate, match.descendants))
+    if match.prefix is not None:
+        wanted = [prefix.lower().removesuffix(":") for prefix in match.prefix]
+        yield sql.any_of(sql.one_of(f"lower({sql.prefix(end)})", wanted) for end in ID_COLUMNS[kind])
+
+
+def _has_value(value: str, wanted: Sequence[str]) -> str:
+    # YAML's `true` is to find a file's `True` and `TRUE`.
+    spellings = [each for word in wanted if word in ("true", "false") for each in (word.title(), word.upper())]
+    return overlaps(value, [*wanted, *spellings])
+
+
+def _matching_patterns(patterns: Iterable[Pattern], edges: Rows, key: str, nodes: str) -> str:
+    def matches(pattern: Pattern) -> str:
+        parts = {"s.category": pattern.subject, "e.predicate": pattern.predicate, "o.category": pattern.object}
+        return " and ".join(overlaps(value, terms([term])) for value, term in parts.items() if term) or "true"
+
+    return f"""
+        select e.{key} as __key from ({edges.query}) as e
+        left join ({nodes}) as s on s.id = e.subject left join ({nodes}) as o on o.id = e.object
+        where {" or ".join(f"({matches(pattern)})" for pattern in patterns)}"""
+
+
+def _less_specific(edges: Rows, exposed: Rows, key: str) -> str:
+    """A negated edge neither implies nor is implied here. A symmetric predicate is implied from either direction."""
+    pairs = ", ".join(
+        f"({sql.text(narrow)}, {sql.text(broad)}, {biolink.PREDICATES[broad].symmetric})"
+        for narrow in biolink.PREDICATES
+        for broad in sorted(biolink.ancestors(narrow) & biolink.PREDICATES.keys() - {narrow})
+    )
+    asserted = f"coalesce({edges.value('negated')}, 'false') = 'false'"
+    return f"""
+        with broader as (select * from (values {pairs}) as p(narrow, broad, either_way)),
+        implied as (
+            select e.subject, p.broad, e.object, p.either_way
+            from (select distinct subject, predicate, object from ({edges.where(asserted).query}) as t) as e
+            join broader as p on p.narrow = e.predicate),
+        both_ways as (
+            select subject, broad, object from implied
+            union all select object, broad, subject from implied where either_way)
+        select e.{key} as __key from ({exposed.where(asserted).query}) as e
+        semi join both_ways as i on i.subject = e.subject and i.broad = e.predicate and i.object = e.object"""

@@ -1,0 +1,95 @@
+"""Mapping rows of every origin in one form: respelt, ranked, and marked if they cannot apply."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.schema import ROW_BITS
+from kgmerge_assets.model.spelling import Spelling
+from kgmerge_assets.read.parsers.sssom import BUILT_IN
+from kgmerge_assets.rules.identity import reasons
+
+_STEMS = BUILT_IN | {"oboInOwl": "http://www.geneontology.org/formats/oboInOwl#"}
+_COLUMNS = {
+    "place": "bigint",
+    "subject_id": "text",
+    "object_id": "text",
+    "predicate_id": "text",
+    "file": "text",
+    "line": "bigint",
+    "origin": "text",
+    "unused": "text",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to take the rows of one input."""
+
+    # The key of its entry under `mappings:`, such as `file` or `babel`.
+    origin: str
+    # In every form that `spelt_out` gives. None if every row applies.
+    predicates: tuple[str, ...] | None = None
+    min_confidence: float = 0
+    reversed: bool = False
+
+
+def spelt_out(terms: Iterable[str], curie_map: Mapping[str, str]) -> tuple[str, ...]:
+    """Terms as CURIEs and as IRIs, in lower case."""
+    stems = [(f"{prefix.lower()}:", stem.lower()) for prefix, stem in (*_STEMS.items(), *curie_map.items())]
+    forms = {term.lower() for term in terms}
+    forms |= {stem + form.removeprefix(start) for form in forms for start, stem in stems if form.startswith(start)}
+    forms |= {start + form.removeprefix(stem) for form in forms for start, stem in stems if form.startswith(stem)}
+    return tuple(sorted(forms))
+
+
+def ranked(relation: str, order: str | None = None) -> str:
+    """Rows that are shaped like a `MappingSet`, with `_place`: their rank in that order, or else in row order."""
+    return f"select *, {f'row_number() over (order by {order})' if order else '_row'} as _place from {relation} as t"
+
+
+def equivalences(pairs: str) -> str:
+    """Rank a query of `_row`, `_file`, `subject_id`, `predicate_id` and `object_id`, whose rows all mean identity."""
+    rest = "cast(null as double) as confidence, false as negated, false as literal"
+    return ranked(f"(select distinct *, {rest} from ({pairs}) as t)", "_row, object_id, predicate_id")
+
+
+def claims(inputs: Sequence[tuple[str, Reading, Spelling]]) -> str:
+    """The rows of `ranked` relations, in order of precedence. `place` is a row's rank among all, and names it."""
+    return sql.union([_of_input(rank, *each) for rank, each in enumerate(inputs)] or [sql.empty(_COLUMNS)])
+
+
+def _of_input(rank: int, relation: str, reading: Reading, spelling: Spelling) -> str:
+    sides = ("object_id", "subject_id") if reading.reversed else ("subject_id", "object_id")
+    return f"""
+        select place, new_subject as subject_id, new_object as object_id, predicate_id, _file as file,
+            cast(nullif({sql.LINE}, 0) as bigint) as line, {sql.text(reading.origin)} as origin,
+            {_unused(reading)} as unused
+        from (
+            select *, cast({rank << ROW_BITS} as bigint) + _place as place,
+                {spelling.respelt(sides[0])} as new_subject, {spelling.respelt(sides[1])} as new_object
+            from {relation} as t
+        ) as t"""
+
+
+def _unused(reading: Reading) -> str:
+    no_term = ("sssom:NoTermFound", "SSSOM:NoTermFound", f"{_STEMS['sssom']}NoTermFound")
+    applies = "true" if reading.predicates is None else sql.one_of("lower(predicate_id)", reading.predicates)
+    conditions = {
+        reasons.LITERAL: "literal",
+        reasons.MISSING_ID: "subject_id is null or object_id is null",
+        reasons.NO_TERM: f"{sql.one_of('subject_id', no_term)} or {sql.one_of('object_id', no_term)}",
+        reasons.OTHER_PREDICATE: f"not coalesce({applies}, false)",
+        reasons.SAME_ID: "new_subject = new_object",
+        reasons.NEGATED: "negated",
+        reasons.LOW_CONFIDENCE: f"confidence < cast({sql.text(repr(reading.min_confidence))} as double)",
+    }
+    return sql.case((condition, sql.text(reason)) for reason, condition in conditions.items())
+
+
+def prefixes_in(relation: str) -> str:
+    """Each pair of prefixes that a `MappingSet`'s rows have, in order of first sight, with its range of confidence."""
+    return f"""
+        select {sql.prefix("subject_id")}, {sql.prefix("object_id")},
+            min(coalesce(confidence, 1)), max(coalesce(confidence, 1))
+        from {relation} as t group by 1, 2 order by min(_row), 1, 2"""

@@ -1,0 +1,120 @@
+"""Merging the node rows that share a canonical id."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from kgmerge_assets import biolink
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column
+from kgmerge_assets.rules.identifiers import Rewrite, former
+
+ALWAYS = {"id": Column(), "category": Column(is_list=True), "equivalent_identifiers": Column(is_list=True)}
+# These describe one identifier, not the thing that several identifiers name.
+OWN_ID_ONLY = ("deprecated", "iri")
+CORE_WINS = ("name", "category")
+_REWRITTEN_LAST = 1 << 62
+_PLACE = "_source, _row, _file, __rank"
+
+
+def with_canonical_ids(nodes: Rows, rewrite: Rewrite) -> Rows:
+    """Stacked node rows with `_former_id`, and `__order`: their rank within a merge."""
+    canonical, join = rewrite.lookup("n.id", "m")
+    values = nodes.values("n") | {"id": canonical}
+    query = f"""
+        select n._source, n._row, n._file, n.__rank, n._source as __sources, {sql.select_list(values)},
+            {former("n.id", canonical)} as _former_id,
+            n.__rank + case when n.id = {canonical} then 0 else {_REWRITTEN_LAST} end as __order
+        from ({nodes.query}) as n {join}"""
+    return Rows(query, nodes.columns)
+
+
+def shared_ids(nodes: Rows) -> str:
+    """The ids of several rows, with the `__order` of the first."""
+    return f"select id, min(__order) as __first from ({nodes.query}) as t group by id having count(*) > 1"
+
+
+def members(nodes: Rows, shared: str) -> str:
+    """Every row of every merged group."""
+    return f"""
+        select n.*, n.id as _merged_into, n.__order = g.__first as _first
+        from ({nodes.query}) as n join {shared} as g on g.id = n.id"""
+
+
+def merged(nodes: Rows, shared: str, groups: str, columns: Mapping[str, Column], core: Sequence[str]) -> Rows:
+    """One row per id. Only the `groups` (see `members`) are aggregated; all other rows stream through."""
+    fields = [name for name in nodes.columns if name != "id"]
+    aggregates = {name: _merged_value(name, columns[name], core) for name in fields}
+    aggregates |= {name: sql.list_union(name, "__order") for name in ("_former_id", "__sources")}
+    lists = {name for name in fields if columns[name].is_list} | {"_former_id", "__sources"}
+    tidied = {name: sql.without_repeats(sql.name(name)) if name in lists else sql.name(name) for name in aggregates}
+    place = ", ".join(f"arg_min({name}, __order) as {name}" for name in _PLACE.split(", "))
+    query = f"""
+        select {_PLACE}, id, {sql.names(aggregates)}
+        from (select n.* from ({nodes.query}) as n anti join {shared} as g on g.id = n.id) as t
+        union all
+        select {_PLACE}, id, {sql.select_list(tidied)}
+        from (select {place}, id, {sql.select_list(aggregates)} from {groups} group by id) as t"""
+    return Rows(query, nodes.columns)
+
+
+def _merged_value(name: str, column: Column, core: Sequence[str]) -> str:
+    def merge(only: str | None = None) -> str:
+        value = sql.case([(only, sql.name(name))]) if only else sql.name(name)
+        return (sql.list_union if column.is_list else sql.first_value)(value, "__order")
+
+    if name in OWN_ID_ONLY:
+        return sql.case([("bool_or(_former_id is null)", merge("_former_id is null"))], merge())
+    if name in CORE_WINS and core:
+        return f"coalesce({merge(sql.one_of('_source', core))}, {merge()})"
+    return merge()
+
+
+def completed(nodes: Rows, columns: Mapping[str, Column], labels: str | None) -> Rows:
+    """Merged nodes with their former ids listed, and gaps in name and category filled."""
+    values = sql.filled(columns, nodes.columns, "n")
+    if labels:
+        values |= {name: f"coalesce({values[name]}, {_fitted(f'l.{name}', columns[name])})" for name in CORE_WINS}
+    values["category"] = f"coalesce({values['category']}, {sql.text(biolink.ROOT_CATEGORY)})"
+    listed = values["equivalent_identifiers"]
+    with_former = sql.without_repeats(f"concat_ws({sql.SEPARATOR}, {listed}, n._former_id)")
+    values["equivalent_identifiers"] = sql.case(
+        [("n._former_id is null", listed)], _fitted(with_former, columns["equivalent_identifiers"])
+    )
+    query = f"""
+        select n._source, n._row, n._file, n.__rank, n.__sources, {sql.select_list(values)}
+        from ({nodes.query}) as n {f"left join {labels} as l on l.id = n.id" if labels else ""}"""
+    return Rows(query, tuple(columns))
+
+
+def _fitted(stored_list: str, column: Column) -> str:
+    return stored_list if column.is_list else sql.first_item(stored_list)
+
+
+def most_specific_first(categories: str) -> str:
+    """A stored list of categories, reordered: Biolink's classes by depth, then its mixins, then all others."""
+
+    def place(name: str) -> tuple[bool, bool, int]:
+        known = biolink.CATEGORIES.get(name)
+        classes = [each for each in biolink.ancestors(name) if known and not biolink.CATEGORIES[each].mixin]
+        return known is None, bool(known and known.mixin), -len(classes)
+
+    return ITEM_SEPARATOR.join(sorted(categories.split(ITEM_SEPARATOR), key=place))
+
+
+def recategorized(nodes: Rows, replacements: str) -> Rows:
+    """`replacements` has the stored lists `before` and `after`."""
+    values = nodes.values("n") | {"category": "r.after"}
+    query = f"""
+        select n._source, n._row, n._file, n.__rank, n.__sources, {sql.select_list(values)}
+        from ({nodes.query}) as n join {replacements} as r on r.before = n.category"""
+    return Rows(query, nodes.columns)
+
+
+def resolution(nodes: Rows, known: Iterable[str]) -> str:
+    """Per source and prefix as written: its node rows, those rewritten, and those that a mapping or service knows."""
+    ids = sql.union([sql.empty({"id": "text"}), *known])
+    return f"""
+        select n._source, {sql.prefix("coalesce(n._former_id, n.id)")} as prefix,
+            count(*), count(n._former_id), count(coalesce(n._former_id, k.id))
+        from ({nodes.query}) as n left join (select distinct id from ({ids}) as t) as k on k.id = n.id
+        group by 1, 2 order by 1, 2"""

@@ -1,0 +1,1 @@
+"""The keys of `kgmerge.yaml`, as typed models."""

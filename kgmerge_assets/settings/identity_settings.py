@@ -1,0 +1,129 @@
+"""Settings that say which identifiers are the same thing."""
+
+from typing import Literal, Self
+
+from pydantic import Field, SerializationInfo, field_serializer, field_validator, model_validator
+
+from kgmerge_assets.model.spelling import Synonyms
+from kgmerge_assets.settings.locations import Location
+from kgmerge_assets.settings.strict_model import Many, Model
+from kgmerge_assets.system.http import is_url, redacted
+
+IDENTITY_PREDICATES = ("skos:exactMatch", "owl:equivalentClass", "owl:equivalentProperty", "owl:sameAs")
+
+MappingKind = Literal["file", "normalizer", "babel", "from_nodes"]
+_KINDS: tuple[MappingKind, ...] = ("file", "normalizer", "babel", "from_nodes")
+_FILE_OPTIONS = ("sha256", "predicates", "min_confidence", "reversed")
+
+
+class NormalizerSettings(Model):
+    """A Translator Node Normalizer. Plain text stands for `url`."""
+
+    url: str = Field(repr=False, description="The address before `/get_normalized_nodes`.")
+    conflate: bool = Field(True, description="Join a gene and its proteins.")
+    drug_chemical_conflate: bool = Field(default=False, description="Join drug products and their chemical.")
+    batch_size: int = Field(1000, ge=1, le=100_000, description="Ids in one request.")
+    timeout: float = Field(120, gt=0, le=3600, description="Seconds to wait for a reply.")
+    retries: int = Field(4, ge=0, le=10, description="Further attempts at a failed request, each after a longer wait.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: object) -> object:
+        return {"url": given} if isinstance(given, str) else given
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: str) -> str:
+        if not is_url(url):
+            raise ValueError("give an address that starts with http:// or https://.")
+        return url
+
+    @field_serializer("url")
+    def _without_credentials(self, url: str, info: SerializationInfo) -> str:
+        return url if info.round_trip else self.label
+
+    @property
+    def label(self) -> str:
+        """The address without credentials."""
+        return redacted(self.url)
+
+
+class NodeIdentitySettings(Model):
+    """Columns in which nodes list their other ids. Plain text or a list stands for `columns`."""
+
+    columns: Many[str] = Field(
+        default=("same_as", "equivalent_identifiers"), min_length=1, description="The columns to read."
+    )
+    sources: Many[str] = Field(default=(), description="The sources to read them from. By default, all.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_columns(cls, given: object) -> object:
+        return {"columns": given} if isinstance(given, str | list) else {} if given is True else given
+
+
+class MappingSettings(Location):
+    """One entry under `mappings:`. Plain text stands for an SSSOM `file`."""
+
+    predicates: Many[str] = Field(default=(), description="Replaces `match_predicates` for this file.")
+    min_confidence: float = Field(0, ge=0, le=1, description="Rows with a lower `confidence` do not apply.")
+    reversed: bool = Field(default=False, description="Rewrite `subject_id` to `object_id`.")
+    normalizer: NormalizerSettings | None = Field(
+        default=None, description="Ask a Node Normalizer about the graph's ids."
+    )
+    babel: Many[Location] = Field(default=(), description="Babel compendium and conflation files.")
+    from_nodes: NodeIdentitySettings | None = Field(default=None, description="Take the other ids that nodes list.")
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        """Takes the place of `Location`'s check of the same name."""
+        if self.table or any(each.table for each in self.babel):
+            raise ValueError("mappings cannot come from a `table`. Name the file instead.")
+        if sum(bool(getattr(self, kind)) for kind in _KINDS) != 1:
+            raise ValueError(f"give exactly one of {', '.join(f'`{kind}`' for kind in _KINDS)} in each entry.")
+        if not self.file and (misplaced := [option for option in _FILE_OPTIONS if getattr(self, option)]):
+            raise ValueError(f"'{misplaced[0]}' goes with an SSSOM `file`, not with `{self.kind}`. Remove it.")
+        return self
+
+    @property
+    def kind(self) -> MappingKind:
+        return next(kind for kind in _KINDS if getattr(self, kind))
+
+    def locations(self) -> tuple[Location, ...]:
+        """The files that this entry reads."""
+        return (self,) if self.file else self.babel
+
+
+class LeaderSettings(Model):
+    """Settings under `leaders:`: which id of a group is canonical, if not the end of its chain."""
+
+    prefixes: Many[str] = Field(default=(), description="Prefixes to prefer, best first.")
+    biolink: bool = Field(default=False, description="After those, prefer Biolink's prefixes for the group's category.")
+
+
+class GuardSettings(Model):
+    """Settings under `guards:`: limits on what mappings may join."""
+
+    max_group_size: int | None = Field(default=None, ge=2, description="The most ids that one group may hold.")
+    one_id_prefixes: Many[str] = Field(default=(), description="Prefixes of which a group may hold one id.")
+
+
+class IdentitySettings(Model):
+    """The project's top-level keys that feed `id_map`."""
+
+    mappings: Many[MappingSettings] = Field(
+        default=(), description="What says that ids are the same, in order of precedence."
+    )
+    match_predicates: Many[str] = Field(IDENTITY_PREDICATES, description="The mapping predicates that mean identity.")
+    prefixes: dict[str, str] = Field({}, description="Prefix synonyms and IRI stems, each with the prefix to use.")
+    core: Many[str] = Field(
+        default=(), description="Sources whose id, name and category win for all that is equivalent."
+    )
+    leaders: LeaderSettings = Field(default_factory=LeaderSettings)
+    guards: GuardSettings = Field(default_factory=GuardSettings)
+
+    @field_validator("prefixes")
+    @classmethod
+    def _are_synonyms(cls, prefixes: dict[str, str]) -> dict[str, str]:
+        Synonyms.of(prefixes)
+        return prefixes

@@ -1,0 +1,117 @@
+"""The top level of `kgmerge.yaml`."""
+
+from itertools import takewhile
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, StrictBool, model_validator
+
+from kgmerge_assets.model.schema import REQUIRED
+from kgmerge_assets.settings.engine_settings import EngineSettings
+from kgmerge_assets.settings.export_settings import ExportSettings
+from kgmerge_assets.settings.filter_settings import Filter
+from kgmerge_assets.settings.gate_settings import GateSettings
+from kgmerge_assets.settings.identity_settings import IdentitySettings
+from kgmerge_assets.settings.merge_settings import BiolinkSettings, EdgeMergeSettings
+from kgmerge_assets.settings.source_settings import SourceSettings
+from kgmerge_assets.settings.strict_model import Many, Model
+from kgmerge_assets.settings.table_settings import TableSettings, check_references
+from kgmerge_assets.system.remote import is_remote, without_credentials
+
+FORMAT_VERSION = 1
+
+
+def _usable_as_name(name: str) -> str:
+    if not name.strip() or name.startswith(".") or "..." in name or not name.isprintable() or set(name) & set("/\\"):
+        raise ValueError(f"'{name}' cannot be a name: it has a slash, a leading dot, '...' or a control character.")
+    return name
+
+
+def _readable_version(version: int) -> int:
+    if version > FORMAT_VERSION:
+        raise ValueError(f"this kgmerge reads format {FORMAT_VERSION}. Upgrade it to read format {version}.")
+    return version
+
+
+def _other_column(column: str) -> str:
+    if column.lower() in (*REQUIRED["nodes"], *REQUIRED["edges"]):
+        raise ValueError(f"remove '{column}': node ids and edges' ends are always mapped, and predicates never.")
+    return column
+
+
+# Names become file names and partition keys.
+Name = Annotated[str, AfterValidator(_usable_as_name)]
+# A folder, or an fsspec URL.
+Place = Annotated[str, AfterValidator(without_credentials)]
+
+
+class ScheduleSettings(Model):
+    """Settings under `schedule:`."""
+
+    cron: str = Field(description="When to rebuild, such as `0 3 * * *`.")
+    timezone: str = Field("UTC", description="The time zone of `cron`, such as `Europe/Berlin`.")
+
+
+class Settings(IdentitySettings):
+    """A project."""
+
+    format_version: Annotated[int, AfterValidator(_readable_version)] = Field(
+        FORMAT_VERSION, ge=1, description="The version of this file's format."
+    )
+    name: Name = Field("merged_graph", description="Names the database and the exports.")
+    output: Place = Field("build", description="The folder or URL for `release/` and the cache.")
+    cache: StrictBool | Place = Field(
+        True, description="Another URL for the cache. With false, it stays on local disk."
+    )
+    work: str = Field(
+        "build", description="The working folder, if `output` is a URL. A cluster must share it, if it is given."
+    )
+    sources: dict[Name, SourceSettings] = Field({}, description="The sources, in order of precedence.")
+    discover: Many[Place] = Field((), description="Folders whose KGX files each join a source named after them.")
+    tables: dict[Name, TableSettings] = Field({}, description="Plain tables: read from files, or merged from others.")
+    dangling: Literal["prune", "keep", "placeholders"] = Field(
+        "prune", description="What becomes of an edge with an end that is no node."
+    )
+    singletons: Literal["keep", "remove"] = Field("keep", description="What becomes of a node without an edge.")
+    single_valued: Many[str] = Field((), description="Columns that keep only the first item of a list.")
+    id_columns: Many[Annotated[str, AfterValidator(_other_column)]] = Field(
+        (), description="Other columns whose ids are mapped too."
+    )
+    edge_merge: EdgeMergeSettings = Field(default_factory=EdgeMergeSettings)
+    biolink: BiolinkSettings = Field(default_factory=BiolinkSettings)
+    filters: Many[Filter] = Field((), description="Rules that remove rows, applied in order.")
+    gates: GateSettings = Field(default_factory=GateSettings)
+    exports: ExportSettings = Field(default_factory=ExportSettings.model_construct)
+    engine: EngineSettings = Field(default_factory=EngineSettings)
+    schedule: ScheduleSettings | None = Field(None, description="When the Dagster daemon rebuilds.")
+    watch: bool = Field(False, description="Start with the sensor on that rebuilds when files change.")
+
+    @model_validator(mode="after")
+    def _places_can_be_written(self) -> Self:
+        if isinstance(self.cache, str) and not is_remote(self.cache):
+            raise ValueError("`cache` is a URL such as s3://bucket/cache. For a folder, write file:///path.")
+        if "://" in self.work:
+            raise ValueError("`work` is a folder on this machine. Put a URL under `output` or `cache`.")
+        if "://" in self.output and not is_remote(self.output):
+            raise ValueError("nothing can be published over HTTP. Give `output` a folder, or a URL such as s3://b/kg.")
+        return self
+
+    @model_validator(mode="after")
+    def _filters_are_told_apart(self) -> Self:
+        names = [each.name for each in self.filters]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two filters are named '{repeated[0]}'. Give each its own name.")
+        return self
+
+    @model_validator(mode="after")
+    def _tables_are_known(self) -> Self:
+        check_references(self.tables, {f"the source '{name}'": each.tables for name, each in self.sources.items()})
+        return self
+
+    @property
+    def early_filters(self) -> tuple[Filter, ...]:
+        """The filters before the first that needs the whole graph. They can run source by source."""
+        return tuple(takewhile(lambda each: not each.needs_whole_graph, self.filters))
+
+    @property
+    def late_filters(self) -> tuple[Filter, ...]:
+        return self.filters[len(self.early_filters) :]

@@ -1,0 +1,49 @@
+"""Settings of one entry under `sources:`."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.settings.locations import Location
+from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.strict_model import Many
+from kgmerge_assets.settings.transform_settings import TransformerSettings, TransformSettings
+
+
+class SourceSettings(ReadOptions):
+    """A source's inputs, and how to read them."""
+
+    nodes: Many[Location] = Field((), description="Its node files.")
+    edges: Many[Location] = Field((), description="Its edge files.")
+    transformer: TransformerSettings | None = Field(None, description="Python that turns its tables into KGX.")
+    transform_nodes: TransformSettings | None = Field(None, description="Steps that turn its table into nodes.")
+    transform_edges: TransformSettings | None = Field(None, description="Steps that turn its table into edges.")
+
+    @model_validator(mode="after")
+    def _has_input(self) -> Self:
+        if not self.nodes and not self.edges:
+            raise ValueError("a source needs `nodes`, `edges` or both.")
+        for kind in KINDS:
+            if self.steps(kind) and self.declines(kind):
+                raise ValueError(f"`transform_{kind}` has nothing to work on, since `{kind}` is empty. Remove one.")
+        return self
+
+    def inputs(self, kind: Kind) -> tuple[Location, ...]:
+        return self.nodes if kind == "nodes" else self.edges
+
+    def steps(self, kind: Kind) -> TransformSettings | None:
+        return self.transform_nodes if kind == "nodes" else self.transform_edges
+
+    def declines(self, kind: Kind) -> bool:
+        """Whether the entry says `nodes: []` or `edges: []`, so that no transformer is asked for that kind."""
+        return kind in self.model_fields_set and not self.inputs(kind)
+
+    @property
+    def locations(self) -> tuple[Location, ...]:
+        """Everything that it reads, other than code."""
+        return (*self.nodes, *self.edges, *(self.transformer.files.values() if self.transformer else ()))
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(each.table for each in self.locations if each.table))

@@ -1,0 +1,128 @@
+"""Settings of one entry under `tables:`, and the rules that hold between entries."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from kgmerge_assets.model.errors import suggestion
+from kgmerge_assets.settings.locations import Location
+from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.strict_model import Many, Model
+
+TableFormat = Literal["tsv", "csv", "jsonl", "parquet"]
+Aggregate = Literal["first", "last", "count", "nunique", "min", "max", "sum", "mean", "median", "std", "var"]
+
+
+class MergeSettings(Model):
+    """How tables are stacked or joined: the parameters of Biomapper's MERGE_DATASETS."""
+
+    dataset_keys: Many[str] = Field((), description="The tables to merge, in order.")
+    merge_strategy: Literal["concat", "join"] | None = Field(
+        None, description="By default `join` if a join key is given, else `concat`."
+    )
+    join_on: str | None = Field(None, description="The key column of every table.")
+    join_columns: dict[str, str] = Field({}, description="The key column, by table.")
+    join_how: Literal["inner", "outer", "left", "right"] = Field("outer", description="Which unmatched rows stay.")
+    handle_one_to_many: Literal["keep_all", "first", "aggregate"] = Field(
+        "keep_all", description="What a row with several matches becomes."
+    )
+    aggregate_func: Aggregate = Field("first", description="How `aggregate` combines the matches' numeric columns.")
+    deduplication_column: str | None = Field(None, description="After merging, keep one row per value of this column.")
+    keep: Literal["first", "last", "all"] = Field("first", description="Which row per value is kept.")
+    add_provenance: bool = Field(False, description="Add a `source` column that says which table each row is from.")
+    provenance_value: str | None = Field(None, description="What that column holds in place of the table's name.")
+    output_key: str | None = Field(None, description="Accepted and not used: the entry's name is the table's name.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_two_table_spellings(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        # Pasted parameters often spell a default as null.
+        given = {key: value for key, value in given.items() if value is not None}
+        _respell(given, "join_type", "join_how")
+        _respell(given, "input_key", "dataset1_key")
+        if keys := [given.pop(key) for key in ("dataset1_key", "dataset2_key") if key in given]:
+            if "dataset_keys" in given:
+                raise ValueError("give `dataset_keys`, or `dataset1_key` and `dataset2_key`, but not both.")
+            given["dataset_keys"] = keys
+        if columns := [given.pop(key) for key in ("join_column1", "join_column2") if key in given]:
+            keys = given.get("dataset_keys", ())
+            if len(columns) != 2 or len(keys) != 2 or "join_columns" in given:
+                raise ValueError(
+                    "`join_column1` and `join_column2` go together, for two tables without `join_columns`."
+                )
+            given["join_columns"] = dict(zip(map(str, keys), columns, strict=True))
+        return given
+
+    @model_validator(mode="after")
+    def _has_join_keys(self) -> Self:
+        for table in self.join_columns:
+            if table not in self.dataset_keys:
+                hint = suggestion(table, self.dataset_keys)
+                raise ValueError(f"`join_columns` names '{table}', which is not in `dataset_keys`.{hint}")
+        if self.joins and (keyless := [table for table in self.dataset_keys if not self.key_of(table)]):
+            raise ValueError(f"the join has no key column for '{keyless[0]}'. Give `join_on` or `join_columns`.")
+        return self
+
+    @property
+    def joins(self) -> bool:
+        return self.merge_strategy == "join" if self.merge_strategy else bool(self.join_on or self.join_columns)
+
+    def key_of(self, table: str) -> str:
+        return self.join_columns.get(table) or self.join_on or ""
+
+
+class TableSettings(MergeSettings, ReadOptions):
+    """A table: files that are read, or other tables that are merged."""
+
+    file: Many[Location] = Field((), description="Its files, globs or URLs. Several are stacked.")
+    sha256: str | None = Field(None, description="The checksum that its one file must have.")
+    export: Many[TableFormat] = Field((), description="The formats in which it is published, under `tables/`.")
+    escape_formulas: bool = Field(True, description="In a CSV export, put `'` before text that looks like a formula.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        return {"file": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _is_read_or_merged(self) -> Self:
+        if bool(self.file) == bool(self.dataset_keys):
+            raise ValueError("a table has either `file` or `dataset_keys`.")
+        if any(each.table for each in self.file):
+            raise ValueError("other tables go under `dataset_keys`, not under `file`.")
+        if self.file and self.joins:
+            raise ValueError("a join needs `dataset_keys`. Give each file an entry of its own, and name those.")
+        if self.sha256 and len(self.file) != 1:
+            raise ValueError("`sha256` is for one file. With several, write each as `{file: ..., sha256: ...}`.")
+        if self.dataset_keys and (
+            unused := set(self.model_dump(exclude_defaults=True)) & set(ReadOptions.model_fields)
+        ):
+            raise ValueError(f"`{min(unused)}` says how files are read. Put it on the entry that has `file`.")
+        return self
+
+    @property
+    def locations(self) -> tuple[Location, ...]:
+        return tuple(each.model_copy(update={"sha256": self.sha256 or each.sha256}) for each in self.file)
+
+
+def check_references(tables: Mapping[str, TableSettings], users: Mapping[str, list[str]]) -> None:
+    """Refuse unknown tables and cycles. `users` has the tables that are named outside `tables:`, by who names them."""
+    inputs = {name: list(table.dataset_keys) for name, table in tables.items()}
+    for user, names in {**{f"the table '{name}'": keys for name, keys in inputs.items()}, **users}.items():
+        for name in names:
+            if name not in tables:
+                hint = suggestion(name, tables) or " Add it under `tables:`."
+                raise ValueError(f"{user} names '{name}', which is no table.{hint}")
+    try:
+        TopologicalSorter(inputs).prepare()
+    except CycleError as error:
+        raise ValueError(f"tables feed each other in a cycle: {' -> '.join(error.args[1])}. Break it.") from None
+
+
+def _respell(given: dict[str, Any], old: str, new: str) -> None:
+    if old in given and given.setdefault(new, given[old]) != given.pop(old):
+        raise ValueError(f"`{old}` and `{new}` mean the same, but differ. Keep one.")

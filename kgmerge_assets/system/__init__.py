@@ -1,0 +1,1 @@
+"""What is not particular to graphs: paths, URLs, HTTP, threads and Arrow arrays."""

@@ -1,0 +1,64 @@
+"""Running work on threads. DuckDB, Arrow and hashing release the interpreter's lock, so threads use all cores."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import cache
+from typing import Generic, TypeVar
+
+from kgmerge_assets.system.machine import cores
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Each task holds a block of rows, so memory must not grow with a big machine's cores.
+MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Task(Generic[R]):
+    """`size` is about how many rows it goes through, or 0 if that is not known."""
+
+    size: int
+    run: Callable[[], R]
+
+
+def workers() -> int:
+    return min(cores(), MOST_THREADS)
+
+
+@cache
+def pool() -> ThreadPoolExecutor:
+    """The threads that work on blocks of rows, for all sources. Their jobs never wait on one another.
+
+    Allocators keep freed memory by thread, so the fewer threads ever hold a block, the less memory it takes.
+    """
+    return ThreadPoolExecutor(workers(), thread_name_prefix="kgmerge-block")
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on the `pool`, for large results: they are made only a little ahead of the reader."""
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool().submit(work, item))
+            if len(pending) > workers():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        wait([future for future in pending if not future.cancel()])
+
+
+def all_of(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> list[R]:
+    """`map` on threads, for small results: a slow item holds up no other."""
+    with ThreadPoolExecutor(threads or workers()) as own:
+        return list(own.map(work, items))
+
+
+def largest_first(tasks: Sequence[Task[R]], threads: int | None = None) -> list[R]:
+    """The tasks' results, in their order. Small tasks run last, so that all threads end at about the same time."""
+    order = sorted(range(len(tasks)), key=lambda place: -tasks[place].size)
+    results = dict(zip(order, all_of(lambda place: tasks[place].run(), order, threads), strict=True))
+    return [results[place] for place in range(len(tasks))]

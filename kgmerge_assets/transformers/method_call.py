@@ -1,0 +1,72 @@
+"""The task that calls a transformer's method."""
+
+import copy
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.schema import REQUIRED, Kind
+from kgmerge_assets.system.paths import AnyPath, on_disk
+from kgmerge_assets.tables import typed_cells
+from kgmerge_assets.tables.frames import from_frame, to_frame
+from kgmerge_assets.tables.plain import PlainTable, TableBatch
+from kgmerge_assets.tables.storing import write_blocks
+from kgmerge_assets.transformers.code import Code
+from kgmerge_assets.transformers.importing import blamed, transformer_class
+from kgmerge_assets.transformers.positions import INPUT_ROW, positions
+
+
+@dataclass(frozen=True)
+class MethodCall:
+    code: Code
+    kind: Kind
+    kwargs: dict[str, Any]
+    # More keywords, which the method gets as paths on its own machine.
+    files: dict[str, AnyPath]
+    batch_size: int | None
+    # Whether the source has no files of this kind, so that the table is the other kind's.
+    borrowed: bool
+    # Ends the message of a failure.
+    advice: str
+
+    def run(
+        self, table: PlainTable, table_folder: AnyPath, parts: Sequence[str], folder: AnyPath, stem: str
+    ) -> PlainTable:
+        """Transform these parts of a table, and store the output."""
+        blocks = table.blocks(table_folder, self.batch_size, parts) if self.batch_size else [table.whole(table_folder)]
+        with ExitStack() as stack, transformer_class(self.code) as found:
+            kwargs = self.kwargs | {keyword: stack.enter_context(on_disk(file)) for keyword, file in self.files.items()}
+            with blamed(self.code, "creating it", " Take its `kwargs` in the methods, not in `__init__`."):
+                method = getattr(found(), f"transform_{self.kind}")
+            output = write_blocks((self._transformed(method, block, kwargs) for block in blocks), folder, stem)
+        return output if table.in_order else replace(output, in_order=False)
+
+    def _transformed(self, method: Any, block: TableBatch, kwargs: dict[str, Any]) -> TableBatch:
+        doing = f"transform_{self.kind}"
+        frame = to_frame(block).rename_axis(INPUT_ROW)
+        with blamed(self.code, doing, self.advice):
+            result = method(frame, **copy.deepcopy(kwargs))
+        if self.borrowed and (result is None or self._passes_through(result, block)):
+            result = pd.DataFrame()
+        if not isinstance(result, pd.DataFrame):
+            raise DataError(f"{self.code.title}: {doing} returned {type(result).__name__}. Return a DataFrame.")
+        # Keys that `groupby` or `set_index` moved to the index are columns too.
+        if named := [name for name in result.index.names if name not in (None, INPUT_ROW, *result.columns)]:
+            result = result.reset_index(named)
+        numbers = result.index.to_numpy() if result.index.name == INPUT_ROW else None
+        if INPUT_ROW not in block.columns:
+            result = result.drop(columns=INPUT_ROW, errors="ignore")
+        with blamed(self.code, f"storing the output of {doing}", " Return text, numbers, lists and dicts only."):
+            columns = from_frame(result, "it")
+        return typed_cells.block_of(*positions(block.row, block.file, numbers, len(result)), columns)
+
+    def _passes_through(self, result: object, block: TableBatch) -> bool:
+        """Whether a method that was written for its own kind's table handed the other kind's back."""
+        if not isinstance(result, pd.DataFrame):
+            return False
+        columns = set(result.columns)
+        return columns == set(block.columns) or (self.kind == "nodes" and columns >= set(REQUIRED["edges"]))

@@ -1,0 +1,1 @@
+"""Writers of the export formats, archives and the release database."""

@@ -1,0 +1,149 @@
+"""Writing the release's DuckDB file, anew or by patching a copy of the previous one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+from kgmerge_assets.engines.duck import STORAGE_VERSION, DuckEngine
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.system.parallel import Task
+
+# Enough to fill row groups, and few enough to bound the memory of a statement's joins.
+_STATEMENT_ROWS = 500_000
+_ROUND_ROWS = 2_000_000
+# Each query holds buffers for its columns until the statement ends, however few rows it gives.
+_COLUMNS_AT_ONCE = 600
+# Patching leaves holes, so the file is written anew once this share of its rows has been replaced.
+_MOST_REPLACED = 1 / 3
+
+
+@dataclass(frozen=True)
+class TablePartition:
+    """Rows that are replaced together. `rows` may be an estimate.
+
+    `queries` gives them, in so many stretches if it can.
+    """
+
+    digest: str
+    rows: int
+    queries: Callable[[int], Sequence[str]]
+
+
+@dataclass(frozen=True)
+class ReleaseTable:
+    """`empty` is a query with the table's columns and no rows. With a `source_column`, pieces are named by source."""
+
+    name: str
+    empty: str
+    pieces: dict[str, TablePartition]
+    source_column: str | None = None
+    uncompressed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class DatabaseState:
+    """What a written file holds, for the next build to patch it."""
+
+    layout: str = ""
+    pieces: dict[str, dict[str, tuple[str, int]]] = field(default_factory=dict)
+    replaced_rows: int = 0
+
+    @classmethod
+    def of(cls, tables: Sequence[ReleaseTable], replaced_rows: int = 0) -> "DatabaseState":
+        pieces = {
+            table.name: {key: (piece.digest, piece.rows) for key, piece in table.pieces.items()} for table in tables
+        }
+        by_source = [(table.name, table.empty if table.source_column else None) for table in tables]
+        return cls(digest(by_source), pieces, replaced_rows)
+
+    def outdated(self, table: ReleaseTable) -> dict[str, int]:
+        """The pieces of the table that must go, with their sizes."""
+        held = self.pieces.get(table.name, {})
+        return {
+            key: rows for key, (was, rows) in held.items() if key not in table.pieces or table.pieces[key].digest != was
+        }
+
+    def patched(self, tables: Sequence[ReleaseTable]) -> "DatabaseState | None":
+        """The state after patching, if that is possible and worth it."""
+        after = DatabaseState.of(
+            tables, self.replaced_rows + sum(sum(self.outdated(table).values()) for table in tables)
+        )
+        size = sum(piece.rows for table in tables for piece in table.pieces.values())
+        return after if after.layout == self.layout and after.replaced_rows <= size * _MOST_REPLACED else None
+
+
+def write_database(
+    engine: DuckEngine, tables: Sequence[ReleaseTable], path: Path, held: DatabaseState
+) -> dict[str, int]:
+    """Bring the file at `path`, which holds `held`, up to date. Returns each table's number of rows."""
+    opening = f"attach {sql.text(str(path))} as release (storage_version {sql.text(STORAGE_VERSION)})"
+    # Unlike detaching, a checkpoint reports a full disk.
+    closing = "checkpoint release; detach release"
+    inserts: list[Task[object]] = []
+    cursor = engine.cursor
+    cursor.execute(opening)
+    for table in tables:
+        target, outdated = f"release.{sql.name(table.name)}", held.outdated(table)
+        if table.name not in held.pieces or (outdated and not table.source_column):
+            cursor.execute(f"create or replace table {target} ({_column_definitions(cursor, table)})")
+        elif outdated and table.source_column:
+            cursor.execute(f"delete from {target} where {sql.one_of(sql.name(table.source_column), outdated)}")
+        present = held.pieces.get(table.name, {}).keys() - outdated.keys()
+        missing = [piece for key, piece in table.pieces.items() if key not in present]
+        for size, queries in _batches(missing, max(_COLUMNS_AT_ONCE // len(cursor.table(target).columns), 2)):
+            inserts.append(Task(size, partial(engine.rows, f"insert into {target} from ({sql.union(queries)})")))
+    for number, statements in enumerate(_rounds(inserts)):
+        if number:
+            # DuckDB keeps what it has written in memory for as long as the file is open.
+            cursor.execute(f"{closing}; {opening}")
+        engine.run_all(statements)
+    counts = sql.union(
+        f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
+    )
+    written = sorted(engine.rows(counts))
+    cursor.execute(f"{closing}; {opening}")
+    rows = sorted(engine.rows(counts))
+    cursor.execute("detach release")
+    if rows != written:
+        raise DataError(f"{path.name} lacks rows that were written to it, so nothing was published. Build again.")
+    return dict(rows)
+
+
+def _column_definitions(cursor: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:
+    empty = cursor.sql(table.empty)
+    return ", ".join(
+        f"{sql.name(name)} {kind}" + (" using compression uncompressed" if name in table.uncompressed else "")
+        for name, kind in zip(empty.columns, empty.types, strict=True)
+    )
+
+
+def _batches(pieces: Sequence[TablePartition], most_queries: int) -> Iterator[tuple[int, list[str]]]:
+    """The queries of each statement, with about how many rows they give."""
+    batch: list[str] = []
+    rows = 0
+    for piece in pieces:
+        queries = piece.queries(piece.rows // _STATEMENT_ROWS + 1)
+        for query in queries:
+            if batch and (rows + piece.rows // len(queries) > _STATEMENT_ROWS or len(batch) == most_queries):
+                yield rows, batch
+                batch, rows = [], 0
+            batch.append(query)
+            rows += piece.rows // len(queries)
+    if batch:
+        yield rows, batch
+
+
+def _rounds(inserts: Sequence[Task[object]]) -> list[list[Task[object]]]:
+    """The statements dealt into rounds of about equal size."""
+    sizes = [0] * (sum(each.size for each in inserts) // _ROUND_ROWS + 1)
+    rounds: list[list[Task[object]]] = [[] for _ in sizes]
+    for insert in sorted(inserts, key=lambda each: -each.size):
+        smallest = sizes.index(min(sizes))
+        sizes[smallest] += insert.size
+        rounds[smallest].append(insert)
+    return [each for each in rounds if each]

@@ -1,0 +1,102 @@
+"""The Translator meta knowledge graph: which categories a graph links by which predicates (TRAPI's schema)."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from itertools import compress, product
+from typing import Any
+
+from kgmerge_assets import biolink
+from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import ITEM_SEPARATOR
+from kgmerge_assets.rules.endpoints import TRIPLE
+
+# The schema allows no other names.
+_CATEGORY = re.compile("biolink:[A-Z][a-zA-Z]*")
+_PREDICATE = re.compile("biolink:[a-z][a-z_]*")
+_SLOTS = biolink.LIST_SLOTS | biolink.SINGLE_SLOTS
+_NO_ATTRIBUTES = ("id", "category", "name", *TRIPLE)
+
+Pattern = tuple[str, str, str]
+
+
+def meta_knowledge_graph(engine: Engine, nodes: Rows, edges: Rows) -> dict[str, Any]:
+    prefixes, node_columns = _node_facts(engine, nodes)
+    patterns = _edge_facts(engine, nodes, edges)
+    return {
+        "nodes": {
+            category: {"id_prefixes": _best_first(category, found)} | _attributes(node_columns[category])
+            for category, found in sorted(prefixes.items())
+        },
+        "edges": [
+            dict(zip(TRIPLE, pattern, strict=True)) | _qualifiers(columns) | _attributes(columns)
+            for pattern, columns in sorted(patterns.items())
+            if pattern[0] in prefixes and pattern[2] in prefixes
+        ],
+    }
+
+
+def _node_facts(engine: Engine, nodes: Rows) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+    """For each category, its ids' prefixes and the columns that its nodes fill."""
+    prefixes: defaultdict[str, set[str]] = defaultdict(set)
+    columns: defaultdict[str, set[str]] = defaultdict(set)
+    query = f"select category, {sql.prefix('id')}, {_counts(nodes, 't')} from ({nodes.query}) as t group by 1, 2"
+    for categories, prefix, *counts in engine.rows(query):
+        for category in _specific(categories) if prefix else ():
+            prefixes[category].add(prefix)
+            columns[category].update(compress(nodes.columns, counts))
+    return prefixes, columns
+
+
+def _edge_facts(engine: Engine, nodes: Rows, edges: Rows) -> dict[Pattern, set[str]]:
+    """For each pattern, the columns that its edges fill."""
+    categorized = nodes.select(["id", "category"])
+    found = engine.rows(f"""
+        select s.category, e.predicate, o.category, {_counts(edges, "e")} from ({edges.query}) as e
+        join ({categorized}) as s on s.id = e.subject join ({categorized}) as o on o.id = e.object group by 1, 2, 3""")
+    columns: defaultdict[Pattern, set[str]] = defaultdict(set)
+    for subjects, predicate, objects, *counts in found:
+        predicates = [predicate] if _PREDICATE.fullmatch(predicate) else []
+        for pattern in product(_specific(subjects), predicates, _specific(objects)):
+            columns[pattern].update(compress(edges.columns, counts))
+    return columns
+
+
+def _counts(rows: Rows, table: str) -> str:
+    return ", ".join(f"count({value})" for value in rows.values(table).values())
+
+
+@cache
+def _specific(stored_list: str) -> list[str]:
+    """A node's categories, without those that another implies, and without mixins if it has a class."""
+    named = [name for name in stored_list.split(ITEM_SEPARATOR) if _CATEGORY.fullmatch(name)]
+    implied = {above for name in named for above in biolink.ancestors(name) - {name}}
+    leaves = [name for name in named if name not in implied]
+    classes = [name for name in leaves if not (name in biolink.CATEGORIES and biolink.CATEGORIES[name].mixin)]
+    return classes or leaves or [biolink.ROOT_CATEGORY]
+
+
+def _best_first(category: str, prefixes: set[str]) -> list[str]:
+    preferred = biolink.CATEGORIES[category].id_prefixes if category in biolink.CATEGORIES else []
+    return [*(each for each in preferred if each in prefixes), *sorted(prefixes - set(preferred))]
+
+
+def _qualifiers(columns: Iterable[str]) -> dict[str, Any]:
+    listed = [{"qualifier_type_id": f"biolink:{name}"} for name in sorted(columns) if _is_qualifier(name)]
+    return {"qualifiers": listed} if listed else {}
+
+
+def _is_qualifier(column: str) -> bool:
+    return biolink.is_qualifier(column) and column in _SLOTS and column != "qualifiers"
+
+
+def _attributes(columns: Iterable[str]) -> dict[str, Any]:
+    listed = [
+        {"attribute_type_id": f"biolink:{name if name in _SLOTS else 'Attribute'}", "original_attribute_names": [name]}
+        for name in sorted(columns)
+        if name not in _NO_ATTRIBUTES and not _is_qualifier(name)
+    ]
+    return {"attributes": listed} if listed else {}

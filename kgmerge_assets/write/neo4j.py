@@ -1,0 +1,74 @@
+"""CSV for `neo4j-admin database import`, and the script that runs it."""
+
+import re
+import shlex
+from collections.abc import Mapping
+
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column, ItemType, Kind, Schema
+from kgmerge_assets.write.line_format import LineFormat, quoted
+
+_TYPES: dict[ItemType, str] = {"boolean": "boolean", "integer": "long", "float": "double"}
+# Neo4j keeps no property for these roles, so their columns are written twice.
+_ROLES: dict[Kind, dict[str, str]] = {
+    "nodes": {":LABEL": "category"},
+    "edges": {":START_ID": "subject", ":TYPE": "predicate", ":END_ID": "object"},
+}
+# Brackets in a header's cell would be read as a type, an id space or options.
+_SPECIAL_IN_HEADER = re.compile(r"[\[\](){}\x00-\x1f]")
+
+
+def _header(columns: Schema, kind: Kind) -> str:
+    cells, taken = [], set()
+    for name, column in columns.items():
+        key = _SPECIAL_IN_HEADER.sub("_", name)
+        while key in taken or (key != name and key in columns):
+            key += "_"
+        taken.add(key)
+        role = "ID" if (kind, name) == ("nodes", "id") else _TYPES.get(column.item, "string") + "[]" * column.is_list
+        cells.append(f"{key}:{role}")
+    written = ('"' + cell.replace('"', '""') + '"' if re.search('[," ]', cell) else cell for cell in cells)
+    return ",".join([*written, *_ROLES[kind]]) + "\n"
+
+
+def _lines(rows: Rows, columns: Schema, kind: Kind) -> str:
+    names = [*columns, *_ROLES[kind].values()]
+    cells = (f"coalesce({_cell(sql.name(name), columns[name])}, '')" if rows.has(name) else "''" for name in names)
+    return f"select _row, concat_ws(',', {', '.join(cells)}) || chr(10) as line from ({rows.query}) as t"
+
+
+def _cell(value: str, column: Column) -> str:
+    """Stored lists go out as they are: their separator is the one character that no item can hold."""
+    if column.item == "float":
+        # Java reads only these spellings.
+        short = f"replace(replace(lower({value}), 'infinity', 'inf'), 'nan', 'NaN')"
+        return f"replace({short}, 'inf', 'Infinity')"
+    return value if column.item in _TYPES else quoted(value)
+
+
+def import_script(files: Mapping[Kind, str], has_line_breaks: bool, loose_edges: int) -> str:
+    """A shell script that lies beside the files. `loose_edges` is how many edges may lack a node."""
+    # Neo4j splits these arguments at commas and equals signs, and takes each piece as a regular expression.
+    nodes, edges = (re.sub(r"[^\w.-]", _as_code_point, files[kind]) for kind in ("nodes", "edges"))
+    options = [f"--nodes={nodes}", f"--relationships={edges}", f"--array-delimiter=U+{ord(ITEM_SEPARATOR):04X}"]
+    if has_line_breaks:
+        options.append("--multiline-fields=true")
+    if loose_edges:
+        options += ["--skip-bad-relationships=true", f"--bad-tolerance={loose_edges}"]
+    command = " \\\n  ".join(['exec neo4j-admin database import full "$database"', *map(shlex.quote, options), '"$@"'])
+    return f"""#!/bin/sh
+# Fills a new Neo4j database. Arguments: its name (default neo4j), then any more options for neo4j-admin.
+set -e
+database="${{1:-neo4j}}"
+[ $# -eq 0 ] || shift
+cd -- "$(dirname -- "$0")"
+{command}
+"""
+
+
+def _as_code_point(found: re.Match[str]) -> str:
+    return f"\\x{{{ord(found[0]):x}}}"
+
+
+NEO4J = LineFormat("csv", _header, _lines)

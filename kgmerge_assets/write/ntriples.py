@@ -1,0 +1,99 @@
+"""RDF N-Triples in kgx's shape: a node's values hang on its IRI, and an edge's on a resource that reifies it."""
+
+from dataclasses import replace
+from functools import partial
+from urllib.parse import quote
+
+from kgmerge_assets import biolink
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import REQUIRED, Column, ItemType, Kind, Schema
+from kgmerge_assets.write import iris
+from kgmerge_assets.write.iris import Stems
+from kgmerge_assets.write.line_format import LineFormat
+
+_RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+_XSD = "http://www.w3.org/2001/XMLSchema#"
+_BIOLINK = biolink.PREFIXES["biolink"]
+_PROPERTIES = {
+    "name": "http://www.w3.org/2000/01/rdf-schema#label",
+    "description": "http://purl.org/dc/terms/description",
+}
+_DATATYPES: dict[ItemType, str] = {
+    "boolean": f"{_XSD}boolean",
+    "integer": f"{_XSD}integer",
+    "float": f"{_XSD}double",
+    "json": f"{_RDF}JSON",
+}
+_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"}
+_END = " .\n"
+
+
+def used_prefixes(rows: Rows, kind: Kind, stems: Stems) -> str:
+    """A query of those of the known prefixes that the rows' IRIs have."""
+    ids = f"concat_ws({sql.SEPARATOR}, {', '.join(rows.value(name) for name in (*_ids(kind), 'category'))})"
+    listed = f"select unnest({sql.items(ids)}) as id from ({rows.query}) as t"
+    prefixes = f"select distinct lower({sql.prefix('id')}) as p from ({listed}) as t"
+    return f"select p from ({prefixes}) as t where {sql.one_of('p', stems)} order by p"
+
+
+def with_stems(used: Stems, known: Stems) -> LineFormat:
+    return replace(NTRIPLES, lines=partial(_lines, used=used, known=known))
+
+
+def _ids(kind: Kind) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(["id", *REQUIRED[kind]]))
+
+
+def _lines(rows: Rows, columns: Schema, kind: Kind, used: Stems, known: Stems) -> str:
+    """All of a row's triples are one `line`."""
+    escaped = {f"__escaped_{name}": iris.escaped(rows.value(name)) for name in _ids(kind)}
+    escaped["__categories"] = f"list_transform({sql.items(rows.value('category'))}, lambda x: {iris.escaped('x')})"
+    terms = {f"__{name}": iris.term(f"__escaped_{name}", used) for name in _ids(kind)}
+    category = f"__id || {sql.text(f' <{_BIOLINK}category> ')} || {iris.term('x', used)}"
+    triples = [
+        *(_statement(rows) if kind == "edges" else ()),
+        f"array_to_string(list_transform(__categories, lambda x: {category}), {sql.text(_END)})",
+        *(
+            _literals(sql.name(name), _property(name, known), column)
+            for name, column in columns.items()
+            if rows.has(name) and name not in (*_ids(kind), "category")
+        ),
+    ]
+    return f"""
+        select _row, concat_ws({sql.text(_END)}, {", ".join(triples)}) || {sql.text(_END)} as line from (
+            select *, {sql.select_list(terms)} from (select *, {sql.select_list(escaped)} from ({rows.query}) as t) as t
+        ) as t"""
+
+
+def _statement(rows: Rows) -> list[str]:
+    # The plain triple would assert what a negated edge denies.
+    asserted = f"coalesce({rows.value('negated')}, 'false') <> 'true'"
+    return [
+        sql.case([(asserted, "concat_ws(' ', __subject, __predicate, __object)")]),
+        f"__id || {sql.text(f' <{_RDF}type> <{_BIOLINK}Association>')}",
+        *(f"__id || {sql.text(f' <{_RDF}{name}> ')} || __{name}" for name in REQUIRED["edges"]),
+    ]
+
+
+def _property(name: str, stems: Stems) -> str:
+    if name in biolink.LIST_SLOTS | biolink.SINGLE_SLOTS:
+        return _PROPERTIES.get(name, _BIOLINK + name)
+    return iris.of_name(name, stems) or iris.UNKNOWN + quote(name, safe="")
+
+
+def _literals(value: str, predicate: str, column: Column) -> str:
+    """A triple for a value, or for each item of a list. The last one lacks its full stop."""
+    if column.item == "float":
+        value = f"replace(replace(upper({value}), 'INFINITY', 'INF'), 'NAN', 'NaN')"
+    elif column.item not in ("boolean", "integer"):
+        for character, escape in _ESCAPES.items():
+            value = f"replace({value}, chr({ord(character)}), {sql.text(escape)})"
+    opening = f"""__id || {sql.text(f' <{predicate}> "')}"""
+    closing = f'"^^<{_DATATYPES[column.item]}>' if column.item in _DATATYPES else '"'
+    if column.is_list:
+        value = f"replace({value}, {sql.SEPARATOR}, {sql.text(closing + _END)} || {opening})"
+    return f"{opening} || {value} || {sql.text(closing)}"
+
+
+NTRIPLES = LineFormat("nt", lambda columns, kind: "", partial(_lines, used={}, known={}))

@@ -1,0 +1,97 @@
+"""KGX TSV, as kgx reads it: no quoting, LF line ends, `|` between items and an empty cell for a false `negated`."""
+
+from kgmerge_assets import biolink
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import Column, Kind, Schema
+from kgmerge_assets.write.line_format import LineFormat, holds_any, quoted
+
+_END = "\n"
+_BREAKS = "\t\n\r"
+# Matches every value that makes its column needs_escaping.
+NEEDS_ESCAPING = r'[\x00-\x1f|ǂ"\\\[{]'
+_WRAPPED = sql.text('^"' + sql.repeated('[^"]|""') + '"$')
+# An item holds a separator, or the cell passes for a list or object as JSON or Python writes it. `[Fe]` does not.
+_MISREAD = "(?s)" + "|".join(
+    [
+        r"\|",
+        r"[^\s\x1f]ǂ",
+        r"^\['",
+        r"""^\[.*['"].*\]$""",
+        r"^\[([-+.,eE0-9\s\[\]{}]|true|false|null|NaN|Infinity)*\]$",
+        r'^\{\s*".*\}$',
+    ]
+)
+
+
+def _header(columns: Schema, _: Kind) -> str:
+    return "\t".join(name.translate(dict.fromkeys(map(ord, _BREAKS), " ")) for name in columns) + _END
+
+
+def _lines(rows: Rows, columns: Schema, _: Kind) -> str:
+    pieces, tabs = [], ""
+    for name, column in columns.items():
+        if rows.has(name):
+            pieces += [sql.text(tabs), _cell(name, column)]
+            tabs = ""
+        tabs += "\t"
+    return f"select _row, concat({', '.join([*pieces, sql.text(tabs[:-1] + _END)])}) as line from ({rows.query}) as t"
+
+
+def _cell(name: str, column: Column) -> str:
+    value = sql.name(name)
+    if name == "negated":
+        return f"case when {value} = 'true' then 'True' end"
+    if column.item == "json" and column.is_list:
+        return f"'[' || replace({value}, {sql.SEPARATOR}, ',') || ']'"
+    cell = _piped(value, column)
+    if not column.needs_escaping:
+        return cell
+    for character in _BREAKS:
+        cell = f"replace({cell}, chr({ord(character)}), ' ')"
+    as_json = [(_splits_wrongly(value), f"cast(to_json({sql.items(value)}) as text)")] if column.is_list else []
+    return sql.case([*as_json, (_looks_wrapped(_piped(value, column)), quoted(cell))], cell)
+
+
+def _piped(value: str, column: Column) -> str:
+    return f"replace({value}, {sql.SEPARATOR}, '|')" if column.is_list else value
+
+
+def _splits_wrongly(stored_list: str) -> str:
+    """Whether a list that is joined by `|` would be read back as other items."""
+    return f"regexp_matches({stored_list}, {sql.text(_MISREAD)})"
+
+
+def _looks_wrapped(value: str) -> str:
+    return f"""(starts_with({value}, '"') and regexp_matches({value}, {_WRAPPED}))"""
+
+
+def loss_counts(rows: Rows, columns: Schema) -> dict[str, str]:
+    """Aggregates that count the values which TSV cannot carry as they are, by what is done to them."""
+    counts: dict[str, str] = {}
+    for name, column in columns.items():
+        if column.needs_escaping and rows.has(name) and not (column.item == "json" and column.is_list):
+            value = sql.name(name)
+            as_json = _splits_wrongly(value) if column.is_list else "false"
+            conditions = {
+                "a tab or line break became a space": f"{holds_any(value, _BREAKS)} and not {as_json}",
+                "in quotes already, so quoted once more": f"{_looks_wrapped(value)} and not {as_json}",
+            }
+            if column.is_list:
+                conditions["| cannot join these items, so the list is written as JSON"] = as_json
+            counts |= {f"{name}: {what}": f"count(case when {when} then 1 end)" for what, when in conditions.items()}
+    return counts
+
+
+def untyped_columns(columns: Schema) -> list[str]:
+    """The columns that read back as plain text, because a TSV header cannot say that they are lists or typed."""
+    return [
+        name
+        for name, column in columns.items()
+        if column.item != "none"
+        and name != "negated"
+        and (column.item != "text" or (column.is_list and name not in biolink.LIST_SLOTS))
+    ]
+
+
+TSV = LineFormat("tsv", _header, _lines)

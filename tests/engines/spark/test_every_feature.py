@@ -1,0 +1,121 @@
+"""One project with filters, Biolink options, tables, a batched transformer and every export format."""
+
+import hashlib
+import json
+from typing import get_args
+
+import duckdb
+import pytest
+from building import build, kgmerge, rebuild
+from releases import parquet_tables_of, report_of, tables_of
+
+from kgmerge_assets.settings.export_settings import Format
+
+pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
+
+SECRET = "hunter2-hunter2"
+NODES = [
+    {"id": "G:1", "category": ["biolink:NamedThing", "biolink:Gene"], "name": '"one"', "same_as": ["X:1"], "n": 1},
+    {"id": "G:2", "category": ["biolink:Gene"], "name": "tab\there \\ ${x} é😀", "a.b `c`": ["p|q", "r"], "n": 0.25},
+    {"id": "D:1 <5%>", "category": ["biolink:Disease"], "nested": {"k": [1, None]}, "flag": True},
+    {"id": "x:1", "name": "former", "xref": ["Y:2", "Y:1"]},
+    *({"id": each, "category": ["biolink:Gene"]} for each in ("G:8", "G:9", "BAD:1")),
+]
+FILES = {
+    "one.jsonl": "".join(json.dumps(each) + "\n" for each in NODES),
+    "two.tsv": "id→NAME→category\nG:3→three→biolink:Gene\n→no id\nY:2→two→biolink:Protein\n",
+    "left.csv": "gene,predicate,object,id\n1,affects,G:2,e\n2,affected_by,G:1,e\n1,related_to,G:2,\n"
+    "2,interacts_with,G:3,\n3,interacts_with,G:2,\n3,causes,D:1 <5%>,\n8,affects,G:9,\n1,affects,BAD:1,\n"
+    "7,affects,G:1,\n3,treats,G:1,\n",
+    "right.csv": "gene,score\n1,1\n1,2\n3,0.5\n",
+    "m.sssom.tsv": "subject_id→object_id→confidence\nG:2→Y:2→0.9\nG:3→Y:2→0.5\nY:2→G:2→0.7\n",
+    "lab.py": """
+from kgmerge_assets import GraphTransformer
+
+class Lab(GraphTransformer):
+    def transform_edges(self, edges_df, **kwargs):
+        return edges_df.assign(subject="G:" + edges_df["gene"], predicate="biolink:" + edges_df["predicate"]).drop(
+            columns="gene"
+        )
+""",
+}
+SETTINGS = {
+    "sources": {
+        "_things": {"nodes": ["one.jsonl", "two.tsv"]},
+        "lab": {"edges": {"table": "scored"}, "transformer": {"object": "lab.Lab", "batch_size": 4}},
+    },
+    "tables": {
+        "left": "left.csv",
+        "right": "right.csv",
+        "scored": {
+            "dataset_keys": ["left", "right"],
+            "join_on": "gene",
+            "join_how": "left",
+            "handle_one_to_many": "aggregate",
+            "aggregate_func": "mean",
+            "export": "tsv",
+        },
+    },
+    "mappings": ["m.sssom.tsv", {"from_nodes": {"columns": ["same_as"]}}],
+    "leaders": {"biolink": True},
+    "id_columns": ["xref"],
+    "dangling": "placeholders",
+    "singletons": "remove",
+    "edge_merge": {"key": "statement"},
+    "biolink": {"specific_category_first": True, "canonical_predicates": True, "merge_symmetric": True},
+    "filters": [
+        {"name": "bad", "drop_nodes": {"prefix": "BAD"}},
+        {"name": "it's ${low}", "drop_edges": {"sql": "score < 1 and predicate like '%treats' -- why"}},
+        {"name": "vague", "drop_less_specific": True},
+        {"name": "islands", "min_component_size": 3},
+    ],
+    "exports": {"formats": list(get_args(Format))},
+}
+
+
+def exported(folder):
+    """Each export's content. Engines spell JSON differently, and Parquet has no one form."""
+    found = {path.name: path.read_bytes() for path in (*folder.glob("g_*"), folder / "tables/scored.tsv")}
+    for kind in ("nodes", "edges"):
+        found[f"g_{kind}.jsonl"] = list(map(json.loads, found[f"g_{kind}.jsonl"].splitlines()))
+        table = duckdb.read_parquet(str(folder / f"g_{kind}.parquet"))
+        found[f"g_{kind}.parquet"] = table.columns, table.order("id").fetchall()
+    return found
+
+
+def test_both_engines_publish_the_same_release_before_and_after_a_change(tmp_path, bucket):
+    """Spark works in a bucket alone, and each of its builds starts on a new machine. One input is there too."""
+    (bucket.folder / "two.tsv").write_text(FILES["two.tsv"].replace("→", "\t"))
+    sources = SETTINGS["sources"] | {"_things": {"nodes": ["one.jsonl", f"{bucket.url}/two.tsv"]}}
+    cluster = {"engine": bucket.engine | {"conf": {"spark.hadoop.token": SECRET}}, "output": f"{bucket.url}/kg"}
+    for number, files in enumerate((FILES, FILES | {"right.csv": FILES["right.csv"] + "2,4\n"})):
+        duck = build(tmp_path / "duckdb", files, **SETTINGS | {"sources": sources})
+        spark = build(driver := tmp_path / f"driver{number}", files, **SETTINGS | {"sources": sources} | cluster)
+        [release] = {path.parent for path in (bucket.folder / "kg/release/builds").glob("*/g.duckdb")}
+        tables = tables_of(duck.layout.database)
+        assert [name for name, (_, rows) in tables.items() if not rows] == ["dangling_edges", "singleton_nodes"]
+        assert tables_of(release / "g.duckdb") == tables
+        assert {name: rows for name, (_, rows) in parquet_tables_of(release).items()} == {
+            name: rows for name, (_, rows) in tables.items()
+        }
+        assert exported(release) == exported(duck.folder)
+        assert report_of(release / "qc_report.json") == report_of(duck.layout.report_data)
+        manifest = json.loads((bucket.folder / "kg/release/manifest.json").read_bytes())
+        assert manifest["inputs"] == json.loads(duck.layout.manifest.read_bytes())["inputs"]
+        for each in manifest["outputs"]:
+            assert (
+                hashlib.sha256((bucket.folder / "kg/release" / each["path"]).read_bytes()).hexdigest() == each["sha256"]
+            )
+        assert {path.name for path in (driver / "build").rglob("*") if path.is_file()} <= {"lock", "inputs.json"}
+
+    assert report_of(release / "qc_report.json")["previous"]["edges"]["changed"]
+    assert ("merged_nodes", "") not in spark.rebuilt
+    assert rebuild(driver).rebuilt == set() and "up to date" in kgmerge("status", driver).output
+    assert not any(SECRET.encode() in path.read_bytes() for path in bucket.folder.rglob("*") if path.is_file())
+    changes = json.loads(kgmerge("diff", duck.folder, f"{bucket.url}/kg", "--json").output)
+    assert [changes[kind][what] for kind in ("nodes", "edges") for what in ("added", "removed", "changed")] == [0] * 6
+
+    (release / "g_edges.tsv").write_text("damaged")
+    assert rebuild(driver).rebuilt == {("release", "")}
+    [mended] = (bucket.folder / "kg/release/builds").glob("*/g_edges.tsv")
+    assert mended.read_bytes() == (duck.folder / "g_edges.tsv").read_bytes()

@@ -1,0 +1,98 @@
+"""Runs the readers on files written for the test, and reads their parts back."""
+
+from dataclasses import dataclass
+from itertools import count
+
+import pyarrow.parquet as pq
+import pytest
+
+from kgmerge_assets.model.schema import ITEM_SEPARATOR
+from kgmerge_assets.read.files import chunks
+from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
+from kgmerge_assets.read.kgx.ingest import ingest, ingest_tables
+from kgmerge_assets.read.kgx.tabular import read_table
+from kgmerge_assets.read.parsers.sssom import ingest_mappings
+from kgmerge_assets.settings.read_options import ReadOptions
+
+
+def stored_rows(dataset, folder):
+    rows = []
+    for part in dataset.parts:
+        found = pq.ParquetFile(folder / part.name).read().to_pylist()
+        assert (len(found), found[0]["_row"], found[-1]["_row"]) == (part.rows, part.first_row, part.last_row)
+        assert set(found[0]) - {"_row", "_file"} <= set(dataset.columns)
+        rows += [dict.fromkeys(dataset.columns) | row for row in found]
+    numbers = [row["_row"] for row in rows]
+    assert numbers == sorted(set(numbers))
+    return rows
+
+
+@dataclass
+class Result:
+    ingested: Ingested
+    folder: object
+
+    def __post_init__(self):
+        self.columns = self.ingested.accepted.columns
+        self.rows = stored_rows(self.ingested.accepted, self.folder)
+        self.rejected = stored_rows(self.ingested.rejected, self.folder)
+        assert self.ingested.rows_read == len(self.rows) + len(self.rejected)
+
+    def __getitem__(self, name):
+        cells = [row[name] for row in self.rows]
+        is_list = name in self.columns and self.columns[name].is_list
+        return [cell and cell.split(ITEM_SEPARATOR) for cell in cells] if is_list else cells
+
+
+class Readers:
+    def __init__(self, root):
+        self.root = root
+        self._numbers = count()
+
+    def folder(self):
+        folder = self.root / str(next(self._numbers))
+        folder.mkdir()
+        return folder
+
+    def file(self, content, name):
+        if not isinstance(content, str | bytes):
+            return InputFile(content, content.name)
+        path = self.folder() / name
+        path.write_bytes(content.replace("→", "\t").encode() if isinstance(content, str) else content)
+        return InputFile(path, name)
+
+    def ingest(self, files, kind, single_valued=(), **options):
+        folder = self.folder()
+        return Result(ingest(files, Target("lab", kind, single_valued), ReadOptions(**options), folder), folder)
+
+    def nodes(self, content, name="a_nodes.tsv", **options):
+        return self.ingest([self.file(content, name)], "nodes", **options)
+
+    def edges(self, content, name="a_edges.tsv", **options):
+        return self.ingest([self.file(content, name)], "edges", **options)
+
+    def from_tables(self, tables, kind="nodes"):
+        folder = self.folder()
+        return Result(ingest_tables(tables, Target("lab", kind), ReadOptions(), folder), folder)
+
+    def blocks(self, content, name="t.csv", **options):
+        return list(read_table([self.file(content, name)], ReadOptions(**options)))
+
+    def table(self, content, name="t.csv", **options):
+        blocks = self.blocks(content, name, **options)
+        return [row for block in blocks for row in block.drop_columns(["_row", "_file"]).to_pylist()]
+
+    def mappings(self, content, name="m.sssom.tsv"):
+        folder = self.folder()
+        found = ingest_mappings(self.file(content, name), folder)
+        return found, stored_rows(found.rows, folder)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    return Readers(tmp_path_factory.mktemp("read"))
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(chunks, "BLOCK_BYTES", 64)

@@ -1,0 +1,132 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.schema import Column
+from kgmerge_assets.read.parsers import documents, flat_json
+
+GRAPH = {"meta": {"x": "]"}, "edges": [], "nodes": [{"id": "A:1", "n": 1.5, "o": {"a": 2.5}}, {"id": "A:2", "n": 2}]}
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+# Arrow's parser takes only files of some length, so each rule is held on both sides of that.
+@pytest.mark.parametrize("padding", [0, 100])
+@pytest.mark.parametrize(
+    ("values", "stored", "column"),
+    [
+        ([1, 2.5], ["1", "2.5"], Column("float")),
+        ([2**63 - 1], [str(2**63 - 1)], Column("integer")),
+        ([10**30, 1], [str(10**30), "1"], Column("text")),
+        ([2**53 + 1, 0.5], [str(2**53 + 1), "0.5"], Column("text")),
+        ([True, None], ["true", None], Column("boolean")),
+        ([1, "a", False], ["1", "a", "false"], Column("text")),
+        (["2024-03-01", "2024-03-01 10:00"], ["2024-03-01", "2024-03-01 10:00"], Column("text")),
+        ([["2024-03-01"]], [["2024-03-01"]], Column("text", True)),
+        ([["a|b", " c"], "d|e", []], [["a|b", "c"], ["d|e"], None], Column("text", True, True)),
+        ([[1, 2], 3], [["1", "2"], ["3"]], Column("integer", True)),
+        ([[None, "a"], [None]], [["a"], None], Column("text", True)),
+        ([{"b": 1, "a": None}], ['{"b":1,"a":null}'], Column("json")),
+        ([[{"a": 1}, {"b": 10**30}]], [['{"a":1}', f'{{"b":{10**30}}}']], Column("json", True)),
+        ([[[1], [2]]], ["[[1],[2]]"], Column("json")),
+        (["a\tb", ""], ["a\tb", None], Column("text", needs_escaping=True)),
+        ([float("nan"), None], [None, None], Column("none")),
+    ],
+)
+def test_a_field_keeps_its_values_and_gets_the_type_that_fits_them_all(read, padding, values, stored, column):
+    found = read.nodes(lines([{"id": "A:0"}] * padding + [{"id": "A:1", "x": each} for each in values]), "n.jsonl")
+    assert (found["x"][padding:], found.columns["x"]) == (stored, column)
+
+
+def test_a_long_integer_makes_floats_in_other_blocks_text(read, small_blocks):
+    found = read.nodes(lines({"id": "A:1", "x": each} for each in [2**53 + 1] * 9 + [None] * 9 + [0.5]), "n.jsonl")
+    assert found.columns["x"].item == "text"
+
+
+def test_spellings_of_one_key_are_one_column(read):
+    records = [{"id": 7, "name": ["a"]}, {"ID": "A:2", "biolink:name": ["b", "c"], "category": "x|y"}]
+    found = read.nodes(lines(records), "n.jsonl")
+    assert (found["id"], found["name"], found["category"]) == (["7", "A:2"], ["a", "b|c"], [None, ["x", "y"]])
+    assert len(found.columns) == 5
+
+
+@pytest.mark.parametrize("padding", [1, 100])
+@pytest.mark.parametrize("line", ['{"id": "A', "[1]", '{"id": "A:1"} {"id": "A:2"}', '{"id": "\\udc00"}'])
+def test_a_broken_line_is_named_or_set_aside(read, padding, line):
+    content = lines([{"id": "A:1"}] * padding) + line + "\n"
+    with pytest.raises(DataError, match=f"n.jsonl, line {padding + 1}: "):
+        read.nodes(content, "n.jsonl")
+    assert [row["content"] for row in read.nodes(content, "n.jsonl", malformed="reject").rejected] == [line]
+
+
+def test_a_required_key_may_first_appear_late_but_must_appear(read, small_blocks):
+    assert read.nodes(lines([{"name": "a"}] * 20 + [{"id": "A:1"}]), "n.jsonl")["id"] == ["A:1"]
+    with pytest.raises(DataError, match="no 'id' column"):
+        read.nodes(lines([{"name": "a"}] * 20), "n.jsonl")
+
+
+@pytest.mark.parametrize("whole_bytes", [8, 1 << 20])
+def test_kgx_json_gives_the_kind_asked_for(read, monkeypatch, whole_bytes):
+    monkeypatch.setattr(documents, "WHOLE_DOCUMENT_BYTES", whole_bytes)
+    found = read.nodes(json.dumps(GRAPH, indent=1), "g.json")
+    assert (found["_row"], found["n"], found["o"]) == ([1, 2], ["1.5", "2"], ['{"a":2.5}', None])
+    assert read.edges(json.dumps(GRAPH), "g.json").rows == []
+    with pytest.raises(DataError, match="holds no edges"):
+        read.edges(json.dumps({"nodes": GRAPH["nodes"]}), "g.json")
+    with pytest.raises(DataError, match="JSON is broken"):
+        read.nodes(json.dumps(GRAPH)[:-9], "g.json")
+
+
+@pytest.mark.parametrize("name", ["n.json", "n.jsonl", "n.txt"])
+@pytest.mark.parametrize("write", [lines, json.dumps, lambda records: json.dumps(records, indent=2)])
+def test_the_content_decides_between_lines_and_an_array(read, name, write):
+    assert read.nodes(write(GRAPH["nodes"]), name)["id"] == ["A:1", "A:2"]
+
+
+OBJECTS = st.dictionaries(
+    st.text('a"\\', max_size=2), st.text('}["\\é', max_size=3) | st.lists(st.integers()), max_size=2
+)
+SCALARS = st.sampled_from([st.text("a é|\t", max_size=3), st.integers(), st.floats(), st.booleans(), OBJECTS])
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(SCALARS.flatmap(lambda each: st.lists(st.none() | each, min_size=1) | st.lists(st.lists(each), min_size=1)))
+def test_both_parsers_give_the_same_rows(read, values):
+    content = lines([{"id": "A:1", "x": each} for each in values] * 64)
+    fast = read.nodes(content, "n.jsonl")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(flat_json, "parse", lambda *_: None)
+        careful = read.nodes(content, "n.jsonl")
+    assert (fast.rows, fast.columns) == (careful.rows, careful.columns)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(OBJECTS, max_size=6), st.integers(1, 40), st.sampled_from([None, 1]), st.booleans())
+def test_a_document_reads_the_same_in_pieces_of_any_size(read, objects, size, indent, bare):
+    nodes = [{"id": "A:1", "x": each} for each in objects]
+    graph = {"about": {"nodes": [1, 2], "a": 1}, "edges": nodes[:1], "nodes": nodes, "z": [3]}
+    content = json.dumps(nodes if bare else graph, indent=indent) + "\n"
+    whole = read.nodes(content, "g.json")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(documents, "WHOLE_DOCUMENT_BYTES", size)
+        patch.setattr(documents, "BLOCK_BYTES", size)
+        assert read.nodes(content, "g.json").rows == whole.rows
+
+
+@pytest.mark.parametrize(
+    "line", ['{"id":"A:1","s":[{"a":"b"},{"c":[1]}],"l":["x"],"o":{"k":2}}', '{"id":"A:1","l":["x}"],"k":2}']
+)
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(at=st.integers(0, 60), removed=st.integers(0, 2), inserted=st.text('{}[]":,\\1\n', max_size=2))
+def test_both_parsers_agree_on_which_line_is_broken(read, line, at, removed, inserted):
+    content = f"{line}\n" * 70 + line[:at] + inserted + line[at + removed :] + f"\n{line}\n"
+    fast = read.nodes(content, "n.jsonl", malformed="reject")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(flat_json, "parse", lambda *_: None)
+        careful = read.nodes(content, "n.jsonl", malformed="reject")
+    assert (fast.rows, fast.rejected) == (careful.rows, careful.rejected)

@@ -1,0 +1,144 @@
+"""URLs as inputs, against a server on loopback."""
+
+import hashlib
+import logging
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.raw_sources import raw_sources
+from kgmerge_assets.incremental.inputs import remove_old_downloads
+from kgmerge_assets.incremental.stage import OutOfDate
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.project.project import load_project
+from kgmerge_assets.system import http
+
+ONE, TWO = b"id\nA:1\n", b"id\nA:2\n"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server = self.server
+        body = server.bodies.get(self.path, server.body)
+        version = hashlib.sha256(body).hexdigest()
+        asked = self.headers.get("If-None-Match") or self.headers.get("If-Modified-Since")
+        fault = server.faults.pop(0) if server.faults else None
+        status = fault if isinstance(fault, int) else 304 if asked == version else 200
+        server.answers.append(status)
+        self.send_response(status)
+        if server.validator:
+            self.send_header(server.validator, version)
+        self.send_header("Content-Length", str(len(body) if status == 200 else 0))
+        self.end_headers()
+        if status == 200:
+            self.wfile.write(body[:-2] if fault == "cut" else body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(http, "BACKOFF", 0)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.body, server.bodies, server.validator, server.faults, server.answers = ONE, {}, "ETag", [], []
+        server.url = f"http://127.0.0.1:{server.server_port}/nodes.tsv"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def downloads(lab):
+    return [file for file in lab.path.glob("build/.kgmerge/downloads/*/*") if file.name != ".record.json"]
+
+
+@pytest.mark.parametrize(("validator", "second"), [("ETag", 304), ("Last-Modified", 304), (None, 200)])
+def test_a_url_rebuilds_only_when_its_content_changes(lab, server, validator, second):
+    server.validator = validator
+    lab.source(nodes=server.url)
+    assert lab.rows("nodes", "id _file file_source") == [("A:1", server.url, "nodes")]
+    lab.summary()
+    assert (server.answers, lab.built) == ([200, second], [])
+    server.body = TWO
+    assert (lab.rows("nodes", "id"), len(downloads(lab))) == ([("A:2",)], 1)
+
+
+def test_a_pinned_copy_needs_no_request_until_it_is_damaged(lab, server):
+    lab.source(nodes={"file": server.url, "sha256": hashlib.sha256(ONE).hexdigest().upper()})
+    lab.summary()
+    lab.summary()
+    assert server.answers == [200]
+    downloads(lab)[0].write_bytes(TWO)
+    assert (lab.rows("nodes", "id"), server.answers) == ([("A:1",)], [200, 200])
+
+
+def test_a_wrong_checksum_fails_and_caches_nothing(lab, server):
+    lab.source(nodes={"file": server.url, "sha256": "0" * 64})
+    with pytest.raises(DataError, match="its SHA-256 is"):
+        lab.summary()
+    assert downloads(lab) == []
+
+
+def test_passing_faults_are_retried(lab, server):
+    server.faults = [503, 429, 403, "cut"]
+    lab.source(nodes=server.url)
+    assert lab.rows("nodes", "id") == [("A:1",)]
+
+
+@pytest.mark.parametrize(
+    ("fault", "requests", "message"), [(404, 1, "status 404"), (500, 6, "status 500"), ("cut", 3, "broke off")]
+)
+def test_lasting_faults_fail_without_credentials_or_a_cached_file(lab, server, caplog, fault, requests, message):
+    caplog.set_level(logging.DEBUG)
+    server.faults = [fault] * 50
+    lab.source(nodes=server.url.replace("//", "//me:s3cret@") + "?token=s3cret")
+    with pytest.raises(DataError, match=f"^{server.url}: .*{message}") as raised:
+        lab.summary()
+    assert (len(server.answers), downloads(lab)) == (requests, [])
+    assert "s3cret" not in f"{raised.value}{caplog.text}"
+
+
+def test_credentials_reach_neither_the_cache_nor_a_dump_nor_a_fingerprint(lab, server):
+    for token in ("s3cret1", "s3cret2"):
+        lab.source(nodes=server.url.replace("//", f"//me:{token}@") + f"?token={token}")
+        lab.summary()
+    assert lab.built == []
+    settings = load_project(lab.path).settings
+    written = [str(each).encode() + each.read_bytes() for each in (lab.path / "build").rglob("*") if each.is_file()]
+    assert b"s3cret" not in b"".join(written) + f"{settings.model_dump()}{settings!r}".encode()
+    assert "s3cret" in str(settings.model_dump(round_trip=True))
+    remove_old_downloads(load_project(lab.path))
+    assert len(downloads(lab)) == 1
+
+
+def test_mappings_and_tables_take_urls_that_differ_only_in_their_query(lab, server):
+    server.bodies = {f"/nodes.tsv?{n}": f"subject_id\tobject_id\nB:{n}\tA:{n}\n".encode() for n in (1, 2)}
+    mappings = [f"{server.url}?{n}" for n in (1, 2)]
+    lab.project(tables={"t": server.url}, sources={"lab": {"nodes": {"table": "t"}}}, mappings=mappings)
+    assert lab.run(id_map).summary.mappings.rows == 2
+
+
+def test_looking_writes_nothing(lab, server):
+    def look():
+        return lab.run(lambda build: raw_sources(build, "lab"), only_look=True)
+
+    lab.source(nodes=server.url)
+    with pytest.raises(OutOfDate):
+        look()
+    assert downloads(lab) == []
+    lab.summary()
+    assert look().reused
+    server.body = TWO
+    with pytest.raises(OutOfDate, match=r"nodes\.tsv changed"):
+        look()
+    assert [each.read_bytes() for each in downloads(lab)] == [ONE]
+
+
+@pytest.mark.parametrize(
+    "url", ["https://u:p@ss@h.org/a.tsv?t=1", "https://u:p/#?s@h.org/a.tsv#x", "https://h.org/a.tsv?to=a@b"]
+)
+def test_redaction_leaves_the_host_and_path(url):
+    assert http.redacted(url) == "https://h.org/a.tsv"
