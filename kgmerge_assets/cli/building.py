@@ -32,7 +32,7 @@ class _Progress(Watcher):
 
     def starts(self, stage: str, partition: str) -> None:
         elapsed = time.monotonic() - self.began
-        if elapsed < self.after or stage == "previews":
+        if elapsed < self.after or stage.endswith("_preview"):
             return
         with self.turn:
             if sys.stderr.isatty():

@@ -8,11 +8,11 @@ from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.table_stages import table_warnings
-from kgmerge_assets.incremental.stage import Build, Output
+from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.model.errors import suggestion
 from kgmerge_assets.model.ledger import OUTCOMES
 from kgmerge_assets.model.schema import KINDS
-from kgmerge_assets.publish.catalog import asset_partitions
+from kgmerge_assets.publish.catalog import asset_stages
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.release import release
 from kgmerge_assets.qc.qc_report import ledger
@@ -24,7 +24,7 @@ _ALWAYS_SHOWN = ("merged", "dangling", "kept")
 
 def summary(build: Build) -> str:
     published, folder = release(build), build.project.layout.manifest.parent
-    stages = {stage.name for stage in asset_partitions(build)}
+    stages = {stage.name for stage in asset_stages(build.project) if stage is not release}
     outputs = [output for (name, _), output in build.outputs.items() if name in stages and isinstance(output, Output)]
     reused = f"{sum(output.reused for output in outputs)} of {len(outputs)} stage outputs were reused."
     verdict = "The release is up to date:" if published.reused else f"{reused}\nPublished:"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.normalized_edges import before_ends, normalized_edges
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows, rank
 from kgmerge_assets.rules import edge_hashes, endpoints

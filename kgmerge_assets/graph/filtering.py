@@ -8,7 +8,7 @@ import duckdb
 from kgmerge_assets import biolink
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.joined_graph import having, joined_rows
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.query import Rows, stacked

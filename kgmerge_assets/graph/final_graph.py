@@ -1,6 +1,7 @@
 """The finished graph as queries over the stages' outputs. QC, the exports and the database all read it here."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,7 +13,8 @@ from kgmerge_assets.graph.merged_edges import mergeable, merged_edges
 from kgmerge_assets.graph.merged_nodes import merged_nodes
 from kgmerge_assets.graph.normalized_edges import edge_columns
 from kgmerge_assets.graph.pruned_graph import kept_edges, pruned_graph
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Needs
 from kgmerge_assets.incremental.stored import TableBySource
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows, appended, of_source, stacked, with_ranks
@@ -138,8 +140,12 @@ class Graph:
             base = joined(self.build, source, kind).content
         else:
             tables = [edges.merged, edges.duplicates, edges.new_ids, edges.filtered_edges]
-            base = digest([pruned_graph(self.build, source).content, self.build.settings.edge_merge.key == "triple"])
+            base = digest([pruned_graph(self.build, source).content, edges.collapses])
         return digest([base, [table.digests.get(source) for table in tables]])
+
+    def needs(self, source: str, kinds: Iterable[Kind]) -> Needs:
+        """Narrows `pruned_graph` and `merged_edges` to a source's rows of some kinds."""
+        return {pruned_graph: {}, merged_edges: {f"its {kind}": self.source_digest(source, kind) for kind in kinds}}
 
     @cached_property
     def content(self) -> str:
@@ -165,7 +171,7 @@ class Graph:
         return Rows(self.part(self.edges.merged, source), tuple(self.edges.columns))
 
     def _source_edges(self, source: str) -> Rows:
-        rows = mergeable(self.unmerged(source))
+        rows = mergeable(self.unmerged(source), self.edges.collapses)
         if source in self.edges.merged.digests:
             rows = appended(rows, self._merged(source))
         if source in self.edges.new_ids.digests:

@@ -1,9 +1,9 @@
-"""The part of `id_map` that some rows can feel, so that other changes to it leave those rows' stages alone."""
+"""Rewriting ids by `id_map`. A stage uses only what concerns its prefixes, so other changes do not rerun it."""
 
 from collections.abc import Collection, Iterable
 
 from kgmerge_assets.graph.mappings.id_map import id_map
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.spelling import Spelling
 from kgmerge_assets.rules.identifiers import Rewrite
@@ -15,9 +15,9 @@ def _spelling(build: Build, prefixes: Iterable[str] | None) -> Spelling:
 
 
 def rewrite_needs(build: Build, prefixes: Iterable[str]) -> dict[str, object]:
-    columns = build.settings.id_columns
-    spelling = _spelling(build, None if columns else prefixes)
-    return {"id_map": [id_map(build).summary.pairs_digest, spelling], "id_columns": columns}
+    """Narrows `id_map` to what can change ids with these prefixes."""
+    spelling = _spelling(build, None if build.settings.id_columns else prefixes)
+    return {"id_map": [id_map(build).summary.pairs_digest, spelling]}
 
 
 def rewrite(build: Build, prefixes: Collection[str] | None = None) -> Rewrite:

@@ -7,14 +7,23 @@ from functools import partial
 from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.graph.table_stages import reading_needs
 from kgmerge_assets.graph.transforming import transform, transform_needs, transformed_kinds
-from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.incremental.stored import dataset_rows
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.metadata import (
+    Metadata,
+    Sample,
+    column_schema,
+)
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import KINDS, REQUIRED, Dataset, Kind, Schema, unify
 from kgmerge_assets.read.files.input_file import Ingested
-from kgmerge_assets.store.fingerprints import digest_of_files
+from kgmerge_assets.store.fingerprints import digest, digest_of_files
 from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.write.database import ReleaseTable, TablePartition
 
+_REJECTED = {"source": "text", "kind": "text", "file": "text", "line": "bigint", "reason": "text", "content": "text"}
 _NOTHING = Ingested(Dataset((), {}), Dataset((), {}), 0, {})
 
 
@@ -47,8 +56,55 @@ class JoinedSource:
     warnings: tuple[str, ...] = ()
 
 
-@partitioned(JoinedSource)
+def accepted_rows(build: Build, name: str) -> dict[str, int]:
+    return {kind: joined(build, name, kind).ingested.accepted.rows for kind in KINDS}
+
+
+def _metadata(build: Build, name: str) -> Metadata:
+    summary = joined_graph(build, name).summary
+    kinds = summary.kinds.values()
+    return {
+        **({"warnings": " ".join(summary.warnings)} if summary.warnings else {}),
+        **accepted_rows(build, name),
+        "rows_in": sum(each.rows_in for each in kinds),
+        "rejected_rows": sum(each.ingested.rejected.rows for each in kinds),
+        **column_schema(unify(each.ingested.accepted.columns for each in kinds)),
+    }
+
+
+def _preview(build: Build, name: str) -> Sample:
+    rows = joined_rows(build, name, "edges" if accepted_rows(build, name)["edges"] else "nodes")
+    return Sample(f"({rows.query}) as t", sql.as_they_are(rows.columns))
+
+
+def _rejected_table(build: Build) -> list[ReleaseTable]:
+    def queries(source: str, _: int) -> list[str]:
+        return [
+            rejected_rows(build, source, kind).select(
+                ["reason", "content"], source=sql.text(source), kind=sql.text(kind), file="_file", line=sql.LINE
+            )
+            for kind in KINDS
+        ]
+
+    partitions = {}
+    for source in build.project.sources:
+        read = [joined(build, source, kind) for kind in KINDS]
+        if rows := sum(each.ingested.rejected.rows for each in read):
+            partitions[source] = TablePartition(digest([each.content for each in read]), rows, partial(queries, source))
+    return [ReleaseTable("rejected_rows", sql.empty(_REJECTED), partitions, "source")]
+
+
+@partitioned(
+    JoinedSource,
+    overlays=[raw_sources],
+    settings=["single_valued"],
+    group="read",
+    metadata=_metadata,
+    preview=_preview,
+    tables=_rejected_table,
+)
 def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
+    """The source in the common KGX schema, after its transformer. Unusable rows are set aside."""
     raw = raw_sources(build, name)
     made_from = transformed_kinds(build, name)
     source = build.project.sources[name]
@@ -72,10 +128,10 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
         )
         return JoinedSource(kinds, tuple(dict.fromkeys([*raw.summary.plain, *made_from])), warnings)
 
-    needs: dict[str, object] = {"its parsed rows": [raw.summary.kinds, raw.summary.plain, raw.files_digest()]}
+    needs: Needs = {raw_sources: {"its parsed rows": [raw.summary.kinds, raw.summary.plain, raw.files_digest()]}}
     if made_from:
-        needs |= {"how its rows are typed": [reading_needs(source), build.settings.single_valued]}
-    return Recipe(needs | transform_needs(build, name), make)
+        needs |= {"how its rows are typed": reading_needs(source)}
+    return Recipe(make, needs | transform_needs(build, name))
 
 
 def _folder(build: Build, name: str, kind: Kind) -> AnyPath:

@@ -13,9 +13,14 @@ from kgmerge_assets.graph.joined_graph import having, input_columns, joined
 from kgmerge_assets.graph.merged_nodes import merged_nodes
 from kgmerge_assets.graph.normalized_edges import edge_columns
 from kgmerge_assets.graph.pruned_graph import fates_of, kept_edges, pruned_graph
-from kgmerge_assets.incremental.stage import Build, Recipe, whole
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.incremental.stored import TableBySource, store_by_source
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.metadata import (
+    Metadata,
+    column_schema,
+)
 from kgmerge_assets.model.query import Rows, of_source, stacked, unranked, with_ranks
 from kgmerge_assets.model.schema import Column, Kind, Schema, unify
 from kgmerge_assets.rules import edge_ids, edge_merge, loose_ends, pruning
@@ -47,36 +52,59 @@ class MergedEdges:
     singletons: TableBySource
     # The `id` of each node that stands in for a missing end.
     placeholders: TableBySource
+    # Whether edges merge by their triple alone.
+    collapses: bool
 
 
-@whole(MergedEdges)
+def _metadata(build: Build, _: str) -> Metadata:
+    merged, pruned = merged_edges(build).summary, [each.summary for each in pruned_graph.each(build).values()]
+    absorbed = merged.duplicates.rows - merged.merged.rows
+    lost = sum(each.dangling + each.filtered for each in pruned) + merged.filtered_edges.rows
+    removed_nodes = merged.filtered_nodes.rows + merged.singletons.rows
+    return {
+        "nodes": merged_nodes(build).summary.nodes.rows - removed_nodes + merged.placeholders.rows,
+        "edges": _size(build, list(build.project.sources)) - lost - absorbed,
+        "dangling_edges": sum(each.dangling for each in pruned),
+        "merged_edges": absorbed,
+        "derived_ids": merged.new_ids.rows,
+        "singleton_nodes": merged.singletons.rows,
+        "placeholder_nodes": merged.placeholders.rows,
+        **column_schema(merged.columns),
+    }
+
+
+@whole(
+    MergedEdges,
+    overlays=[pruned_graph, merged_nodes],
+    settings=["edge_merge", "biolink.merge_symmetric", "filters", "dangling", "singletons"],
+    group="merge",
+    metadata=_metadata,
+)
 def merged_edges(build: Build) -> Recipe[MergedEdges]:
+    """Duplicate statements merged across sources, and singleton nodes."""
     pruned, sources, settings = pruned_graph.each(build), list(having(build, "edges")), build.settings
     reads_nodes = settings.late_filters or settings.singletons == "remove"
-    needs = {f"the edges of {name}": pruned[name].content for name in sources} | {
+    needs = {
+        pruned_graph: {f"the edges of {name}": pruned[name].content for name in sources},
+        merged_nodes: {"merged_nodes": merged_nodes(build).summary.nodes if reads_nodes else None},
         "the order of edge sources": sources,
         "the edge columns": edge_columns(build),
-        "merged_nodes": merged_nodes(build).summary.nodes if reads_nodes else None,
-        "how edges merge": [settings.edge_merge, settings.biolink.merge_symmetric],
         "filters": settings.late_filters,
-        "dangling": settings.dangling,
-        "singletons": settings.singletons,
     }
 
     def make(folder: AnyPath) -> MergedEdges:
         with Workspace(build.engine) as space:
             return _Merge(build, sources, folder, space).run()
 
-    return Recipe(needs, make, size=_size(build, sources))
+    return Recipe(make, needs, size=_size(build, sources))
 
 
 def _size(build: Build, sources: list[str]) -> int:
     return sum(joined(build, name, "edges").ingested.accepted.rows for name in sources)
 
 
-def mergeable(edges: ChosenEdges) -> Rows:
+def mergeable(edges: ChosenEdges, collapse: bool) -> Rows:
     """The whole rows, with any column that merging adds."""
-    collapse = edges.build.settings.edge_merge.key == "triple"
     return edge_merge.with_all_knowledge_sources(edges.rows) if collapse else edges.rows
 
 
@@ -116,6 +144,7 @@ class _Merge:
             filtered["nodes"],
             self._singletons(filtered["nodes"]),
             self._placeholders(),
+            self.collapse,
         )
 
     def _save(self, name: str, query: str) -> TableBySource:
@@ -139,7 +168,7 @@ class _Merge:
         return Rows(with_ranks(relation, self.build.project.ranks), columns)
 
     def _stacked(self, chosen: dict[str, ChosenEdges]) -> Rows:
-        edges = {name: mergeable(each) for name, each in chosen.items()}
+        edges = {name: mergeable(each, self.collapse) for name, each in chosen.items()}
         return stacked(edges, self.columns, self.build.project.ranks)
 
     def _nodes(self) -> Rows:

@@ -1,15 +1,22 @@
 """`merged_nodes`: one node per canonical id."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.filtering import checked_filters, running
 from kgmerge_assets.graph.id_rewrites import rewrite, rewrite_needs
-from kgmerge_assets.graph.joined_graph import having, input_columns, joined_rows
+from kgmerge_assets.graph.joined_graph import having, input_columns, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
-from kgmerge_assets.incremental.stage import Build, Recipe, whole
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.incremental.stored import TableBySource, digest_of, store_by_source
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.metadata import (
+    Metadata,
+    Sample,
+    column_schema,
+    resolution_by_prefix,
+)
 from kgmerge_assets.model.query import Rows, stacked
 from kgmerge_assets.model.schema import Column, Schema, unify
 from kgmerge_assets.rules import filters, node_merge
@@ -39,21 +46,49 @@ class MergedNodes:
     resolution: dict[str, dict[str, PrefixCounts]]
 
 
-@whole(MergedNodes)
+def _metadata(build: Build, _: str) -> Metadata:
+    merged = merged_nodes(build).summary
+    resolution = {
+        f"{source}: {prefix}": astuple(each)
+        for source, prefixes in merged.resolution.items()
+        for prefix, each in prefixes.items()
+    }
+    return {
+        "nodes": merged.nodes.rows,
+        "duplicate_nodes": merged.duplicates.rows,
+        "filtered_nodes": merged.filtered.rows,
+        "known_to_mappings": resolution_by_prefix(resolution),
+        **column_schema(merged.columns),
+    }
+
+
+def _preview(build: Build, _: str) -> Sample:
+    output = merged_nodes(build)
+    return Sample(output.summary.nodes.relation(build.engine, output.folder), sql.as_they_are(output.summary.columns))
+
+
+@whole(
+    MergedNodes,
+    upstream=[joined_graph, id_map],
+    settings=["filters", "core", "id_columns", "single_valued", "biolink.specific_category_first"],
+    group="merge",
+    metadata=_metadata,
+    preview=_preview,
+)
 def merged_nodes(build: Build) -> Recipe[MergedNodes]:
+    """One node per canonical id, merged field by field."""
     sources = having(build, "nodes")
     prefixes = sorted({prefix for rows in sources.values() for prefix in rows.prefixes})
-    ids = id_map(build).summary
-    settings = build.settings
-    needs = {f"the nodes of {name}": [rows.content, rows.ingested.accepted] for name, rows in sources.items()} | {
+    needs = {
+        joined_graph: {
+            f"the nodes of {name}": [rows.content, rows.ingested.accepted] for name, rows in sources.items()
+        },
+        id_map: rewrite_needs(build, prefixes) | {"the labels from id_map": id_map(build).summary.labels},
         "the order of node sources": list(sources),
         "the node columns": _columns(build),
-        **rewrite_needs(build, prefixes),
-        "the labels from id_map": ids.labels,
-        "filters": [rule if rule.kind == "nodes" else None for rule in settings.early_filters],
-        "how nodes merge": [build.settings.core, settings.biolink.specific_category_first],
+        "filters": [rule if rule.kind == "nodes" else None for rule in build.settings.early_filters],
     }
-    return Recipe(needs, lambda folder: _merge(build, list(sources), prefixes, folder))
+    return Recipe(lambda folder: _merge(build, list(sources), prefixes, folder), needs)
 
 
 def _columns(build: Build) -> Schema:

@@ -4,10 +4,17 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from kgmerge_assets.graph.id_rewrites import rewrite, rewrite_needs
-from kgmerge_assets.graph.joined_graph import joined, joined_rows
-from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.graph.joined_graph import accepted_rows, joined, joined_graph, joined_rows
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.incremental.stored import Table, digest_of, store
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.metadata import (
+    Metadata,
+    Sample,
+    column_schema,
+)
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Column, Schema, unify
 from kgmerge_assets.rules import direction, endpoints
@@ -26,6 +33,7 @@ class NormalizedEdges:
     edge_index: Table | None = None
     # The rewritten `id_columns` of every row, if the source has any.
     carried: Table | None = None
+    carried_columns: tuple[str, ...] = ()
     # Whether some edges are turned to their canonical predicate.
     turns: bool = False
     remapped: int = 0
@@ -37,18 +45,40 @@ class NormalizedEdges:
     new_self_loops: int = 0
 
 
-@partitioned(NormalizedEdges)
+def _metadata(build: Build, name: str) -> Metadata:
+    edges = normalized_edges(build, name).summary
+    counts = {"remapped_edges": edges.remapped, "new_self_loops": edges.new_self_loops}
+    return {**accepted_rows(build, name), **counts, **column_schema(edges.columns)}
+
+
+def preview_of_ends(build: Build, name: str) -> Sample:
+    output = normalized_edges(build, name)
+    index = output.summary.edge_index
+    rewritten = f"select * from {index.relation(build.engine, output.folder)}" if index else None
+    edges = endpoints.overlaid(before_ends(build, name, output.summary, output.folder), rewritten)
+    return Sample(
+        f"({edges.query}) as t", sql.as_they_are(TRIPLE) | {f"former {end}": f"__former_{end}" for end in ENDS}
+    )
+
+
+@partitioned(
+    NormalizedEdges,
+    overlays=[joined_graph],
+    upstream=[id_map],
+    settings=["id_columns", "biolink.canonical_predicates"],
+    group="merge",
+    metadata=_metadata,
+    preview=preview_of_ends,
+)
 def normalized_edges(build: Build, name: str) -> Recipe[NormalizedEdges]:
+    """The source's edges with canonical endpoints."""
     source = joined(build, name, "edges")
-    columns = source.ingested.accepted.columns
-    if not source.ingested.accepted.rows:
-        return Recipe({"its edges": columns}, lambda _: NormalizedEdges(columns))
-    needs = {
-        "its edges": [source.content, source.ingested.accepted],
-        **rewrite_needs(build, source.prefixes),
-        "biolink.canonical_predicates": build.settings.biolink.canonical_predicates,
-    }
-    return Recipe(needs, lambda folder: _normalize(build, name, folder), size=source.ingested.accepted.rows)
+    accepted = source.ingested.accepted
+    if not accepted.rows:
+        nothing = NormalizedEdges(accepted.columns)
+        return Recipe(lambda _: nothing, {joined_graph: {"its edges": accepted.columns}, id_map: {}})
+    needs = {joined_graph: {"its edges": [source.content, accepted]}, id_map: rewrite_needs(build, source.prefixes)}
+    return Recipe(lambda folder: _normalize(build, name, folder), needs, size=accepted.rows)
 
 
 def _normalize(build: Build, name: str, folder: AnyPath) -> NormalizedEdges:
@@ -56,7 +86,7 @@ def _normalize(build: Build, name: str, folder: AnyPath) -> NormalizedEdges:
     summary = NormalizedEdges(source.ingested.accepted.columns, source.content)
     if carried := _carried(build, edges):
         query = rewrite(build).of_columns(edges, carried).select(carried, _row="_row")
-        summary = replace(summary, carried=store(engine, query, folder, "carried"))
+        summary = replace(summary, carried=store(engine, query, folder, "carried"), carried_columns=tuple(carried))
     edges = before_ends(build, name, summary, folder)
     if build.settings.biolink.canonical_predicates and engine.rows(
         f"{edges.where(direction.is_inverse(edges)).query} limit 1"
@@ -73,7 +103,7 @@ def _normalize(build: Build, name: str, folder: AnyPath) -> NormalizedEdges:
 
 
 def _counted(build: Build, summary: NormalizedEdges, edge_index: str) -> NormalizedEdges:
-    """The summary with what its rewritten ends tell. They and the wide rows decide the rest of the index."""
+    """The summary with counts of the rewritten ends. They and the wide rows decide the rest of the index."""
     assert summary.edge_index
     bounds = ", ".join(f"was_{end}, min(new_{end}), max(new_{end})" for end in ENDS)
     changes = digest_of("_row", *ENDS)
@@ -108,7 +138,9 @@ def before_ends(build: Build, name: str, summary: NormalizedEdges, folder: AnyPa
     """A source's edges with all that this stage does to them, except to rewrite their ends."""
     edges = joined_rows(build, name, "edges")
     if summary.carried:
-        edges = endpoints.with_columns_of(edges, summary.carried.relation(build.engine, folder), _carried(build, edges))
+        edges = endpoints.with_columns_of(
+            edges, summary.carried.relation(build.engine, folder), summary.carried_columns
+        )
     return direction.canonical_direction(edges) if summary.turns else edges
 
 

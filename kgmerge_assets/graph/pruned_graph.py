@@ -5,13 +5,23 @@ from dataclasses import dataclass, field
 
 from kgmerge_assets.graph.chosen_edges import ChosenEdges
 from kgmerge_assets.graph.filtering import checked_filters, running
+from kgmerge_assets.graph.joined_graph import accepted_rows, joined
 from kgmerge_assets.graph.merged_nodes import known_ids, merged_nodes
-from kgmerge_assets.graph.normalized_edges import edge_columns, normalized_edges
-from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.graph.normalized_edges import edge_columns, normalized_edges, preview_of_ends
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.incremental.stored import Table, store
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.metadata import (
+    Metadata,
+    Sample,
+    column_schema,
+    grid,
+    resolution_by_prefix,
+)
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.rules import filters, pruning
+from kgmerge_assets.rules.endpoints import TRIPLE
 from kgmerge_assets.system.paths import AnyPath
 
 MOST_MISSED = 10
@@ -38,19 +48,57 @@ class PrunedGraph:
         return self.counts.get(pruning.FILTERED, 0)
 
 
-@partitioned(PrunedGraph)
+def _metadata(build: Build, name: str) -> Metadata:
+    pruned, edges = pruned_graph(build, name).summary, normalized_edges(build, name).summary
+    counts = accepted_rows(build, name)
+    ends = {
+        prefix: (ids, edges.remapped_ends.get(prefix, 0), ids - pruned.missing_ends.get(prefix, 0))
+        for prefix, ids in joined(build, name, "edges").prefixes.items()
+    }
+    values: Metadata = {
+        "nodes": counts["nodes"],
+        "edges": counts["edges"] - pruned.dangling - pruned.filtered,
+        "dangling_edges": pruned.dangling,
+        "filtered_edges": pruned.filtered,
+    }
+    if ends:
+        values["resolved_share"] = 1 - sum(pruned.missing_ends.values()) / (2 * counts["edges"])
+        values["resolved_by_prefix"] = resolution_by_prefix(ends)
+        values["most_missed_ids"] = grid(["missing id", "edges"], pruned.most_missed.items())
+    return values | column_schema(edges.columns)
+
+
+def _preview(build: Build, name: str) -> Sample:
+    if fates := fates_of(build, name):
+        return Sample(fates, sql.as_they_are(TRIPLE) | {"fate": "_fate", "missing": "_missing", "filter": "_filter"})
+    return preview_of_ends(build, name)
+
+
+@partitioned(
+    PrunedGraph,
+    overlays=[normalized_edges],
+    upstream=[merged_nodes],
+    settings=["dangling", "filters"],
+    group="merge",
+    metadata=_metadata,
+    preview=_preview,
+)
 def pruned_graph(build: Build, name: str) -> Recipe[PrunedGraph]:
+    """The source's edges, split into kept, filtered and dangling."""
     edges = normalized_edges(build, name)
+    own = {normalized_edges: {"its normalized edges": edges.content}}
     if edges.summary.edge_index is None:
-        return Recipe({"its normalized edges": edges.content}, lambda _: PrunedGraph(edges.content))
+        return Recipe(
+            lambda _: PrunedGraph(edges.content), {**own, merged_nodes: {}, "dangling": None, "filters": None}
+        )
     rules = checked_filters(build, build.settings.early_filters, "edges", lambda: edge_columns(build))
     needs = {
-        "its normalized edges": edges.content,
-        "the set of node ids": merged_nodes(build).summary.ids_digest,
+        **own,
+        merged_nodes: {"the set of node ids": merged_nodes(build).summary.ids_digest},
         "dangling": build.settings.dangling == "prune",
         "filters": [build.settings.early_filters, edge_columns(build) if rules else None],
     }
-    return Recipe(needs, lambda folder: _prune(build, name, rules, folder), size=edges.summary.edge_index.rows)
+    return Recipe(lambda folder: _prune(build, name, rules, folder), needs, size=edges.summary.edge_index.rows)
 
 
 def _prune(build: Build, name: str, rules: filters.Numbered, folder: AnyPath) -> PrunedGraph:

@@ -12,10 +12,16 @@ from kgmerge_assets.graph.table_stages import (
     store_relation,
     table_needs,
     table_relation,
+    tables,
 )
 from kgmerge_assets.graph.transforming import plain_kinds
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
-from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
+from kgmerge_assets.model.metadata import (
+    Metadata,
+    grid,
+)
 from kgmerge_assets.model.schema import KINDS, Dataset, Kind
 from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
 from kgmerge_assets.read.files.naming import kinds_in
@@ -38,8 +44,15 @@ class RawSource:
     plain: dict[Kind, Parsed] = field(default_factory=dict)
 
 
-@partitioned(RawSource)
+def _metadata(build: Build, name: str) -> Metadata:
+    raw = raw_sources(build, name).summary
+    files = grid(["file", "rows", "SHA-256"], ((each.path, each.rows, each.sha256) for each in raw.inputs))
+    return {**{kind: raw.kinds[kind].rows_read if kind in raw.kinds else 0 for kind in KINDS}, "files": files}
+
+
+@partitioned(RawSource, upstream=[tables], settings=["single_valued"], group="read", metadata=_metadata)
 def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
+    """The source's files, parsed once. Each row keeps its file and line."""
     source = build.project.sources[name]
     inputs = {kind: find_inputs(build, source.inputs(kind)) for kind in KINDS if source.inputs(kind)}
     as_tables = [kind for kind in plain_kinds(build, name) if kind in inputs]
@@ -62,17 +75,16 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
             records += input_records(files, kinds[kind].rows_by_file)
         return RawSource(kinds, tuple(records), plain)
 
-    needs: dict[str, object] = {"how its files are read": [reading_needs(source), build.settings.single_valued]}
+    needs: Needs = {"how its files are read": reading_needs(source), tables: table_needs(build, source.tables)}
     if as_tables:
         needs["what is read as a plain table"] = {
             kind: [each.shown for each in source.inputs(kind)] for kind in as_tables
         }
-        needs |= table_needs(build, source.tables)
     for kind, files in inputs.items():
         needs |= input_needs(files, kind[:-1])
     paths = [each.file.path for files in inputs.values() for each in files]
     size = sum(path.stat().st_size for path in paths if isinstance(path, Path) and path.is_file())
-    return Recipe(needs, make, size=size // _USUAL_ROW_BYTES)
+    return Recipe(make, needs, size=size // _USUAL_ROW_BYTES)
 
 
 def _ingest(build: Build, files: list[InputFile], target: Target, source: SourceSettings, folder: AnyPath) -> Ingested:

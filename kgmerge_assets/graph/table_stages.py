@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
+from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
-from kgmerge_assets.incremental.stage import Build, Output, Recipe, Stage, partitioned
+from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.incremental.stored import store
 from kgmerge_assets.model.schema import LINE_BITS, Kind
 from kgmerge_assets.settings.read_options import ReadOptions
@@ -23,26 +23,30 @@ class StoredTable:
     inputs: tuple[InputRecord, ...] = ()
 
 
-@partitioned(StoredTable)
+def _always(_: object) -> bool:
+    return True
+
+
+@partitioned(StoredTable, lambda build: build.settings.tables, settings=["tables"], enabled=_always)
 def tables(build: Build, name: str) -> Recipe[StoredTable]:
     settings = build.settings.tables[name]
-    needs: dict[str, object] = {"how it is merged": settings.model_dump(include=set(MergeSettings.model_fields))}
+    needs: Needs = {"tables": settings.model_dump(include=set(MergeSettings.model_fields))}
     if settings.file:
         files = find_inputs(build, settings.locations)
         needs |= input_needs(files) | {"how its files are read": reading_needs(settings)}
-        return Recipe(needs, partial(_read, build, name, settings, files))
+        return Recipe(partial(_read, build, name, settings, files), needs)
 
     def make(folder: AnyPath) -> StoredTable:
         return _merge(build, name, settings, [table_relation(build, key) for key in settings.dataset_keys], folder)
 
-    return Recipe(needs | table_needs(build, settings.dataset_keys), make)
+    return Recipe(make, needs | table_needs(build, settings.dataset_keys))
 
 
 def reading_needs(options: ReadOptions) -> object:
     return options.model_dump(include=set(ReadOptions.model_fields))
 
 
-def table_needs(build: Build, names: Sequence[str]) -> dict[str, object]:
+def table_needs(build: Build, names: Sequence[str]) -> Needs:
     return {f"the table {name}": tables(build, name).summary.table for name in names}
 
 
@@ -94,7 +98,7 @@ def _left_out(malformed: PlainTable, folder: AnyPath) -> str:
 
 
 def all_tables(build: Build) -> dict[str, StoredTable]:
-    return {name: output.summary for name, output in tables.each(build, build.settings.tables).items()}
+    return {name: output.summary for name, output in tables.each(build).items()}
 
 
 def table_inputs(build: Build) -> list[InputRecord]:
@@ -109,7 +113,11 @@ class TableFiles:
     escaped: int
 
 
-@partitioned(TableFiles)
+def _exported_tables(build: Build) -> list[str]:
+    return [name for name, table in build.settings.tables.items() if table.export]
+
+
+@partitioned(TableFiles, _exported_tables, upstream=[tables], settings=["tables"], enabled=_always)
 def table_files(build: Build, name: str) -> Recipe[TableFiles]:
     settings, output = build.settings.tables[name], tables(build, name)
     table = output.summary.table
@@ -124,16 +132,11 @@ def table_files(build: Build, name: str) -> Recipe[TableFiles]:
         )
         return TableFiles(tuple(files), table.rows, escaped)
 
-    return Recipe(table_needs(build, [name]) | {"its `export`": [settings.export, settings.escape_formulas]}, make)
-
-
-def table_partitions(build: Build) -> dict[Stage[Any], list[str]]:
-    entries = build.settings.tables
-    return {tables: list(entries), table_files: [name for name in entries if entries[name].export]}
+    return Recipe(make, {tables: table_needs(build, [name]), "tables": [settings.export, settings.escape_formulas]})
 
 
 def _exported(build: Build) -> dict[str, tuple[Output[TableFiles], str]]:
-    outputs = table_files.each(build, table_partitions(build)[table_files]).values()
+    outputs = table_files.each(build).values()
     return {f"tables/{file}": (output, file) for output in outputs for file in output.summary.names}
 
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from functools import partial
 
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import Input, find_inputs, input_needs, reading
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.stage import Needs
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.read.files.input_file import Ingested, Target
@@ -61,9 +62,9 @@ def plain_kinds(build: Build, name: str) -> list[Kind]:
     return [kind for kind in KINDS if kind in transformed_kinds(build, name).values()]
 
 
-def transform_needs(build: Build, name: str) -> dict[str, object]:
+def transform_needs(build: Build, name: str) -> Needs:
     source = build.project.sources[name]
-    needs: dict[str, object] = {f"`transform_{kind}`": source.steps(kind) for kind in KINDS if source.steps(kind)}
+    needs: Needs = {f"`transform_{kind}`": source.steps(kind) for kind in KINDS if source.steps(kind)}
     if transformer := transformer_of(build, name):
         settings = transformer.settings
         chosen = [settings.model_dump(exclude={"files"}), list(settings.files), transformed_kinds(build, name)]

@@ -7,7 +7,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from kgmerge_assets.incremental.stage import Build, OutOfDate, Recipe, partitioned
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.declared_inputs import unchecked
+from kgmerge_assets.incremental.stage import OutOfDate, Recipe, partitioned
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.store.checksums import folder_checksum
 from kgmerge_assets.store.fingerprints import checksum, digest
@@ -17,7 +19,11 @@ from kgmerge_assets.system.paths import copy_all, remove
 from kgmerge_assets.system.remote import Remote
 
 
-@partitioned(str)
+def _urls_looked_at(build: Build) -> list[str]:
+    return [url for stage, url in build.outputs if stage == input_checksums.name]
+
+
+@partitioned(str, _urls_looked_at, enabled=lambda _: True)
 def input_checksums(build: Build, url: str) -> Recipe[str]:
     versions = Remote(url).versions()
 
@@ -27,21 +33,17 @@ def input_checksums(build: Build, url: str) -> Recipe[str]:
         return found.get("") or folder_checksum(found)
 
     return Recipe(
-        {url: versions}, make, lambda _: None if all(each.tag for each in versions.values()) else "no version"
+        make, {url: versions}, lambda _: None if all(each.tag for each in versions.values()) else "no version"
     )
 
 
 def remote_checksum(build: Build, path: Remote, stand_in: str) -> str:
     """What `Checksums.of` gives for a copy. A build that only looks reads nothing, and may get the stand-in."""
     try:
-        return input_checksums(build, path.url).summary
+        # The checksum itself goes into the fingerprint of the stage that asks.
+        return unchecked(lambda: input_checksums(build, path.url).summary)
     except OutOfDate:
         return stand_in
-
-
-def sweep_checksums(build: Build) -> None:
-    """Once all inputs have been looked at."""
-    build.cache.keep_only(input_checksums.name, [url for stage, url in build.outputs if stage == input_checksums.name])
 
 
 @contextmanager

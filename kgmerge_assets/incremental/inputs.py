@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.cluster_inputs import remote_checksum, within_reach
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.stage import Needs
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.files.input_file import InputFile
@@ -140,7 +141,7 @@ def fingerprinted(build: Build, file: InputFile) -> Input:
         raise DataError(f"{file.label}: cannot be read: {error.strerror}.") from None
 
 
-def input_needs(inputs: Sequence[Input], role: str = "") -> dict[str, object]:
+def input_needs(inputs: Sequence[Input], role: str = "") -> Needs:
     """Inputs as a recipe's needs."""
     order = {f"the list of {role or 'input'} files": [each.file.label for each in inputs]}
     return {**{each.file.label: each.sha256 for each in inputs}, **order}

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.layout import CACHE

@@ -1,65 +1,50 @@
-"""A build in progress, and stages that bring themselves up to date when asked for."""
+"""A stage: one cached step of a build, declared once. Its asset, lineage, status and fingerprint derive from that."""
 
-import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Generic, TypeVar
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from pydantic_core import to_json
 
-from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.incremental import declared_inputs
+from kgmerge_assets.incremental.build import Build, Key, Output
 from kgmerge_assets.model.errors import KgmergeError, combined
+from kgmerge_assets.model.metadata import Metadata, Sample
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.store.cache import Cache, Entry
-from kgmerge_assets.store.checksums import Checksums
-from kgmerge_assets.store.destinations import Destination, destination_of
+from kgmerge_assets.store.cache import Entry
 from kgmerge_assets.store.fingerprints import code_version, digest
-from kgmerge_assets.store.lease import Lease
 from kgmerge_assets.system import records
 from kgmerge_assets.system.machine import return_freed_memory
 from kgmerge_assets.system.parallel import Task, all_of
 from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.write.database import ReleaseTable
 
 S = TypeVar("S")
+# The one partition of a stage that works on the whole graph.
 WHOLE = ""
 _VERSION = "kgmerge's version"
-Key = tuple[str, str]
+# Keyed by a name to show, a setting's path or a stage. See `Recipe`.
+Needs = dict[Any, object]
 
 
 @dataclass(frozen=True)
 class Recipe(Generic[S]):
-    """All that an output depends on, by names fit to show, and how to write it into a folder.
+    """How to write one output into a folder. The summary must hold a digest of each table that a later stage reads.
 
-    The summary that `make` returns must hold a digest of each table it wrote that a later stage reads.
+    An output depends on the whole of each stage and setting that its stage declares. `needs` adds what else it depends
+    on, such as files, by names that `kgmerge status` can show. It can also narrow a declared input to what really
+    matters, which spares rebuilds: a setting's path gets that part as its value, and a stage a dict of named parts.
     """
 
-    needs: Mapping[str, object]
     make: Callable[[AnyPath], S]
-    # For an output that lives outside its folder: why a stored summary no longer holds, if it does not.
+    needs: Needs = field(default_factory=dict)
+    # For an output that lives outside its folder: why the stored summary no longer holds, or None if it does.
     stale_reason: Callable[[S], str | None] | None = None
-    # About how many rows `make` goes through.
+    # About how many rows `make` goes through, so that the largest partitions start first.
     size: int = 0
-
-
-@dataclass(frozen=True)
-class Output(Generic[S]):
-    folder: AnyPath
-    summary: S
-    entry: Entry
-    reused: bool
-
-    @property
-    def content(self) -> str:
-        """Equal for equal content, however it came about."""
-        return digest(self.entry.summary)
-
-    def files_digest(self, prefix: str = "") -> str:
-        """A digest of the bytes of the files whose names start so."""
-        return digest(
-            {name: fingerprint.checksum for name, fingerprint in self.entry.files.items() if name.startswith(prefix)}
-        )
 
 
 class OutOfDate(KgmergeError):
@@ -71,123 +56,172 @@ class OutOfDate(KgmergeError):
         self.reasons = reasons
 
 
-@dataclass
-class Build:
-    """One run's view of a project. It remembers each output, so that every stage sees the same inputs."""
-
-    project: Project
-    engine: Engine
-    force: bool = False
-    only_look: bool = False
-    on_start: Callable[[str, str], None] = lambda stage, partition: None
-    outputs: dict[Key, Output[Any] | KgmergeError] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.settings = self.project.settings
-        self.cache = Cache(self.project.layout.cluster_cache or self.project.layout.cache)
-        self.checksums = Checksums(self.project.layout.cache)
-        self.locks: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
-        self._values: dict[str, Any] = {}
-        # Held while the build has its turn at an output that is a URL.
-        self.lease: Lease | None = None
-
-    @property
-    def destination(self) -> Destination:
-        return self.once("destination", lambda: destination_of(self.project.layout, self.lease))
-
-    def near_the_files(self, task: Callable[[], S]) -> S:
-        """Run a picklable task that reads or writes stored files: here, unless only the cluster is near them."""
-        return self.engine.call(task) if self.project.layout.cluster_cache else task()
-
-    def toward(self, key: Key, step: Callable[[], S]) -> S | None:
-        """Take a step toward an output, unless another thread has settled it. An error is kept in its place."""
-        with self.locks[key]:
-            try:
-                return None if key in self.outputs else step()
-            except KgmergeError as error:
-                self.outputs[key] = error
-                return None
-
-    def once(self, name: str, compute: Callable[[], S]) -> S:
-        """A value that many partitions' plans share, computed at its first use."""
-        with self.locks[("once", name)]:
-            if name not in self._values:
-                self._values[name] = compute()
-        value: S = self._values[name]
-        return value
+def each_source(build: Build) -> list[str]:
+    return list(build.project.sources)
 
 
-@dataclass(frozen=True)
+def has_sources(project: Project) -> bool:
+    return bool(project.sources)
+
+
+@dataclass(frozen=True, eq=False)
 class Stage(Generic[S]):
-    """A cached step. Calling it returns its output, which is made first if it is missing or out of date."""
+    """Calling a stage returns its output, which is made first if it is missing or out of date."""
 
     name: str
     summary: type[S]
     plan: Callable[[Build, str], Recipe[S]]
+    partition_names: Callable[[Build], Iterable[str]]
+    # What users read in the UI.
+    description: str = ""
+    # The stages that it reads. A function may give them, for stages that read each other's other partitions.
+    upstream: Sequence["Stage[Any]"] | Callable[[], Sequence["Stage[Any]"]] = ()
+    # Upstream stages to which it stores only changes. Its summary covers them, so its readers may read them too.
+    overlays: Sequence["Stage[Any]"] = ()
+    # The paths of the settings that it reads, such as `dangling` or `exports.formats`.
+    settings: Sequence[str] = ()
+    # Its group in the UI. A stage without one is an inner step, which gets no asset.
+    group: str | None = None
+    # Whether a project has it.
+    enabled: Callable[[Project], bool] = has_sources
+    metadata: Callable[[Build, str], Metadata] = lambda build, partition: {}
+    # Rows to show in the UI.
+    preview: Callable[[Build, str], Sample] | None = None
+    # What it adds to the release database.
+    tables: Callable[[Build], Iterable[ReleaseTable]] = lambda build: ()
+
+    @property
+    def is_per_source(self) -> bool:
+        return self.partition_names is each_source
+
+    @property
+    def inputs(self) -> list["Stage[Any]"]:
+        return [*self.overlays, *(self.upstream() if callable(self.upstream) else self.upstream)]
+
+    def partitions(self, build: Build) -> list[str]:
+        """Those that the project has now."""
+        return declared_inputs.unchecked(
+            lambda: list(self.partition_names(build) if self.enabled(build.project) else ())
+        )
 
     def __call__(self, build: Build, partition: str = WHOLE) -> Output[S]:
-        if (self.name, partition) not in build.outputs and (task := self._look(build, partition)):
+        declared_inputs.require({("stage", self.name)})
+        if (self.name, partition) not in build.outputs and (task := self._look_up(build, partition)):
             task.run()
         if isinstance(output := build.outputs[self.name, partition], KgmergeError):
             raise output
         return output
 
     def each(self, build: Build, partitions: Iterable[str] | None = None) -> dict[str, Output[S]]:
-        """The outputs of all sources, or of some partitions. One's failure stops no other, and all are named."""
-        names = list(build.project.sources if partitions is None else partitions)
+        """The outputs of all partitions, or of some. One's failure stops no other, and the error names them all."""
+        declared_inputs.require({("stage", self.name)})
+        names = self.partitions(build) if partitions is None else list(partitions)
         unknown = [name for name in names if (self.name, name) not in build.outputs]
-        if tasks := list(filter(None, all_of(partial(self._look, build), unknown, build.engine.cluster_tasks))):
+        if tasks := list(filter(None, all_of(partial(self._look_up, build), unknown, build.engine.cluster_tasks))):
             build.engine.run_all(tasks)
             return_freed_memory()
         if errors := [each for name in names if isinstance(each := build.outputs[self.name, name], KgmergeError)]:
             raise errors[0] if build.only_look else combined(errors)
         return {name: self(build, name) for name in names}
 
-    def _look(self, build: Build, partition: str) -> Task[None] | None:
-        """Give the build the stored output, or return the task that makes a new one."""
-        key, slot = (self.name, partition), build.cache.partition(self.name, partition)
-
-        def note(entry: Entry, reused: bool) -> None:
-            build.outputs[key] = Output(slot.folder(entry), self._parse(entry), entry, reused)
-
-        def make(recipe: Recipe[S], needs: Mapping[str, str]) -> None:
-            build.on_start(self.name, partition)
-            note(slot.fill(needs, lambda folder: to_json(recipe.make(folder)).decode()), reused=False)
-
-        def look() -> Task[None] | None:
-            recipe = self.plan(build, partition)
-            needs = {_VERSION: code_version(), "the engine": build.settings.engine.kind}
-            needs |= {name: digest(value) for name, value in recipe.needs.items()}
-            entry = ["forced"] if build.force else slot.find(needs, read_only=build.only_look)
-            if (
-                recipe.stale_reason
-                and isinstance(entry, Entry)
-                and (stale_reason := recipe.stale_reason(self._parse(entry)))
-            ):
-                entry = [stale_reason]
-            if isinstance(entry, Entry):
-                note(entry, reused=True)
-                return None
-            if build.only_look:
-                raise OutOfDate(key, entry)
-            return Task(recipe.size, partial(build.toward, key, partial(make, recipe, needs)))
-
-        return build.toward(key, look)
-
     def last(self, build: Build, partition: str = WHOLE) -> S | None:
         """The summary that this version of kgmerge stored last, up to date or not. Nothing is built."""
         entry = build.cache.partition(self.name, partition).entry()
         return self._parse(entry) if entry and entry.needs.get(_VERSION) == code_version() else None
 
+    def _look_up(self, build: Build, partition: str) -> Task[None] | None:
+        """Give the build the cached output, or return the task that makes a new one."""
+        key, cached = (self.name, partition), build.cache.partition(self.name, partition)
+
+        def note(entry: Entry, reused: bool) -> None:
+            build.outputs[key] = Output(cached.folder(entry), self._parse(entry), entry, reused)
+
+        def make(recipe: Recipe[S], needs: Mapping[str, str]) -> None:
+            build.on_start(self.name, partition)
+            note(cached.fill(needs, lambda folder: to_json(recipe.make(folder)).decode()), reused=False)
+
+        def look() -> Task[None] | None:
+            recipe = self.plan(build, partition)
+            needs = self._fingerprint(build, recipe)
+            entry = ["forced"] if build.force else cached.find(needs, read_only=build.only_look)
+            if recipe.stale_reason and isinstance(entry, Entry) and (reason := recipe.stale_reason(self._parse(entry))):
+                entry = [reason]
+            if isinstance(entry, Entry):
+                note(entry, reused=True)
+                return None
+            if build.only_look:
+                raise OutOfDate(key, entry)
+            return Task(recipe.size, partial(self._attempt, build, key, partial(make, recipe, needs)))
+
+        return self._attempt(build, key, look)
+
+    def _attempt(self, build: Build, key: Key, step: Callable[[], Task[None] | None]) -> Task[None] | None:
+        """Run a step unless another thread has the output by now. A user's error is remembered as the output."""
+        with build.locks[key]:
+            try:
+                return None if key in build.outputs else declared_inputs.within(self.name, self._readable, step)
+            except KgmergeError as error:
+                build.outputs[key] = error
+                return None
+
+    def _fingerprint(self, build: Build, recipe: Recipe[S]) -> dict[str, str]:
+        """A digest of each thing that the output depends on, by name."""
+        settings, needs = build.project.settings, dict[Any, Any](recipe.needs)
+        needs = {path: attrgetter(path)(settings) for path in self.settings} | needs
+        for upstream in self.inputs:
+            if upstream in needs:
+                needs |= needs.pop(upstream)
+            else:
+                needs[upstream.name] = {name: output.content for name, output in upstream.each(build).items()}
+        digests = {name: digest(value) for name, value in needs.items()}
+        return {_VERSION: code_version(), "the engine": settings.engine.kind} | digests
+
+    @cached_property
+    def _readable(self) -> declared_inputs.Reads:
+        stages = [self, *self.inputs]
+        for stage in stages:
+            stages += [each for each in stage.overlays if each not in stages]
+        # The engine's limits change no result, and its kind is in every fingerprint.
+        settings: declared_inputs.Reads = {("setting", path) for path in (*self.settings, "engine")}
+        return settings | {("stage", each.name) for each in stages}
+
     def _parse(self, entry: Entry) -> S:
         return records.parse(self.summary, entry.summary)
 
 
-def partitioned(summary: type[S]) -> Callable[[Callable[[Build, str], Recipe[S]]], Stage[S]]:
-    """Declare a stage with one output per source, table or file. It is named after the function."""
-    return lambda plan: Stage(plan.__name__, summary, plan)
+class Declaration(TypedDict, total=False):
+    """The optional fields of `Stage`."""
+
+    upstream: Sequence[Stage[Any]] | Callable[[], Sequence[Stage[Any]]]
+    overlays: Sequence[Stage[Any]]
+    settings: Sequence[str]
+    group: str
+    enabled: Callable[[Project], bool]
+    metadata: Callable[[Build, str], Metadata]
+    preview: Callable[[Build, str], Sample]
+    tables: Callable[[Build], Iterable[ReleaseTable]]
 
 
-def whole(summary: type[S]) -> Callable[[Callable[[Build], Recipe[S]]], Stage[S]]:
-    """Declare a stage with one output for the whole graph."""
-    return lambda plan: Stage(plan.__name__, summary, lambda build, _: plan(build))
+def partitioned(
+    summary: type[S], partitions: Callable[[Build], Iterable[str]] = each_source, **declared: Unpack[Declaration]
+) -> Callable[[Callable[[Build, str], Recipe[S]]], Stage[S]]:
+    """Declare a stage with one output per source, table or file. The function gives its name and description."""
+    return lambda plan: Stage(plan.__name__, summary, plan, partitions, inspect.getdoc(plan) or "", **declared)
+
+
+def whole(summary: type[S], **declared: Unpack[Declaration]) -> Callable[[Callable[[Build], Recipe[S]]], Stage[S]]:
+    """Declare a stage with one output for the whole graph. The function gives its name and description."""
+    return lambda plan: Stage(
+        plan.__name__, summary, lambda build, _: plan(build), lambda _: [WHOLE], inspect.getdoc(plan) or "", **declared
+    )
+
+
+def lineage(last: Stage[Any]) -> list[Stage[Any]]:
+    """A stage and all that lead to it, each after those that it reads."""
+    seen: set[Stage[Any]] = set()
+
+    def ending_in(stage: Stage[Any]) -> list[Stage[Any]]:
+        seen.add(stage)
+        return [*(found for each in stage.inputs if each not in seen for found in ending_in(each)), stage]
+
+    return ending_in(last)

@@ -8,6 +8,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Dataset
 from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.write.database import ReleaseTable
 
 
 def _path(folder: AnyPath, name: str) -> AnyPath:
@@ -27,6 +28,10 @@ class Table:
 
     def relation(self, engine: Engine, folder: AnyPath) -> str:
         return engine.scan([self.path(folder)])
+
+    def published_as(self, name: str, engine: Engine, folder: AnyPath) -> ReleaseTable:
+        query = f"select * from {self.relation(engine, folder)}"
+        return ReleaseTable.of_query(name, f"{query} where false", query, self.digest, self.rows)
 
 
 @dataclass(frozen=True)

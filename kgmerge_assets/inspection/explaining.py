@@ -10,11 +10,11 @@ from kgmerge_assets.inspection.stories import (
     LISTED,
     Explanation,
     Fate,
-    Field,
+    FieldStory,
     LostEdges,
     NodeEdges,
-    Origin,
     Rejection,
+    RowOrigin,
     Step,
     Story,
     Value,
@@ -154,33 +154,33 @@ def _rule(table: str, record: Record) -> str | None:
     return f"the filter '{record.get('_filter')}'" if table in _FATES else None
 
 
-def _origin(kind: Kind, row: Record) -> Origin:
+def _origin(kind: Kind, row: Record) -> RowOrigin:
     written = (row["_former_id"] or row["id"]) if "_former_id" in row else None
     if kind == "edges":
         subject, target = (row.get(f"original_{end}") or row[end] for end in ENDS)
         written = f"{subject} {row['predicate']} {target}"
-    return Origin(row.get("_source") or row.get("file_source"), row.get("_file"), row.get("_line"), written)
+    return RowOrigin(row.get("_source") or row.get("file_source"), row.get("_file"), row.get("_line"), written)
 
 
-def _field(name: str, record: Record, rows: Sequence[tuple[Record, Origin]], is_list: bool) -> Field:
+def _field(name: str, record: Record, rows: Sequence[tuple[Record, RowOrigin]], is_list: bool) -> FieldStory:
     def values(row: Record) -> Iterator[str]:
         if row.get(name):
             yield from row[name].split(ITEM_SEPARATOR) if is_list else [row[name]]
         if name == "equivalent_identifiers" and row.get("_former_id"):
             yield row["_former_id"]
 
-    givers: dict[str, Origin] = {}
+    givers: dict[str, RowOrigin] = {}
     for row, origin in rows:
         for value in values(row):
             givers.setdefault(value, replace(origin, written=None))
     kept = dict.fromkeys(values(record))
     lost = (Value(value, origin) for value, origin in givers.items() if value not in kept)
-    return Field(name, tuple(Value(value, givers.get(value)) for value in kept), tuple(lost))
+    return FieldStory(name, tuple(Value(value, givers.get(value)) for value in kept), tuple(lost))
 
 
 def _rejections(look: Lookup, identifier: str) -> list[Rejection]:
     quoted = sql.text(json.dumps(identifier, ensure_ascii=False))
     return [
-        Rejection(Origin(row["source"], row["file"], row["line"]), row["reason"], row["content"])
+        Rejection(RowOrigin(row["source"], row["file"], row["line"]), row["reason"], row["content"])
         for row in look.records("rejected_rows", f"contains(content, ':' || {quoted})")
     ]

@@ -25,6 +25,10 @@ def names(identifiers: Iterable[str], table: str = "") -> str:
     return ", ".join(f"{table}.{name(each)}" if table else name(each) for each in identifiers)
 
 
+def as_they_are(columns: Iterable[str]) -> dict[str, str]:
+    return {each: name(each) for each in columns}
+
+
 def one_of(expression: str, values: Iterable[str]) -> str:
     listed = ", ".join(map(text, values))
     return f"{expression} in ({listed})" if listed else "false"

@@ -1,13 +1,13 @@
 """The asset graph. Each description is what a user reads in the UI."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 
 from kgmerge_assets.graph.table_stages import tables
-from kgmerge_assets.incremental.stage import WHOLE, Output, Stage
+from kgmerge_assets.incremental.build import Output
+from kgmerge_assets.incremental.stage import WHOLE, Stage
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.orchestration.asset_checks import check_results, check_specs
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
@@ -15,71 +15,24 @@ from kgmerge_assets.orchestration.input_assets import MAPPING_FILES, SOURCE_FILE
 from kgmerge_assets.orchestration.metadata import metadata
 from kgmerge_assets.orchestration.resources import Run, as_failure
 from kgmerge_assets.orchestration.table_assets import asset_name, table_keys, table_metadata
-from kgmerge_assets.publish.catalog import GRAPH_STAGES, PER_SOURCE
-from kgmerge_assets.publish.release import release
+from kgmerge_assets.publish.catalog import asset_stages, upstream_assets
 from kgmerge_assets.qc.refusal import refusal
 from kgmerge_assets.store.fingerprints import digest
 
-
-@dataclass(frozen=True)
-class Asset:
-    group: str
-    deps: tuple[str, ...]
-    description: str
-
-
-ASSETS = {
-    "raw_sources": Asset("read", (SOURCE_FILES,), "The source's files, parsed once. Each row keeps its file and line."),
-    "joined_graph": Asset(
-        "read",
-        ("raw_sources",),
-        "The source in the common KGX schema, after its transformer. Unusable rows are set aside.",
-    ),
-    "id_map": Asset(
-        "merge",
-        ("joined_graph", MAPPING_FILES),
-        "Every identifier's canonical form, and each refused mapping with its reason.",
-    ),
-    "merged_nodes": Asset("merge", ("joined_graph", "id_map"), "One node per canonical id, merged field by field."),
-    "normalized_edges": Asset("merge", ("joined_graph", "id_map"), "The source's edges with canonical endpoints."),
-    "pruned_graph": Asset(
-        "merge", ("normalized_edges", "merged_nodes"), "The source's edges, split into kept, filtered and dangling."
-    ),
-    "merged_edges": Asset(
-        "merge", ("pruned_graph", "merged_nodes"), "Duplicate statements merged across sources, and singleton nodes."
-    ),
-    "qc_report": Asset(
-        "qc",
-        ("pruned_graph", "merged_edges"),
-        "Where each of the source's rows went, its dangling edges and its statistics.",
-    ),
-    "release_report": Asset(
-        "qc",
-        ("qc_report", "merged_edges"),
-        "QC of the whole graph. Its blocking checks decide whether the graph is published.",
-    ),
-    "exports": Asset(
-        "publish", ("pruned_graph", "merged_edges"), "The source's share of the final graph, in each export format."
-    ),
-    "release": Asset(
-        "publish",
-        ("exports", "release_report"),
-        "The database, the whole-graph files and the manifest, published together.",
-    ),
-}
+_FILES_READ = {"raw_sources": [SOURCE_FILES], "id_map": [MAPPING_FILES]}
 
 
 def graph_assets(plan: GraphPlan) -> list[dg.AssetsDefinition]:
-    stages = [*GRAPH_STAGES, release] if plan.project.sources else [release]
-    return [_asset(plan, stage) for stage in stages]
+    return [_asset(plan, stage) for stage in asset_stages(plan.project)]
 
 
-def _deps(plan: GraphPlan, name: str) -> list[dg.AssetKey]:
+def _deps(plan: GraphPlan, stage: Stage[Any]) -> list[dg.AssetKey]:
     used = {
         "raw_sources": [table for source in plan.project.sources.values() for table in source.tables],
         "release": list(plan.project.settings.tables),
     }
-    return [*plan.keys(ASSETS[name].deps if plan.project.sources else ()), *table_keys(plan, used.get(name, ()))]
+    names = [*(each.name for each in upstream_assets(stage, plan.project)), *_FILES_READ.get(stage.name, ())]
+    return [*plan.keys(names), *table_keys(plan, used.get(stage.name, ()))]
 
 
 def _asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
@@ -87,11 +40,11 @@ def _asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
 
     @dg.asset(
         key=plan.key(stage.name),
-        deps=_deps(plan, stage.name),
-        description=ASSETS[stage.name].description,
-        group_name=plan.named(ASSETS[stage.name].group),
+        deps=_deps(plan, stage),
+        description=stage.description,
+        group_name=plan.named(stage.group or ""),
         kinds={"python" if stage.name in ("raw_sources", "joined_graph") else plan.project.settings.engine.kind},
-        partitions_def=plan.partitions if stage in PER_SOURCE else None,
+        partitions_def=plan.partitions if stage.is_per_source else None,
         check_specs=check_specs(plan) if is_report else None,
         # On unpartitioned assets too, or Dagster would not put them in the same run.
         backfill_policy=dg.BackfillPolicy.single_run(),
@@ -100,7 +53,7 @@ def _asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
     def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
         run: Run = getattr(context.resources, resource)
         with as_failure(run.watcher):
-            result = materialized(context, run, stage, context.partition_keys if stage in PER_SOURCE else [WHOLE])
+            result = materialized(context, run, stage, context.partition_keys if stage.is_per_source else [WHOLE])
             if is_report and (error := refusal(run.build)):
                 run.watcher.errors.append(error)
                 context.log.error(str(error))
@@ -122,7 +75,7 @@ def materialized(
     caught_up = _report_catching_up(context, run)
     _forget_inputs_as_they_were(context)
     described = {partition: metadata(run, stage, partition) for partition in partitions}
-    if stage in PER_SOURCE:
+    if stage.is_per_source:
         for partition, values in described.items():
             context.add_asset_metadata(values | caught_up, partition_key=partition)
         return dg.MaterializeResult(data_version=_data_version(run, stage))
@@ -149,7 +102,7 @@ def _data_version(run: Run, stage: Stage[Any]) -> dg.DataVersion:
 
 def _report_catching_up(context: dg.AssetExecutionContext, run: Run) -> dict[str, Any]:
     """Give an event to each upstream output that this step had to make, since the run had left it out."""
-    stages, names = {stage.name: stage for stage in (*GRAPH_STAGES, tables)}, []
+    stages, names = {stage.name: stage for stage in (*asset_stages(run.plan.project), tables)}, []
     for key, output in list(run.build.outputs.items()):
         name, partition = key
         if name in stages and key not in run.reported and not isinstance(output, KgmergeError) and not output.reused:
@@ -161,7 +114,7 @@ def _report_catching_up(context: dg.AssetExecutionContext, run: Run) -> dict[str
                 values = metadata(run, stages[name], partition)
                 for observation in observations(run, stages[name], [partition]):
                     context.log_event(observation)
-                    tags = provenance(context, _deps(run.plan, name))
+                    tags = provenance(context, _deps(run.plan, stages[name]))
             context.log_event(dg.AssetMaterialization(run.plan.key(name), None, values, partition or None, tags))
             names.append(f"{name}[{partition}]" if partition else name)
     if names:

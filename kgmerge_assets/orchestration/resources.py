@@ -8,13 +8,13 @@ from typing import Any, get_args
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
+from kgmerge_assets.incremental.build import Build, Key
 from kgmerge_assets.incremental.session import duckdb_config, open_build
-from kgmerge_assets.incremental.stage import Build, Key
 from kgmerge_assets.model.errors import KgmergeError, UsageError, explained
 from kgmerge_assets.orchestration.event_log import kept_open
 from kgmerge_assets.orchestration.graph_plan import PARTITION, RANGE_END, RANGE_START, GraphPlan
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.publish.catalog import PER_SOURCE
+from kgmerge_assets.publish.catalog import asset_stages
 from kgmerge_assets.settings.export_settings import Format
 
 
@@ -96,7 +96,7 @@ def _refuse_empty_range(project: Project, tags: Mapping[str, str]) -> None:
 
 def _refuse_no_partition(plan: GraphPlan, run: dg.DagsterRun) -> None:
     """Dagster would fail part of the way through, in words that do not say what to do."""
-    partitioned = set(plan.keys([stage.name for stage in PER_SOURCE]))
+    partitioned = set(plan.keys([stage.name for stage in asset_stages(plan.project) if stage.is_per_source]))
     selected = partitioned & (run.asset_selection or partitioned)
     if plan.project.sources and selected and not {RANGE_START, PARTITION} & set(run.tags):
         raise UsageError("This run names no source. Choose a partition or a range: any one brings the rest up to date.")

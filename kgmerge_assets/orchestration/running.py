@@ -5,7 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import UsageError, combined
 from kgmerge_assets.orchestration.factory import definitions
 from kgmerge_assets.orchestration.graph_plan import GraphPlan, whole_range

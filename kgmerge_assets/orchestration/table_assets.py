@@ -8,21 +8,21 @@ from typing import Any
 
 import dagster as dg
 
-from kgmerge_assets.graph.previews import PREVIEW_COLUMNS, PREVIEW_ROWS
 from kgmerge_assets.graph.table_stages import all_tables, table_warnings, tables
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.previews import PREVIEW_COLUMNS, PREVIEW_ROWS
+from kgmerge_assets.incremental.stage import lineage
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.input_assets import MAPPING_FILES, SOURCE_FILES
 from kgmerge_assets.orchestration.markdown import escaped, table
 from kgmerge_assets.orchestration.resources import Run, as_failure
-from kgmerge_assets.publish.catalog import GRAPH_STAGES
 from kgmerge_assets.publish.release import release
 from kgmerge_assets.settings.table_settings import TableSettings
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.tables.joining import JoinStep
 
-_TAKEN = {SOURCE_FILES, MAPPING_FILES, release.name, *(stage.name for stage in GRAPH_STAGES)}
+_TAKEN = {SOURCE_FILES, MAPPING_FILES, *(stage.name for stage in lineage(release) if stage.group)}
 # Dagster refuses these as names of a step's inputs and outputs.
 _RESERVED = {
     *("context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict"),

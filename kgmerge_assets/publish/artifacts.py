@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from kgmerge_assets.graph.final_graph import graph_of
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.model.typed import typed_query
 from kgmerge_assets.publish.exports import exports, part_file, part_formats, part_name

@@ -1,19 +1,26 @@
 """What a release's manifest says."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from kgmerge_assets import biolink
 from kgmerge_assets.graph.final_graph import graph_of
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.raw_sources import raw_sources
+from kgmerge_assets.graph.table_stages import table_inputs
+from kgmerge_assets.graph.transforming import transformer_of
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.inputs import Input, fingerprinted
 from kgmerge_assets.model.manifest import FORMAT_VERSION, FileRecord, Manifest
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.qc.previous import baseline_digest
 from kgmerge_assets.qc.qc_report import ledger
+from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.write import tsv
 
 
@@ -56,3 +63,28 @@ def manifest_of(build: Build, inputs: list[FileRecord], outputs: list[FileRecord
         tsv_changes=dict(sum((Counter(each.summary.tsv_changes) for each in exports.each(build).values()), Counter())),
         tsv_untyped_columns={kind: tsv.untyped_columns(graph.columns[kind]) for kind in KINDS if has_tsv},
     )
+
+
+def all_inputs(build: Build) -> list[FileRecord]:
+    """Every file that the release is made from, other than code."""
+    counted = list(table_inputs(build))
+    others = []
+    if build.project.sources:
+        counted += [each for raw in raw_sources.each(build).values() for each in raw.summary.inputs]
+        counted += id_map(build).summary.inputs
+        others = list(_uncounted_inputs(build))
+    known = {each.path for each in counted}
+    checksums = {each.file.label: each.sha256 for each in others if each.file.label not in known}
+    return [
+        *(FileRecord(each.path, each.sha256, each.rows) for each in counted),
+        *(FileRecord(label, sha256, None) for label, sha256 in checksums.items()),
+    ]
+
+
+def _uncounted_inputs(build: Build) -> Iterator[Input]:
+    """Files that are not read as rows."""
+    for name in build.project.sources:
+        if transformer := transformer_of(build, name):
+            yield from transformer.files.values()
+    if file := build.settings.gates.qc_expect:
+        yield fingerprinted(build, InputFile(build.project.root / file, file))

@@ -7,9 +7,16 @@ from kgmerge_assets.engines.line_files import DEFLATE, LZ4
 from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.joined_graph import rows_read
 from kgmerge_assets.graph.mappings.id_map import id_map
-from kgmerge_assets.graph.mappings.stated_mappings import mapping_file_partitions, mapping_files
-from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.graph.mappings.stated_mappings import mapping_files
+from kgmerge_assets.graph.merged_edges import merged_edges
+from kgmerge_assets.graph.pruned_graph import pruned_graph
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.metadata import (
+    Folder,
+    Metadata,
+)
 from kgmerge_assets.model.schema import KINDS, Kind, Schema
 from kgmerge_assets.model.typed import typed_query
 from kgmerge_assets.system.paths import AnyPath
@@ -42,16 +49,36 @@ def part_file(build: Build, kind: Kind, format_name: str) -> str:
     return part_name(kind, format_name) + (packing if format_name in LINE_FORMATS else "")
 
 
-@partitioned(SourceExport)
+def _metadata(build: Build, name: str) -> Metadata:
+    output = exports(build, name)
+    return {
+        **{kind: output.summary.rows.get(kind, 0) for kind in KINDS},
+        "dangling_edges": pruned_graph(build, name).summary.dangling,
+        "formats": ", ".join(part_formats(build)),
+        "values_changed_for_tsv": sum(output.summary.tsv_changes.values()),
+        "folder": Folder(str(output.folder)),
+    }
+
+
+@partitioned(
+    SourceExport,
+    upstream=[id_map, pruned_graph, merged_edges, mapping_files],
+    settings=["exports.formats", "exports.compress", "prefixes"],
+    group="publish",
+    metadata=_metadata,
+)
 def exports(build: Build, name: str) -> Recipe[SourceExport]:
+    """The source's part of the final graph, in each export format."""
     graph, formats = graph_of(build), part_formats(build)
     kinds = [kind for kind in KINDS if name in graph.sources(kind)]
-    needs: dict[str, object] = {"exports.formats": formats, "exports.compress": build.settings.exports.compress}
-    if "nt" in formats:
-        needs["the IRI stems"] = _stems(build)
-    for kind in kinds:
-        needs[f"its share of the {kind}"] = graph.source_digest(name, kind)
-        needs[f"the {kind[:-1]} columns"] = graph.source_columns(name, kind)
+    needs: Needs = graph.needs(name, kinds) | {
+        # It only tells whether values may need escaping, which changes no byte.
+        id_map: {},
+        mapping_files: {},
+        "exports.formats": formats,
+        "prefixes": _stems(build) if "nt" in formats else None,
+        **{f"the {kind[:-1]} columns": graph.source_columns(name, kind) for kind in kinds},
+    }
 
     def make(folder: AnyPath) -> SourceExport:
         writers = [_Writer(graph, name, kind) for kind in kinds]
@@ -61,7 +88,7 @@ def exports(build: Build, name: str) -> Recipe[SourceExport]:
             "neo4j" in formats and any(each.has_line_breaks() for each in writers),
         )
 
-    return Recipe(needs, make, size=rows_read(build, name))
+    return Recipe(make, needs, size=rows_read(build, name))
 
 
 class _Writer:
@@ -117,7 +144,7 @@ class _Writer:
 
 def _stems(build: Build) -> dict[str, str]:
     def find() -> dict[str, str]:
-        files = mapping_files.each(build, mapping_file_partitions(build))
+        files = mapping_files.each(build)
         return iris.known_stems(build.settings.prefixes, (each.summary.curie_map for each in files.values()))
 
     return build.once("IRI stems", find)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from kgmerge_assets.incremental.stage import WHOLE, Build, OutOfDate, Stage
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import OutOfDate, Stage
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.publish.catalog import asset_partitions
-from kgmerge_assets.publish.release import release
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Status:
 
 
 def statuses(build: Build) -> list[Status]:
-    stages = asset_partitions(build) | {release: [WHOLE]}
+    stages = asset_partitions(build)
     found: list[Status] = []
     said: set[str] = set()
     for stage, partitions in stages.items():

@@ -5,24 +5,34 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kgmerge_assets.graph.final_graph import graph_of
-from kgmerge_assets.graph.table_stages import table_export_needs, table_export_rows, table_exports
-from kgmerge_assets.incremental.stage import Build, Recipe, whole
+from kgmerge_assets.graph.table_stages import table_export_needs, table_export_rows, table_exports, table_files
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.declared_inputs import unchecked
+from kgmerge_assets.incremental.stage import Recipe, lineage, whole
+from kgmerge_assets.incremental.sweeping import sweep
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.manifest import FileRecord
+from kgmerge_assets.model.metadata import (
+    Folder,
+    Metadata,
+    grid,
+)
+from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.publish.artifacts import Artifact, copy_of, graph_artifacts
-from kgmerge_assets.publish.catalog import all_inputs, sweep
-from kgmerge_assets.publish.describing import manifest_of, shown_settings
+from kgmerge_assets.publish.describing import all_inputs, manifest_of, shown_settings
+from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.parquet_tables import has_parquet_tables, table_folder, table_parts
-from kgmerge_assets.publish.release_tables import release_tables
+from kgmerge_assets.publish.release_tables import graph_tables
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.refusal import refusal
+from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.store import publishing
 from kgmerge_assets.store.fingerprints import Fingerprint, checksum, digest
 from kgmerge_assets.system import records
 from kgmerge_assets.system.machine import yield_to_other_threads
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, copy
-from kgmerge_assets.write.database import DatabaseState, write_database
+from kgmerge_assets.write.database import DatabaseState, ReleaseTable, write_database
 
 
 @dataclass(frozen=True)
@@ -40,21 +50,50 @@ class PublishedRelease:
     database: DatabaseState = field(default_factory=DatabaseState)
 
 
-@whole(PublishedRelease)
+def _metadata(build: Build, _: str) -> Metadata:
+    published, layout = release(build).summary, build.project.layout
+    return {
+        **{name: published.tables[name] for name in (*KINDS, "dangling_edges") if name in published.tables},
+        "folder": Folder(str(layout.remote_release or layout.manifest.parent)),
+        "files": grid(["file", "bytes"], ((name, file.fingerprint.size) for name, file in published.files.items())),
+    }
+
+
+@whole(
+    PublishedRelease,
+    upstream=[table_files, release_report, exports],
+    group="publish",
+    enabled=lambda _: True,
+    metadata=_metadata,
+    tables=graph_tables,
+)
 def release(build: Build) -> Recipe[PublishedRelease]:
-    if build.project.sources and (error := refusal(build)):
-        raise error
-    if not build.only_look:
-        build.project.layout.blocked_report.unlink(missing_ok=True)
-        sweep(build)
-    publication = _Publication(build)
+    """The database, the whole-graph files and the manifest, published together."""
+    # It may read all stages and settings, since it depends on all: its needs are the digests of what it publishes.
+    publication = unchecked(lambda: _prepared(build))
     needs = {
+        **{stage: {} for stage in release.inputs},
         "the exports and the report": {publication.key(each.path): each.digest for each in publication.artifacts},
         "the tables": DatabaseState.of(publication.release_tables),
         "the inputs": publication.inputs,
-        "the settings": shown_settings(build),
+        "the settings": unchecked(lambda: shown_settings(build)),
     }
-    return Recipe(needs, lambda _: publication.publish(), publication.stale_reason)
+    return Recipe(lambda _: unchecked(publication.publish), needs, publication.stale_reason)
+
+
+def _prepared(build: Build) -> "_Publication":
+    if build.project.sources and (error := refusal(build)):
+        raise error
+    publication = _Publication(build)
+    if not build.only_look:
+        build.project.layout.blocked_report.unlink(missing_ok=True)
+        sweep(build, lineage(release))
+    return publication
+
+
+def _tables(build: Build) -> list[ReleaseTable]:
+    """The tables that the project's stages declare."""
+    return [table for stage in lineage(release) if stage.enabled(build.project) for table in stage.tables(build)]
 
 
 class _Publication:
@@ -67,7 +106,7 @@ class _Publication:
         self.taken_over: set[Path] = set()
         self.tables: dict[str, int] = {}
         self.database: DatabaseState | None = None
-        self.release_tables = self.loaded_tables = release_tables(build) if self.has_graph else []
+        self.release_tables = self.loaded_tables = _tables(build) if self.has_graph else []
         self.artifacts = [*self._database_artifact(), *graph_artifacts(build)] if self.has_graph else []
         self.artifacts += self._table_exports()
 

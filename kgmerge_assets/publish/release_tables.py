@@ -1,39 +1,28 @@
 """The tables of the release database, as queries over the stages' outputs."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, fields
+from collections.abc import Sequence
 from functools import partial
 
 from kgmerge_assets import biolink
 from kgmerge_assets.graph.final_graph import Graph, graph_of
-from kgmerge_assets.graph.joined_graph import joined, rejected_rows
-from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.side_tables import ROW_TABLES, RowTable, table_rows
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.model.manifest import FORMAT_VERSION
-from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.model.typed import sql_type, typed_query
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.qc.qc_report import ledger
-from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.write.database import ReleaseTable, TablePartition
 
 _PLACE = {"_source": "text", "_file": "text", "_line": "bigint"}
 # Compressing these columns takes almost half of the time to write the file, and saves only half of their size.
 _RARELY_REPEATED = ("id", "subject", "object", "original_subject", "original_object", "publications")
-_REJECTED = {"source": "text", "kind": "text", "file": "text", "line": "bigint", "reason": "text", "content": "text"}
 
 
-def release_tables(build: Build) -> list[ReleaseTable]:
-    graph, ids = graph_of(build), id_map(build)
-    rows = ledger(build)
-    tables = [_row_table(graph, table, rows) for table in ROW_TABLES]
-    for name, table in {"mappings": ids.summary.mappings, "mapping_conflicts": ids.summary.conflicts}.items():
-        query = f"select * from {table.relation(build.engine, ids.folder)}"
-        tables.append(_one_piece(name, f"{query} where false", query, table.digest, table.rows))
-    ledger_columns = {each.name: "bigint" if each.type is int else "text" for each in fields(LedgerRow)}
+def graph_tables(build: Build) -> list[ReleaseTable]:
+    """The graph's own tables, those of the rows that left it, and the facts about the release."""
+    graph, rows = graph_of(build), ledger(build)
     facts = {
         "format_version": str(FORMAT_VERSION),
         "name": build.settings.name,
@@ -42,11 +31,9 @@ def release_tables(build: Build) -> list[ReleaseTable]:
         "graph_digest": graph.content,
     }
     return [
-        *tables,
-        _rejected(build),
-        _listed("row_ledger", ledger_columns, list(map(astuple, rows))),
-        _listed("release_info", {"key": "text", "value": "text"}, list(facts.items())),
-        _listed("sources", {"source": "text", "rank": "bigint"}, list(build.project.ranks.items())),
+        *(_row_table(graph, table, rows) for table in ROW_TABLES),
+        ReleaseTable.of_rows("release_info", {"key": "text", "value": "text"}, list(facts.items())),
+        ReleaseTable.of_rows("sources", {"source": "text", "rank": "bigint"}, list(build.project.ranks.items())),
     ]
 
 
@@ -81,28 +68,3 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
     is_worth_it = table.name == table.kind or 10 * sum(sizes.values()) <= edges
     uncompressed = _RARELY_REPEATED if is_wide and is_worth_it else ()
     return ReleaseTable(table.name, sql.empty(types), pieces, "_source", uncompressed)
-
-
-def _rejected(build: Build) -> ReleaseTable:
-    def queries(source: str, _: int) -> list[str]:
-        return [
-            rejected_rows(build, source, kind).select(
-                ["reason", "content"], source=sql.text(source), kind=sql.text(kind), file="_file", line=sql.LINE
-            )
-            for kind in KINDS
-        ]
-
-    pieces = {}
-    for source in build.project.sources:
-        read = [joined(build, source, kind) for kind in KINDS]
-        if rows := sum(each.ingested.rejected.rows for each in read):
-            pieces[source] = TablePartition(digest([each.content for each in read]), rows, partial(queries, source))
-    return ReleaseTable("rejected_rows", sql.empty(_REJECTED), pieces, "source")
-
-
-def _listed(name: str, columns: Mapping[str, str], rows: Sequence[Sequence[str | int]]) -> ReleaseTable:
-    return _one_piece(name, sql.empty(columns), sql.literal_rows(columns, rows), digest(rows), 0)
-
-
-def _one_piece(name: str, empty: str, query: str, content: str, rows: int) -> ReleaseTable:
-    return ReleaseTable(name, empty, {"": TablePartition(content, rows, lambda _: [query])})

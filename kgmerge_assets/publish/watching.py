@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import all_locations, find_inputs, fingerprinted, remote_inputs
-from kgmerge_assets.incremental.stage import Build
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.files.input_file import InputFile

@@ -11,7 +11,7 @@ from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.side_tables import ROW_TABLES, table_rows
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
 from kgmerge_assets.inspection.compared_graph import DETAILS, ComparedGraph, ComparedRows, no_rows, published_side
 from kgmerge_assets.inspection.comparing import compare

@@ -1,7 +1,7 @@
 """The edges with an end that is no node: by prefix, by missing id, and a few in full."""
 
 from kgmerge_assets.graph.pruned_graph import fates_of, pruned_graph
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.qc.tally import SAMPLES, Listing, counted
 from kgmerge_assets.rules import pruning

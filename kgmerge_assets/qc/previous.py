@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kgmerge_assets.graph.final_graph import graph_of
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.store.publishing import scratch_folder
 from kgmerge_assets.system import records

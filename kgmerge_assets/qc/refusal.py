@@ -2,7 +2,7 @@
 
 from textwrap import indent
 
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.project.project import FILE_NAME
 from kgmerge_assets.qc.release_report import PAGE, release_report

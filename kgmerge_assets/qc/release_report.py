@@ -10,13 +10,21 @@ from kgmerge_assets import biolink
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
-from kgmerge_assets.incremental.stage import Build, Recipe, whole
+from kgmerge_assets.graph.mappings.looked_up_mappings import MAPPING_SETTINGS, mapping_stages
+from kgmerge_assets.graph.merged_edges import merged_edges
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Recipe, whole
+from kgmerge_assets.model.metadata import (
+    Metadata,
+    grid,
+)
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.qc import checks, conflicts, dangling, expectations, gates
 from kgmerge_assets.qc.advice import advice
 from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.comparison import changes_since_release
+from kgmerge_assets.qc.figures import described
 from kgmerge_assets.qc.previous import baseline_digest, published
 from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.repairs import find_repairs
@@ -31,7 +39,6 @@ from kgmerge_assets.system.paths import AnyPath
 
 PAGE = "report.html"
 DATA = "report.json"
-_SHOWN = {"name", "dangling", "edge_merge", "mappings", "match_predicates", "prefixes", "guards"}
 
 
 @dataclass(frozen=True)
@@ -43,18 +50,31 @@ class ReleaseReport:
     repairs: tuple[Repair, ...]
 
 
-@whole(ReleaseReport)
+def _metadata(build: Build, _: str) -> Metadata:
+    report = release_report(build).summary
+    values = described(report.findings, ledger(build))
+    if report.repairs:
+        values["repairs"] = grid(
+            ["repair", "edges recovered"], ((each.title, each.recovered_edges) for each in report.repairs)
+        )
+    return values | {"failed_checks": sum(not each.passed for each in report.checks)}
+
+
+@whole(
+    ReleaseReport,
+    upstream=[id_map, merged_edges, qc_report, *mapping_stages()],
+    settings=["name", "dangling", "edge_merge", "gates", *MAPPING_SETTINGS],
+    group="qc",
+    metadata=_metadata,
+)
 def release_report(build: Build) -> Recipe[ReleaseReport]:
+    """QC of the whole graph. Its blocking checks decide whether the graph is published."""
     settings, graph = build.settings, graph_of(build)
     expected = expectations.read_expectations(build.project.root / file) if (file := settings.gates.qc_expect) else []
     needs = {
-        "the graph": graph.content,
-        "the sources' reports": {name: output.content for name, output in qc_report.each(build).items()},
-        "id_map": id_map(build).content,
+        merged_edges: {"the graph": graph.content},
         "the previous release": baseline_digest(build),
-        "gates": settings.gates,
         "gates.qc_expect": expected,
-        "the settings that it shows": settings.model_dump(include=_SHOWN),
     }
 
     def make(folder: AnyPath) -> ReleaseReport:
@@ -66,7 +86,7 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
         head = Findings(report.figures, report.tables).first(ROWS_SHOWN_PER_SOURCE)
         return ReleaseReport(tuple(report.checks), head, tuple(report.repairs))
 
-    return Recipe(needs, make)
+    return Recipe(make, needs)
 
 
 def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:

@@ -1,7 +1,7 @@
 """Finding the input rows that lack a field which the project requires."""
 
 from kgmerge_assets.graph.joined_graph import joined, joined_rows, rejected_rows
-from kgmerge_assets.incremental.stage import Build
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.qc.tally import KEPT, Listing

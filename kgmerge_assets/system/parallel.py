@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cache
 from typing import Generic, TypeVar
@@ -42,7 +43,7 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
-            pending.append(pool().submit(work, item))
+            pending.append(pool().submit(copy_context().run, work, item))
             if len(pending) > workers():
                 yield pending.popleft().result()
         while pending:
@@ -54,7 +55,12 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 def all_of(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> list[R]:
     """`map` on threads, for small results: a slow item holds up no other."""
     with ThreadPoolExecutor(threads or workers()) as own:
-        return list(own.map(work, items))
+        # Each thread must know which stage it works for.
+        started = [own.submit(copy_context().run, work, item) for item in items]
+        try:
+            return [each.result() for each in started]
+        finally:
+            own.shutdown(cancel_futures=True)
 
 
 def largest_first(tasks: Sequence[Task[R]], threads: int | None = None) -> list[R]:

@@ -1,6 +1,6 @@
 """Writing the release's DuckDB file, anew or by patching a copy of the previous one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -43,6 +43,15 @@ class ReleaseTable:
     pieces: dict[str, TablePartition]
     source_column: str | None = None
     uncompressed: tuple[str, ...] = ()
+
+    @classmethod
+    def of_query(cls, name: str, empty: str, query: str, content: str, rows: int) -> "ReleaseTable":
+        """A table that is always written whole."""
+        return cls(name, empty, {"": TablePartition(content, rows, lambda _: [query])})
+
+    @classmethod
+    def of_rows(cls, name: str, columns: Mapping[str, str], rows: Sequence[Sequence[str | int]]) -> "ReleaseTable":
+        return cls.of_query(name, sql.empty(columns), sql.literal_rows(columns, rows), digest(rows), 0)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ import pytest
 from building import kgmerge, rebuild, write_files, write_project
 from snapshots import clean_content, content, file_bytes, is_whole, manifest_of
 
-from kgmerge_assets.publish.catalog import GRAPH_STAGES
+from kgmerge_assets.incremental.stage import lineage
+from kgmerge_assets.publish.release import release
 from kgmerge_assets.store import fingerprints
 
-ASSETS = {stage.name for stage in GRAPH_STAGES} | {"release"}
+ASSETS = {stage.name for stage in lineage(release) if stage.group}
 LAST = {"merged_edges", "release_report", "release"}
 
 

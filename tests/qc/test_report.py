@@ -7,8 +7,8 @@ import pytest
 from building import build, opened, write_project
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from kgmerge_assets.orchestration.qc_metadata import graph_metadata, source_metadata
+
 from kgmerge_assets.qc.tally import Tally
 
 

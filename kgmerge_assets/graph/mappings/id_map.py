@@ -3,37 +3,36 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
 
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.joined_graph import having, joined_rows
+from kgmerge_assets.graph.joined_graph import having, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.looked_up_mappings import (
-    babel_cliques,
+    MAPPING_SETTINGS,
     graph_spelling,
-    ids_to_look_up,
-    lookup_partitions,
     mapping_inputs,
-    normalizer_replies,
+    mapping_needs,
+    mapping_stages,
 )
 from kgmerge_assets.graph.mappings.mapping_rows import (
     MappingInput,
     ServiceRecord,
     claims_of,
     limits,
-    mapping_needs,
     resolved,
 )
 from kgmerge_assets.graph.mappings.stated_mappings import (
-    mapping_file_partitions,
-    mapping_files,
-    node_identities,
-    node_identity_partitions,
     stated_inputs,
 )
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import InputRecord
-from kgmerge_assets.incremental.stage import Build, Recipe, Stage, whole
+from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.incremental.stored import Table, digest_of, store
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.metadata import (
+    MOST_PREFIXES,
+    Metadata,
+    grid,
+)
 from kgmerge_assets.model.query import stacked
 from kgmerge_assets.model.schema import MAX_SOURCES, ROW_BITS
 from kgmerge_assets.model.spelling import Spelling, Synonyms
@@ -41,6 +40,7 @@ from kgmerge_assets.rules.identity import mapping_tables, reasons
 from kgmerge_assets.rules.identity.findings import GroupFindings, group_findings
 from kgmerge_assets.rules.identity.leaders import Preferences, with_leaders
 from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.write.database import ReleaseTable
 
 
 @dataclass(frozen=True)
@@ -64,22 +64,47 @@ class IdMap:
     findings: GroupFindings = field(default_factory=GroupFindings)
 
 
-@whole(IdMap)
+def _metadata(build: Build, _: str) -> Metadata:
+    ids = id_map(build).summary
+    outcomes = {"refused": ids.refused, "unused": ids.unused}
+    found = ((outcome, *each) for outcome, counts in outcomes.items() for each in counts.items())
+    respelt = list((ids.spelling.prefixes | ids.spelling.stems).items())
+    return {
+        "mappings": ids.mappings.rows,
+        **{f"{outcome}_mappings": sum(counts.values()) for outcome, counts in outcomes.items()},
+        "reasons": grid(["outcome", "reason", "rows"], found),
+        "respelt_prefixes": grid(["as written", "now"], respelt[:MOST_PREFIXES]),
+    }
+
+
+def _tables(build: Build) -> list[ReleaseTable]:
+    output = id_map(build)
+    stored = {"mappings": output.summary.mappings, "mapping_conflicts": output.summary.conflicts}
+    return [table.published_as(name, build.engine, output.folder) for name, table in stored.items()]
+
+
+@whole(
+    IdMap,
+    upstream=[joined_graph, *mapping_stages()],
+    settings=[*MAPPING_SETTINGS, "leaders", "core"],
+    group="merge",
+    metadata=_metadata,
+    tables=_tables,
+)
 def id_map(build: Build) -> Recipe[IdMap]:
+    """Every identifier's canonical form, and each refused mapping with its reason."""
     for name in build.settings.core:
         build.project.require_source(name, "`core`")
     inputs = mapping_inputs(build)
     spelling = graph_spelling(build, inputs)
     nodes = having(build, "nodes")
     read = list(nodes) if build.settings.leaders.biolink else _core_sources(build)
-    needs = {
+    needs = mapping_needs(inputs) | {
+        joined_graph: {f"the nodes of {name}": nodes[name].content for name in read},
         "the spelling of prefixes": spelling,
-        "the guards": limits(build),
-        "the choice of leaders": [build.settings.leaders, _core_sources(build), read],
-        "prefixes": build.settings.prefixes,
-        **{f"the nodes of {name}": nodes[name].content for name in read},
+        "the order of node sources": read,
     }
-    return Recipe(needs | mapping_needs(inputs), lambda folder: _make(build, inputs, spelling, folder))
+    return Recipe(lambda folder: _make(build, inputs, spelling, folder), needs)
 
 
 def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, folder: AnyPath) -> IdMap:
@@ -157,14 +182,3 @@ def mapping_rows(build: Build) -> str:
     files = [each for each in chain(*stated_inputs(build)) if each.reading.origin == "file"]
     rows = claims_of(build, files, id_map(build).summary.spelling)
     return f"select subject_id, object_id, predicate_id, file, line, unused from ({rows}) as t"
-
-
-def live_partitions(build: Build) -> dict[Stage[Any], list[str]]:
-    """The stages that feed `id_map`, each with the partitions that the project has now. Builds nothing."""
-    return {
-        mapping_files: mapping_file_partitions(build),
-        node_identities: node_identity_partitions(build),
-        ids_to_look_up: lookup_partitions(build, "normalizer", "babel"),
-        normalizer_replies: lookup_partitions(build, "normalizer"),
-        babel_cliques: lookup_partitions(build, "babel"),
-    }

@@ -3,27 +3,28 @@
 These stages have one partition for each such entry under `mappings:`, named by its number.
 """
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import Any
 
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.joined_graph import having, joined_rows
+from kgmerge_assets.graph.joined_graph import having, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.mapping_rows import (
     MappingInput,
     MappingRows,
     ServiceRecord,
     claims_of,
-    limits,
-    mapping_needs,
     resolved,
     spelling_with,
     store_equivalences,
 )
-from kgmerge_assets.graph.mappings.stated_mappings import stated_inputs
+from kgmerge_assets.graph.mappings.stated_mappings import mapping_files, node_identities, stated_inputs
+from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.incremental.inputs import find_inputs, input_needs, input_records, reading
-from kgmerge_assets.incremental.stage import Build, Output, Recipe, partitioned
+from kgmerge_assets.incremental.stage import Needs, Recipe, Stage, partitioned
 from kgmerge_assets.incremental.stored import Table, store
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import ID_COLUMNS, KINDS
@@ -34,6 +35,9 @@ from kgmerge_assets.settings.identity_settings import MappingKind
 from kgmerge_assets.system.paths import AnyPath, remove
 
 NORMALIZER_CACHE = "normalizer"
+# What it takes to read and resolve mapping inputs.
+MAPPING_SETTINGS = ("mappings", "match_predicates", "prefixes", "guards", "id_columns")
+_QUESTION_SETTINGS = ("mappings", "prefixes", "leaders.prefixes")
 
 
 def mapping_inputs(build: Build, before: int | None = None) -> list[MappingInput]:
@@ -43,14 +47,29 @@ def mapping_inputs(build: Build, before: int | None = None) -> list[MappingInput
         kind, number = build.settings.mappings[place].kind, str(place + 1)
         if stage := {"normalizer": normalizer_replies, "babel": babel_cliques}.get(kind):
             inputs.append(
-                MappingInput(f"the {kind} look-up (mappings entry {number})", stage(build, number), Reading(kind))
+                MappingInput(
+                    f"the {kind} look-up (mappings entry {number})", stage, stage(build, number), Reading(kind)
+                )
             )
         inputs += stated
     return inputs
 
 
-def lookup_partitions(build: Build, *kinds: MappingKind) -> list[str]:
-    return [str(place + 1) for place, entry in enumerate(build.settings.mappings) if entry.kind in kinds]
+def mapping_stages() -> list[Stage[Any]]:
+    """The stages that give mapping rows."""
+    return [mapping_files, node_identities, normalizer_replies, babel_cliques]
+
+
+def mapping_needs(inputs: list[MappingInput]) -> Needs:
+    """Narrows `mappings` and the `mapping_stages` to these inputs."""
+    contents: Needs = {
+        stage: {each.name: each.output.content for each in inputs if each.stage is stage} for stage in mapping_stages()
+    }
+    return contents | {"mappings": [(each.name, each.reading) for each in inputs], "match_predicates": None}
+
+
+def _entries(*kinds: MappingKind) -> Callable[[Build], list[str]]:
+    return lambda build: [str(place + 1) for place, entry in enumerate(build.settings.mappings) if entry.kind in kinds]
 
 
 def graph_spelling(build: Build, inputs: list[MappingInput]) -> Spelling:
@@ -59,7 +78,12 @@ def graph_spelling(build: Build, inputs: list[MappingInput]) -> Spelling:
     return spelling_with(build, [*chain(*stated_inputs(build)), *looked_up])
 
 
-@partitioned(Table)
+@partitioned(
+    Table,
+    _entries("normalizer", "babel"),
+    upstream=lambda: [joined_graph, *mapping_stages()],
+    settings=MAPPING_SETTINGS,
+)
 def ids_to_look_up(build: Build, number: str) -> Recipe[Table]:
     """The graph's ids, those that its nodes list for `from_nodes`, and what earlier entries make of them."""
     earlier = mapping_inputs(build, int(number) - 1)
@@ -80,17 +104,12 @@ def ids_to_look_up(build: Build, number: str) -> Recipe[Table]:
             both = f"select id from {ids} union select a.root from {applied} as a join {ids} as i on a.object_id = i.id"
             return store(build.engine, f"select id from ({both}) as t where {sql.prefix('id')} <> ''", folder, "ids")
 
-    needs = {f"the {kind} of {name}": rows.content for (name, kind), rows in graph.items()}
-    rules = {"the spelling of prefixes": spelling, "the guards": limits(build)}
-    return Recipe(needs | mapping_needs([*earlier, *listed]) | rules, make)
+    read = {f"the {kind} of {name}": rows.content for (name, kind), rows in graph.items()}
+    return Recipe(make, mapping_needs([*earlier, *listed]) | {joined_graph: read, "the spelling of prefixes": spelling})
 
 
-def _question_needs(build: Build, ids: Output[Table]) -> dict[str, object]:
-    settings = build.settings
-    return {
-        "the list of ids to look up": ids.summary,
-        "the prefix settings": [settings.prefixes, settings.leaders.prefixes],
-    }
+def _question_needs(ids: Output[Table], entry: object) -> Needs:
+    return {ids_to_look_up: {"the list of ids to look up": ids.summary}, "mappings": entry}
 
 
 def _question(build: Build, ids: Output[Table]) -> Question:
@@ -110,7 +129,7 @@ def _store_answers(build: Build, folder: AnyPath) -> MappingRows:
     return replace(rows, labels=labels, prefixes=tuple(dict.fromkeys([*rows.prefixes, *chain(*found)])))
 
 
-@partitioned(MappingRows)
+@partitioned(MappingRows, _entries("babel"), upstream=[ids_to_look_up], settings=_QUESTION_SETTINGS)
 def babel_cliques(build: Build, number: str) -> Recipe[MappingRows]:
     inputs = find_inputs(build, build.settings.mappings[int(number) - 1].babel)
     ids = ids_to_look_up(build, number)
@@ -122,10 +141,10 @@ def babel_cliques(build: Build, number: str) -> Recipe[MappingRows]:
             lines = build.engine.call(partial(read_babel, files, _question(build, ids), folder))
         return replace(_store_answers(build, folder), inputs=input_records(inputs, lines))
 
-    return Recipe(input_needs(inputs, "Babel") | _question_needs(build, ids), make)
+    return Recipe(make, input_needs(inputs, "Babel") | _question_needs(ids, None))
 
 
-@partitioned(MappingRows)
+@partitioned(MappingRows, _entries("normalizer"), upstream=[ids_to_look_up], settings=_QUESTION_SETTINGS)
 def normalizer_replies(build: Build, number: str) -> Recipe[MappingRows]:
     from kgmerge_assets.read.lookups.normalizer import Normalizer, ask_normalizer, cache_key
 
@@ -143,8 +162,5 @@ def normalizer_replies(build: Build, number: str) -> Recipe[MappingRows]:
             _store_answers(build, folder), service=ServiceRecord(settings.label, version, service.flags, asked)
         )
 
-    needs = {
-        "the Node Normalizer's data version": cache_key(version),
-        "its address and flags": [settings.label, service.flags],
-    }
-    return Recipe(needs | _question_needs(build, ids), make)
+    needs = _question_needs(ids, [settings.label, service.flags])
+    return Recipe(make, needs | {"the Node Normalizer's data version": cache_key(version)})

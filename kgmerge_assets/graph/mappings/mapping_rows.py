@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.joined_graph import joined_graph
+from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.incremental.inputs import InputRecord
-from kgmerge_assets.incremental.stage import Build, Output
+from kgmerge_assets.incremental.stage import Stage
 from kgmerge_assets.incremental.stored import Table, store
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.schema import KINDS, MAX_SOURCES
@@ -51,6 +53,7 @@ class MappingInput:
     """Stored mapping rows, and how the project takes them."""
 
     name: str
+    stage: Stage[Any]
     output: Output[MappingRows]
     reading: Reading
 
@@ -71,12 +74,6 @@ def claims_of(build: Build, inputs: Sequence[MappingInput], spelling: Spelling) 
             if each.output.summary.parts
         ]
     )
-
-
-def mapping_needs(inputs: Sequence[MappingInput]) -> dict[str, object]:
-    """Mapping inputs as a recipe's needs."""
-    order = {"the list of mappings, or how they are read": [(each.name, each.reading) for each in inputs]}
-    return {**{each.name: each.output.content for each in inputs}, **order}
 
 
 def spelling_with(build: Build, inputs: Sequence[MappingInput]) -> Spelling:

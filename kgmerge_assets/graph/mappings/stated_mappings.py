@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from kgmerge_assets.graph.joined_graph import joined, joined_rows
+from kgmerge_assets.graph.joined_graph import joined, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.mapping_rows import MappingInput, MappingRows, store_equivalences, survey
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, fingerprinted, input_needs, reading
-from kgmerge_assets.incremental.stage import Build, Recipe, partitioned
+from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.schema import unify
 from kgmerge_assets.read.files.input_file import InputFile
@@ -42,7 +43,15 @@ def sssom_files(build: Build) -> list[dict[str, Input]]:
     return _found[build.checksums]
 
 
-@partitioned(MappingRows)
+def _node_identity_partitions(build: Build) -> list[str]:
+    return [key for place in range(len(build.settings.mappings)) for key in _listing_sources(build, place)]
+
+
+def _mapping_file_partitions(build: Build) -> list[str]:
+    return list(dict.fromkeys(label for files in sssom_files(build) for label in files))
+
+
+@partitioned(MappingRows, _mapping_file_partitions, settings=["mappings"])
 def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
     main = next(files[label] for files in sssom_files(build) if label in files)
     beside = (InputFile(path, "".join(label.rpartition("/")[:2]) + path.name) for path in companions(main.file.path))
@@ -67,7 +76,7 @@ def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
             tuple(InputRecord(each.file.label, each.sha256, read.rows.rows if each is main else 0) for each in inputs),
         )
 
-    return Recipe(input_needs(inputs), make)
+    return Recipe(make, input_needs(inputs) | {"mappings": None})
 
 
 def _listing_sources(build: Build, place: int) -> dict[str, str]:
@@ -86,7 +95,7 @@ def _require_a_column(build: Build, columns: Sequence[str], sources: Iterable[st
         raise UsageError(f"`from_nodes` reads {' and '.join(columns)}, but its nodes have no such column.{hint}")
 
 
-@partitioned(MappingRows)
+@partitioned(MappingRows, _node_identity_partitions, upstream=[joined_graph], settings=["mappings"])
 def node_identities(build: Build, partition: str) -> Recipe[MappingRows]:
     number, _, name = partition.partition(" ")
     columns = (build.settings.mappings[int(number) - 1].from_nodes or NodeIdentitySettings()).columns
@@ -96,20 +105,14 @@ def node_identities(build: Build, partition: str) -> Recipe[MappingRows]:
         present = [column for column in columns if nodes.has(column)]
         return store_equivalences(build, listed_ids(nodes, present), folder) if present else MappingRows((), (), "")
 
-    return Recipe({f"the nodes of {name}": joined(build, name, "nodes").content, "the columns": columns}, make)
-
-
-def node_identity_partitions(build: Build) -> list[str]:
-    return [key for place in range(len(build.settings.mappings)) for key in _listing_sources(build, place)]
-
-
-def mapping_file_partitions(build: Build) -> list[str]:
-    return list(dict.fromkeys(label for files in sssom_files(build) for label in files))
+    return Recipe(
+        make, {joined_graph: {f"the nodes of {name}": joined(build, name, "nodes").content}, "mappings": columns}
+    )
 
 
 def stated_inputs(build: Build) -> list[list[MappingInput]]:
     """For each entry under `mappings:`, the inputs that it states outright. Those that look ids up have none."""
-    files = mapping_files.each(build, mapping_file_partitions(build))
+    files = mapping_files.each(build)
     stated = []
     for place, entry in enumerate(build.settings.mappings):
         inputs = []
@@ -118,11 +121,11 @@ def stated_inputs(build: Build) -> list[list[MappingInput]]:
             if (summary := files[label].summary).has_predicates:
                 predicates = spelt_out(entry.predicates or build.settings.match_predicates, summary.curie_map)
                 way = replace(way, predicates=predicates)
-            inputs.append(MappingInput(label, files[label], way))
+            inputs.append(MappingInput(label, mapping_files, files[label], way))
         if entry.from_nodes:
             _require_a_column(build, entry.from_nodes.columns, _listing_sources(build, place).values())
         for key, name in _listing_sources(build, place).items():
             title = f"the list of other ids in {name} (mappings entry {place + 1})"
-            inputs.append(MappingInput(title, node_identities(build, key), Reading("from_nodes")))
+            inputs.append(MappingInput(title, node_identities, node_identities(build, key), Reading("from_nodes")))
         stated.append(inputs)
     return stated

@@ -81,12 +81,12 @@ def _as_given(cells: Cells, length: int) -> pa.Array:
     if kinds & {list, dict} and not (kinds == {list} and all(map(_is_texts, cells.values))):
         # Arrow's nested types would give all cells one shape.
         dumped = arrays.binaries([json_text.dumps(each) for each in cells.values]).view(pa.string())
-        return arrays.cluster_tasks(dumped, cells.positions, length).cast(pa.json_())
+        return arrays.spread(dumped, cells.positions, length).cast(pa.json_())
     if not column.is_list and column.item in _TYPES and not (stored.long and column.item == "float"):
         return stored.text().cast(_TYPES[column.item])
     if len(kinds) == 1 and kinds != {int} and not stored.long:
         try:
-            return arrays.cluster_tasks(pa.array(cells.values), cells.positions, length)
+            return arrays.spread(pa.array(cells.values), cells.positions, length)
         except (pa.ArrowException, OverflowError):
             pass
     return stored.text()

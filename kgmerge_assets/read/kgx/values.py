@@ -136,7 +136,7 @@ def _from_python(cells: Values, length: int, are_items: bool = False) -> Stored:
             values = [each for each in values if type(each) is kind]
         part = _of_one_type(values, kind, are_items)
         typed, loose = (
-            each if each is None else arrays.cluster_tasks(each, positions, length) for each in (part.typed, part.loose)
+            each if each is None else arrays.spread(each, positions, length) for each in (part.typed, part.loose)
         )
         result = overlaid(result, replace(part, typed=typed, loose=loose))
     return result if kinds else stored(pa.nulls(length), length)

@@ -136,7 +136,7 @@ def _repeated(texts: pa.Array, rows: arrays.Integers, count: int) -> Repeated:
     distinct = encoded.dictionary
     exact = pc.any(pc.match_substring_regex(distinct, json_text.LONG_INTEGER)).as_py()
     parsed = json_text.loads(b"[%b]" % b",".join(distinct.to_pylist()), exact)
-    return Repeated(Values(counted(0, len(parsed)), parsed), arrays.cluster_tasks(encoded.indices, rows, count))
+    return Repeated(Values(counted(0, len(parsed)), parsed), arrays.spread(encoded.indices, rows, count))
 
 
 def _columns(data: Any, types: dict[str, pa.DataType]) -> dict[str, pa.Array] | None:

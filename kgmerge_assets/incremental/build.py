@@ -1,0 +1,86 @@
+"""One run over a project: its engine, its cache, and the stage outputs that it has found or made so far."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.incremental import declared_inputs
+from kgmerge_assets.model.errors import KgmergeError
+from kgmerge_assets.project.project import Project
+from kgmerge_assets.settings.project_settings import Settings
+from kgmerge_assets.store.cache import Cache, Entry
+from kgmerge_assets.store.checksums import Checksums
+from kgmerge_assets.store.destinations import Destination, destination_of
+from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.store.lease import Lease
+from kgmerge_assets.system.paths import AnyPath
+
+S = TypeVar("S")
+# A stage's name and a partition's.
+Key = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Output(Generic[S]):
+    """One partition of a stage: the folder of its files, and the summary that describes them."""
+
+    folder: AnyPath
+    summary: S
+    entry: Entry
+    reused: bool
+
+    @property
+    def content(self) -> str:
+        """A digest that is equal for equal content, whatever it was made from."""
+        return digest(self.entry.summary)
+
+    def files_digest(self, prefix: str = "") -> str:
+        """A digest of the bytes of the files whose names start with the prefix."""
+        return digest({name: file.checksum for name, file in self.entry.files.items() if name.startswith(prefix)})
+
+
+@dataclass
+class Build:
+    """It remembers each output and each failure, so that all stages see the same inputs."""
+
+    project: Project
+    engine: Engine
+    force: bool = False
+    # Whether stages that are out of date raise `OutOfDate`, in place of running.
+    only_look: bool = False
+    on_start: Callable[[str, str], None] = lambda stage, partition: None
+    outputs: dict[Key, Output[Any] | KgmergeError] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.cache = Cache(self.project.layout.cluster_cache or self.project.layout.cache)
+        self.checksums = Checksums(self.project.layout.cache)
+        self.locks: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
+        self._values: dict[str, tuple[Any, declared_inputs.Reads]] = {}
+        # Keeps other builds away from an output that is a URL.
+        self.lease: Lease | None = None
+
+    @property
+    def settings(self) -> Settings:
+        """Within a stage, reading a setting that the stage does not declare raises."""
+        return declared_inputs.guarded(self.project.settings)
+
+    @property
+    def destination(self) -> Destination:
+        return self.once("destination", lambda: destination_of(self.project.layout, self.lease))
+
+    def near_the_files(self, task: Callable[[], S]) -> S:
+        """Run a picklable task on stored files: on the cluster if they lie in its bucket, else on this machine."""
+        return self.engine.call(task) if self.project.layout.cluster_cache else task()
+
+    def once(self, name: str, compute: Callable[[], S]) -> S:
+        """A value that is computed at its first use. Each stage that uses it must declare what computing it read."""
+        with self.locks[("once", name)]:
+            if name not in self._values:
+                self._values[name] = declared_inputs.recorded(compute)
+        value: S
+        value, reads = self._values[name]
+        declared_inputs.require(reads)
+        return value
