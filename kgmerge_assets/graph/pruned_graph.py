@@ -9,7 +9,7 @@ from kgmerge_assets.graph.joined_graph import accepted_rows, joined
 from kgmerge_assets.graph.merged_nodes import known_ids, merged_nodes
 from kgmerge_assets.graph.normalized_edges import edge_columns, normalized_edges, preview_of_ends
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.stage import Recipe, partitioned
+from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.incremental.stored import Table, store
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import (
@@ -86,13 +86,13 @@ def _preview(build: Build, name: str) -> Sample:
 def pruned_graph(build: Build, name: str) -> Recipe[PrunedGraph]:
     """The source's edges, split into kept, filtered and dangling."""
     edges = normalized_edges(build, name)
-    own = {normalized_edges: {"its normalized edges": edges.content}}
+    own: Needs = {normalized_edges: {"its normalized edges": edges.content}}
     if edges.summary.edge_index is None:
         return Recipe(
             lambda _: PrunedGraph(edges.content), {**own, merged_nodes: {}, "dangling": None, "filters": None}
         )
     rules = checked_filters(build, build.settings.early_filters, "edges", lambda: edge_columns(build))
-    needs = {
+    needs: Needs = {
         **own,
         merged_nodes: {"the set of node ids": merged_nodes(build).summary.ids_digest},
         "dangling": build.settings.dangling == "prune",

@@ -23,11 +23,12 @@ from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.database import ReleaseTable
 
 S = TypeVar("S")
+T = TypeVar("T")
 # The one partition of a stage that works on the whole graph.
 WHOLE = ""
 _VERSION = "kgmerge's version"
 # Keyed by a name to show, a setting's path or a stage. See `Recipe`.
-Needs = dict[Any, object]
+Needs = dict[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ class Stage(Generic[S]):
 
         return self._attempt(build, key, look)
 
-    def _attempt(self, build: Build, key: Key, step: Callable[[], Task[None] | None]) -> Task[None] | None:
+    def _attempt(self, build: Build, key: Key, step: Callable[[], T]) -> T | None:
         """Run a step unless another thread has the output by now. A user's error is remembered as the output."""
         with build.locks[key]:
             try:
@@ -166,7 +167,7 @@ class Stage(Generic[S]):
 
     def _fingerprint(self, build: Build, recipe: Recipe[S]) -> dict[str, str]:
         """A digest of each thing that the output depends on, by name."""
-        settings, needs = build.project.settings, dict[Any, Any](recipe.needs)
+        settings, needs = build.project.settings, recipe.needs
         needs = {path: attrgetter(path)(settings) for path in self.settings} | needs
         for upstream in self.inputs:
             if upstream in needs:

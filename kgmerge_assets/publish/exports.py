@@ -77,8 +77,8 @@ def exports(build: Build, name: str) -> Recipe[SourceExport]:
         mapping_files: {},
         "exports.formats": formats,
         "prefixes": _stems(build) if "nt" in formats else None,
-        **{f"the {kind[:-1]} columns": graph.source_columns(name, kind) for kind in kinds},
     }
+    needs |= {f"the {kind[:-1]} columns": graph.source_columns(name, kind) for kind in kinds}
 
     def make(folder: AnyPath) -> SourceExport:
         writers = [_Writer(graph, name, kind) for kind in kinds]

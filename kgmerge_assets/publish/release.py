@@ -8,7 +8,7 @@ from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.table_stages import table_export_needs, table_export_rows, table_exports, table_files
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.declared_inputs import unchecked
-from kgmerge_assets.incremental.stage import Recipe, lineage, whole
+from kgmerge_assets.incremental.stage import Needs, Recipe, lineage, whole
 from kgmerge_assets.incremental.sweeping import sweep
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.manifest import FileRecord
@@ -71,8 +71,8 @@ def release(build: Build) -> Recipe[PublishedRelease]:
     """The database, the whole-graph files and the manifest, published together."""
     # It may read all stages and settings, since it depends on all: its needs are the digests of what it publishes.
     publication = unchecked(lambda: _prepared(build))
-    needs = {
-        **{stage: {} for stage in release.inputs},
+    needs: Needs = {stage: {} for stage in release.inputs}
+    needs |= {
         "the exports and the report": {publication.key(each.path): each.digest for each in publication.artifacts},
         "the tables": DatabaseState.of(publication.release_tables),
         "the inputs": publication.inputs,
