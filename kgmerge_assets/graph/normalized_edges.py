@@ -109,7 +109,8 @@ def _counted(build: Build, summary: NormalizedEdges, edge_index: str) -> Normali
     changes = digest_of("_row", *ENDS)
     found = build.engine.rows(f"""
         select count(*), count(case when is_new_loop then 1 end), {changes}, {bounds}
-        from ({endpoints.changed(f"select * from {edge_index}")}) as t group by was_subject, was_object order by 4, 7""")
+        from ({endpoints.changed(f"select * from {edge_index}")}) as t
+        group by was_subject, was_object order by 4, 7""")
     ends, ranges = Counter[str](), {}
     for place, end in enumerate(ENDS, 1):
         limits: dict[str, list[str]] = {}
