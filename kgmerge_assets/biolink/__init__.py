@@ -32,12 +32,18 @@ SINGLE_SLOTS: frozenset[str] = frozenset(_digest["single_slots"])
 CATEGORIES: Mapping[str, Category] = {key: Category(**value) for key, value in _digest["categories"].items()}
 PREDICATES: Mapping[str, Predicate] = {key: Predicate(**value) for key, value in _digest["predicates"].items()}
 PREFIXES: Mapping[str, str] = _digest["prefixes"]
+RELATIONS: Mapping[str, str] = _digest["relations"]
 ROOT_CATEGORY = "biolink:NamedThing"
 _QUALIFIERS = frozenset(_digest["qualifiers"]) | {"qualifiers"}
 
 
 def is_qualifier(column: str) -> bool:
     return column.lower() in _QUALIFIERS or column.lower().endswith("_qualifier")
+
+
+def predicate_of(curie: str) -> str | None:
+    """The predicate that Biolink maps an RO or BFO relation to."""
+    return RELATIONS.get(curie)
 
 
 @cache
