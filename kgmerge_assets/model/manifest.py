@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.ledger import LedgerRow
 
 FORMAT_VERSION = 1
@@ -38,3 +39,8 @@ class Manifest:
     share_digests: dict[str, dict[str, str]] = field(default_factory=dict)
     tsv_changes: dict[str, int] = field(default_factory=dict)
     tsv_untyped_columns: dict[str, list[str]] = field(default_factory=dict)
+    license: str | None = None
+    description: str | None = None
+    url: str | None = None
+    sources: dict[str, Attribution] = field(default_factory=dict)
+    mapping_sets: dict[str, Attribution] = field(default_factory=dict)

@@ -148,11 +148,13 @@ def any_of(conditions: Iterable[str]) -> str:
     return f"({' or '.join(conditions) or 'false'})"
 
 
-def literal_rows(columns: Mapping[str, str], rows: Iterable[Iterable[str | int]]) -> str:
+def literal_rows(columns: Mapping[str, str], rows: Iterable[Iterable[str | int | None]]) -> str:
     """A query of a few given rows, whose columns have the given SQL types."""
-    listed = ", ".join(
-        f"({', '.join(text(each) if isinstance(each, str) else str(each) for each in row)})" for row in rows
-    )
+
+    def literal(value: str | int | None) -> str:
+        return text(value) if isinstance(value, str) else "null" if value is None else str(value)
+
+    listed = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
     if not listed:
         return empty(columns)
     cast = select_list({alias: f"cast({name(alias)} as {kind})" for alias, kind in columns.items()})

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from kgmerge_assets import biolink
+from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.raw_sources import raw_sources
@@ -21,6 +22,7 @@ from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.qc.previous import baseline_digest
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.read.files.input_file import InputFile
+from kgmerge_assets.system.secrets import scrubbed
 from kgmerge_assets.write import tsv
 
 
@@ -29,7 +31,8 @@ def shown_settings(build: Build) -> dict[str, Any]:
     sources = {
         name: each.model_dump(mode="json", exclude_defaults=True) for name, each in build.project.sources.items()
     }
-    return build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work"}) | {"sources": sources}
+    others = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work"})
+    return dict(scrubbed(others | {"sources": sources}))
 
 
 def manifest_of(build: Build, inputs: list[FileRecord], outputs: list[FileRecord], tables: dict[str, int]) -> Manifest:
@@ -47,6 +50,9 @@ def manifest_of(build: Build, inputs: list[FileRecord], outputs: list[FileRecord
         outputs,
         tables,
         [],
+        license=build.settings.license,
+        description=build.settings.description,
+        url=build.settings.url,
     )
     if not build.project.sources:
         return manifest
@@ -57,6 +63,8 @@ def manifest_of(build: Build, inputs: list[FileRecord], outputs: list[FileRecord
         graph_digest=graph.content,
         previous_graph_digest=baseline_digest(build),
         ledger=ledger(build),
+        sources=attributions(build).summary.sources,
+        mapping_sets=attributions(build).summary.mapping_sets,
         share_digests={
             kind: {name: graph.source_digest(name, kind) for name in build.project.sources} for kind in KINDS
         },

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.table_stages import table_export_needs, table_export_rows, table_exports, table_files
 from kgmerge_assets.incremental.build import Build
@@ -61,7 +62,7 @@ def _metadata(build: Build, _: str) -> Metadata:
 
 @whole(
     PublishedRelease,
-    upstream=[table_files, release_report, exports],
+    upstream=[table_files, attributions, release_report, exports],
     group="publish",
     enabled=lambda _: True,
     metadata=_metadata,

@@ -29,11 +29,11 @@ def graph_tables(build: Build) -> list[ReleaseTable]:
         "kgmerge_version": __version__,
         "biolink_version": biolink.VERSION,
         "graph_digest": graph.content,
+        **build.settings.about,
     }
     return [
         *(_row_table(graph, table, rows) for table in ROW_TABLES),
         ReleaseTable.of_rows("release_info", {"key": "text", "value": "text"}, list(facts.items())),
-        ReleaseTable.of_rows("sources", {"source": "text", "rank": "bigint"}, list(build.project.ranks.items())),
     ]
 
 

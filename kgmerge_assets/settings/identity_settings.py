@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, SerializationInfo, field_serializer, field_validator, model_validator
 
 from kgmerge_assets.model.spelling import Synonyms
+from kgmerge_assets.settings.attribution_settings import AttributionSettings
 from kgmerge_assets.settings.locations import Location
 from kgmerge_assets.settings.strict_model import Many, Model
 from kgmerge_assets.system.http import is_url, redacted
@@ -62,7 +63,7 @@ class NodeIdentitySettings(Model):
         return {"columns": given} if isinstance(given, str | list) else {} if given is True else given
 
 
-class MappingSettings(Location):
+class MappingSettings(Location, AttributionSettings):
     """One entry under `mappings:`. Plain text stands for an SSSOM `file`."""
 
     predicates: Many[str] = Field(default=(), description="Replaces `match_predicates` for this file.")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from kgmerge_assets.model.schema import REQUIRED
+from kgmerge_assets.settings.attribution_settings import PublicText
 from kgmerge_assets.settings.engine_settings import EngineSettings
 from kgmerge_assets.settings.export_settings import ExportSettings
 from kgmerge_assets.settings.filter_settings import Filter
@@ -58,6 +59,9 @@ class Settings(IdentitySettings):
         FORMAT_VERSION, ge=1, description="The version of this file's format."
     )
     name: Name = Field("merged_graph", description="Names the database and the exports.")
+    description: PublicText | None = Field(None, description="What the graph is.")
+    license: PublicText | None = Field(None, description="The graph's licence: an SPDX id, a URL or any text.")
+    url: PublicText | None = Field(None, description="The graph's home page.")
     output: Place = Field("build", description="The folder or URL for `release/` and the cache.")
     cache: StrictBool | Place = Field(
         True, description="Another URL for the cache. With false, it stays on local disk."
@@ -106,6 +110,12 @@ class Settings(IdentitySettings):
     def _tables_are_known(self) -> Self:
         check_references(self.tables, {f"the source '{name}'": each.tables for name, each in self.sources.items()})
         return self
+
+    @property
+    def about(self) -> dict[str, str]:
+        """The graph's `license`, `description` and `url`, as far as they are set."""
+        given = {"license": self.license, "description": self.description, "url": self.url}
+        return {name: value for name, value in given.items() if value}
 
     @property
     def early_filters(self) -> tuple[Filter, ...]:

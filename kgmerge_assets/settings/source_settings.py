@@ -4,14 +4,16 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.settings.attribution_settings import AttributionSettings, PublicText
 from kgmerge_assets.settings.locations import Location
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.settings.strict_model import Many
 from kgmerge_assets.settings.transform_settings import TransformerSettings, TransformSettings
 
 
-class SourceSettings(ReadOptions):
+class SourceSettings(ReadOptions, AttributionSettings):
     """A source's inputs, and how to read them."""
 
     nodes: Many[Location] = Field((), description="Its node files.")
@@ -19,6 +21,7 @@ class SourceSettings(ReadOptions):
     transformer: TransformerSettings | None = Field(None, description="Python that turns its tables into KGX.")
     transform_nodes: TransformSettings | None = Field(None, description="Steps that turn its table into nodes.")
     transform_edges: TransformSettings | None = Field(None, description="Steps that turn its table into edges.")
+    url: PublicText | None = Field(default=None, description="Its home page. Nothing is fetched from there.")
 
     @model_validator(mode="after")
     def _has_input(self) -> Self:
@@ -28,6 +31,10 @@ class SourceSettings(ReadOptions):
             if self.steps(kind) and self.declines(kind):
                 raise ValueError(f"`transform_{kind}` has nothing to work on, since `{kind}` is empty. Remove one.")
         return self
+
+    @property
+    def attribution(self) -> Attribution:
+        return super().attribution | Attribution(url=self.url)
 
     def inputs(self, kind: Kind) -> tuple[Location, ...]:
         return self.nodes if kind == "nodes" else self.edges

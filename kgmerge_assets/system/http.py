@@ -1,7 +1,8 @@
 """HTTP with retries, and URLs fit to show. `requests` loads only when a session is opened."""
 
-import re
 from typing import TYPE_CHECKING
+
+from kgmerge_assets.system.secrets import redacted as redacted
 
 if TYPE_CHECKING:
     import requests
@@ -43,15 +44,6 @@ def session(retries: int = 5) -> "requests.Session":
 
 def is_url(text: str) -> bool:
     return text.lower().startswith(("http://", "https://"))
-
-
-def redacted(url: str) -> str:
-    """A URL without its user, password, query and fragment."""
-    scheme, separator, rest = url.partition("://")
-    # A password with an unescaped `/`, `?` or `#` leaves no valid host before it, and runs to the last `@`.
-    if not re.fullmatch(r"(.*@)?(\[.*\]|[^:@]*)(:[0-9]+)?", re.split(r"[/?#]", rest)[0]):
-        rest = rest.rpartition("@")[2]
-    return scheme + separator + re.sub(r"^[^/]*@", "", re.split(r"[?#]", rest)[0])
 
 
 def cause(error: Exception) -> str:

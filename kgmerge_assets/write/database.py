@@ -50,7 +50,9 @@ class ReleaseTable:
         return cls(name, empty, {"": TablePartition(content, rows, lambda _: [query])})
 
     @classmethod
-    def of_rows(cls, name: str, columns: Mapping[str, str], rows: Sequence[Sequence[str | int]]) -> "ReleaseTable":
+    def of_rows(
+        cls, name: str, columns: Mapping[str, str], rows: Sequence[Sequence[str | int | None]]
+    ) -> "ReleaseTable":
         return cls.of_query(name, sql.empty(columns), sql.literal_rows(columns, rows), digest(rows), 0)
 
 

@@ -27,6 +27,7 @@ from kgmerge_assets.incremental.inputs import find_inputs, input_needs, input_re
 from kgmerge_assets.incremental.stage import Needs, Recipe, Stage, partitioned
 from kgmerge_assets.incremental.stored import Table, store
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.schema import ID_COLUMNS, KINDS
 from kgmerge_assets.model.spelling import Spelling, Synonyms
 from kgmerge_assets.read.lookups.cliques import NAMES, PAIRS, Question
@@ -40,19 +41,19 @@ MAPPING_SETTINGS = ("mappings", "match_predicates", "prefixes", "guards", "id_co
 _QUESTION_SETTINGS = ("mappings", "prefixes", "leaders.prefixes")
 
 
+def inputs_by_entry(build: Build, before: int | None = None) -> list[list[MappingInput]]:
+    """The inputs of each entry under `mappings:`, or of the first few entries."""
+    entries = stated_inputs(build)[:before]
+    for number, (entry, inputs) in enumerate(zip(build.settings.mappings, entries, strict=False), 1):
+        if stage := {"normalizer": normalizer_replies, "babel": babel_cliques}.get(entry.kind):
+            name = f"the {entry.kind} look-up (mappings entry {number})"
+            inputs.append(MappingInput(name, stage, stage(build, str(number)), Reading(entry.kind)))
+    return entries
+
+
 def mapping_inputs(build: Build, before: int | None = None) -> list[MappingInput]:
-    """The inputs of all entries under `mappings:`, or of the first few, in order of precedence."""
-    inputs = []
-    for place, stated in enumerate(stated_inputs(build)[:before]):
-        kind, number = build.settings.mappings[place].kind, str(place + 1)
-        if stage := {"normalizer": normalizer_replies, "babel": babel_cliques}.get(kind):
-            inputs.append(
-                MappingInput(
-                    f"the {kind} look-up (mappings entry {number})", stage, stage(build, number), Reading(kind)
-                )
-            )
-        inputs += stated
-    return inputs
+    """The same as one list, in order of precedence."""
+    return list(chain(*inputs_by_entry(build, before)))
 
 
 def mapping_stages() -> list[Stage[Any]]:
@@ -158,9 +159,8 @@ def normalizer_replies(build: Build, number: str) -> Recipe[MappingRows]:
         cache = build.project.layout.cache / NORMALIZER_CACHE
         with closing(Normalizer(settings)) as service:
             asked = ask_normalizer(service, version, _question(build, ids), cache, folder)
-        return replace(
-            _store_answers(build, folder), service=ServiceRecord(settings.label, version, service.flags, asked)
-        )
+        record = ServiceRecord(settings.label, version, service.flags, asked)
+        return replace(_store_answers(build, folder), service=record, stated=Attribution(version or None))
 
     needs = _question_needs(ids, [settings.label, service.flags])
     return Recipe(make, needs | {"the Node Normalizer's data version": cache_key(version)})

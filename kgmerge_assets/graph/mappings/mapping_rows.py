@@ -10,6 +10,7 @@ from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.incremental.inputs import InputRecord
 from kgmerge_assets.incremental.stage import Stage
 from kgmerge_assets.incremental.stored import Table, store
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.schema import KINDS, MAX_SOURCES
 from kgmerge_assets.model.spelling import Spelling, Synonyms, decide_spelling
@@ -46,6 +47,7 @@ class MappingRows:
     # `id`, `name` and `category`.
     labels: Table | None = None
     service: ServiceRecord | None = None
+    stated: Attribution = field(default_factory=Attribution)
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,7 @@ def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
             read.has_predicates,
             read.curie_map,
             tuple(InputRecord(each.file.label, each.sha256, read.rows.rows if each is main else 0) for each in inputs),
+            stated=read.stated,
         )
 
     return Recipe(make, input_needs(inputs) | {"mappings": None})

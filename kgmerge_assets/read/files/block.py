@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import LINE_BITS, Kind
 from kgmerge_assets.settings.read_options import ReadOptions
@@ -101,6 +102,8 @@ class Block:
     preamble: Sequence[str] = field(default=(), repr=False)
     # Each row's `_file` as a dictionary array, if they are not all the origin's label.
     labels: pa.Array = None
+    # The version and licence that the file states. A reader may set it on any of the file's blocks.
+    stated: Attribution = field(default_factory=Attribution)
 
     def files(self) -> pa.Array:
         return arrays.constant(self.origin.label, len(self.rows)) if self.labels is None else self.labels

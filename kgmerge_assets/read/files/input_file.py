@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.schema import Dataset, Kind
 from kgmerge_assets.system.paths import AnyPath
 
@@ -37,6 +38,8 @@ class Ingested:
     rows_read: int
     rows_by_file: dict[str, int]
     prefixes: dict[str, int] = field(default_factory=dict)
+    # The version and licence that the files state.
+    stated: Attribution = field(default_factory=Attribution)
 
 
 @dataclass(frozen=True)
@@ -50,3 +53,4 @@ class MappingSet:
     rows: Dataset
     has_predicates: bool
     curie_map: dict[str, str]
+    stated: Attribution

@@ -9,6 +9,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import ID_COLUMNS, ITEM_SEPARATOR, REQUIRED, Column, Kind
 from kgmerge_assets.read.files import naming
@@ -45,6 +46,7 @@ class Conformed:
     # The columns that hold an integer that a float would round.
     long: Sequence[str]
     prefixes: Counter[str]
+    stated: Attribution
 
 
 def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
@@ -69,7 +71,9 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
     )
     long = [name for name, field in fields.items() if field.long]
     used = prefixes.count({name: fields[name].text for name in ID_COLUMNS[target.kind]})
-    return Conformed(block.origin.label, block.keyed, block.names, missing, accepted, rejected, counts, long, used)
+    return Conformed(
+        block.origin.label, block.keyed, block.names, missing, accepted, rejected, counts, long, used, block.stated
+    )
 
 
 def _count(block: Block) -> Counter[str]:

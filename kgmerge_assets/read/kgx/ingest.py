@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError, suggestion
 from kgmerge_assets.model.schema import REQUIRED, Dataset, Kind, common, unify
 from kgmerge_assets.read.files import limits
@@ -96,6 +97,7 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
     rows_by_file: Counter[str] = Counter()
     prefixes: Counter[str] = Counter()
     long: set[str] = set()
+    stated = Attribution()
     required = _RequiredColumns(target.kind)
     with (
         PartWriter(folder, target.kind + tag) as accepted,
@@ -106,11 +108,12 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
             rows_by_file.update(block.rows_by_file)
             prefixes.update(block.prefixes)
             long.update(name.lower() for name in block.long)
+            stated = Attribution.of_files([stated, block.stated])
             accepted.add(block.accepted)
             rejected.add(block.rejected)
         required.check()
         counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
-        return IngestedFiles(Ingested(accepted.finish(), rejected.finish(), *counts), long)
+        return IngestedFiles(Ingested(accepted.finish(), rejected.finish(), *counts, stated), long)
 
 
 def _whole(stretches: Sequence[IngestedFiles]) -> Ingested:
@@ -132,7 +135,9 @@ def _whole(stretches: Sequence[IngestedFiles]) -> Ingested:
         name: replace(column, item="text") if column.item == "float" and name.lower() in long else column
         for name, column in kept.columns.items()
     }
-    return Ingested(replace(kept, columns=schema), set_aside, rows_by_file.total(), dict(rows_by_file), dict(prefixes))
+    counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
+    stated = Attribution.of_files(each.ingested.stated for each in stretches)
+    return Ingested(replace(kept, columns=schema), set_aside, *counts, stated)
 
 
 class _RequiredColumns:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import Column
 from kgmerge_assets.read.files import limits, naming, streams
@@ -48,6 +49,7 @@ _PAIR = re.compile(r"""(\s*)["']?([\w.-]+)["']?:(?:\s+["']?(.*?)["']?)?""")
 class _Metadata:
     curie_map: dict[str, str]
     literal_sides: frozenset[str]
+    stated: Attribution
 
 
 def companions(path: P) -> list[P]:
@@ -65,13 +67,14 @@ def ingest_mappings(file: InputFile, folder: AnyPath) -> MappingSet:
     """Write every row of a mapping file, or of each one in an archive, as parts into `folder`."""
     request = Request(ReadOptions(quoting="csv"), is_header=_is_header)
     curie_map: dict[str, str] = {}
-    any_predicates = False
+    any_predicates, stated = False, Attribution()
     with PartWriter(folder, "mappings", dict(_COLUMNS)) as writer:
         for rows, metadata, has_predicates in finished(reader.jobs([file], request), partial(_rows, _external(file))):
             writer.add(rows)
             curie_map = metadata.curie_map | curie_map
+            stated = Attribution.of_files([stated, metadata.stated])
             any_predicates |= has_predicates
-        return MappingSet(writer.finish(), any_predicates, curie_map)
+        return MappingSet(writer.finish(), any_predicates, curie_map, stated)
 
 
 def _column_name(written: str) -> str:
@@ -111,10 +114,12 @@ def _metadata(preamble: tuple[str, ...], external: str) -> _Metadata:
     slots = _slots(external) | _slots("\n".join(line[1:] for line in lines if line.startswith("#")))
     declared_map = slots.get("curie_map")
     prefixes = declared_map.items() if isinstance(declared_map, dict) else ()
+    stated = map(slots.get, ("mapping_set_version", "license", "mapping_set_id"))
     types = {side: slots.get(f"{side}_type") for side in _SIDES}
     return _Metadata(
         {prefix: stem for prefix, stem in prefixes if isinstance(stem, str) and stem},
         frozenset(side for side, kind in types.items() if isinstance(kind, str) and re.match(_LITERAL, kind)),
+        Attribution(*(each if isinstance(each, str) and each else None for each in stated)),
     )
 
 

@@ -1,0 +1,69 @@
+"""`attributions`: the version and licence of each source and mapping input.
+
+Nothing that parses or merges reads this stage, so correcting a version rebuilds only what publishes it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, fields
+from typing import Any
+
+from kgmerge_assets.graph.mappings.looked_up_mappings import MAPPING_SETTINGS, inputs_by_entry, mapping_stages
+from kgmerge_assets.graph.raw_sources import raw_sources
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Needs, Recipe, whole
+from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.system.secrets import scrubbed
+from kgmerge_assets.write.database import ReleaseTable
+
+_COLUMNS = {each.name: "text" for each in fields(Attribution)}
+
+
+@dataclass(frozen=True)
+class Attributions:
+    # The graph's own `license`, `description` and `url`, as far as they are set.
+    graph: dict[str, str]
+    # In rank order.
+    sources: dict[str, Attribution]
+    # By file or service, in order of precedence.
+    mapping_sets: dict[str, Attribution]
+
+
+def source_attribution(build: Build, name: str) -> Attribution:
+    """What the project file says of a source, filled in from what its files state. It reads `raw_sources`."""
+    stated = Attribution.of_files(each.stated for each in raw_sources(build, name).summary.kinds.values())
+    return build.project.sources[name].attribution | Attribution(**scrubbed(stated.known()))
+
+
+def _mapping_sets(build: Build) -> dict[str, Attribution]:
+    found: dict[str, Attribution] = {}
+    for entry, inputs in zip(build.settings.mappings, inputs_by_entry(build), strict=True):
+        for rows in (each.output.summary for each in inputs):
+            if name := rows.service.url if rows.service else next((each.path for each in rows.inputs), None):
+                found.setdefault(name, entry.attribution | Attribution(**scrubbed(rows.stated.known())))
+    return found
+
+
+def _tables(build: Build) -> list[ReleaseTable]:
+    def table(name: str, key: str, entries: Mapping[str, Attribution]) -> ReleaseTable:
+        rows: list[tuple[Any, ...]] = [
+            (label, rank, *astuple(each)) for rank, (label, each) in enumerate(entries.items())
+        ]
+        return ReleaseTable.of_rows(name, {key: "text", "rank": "bigint"} | _COLUMNS, rows)
+
+    found = attributions(build).summary
+    return [table("sources", "source", found.sources), table("mapping_sets", "file", found.mapping_sets)]
+
+
+@whole(
+    Attributions,
+    upstream=[raw_sources, *mapping_stages()],
+    settings=["license", "description", "url", *MAPPING_SETTINGS],
+    tables=_tables,
+)
+def attributions(build: Build) -> Recipe[Attributions]:
+    """The version and licence of each source and mapping input."""
+    raw_sources.each(build)
+    sources = {name: source_attribution(build, name) for name in build.project.sources}
+    found = Attributions(build.settings.about, sources, _mapping_sets(build))
+    needs: Needs = {stage: {} for stage in attributions.inputs}
+    return Recipe(lambda _: found, needs | dict.fromkeys(MAPPING_SETTINGS) | {"a version or a licence": found})
