@@ -99,6 +99,7 @@ def _rejected_table(build: Build) -> list[ReleaseTable]:
     overlays=[raw_sources],
     settings=["single_valued"],
     group="read",
+    in_python=True,
     metadata=_metadata,
     preview=_preview,
     tables=_rejected_table,

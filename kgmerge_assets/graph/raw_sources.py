@@ -50,7 +50,15 @@ def _metadata(build: Build, name: str) -> Metadata:
     return {**{kind: raw.kinds[kind].rows_read if kind in raw.kinds else 0 for kind in KINDS}, "files": files}
 
 
-@partitioned(RawSource, upstream=[tables], settings=["single_valued"], group="read", metadata=_metadata)
+@partitioned(
+    RawSource,
+    upstream=[tables],
+    settings=["single_valued"],
+    group="read",
+    in_python=True,
+    partitions_read=lambda project, _: {tables: [name for each in project.sources.values() for name in each.tables]},
+    metadata=_metadata,
+)
 def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     """The source's files, parsed once. Each row keeps its file and line."""
     source = build.project.sources[name]

@@ -1,17 +1,22 @@
 """`tables`: each entry under `tables:`, read or merged, and the files that are exported of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, fields, replace
 from functools import partial
 
+from kgmerge_assets.incremental.asset_declarations import PartitionAsset
 from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
-from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
+from kgmerge_assets.incremental.previews import PREVIEW_ROWS
+from kgmerge_assets.incremental.stage import Needs, Recipe, Stage, partitioned
 from kgmerge_assets.incremental.stored import store
+from kgmerge_assets.model.metadata import ColumnTypes, Metadata, Sample, grid
 from kgmerge_assets.model.schema import LINE_BITS, Kind
+from kgmerge_assets.project.project import Project
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.settings.table_settings import MergeSettings, TableSettings
 from kgmerge_assets.system.paths import AnyPath, remove
+from kgmerge_assets.tables.joining import JoinStep
 from kgmerge_assets.tables.merging import MergeFigures, merged
 from kgmerge_assets.tables.plain import Parsed, PlainTable, Relation
 
@@ -27,7 +32,52 @@ def _always(_: object) -> bool:
     return True
 
 
-@partitioned(StoredTable, lambda build: build.settings.tables, settings=["tables"], enabled=_always)
+def _asset(name: str, settings: TableSettings) -> PartitionAsset:
+    inputs = ", ".join([each.shown for each in settings.file] or settings.dataset_keys)
+    how = "read from" if settings.file else f"the {settings.join_how} join of" if settings.joins else "stacked from"
+    return PartitionAsset(name, f"The table {name}: {how} {inputs}.", in_python=bool(settings.file))
+
+
+def _tables_read(project: Project, name: str) -> dict[Stage[StoredTable], Sequence[str]]:
+    return {tables: project.settings.tables[name].dataset_keys}
+
+
+def _metadata(build: Build, name: str) -> Metadata:
+    stored = tables(build, name).summary
+    table, figures = stored.table, stored.figures
+    values: Metadata = {
+        "rows_in": sum(figures.rows_in.values()),
+        "rows_out": table.rows,
+        "unmatched_keys": figures.unmatched_keys,
+        "fan_out": figures.fan_out,
+        "duplicates_removed": figures.duplicates_removed,
+        "inputs": grid(["input", "rows"], figures.rows_in.items()),
+        "dagster/row_count": table.rows,
+        "dagster/column_schema": ColumnTypes(table.columns),
+    }
+    if figures.joins:
+        values["joins"] = grid([each.name for each in fields(JoinStep)], map(astuple, figures.joins))
+    if warnings := table_warnings(build, name):
+        values["warnings"] = " ".join(warnings)
+    return values
+
+
+def _preview(build: Build, name: str) -> Sample:
+    relation = table_relation(build, name)
+    return Sample(f"(select * from ({relation.query}) as t order by _row limit {PREVIEW_ROWS}) as t", relation.slots)
+
+
+@partitioned(
+    StoredTable,
+    lambda build: build.settings.tables,
+    settings=["tables"],
+    enabled=_always,
+    group="tables",
+    assets=lambda project: {name: _asset(name, each) for name, each in project.settings.tables.items()},
+    partitions_read=_tables_read,
+    metadata=_metadata,
+    preview=_preview,
+)
 def tables(build: Build, name: str) -> Recipe[StoredTable]:
     settings = build.settings.tables[name]
     needs: Needs = {"tables": settings.model_dump(include=set(MergeSettings.model_fields))}

@@ -18,7 +18,7 @@ def previews_of(stage: Stage[Any]) -> Stage[Grid]:
             sample = stage.preview(build, partition)
             columns = dict(list(sample.columns.items())[:PREVIEW_COLUMNS])
             query = f"select {sql.select_list(columns)} from {sample.relation} limit {PREVIEW_ROWS}"
-            return grid(columns, build.engine.rows(query))
+            return grid(columns, build.engine.rows(query) if columns else [])
 
         return Recipe(make, {stage: {stage.name: stage(build, partition).content}})
 

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypedDict, TypeVar, Unpack
 from pydantic_core import to_json
 
 from kgmerge_assets.incremental import declared_inputs
+from kgmerge_assets.incremental.asset_declarations import Checks, PartitionAsset
 from kgmerge_assets.incremental.build import Build, Key, Output
 from kgmerge_assets.model.errors import KgmergeError, combined
 from kgmerge_assets.model.metadata import Metadata, Sample
@@ -83,6 +84,14 @@ class Stage(Generic[S]):
     settings: Sequence[str] = ()
     # Its group in the UI. A stage without one is an inner step, which gets no asset.
     group: str | None = None
+    # Makes each partition an asset of its own. A stage without it is one asset.
+    assets: Callable[[Project], Mapping[str, PartitionAsset]] | None = None
+    # Narrows the lineage that the UI draws, which by default leads from all assets of `upstream`: for some stages, the
+    # only partitions that this partition reads. An empty list drops that stage, and the stage may name itself.
+    partitions_read: Callable[[Project, str], Mapping["Stage[Any]", Iterable[str]]] = lambda project, partition: {}
+    checks: Checks | None = None
+    # Whether Python does the work, and not the engine.
+    in_python: bool = False
     # Whether a project has it.
     enabled: Callable[[Project], bool] = has_sources
     metadata: Callable[[Build, str], Metadata] = lambda build, partition: {}
@@ -197,6 +206,10 @@ class Declaration(TypedDict, total=False):
     overlays: Sequence[Stage[Any]]
     settings: Sequence[str]
     group: str
+    assets: Callable[[Project], Mapping[str, PartitionAsset]]
+    partitions_read: Callable[[Project, str], Mapping[Stage[Any], Iterable[str]]]
+    checks: Checks
+    in_python: bool
     enabled: Callable[[Project], bool]
     metadata: Callable[[Build, str], Metadata]
     preview: Callable[[Build, str], Sample]

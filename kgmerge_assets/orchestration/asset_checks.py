@@ -1,4 +1,4 @@
-"""The report's checks as asset checks. They are unpartitioned, since a ranged run leaves partitioned ones planned."""
+"""A stage's checks as asset checks. They are unpartitioned, since a ranged run leaves partitioned ones planned."""
 
 from collections.abc import Iterator
 
@@ -7,20 +7,19 @@ import dagster as dg
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.markdown import table
-from kgmerge_assets.qc.checks import checks_of
-from kgmerge_assets.qc.release_report import release_report
+from kgmerge_assets.publish.catalog import Asset
 
 
-def check_specs(plan: GraphPlan) -> list[dg.AssetCheckSpec]:
-    # A blocking check stops what is downstream only when it fails with the severity ERROR.
+def check_specs(plan: GraphPlan, asset: Asset) -> list[dg.AssetCheckSpec]:
+    declared = asset.stage.checks.declared(plan.project, asset.partition) if asset.stage.checks else ()
     return [
-        dg.AssetCheckSpec(check.name, asset=plan.key("release_report"), description=check.description, blocking=True)
-        for check in checks_of(plan.project.settings)
+        dg.AssetCheckSpec(each.name, asset=plan.key(asset.name), description=each.description, blocking=each.can_block)
+        for each in declared
     ]
 
 
-def check_results(build: Build) -> Iterator[dg.AssetCheckResult]:
-    for result in release_report(build).summary.checks:
+def check_results(build: Build, asset: Asset) -> Iterator[dg.AssetCheckResult]:
+    for result in asset.stage.checks.outcomes(build, asset.partition) if asset.stage.checks else ():
         samples = [list(sample.values()) for sample in result.samples]
         yield dg.AssetCheckResult(
             check_name=result.name,

@@ -5,61 +5,64 @@ from typing import Any
 
 import dagster as dg
 
-from kgmerge_assets.graph.table_stages import tables
 from kgmerge_assets.incremental.build import Output
 from kgmerge_assets.incremental.stage import WHOLE, Stage
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.orchestration.asset_checks import check_results, check_specs
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
-from kgmerge_assets.orchestration.input_assets import MAPPING_FILES, SOURCE_FILES, observations, provenance
+from kgmerge_assets.orchestration.input_assets import observations, provenance
+from kgmerge_assets.orchestration.markdown import escaped
 from kgmerge_assets.orchestration.metadata import metadata
 from kgmerge_assets.orchestration.resources import Run, as_failure
-from kgmerge_assets.orchestration.table_assets import asset_name, table_keys, table_metadata
-from kgmerge_assets.publish.catalog import asset_stages, upstream_assets
-from kgmerge_assets.qc.refusal import refusal
+from kgmerge_assets.publish.catalog import INPUT_FILES, Asset
 from kgmerge_assets.store.fingerprints import digest
-
-_FILES_READ = {"raw_sources": [SOURCE_FILES], "id_map": [MAPPING_FILES]}
 
 
 def graph_assets(plan: GraphPlan) -> list[dg.AssetsDefinition]:
-    return [_asset(plan, stage) for stage in asset_stages(plan.project)]
+    return [_definition(plan, asset) for asset in plan.assets]
 
 
-def _deps(plan: GraphPlan, stage: Stage[Any]) -> list[dg.AssetKey]:
-    used = {
-        "raw_sources": [table for source in plan.project.sources.values() for table in source.tables],
-        "release": list(plan.project.settings.tables),
-    }
-    names = [*(each.name for each in upstream_assets(stage, plan.project)), *_FILES_READ.get(stage.name, ())]
-    return [*plan.keys(names), *table_keys(plan, used.get(stage.name, ()))]
+def _deps(plan: GraphPlan, asset: Asset) -> list[dg.AssetKey]:
+    files = [INPUT_FILES[asset.stage].name] if asset.stage in INPUT_FILES else []
+    return plan.keys([*(each.name for each in plan.assets[asset]), *files])
 
 
-def _asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
-    resource, is_report = plan.named("kgmerge"), stage.name == "release_report"
-
-    @dg.asset(
-        key=plan.key(stage.name),
-        deps=_deps(plan, stage),
-        description=stage.description,
+def _definition(plan: GraphPlan, asset: Asset) -> dg.AssetsDefinition:
+    resource, stage = plan.named("kgmerge"), asset.stage
+    spec = dg.AssetSpec(
+        plan.key(asset.name),
+        deps=_deps(plan, asset),
+        description=escaped(asset.description) if stage.assets else asset.description,
         group_name=plan.named(stage.group or ""),
-        kinds={"python" if stage.name in ("raw_sources", "joined_graph") else plan.project.settings.engine.kind},
+        kinds={"python" if asset.in_python else plan.project.settings.engine.kind},
         partitions_def=plan.partitions if stage.is_per_source else None,
-        check_specs=check_specs(plan) if is_report else None,
+    )
+
+    @dg.multi_asset(
+        # A user's table may be called what a job is, so its step has a name of its own.
+        name=plan.named(f"make_{asset.name}") if stage.assets else spec.key.to_python_identifier(),
+        specs=[spec],
+        check_specs=check_specs(plan, asset),
         # On unpartitioned assets too, or Dagster would not put them in the same run.
         backfill_policy=dg.BackfillPolicy.single_run(),
         required_resource_keys={resource},
     )
     def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
         run: Run = getattr(context.resources, resource)
+        partitions = context.partition_keys if stage.is_per_source else [asset.partition]
         with as_failure(run.watcher):
-            result = materialized(context, run, stage, context.partition_keys if stage.is_per_source else [WHOLE])
-            if is_report and (error := refusal(run.build)):
+            try:
+                result = materialized(context, run, stage, partitions)
+            except KgmergeError:
+                if stage.assets:
+                    # The run ends here, so this is the moment to name every broken table.
+                    stage.each(run.build)
+                raise
+            if stage.checks and (error := stage.checks.refusal(run.build, asset.partition)):
                 run.watcher.errors.append(error)
                 context.log.error(str(error))
         yield result
-        if is_report:
-            yield from check_results(run.build)
+        yield from check_results(run.build, asset)
 
     return materialize
 
@@ -102,21 +105,18 @@ def _data_version(run: Run, stage: Stage[Any]) -> dg.DataVersion:
 
 def _report_catching_up(context: dg.AssetExecutionContext, run: Run) -> dict[str, Any]:
     """Give an event to each upstream output that this step had to make, since the run had left it out."""
-    stages, names = {stage.name: stage for stage in (*asset_stages(run.plan.project), tables)}, []
+    assets, names = {(each.stage.name, each.partition): each for each in run.plan.assets}, []
     for key, output in list(run.build.outputs.items()):
-        name, partition = key
-        if name in stages and key not in run.reported and not isinstance(output, KgmergeError) and not output.reused:
+        asset = assets.get(key) or assets.get((key[0], WHOLE))
+        if asset and key not in run.reported and not isinstance(output, KgmergeError) and not output.reused:
             run.reported.add(key)
-            tags = {}
-            if name == tables.name:
-                name, partition, values = asset_name(partition), WHOLE, table_metadata(run, partition)
-            else:
-                values = metadata(run, stages[name], partition)
-                for observation in observations(run, stages[name], [partition]):
-                    context.log_event(observation)
-                    tags = provenance(context, _deps(run.plan, stages[name]))
-            context.log_event(dg.AssetMaterialization(run.plan.key(name), None, values, partition or None, tags))
-            names.append(f"{name}[{partition}]" if partition else name)
+            tags, partition = {}, key[1] if asset.stage.is_per_source else None
+            values = metadata(run, asset.stage, key[1])
+            for observation in observations(run, asset.stage, [key[1]]):
+                context.log_event(observation)
+                tags = provenance(context, _deps(run.plan, asset))
+            context.log_event(dg.AssetMaterialization(run.plan.key(asset.name), None, values, partition, tags))
+            names.append(f"{asset.name}[{partition}]" if partition else asset.name)
     if names:
         context.log.info(f"Brought up to date first: {', '.join(names)}")
     return {"brought_up_to_date": dg.MetadataValue.json(list(names))} if names else {}

@@ -11,7 +11,6 @@ from kgmerge_assets.orchestration.automation import automation
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.input_assets import input_assets
 from kgmerge_assets.orchestration.resources import Watcher, build_resources
-from kgmerge_assets.orchestration.table_assets import table_assets
 from kgmerge_assets.project.project import Project, load_project
 
 
@@ -32,7 +31,7 @@ def definitions(plan: GraphPlan, watcher: Watcher) -> dg.Definitions:
     with warnings.catch_warnings():
         # Dagster is pinned, so its beta features cannot change under us.
         warnings.simplefilter("ignore", dg.BetaWarning)
-        assets = [*table_assets(plan), *graph_assets(plan)]
+        assets = graph_assets(plan)
         own = dg.Definitions(assets=[*input_assets(plan), *assets], resources=build_resources(plan, watcher))
     return dg.Definitions.merge(own, automation(plan, assets))
 

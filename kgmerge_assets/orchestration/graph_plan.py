@@ -7,6 +7,7 @@ from functools import cached_property
 import dagster as dg
 
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.publish.catalog import Asset, assets_of
 
 PARTITION = "dagster/partition"
 RANGE_START = "dagster/asset_partition_range_start"
@@ -22,6 +23,11 @@ class GraphPlan:
     def partitions(self) -> dg.StaticPartitionsDefinition:
         # Dynamic partitions would not exist on the fresh Dagster home of a CI run.
         return dg.StaticPartitionsDefinition(list(self.project.sources))
+
+    @cached_property
+    def assets(self) -> dict[Asset, list[Asset]]:
+        """Each with those that it reads."""
+        return assets_of(self.project)
 
     def key(self, *name: str) -> dg.AssetKey:
         return dg.AssetKey([*self.key_prefix, *name])

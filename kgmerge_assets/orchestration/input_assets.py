@@ -10,6 +10,7 @@ from kgmerge_assets.incremental.session import look_at
 from kgmerge_assets.incremental.stage import Stage
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.resources import Run
+from kgmerge_assets.publish.catalog import INPUT_FILES
 from kgmerge_assets.publish.watching import mapping_version, source_version
 
 SOURCE_FILES = "source_files"
@@ -42,13 +43,10 @@ def input_assets(plan: GraphPlan) -> list[dg.SourceAsset]:
 
 def observations(run: Run, stage: Stage[Any], partitions: Sequence[str]) -> Iterator[dg.AssetObservation]:
     """The files as a step reads them. Without these, the next observation would mark what it builds as stale."""
-    if run.watcher.is_recorded and stage.name == "raw_sources":
+    if run.watcher.is_recorded and (files := INPUT_FILES.get(stage)):
         for name in partitions:
-            yield dg.AssetObservation(
-                run.plan.key(SOURCE_FILES), partition=name, tags={_DATA_VERSION: source_version(run.build, name)}
-            )
-    if run.watcher.is_recorded and stage.name == "id_map":
-        yield dg.AssetObservation(run.plan.key(MAPPING_FILES), tags={_DATA_VERSION: mapping_version(run.build)})
+            tags = {_DATA_VERSION: files.version(run.build, name)}
+            yield dg.AssetObservation(run.plan.key(files.name), partition=name or None, tags=tags)
 
 
 def provenance(context: dg.AssetExecutionContext, deps: Sequence[dg.AssetKey]) -> dict[str, str]:

@@ -1,25 +1,102 @@
-"""All stages of a project. They are found by following what `release` reads."""
+"""All assets of a project. They are found by following what `release` reads."""
 
+import keyword
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.raw_sources import raw_sources
+from kgmerge_assets.incremental.asset_declarations import PartitionAsset
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.stage import Stage, lineage
+from kgmerge_assets.incremental.stage import WHOLE, Stage, lineage
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.release import release
+from kgmerge_assets.publish.watching import mapping_version, source_version
+from kgmerge_assets.store.fingerprints import digest
+
+# Dagster refuses these as names of a step's inputs and outputs.
+_RESERVED = {
+    *("context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict"),
+    *("int", "str", "float", "bool", "input", "output", "type", *keyword.kwlist),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Asset:
+    """A whole stage, or one partition of a stage that declares `assets`."""
+
+    name: str
+    stage: Stage[Any]
+    partition: str
+    description: str
+    in_python: bool
+
+
+@dataclass(frozen=True)
+class InputFiles:
+    """The files that a stage reads, as an asset that can be observed."""
+
+    name: str
+    description: str
+    # A digest of the files of one partition of the stage.
+    version: Callable[[Build, str], str]
+
+
+INPUT_FILES: dict[Stage[Any], InputFiles] = {
+    raw_sources: InputFiles("source_files", "The source's files.", source_version),
+    id_map: InputFiles("mapping_files", "The mapping files.", lambda build, _: mapping_version(build)),
+}
 
 
 def asset_stages(project: Project) -> list[Stage[Any]]:
-    """The project's stages that are assets, in the order of a build."""
+    """The project's stages that have assets, in the order of a build."""
     return [stage for stage in lineage(release) if stage.group and stage.enabled(project)]
-
-
-def upstream_assets(stage: Stage[Any], project: Project) -> list[Stage[Any]]:
-    """The assets that a stage reads, itself or through inner steps."""
-    reached = list(stage.inputs)
-    for inner in reached:
-        reached += [each for each in inner.inputs if not inner.group and each not in reached]
-    return [each for each in reached if each.group and each.enabled(project)]
 
 
 def asset_partitions(build: Build) -> dict[Stage[Any], list[str]]:
     return {stage: stage.partitions(build) for stage in asset_stages(build.project)}
+
+
+def assets_of(project: Project) -> dict[Asset, list[Asset]]:
+    """Each asset with those that it reads, in the order of the stages."""
+    assets = list(_assets(project))
+    return {asset: _upstream(asset, assets, project) for asset in assets}
+
+
+def _assets(project: Project) -> Iterator[Asset]:
+    # Stages that this project lacks count too, so that turning one on renames no table.
+    taken = {stage.name for stage in lineage(release) if stage.group and not stage.assets}
+    taken |= _RESERVED | {files.name for files in INPUT_FILES.values()}
+    for stage in asset_stages(project):
+        if not stage.assets:
+            yield Asset(stage.name, stage, WHOLE, stage.description, stage.in_python)
+            continue
+        for partition, declared in stage.assets(project).items():
+            taken.add(name := _free_name(declared, stage, taken))
+            yield Asset(name, stage, partition, declared.description, declared.in_python)
+
+
+def _free_name(declared: PartitionAsset, stage: Stage[Any], taken: set[str]) -> str:
+    """The name that was asked for, unless it cannot be an asset's. The digest keeps respelt names apart."""
+    plain = re.sub(r"[^A-Za-z0-9_]", "_", declared.name)
+    if plain == declared.name and plain not in taken:
+        return plain
+    return f"{stage.name.removesuffix('s')}_{plain}_{digest(declared.name)[:6]}"
+
+
+def _upstream(asset: Asset, assets: list[Asset], project: Project) -> list[Asset]:
+    """The assets that this one reads, itself or through inner steps."""
+    reached = list(asset.stage.inputs)
+    for inner in reached:
+        reached += [each for each in inner.inputs if not inner.group and each not in reached]
+    chosen = {stage: set(names) for stage, names in asset.stage.partitions_read(project, asset.partition).items()}
+    return [
+        each
+        for each in assets
+        if each is not asset
+        and (each.partition in chosen[each.stage] if each.stage in chosen else each.stage in reached)
+        # Assets of one stage read each other only where the stage says so.
+        and (each.stage in chosen or each.stage is not asset.stage)
+    ]

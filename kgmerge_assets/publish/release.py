@@ -25,8 +25,7 @@ from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.parquet_tables import has_parquet_tables, table_folder, table_parts
 from kgmerge_assets.publish.release_tables import graph_tables
 from kgmerge_assets.qc.qc_report import ledger
-from kgmerge_assets.qc.refusal import refusal
-from kgmerge_assets.qc.release_report import release_report
+from kgmerge_assets.qc.release_report import refusal, release_report
 from kgmerge_assets.store import publishing
 from kgmerge_assets.store.fingerprints import Fingerprint, checksum, digest
 from kgmerge_assets.system import records

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
+from kgmerge_assets.incremental.asset_declarations import DeclaredCheck
 from kgmerge_assets.model.ledger import OUTCOMES, LedgerRow, total
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Tally
 from kgmerge_assets.settings.project_settings import Settings
@@ -52,9 +53,14 @@ GATES = {
 }
 
 
-def checks_of(settings: Settings) -> list[Check]:
+def checks_of(settings: Settings) -> list[DeclaredCheck]:
     """The checks that `release_report` gives a result for."""
-    return [*ALWAYS, *(check for key, check in GATES.items() if getattr(settings.gates, key))]
+    can_block = dict.fromkeys(ALWAYS, True)
+    for key, check in GATES.items():
+        if gate := getattr(settings.gates, key):
+            # `qc_expect` is a file, in which each line has a severity of its own.
+            can_block[check] = getattr(gate, "severity", "block") == "block"
+    return [DeclaredCheck(check.name, check.description, blocks) for check, blocks in can_block.items()]
 
 
 def first_few(phrases: Sequence[str], separator: str = "; ") -> str:

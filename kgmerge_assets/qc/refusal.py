@@ -1,31 +1,36 @@
 """What a build says when its checks block it."""
 
+from collections.abc import Sequence
 from textwrap import indent
 
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.project.project import FILE_NAME
-from kgmerge_assets.qc.release_report import PAGE, release_report
+from kgmerge_assets.qc.checks import CheckResult
+from kgmerge_assets.qc.report import Repair
+from kgmerge_assets.system.paths import AnyPath
 
 
-def refusal(build: Build) -> DataError | None:
+def refusal_for(
+    build: Build, checks: Sequence[CheckResult], repairs: Sequence[Repair], page: AnyPath
+) -> DataError | None:
     """Why the checks block this build, if they do. Its report is then put where users can open it."""
-    report, blocked_report = release_report(build), build.project.layout.blocked_report
-    failed = [check for check in report.summary.checks if check.blocking and not check.passed]
+    blocked_report = build.project.layout.blocked_report
+    failed = [check for check in checks if check.blocking and not check.passed]
     if not failed:
         return None
     if not build.only_look:
-        blocked_report.write_bytes((report.folder / PAGE).read_bytes())
+        blocked_report.write_bytes(page.read_bytes())
     causes = "".join(f"\n  {check.name}: {check.message}" for check in failed)
     return DataError(
         f"A blocking check failed, so nothing was published.{causes}\n"
-        f"{top_repair(build)}This build's report: {blocked_report}"
+        f"{top_repair(repairs)}This build's report: {blocked_report}"
     )
 
 
-def top_repair(build: Build) -> str:
+def top_repair(repairs: Sequence[Repair]) -> str:
     """Lines on the setting that would recover the most dangling edges, or nothing."""
-    if not (repairs := release_report(build).summary.repairs):
+    if not repairs:
         return ""
     best = repairs[0]
     return (

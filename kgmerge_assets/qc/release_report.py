@@ -12,8 +12,10 @@ from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import MAPPING_SETTINGS, mapping_stages
 from kgmerge_assets.graph.merged_edges import merged_edges
+from kgmerge_assets.incremental.asset_declarations import Checks
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, whole
+from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import (
     Metadata,
     grid,
@@ -27,6 +29,7 @@ from kgmerge_assets.qc.comparison import changes_since_release
 from kgmerge_assets.qc.figures import described
 from kgmerge_assets.qc.previous import baseline_digest, published
 from kgmerge_assets.qc.qc_report import ledger, qc_report
+from kgmerge_assets.qc.refusal import refusal_for
 from kgmerge_assets.qc.repairs import find_repairs
 from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, TOTALLED, Repair, Report
 from kgmerge_assets.qc.statements import Statements
@@ -60,11 +63,21 @@ def _metadata(build: Build, _: str) -> Metadata:
     return values | {"failed_checks": sum(not each.passed for each in report.checks)}
 
 
+def _outcomes(build: Build, _: str) -> tuple[CheckResult, ...]:
+    return release_report(build).summary.checks
+
+
+def refusal(build: Build) -> DataError | None:
+    report = release_report(build)
+    return refusal_for(build, report.summary.checks, report.summary.repairs, report.folder / PAGE)
+
+
 @whole(
     ReleaseReport,
     upstream=[id_map, merged_edges, qc_report, *mapping_stages()],
     settings=["name", "dangling", "edge_merge", "gates", *MAPPING_SETTINGS],
     group="qc",
+    checks=Checks(lambda project, _: checks.checks_of(project.settings), _outcomes, lambda build, _: refusal(build)),
     metadata=_metadata,
 )
 def release_report(build: Build) -> Recipe[ReleaseReport]:

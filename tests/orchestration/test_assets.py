@@ -21,8 +21,8 @@ GRAPH = {
     "pruned_graph": ("merge", True, {"normalized_edges", "merged_nodes"}),
     "merged_edges": ("merge", False, {"pruned_graph", "merged_nodes"}),
     "qc_report": ("qc", True, {"pruned_graph", "merged_edges"}),
-    "release_report": ("qc", False, {"qc_report", "merged_edges"}),
-    "exports": ("publish", True, {"pruned_graph", "merged_edges"}),
+    "release_report": ("qc", False, {"qc_report", "merged_edges", "id_map", "joined_graph"}),
+    "exports": ("publish", True, {"pruned_graph", "merged_edges", "id_map"}),
     "release": ("publish", False, {"exports", "release_report"}),
 }
 PARTITIONS = {

@@ -6,7 +6,8 @@ from building import kgmerge, query_database, write_project
 
 from kgmerge_assets.orchestration.factory import build_definitions
 from kgmerge_assets.orchestration.graph_plan import RANGE_END, RANGE_START
-from kgmerge_assets.orchestration.table_assets import asset_name
+from kgmerge_assets.project.project import load_project
+from kgmerge_assets.publish.catalog import assets_of
 
 FILES = {"a.csv": "id,n\nP:1,1\nP:1,1\nP:2,2\n", "b.csv": "id,m\nP:1,x\nP:1,y\nP:3,z\n"}
 TABLES = {"a": "a.csv", "b": "b.csv", "j": {"dataset_keys": ["a", "b"], "join_on": "id", "deduplication_column": "id"}}
@@ -38,7 +39,8 @@ def test_a_project_of_tables_alone_runs_whatever_their_names(tmp_path):
     names = ["release", "rebuild", "input", "class", "a-b", "a_b", "a b", "é", "2024"]
     tables = dict.fromkeys(names, "a.csv") | {"all": {"dataset_keys": names}}
     found = materializations(write_project(tmp_path, FILES, tables=tables))
-    assert [found[asset_name(name)]["rows_out"] for name in tables] == [3] * len(names) + [3 * len(names)]
+    named = {each.partition: each.name for each in assets_of(load_project(tmp_path))}
+    assert [found[named[name]]["rows_out"] for name in tables] == [3] * len(names) + [3 * len(names)]
     assert len(found) == len(tables) + 1
 
 
