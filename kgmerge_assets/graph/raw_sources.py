@@ -24,8 +24,8 @@ from kgmerge_assets.model.metadata import (
 )
 from kgmerge_assets.model.schema import KINDS, Dataset, Kind
 from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
-from kgmerge_assets.read.files.naming import kinds_in
 from kgmerge_assets.read.kgx.ingest import ingest, ingest_apart
+from kgmerge_assets.read.parsers.detection import kinds_in
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, remove

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import KINDS, Kind
-from kgmerge_assets.read.files.naming import kinds_in, source_name
+from kgmerge_assets.read.parsers.detection import kinds_in, source_name
 from kgmerge_assets.settings.locations import IsOutput, Location, matches
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.system.paths import AnyPath, children

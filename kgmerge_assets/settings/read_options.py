@@ -13,6 +13,7 @@ ColumnType = Literal["text", "integer", "float", "boolean", "json", "list", "int
 class ReadOptions(Model):
     """How to read the files of one source or table."""
 
+    format: str | None = Field(default=None, description="The files' format, if their names and content mislead.")
     delimiter: str | None = Field(
         default=None, description="The character between cells. By default the header decides."
     )

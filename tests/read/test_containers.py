@@ -18,9 +18,9 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import LINE_BITS, Column
 from kgmerge_assets.read.files import limits
 from kgmerge_assets.read.files.input_file import InputFile, Target
-from kgmerge_assets.read.files.naming import kinds_in, source_name
 from kgmerge_assets.read.kgx.ingest import ingest
 from kgmerge_assets.read.parsers import documents
+from kgmerge_assets.read.parsers.detection import kinds_in, source_name
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system.remote import Remote
 
@@ -216,3 +216,11 @@ def test_inputs_and_parts_may_be_on_another_filesystem():
     files = [InputFile(root / name, name) for name in ("g.zip", "b.parquet")]
     found = ingest(files, Target("lab", "nodes"), ReadOptions(), root / "out")
     assert (found.accepted.rows, [each.name for each in (root / "out").iterdir()]) == (3, ["nodes-00001.parquet"])
+
+
+def test_the_format_setting_overrides_detection(read):
+    assert read.nodes('{"a"→id\nx→A:1\n', "n.json", format="tsv")["id"] == ["A:1"]
+    assert read.nodes(zipped({"a_nodes.dat": NODES}), "g.zip", format="csv")["id"] == ["A:1", "A:2"]
+    assert read.nodes('{"id": "A:1", "edges": []}', "n.json", format="jsonl")["id"] == ["A:1"]
+    with pytest.raises(DataError, match=r"no input format\. Did you mean 'jsonl'"):
+        read.nodes(NODES, format="jsonll")

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.read.files.naming import kinds_in
+from kgmerge_assets.read.parsers.detection import kinds_in
 
 TABLE = "gene,level\nTP53,007\nBRCA1,\nCFTR,3\n"
 ROWS = [{"gene": "TP53", "level": "007"}, {"gene": "BRCA1", "level": None}, {"gene": "CFTR", "level": "3"}]

@@ -41,6 +41,10 @@ class Member:
     path: AnyPath | None = None
     archived: bool = False
 
+    @property
+    def extension(self) -> str:
+        return naming.extension(self.name)
+
     def start(self) -> bytes:
         return self.stream.peek(PEEK_BYTES)[:PEEK_BYTES]
 
@@ -94,7 +98,7 @@ class _Unpacker:
         start = member.start()
         decompress = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
         is_tar = start[257:262] == b"ustar" and b"\0" in start[:257]
-        is_zip = start.startswith((b"PK\3\4", b"PK\5\6")) and naming.extension(member.name) not in naming.WORKBOOK
+        is_zip = start.startswith((b"PK\3\4", b"PK\5\6")) and member.extension not in naming.WORKBOOK
         if not (decompress or is_tar or is_zip):
             yield member
         elif layer == limits.LAYERS:
@@ -169,7 +173,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
 
 def members(file: InputFile, wanted: Callable[[str], bool]) -> Iterator[Member]:
     """The file itself, decompressed; or, of an archive, the members whose names are wanted."""
-    name = file.path.name if naming.extension(file.path.name) else file.label.rpartition("/")[2]
+    name = file.path.name if naming.stem(file.path.name) != file.path.name else file.label.rpartition("/")[2]
     with ExitStack() as stack:
         try:
             handle: Any = stack.enter_context(file.path.open("rb"))

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.schema import is_bookkeeping
+from kgmerge_assets.model.schema import KINDS, Kind, is_bookkeeping
 from kgmerge_assets.read.files import limits, naming
 from kgmerge_assets.read.files.block import (
     BLOCK_BYTES,
@@ -25,6 +25,7 @@ from kgmerge_assets.read.files.block import (
     rows_per_block,
 )
 from kgmerge_assets.read.files.streams import Member, seekable
+from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath, children
 
@@ -64,9 +65,15 @@ def _parquet_batches(handle: IO[bytes], label: str) -> Iterator[pa.RecordBatch]:
         raise DataError(f"{label} cannot be read as Parquet ({error}). Download or export it again.") from None
 
 
-def parquet_jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-    with seekable(member) as handle:
-        yield from _jobs(_parquet_batches(handle, origin.label), origin)
+class ParquetReader(Reader):
+    extensions = ("parquet", "pq")
+
+    def recognises(self, member: Member) -> bool:
+        return super().recognises(member) or member.start().startswith(b"PAR1\x15")
+
+    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+        with seekable(member) as handle:
+            yield from _jobs(_parquet_batches(handle, origin.label), origin)
 
 
 def folder_jobs(folder: AnyPath, origin: Origin) -> Iterator[Job]:
@@ -86,7 +93,7 @@ def _folder_batches(folder: AnyPath, label: str) -> Iterator[pa.RecordBatch]:
         if path.is_dir():
             for batch in _folder_batches(path, f"{label}/{path.name}"):
                 yield _with_partition(batch, path.name)
-        elif naming.extension(path.name) in ("parquet", "pq") or "." not in path.name:
+        elif naming.extension(path.name) in ParquetReader.extensions or "." not in path.name:
             with path.open("rb") as handle:
                 if "." in path.name or handle.read(4) == b"PAR1":
                     yield from _parquet_batches(handle, f"{label}/{path.name}")
@@ -101,7 +108,21 @@ def _with_partition(batch: pa.RecordBatch, folder: str) -> pa.RecordBatch:
     return batch.append_column(column, pa.repeat(arrays.text(value), len(batch)))
 
 
-def database_jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+class DuckDBReader(Reader):
+    extensions = graph_extensions = ("duckdb", "ddb", "db")
+
+    def recognises(self, member: Member) -> bool:
+        return super().recognises(member) or bool(self.kinds(member))
+
+    def kinds(self, member: Member) -> frozenset[Kind]:
+        start = member.start()
+        return frozenset(KINDS if start[8:12] == b"DUCK" and b"\0" in start[12:20] else ())
+
+    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+        return _database_jobs(member, origin, request)
+
+
+def _database_jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
     import duckdb
 
     local = isinstance(member.path, Path)

@@ -10,21 +10,43 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from kgmerge_assets.read.files import limits, naming
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.read.files import limits
 from kgmerge_assets.read.files.block import BLOCK_CELLS, Block, Job, Origin, Request, counted
 from kgmerge_assets.read.files.chunks import Chunk, line_chunks, utf8
 from kgmerge_assets.read.files.streams import Member
 from kgmerge_assets.read.parsers import cells, header
+from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 
 
-def jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+class DelimitedReader(Reader):
+    extensions = ("tsv", "csv", "txt", "tab")
+
+    def recognises(self, member: Member) -> bool:
+        return True
+
+    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+        _refuse_stand_ins(member)
+        return _jobs(member, origin, request)
+
+
+def _refuse_stand_ins(member: Member) -> None:
+    """Fail on what a download often gives in place of the data."""
+    text = member.start()[:1024].lstrip()
+    if text[:14].lower().startswith((b"<!doctype", b"<html", b"<?xml")):
+        raise DataError(f"{member.label} is a web page or XML, not a table. Download the file itself.")
+    if text.startswith(b"version https://git-lfs"):
+        raise DataError(f"{member.label} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+
+
+def _jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
     options = request.options
     delimiters = b"" if options.quoting == "none" else (options.delimiter or header.DELIMITERS).encode()
     chunks = line_chunks(utf8(member, options.encoding), origin.label, delimiters)
     chunk = next(chunks, Chunk(bytearray(), 1, 0))
-    found = header.find(chunk.data, naming.extension(member.name), request, origin.label)
+    found = header.find(chunk.data, options.format or member.extension, request, origin.label)
     limits.check_columns(len(found.names), origin.label)
     Chunk(chunk.data[: found.end], 1, 0).check_text(origin.label)
     preamble = chunk.data[: found.start].decode().split("\n")[:-1]

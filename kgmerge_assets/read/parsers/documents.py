@@ -1,5 +1,6 @@
 """Reads JSON documents that hold arrays of records, such as KGX JSON, and tells them from JSON Lines."""
 
+import codecs
 import io
 import json
 import re
@@ -13,10 +14,11 @@ import pyarrow.compute as pc
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import KINDS, Kind
-from kgmerge_assets.read.files import chunks, limits, naming
+from kgmerge_assets.read.files import chunks, limits
 from kgmerge_assets.read.files.block import BLOCK_BYTES, Block, Job, KindMissingError, Origin, Request, counted
 from kgmerge_assets.read.files.streams import PEEK_BYTES, Member
 from kgmerge_assets.read.parsers import json_lines, json_text
+from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.read.parsers.outline import TOO_DEEP, Outline, outline
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
@@ -24,13 +26,34 @@ from kgmerge_assets.system import arrays
 # A document up to this size is parsed in one go, which gives an error its line.
 WHOLE_DOCUMENT_BYTES = 8 << 20
 _BATCH_RECORDS = 10_000
+# What tells KGX JSON from a manifest or a report that lies beside it.
+_GRAPH_KEY = re.compile(rb'"(nodes|edges)"\s*:\s*\[\s*[{\]]', re.I)
 
 
-def jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-    stream = chunks.utf8(member, request.options.encoding)
-    if _is_document(stream.peek(PEEK_BYTES), naming.extension(member.name)):
-        return _document(stream, replace(origin, unit="record"), request)
-    return json_lines.jobs(chunks.line_chunks(stream, origin.label), origin, request.options)
+class JsonReader(Reader):
+    extensions = ("json", "jsonl", "ndjson")
+    graph_extensions = ("json",)
+
+    def recognises(self, member: Member) -> bool:
+        text = b"".join(member.start()[:1024].removeprefix(codecs.BOM_UTF8).split())
+        # A saved web page is left to the reader of last resort, which says what it is.
+        is_page = text.startswith((b"<", b"versionhttps:"))
+        return (super().recognises(member) and not is_page) or text.startswith((b'{"', b'[{"'))
+
+    def kinds(self, member: Member) -> frozenset[Kind]:
+        return frozenset(KINDS if has_top_key(member.start(), _GRAPH_KEY) else ())
+
+    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+        stream, chosen = chunks.utf8(member, request.options.encoding), request.options.format
+        if chosen == "json" or (not chosen and _is_document(stream.peek(PEEK_BYTES), member.extension)):
+            return _document(stream, replace(origin, unit="record"), request)
+        return json_lines.jobs(chunks.line_chunks(stream, origin.label), origin, request.options)
+
+
+def has_top_key(start: bytes, key: re.Pattern[bytes]) -> bool:
+    """Whether a document's first bytes have this key at the top level. A manifest may have it further in."""
+    shape = outline(start)
+    return any(shape.steps[shape.offsets < each.start()].sum() == 1 for each in key.finditer(start))
 
 
 def _is_document(start: bytes, form: str) -> bool:
@@ -42,7 +65,7 @@ def _is_document(start: bytes, form: str) -> bool:
         return False
     if form == "json":
         return bool(first)
-    return bool(naming.GRAPH_KEY.match(start.lstrip().removeprefix(b"{").lstrip()))
+    return bool(_GRAPH_KEY.match(start.lstrip().removeprefix(b"{").lstrip()))
 
 
 def _document(stream: io.BufferedReader, origin: Origin, request: Request) -> Iterator[Job]:

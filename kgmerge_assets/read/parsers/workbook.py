@@ -5,24 +5,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from kgmerge_assets.model.errors import DataError, suggestion
 from kgmerge_assets.model.schema import Kind
 from kgmerge_assets.read.files import limits, naming, streams
 from kgmerge_assets.read.files.block import Block, Job, Origin, Request, Values, rows_per_block
 from kgmerge_assets.read.parsers import header
+from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.system.arrays import SPACES
-from kgmerge_assets.system.paths import AnyPath
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
 
 _SAMPLE_ROWS = 200
 
 
 @contextmanager
-def _opened(handle: IO[bytes], label: str) -> Iterator[CalamineWorkbook]:
+def _opened(handle: IO[bytes], label: str) -> Iterator["CalamineWorkbook"]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
     try:
         if zipfile.is_zipfile(handle):
             entries = zipfile.ZipFile(handle).infolist()
@@ -34,12 +38,24 @@ def _opened(handle: IO[bytes], label: str) -> Iterator[CalamineWorkbook]:
         raise DataError(f"{label} cannot be read as a workbook ({error}). Save it again, with no password.") from None
 
 
-def kinds_of_sheets(path: AnyPath) -> frozenset[Kind]:
-    with path.open("rb") as handle, _opened(handle, path.name) as book:
-        return frozenset(kind for name in book.sheet_names if (kind := naming.marked_kind(name)))
+class WorkbookReader(Reader):
+    extensions = graph_extensions = tuple(sorted(naming.WORKBOOK))
+
+    def recognises(self, member: streams.Member) -> bool:
+        return super().recognises(member) and member.start().startswith((b"PK", b"\xd0\xcf"))
+
+    def kinds(self, member: streams.Member) -> frozenset[Kind]:
+        if member.archived:
+            # Looking would use up the stream that the rows are to be read from.
+            return frozenset()
+        with streams.seekable(member) as handle, _opened(handle, member.label) as book:
+            return frozenset(kind for name in book.sheet_names if (kind := naming.marked_kind(name)))
+
+    def jobs(self, member: streams.Member, origin: Origin, request: Request) -> Iterator[Job]:
+        return _jobs(member, origin, request)
 
 
-def jobs(member: streams.Member, origin: Origin, request: Request) -> Iterator[Job]:
+def _jobs(member: streams.Member, origin: Origin, request: Request) -> Iterator[Job]:
     with streams.seekable(member) as handle, _opened(handle, origin.label) as book:
         rows = _rows(book, _choose(book, origin.label, request))
     at = _named_header(rows, request)
@@ -53,11 +69,13 @@ def jobs(member: streams.Member, origin: Origin, request: Request) -> Iterator[J
         yield partial(_block, rows[start : start + step], start + 1, names, preamble, replace(origin, unit="row"))
 
 
-def _rows(book: CalamineWorkbook, sheet: str, most: int | None = None) -> list[list[Any]]:
+def _rows(book: "CalamineWorkbook", sheet: str, most: int | None = None) -> list[list[Any]]:
     return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False, nrows=most)
 
 
-def _choose(book: CalamineWorkbook, label: str, request: Request) -> str:
+def _choose(book: "CalamineWorkbook", label: str, request: Request) -> str:
+    from python_calamine import SheetVisibleEnum
+
     if (wanted := request.options.sheet) is not None:
         if wanted not in book.sheet_names:
             hint = suggestion(wanted, book.sheet_names)
