@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from kgmerge_assets.cli import options
+from kgmerge_assets.model.export_formats import EXPORT_FORMATS
 
 _FILES = "Repeatable; a file, an archive or a glob."
 
@@ -36,7 +37,7 @@ _FILES = "Repeatable; a file, an archive or a glob."
     "--format",
     "formats",
     multiple=True,
-    type=click.Choice(["tsv", "jsonl", "parquet", "neo4j", "nt", "meta_kg"], case_sensitive=False),
+    type=click.Choice(list(EXPORT_FORMATS), case_sensitive=False),
     help="Their format. [default: tsv]",
 )
 @click.option("--archive", is_flag=True, help="Put them into one tar file.")

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import pyarrow as pa
 
+from kgmerge_assets.engines.rows import Row, RowRange
 from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath
 
@@ -13,9 +14,6 @@ if TYPE_CHECKING:
     from kgmerge_assets.engines.duck import DuckEngine
 
 T = TypeVar("T")
-Row = tuple[Any, ...]
-# The first and last `_row` of a stretch that fits in memory.
-RowRange = tuple[int, int]
 
 
 class Engine(Protocol):
@@ -48,8 +46,8 @@ class Engine(Protocol):
     def write(self, query: str, path: AnyPath) -> None:
         """Store a result as a Parquet table for `scan`: a file, or a folder of parts."""
 
-    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath, header: bytes = b"") -> int:
-        """Write a query's `line` column as `lines.py` says, and count the lines. The row_ranges cover all rows."""
+    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath) -> int:
+        """Write a query's `line` column as `line_files.py` says, and count the lines. The ranges cover all rows."""
 
     def write_parquet(self, query: str, path: AnyPath) -> None:
         """Export a result as one Parquet file, in which every column may hold nulls."""

@@ -11,8 +11,8 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from kgmerge_assets.engines.base import Row, RowRange
 from kgmerge_assets.engines.line_files import PackedLines, write_blocks
+from kgmerge_assets.engines.rows import Row, RowRange
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR
 from kgmerge_assets.system import arrays
@@ -110,12 +110,12 @@ class DuckEngine:
     def _copy(self, query: str, path: AnyPath, options: str) -> None:
         self.cursor.execute(f"copy ({query}) to {sql.text(str(path))} (format parquet, {options})")
 
-    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath, header: bytes = b"") -> int:
-        def lines(span: RowRange) -> PackedLines:
-            chosen = f"select _row, line from ({query}) where _row between {span[0]} and {span[1]}"
-            return PackedLines.of_rows(self.arrow(chosen), path)
+    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath) -> int:
+        def lines(rows: RowRange) -> PackedLines:
+            chosen = f"select _row, line from ({query}) where _row between {rows[0]} and {rows[1]}"
+            return PackedLines.of_rows(self.arrow(chosen))
 
-        return write_blocks(path, header, in_order(lines, row_ranges))
+        return write_blocks(path, in_order(lines, row_ranges))
 
     @contextmanager
     def kept(self, query: str) -> Iterator[str]:

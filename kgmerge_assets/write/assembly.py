@@ -1,50 +1,57 @@
-"""Joining stretches of files into one file or into an archive, without parsing them."""
+"""Joining cached parts into one file or into an archive, without parsing them."""
 
 import hashlib
 import io
 import tarfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import IO, Any, Protocol, cast
+from typing import IO, Any, Literal, Protocol, cast
+
+from isal import igzip_threaded
 
 from kgmerge_assets.engines import line_files
-from kgmerge_assets.engines.deflate import Gzip
-from kgmerge_assets.system.paths import AnyPath, read_blocks, release_pages
+from kgmerge_assets.system.paths import BLOCK_BYTES, AnyPath, read_blocks, release_pages
 
 _RELEASE_BYTES = 32 << 20
+# Enough to keep up with the thread that reads the parts.
+_GZIP_THREADS = 4
 
 
 class FileContent(Protocol):
     def write(self, target: IO[bytes]) -> None: ...
 
 
-class SizedContent(FileContent, Protocol):
-    """Content whose size is known before it is written, as an archive needs."""
-
-    @property
-    def size(self) -> int: ...
-
-
-@dataclass(frozen=True)
-class JoinedLines:
-    """A header, then the lines of each file of lines."""
-
-    header: bytes
-    files: Sequence[AnyPath]
+class SizedContent:
+    """Content whose size is known before it is read, as an archive needs."""
 
     @property
     def size(self) -> int:
-        return len(self.header) + sum(line_files.Trailer.of(file).lines.size for file in self.files)
+        raise NotImplementedError
+
+    def blocks(self) -> Iterator[bytes]:
+        raise NotImplementedError
 
     def write(self, target: IO[bytes]) -> None:
-        target.write(self.header)
+        target.writelines(self.blocks())
+
+
+@dataclass(frozen=True)
+class JoinedLines(SizedContent):
+    """A header, then the text of each of these `line_files`."""
+
+    header: bytes
+    files: Sequence[AnyPath] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.header) + sum(map(line_files.text_size, self.files))
+
+    def blocks(self) -> Iterator[bytes]:
+        yield self.header
         for path in self.files:
-            trailer = line_files.Trailer.of(path)
-            if isinstance(target, Gzip) and path.name.endswith(line_files.DEFLATE):
-                target.splice(line_files.read_packed(path, trailer.start), trailer.lines)
-            else:
-                target.writelines(line_files.read_text(path, trailer.start))
+            yield from line_files.read_text(path)
             release_pages(path)
 
 
@@ -57,60 +64,66 @@ class Copied:
 
 
 @dataclass(frozen=True)
-class Unpacked:
-    """The text of a file of lines, with its own header."""
-
-    file: AnyPath
-
-    def write(self, target: IO[bytes]) -> None:
-        target.writelines(line_files.read_text(self.file))
-
-
-@dataclass(frozen=True)
 class Archive:
     """A tar file that is the same for the same members: they carry no time or owner."""
 
     members: Mapping[str, SizedContent]
-    compress: bool
+    compression: Literal["gz"] | None
 
     def write(self, target: IO[bytes]) -> None:
-        packed = Gzip(target) if self.compress else None
-        target = cast(IO[bytes], packed or target)
-        for name, member in self.members.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = member.size
-            target.write(entry.tobuf())
-            member.write(target)
-            target.write(bytes(-entry.size % tarfile.BLOCKSIZE))
-        target.write(bytes(tarfile.RECORDSIZE))
-        if packed:
-            packed.finish()
+        with self._compressed(target) as stream, tarfile.open(mode="w|", fileobj=stream, bufsize=BLOCK_BYTES) as tar:
+            tar.copybufsize = BLOCK_BYTES  # type: ignore[attr-defined]
+            for name, member in self.members.items():
+                entry = tarfile.TarInfo(name)
+                entry.size = member.size
+                tar.addfile(entry, io.BufferedReader(_BlockReader(member.blocks())))
+
+    def _compressed(self, target: IO[bytes]) -> AbstractContextManager[Any]:
+        if self.compression == "gz":
+            return cast(IO[bytes], igzip_threaded.open(target, "wb", 1, threads=_GZIP_THREADS))  # type: ignore[no-untyped-call]
+        return nullcontext(target)
+
+
+class _BlockReader(io.RawIOBase):
+    """Blocks of bytes as a file, for `tarfile` to read."""
+
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self.blocks, self.rest = filter(None, blocks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self.rest = self.rest or memoryview(next(self.blocks, b""))
+        size = min(len(buffer), len(self.rest))
+        buffer[:size], self.rest = self.rest[:size], self.rest[size:]
+        return size
 
 
 class _Hashing(io.RawIOBase):
-    """Each block is hashed on the helper's thread, while this one writes it and makes the next."""
+    """Each block is hashed on a second thread, while this one writes it and makes the next."""
 
-    def __init__(self, file: IO[bytes], path: AnyPath, helper: Executor) -> None:
+    def __init__(self, file: IO[bytes], path: AnyPath, hasher: Executor) -> None:
         self.file, self.path, self.hash, self.unreleased = file, path, hashlib.sha256(), 0
-        self.helper, self.hashed = helper, helper.submit(self.hash.update, b"")
+        self.hasher, self.hashed = hasher, hasher.submit(self.hash.update, b"")
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
         self.hashed.result()
-        self.hashed = self.helper.submit(self.hash.update, bytes(data))
+        self.hashed = self.hasher.submit(self.hash.update, bytes(data))
         self.unreleased += len(data)
         if self.unreleased > _RELEASE_BYTES:
-            # Nothing reads an export again, so its pages can go to disk now and be used for its next part.
+            # Nothing reads an export again, so the memory that caches it can be reused now.
             release_pages(self.path)
             self.unreleased = 0
         return self.file.write(data)
 
 
 def write_file(content: FileContent, path: AnyPath) -> str:
-    """Returns the SHA-256, which is taken on the way in place of reading the file again."""
-    with ThreadPoolExecutor(1) as helper, path.open("wb") as file:
-        content.write(cast(IO[bytes], target := _Hashing(file, path, helper)))
+    """Returns the SHA-256, which is taken while writing, so that the file need not be read again."""
+    with ThreadPoolExecutor(1) as hasher, path.open("wb") as file:
+        content.write(cast(IO[bytes], target := _Hashing(file, path, hasher)))
         target.hashed.result()
         return target.hash.hexdigest()

@@ -4,12 +4,20 @@ import json
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import Column, Kind, Schema
+from kgmerge_assets.model.schema import Column, Schema
 from kgmerge_assets.model.typed import typed
-from kgmerge_assets.write.line_format import LineFormat
+from kgmerge_assets.write.export_format import LineFormat, PartRows
 
 
-def _lines(rows: Rows, columns: Schema, _: Kind) -> str:
+class JsonlFormat(LineFormat):
+    extension = "jsonl"
+    is_kgx = True
+
+    def lines(self, part: PartRows) -> str:
+        return json_lines(part.rows, part.columns)
+
+
+def json_lines(rows: Rows, columns: Schema) -> str:
     """One `concat` of all the pieces, which copies each value once. It starts with `id`, which every row has."""
     pieces: list[str] = []
     for name in sorted(filter(rows.has, columns), key=lambda name: name != "id"):
@@ -38,6 +46,3 @@ def json_value(value: str, column: Column) -> str:
     # JSON has no NaN or infinity, so those go out as text.
     as_text = json_value(value, Column("text", column.is_list))
     return sql.case([(f"contains(lower({value}), 'n')", as_text)], written)
-
-
-JSONL = LineFormat("jsonl", lambda columns, kind: "", _lines)

@@ -1,8 +1,9 @@
 """The Translator meta knowledge graph: which categories a graph links by which predicates (TRAPI's schema)."""
 
+import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import compress, product
 from typing import Any
@@ -11,8 +12,9 @@ from kgmerge_assets import biolink
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import ITEM_SEPARATOR
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS
 from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.write.export_format import ExportedGraph, ExportFile, ExportFormat
 
 # The schema allows no other names.
 _CATEGORY = re.compile("biolink:[A-Z][a-zA-Z]*")
@@ -23,7 +25,15 @@ _NO_ATTRIBUTES = ("id", "category", "name", *TRIPLE)
 Pattern = tuple[str, str, str]
 
 
-def meta_knowledge_graph(engine: Engine, nodes: Rows, edges: Rows) -> dict[str, Any]:
+class MetaKgFormat(ExportFormat):
+    def files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
+        def text() -> str:
+            return json.dumps(_meta_knowledge_graph(self.engine, *map(graph.rows, KINDS)), indent=1) + "\n"
+
+        yield ExportFile.of_text(f"{graph.settings.name}_meta_kg.json", graph.digest, text)
+
+
+def _meta_knowledge_graph(engine: Engine, nodes: Rows, edges: Rows) -> dict[str, Any]:
     prefixes, node_columns = _node_facts(engine, nodes)
     patterns = _edge_facts(engine, nodes, edges)
     return {

@@ -2,12 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column, ItemType, Kind, Schema
-from kgmerge_assets.write.line_format import LineFormat, quoted
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Column, ItemType, Kind, Schema
+from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.write.export_format import ExportedGraph, ExportFile, LineFormat, PartRows, holds_any, quoted
 
 _TYPES: dict[ItemType, str] = {"boolean": "boolean", "integer": "long", "float": "double"}
 # Neo4j keeps no property for these roles, so their columns are written twice.
@@ -19,23 +19,42 @@ _ROLES: dict[Kind, dict[str, str]] = {
 _SPECIAL_IN_HEADER = re.compile(r"[\[\](){}\x00-\x1f]")
 
 
-def _header(columns: Schema, kind: Kind) -> str:
-    cells, taken = [], set()
-    for name, column in columns.items():
-        key = _SPECIAL_IN_HEADER.sub("_", name)
-        while key in taken or (key != name and key in columns):
-            key += "_"
-        taken.add(key)
-        role = "ID" if (kind, name) == ("nodes", "id") else _TYPES.get(column.item, "string") + "[]" * column.is_list
-        cells.append(f"{key}:{role}")
-    written = ('"' + cell.replace('"', '""') + '"' if re.search('[," ]', cell) else cell for cell in cells)
-    return ",".join([*written, *_ROLES[kind]]) + "\n"
+class Neo4jFormat(LineFormat):
+    extension = "csv"
 
+    def header(self, columns: Schema, kind: Kind) -> str:
+        cells, taken = [], set()
+        for name, column in columns.items():
+            key = _SPECIAL_IN_HEADER.sub("_", name)
+            while key in taken or (key != name and key in columns):
+                key += "_"
+            taken.add(key)
+            value_type = _TYPES.get(column.item, "string") + "[]" * column.is_list
+            cells.append(f"{key}:{'ID' if (kind, name) == ('nodes', 'id') else value_type}")
+        written = ('"' + cell.replace('"', '""') + '"' if re.search('[," ]', cell) else cell for cell in cells)
+        return ",".join([*written, *_ROLES[kind]]) + "\n"
 
-def _lines(rows: Rows, columns: Schema, kind: Kind) -> str:
-    names = [*columns, *_ROLES[kind].values()]
-    cells = (f"coalesce({_cell(sql.name(name), columns[name])}, '')" if rows.has(name) else "''" for name in names)
-    return f"select _row, concat_ws(',', {', '.join(cells)}) || chr(10) as line from ({rows.query}) as t"
+    def lines(self, part: PartRows) -> str:
+        cells = (
+            f"coalesce({_cell(sql.name(name), part.columns[name])}, '')" if part.rows.has(name) else "''"
+            for name in (*part.columns, *_ROLES[part.kind].values())
+        )
+        return f"select _row, concat_ws(',', {', '.join(cells)}) || chr(10) as line from ({part.rows.query}) as t"
+
+    def counts(self, part: PartRows) -> dict[str, int]:
+        escaped = (part.rows.value(name) for name, column in part.columns.items() if column.needs_escaping)
+        broken = part.rows.where(sql.any_of(holds_any(value, "\r\n") for value in escaped))
+        return {"line breaks": len(self.engine.rows(f"select 1 from ({broken.query}) as t limit 1"))}
+
+    def files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
+        files = dict(zip(KINDS, super().files(graph), strict=True))
+        yield from files.values()
+        script = _import_script(
+            {kind: file.name for kind, file in files.items()},
+            any(part.counts["line breaks"] for kind in KINDS for part in graph.parts[kind].values()),
+            files["edges"].rows or 0 if graph.settings.dangling == "keep" else 0,
+        )
+        yield ExportFile.of_text(f"{graph.settings.name}_neo4j_import.sh", digest(script), lambda: script)
 
 
 def _cell(value: str, column: Column) -> str:
@@ -47,7 +66,7 @@ def _cell(value: str, column: Column) -> str:
     return value if column.item in _TYPES else quoted(value)
 
 
-def import_script(files: Mapping[Kind, str], has_line_breaks: bool, loose_edges: int) -> str:
+def _import_script(files: Mapping[Kind, str], has_line_breaks: bool, loose_edges: int) -> str:
     """A shell script that lies beside the files. `loose_edges` is how many edges may lack a node."""
     # Neo4j splits these arguments at commas and equals signs, and takes each piece as a regular expression.
     nodes, edges = (re.sub(r"[^\w.-]", _as_code_point, files[kind]) for kind in ("nodes", "edges"))
@@ -69,6 +88,3 @@ cd -- "$(dirname -- "$0")"
 
 def _as_code_point(found: re.Match[str]) -> str:
     return f"\\x{{{ord(found[0]):x}}}"
-
-
-NEO4J = LineFormat("csv", _header, _lines)

@@ -1,7 +1,6 @@
 """RDF N-Triples in kgx's shape: a node's values hang on its IRI, and an edge's on a resource that reifies it."""
 
-from dataclasses import replace
-from functools import partial
+from functools import cached_property
 from urllib.parse import quote
 
 from kgmerge_assets import biolink
@@ -9,8 +8,8 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import REQUIRED, Column, ItemType, Kind, Schema
 from kgmerge_assets.write import iris
+from kgmerge_assets.write.export_format import LineFormat, PartRows
 from kgmerge_assets.write.iris import Stems
-from kgmerge_assets.write.line_format import LineFormat
 
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _XSD = "http://www.w3.org/2001/XMLSchema#"
@@ -29,16 +28,27 @@ _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"}
 _END = " .\n"
 
 
-def used_prefixes(rows: Rows, kind: Kind, stems: Stems) -> str:
+class NTriplesFormat(LineFormat):
+    extension = "nt"
+
+    @cached_property
+    def _stems(self) -> Stems:
+        return iris.known_stems(self.prefixes, self.curie_maps)
+
+    def needs(self) -> object:
+        return self._stems
+
+    def lines(self, part: PartRows) -> str:
+        used = self.engine.rows(_used_prefixes(part.rows, part.kind, self._stems))
+        return _lines(part.rows, part.columns, part.kind, {each: self._stems[each] for (each,) in used}, self._stems)
+
+
+def _used_prefixes(rows: Rows, kind: Kind, stems: Stems) -> str:
     """A query of those of the known prefixes that the rows' IRIs have."""
     ids = f"concat_ws({sql.SEPARATOR}, {', '.join(rows.value(name) for name in (*_ids(kind), 'category'))})"
     listed = f"select unnest({sql.items(ids)}) as id from ({rows.query}) as t"
     prefixes = f"select distinct lower({sql.prefix('id')}) as p from ({listed}) as t"
     return f"select p from ({prefixes}) as t where {sql.one_of('p', stems)} order by p"
-
-
-def with_stems(used: Stems, known: Stems) -> LineFormat:
-    return replace(NTRIPLES, lines=partial(_lines, used=used, known=known))
 
 
 def _ids(kind: Kind) -> tuple[str, ...]:
@@ -94,6 +104,3 @@ def _literals(value: str, predicate: str, column: Column) -> str:
     if column.is_list:
         value = f"replace({value}, {sql.SEPARATOR}, {sql.text(closing + _END)} || {opening})"
     return f"{opening} || {value} || {sql.text(closing)}"
-
-
-NTRIPLES = LineFormat("nt", lambda columns, kind: "", partial(_lines, used={}, known={}))

@@ -4,11 +4,11 @@ from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Column, Kind, Schema
-from kgmerge_assets.write.line_format import LineFormat, holds_any, quoted
+from kgmerge_assets.write.export_format import LineFormat, PartRows, holds_any, quoted
 
 _END = "\n"
 _BREAKS = "\t\n\r"
-# Matches every value that makes its column needs_escaping.
+# Matches every value that sets its column's `needs_escaping`.
 NEEDS_ESCAPING = r'[\x00-\x1f|ǂ"\\\[{]'
 _WRAPPED = sql.text('^"' + sql.repeated('[^"]|""') + '"$')
 # An item holds a separator, or the cell passes for a list or object as JSON or Python writes it. `[Fe]` does not.
@@ -24,18 +24,30 @@ _MISREAD = "(?s)" + "|".join(
 )
 
 
-def _header(columns: Schema, _: Kind) -> str:
-    return "\t".join(name.translate(dict.fromkeys(map(ord, _BREAKS), " ")) for name in columns) + _END
+class TsvFormat(LineFormat):
+    extension = "tsv"
+    is_kgx = True
 
+    def header(self, columns: Schema, kind: Kind) -> str:
+        return "\t".join(name.translate(dict.fromkeys(map(ord, _BREAKS), " ")) for name in columns) + _END
 
-def _lines(rows: Rows, columns: Schema, _: Kind) -> str:
-    pieces, tabs = [], ""
-    for name, column in columns.items():
-        if rows.has(name):
-            pieces += [sql.text(tabs), _cell(name, column)]
-            tabs = ""
-        tabs += "\t"
-    return f"select _row, concat({', '.join([*pieces, sql.text(tabs[:-1] + _END)])}) as line from ({rows.query}) as t"
+    def lines(self, part: PartRows) -> str:
+        texts, tabs = [], ""
+        for name, column in part.columns.items():
+            if part.rows.has(name):
+                texts += [sql.text(tabs), _cell(name, column)]
+                tabs = ""
+            tabs += "\t"
+        line = f"concat({', '.join([*texts, sql.text(tabs[:-1] + _END)])})"
+        return f"select _row, {line} as line from ({part.rows.query}) as t"
+
+    def counts(self, part: PartRows) -> dict[str, int]:
+        """The values that TSV cannot carry as they are, by column and what was done to them."""
+        counts = _loss_counts(part.rows, part.columns)
+        if not counts:
+            return {}
+        [found] = self.engine.rows(f"select {', '.join(counts.values())} from ({part.rows.query}) as t")
+        return {f"{part.kind}, {what}": count for what, count in zip(counts, found, strict=True) if count}
 
 
 def _cell(name: str, column: Column) -> str:
@@ -66,7 +78,7 @@ def _looks_wrapped(value: str) -> str:
     return f"""(starts_with({value}, '"') and regexp_matches({value}, {_WRAPPED}))"""
 
 
-def loss_counts(rows: Rows, columns: Schema) -> dict[str, str]:
+def _loss_counts(rows: Rows, columns: Schema) -> dict[str, str]:
     """Aggregates that count the values which TSV cannot carry as they are, by what is done to them."""
     counts: dict[str, str] = {}
     for name, column in columns.items():
@@ -92,6 +104,3 @@ def untyped_columns(columns: Schema) -> list[str]:
         and name != "negated"
         and (column.item != "text" or (column.is_list and name not in biolink.LIST_SLOTS))
     ]
-
-
-TSV = LineFormat("tsv", _header, _lines)

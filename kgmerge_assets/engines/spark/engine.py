@@ -18,8 +18,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot.errors import SqlglotError
 
-from kgmerge_assets.engines.base import Row, RowRange
 from kgmerge_assets.engines.duck import DuckEngine
+from kgmerge_assets.engines.rows import Row, RowRange
 from kgmerge_assets.engines.spark.connecting import cause_of, connected, reported
 from kgmerge_assets.engines.spark.dialect import transpiled
 from kgmerge_assets.engines.spark.schemas import united_schema
@@ -131,14 +131,14 @@ class SparkEngine(ExitStack):
         with self._temporary() as folder:
             self.call(partial(join_parts, self.write_parts(query, folder), path.resolve()))
 
-    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath, header: bytes = b"") -> int:
+    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath) -> int:
         with self._temporary() as folder:
             with self._frame(query) as frame:
                 marked = frame.selectExpr("*", f"shiftright(CAST(_row AS BIGINT), {_STRETCH_BITS}) AS stretch")
                 marked.repartition("stretch").write.partitionBy("stretch").parquet(_address(folder))
             stretches = [each for each in folder.iterdir() if each.name.startswith("stretch=")]
             stretches.sort(key=lambda each: int(each.name.partition("=")[2]))
-            return self.call(partial(join_lines, stretches, path.resolve(), header))
+            return self.call(partial(join_lines, stretches, path.resolve()))
 
     @contextmanager
     def kept(self, query: str) -> Iterator[str]:

@@ -41,9 +41,9 @@ class Errand:
             raise UsageError(f"A Spark executor cannot see {self.shared}. Every worker must {advice}.")
 
 
-def join_lines(stretches: Sequence[AnyPath], path: AnyPath, header: bytes) -> int:
+def join_lines(folders: Sequence[AnyPath], path: AnyPath) -> int:
     """Write the `line` column of these folders' parts, each folder in `_row` order, and count the lines."""
-    return write_blocks(path, header, (PackedLines.of_rows(read_parquet(folder), path) for folder in stretches))
+    return write_blocks(path, (PackedLines.of_rows(read_parquet(folder)) for folder in folders))
 
 
 def join_parts(parts: Sequence[AnyPath], path: AnyPath) -> None:

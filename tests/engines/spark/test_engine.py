@@ -21,7 +21,7 @@ from kgmerge_assets.read.files.limits import check_columns
 from kgmerge_assets.settings.engine_settings import EngineSettings
 from kgmerge_assets.system.remote import Remote
 from kgmerge_assets.write.assembly import write_file
-from kgmerge_assets.write.parquet import JoinedParquet
+from kgmerge_assets.write.joined_parquet import JoinedParquet
 
 pytestmark = pytest.mark.spark
 
@@ -117,8 +117,8 @@ def test_a_kept_result_is_computed_once(engine):
 def test_lines_are_written_in_row_order(engine, tmp_path):
     rows = [(1 << 40, "e"), (5, "c"), (-1, "a"), (1 << 20, "d\nd"), (4, "b")]
     query = sql.literal_rows({"_row": "bigint", "line": "text"}, [(row, f"{line}\n") for row, line in rows])
-    assert engine.write_lines(query, [], tmp_path / "lines", b"head\n") == 5
-    assert b"".join(read_text(tmp_path / "lines")) == b"head\na\nb\nc\nd\nd\ne\n"
+    assert engine.write_lines(query, [], tmp_path / "lines") == 5
+    assert b"".join(read_text(tmp_path / "lines")) == b"a\nb\nc\nd\nd\ne\n"
 
 
 def test_a_tasks_error_comes_back_as_itself(engine):

@@ -1,0 +1,143 @@
+"""What an export format is. To add one, write a subclass and name it in `model/export_formats.py`.
+
+A format writes each source's nodes and edges as a *part*, which is cached. The published files join the parts, so a
+change to one source formats only that source's rows again.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ClassVar
+
+from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.engines.rows import RowRange
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import KINDS, Kind, Schema
+from kgmerge_assets.settings.project_settings import Settings
+from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.write.assembly import FileContent, JoinedLines, SizedContent
+
+
+@dataclass(frozen=True)
+class PartRows:
+    """One source's nodes or edges, with all the columns that the graph has for that kind."""
+
+    kind: Kind
+    rows: Rows
+    columns: Schema
+    row_ranges: Sequence[RowRange]
+
+
+@dataclass(frozen=True)
+class StoredPart:
+    """A cached part. `counts` is what `ExportFormat.counts` returned for it."""
+
+    path: AnyPath
+    digest: str
+    rows: int
+    counts: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class ExportedGraph:
+    """The final graph, with one format's parts by kind and source. `digest` is equal for equal graphs."""
+
+    settings: Settings
+    columns: Mapping[Kind, Schema]
+    digest: str
+    rows: Callable[[Kind], Rows]
+    parts: Mapping[Kind, Mapping[str, StoredPart]]
+    # A folder for temporary files, which the engine can write to.
+    scratch: AnyPath
+
+
+@dataclass(frozen=True)
+class ExportFile:
+    """A file to publish. `content` is called only if the last release has no file with this `digest`."""
+
+    name: str
+    digest: str
+    content: Callable[[], FileContent]
+    rows: int | None = None
+
+    @classmethod
+    def of_text(cls, name: str, content_digest: str, text: Callable[[], str]) -> "ExportFile":
+        return cls(name, content_digest, lambda: JoinedLines(text().encode()))
+
+
+@dataclass
+class ExportFormat:
+    """A format that has only whole-graph files overrides `files`. One with parts also sets `extension`."""
+
+    # Of its node and edge files. Without one, the format has no parts.
+    extension: ClassVar[str] = ""
+    # Whether `archive` and `compress` put its files into the KGX archive.
+    is_kgx: ClassVar[bool] = False
+
+    engine: Engine
+    # The project's `prefixes` setting, and the `curie_map` of each mapping file.
+    prefixes: Mapping[str, str] = field(default_factory=dict)
+    curie_maps: Sequence[Mapping[str, str]] = ()
+
+    def needs(self) -> object:
+        """What its parts depend on, apart from their rows and columns."""
+        return None
+
+    def write_part(self, part: PartRows, path: AnyPath) -> int | None:
+        """Returns the number of rows, if writing counts them."""
+        raise NotImplementedError
+
+    def counts(self, part: PartRows) -> dict[str, int]:
+        """Facts about a part that are cached with it, for `files` or the manifest."""
+        return {}
+
+    def joined(self, graph: ExportedGraph, kind: Kind, parts: Sequence[AnyPath]) -> SizedContent:
+        """One file with the rows of these parts."""
+        raise NotImplementedError
+
+    def files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
+        """What it publishes for the whole graph."""
+        for kind in KINDS:
+            yield self.file_of(graph, kind, f"{graph.settings.name}_", list(graph.parts[kind].values()))
+
+    def source_files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
+        """What it publishes under `per_source`."""
+        for kind in KINDS:
+            for source, part in graph.parts[kind].items():
+                yield self.file_of(graph, kind, f"sources/{source}_", [part])
+
+    def file_of(self, graph: ExportedGraph, kind: Kind, prefix: str, parts: Sequence[StoredPart]) -> ExportFile:
+        return ExportFile(
+            f"{prefix}{kind}.{self.extension}",
+            digest([graph.columns[kind], [each.digest for each in parts]]),
+            partial(self.joined, graph, kind, [each.path for each in parts]),
+            sum(each.rows for each in parts),
+        )
+
+
+class LineFormat(ExportFormat):
+    """A format in which a row is a line, so that parts can be joined end to end."""
+
+    def header(self, columns: Schema, kind: Kind) -> str:
+        return ""
+
+    def lines(self, part: PartRows) -> str:
+        """A query of `_row` and `line`, which includes its line end."""
+        raise NotImplementedError
+
+    def write_part(self, part: PartRows, path: AnyPath) -> int:
+        return self.engine.write_lines(self.lines(part), part.row_ranges, path)
+
+    def joined(self, graph: ExportedGraph, kind: Kind, parts: Sequence[AnyPath]) -> SizedContent:
+        return JoinedLines(self.header(graph.columns[kind], kind).encode(), parts)
+
+
+def quoted(value: str) -> str:
+    """An expression for a value in double quotes, with its own quotes doubled."""
+    return f"""'"' || replace({value}, '"', '""') || '"'"""
+
+
+def holds_any(value: str, characters: str) -> str:
+    return sql.any_of(f"contains({value}, chr({ord(character)}))" for character in characters)
