@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets.system import arrays
-from kgmerge_assets.system.paths import BLOCK_BYTES, AnyPath, release_pages
+from kgmerge_assets.system.paths import BLOCK_BYTES, AnyPath
 
 # The size is stored in a "skippable frame", which readers of LZ4 ignore: this number, a length, the data.
 _SKIPPABLE = 0x184D2A50
@@ -53,7 +53,6 @@ def write_blocks(path: AnyPath, blocks: Iterable[PackedLines]) -> int:
             file.writelines(block.frames)
             lines, size = lines + block.lines, size + block.size
         file.write(_TRAILER.pack(_SKIPPABLE, _TRAILER.size - 8, size))
-    release_pages(path)
     return lines
 
 

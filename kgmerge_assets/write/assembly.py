@@ -12,9 +12,8 @@ from typing import IO, Any, Literal, Protocol, cast
 from isal import igzip_threaded
 
 from kgmerge_assets.engines import line_files
-from kgmerge_assets.system.paths import BLOCK_BYTES, AnyPath, read_blocks, release_pages
+from kgmerge_assets.system.paths import BLOCK_BYTES, AnyPath, read_blocks
 
-_RELEASE_BYTES = 32 << 20
 # Enough to keep up with the thread that reads the parts.
 _GZIP_THREADS = 4
 
@@ -52,7 +51,6 @@ class JoinedLines(SizedContent):
         yield self.header
         for path in self.files:
             yield from line_files.read_text(path)
-            release_pages(path)
 
 
 @dataclass(frozen=True)
@@ -103,8 +101,8 @@ class _BlockReader(io.RawIOBase):
 class _Hashing(io.RawIOBase):
     """Each block is hashed on a second thread, while this one writes it and makes the next."""
 
-    def __init__(self, file: IO[bytes], path: AnyPath, hasher: Executor) -> None:
-        self.file, self.path, self.hash, self.unreleased = file, path, hashlib.sha256(), 0
+    def __init__(self, file: IO[bytes], hasher: Executor) -> None:
+        self.file, self.hash = file, hashlib.sha256()
         self.hasher, self.hashed = hasher, hasher.submit(self.hash.update, b"")
 
     def writable(self) -> bool:
@@ -113,17 +111,12 @@ class _Hashing(io.RawIOBase):
     def write(self, data: Any) -> int:
         self.hashed.result()
         self.hashed = self.hasher.submit(self.hash.update, bytes(data))
-        self.unreleased += len(data)
-        if self.unreleased > _RELEASE_BYTES:
-            # Nothing reads an export again, so the memory that caches it can be reused now.
-            release_pages(self.path)
-            self.unreleased = 0
         return self.file.write(data)
 
 
 def write_file(content: FileContent, path: AnyPath) -> str:
     """Returns the SHA-256, which is taken while writing, so that the file need not be read again."""
     with ThreadPoolExecutor(1) as hasher, path.open("wb") as file:
-        content.write(cast(IO[bytes], target := _Hashing(file, path, hasher)))
+        content.write(cast(IO[bytes], target := _Hashing(file, hasher)))
         target.hashed.result()
         return target.hash.hexdigest()

@@ -1,71 +1,103 @@
 """Turning ids into IRIs for RDF."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote
 
 from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
+from kgmerge_assets.write.obo_prefixes import OBO_STEMS
 
 # Where kgx puts the ids that it cannot expand.
 UNKNOWN = "https://www.example.org/UNKNOWN/"
-_IS_IRI = "^([A-Za-z][A-Za-z0-9+.-]*://|urn:|URN:)"
-_FORBIDDEN = r'\p{Cc}\p{Z}<>"{}|^`\\\[\]'
+_IS_IRI = "^([A-Za-z][A-Za-z0-9+.-]*://([^/?#@]*@)?[^/?#:@]*(:[0-9]*)?([/?#]|$)|urn:|URN:)"
+# What RFC 3987 leaves out: delimiters, private characters, U+FFFD and its block, tags and the non-characters.
+_FORBIDDEN = r'\p{Cc}\p{Z}\p{Co}<>"{}|^`\\\[\]\x{FDD0}-\x{FDEF}\x{FFF0}-\x{FFFF}\x{E0000}-\x{E0FFF}' + "".join(
+    rf"\x{{{plane:X}FFFE}}\x{{{plane:X}FFFF}}" for plane in range(1, 17)
+)
 _STRAY_PERCENT = "%[0-9A-Fa-f]?([^0-9A-Fa-f]|$)"
+# Biolink's stems for these prefixes lack the character that goes before the local id.
+_MISSING_ENDS = dict.fromkeys(("CLINVAR", "DGIdb", "PHAROS", "SEMMEDDB", "apollo", "mirbase"), "/")
+_MISSING_ENDS |= {"UMLSSG": "#", "os": "#", "wgs": "#", "WBVocab": ":"}
 
 # IRI stems by prefix in lower case.
 Stems = Mapping[str, str]
 
 
 def known_stems(prefixes: Mapping[str, str], curie_maps: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    """Biolink's stems go first, then those under `prefixes:`, then the mapping files'. A synonym lends its stem."""
+    """The stems under `prefixes:` go first, then Biolink's, the mapping files' and OBO's. A synonym lends its stem."""
     own = [(new.removesuffix(":"), old) for old, new in prefixes.items()]
-    declared = [*biolink.PREFIXES.items(), *own, *(pair for each in curie_maps for pair in each.items())]
+    declared = [*own, *_biolink_stems(), *(pair for each in curie_maps for pair in each.items()), *OBO_STEMS.items()]
     stems: dict[str, str] = {}
     for prefix, stem in [*declared, ("uuid", "urn:uuid:")]:
         if re.match(_IS_IRI, stem):
-            stems.setdefault(prefix.lower(), encoded(stem))
+            stems.setdefault(prefix.lower(), _encoded(stem))
     for new, old in own:
         if stem := stems.get(old.removesuffix(":").lower(), ""):
             stems.setdefault(new.lower(), stem)
     return stems
 
 
-def encoded(iri: str) -> str:
-    return quote(iri, safe="%/:?#@!$&'()*+,;=")
+def _biolink_stems() -> Iterator[tuple[str, str]]:
+    for prefix, stem in biolink.PREFIXES.items():
+        ending = _MISSING_ENDS.get(prefix, "")
+        yield prefix, OBO_STEMS.get(prefix) or stem.removesuffix(ending) + ending
+
+
+def _encoded(iri: str) -> str:
+    iri = iri.replace("%", "%25") if re.search(_STRAY_PERCENT, iri) else iri
+    return "#".join(quote(part, safe="%/:?@!$&'()*+,;=") for part in iri.split("#", 1))
 
 
 def of_name(name: str, stems: Stems) -> str | None:
     """The IRI that a column's name stands for, if it is an IRI or a CURIE with a known prefix."""
     prefix, colon, local = name.partition(":")
     if re.match(_IS_IRI, name):
-        return encoded(name)
-    return stems[prefix.lower()] + encoded(local) if colon and prefix.lower() in stems else None
+        return _encoded(name)
+    return _encoded(stems[prefix.lower()] + local.replace("%", "%25")) if colon and prefix.lower() in stems else None
 
 
 def term(identifier: str, stems: Stems) -> str:
-    """An expression for an id as an N-Triples IRI. It tries the stems in turn, so pass only those in use."""
+    """An expression for an `escaped` id as an N-Triples IRI. It tries each stem, so pass only those in use."""
     prefix = f"lower({sql.prefix(identifier)})"
     local = f"substr({identifier}, instr({identifier}, ':') + 1)"
-    expanded = sql.case(
+
+    def expanded(stem: str) -> str:
+        return f"{sql.text(stem)} || {_without_hashes(local) if '#' in stem else local}"
+
+    iri = sql.case(
         [
-            (f"regexp_matches({identifier}, {sql.text(_IS_IRI)})", identifier),
-            *((f"{prefix} = {sql.text(name)}", f"{sql.text(stem)} || {local}") for name, stem in stems.items()),
+            (_is_iri(identifier), identifier),
+            *((f"{prefix} = {sql.text(name)}", expanded(stem)) for name, stem in stems.items()),
         ],
         f"{sql.text(UNKNOWN)} || {identifier}",
     )
-    return f"'<' || {expanded} || '>'"
+    return f"'<' || {iri} || '>'"
 
 
 def escaped(identifier: str) -> str:
-    """An id with what an IRI may not hold percent-encoded. Few ids need it."""
-    forbidden = f"[{_FORBIDDEN}]"
-    percents = sql.case(
-        [(f"regexp_matches({identifier}, {sql.text(_STRAY_PERCENT)})", f"replace({identifier}, '%', '%25')")],
-        identifier,
-    )
-    pieces = f"regexp_extract_all({percents}, {sql.text(f'{forbidden}|[^{_FORBIDDEN}]+')}, 0)"
+    """An id with what an IRI may not hold percent-encoded. Few ids need it.
+
+    In an id that is an IRI already, `%20` is an escape. In any other it is text, so `X:a b` and `X:a%20b` stay apart.
+    """
+    has_escapes = f"{_is_iri(identifier)} and not regexp_matches({identifier}, {sql.text(_STRAY_PERCENT)})"
+    text = sql.case([(has_escapes, identifier)], f"replace({identifier}, '%', '%25')")
+    first_hash = f"instr({text}, '#')"
+    fragment = _without_hashes(f"substr({text}, {first_hash} + 1)")
+    text = f"substr({text}, 1, {first_hash}) || {fragment}"
+    # Each forbidden character is a run of its own.
+    runs = f"regexp_extract_all({text}, {sql.text(f'[{_FORBIDDEN}]|[^{_FORBIDDEN}]+')}, 0)"
     # Spark encodes a space as a plus sign.
-    piece = sql.case([(f"regexp_matches(c, {sql.text(forbidden)})", "replace(url_encode(c), '+', '%20')")], "c")
-    needs_it = f"regexp_matches({identifier}, {sql.text(f'[%{_FORBIDDEN}]')})"
-    return sql.case([(needs_it, f"array_to_string(list_transform({pieces}, lambda c: {piece}), '')")], identifier)
+    is_forbidden = f"regexp_matches(c, {sql.text(f'[{_FORBIDDEN}]')})"
+    run = sql.case([(is_forbidden, "replace(url_encode(c), '+', '%20')")], "c")
+    needs_it = f"regexp_matches({identifier}, {sql.text(f'[%#{_FORBIDDEN}]')})"
+    return sql.case([(needs_it, f"array_to_string(list_transform({runs}, lambda c: {run}), '')")], identifier)
+
+
+def _is_iri(identifier: str) -> str:
+    return f"regexp_matches({identifier}, {sql.text(_IS_IRI)})"
+
+
+def _without_hashes(text: str) -> str:
+    """An IRI may hold only one `#`."""
+    return f"replace({text}, '#', '%23')"

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Column, ItemType, Kind, Schema
@@ -15,6 +15,8 @@ _ROLES: dict[Kind, dict[str, str]] = {
     "nodes": {":LABEL": "category"},
     "edges": {":START_ID": "subject", ":TYPE": "predicate", ":END_ID": "object"},
 }
+_LINE_ENDS = "\r\n"
+_DEFAULT_BUFFER_BYTES = 4 << 20
 # Brackets in a header's cell would be read as a type, an id space or options.
 _SPECIAL_IN_HEADER = re.compile(r"[\[\](){}\x00-\x1f]")
 
@@ -42,18 +44,19 @@ class Neo4jFormat(LineFormat):
         return f"select _row, concat_ws(',', {', '.join(cells)}) || chr(10) as line from ({part.rows.query}) as t"
 
     def counts(self, part: PartRows) -> dict[str, int]:
+        values = part.rows.values()
         escaped = (part.rows.value(name) for name, column in part.columns.items() if column.needs_escaping)
-        broken = part.rows.where(sql.any_of(holds_any(value, "\r\n") for value in escaped))
-        return {"line breaks": len(self.engine.rows(f"select 1 from ({broken.query}) as t limit 1"))}
+        broken = f"count(case when {sql.any_of(holds_any(value, _LINE_ENDS) for value in escaped)} then 1 end)"
+        longest = (f"coalesce(max(length({value})), 0)" for value in values.values())
+        [(breaks, *lengths)] = self.engine.rows(f"select {broken}, {', '.join(longest)} from ({part.rows.query}) as t")
+        return {"rows with line breaks": breaks, "most characters in a row": sum(lengths)}
 
     def files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
         files = dict(zip(KINDS, super().files(graph), strict=True))
         yield from files.values()
-        script = _import_script(
-            {kind: file.name for kind, file in files.items()},
-            any(part.counts["line breaks"] for kind in KINDS for part in graph.parts[kind].values()),
-            files["edges"].rows or 0 if graph.settings.dangling == "keep" else 0,
-        )
+        counts = [part.counts for kind in KINDS for part in graph.parts[kind].values()]
+        loose_edges = files["edges"].rows if graph.settings.dangling == "keep" else 0
+        script = _import_script({kind: file.name for kind, file in files.items()}, _options(counts, loose_edges or 0))
         yield ExportFile.of_text(f"{graph.settings.name}_neo4j_import.sh", digest(script), lambda: script)
 
 
@@ -66,15 +69,25 @@ def _cell(value: str, column: Column) -> str:
     return value if column.item in _TYPES else quoted(value)
 
 
-def _import_script(files: Mapping[Kind, str], has_line_breaks: bool, loose_edges: int) -> str:
-    """A shell script that lies beside the files. `loose_edges` is how many edges may lack a node."""
-    # Neo4j splits these arguments at commas and equals signs, and takes each piece as a regular expression.
-    nodes, edges = (re.sub(r"[^\w.-]", _as_code_point, files[kind]) for kind in ("nodes", "edges"))
-    options = [f"--nodes={nodes}", f"--relationships={edges}", f"--array-delimiter=U+{ord(ITEM_SEPARATOR):04X}"]
-    if has_line_breaks:
-        options.append("--multiline-fields=true")
+def _options(counts: Sequence[Mapping[str, int]], loose_edges: int) -> Iterator[str]:
+    """`counts` has an entry for each part, and `loose_edges` is how many edges may lack a node."""
+    yield f"--array-delimiter=U+{ord(ITEM_SEPARATOR):04X}"
+    # Without this, Neo4j does not find every edge whose end is no node.
+    yield "--strict=true"
+    # A character takes up to four bytes.
+    longest = 4 * max((each["most characters in a row"] for each in counts), default=0)
+    yield f"--read-buffer-size={_DEFAULT_BUFFER_BYTES * (longest // _DEFAULT_BUFFER_BYTES + 1)}"
+    if any(each["rows with line breaks"] for each in counts):
+        yield "--multiline-fields=true"
     if loose_edges:
-        options += ["--skip-bad-relationships=true", f"--bad-tolerance={loose_edges}"]
+        yield from ("--skip-bad-relationships=true", f"--bad-tolerance={loose_edges}")
+
+
+def _import_script(files: Mapping[Kind, str], options: Iterable[str]) -> str:
+    """A shell script that lies beside the files."""
+    # Neo4j splits these arguments at commas and equals signs, and takes each item as a regular expression.
+    nodes, edges = (re.sub(r"[^\w.-]", _as_code_point, files[kind]) for kind in KINDS)
+    options = [f"--nodes={nodes}", f"--relationships={edges}", *options]
     command = " \\\n  ".join(['exec neo4j-admin database import full "$database"', *map(shlex.quote, options), '"$@"'])
     return f"""#!/bin/sh
 # Fills a new Neo4j database. Arguments: its name (default neo4j), then any more options for neo4j-admin.

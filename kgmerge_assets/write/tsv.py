@@ -1,4 +1,6 @@
-"""KGX TSV, as kgx reads it: no quoting, LF line ends, `|` between items and an empty cell for a false `negated`."""
+"""KGX TSV, as kgx reads it: LF line ends, `|` between items, an empty cell for a false `negated`."""
+
+import re
 
 from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
@@ -10,7 +12,8 @@ _END = "\n"
 _BREAKS = "\t\n\r"
 # Matches every value that sets its column's `needs_escaping`.
 NEEDS_ESCAPING = r'[\x00-\x1f|ǂ"\\\[{]'
-_WRAPPED = sql.text('^"' + sql.repeated('[^"]|""') + '"$')
+# DuckDB, pandas and koza read such a cell up to the next quote, over tabs and line ends, unless it is quoted properly.
+_OPEN_QUOTE = r'^[ \t\n\r]*"'
 # An item holds a separator, or the cell passes for a list or object as JSON or Python writes it. `[Fe]` does not.
 _MISREAD = "(?s)" + "|".join(
     [
@@ -29,7 +32,9 @@ class TsvFormat(LineFormat):
     is_kgx = True
 
     def header(self, columns: Schema, kind: Kind) -> str:
-        return "\t".join(name.translate(dict.fromkeys(map(ord, _BREAKS), " ")) for name in columns) + _END
+        names = (name.translate(dict.fromkeys(map(ord, _BREAKS), " ")) for name in columns)
+        cells = ('"' + name.replace('"', '""') + '"' if re.match(_OPEN_QUOTE, name) else name for name in names)
+        return "\t".join(cells) + _END
 
     def lines(self, part: PartRows) -> str:
         texts, tabs = [], ""
@@ -62,7 +67,7 @@ def _cell(name: str, column: Column) -> str:
     for character in _BREAKS:
         cell = f"replace({cell}, chr({ord(character)}), ' ')"
     as_json = [(_splits_wrongly(value), f"cast(to_json({sql.items(value)}) as text)")] if column.is_list else []
-    return sql.case([*as_json, (_looks_wrapped(_piped(value, column)), quoted(cell))], cell)
+    return sql.case([*as_json, (_opens_a_quote(value), quoted(cell))], cell)
 
 
 def _piped(value: str, column: Column) -> str:
@@ -74,8 +79,8 @@ def _splits_wrongly(stored_list: str) -> str:
     return f"regexp_matches({stored_list}, {sql.text(_MISREAD)})"
 
 
-def _looks_wrapped(value: str) -> str:
-    return f"""(starts_with({value}, '"') and regexp_matches({value}, {_WRAPPED}))"""
+def _opens_a_quote(value: str) -> str:
+    return f"regexp_matches({value}, {sql.text(_OPEN_QUOTE)})"
 
 
 def _loss_counts(rows: Rows, columns: Schema) -> dict[str, str]:
@@ -87,7 +92,7 @@ def _loss_counts(rows: Rows, columns: Schema) -> dict[str, str]:
             as_json = _splits_wrongly(value) if column.is_list else "false"
             conditions = {
                 "a tab or line break became a space": f"{holds_any(value, _BREAKS)} and not {as_json}",
-                "in quotes already, so quoted once more": f"{_looks_wrapped(value)} and not {as_json}",
+                "starts with a quote, so the cell is quoted": f"{_opens_a_quote(value)} and not {as_json}",
             }
             if column.is_list:
                 conditions["| cannot join these items, so the list is written as JSON"] = as_json

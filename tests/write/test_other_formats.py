@@ -4,10 +4,17 @@ import os
 import subprocess
 from urllib.parse import unquote
 
+import duckdb
+import pyoxigraph
 import pytest
 import rdflib
 from building import build
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from rdflib import RDF, RDFS, Literal, Namespace, URIRef
+
+from kgmerge_assets.model import sql
+from kgmerge_assets.write import iris
 
 BIOLINK = Namespace("https://w3id.org/biolink/vocab/")
 UNKNOWN = "https://www.example.org/UNKNOWN/"
@@ -86,7 +93,8 @@ def test_the_import_script_keeps_the_name_as_text(folder, tmp_path):
     spelt = r"it\x{27}s\x{20}\x{24}\x{28}x\x{29}\x{2c}\x{20}a\x{3d}b"
     assert arguments_of(folder / f"{NAME}_neo4j_import.sh", tmp_path, "kg", "--verbose")[1:] == [
         *("database", "import", "full", "kg", f"--nodes={spelt}_nodes.csv", f"--relationships={spelt}_edges.csv"),
-        *("--array-delimiter=U+001F", "--multiline-fields=true", "--verbose"),
+        *("--array-delimiter=U+001F", "--strict=true", "--read-buffer-size=4194304", "--multiline-fields=true"),
+        "--verbose",
     ]
 
 
@@ -95,8 +103,59 @@ def test_the_import_script_allows_for_loose_edges_and_not_for_absent_line_breaks
     built = build(tmp_path / "project", files, dangling="keep", exports={"formats": ["neo4j", "nt", "meta_kg"]})
     place, *arguments = arguments_of(built.folder / "g_neo4j_import.sh", tmp_path)
     assert built.folder.samefile(place) and arguments[3] == "neo4j"
-    assert arguments[7:] == ["--skip-bad-relationships=true", "--bad-tolerance=1"]
+    assert arguments[9:] == ["--skip-bad-relationships=true", "--bad-tolerance=1"]
     assert json.loads((built.folder / "g_meta_kg.json").read_text()) == {"nodes": {}, "edges": []}
+
+
+def test_the_read_buffer_holds_the_largest_value(tmp_path):
+    value = "é" * 2_500_000
+    files = {"a_nodes.jsonl": json.dumps({"id": "A:1", "description": value})}
+    built = build(tmp_path / "project", files, exports={"formats": ["neo4j"]})
+    [size] = [each for each in arguments_of(built.folder / "g_neo4j_import.sh", tmp_path) if "--read-" in each]
+    assert int(size.partition("=")[2]) > len(value.encode())
+
+
+STEMS = iris.known_stems({"http://example.org/genes/": "HGNC"}, [])
+
+
+def iris_of(ids):
+    rows = sql.literal_rows({"n": "int", "id": "text"}, enumerate(ids))
+    escaped = f"select n, {iris.escaped('id')} as e from ({rows})"
+    used = {prefix: stem for prefix, stem in STEMS.items() if any(each.lower().startswith(prefix) for each in ids)}
+    return [
+        term[1:-1] for (term,) in duckdb.sql(f"select {iris.term('e', used)} from ({escaped}) order by n").fetchall()
+    ]
+
+
+def test_stems_come_from_the_project_then_biolink_and_the_obo_rule():
+    expected = {
+        "HGNC:1": "http://example.org/genes/1",
+        "CLINVAR:1": "http://identifiers.org/clinvar/1",
+        "PMC:1": "http://europepmc.org/articles/PMC1",
+        "OBA:1": "http://purl.obolibrary.org/obo/OBA_1",
+        "MmusDv:1": "http://purl.obolibrary.org/obo/MmusDv_1",
+        "owl:a#b": "http://www.w3.org/2002/07/owl#a%23b",
+        "http://example.org/a#b#c": "http://example.org/a#b%23c",
+        "X:a b": f"{UNKNOWN}X:a%20b",
+        "X:a%20b": f"{UNKNOWN}X:a%2520b",
+    }
+    assert iris_of(list(expected)) == list(expected.values())
+
+
+LOCAL_IDS = st.text(
+    st.sampled_from("%#20a:@/?[ \ufffd\ue000\U0001ffff\U000e0001é😀") | st.characters(codec="utf-8"), max_size=6
+)
+
+
+@settings(max_examples=10, derandomize=True, deadline=None)
+@given(st.lists(LOCAL_IDS, min_size=30, max_size=60, unique=True))
+def test_any_id_gives_a_valid_iri_and_no_two_curies_share_one(local_ids):
+    curies = [f"{prefix}:{each}" for prefix in ("X", "HP", "owl") for each in local_ids]
+    urls = [f"{start}{each}" for start in ("http://", "http://a/", "urn:") for each in local_ids]
+    found = iris_of([*curies, *urls])
+    assert len(set(found[: len(curies)])) == len(curies)
+    for each in (*found, *filter(None, (iris.of_name(name, STEMS) for name in (*curies, *urls)))):
+        pyoxigraph.NamedNode(each)
 
 
 def test_rdf_literals_keep_their_text_and_type(triples):

@@ -4,6 +4,8 @@ import json
 import tarfile
 import zlib
 
+import duckdb
+import pandas
 import pytest
 from building import build, kgmerge, query_database, rebuild, write_project
 from hypothesis import Phase, given, settings
@@ -159,6 +161,15 @@ def test_the_tsv_suits_kgx(tmp_path):
     assert head[:4] == ["id", "subject", "predicate", "object"]
     assert [edge["negated"] for edge in edges] == ["", "True", ""]
     assert (edges[0]["description"], edges[0]["publications"]) == ('say "a"  b', "x|y")
+
+
+def test_cells_that_start_with_a_quote_cost_other_readers_no_row(tmp_path):
+    names = ['"abc', "plain", 'def"', '"a" b', '"']
+    files = graph_of([{"name": name, "synonym": [name, "x"], '"odd': "v"} for name in names])
+    path = str(build(tmp_path, files).folder / "g_nodes.tsv")
+    for table in (pandas.read_csv(path, sep="\t"), duckdb.read_csv(path, sep="\t").df()):
+        assert list(table["name"]) == names
+        assert list(table["synonym"]) == [f"{name}|x" for name in names]
 
 
 def many_rows(source, count):
