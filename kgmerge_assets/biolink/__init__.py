@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ _digest = json.loads(Path(__file__).with_name("digest.json").read_bytes())
 VERSION: str = _digest["version"]
 LIST_SLOTS: frozenset[str] = frozenset(_digest["list_slots"])
 SINGLE_SLOTS: frozenset[str] = frozenset(_digest["single_slots"])
+# The slots that hold no text.
+SLOT_TYPES: Mapping[str, Literal["boolean", "integer", "float"]] = _digest["slot_types"]
 CATEGORIES: Mapping[str, Category] = {key: Category(**value) for key, value in _digest["categories"].items()}
 PREDICATES: Mapping[str, Predicate] = {key: Predicate(**value) for key, value in _digest["predicates"].items()}
 PREFIXES: Mapping[str, str] = _digest["prefixes"]

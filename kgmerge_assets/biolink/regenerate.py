@@ -10,6 +10,11 @@ import yaml
 Definitions = dict[str, dict[str, Any]]
 # Qualifiers by meaning that Biolink keeps outside the tree of `qualifier` all end in this.
 QUALIFIER_SUFFIX = " qualifier"
+SLOT_TYPES = {
+    "boolean": "boolean",
+    "integer": "integer",
+    **dict.fromkeys(("float", "double", "decimal", "quotient", "percentage frequency value"), "float"),
+}
 # The kinds of mapping from a predicate to a relation, the most reliable first.
 MAPPING_KINDS = ("exact_mappings", "narrow_mappings", "mappings", "close_mappings", "broad_mappings")
 # Biolink lists the first two under their inverses, which would reverse edges, and the third under two predicates.
@@ -79,6 +84,9 @@ def digest(package: Path, version: str) -> dict[str, Any]:
         "version": version,
         "list_slots": sorted(map(slot_name, lists)),
         "single_slots": sorted(map(slot_name, slots.keys() - lists)),
+        "slot_types": {
+            slot_name(key): SLOT_TYPES[kind] for key in slots if (kind := inherited(key, "range", slots)) in SLOT_TYPES
+        },
         "qualifiers": sorted(map(slot_name, qualifiers)),
         "categories": {
             class_name(key): {

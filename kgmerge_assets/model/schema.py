@@ -16,6 +16,7 @@ REQUIRED: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": ("subject
 ID_COLUMNS: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": ("subject", "object")}
 
 ITEM_SEPARATOR = "\x1f"
+JSON_MARK = "\x1e"
 
 # `_row` orders a source's rows and locates them: the file's index, shifted by LINE_BITS, plus the line number.
 LINE_BITS = 33

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, LINE_BITS
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, LINE_BITS
 
 NULL_TEXT = "cast(null as text)"
 SEPARATOR = f"chr({ord(ITEM_SEPARATOR)})"
+MARK = f"chr({ord(JSON_MARK)})"
 LINE = f"_row % {1 << LINE_BITS}"
 # The lowest and highest of some texts; None if they may be any.
 Range = tuple[str, str] | None
@@ -66,6 +67,16 @@ def case(branches: Iterable[tuple[str, str]], otherwise: str = NULL_TEXT) -> str
 def items(stored_list: str) -> str:
     """A stored list as an array."""
     return f"string_split({stored_list}, {SEPARATOR})"
+
+
+def unterminated(value: str) -> str:
+    """A stored value without the separator that may end a list."""
+    return case([(f"ends_with({value}, {SEPARATOR})", f"substr({value}, 1, length({value}) - 1)")], value)
+
+
+def unmarked(value: str) -> str:
+    """A stored value of any type as text, with `SEPARATOR` between a list's items."""
+    return f"replace({unterminated(value)}, {MARK}, '')"
 
 
 def first_item(stored_list: str) -> str:
