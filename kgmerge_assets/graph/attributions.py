@@ -12,7 +12,7 @@ from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, whole
 from kgmerge_assets.model.attribution import Attribution
-from kgmerge_assets.system.secrets import scrubbed
+from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.write.database import ReleaseTable
 
 _COLUMNS = {each.name: "text" for each in fields(Attribution)}

@@ -4,11 +4,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from kgmerge_assets.model.secrets import without_secrets
+
 
 class KgmergeError(Exception):
     """Something the user can mend. The message names the place and the cause, and says what to do."""
 
     exit_status = 1
+
+    def __str__(self) -> str:
+        # Messages quote what users wrote, and any setting or argument may hold a URL with a password.
+        return without_secrets(super().__str__())
 
 
 class DataError(KgmergeError):

@@ -1,7 +1,7 @@
 """Finding and loading a project."""
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +12,12 @@ from pydantic import ValidationError
 
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.schema import MAX_SOURCES
+from kgmerge_assets.model.secrets import without_secrets
 from kgmerge_assets.project.discovery import discover
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.store.layout import Layout
+from kgmerge_assets.system.yaml_text import YamlLimitError, parse_settings
 
 FILE_NAME = "kgmerge.yaml"
 PROJECT_VARIABLE = "KGMERGE_PROJECT"
@@ -52,7 +54,7 @@ class Project:
 
     @cached_property
     def ranks(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.sources)}
+        return {name: rank for rank, name in enumerate(self.sources)}
 
     def require_source(self, name: str, user: str) -> None:
         if name not in self.sources:
@@ -63,8 +65,8 @@ class Project:
 def find_project(given: str | Path | None = None) -> Path:
     """The project file: the one given, else `$KGMERGE_PROJECT`, `./kgmerge.yaml` or `./data/kgmerge.yaml`."""
     named = given or os.environ.get(PROJECT_VARIABLE)
-    places = [Path(named).expanduser()] if named else [Path(), Path("data")]
-    files = [place / FILE_NAME if place.is_dir() or not named else place for place in places]
+    paths = [Path(named).expanduser()] if named else [Path(), Path("data")]
+    files = [path / FILE_NAME if path.is_dir() or not named else path for path in paths]
     for file in files:
         if file.is_file():
             return file.absolute()
@@ -82,34 +84,16 @@ def load_project(given: str | Path | None = None) -> Project:
     return project
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, where YAML would silently drop the first."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.tag != "tag:yaml.org,2002:merge":
-                # Keys are names, even `no`, `on` and `2024`.
-                key.tag = "tag:yaml.org,2002:str"
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-# No setting is a date, and `name: 2024-05-01` is a name.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
 def read_yaml(file: Path) -> Mapping[str, Any]:
     try:
-        content = yaml.load(file.read_bytes(), _Loader)
+        content = parse_settings(file.read_bytes())
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{file}{line}: this is not valid YAML: {error.problem}.") from None
+        what = "this is past a limit" if isinstance(error, YamlLimitError) else "this is not valid YAML"
+        raise UsageError(f"{file}{line}: {what}: {error.problem}.") from None
     except yaml.YAMLError as error:
         raise UsageError(f"{file}: this is not valid YAML: {error}. Save it as UTF-8.") from None
-    except (ValueError, KeyError) as error:
+    except (ValueError, LookupError, AttributeError) as error:
         raise UsageError(f"{file}: a value is not of the type that YAML takes it for: {error}. Quote it.") from None
     if not isinstance(content, dict):
         raise UsageError(f"{file}: expected `key: value` settings.")
@@ -124,12 +108,10 @@ def validated(given: Mapping[str, Any], origin: Path | str) -> Settings:
         problems = []
         for problem in error.errors():
             cause = problem["msg"].removeprefix("Value error, ")
-            keys = ".".join(map(str, problem["loc"]))
-            line = (
-                f", line {_line_of(origin, (*problem['loc'], *cause.split(chr(39))[1:2]))}"
-                if isinstance(origin, Path)
-                else ""
-            )
+            keys = ".".join(without_secrets(str(key)) for key in problem["loc"])
+            # A message about an unknown key quotes it first.
+            path = (*problem["loc"], *cause.split("'")[1:2])
+            line = f", line {_line_of(origin, path)}" if isinstance(origin, Path) else ""
             problems.append(f"{origin}{line}: {keys + ': ' if keys else ''}{cause}")
         raise UsageError("\n".join(problems)) from None
 

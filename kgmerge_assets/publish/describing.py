@@ -17,12 +17,12 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import Input, fingerprinted
 from kgmerge_assets.model.manifest import FORMAT_VERSION, FileRecord, Manifest
 from kgmerge_assets.model.schema import KINDS
+from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.qc.previous import baseline_digest
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.read.files.input_file import InputFile
-from kgmerge_assets.system.secrets import scrubbed
 from kgmerge_assets.write import tsv
 
 

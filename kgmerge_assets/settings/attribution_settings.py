@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.secrets import without_secrets
 from kgmerge_assets.settings.strict_model import Model
-from kgmerge_assets.system.secrets import without_secrets
 
 PublicText = Annotated[str, AfterValidator(without_secrets)]
 

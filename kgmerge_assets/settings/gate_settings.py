@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from kgmerge_assets.settings.strict_model import Many, Model
 
@@ -88,3 +88,10 @@ class GateSettings(Model):
     required_fields: RequiredFieldsGate | None = Field(default=None, description="Columns that rows must fill.")
     biolink: BiolinkGate | None = Field(default=None, description="Validity by the Biolink Model.")
     qc_expect: str | None = Field(default=None, description="The path of a file like Monarch's `qc_expect.yaml`.")
+
+    @field_validator("qc_expect")
+    @classmethod
+    def _is_a_path(cls, file: str | None) -> str | None:
+        if file and "://" in file:
+            raise ValueError("this is a path, not a URL. Download the file into the project's folder.")
+        return file

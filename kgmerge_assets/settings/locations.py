@@ -8,8 +8,9 @@ from typing import Any, Self
 from pydantic import Field, SerializationInfo, field_serializer, field_validator, model_validator
 
 from kgmerge_assets.model.errors import DataError, suggestion
+from kgmerge_assets.model.secrets import redacted, without_secrets
 from kgmerge_assets.settings.strict_model import Model
-from kgmerge_assets.system.http import is_url, redacted
+from kgmerge_assets.system.http import is_url
 from kgmerge_assets.system.remote import Remote, is_remote, without_credentials
 
 IsOutput = Callable[[Path | Remote], bool]
@@ -51,7 +52,7 @@ class Location(Model):
     @property
     def shown(self) -> str:
         """The input's name in messages and manifests."""
-        return redacted(self.url) if self.url else self.file or f"table {self.table}"
+        return redacted(self.url) if self.url else without_secrets(self.file or f"table {self.table}")
 
 
 def is_glob(root: Path, pattern: str) -> bool:

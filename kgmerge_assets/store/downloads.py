@@ -1,16 +1,22 @@
 """Files fetched from URLs, kept between builds and fetched again only when they have changed."""
 
+import gzip
 import re
+import shutil
 import time
+import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.store.fingerprints import Fingerprint, digest
+from kgmerge_assets.model.secrets import redacted
+from kgmerge_assets.store.fingerprints import Fingerprint, checksum, digest
 from kgmerge_assets.system import http, records
 from kgmerge_assets.system.paths import remove, remove_all_but
 
@@ -22,6 +28,7 @@ ATTEMPTS = 3
 _RECORD = ".record.json"
 _UNFINISHED = ".unfinished"
 _NOT_MODIFIED = 304
+_VALIDATORS = {"If-None-Match": "ETag", "If-Modified-Since": "Last-Modified"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class _Copy:
     name: str
     fingerprint: Fingerprint
     conditions: dict[str, str]
+    # Digests of the URL that redirects led to, without and with its query.
+    target: tuple[str, str] = ("", "")
 
 
 @dataclass(frozen=True)
@@ -44,44 +53,57 @@ class Download:
     @property
     def folder(self) -> Path:
         # A pinned file is the same file under a renewed token.
-        identity = [http.redacted(self.url), self.sha256.lower()] if self.sha256 else self.url
+        identity = [redacted(self.url), self.sha256.lower()] if self.sha256 else self.url
         return self.cache / "downloads" / digest(identity)
 
     def fetch(self) -> Path:
         """The file as the server has it now."""
-        from requests.exceptions import RequestException
-
         copy = self._copy()
         if copy and self.sha256:
             return self.folder / copy.name
-        for attempt in range(1, ATTEMPTS + 1):
-            with self._request(copy) as response:
-                if copy and response.status_code == _NOT_MODIFIED:
-                    return self.folder / copy.name
-                try:
-                    return self._save(response, copy)
-                except RequestException as error:
-                    failure = error
-                finally:
-                    remove(self.folder / _UNFINISHED)
-            if attempt < ATTEMPTS:
-                time.sleep(http.BACKOFF * attempt)
-        raise self._failed(http.cause(failure)) from None
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            response = self._download(copy, self.folder / _UNFINISHED)
+            if copy and response.status_code == _NOT_MODIFIED:
+                return self.folder / copy.name
+            return self._save(response, copy)
+        finally:
+            remove(self.folder / _UNFINISHED)
 
     def current(self) -> Path | None:
-        """The cached copy, if the checksum or the server says that it is current. Writes nothing."""
+        """The cached copy, if the checksum or the server says that it is current. The cache is not written."""
         copy = self._copy()
-        if copy is None:
-            return None
-        if not self.sha256:
-            with self._request(copy) as response:
-                if response.status_code != _NOT_MODIFIED and self._checksum_of(response) != copy.fingerprint.checksum:
+        if copy and not self.sha256:
+            with TemporaryDirectory() as folder:
+                file = Path(folder, _UNFINISHED)
+                is_new = self._download(copy, file).status_code != _NOT_MODIFIED
+                if is_new and checksum(file, "sha256") != copy.fingerprint.checksum:
                     return None
-        return self.folder / copy.name
+        return self.folder / copy.name if copy else None
 
     def _copy(self) -> _Copy | None:
         copy = records.load(_Copy, self.folder / _RECORD)
         return copy if copy and copy.fingerprint.renewed(self.folder / copy.name) else None
+
+    def _download(self, copy: _Copy | None, file: Path) -> "requests.Response":
+        """Write the server's file, unless the response says that the copy is current."""
+        from requests.exceptions import RequestException
+        from urllib3.exceptions import HTTPError
+
+        for attempt in range(ATTEMPTS):
+            time.sleep(http.BACKOFF * attempt)
+            with self._request(copy) as response:
+                if copy and response.status_code == _NOT_MODIFIED:
+                    return response if self._is_about(copy, response) else self._download(None, file)
+                try:
+                    self._receive(response, file)
+                except (RequestException, HTTPError) as error:
+                    cause = http.cause(error)
+                except (gzip.BadGzipFile, EOFError, zlib.error):
+                    cause = "the answer could not be decompressed"
+                else:
+                    return response
+        raise self._failed(cause)
 
     def _request(self, copy: _Copy | None) -> "requests.Response":
         from requests.exceptions import RequestException
@@ -98,43 +120,57 @@ class Download:
             raise self._failed(f"the server answered with status {response.status_code}")
         return response
 
-    def _checksum_of(self, response: "requests.Response") -> str:
-        import hashlib
-
+    def _is_about(self, copy: _Copy, response: "requests.Response") -> bool:
+        """Whether "not modified" is said of the file that was copied. Servers also say it of any older file."""
         from requests.exceptions import RequestException
 
-        checksum = hashlib.sha256()
-        try:
-            for chunk in response.iter_content(1 << 20):
-                checksum.update(chunk)
-        except RequestException as error:
-            raise self._failed(http.cause(error)) from None
-        return checksum.hexdigest()
+        path, whole = _target(response)
+        if "If-None-Match" in copy.conditions:
+            # The query is left out, since a signed URL has a new one each time.
+            return path == copy.target[0] and response.headers.get("ETag") in (None, copy.conditions["If-None-Match"])
+        modified = response.headers.get("Last-Modified")
+        if whole == copy.target[1] and not modified:
+            with suppress(RequestException), http.session(retries=0) as session:
+                head = session.head(self.url, allow_redirects=True, timeout=http.TIMEOUT)
+                modified = head.headers.get("Last-Modified") if head.ok else None
+        return whole == copy.target[1] and modified in (None, copy.conditions.get("If-Modified-Since"))
+
+    def _receive(self, response: "requests.Response", file: Path) -> None:
+        is_gzip = response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip")
+        with file.open("wb") as written:
+            written.writelines(response.raw.stream(1 << 20, decode_content=not is_gzip))
+        if is_gzip and not self._is_published_as_gzip(file, _file_name(self.url, response)):
+            decoded = file.with_name(f"{file.name}-decoded")
+            try:
+                with gzip.open(file) as packed, decoded.open("wb") as written:
+                    shutil.copyfileobj(packed, written)
+                decoded.replace(file)
+            finally:
+                remove(decoded)
+
+    def _is_published_as_gzip(self, file: Path, name: str) -> bool:
+        """`Content-Encoding: gzip` may mean compression on the way, but many servers also put it on a `.gz` file."""
+        if self.sha256:
+            return checksum(file, "sha256") == self.sha256.lower()
+        with gzip.open(file) as packed:
+            return name.lower().endswith((".gz", ".tgz")) and packed.read(2) != b"\x1f\x8b"
 
     def _save(self, response: "requests.Response", old: _Copy | None) -> Path:
-        self.folder.mkdir(parents=True, exist_ok=True)
         unfinished, path = self.folder / _UNFINISHED, self.folder / _file_name(self.url, response)
-        with unfinished.open("wb") as file:
-            file.writelines(response.iter_content(1 << 20))
         fingerprint = Fingerprint.of(unfinished, "sha256")
-        require_checksum(http.redacted(self.url), fingerprint.checksum, self.sha256)
+        require_checksum(redacted(self.url), fingerprint.checksum, self.sha256)
         if old and (old.name, old.fingerprint.checksum) == (path.name, fingerprint.checksum):
             fingerprint = old.fingerprint
         else:
             unfinished.replace(path)
             fingerprint = Fingerprint.of(path, "sha256")
-        asked = {"If-None-Match": "ETag", "If-Modified-Since": "Last-Modified"}
-        conditions = {
-            header: response.headers[answer] for header, answer in asked.items() if answer in response.headers
-        }
-        records.save(_Copy(path.name, fingerprint, conditions), self.folder / _RECORD)
+        conditions = {ask: response.headers[name] for ask, name in _VALIDATORS.items() if name in response.headers}
+        records.save(_Copy(path.name, fingerprint, conditions, _target(response)), self.folder / _RECORD)
         remove_all_but(self.folder, {_RECORD, path.name})
         return path
 
     def _failed(self, cause: str) -> DataError:
-        return DataError(
-            f"{http.redacted(self.url)}: cannot be downloaded: {cause}. Check the URL, or try again later."
-        )
+        return DataError(f"{redacted(self.url)}: cannot be downloaded: {cause}. Check the URL, or try again later.")
 
 
 def keep_only(cache: Path, downloads: Iterable[Download]) -> None:
@@ -149,9 +185,13 @@ def require_checksum(label: str, found: str, wanted: str | None) -> None:
         )
 
 
+def _target(response: "requests.Response") -> tuple[str, str]:
+    return digest(redacted(response.url)), digest(response.url)
+
+
 def _file_name(url: str, response: "requests.Response") -> str:
     """A safe name that keeps the extensions, which tell the format. The server's is used if the URL has none."""
-    name = unquote(http.redacted(url).rpartition("/")[2])
+    name = unquote(redacted(url).rpartition("/")[2])
     if "." not in name:
         headers = Message()
         headers["Content-Disposition"] = response.headers.get("Content-Disposition", "")

@@ -1,8 +1,6 @@
-"""HTTP with retries, and URLs fit to show. `requests` loads only when a session is opened."""
+"""HTTP with retries. `requests` loads only when a session is opened."""
 
 from typing import TYPE_CHECKING
-
-from kgmerge_assets.system.secrets import redacted as redacted
 
 if TYPE_CHECKING:
     import requests
@@ -49,6 +47,7 @@ def is_url(text: str) -> bool:
 def cause(error: Exception) -> str:
     """Why a request failed. The exception's own text is never shown, since it quotes the URL."""
     from requests import exceptions
+    from urllib3.exceptions import ProtocolError, ReadTimeoutError
 
     if isinstance(error, exceptions.HTTPError) and error.response is not None:
         return f"the server answered with status {error.response.status_code}"
@@ -58,6 +57,8 @@ def cause(error: Exception) -> str:
         exceptions.Timeout: "the server took too long to answer",
         exceptions.TooManyRedirects: "the server redirects without end",
         exceptions.ChunkedEncodingError: "the answer broke off",
+        ProtocolError: "the answer broke off",
+        ReadTimeoutError: "the server stopped answering",
         exceptions.ContentDecodingError: "the answer could not be decompressed",
         exceptions.ConnectionError: "the server could not be reached, or stopped answering",
         ValueError: "the URL or the answer is not valid",

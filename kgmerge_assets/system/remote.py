@@ -30,6 +30,8 @@ def url_of(path: Path) -> str | None:
 
 def without_credentials(text: str) -> str:
     """A validator. Such URLs are shown and recorded as they are written, so they must hold no secret."""
+    # A URL that is pasted into quotes often brings a space with it.
+    text = text.strip() if "://" in text else text
     if is_remote(text) and re.search(r"://[^/@]*:[^@]*@|\?[^/]*=", text):
         raise ValueError("this URL holds a password or a token. Remove it, and set it in the environment.")
     return text

@@ -1,5 +1,6 @@
 """URLs as inputs, against a server on loopback."""
 
+import gzip
 import hashlib
 import logging
 import threading
@@ -12,6 +13,7 @@ from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.incremental.inputs import remove_old_downloads
 from kgmerge_assets.incremental.stage import OutOfDate
 from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.secrets import redacted
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.system import http
 
@@ -21,19 +23,29 @@ ONE, TWO = b"id\nA:1\n", b"id\nA:2\n"
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
+        if self.path in server.redirects:
+            self.send_response(302)
+            self.send_header("Location", server.redirects[self.path])
+            return self.end_headers()
         body = server.bodies.get(self.path, server.body)
         version = hashlib.sha256(body).hexdigest()
         asked = self.headers.get("If-None-Match") or self.headers.get("If-Modified-Since")
         fault = server.faults.pop(0) if server.faults else None
-        status = fault if isinstance(fault, int) else 304 if asked == version else 200
+        status = fault if isinstance(fault, int) else 304 if asked == version or (asked and server.only_older) else 200
         server.answers.append(status)
         self.send_response(status)
-        if server.validator:
+        if server.encoding:
+            self.send_header("Content-Encoding", server.encoding)
+        if server.validator and not (status == 304 and server.only_older):
             self.send_header(server.validator, version)
         self.send_header("Content-Length", str(len(body) if status == 200 else 0))
         self.end_headers()
-        if status == 200:
+        if status == 200 and self.command == "GET":
             self.wfile.write(body[:-2] if fault == "cut" else body)
+        return None
+
+    def do_HEAD(self):
+        self.do_GET()
 
     def log_message(self, *_):
         pass
@@ -45,6 +57,7 @@ def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.body, server.bodies, server.validator, server.faults, server.answers = ONE, {}, "ETag", [], []
+        server.redirects, server.only_older, server.encoding = {}, False, None
         server.url = f"http://127.0.0.1:{server.server_port}/nodes.tsv"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -64,6 +77,31 @@ def test_a_url_rebuilds_only_when_its_content_changes(lab, server, validator, se
     assert (server.answers, lab.built) == ([200, second], [])
     server.body = TWO
     assert (lab.rows("nodes", "id"), len(downloads(lab))) == ([("A:2",)], 1)
+
+
+@pytest.mark.parametrize("is_redirected", [True, False])
+def test_a_url_that_goes_back_to_an_older_file_is_fetched_again(lab, server, is_redirected):
+    server.validator, server.only_older = "Last-Modified", True
+    lab.source(nodes=server.url)
+    for path, body, expected in [("/new.tsv", TWO, "A:2"), ("/old.tsv", ONE, "A:1")]:
+        server.body, server.redirects = body, {"/nodes.tsv": path} if is_redirected else {}
+        assert lab.rows("nodes", "id") == [(expected,)]
+
+
+PACKED = gzip.compress(ONE)
+
+
+@pytest.mark.parametrize("is_pinned", [True, False])
+@pytest.mark.parametrize(
+    ("ending", "sent", "kept"),
+    [(".gz", PACKED, PACKED), (".gz", gzip.compress(PACKED), PACKED), ("", PACKED, ONE)],
+    ids=["gz", "gz-twice", "tsv"],
+)
+def test_a_file_is_kept_as_published_whatever_its_content_encoding(lab, server, ending, sent, kept, is_pinned):
+    server.body, server.encoding = sent, "gzip"
+    lab.source(nodes={"file": server.url + ending, "sha256": hashlib.sha256(kept).hexdigest() if is_pinned else None})
+    assert lab.rows("nodes", "id") == [("A:1",)]
+    assert [each.read_bytes() for each in downloads(lab)] == [kept]
 
 
 def test_a_pinned_copy_needs_no_request_until_it_is_damaged(lab, server):
@@ -141,4 +179,4 @@ def test_looking_writes_nothing(lab, server):
     "url", ["https://u:p@ss@h.org/a.tsv?t=1", "https://u:p/#?s@h.org/a.tsv#x", "https://h.org/a.tsv?to=a@b"]
 )
 def test_redaction_leaves_the_host_and_path(url):
-    assert http.redacted(url) == "https://h.org/a.tsv"
+    assert redacted(url) == "https://h.org/a.tsv"
