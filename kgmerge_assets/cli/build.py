@@ -15,7 +15,7 @@ def command(project: str | None, force: bool, quiet: bool, progress: bool) -> No
 
     PROJECT is a kgmerge.yaml or its folder. By default it is $KGMERGE_PROJECT, ./kgmerge.yaml or ./data/kgmerge.yaml.
     """
-    from kgmerge_assets.cli.starting import start_build
+    from kgmerge_assets.cli.building import build_and_tell
     from kgmerge_assets.project.project import load_project
 
-    start_build(load_project(project), force=force, quiet=quiet, progress=progress)
+    build_and_tell(load_project(project), force=force, quiet=quiet, progress=progress)

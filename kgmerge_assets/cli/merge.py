@@ -48,7 +48,7 @@ _FILES = "Repeatable; a file, an archive or a glob."
 @options.progress
 def command(force: bool, quiet: bool, progress: bool, **given: Any) -> None:
     """Merge KGX files into a database, with no project file."""
-    from kgmerge_assets.cli.starting import start_build
+    from kgmerge_assets.cli.building import build_and_tell
     from kgmerge_assets.project.command_line import MergeCall
 
-    start_build(MergeCall(**given).project(), force=force, quiet=quiet, progress=progress)
+    build_and_tell(MergeCall(**given).project(), force=force, quiet=quiet, progress=progress)

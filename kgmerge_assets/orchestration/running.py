@@ -13,7 +13,7 @@ from kgmerge_assets.orchestration.resources import Watcher
 from kgmerge_assets.project.project import Project
 
 
-def run_job(project: Project, watcher: Watcher, *, force: bool = False) -> Build:
+def run_job(project: Project, watcher: Watcher, **options: object) -> Build:
     """Build and publish the project, or raise what stopped it. With `DAGSTER_HOME` set, the run is kept there."""
     home = os.environ.get("DAGSTER_HOME")
     if home and not (Path(home).expanduser().is_absolute() and Path(home).expanduser().is_dir()):
@@ -21,7 +21,7 @@ def run_job(project: Project, watcher: Watcher, *, force: bool = False) -> Build
     watcher.is_recorded = bool(home)
     job = definitions(GraphPlan(project), watcher).resolve_job_def("rebuild")
     run_config = {
-        "resources": {"kgmerge": {"config": {"force": force}}},
+        "resources": {"kgmerge": {"config": options}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
     with dg.DagsterInstance.get() if home else _forgetful_instance() as instance:

@@ -1,12 +1,16 @@
 """What is out of date and why, found without building."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
+from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import OutOfDate, Stage
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.publish.catalog import asset_partitions
+from kgmerge_assets.qc.previous import published
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,10 @@ class Status:
     # The stage above that is out of date. This one reruns only if that one's content turns out to differ.
     waits_for: str | None = None
 
+    @property
+    def is_current(self) -> bool:
+        return not self.reasons and not self.waits_for
+
 
 def statuses(build: Build) -> list[Status]:
     stages = asset_partitions(build)
@@ -26,11 +34,45 @@ def statuses(build: Build) -> list[Status]:
     said: set[str] = set()
     for stage, partitions in stages.items():
         found += [_status(build, stage, partition, {each.name for each in stages}, said) for partition in partitions]
-    return found
+    return found if all(each.is_current for each in found) else [*_vanished_sources(build), *found]
+
+
+def _vanished_sources(build: Build) -> list[Status]:
+    """They have no stage left to say so, and a later stage cannot tell while it waits for an earlier one."""
+    try:
+        manifest = published(build)
+    except KgmergeError:
+        return []
+    released = dict.fromkeys(row.source for row in manifest.ledger) if manifest else {}
+    reason = "the release has this source, and the project no longer does"
+    return [Status(raw_sources.name, name, (reason,)) for name in released if name not in build.project.sources]
+
+
+def outdated_groups(found: Iterable[Status]) -> list[tuple[str, list[str], tuple[str, ...]]]:
+    """What has reasons of its own: each stage with the partitions that share their reasons, and those."""
+    groups = groupby((each for each in found if each.reasons), lambda each: (each.stage, each.reasons))
+    return [
+        (stage, [each.partition for each in group if each.partition], reasons) for (stage, reasons), group in groups
+    ]
+
+
+def waiting_stages(found: Iterable[Status]) -> list[str]:
+    return list(dict.fromkeys(each.stage for each in found if each.waits_for))
+
+
+def described_status(found: Sequence[Status]) -> list[str]:
+    """The lines that `kgmerge status` prints, and that the UI shows."""
+    lines = [
+        f"  {stage}{f' [{names}]' if (names := ', '.join(partitions)) else ''}: {'; '.join(reasons)}"
+        for stage, partitions, reasons in outdated_groups(found)
+    ]
+    if waiting := waiting_stages(found):
+        lines.append(f"Rebuilt after those, where their inputs turn out to differ: {', '.join(waiting)}.")
+    return ["Out of date:", *lines] if lines else ["Everything is up to date."]
 
 
 def is_up_to_date(build: Build) -> bool:
-    return not any(each.reasons or each.waits_for for each in statuses(build))
+    return all(each.is_current for each in statuses(build))
 
 
 def _status(build: Build, stage: Stage[Any], partition: str, assets: set[str], said: set[str]) -> Status:

@@ -21,6 +21,7 @@ from kgmerge_assets.read.parsers import reader
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.system.row_counter import count_rows
 
 _CARRIED = ("_row", "_file", "_reason", "__content")
 
@@ -106,6 +107,7 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
         for block in finished(jobs, partial(conform, target=target, options=options)):
             required.see(block)
             rows_by_file.update(block.rows_by_file)
+            count_rows(sum(block.rows_by_file.values()))
             prefixes.update(block.prefixes)
             long.update(name.lower() for name in block.long)
             stated = Attribution.of_files([stated, block.stated])
