@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import duckdb
+import pyarrow as pa
 
 from kgmerge_assets import biolink
 from kgmerge_assets.engines.workspace import Workspace
@@ -77,10 +78,13 @@ def running(rules: Iterable[Filter]) -> Iterator[None]:
 
 
 def late_removals(
-    build: Build, graph: dict[Kind, Rows], columns: dict[Kind, Schema], space: Workspace
+    build: Build, graph: dict[Kind, Rows], columns: dict[Kind, Schema], edge_key: str, known: str, space: Workspace
 ) -> dict[Kind, str]:
-    """Run the late filters in order over stacked rows. Returns queries of `_source`, `_row` and `_filter`."""
-    graph = dict(graph)
+    """Run the late filters in order over stacked rows. Returns queries of `_source`, `_row` and `_filter`.
+
+    `edge_key` is equal for edge rows that will merge. `known` is a query of each node's `id`, filtered or not.
+    """
+    unfiltered, graph = graph, dict(graph)
     removals = {kind: [sql.empty({"_source": "text", "_row": "bigint", "_filter": "text"})] for kind in graph}
 
     def remove(kind: Kind, keys: str, rule: Filter) -> str:
@@ -97,8 +101,14 @@ def late_removals(
         checked_filters(build, [rule], rule.kind, columns[rule.kind].copy)
         if rule.min_component_size:
             keys = _in_small_components(build, graph, rule, space)
+        elif rule.min_degree:
+            keys = filters.of_low_degree(rule, graph["nodes"], graph["edges"], edge_key)
         else:
-            keys = filters.removed(rule, graph[rule.kind], "__rank", columns[rule.kind], graph["nodes"].query)
+            rows = graph[rule.kind]
+            if rule.under:
+                terms = [_canonical_term(build, rule, term, unfiltered, known) for term in rule.under]
+                rows = filters.marked_under(rows, rule.kind, _terms_below(terms, graph["edges"], space))
+            keys = filters.removed(rule, rows, "__rank", columns[rule.kind], graph["nodes"].query)
         with running([rule]):
             gone = remove(rule.kind, keys, rule)
         if rule.kind == "nodes":
@@ -109,6 +119,31 @@ def late_removals(
             )
             remove("edges", sql.union(ends), rule)
     return {kind: sql.union(queries) for kind, queries in removals.items()}
+
+
+def _canonical_term(build: Build, rule: Filter, term: str, graph: dict[Kind, Rows], known: str) -> str:
+    """A term under the id that mappings gave it. One that the graph lacks is taken to be misspelt."""
+    nodes, edges, given = graph["nodes"], graph["edges"], sql.text(term)
+    searches = (
+        f"select id from ({known}) as t where id = {given}",
+        f"select id from ({nodes.query}) as t where {filters.overlaps(nodes.value('equivalent_identifiers'), [term])}",
+        f"select {given} from ({edges.query}) as t where subject = {given} or object = {given}",
+    )
+    for search in searches:
+        if found := build.engine.rows(f"{search} order by 1 limit 1"):
+            return str(found[0][0])
+    raise UsageError(
+        f"The filter '{rule.name}' names '{term}' in `under`, but no node or edge has that id. "
+        "Correct it, or add its ontology as a source."
+    )
+
+
+def _terms_below(terms: list[str], edges: Rows, space: Workspace) -> str:
+    from kgmerge_assets.rules.hierarchy.descendants import at_or_below
+    from kgmerge_assets.rules.hierarchy.triples import Triples
+
+    steps = Triples.collected(space.engine, filters.asserted(edges, ["subclass_of"]))
+    return space.upload(pa.table({"id": at_or_below(steps, terms)}))
 
 
 def _in_small_components(build: Build, graph: dict[Kind, Rows], rule: Filter, space: Workspace) -> str:

@@ -10,7 +10,7 @@ from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.chosen_edges import ChosenEdges, by_source, stacked_hashes
 from kgmerge_assets.graph.filtering import late_removals
 from kgmerge_assets.graph.joined_graph import having, input_columns, joined
-from kgmerge_assets.graph.merged_nodes import merged_nodes
+from kgmerge_assets.graph.merged_nodes import known_ids, merged_nodes
 from kgmerge_assets.graph.normalized_edges import edge_columns
 from kgmerge_assets.graph.pruned_graph import fates_of, kept_edges, pruned_graph
 from kgmerge_assets.incremental.build import Build
@@ -83,10 +83,10 @@ def _metadata(build: Build, _: str) -> Metadata:
 def merged_edges(build: Build) -> Recipe[MergedEdges]:
     """Duplicate statements merged across sources, and singleton nodes."""
     pruned, sources, settings = pruned_graph.each(build), list(having(build, "edges")), build.settings
-    reads_nodes = settings.late_filters or settings.singletons == "remove"
+    nodes, reads_nodes = merged_nodes(build).summary, settings.late_filters or settings.singletons == "remove"
     needs = {
         pruned_graph: {f"the edges of {name}": pruned[name].content for name in sources},
-        merged_nodes: {"merged_nodes": merged_nodes(build).summary.nodes if reads_nodes else None},
+        merged_nodes: {"merged_nodes": [nodes.nodes, nodes.ids_digest] if reads_nodes else None},
         "the order of edge sources": sources,
         "the edge columns": edge_columns(build),
         "filters": settings.late_filters,
@@ -180,7 +180,9 @@ class _Merge:
         edges = Rows(f"select *, _source as __sources from ({edges.query}) as t", edges.columns)
         node_columns = input_columns(self.build, "nodes") | merged_nodes(self.build).summary.columns
         columns: dict[Kind, Schema] = {"nodes": node_columns, "edges": edge_columns(self.build)}
-        removals = late_removals(self.build, {"nodes": nodes, "edges": edges}, columns, self.space)
+        key = "__rank" if self.settings.edge_merge.key == "none" else sql.hashed(self.key.exact(edges))
+        graph: dict[Kind, Rows] = {"nodes": nodes, "edges": edges}
+        removals = late_removals(self.build, graph, columns, key, known_ids(self.build), self.space)
         tables = {kind: self._save(f"filtered_{kind}", query) for kind, query in removals.items()}
         for name in tables["edges"].digests:
             self.edges[name] = self.edges[name].without(

@@ -24,6 +24,16 @@ def terms(given: Iterable[str], descendants: bool = True) -> list[str]:
     return sorted(full.union(*map(biolink.descendants, full)) if descendants else full)
 
 
+def asserted(edges: Rows, predicates: Iterable[str]) -> str:
+    """The triples of the edges that have one of these Biolink predicates, and are not negated."""
+    chosen = sql.one_of("predicate", (f"biolink:{each}" for each in predicates))
+    return f"select subject, predicate, object from ({edges.query}) as t where {chosen} and {_is_asserted(edges)}"
+
+
+def _is_asserted(edges: Rows) -> str:
+    return f"coalesce({edges.value('negated')}, 'false') = 'false'"
+
+
 def is_by_source_alone(rule: Filter) -> bool:
     return rule.match is not None and rule.match.conditions == {"source"}
 
@@ -43,7 +53,7 @@ def rule_name(rules: Sequence[Filter], number: str) -> str:
 
 def removed(rule: Filter, rows: Rows, key: str, columns: Mapping[str, Column], nodes: str) -> str:
     """`__key` of each row that the filter removes. `nodes` has the `id` and `category` of the edges' ends."""
-    exposed = rows.where(f"not {overlaps('__sources', rule.exempt)}") if rule.exempt else rows
+    exposed = _not_exempt(rule, rows)
     if rule.drop_patterns:
         return _matching_patterns(rule.drop_patterns, exposed, key, nodes)
     if rule.drop_less_specific:
@@ -73,6 +83,29 @@ def _conditions(match: Match, kind: Kind, rows: Rows) -> Iterable[str]:
     if match.prefix is not None:
         wanted = [prefix.lower().removesuffix(":") for prefix in match.prefix]
         yield sql.any_of(sql.one_of(f"lower({sql.prefix(end)})", wanted) for end in ID_COLUMNS[kind])
+    if match.under is not None:
+        yield "__is_under"
+
+
+def marked_under(rows: Rows, kind: Kind, terms_below: str) -> Rows:
+    """The rows with `__is_under`: whether the node, or an end of the edge, is in a relation of distinct `id`s."""
+    joins = " ".join(f"left join {terms_below} as u_{end} on u_{end}.id = t.{end}" for end in ID_COLUMNS[kind])
+    found = sql.any_of(f"u_{end}.id is not null" for end in ID_COLUMNS[kind])
+    return Rows(f"select t.*, {found} as __is_under from ({rows.query}) as t {joins}", rows.columns)
+
+
+def of_low_degree(rule: Filter, nodes: Rows, edges: Rows, edge_key: str) -> str:
+    """`__key` of each node with too few edges. Rows with one `edge_key` will merge, so they are one edge."""
+    return f"""
+        with ends as (
+            select unnest([subject, object]) as id, edge
+            from (select subject, object, {edge_key} as edge from ({edges.query}) as t) as t),
+        connected as (select id from ends group by id having count(distinct edge) >= {rule.min_degree})
+        select n.__rank as __key from ({_not_exempt(rule, nodes).query}) as n anti join connected as c on c.id = n.id"""
+
+
+def _not_exempt(rule: Filter, rows: Rows) -> Rows:
+    return rows.where(f"not {overlaps('__sources', rule.exempt)}") if rule.exempt else rows
 
 
 def _has_value(value: str, wanted: Sequence[str]) -> str:
@@ -99,15 +132,15 @@ def _less_specific(edges: Rows, exposed: Rows, key: str) -> str:
         for narrow in biolink.PREDICATES
         for broad in sorted(biolink.ancestors(narrow) & biolink.PREDICATES.keys() - {narrow})
     )
-    asserted = f"coalesce({edges.value('negated')}, 'false') = 'false'"
+    is_asserted = _is_asserted(edges)
     return f"""
         with broader as (select * from (values {pairs}) as p(narrow, broad, either_way)),
         implied as (
             select e.subject, p.broad, e.object, p.either_way
-            from (select distinct subject, predicate, object from ({edges.where(asserted).query}) as t) as e
+            from (select distinct subject, predicate, object from ({edges.where(is_asserted).query}) as t) as e
             join broader as p on p.narrow = e.predicate),
         both_ways as (
             select subject, broad, object from implied
             union all select object, broad, subject from implied where either_way)
-        select e.{key} as __key from ({exposed.where(asserted).query}) as e
+        select e.{key} as __key from ({exposed.where(is_asserted).query}) as e
         semi join both_ways as i on i.subject = e.subject and i.broad = e.predicate and i.object = e.object"""

@@ -20,6 +20,9 @@ class Match(Model):
     prefix: Many[str] | None = Field(
         None, description="The node's id, or an end of the edge, has one of these prefixes."
     )
+    under: Many[str] | None = Field(
+        None, description="The node, or an end of the edge, is one of these terms or below it by `subclass_of`."
+    )
     sql: str | None = Field(None, description="A SQL condition on the row, with columns typed as in the release.")
 
     @model_validator(mode="before")
@@ -37,7 +40,7 @@ class Match(Model):
         if empty := sorted(key for key in self.conditions if not getattr(self, key)):
             raise ValueError(f"`{empty[0]}` is empty. Fill it in, or remove it.")
         if not self.conditions:
-            raise ValueError("give a condition: source, column and values, category, predicate, prefix or sql.")
+            raise ValueError("give a condition: source, column and values, category, predicate, prefix, under or sql.")
         return self
 
     @property
@@ -70,6 +73,7 @@ class Filter(Model):
     drop_patterns: Many[Pattern] | None = Field(None, description="Remove the edges that match any pattern.")
     drop_less_specific: bool | None = Field(None, description="Remove an edge if a narrower predicate links its ends.")
     min_component_size: int | None = Field(None, ge=1, description="Remove connected components with fewer nodes.")
+    min_degree: int | None = Field(None, ge=1, description="Remove nodes with fewer edges, in one pass.")
     exempt: Many[str] = Field((), description="Sources whose rows this filter leaves alone.")
 
     @model_validator(mode="after")
@@ -86,12 +90,16 @@ class Filter(Model):
         return self.keep_nodes or self.drop_nodes or self.keep_edges or self.drop_edges
 
     @property
+    def under(self) -> tuple[str, ...]:
+        return (self.match and self.match.under) or ()
+
+    @property
     def keeps(self) -> bool:
         return bool(self.keep_nodes or self.keep_edges)
 
     @property
     def kind(self) -> Kind:
-        return "nodes" if self.keep_nodes or self.drop_nodes or self.min_component_size else "edges"
+        return "nodes" if self.keep_nodes or self.drop_nodes or self.min_component_size or self.min_degree else "edges"
 
     @property
     def terms(self) -> list[tuple[Kind, str, str]]:
@@ -107,4 +115,4 @@ class Filter(Model):
 
     @property
     def needs_whole_graph(self) -> bool:
-        return bool(self.drop_less_specific or self.min_component_size)
+        return bool(self.drop_less_specific or self.min_component_size or self.min_degree or self.under)

@@ -7,6 +7,8 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from kgmerge_assets.model.schema import REQUIRED
 from kgmerge_assets.settings.attribution_settings import PublicText
+from kgmerge_assets.settings.closure_settings import OptionalClosure
+from kgmerge_assets.settings.derived_settings import DerivedTables
 from kgmerge_assets.settings.engine_settings import EngineSettings
 from kgmerge_assets.settings.export_settings import ExportSettings
 from kgmerge_assets.settings.filter_settings import Filter
@@ -83,6 +85,8 @@ class Settings(IdentitySettings):
     edge_merge: EdgeMergeSettings = Field(default_factory=EdgeMergeSettings)
     biolink: BiolinkSettings = Field(default_factory=BiolinkSettings)
     filters: Many[Filter] = Field((), description="Rules that remove rows, applied in order.")
+    closure: OptionalClosure = Field(None, description="Add the hierarchy's closure, and the tables built on it.")
+    derived: DerivedTables = Field({}, description="More tables for the release, each made by a query of the others.")
     gates: GateSettings = Field(default_factory=GateSettings)
     exports: ExportSettings = Field(default_factory=ExportSettings.model_construct)
     engine: EngineSettings = Field(default_factory=EngineSettings)
