@@ -1,10 +1,9 @@
 """Time the features that have no peer, one at a time."""
 
-import shutil
 import subprocess
 import sys
 
-import yaml
+from graphs import Graph, new_project
 from measuring import BIN, measure
 from other_formats import converted
 from ui_job import seconds_for_the_job
@@ -42,10 +41,9 @@ PROJECTS = {
 }
 
 
-def write_project(folder, **settings):
-    project = {"output": "out", "discover": "sources", "mappings": "mappings/*", **settings}
-    (folder / "kgmerge.yaml").write_text(yaml.safe_dump(project))
-    shutil.rmtree(folder / "out", ignore_errors=True)
+def features(work, seed):
+    for edges in (1000, 1_000_000):
+        time_features(Graph(edges).made_in(work, seed), edges)
 
 
 def time_features(folder, edges):
@@ -63,7 +61,7 @@ def time_features(folder, edges):
     }
     print("\n| Project | kgmerge build | dagster asset materialize | The UI's job |\n|---|---|---|---|")
     for name, settings in (PROJECTS | readers | {"default settings": {}}).items():
-        write_project(folder, **settings)
+        new_project(folder, **settings)
         asked = subprocess.run([kgmerge, "partition-range"], cwd=folder, capture_output=True, text=True, check=False)
         ends = asked.stdout.strip().split("...") if "..." in asked.stdout else []
         assets = [
@@ -74,9 +72,9 @@ def time_features(folder, edges):
             *["--partition-range", "...".join(ends)] * bool(ends),
         ]
         in_the_ui = seconds_for_the_job(folder, ends)
-        write_project(folder, **settings)
+        new_project(folder, **settings)
         materialized = measure([BIN / "dagster", "asset", "materialize", *assets], folder).seconds
-        write_project(folder, **settings)
+        new_project(folder, **settings)
         show(name, measure([kgmerge, "build"], folder).seconds, materialized, in_the_ui)
     for name, command in {
         "status": [kgmerge, "status"],
