@@ -27,6 +27,7 @@ class ReadOptions(Model):
         default="fail", description="Whether a malformed row fails the build or goes to `rejected_rows`."
     )
     sheet: str | None = Field(default=None, description="The sheet of an Excel workbook.")
+    category: str | None = Field(default=None, min_length=1, description="The category of an ontology's terms.")
 
     @field_validator("delimiter")
     @classmethod

@@ -1,6 +1,7 @@
 """The base of all settings: frozen, and strict about unknown keys."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -11,12 +12,12 @@ T = TypeVar("T")
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
 
-def _listed(value: object) -> object:
+def listed(value: Any) -> Sequence[Any]:
     return value if isinstance(value, list | tuple) else [value]
 
 
 # A list that may also be written as its only item.
-Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
 
 
 class Model(BaseModel):

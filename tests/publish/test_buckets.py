@@ -221,7 +221,7 @@ def test_a_clusters_cache_in_a_bucket_is_reused_until_a_file_changes(s3, bucket)
         return "summary"
 
     put(s3, bucket, {"stages/stage/whole-of-someone-else": "theirs"})
-    slot = Cache(Remote(bucket)).slot("stage", "")
+    slot = Cache(Remote(bucket)).partition("stage", "")
     first, second = slot.fill({"need": "1"}, make), slot.fill({"need": "2"}, make)
     assert slot.find({"need": "2"}) == second and slot.find({"need": "1"}) == ["need changed"]
     assert first.files["a [1]*.parquet/part"].checksum != second.files["a [1]*.parquet/part"].checksum

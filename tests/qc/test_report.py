@@ -7,8 +7,9 @@ import pytest
 from building import build, opened, write_project
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kgmerge_assets.orchestration.qc_metadata import graph_metadata, source_metadata
 
+from kgmerge_assets.qc.qc_report import qc_report
+from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.tally import Tally
 
 
@@ -228,7 +229,7 @@ def test_dagster_gets_the_same_figures_as_numbers(tmp_path, report, tsv):
     write_project(tmp_path, {"a_nodes.tsv": tsv.nodes("A:1"), "b_edges.tsv": tsv.edges("A:1 A:1", "A:1 Z:9")})
     found = report()
     with opened(tmp_path) as opened_build:
-        whole, source = graph_metadata(opened_build, ""), source_metadata(opened_build, "b")
-    assert found.figures.items() <= whole.items() and "Z:9" in whole["missing_ids_table"].value
+        whole, source = release_report.metadata(opened_build, ""), qc_report.metadata(opened_build, "b")
+    assert found.figures.items() <= whole.items() and "Z:9" in whole["missing_ids_table"].rows[0]
     assert found.sources["b"]["figures"].items() <= source.items()
     assert (source["nodes"], source["edges"], source["dangling_edges"], source["missing_provenance"]) == (0, 1, 1, 3)

@@ -15,8 +15,9 @@ _OWN_MEANING = {"id", "subject", "predicate", "object", "category", "negated", "
 def aliases():
     """Single letters, and every word that the code puts after `as` or `lambda`."""
     package = REPOSITORY / "kgmerge_assets"
-    files = [package / "sql.py", *(package / "engines").glob("*.py")]
-    files += [file for part in ("stages", "pipeline", "exports", "qc") for file in (package / part).rglob("*.py")]
+    files = [*(package / "engines").glob("*.py")]
+    with_sql = ("model", "rules", "graph", "incremental", "write", "publish", "qc")
+    files += [file for part in with_sql for file in (package / part).rglob("*.py")]
     found = {word for file in files for word in re.findall(r"\b(?:as|lambda) ([a-z][a-z_]*)\b", file.read_text())}
     found |= {*"abcdefghijklmnopqrstuvwxyz", "xs", "pair", "sorted", "rank", "kind", "source"}
     # A column that names an end of the edge moves when the edge is turned.

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from kgmerge_assets.graph.mappings.id_map import live_partitions
+from kgmerge_assets.graph.mappings.looked_up_mappings import ids_to_look_up, mapping_stages
 from kgmerge_assets.incremental.session import open_build
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import load_project
@@ -135,7 +135,7 @@ def test_live_partitions_are_listed_without_building(folder):
         "sources: {s: {nodes: nodes.tsv}}\nmappings: [m.tsv, {babel: x.txt}, {from_nodes: same_as}]"
     )
     with open_build(load_project(folder.path)) as build:
-        assert {stage.name: keys for stage, keys in live_partitions(build).items()} == {
+        assert {stage.name: stage.partitions(build) for stage in (ids_to_look_up, *mapping_stages())} == {
             "mapping_files": ["m.tsv"],
             "node_identities": ["3 s"],
             "ids_to_look_up": ["2"],

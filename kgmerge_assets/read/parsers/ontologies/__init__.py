@@ -1,0 +1,1 @@
+"""Reading ontologies as they are published: OBO Graphs JSON and the OBO text format."""

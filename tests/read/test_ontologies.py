@@ -1,0 +1,224 @@
+"""Ontologies give the same terms and hierarchy in both of their formats."""
+
+import gzip
+import json
+
+import pytest
+from building import REAL, build, kgmerge, query_database, write_files
+
+from kgmerge_assets.model.errors import DataError, UsageError
+
+OBO = r"""format-version: 1.2
+data-version: toy/releases/2026-01-01
+idspace: efo http://www.ebi.ac.uk/efo/
+ontology: toy
+property_value: terms:license https://creativecommons.org/licenses/by/4.0/
+
+[Term]
+id: HP:1
+name: 2-{[x]} acid {y} ! a comment
+def: "Says \"no\" ! and {more}." [PMID:1] {source="x"}
+synonym: "one" EXACT []
+synonym: "uno" NARROW layperson [] ! Spanish
+related_synonym: "eins" []
+xref: KEGG COMPOUND:C1 "a label"
+xref: UMLS:C1 {source="MONDO:equivalentTo"}
+subset: slim
+alt_id: HP:9
+creation_date: 3/4/2010
+property_value: skos:exactMatch http://purl.obolibrary.org/obo/MP_1
+is_a: efo:EFO_1 ! other
+is_a: HP:7 {gci_relation="part_of", gci_filler="X:1"}
+relationship: part_of GO:2 ! two
+relationship: likes GO:2
+relationship: never_in_taxon NCBITaxon:1
+
+[Term]
+id: GO:2
+name: two
+namespace: cellular_component
+
+[Term]
+id: HP:3
+name: obsolete three
+is_obsolete: true
+replaced_by: HP:1
+consider: GO:2
+
+[Term]
+id: efo:EFO_1
+
+[Typedef]
+id: part_of
+name: part of
+xref: BFO:0000050
+
+[Typedef]
+id: never_in_taxon
+xref: RO:0002161
+is_metadata_tag: true
+"""
+PURL = "http://purl.obolibrary.org/obo/"
+
+
+def values(*pairs):
+    return [{"pred": name, "val": value} for name, value in pairs]
+
+
+GRAPH = {
+    "nodes": [
+        {
+            "id": f"{PURL}HP_1",
+            "lbl": "2-{[x]} acid {y}",
+            "type": "CLASS",
+            "meta": {
+                "definition": {"val": 'Says "no" ! and {more}.'},
+                "synonyms": values(
+                    ("hasNarrowSynonym", "uno"), ("hasExactSynonym", "one"), ("hasRelatedSynonym", "eins")
+                ),
+                "xrefs": [{"val": "UMLS:C1"}, {"val": "KEGG COMPOUND:C1"}],
+                "subsets": [f"{PURL}toy#slim"],
+                "basicPropertyValues": values(("http://www.w3.org/2004/02/skos/core#exactMatch", f"{PURL}MP_1")),
+            },
+        },
+        {
+            "id": f"{PURL}HP_9",
+            "type": "CLASS",
+            "meta": {"deprecated": True, "basicPropertyValues": values((f"{PURL}IAO_0100001", f"{PURL}HP_1"))},
+        },
+        {
+            "id": f"{PURL}GO_2",
+            "lbl": "two",
+            "type": "CLASS",
+            "meta": {"basicPropertyValues": values(("oboInOwl#hasOBONamespace", "cellular_component"))},
+        },
+        {
+            "id": f"{PURL}HP_3",
+            "lbl": "obsolete three",
+            "type": "CLASS",
+            "meta": {"basicPropertyValues": values(("owl:deprecated", "true"), (f"{PURL}IAO_0100001", "HP:1"))},
+        },
+        {"id": "http://www.ebi.ac.uk/efo/EFO_1", "type": "CLASS"},
+        {"id": f"{PURL}BFO_0000050", "lbl": "part of", "type": "PROPERTY"},
+    ],
+    "edges": [
+        {"sub": f"{PURL}HP_1", "pred": "is_a", "obj": "http://www.ebi.ac.uk/efo/EFO_1"},
+        {"sub": f"{PURL}HP_1", "pred": f"{PURL}BFO_0000050", "obj": f"{PURL}GO_2"},
+        {"sub": f"{PURL}HP_1", "pred": f"{PURL}toy#likes", "obj": f"{PURL}GO_2"},
+        {"sub": f"{PURL}BFO_0000050", "pred": "subPropertyOf", "obj": f"{PURL}RO_1"},
+    ],
+    "meta": {
+        "version": "toy/releases/2026-01-01",
+        "basicPropertyValues": values(("dcterms/license", "https://creativecommons.org/licenses/by/4.0/")),
+    },
+}
+JSON = json.dumps({"graphs": [GRAPH]}, indent=1)
+FORMS = {
+    "toy.obo": OBO,
+    "toy.json": JSON,
+    "windows.obo": "\ufeff" + OBO.replace("\n", "\r\n"),
+    "toy.json.gz": gzip.compress(JSON.encode()),
+    "download": OBO,
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_each_form_gives_the_terms_edges_version_and_licence(tmp_path, name):
+    built = build(tmp_path, {name: FORMS[name]}, sources={"toy": {"ontology": name}}, dangling="keep")
+    assert built.rows("select id, name, category[1], deprecated, replaced_by from nodes order by id") == [
+        ("GO:2", "two", "biolink:CellularComponent", None, None),
+        ("HP:1", "2-{[x]} acid {y}", "biolink:PhenotypicFeature", None, None),
+        ("HP:3", "obsolete three", "biolink:PhenotypicFeature", True, ["HP:1"]),
+        ("HP:9", None, "biolink:PhenotypicFeature", True, ["HP:1"]),
+    ]
+    columns = "iri, description, synonym, narrow_synonym, related_synonym, xref, subsets, same_as"
+    assert built.rows(f"select {columns} from nodes where id = 'HP:1'") == [
+        (
+            *(f"{PURL}HP_1", 'Says "no" ! and {more}.', ["eins", "one", "uno"], ["uno"], ["eins"]),
+            *(["KEGG COMPOUND:C1", "UMLS:C1"], ["slim"], ["MP:1"]),
+        )
+    ]
+    assert built.rows("select subject, predicate, object, relation from edges order by 2") == [
+        ("HP:1", "biolink:part_of", "GO:2", "BFO:0000050"),
+        ("HP:1", "biolink:related_to", "GO:2", "obo:toy#likes"),
+        ("HP:1", "biolink:subclass_of", "EFO:1", "rdfs:subClassOf"),
+    ]
+    assert built.rows("select version, license from sources") == [
+        ("toy/releases/2026-01-01", "https://creativecommons.org/licenses/by/4.0/")
+    ]
+
+
+def test_discovery_and_the_command_line_take_ontologies(tmp_path, monkeypatch):
+    found = build(tmp_path / "found", {"a.obo": OBO, "b.json": JSON})
+    assert found.rows("select source, kind, kept + merged from row_ledger order by all") == [
+        (source, kind, rows) for source in "ab" for kind, rows in (("edges", 2), ("nodes", 4))
+    ]
+    monkeypatch.chdir(tmp_path)
+    write_files(tmp_path, {"toy.json": JSON})
+    assert kgmerge("merge", "-n", "toy.json", "-e", "toy.json", "--skip-normalize", "-o", "g.duckdb").exit_code == 0
+    assert query_database("g.duckdb", "select (select count(*) from nodes), count(*) from edges") == [(4, 2)]
+
+
+def test_the_category_setting_is_for_ontologies(tmp_path):
+    built = build(tmp_path, {"toy.obo": OBO}, sources={"toy": {"ontology": "toy.obo", "category": "biolink:Procedure"}})
+    assert built.column("select distinct category from nodes") == [["biolink:Procedure"]]
+    with pytest.raises(UsageError, match="is for an `ontology`"):
+        build(tmp_path, {"n.tsv": "id\nA:1\n"}, sources={"toy": {"nodes": "n.tsv", "category": "Gene"}})
+
+
+def test_an_alt_id_never_replaces_a_live_term_and_adds_to_an_obsolete_one(tmp_path):
+    text = "[Term]\nid: A:1\nname: a\nalt_id: A:2\nalt_id: A:3\n"
+    text += "[Term]\nid: A:2\nname: b\n[Term]\nid: A:3\nis_obsolete: true\n"
+    built = build(tmp_path, {"a.obo": text})
+    assert built.rows("select id, deprecated, replaced_by from nodes order by id") == [
+        ("A:1", None, None),
+        ("A:2", None, None),
+        ("A:3", True, ["A:1"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("t.obo", OBO.replace('"one"', '"one'), "t.obo, line 11: `synonym` needs a text between"),
+        ("t.obo", OBO.replace("name: two", "name two"), "t.obo, line 28: this is neither"),
+        ("t.obo", OBO.replace("id: GO:2\n", ""), "t.obo, line 26: this term has no id"),
+        ("t.obo", OBO.replace("[Term]\nid: GO:2", "id: GO:2"), r"t.obo, line 26: the line \[Term\] is missing"),
+        ("t.obo", OBO.replace("likes GO:2", "likes"), "t.obo, line 23: `relationship` needs a relation and an id"),
+        ("t.obo", OBO.encode().replace(b"name: two", b"name: tw\xf6"), "t.obo, line 28: this is not UTF-8"),
+        ("t.obo", "format-version: 1.2\n", "t.obo holds no term"),
+        ("t.json", JSON.replace('"lbl": "2-', '"lbl" "2-'), "t.json, line 7: the JSON is broken"),
+        ("t.json", "\n".join(JSON.splitlines()[:30]), "t.json, line 30: the JSON is broken"),
+        ("t.json", JSON.replace('"sub"', '"s"', 1), r"t.json, line \d+ \(edge 1\): it has no 'sub'"),
+        ("t.owl", '<?xml version="1.0"?>\n<rdf:RDF>', r"OWL or RDF.*OBO Graphs JSON \(.json\).*\(.obo\)"),
+        ("t.xml", '<?xml version="1.0"?>\n<rdf:RDF>', "OWL or RDF"),
+    ],
+    ids=range(12),
+)
+def test_a_broken_ontology_gets_its_file_line_and_cause(tmp_path, name, text, message):
+    with pytest.raises(DataError, match=message):
+        build(tmp_path, {name: text}, sources={"t": {"ontology": name}})
+
+
+@pytest.mark.skipif(not (REAL / "ontologies").is_dir(), reason="needs the published ontologies")
+@pytest.mark.parametrize(
+    ("files", "counts"),
+    [
+        (["maxo-base.json", "maxo-base.obo"], (1903, 60, 2646, 0)),
+        (["go-nucleus.json", "go-nucleus.obo"], (176, 28, 221, 29)),
+        (["goslim_generic.json"], (147, 0, 146, 47)),
+    ],
+)
+def test_published_ontologies_give_their_counts_and_the_same_graph_from_both_formats(tmp_path, files, counts):
+    graphs = []
+    for name in files:
+        built = build(
+            tmp_path / name, {}, sources={"o": {"ontology": str(REAL / "ontologies" / name)}}, dangling="keep"
+        )
+        nodes = built.rows("select deprecated, id, name, category, description, synonym, xref from nodes order by id")
+        edges = built.rows("select predicate, subject, relation, object from edges order by all")
+        by_state = (sum(bool(row[0]) == state for row in nodes) for state in (False, True))
+        by_predicate = (sum(row[0] == f"biolink:{each}" for row in edges) for each in ("subclass_of", "part_of"))
+        assert (*by_state, *by_predicate) == counts
+        graphs.append((nodes, edges))
+    assert graphs[0] == graphs[-1]
