@@ -1,5 +1,6 @@
 """Terms and relations from OBO Graphs JSON, streamed so that a file of any size takes little memory."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any, TypeVar
@@ -38,20 +39,20 @@ class OboGraphsOntology:
                     converted = convert(item)
                 except (KeyError, TypeError, AttributeError) as error:
                     cause = f"it has no {error}" if isinstance(error, KeyError) else "a value has the wrong type"
-                    line = self._line_where(lambda items, wanted=number: items >= wanted, path)
+                    line = self._line_of(path, number)
                     raise DataError(f"{self._label}, line {line} ({what} {number}): {cause}. {_ADVICE}") from None
                 if converted is not None:
                     yield number, converted
         except (ijson.JSONError, UnicodeError) as error:
             said = error.args[0] if isinstance(error, ijson.JSONError) else "this is not UTF-8 text"
             cause = (said.decode(errors="replace") if isinstance(said, bytes) else str(said)).splitlines()[0]
-            line = self._line_where(lambda _: False, path)
+            line = self._line_of(path, math.inf)
             raise DataError(
                 f"{self._label}, line {line}: the JSON is broken ({cause.strip(' .')}). {_ADVICE}"
             ) from None
 
-    def _line_where(self, is_reached: Callable[[int], bool], path: str) -> int:
-        """The line at which so many items have ended, or else at which parsing fails. ijson tells no position."""
+    def _line_of(self, path: str, number: float) -> int:
+        """The line at which the item with this number ends, or else at which parsing fails. ijson tells no position."""
         self._handle.seek(0)
         items, count, line = ijson.sendable_list(), 0, 1
         parser = ijson.items_coro(items, f"graphs.item.{path}")
@@ -60,7 +61,7 @@ class OboGraphsOntology:
                 parser.send(text)
             except (ijson.JSONError, UnicodeError):
                 break
-            if is_reached(count := count + len(items)):
+            if (count := count + len(items)) >= number:
                 break
             items.clear()
             line += text.endswith(b"\n")
