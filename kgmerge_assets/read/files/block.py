@@ -70,7 +70,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Origin:
-    """The file that rows come from, its place among the source's files, and what its positions count."""
+    """The file that rows come from, its number among the source's files, and what its positions count."""
 
     label: str
     index: int
@@ -102,6 +102,8 @@ class Block:
     preamble: Sequence[str] = field(default=(), repr=False)
     # Each row's `_file` as a dictionary array, if they are not all the origin's label.
     labels: pa.Array = None
+    # What separates the items in the file's `name:type[]` columns, if the file itself shows that.
+    list_separator: str | None = None
     # The version and licence that the file states. A reader may set it on any of the file's blocks.
     stated: Attribution = field(default_factory=Attribution)
 

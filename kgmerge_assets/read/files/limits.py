@@ -4,14 +4,32 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import LINE_BITS, ROW_BITS
 
 LINE_BYTES = 64 << 20
+BLANK_LINES = 10_000_000
 COLUMNS = 10_000
+# The rows that a sheet uses, times the columns that it uses.
+SHEET_CELLS = 30_000_000
 NESTING = 100
 FILES = 1 << (ROW_BITS - LINE_BITS)
-# A compressed file may grow to EXPANSION times its size, plus EXPANSION_FLOOR bytes.
+# A file may grow to EXPANSION times its size, plus EXPANSION_FLOOR bytes.
 EXPANSION = 500
 EXPANSION_FLOOR = 256 << 20
 # Archives and compression inside one another, such as a .tsv.gz in a .tar.gz.
 LAYERS = 4
+
+
+def most_bytes(file_size: int) -> int:
+    return EXPANSION_FLOOR + EXPANSION * file_size
+
+
+def check_expansion(size: int, most: int, label: str) -> None:
+    if size > most:
+        cause = f"expands to over {EXPANSION} times its size, which is the limit"
+        raise DataError(f"{label} {cause}. If it really is that large, give it as plain, uncompressed text.")
+
+
+def check_record(size: int, label: str) -> None:
+    if size > LINE_BYTES:
+        raise DataError(f"{label} has a record over {LINE_BYTES >> 20} MB, which is the limit. Shorten it.")
 
 
 def check_columns(count: int, label: str) -> None:

@@ -1,33 +1,24 @@
 """Opens files, compression and archives as byte streams. A member's name never becomes a path on disk."""
 
-import bz2
 import io
-import lzma
-import tarfile
-import zipfile
-import zlib
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from isal import igzip, isal_zlib
-
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.read.files import limits, naming
+from kgmerge_assets.read.files import containers, limits, naming
+from kgmerge_assets.read.files.containers import Read, Wanted
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.system.paths import AnyPath, size_of
 
 PEEK_BYTES = 1 << 16
-_DAMAGE: tuple[Any, ...] = (
-    OSError,
-    EOFError,
-    zlib.error,
-    isal_zlib.error,
-    lzma.LZMAError,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-)
+# Real data seldom expands more than this. Past it, the whole size is measured before any more is parsed.
+_USUAL_EXPANSION = 50
+# A workbook is a zip file too. It is known by the name of its first entry.
+_WORKBOOK_ENTRIES = (b"[Content_Types].xml", b"_rels/", b"docProps/", b"xl/", b"mimetype")
 
 
 @dataclass(frozen=True)
@@ -37,6 +28,8 @@ class Member:
     name: str
     label: str
     stream: io.BufferedReader
+    # The most that its content may expand to.
+    most_bytes: int
     # Set if the stream is that file itself, so that a reader may seek in it.
     path: AnyPath | None = None
     archived: bool = False
@@ -48,131 +41,101 @@ class Member:
     def start(self) -> bytes:
         return self.stream.peek(PEEK_BYTES)[:PEEK_BYTES]
 
+    def is_zipped_workbook(self) -> bool:
+        start = self.start()
+        is_workbook = self.extension in naming.WORKBOOK or start.startswith(_WORKBOOK_ENTRIES, 30)
+        return start.startswith(b"PK\3\4") and is_workbook
+
+    def verify(self) -> None:
+        """Read what is left of a packed file, whose checksum comes last."""
+        while not (self.path or self.stream.closed) and self.stream.read(1 << 20):
+            pass
+
 
 class _Pulled(io.RawIOBase):
-    """A stream over a function that returns about as many bytes as it is asked for."""
-
-    def __init__(self, pull: Callable[[int], bytes]) -> None:
-        self._pull = pull
+    def __init__(self, read: Read) -> None:
+        self._read = read
         self._left = memoryview(b"")
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        ready = self._left or memoryview(self._pull(len(buffer)))
-        size = min(len(buffer), len(ready))
-        buffer[:size] = ready[:size]
-        self._left = ready[size:]
-        return size
+        """Fills the buffer, so that `peek` sees as much of a file however it was packed."""
+        filled = 0
+        while filled < len(buffer) and (ready := self._left or memoryview(self._read(len(buffer) - filled))):
+            size = min(len(buffer) - filled, len(ready))
+            buffer[filled : filled + size] = ready[:size]
+            self._left = ready[size:]
+            filled += size
+        return filled
 
 
-def pulled(pull: Callable[[int], bytes]) -> io.BufferedReader:
-    return io.BufferedReader(_Pulled(pull), PEEK_BYTES)
-
-
-@contextmanager
-def _reporting_damage(label: str) -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        raise DataError(f"{label} is damaged or cut short ({error}). Download or pack it again.") from None
-
-
-def expansion_limit(size: int) -> int:
-    return limits.EXPANSION_FLOOR + limits.EXPANSION * size
-
-
-def too_expansive(label: str) -> DataError:
-    return DataError(f"{label} expands to over {limits.EXPANSION} times its size, which is the limit. Unpack it first.")
+def pulled(read: Read) -> io.BufferedReader:
+    """A stream over a function that returns bytes."""
+    return io.BufferedReader(_Pulled(read), PEEK_BYTES)
 
 
 class _Unpacker:
     """Unpacks one input file, counting each layer's bytes against the limit on expansion."""
 
-    def __init__(self, size: int, wanted: Callable[[str], bool]) -> None:
-        self._allowed = [expansion_limit(size)] * limits.LAYERS
+    def __init__(self, size: int, wanted: Wanted, measure: Callable[[], None] | None) -> None:
+        self._usual_bytes = _USUAL_EXPANSION * size + (8 << 20)
+        self._unpacked = [0] * limits.LAYERS
         self._wanted = wanted
+        self._measure = measure
 
     def members(self, member: Member, layer: int = 0) -> Iterator[Member]:
         start = member.start()
-        decompress = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
-        is_tar = start[257:262] == b"ustar" and b"\0" in start[:257]
-        is_zip = start.startswith((b"PK\3\4", b"PK\5\6")) and member.extension not in naming.WORKBOOK
+        decompress = next((each for magic, each in containers.DECOMPRESSORS.items() if start.startswith(magic)), None)
+        is_tar = b"\0" in start[:257] and (start[257:262] == b"ustar" or member.extension == "tar")
+        is_zip = start.startswith((b"PK\3\4", b"PK\5\6")) and not member.is_zipped_workbook()
         if not (decompress or is_tar or is_zip):
+            if not (start or layer) and member.name.lower().rpartition(".")[2] in naming.COMPRESSED | naming.ARCHIVE:
+                raise DataError(f"{member.label} is damaged or cut short (it has no bytes). Download or pack it again.")
             yield member
         elif layer == limits.LAYERS:
             raise DataError(f"{member.label} is packed over {limits.LAYERS} layers deep. Unpack it first.")
         elif decompress:
-            stream = self._counted(decompress(member.stream), member.label, layer)
-            yield from self.members(replace(member, stream=stream, path=None), layer + 1)
+            yield from self._inside(replace(member, path=None), decompress(member.stream), layer)
         else:
-            for name, content in self._tar(member) if is_tar else self._zip(member):
-                label = f"{member.label}/{name}"
-                inner = Member(name, label, self._counted(content, label, layer), archived=True)
-                yield from self.members(inner, layer + 1)
+            for name, read in self._archived(member, is_zip):
+                inner = replace(member, name=name, label=f"{member.label}/{name}", path=None, archived=True)
+                yield from self._inside(inner, read, layer)
 
-    def _counted(self, source: IO[bytes], label: str, layer: int) -> io.BufferedReader:
-        def pull(size: int) -> bytes:
-            with _reporting_damage(label):
-                data = source.read(size)
-            self._allowed[layer] -= len(data)
-            if self._allowed[layer] < 0:
-                raise too_expansive(label)
+    def _archived(self, member: Member, is_zip: bool) -> Iterator[tuple[str, Read]]:
+        if is_zip:
+            with seekable(member) as handle:
+                yield from containers.zip_members(handle, member.label, self._wanted, member.most_bytes)
+        else:
+            yield from containers.tar_members(member.stream, member.label, self._wanted)
+
+    def _inside(self, member: Member, read: Read, layer: int) -> Iterator[Member]:
+        def counted(size: int) -> bytes:
+            with containers.reporting_damage(member.label):
+                data = read(size)
+            self._unpacked[layer] += len(data)
+            limits.check_expansion(self._unpacked[layer], member.most_bytes, member.label)
+            if self._measure and self._unpacked[layer] > self._usual_bytes:
+                self._measure()
+                self._measure = None
             return data
 
-        return pulled(pull)
-
-    def _tar(self, member: Member) -> Iterator[tuple[str, IO[bytes]]]:
-        with _reporting_damage(member.label), tarfile.open(fileobj=member.stream, mode="r|", bufsize=1 << 18) as tar:
-            for count, entry in enumerate(tar):
-                if count > limits.FILES:
-                    raise DataError(f"{member.label} has over {limits.FILES:,} members, which is the limit.")
-                name = _printable(entry.name)
-                if entry.isdir() or not self._wanted(name):
-                    continue
-                if not (entry.isfile() and (content := tar.extractfile(entry))):
-                    raise DataError(f"{member.label}/{name} is a link, not a file. Pack the file itself.")
-                yield name, content
-        # The compression's checksum comes after the last member.
-        while member.stream.read(1 << 20):
-            pass
-
-    def _zip(self, member: Member) -> Iterator[tuple[str, IO[bytes]]]:
-        with _reporting_damage(member.label), seekable(member) as handle, zipfile.ZipFile(handle) as archive:
-            for entry in archive.infolist():
-                name = _printable(entry.filename)
-                if entry.is_dir() or not self._wanted(name):
-                    continue
-                try:
-                    content = archive.open(entry)
-                except RuntimeError:
-                    cause = "is encrypted, or compressed by an unusual method"
-                    raise DataError(f"{member.label}/{name} {cause}. Unpack it first.") from None
-                yield name, content
+        return self.members(replace(member, stream=pulled(counted)), layer + 1)
 
 
-def _printable(name: str) -> str:
-    return name.encode(errors="replace").decode().replace("\\", "/").removeprefix("./")
-
-
-def _unzstd(stream: IO[bytes]) -> Any:
-    import pyarrow as pa
-
-    return pa.CompressedInputStream(pa.PythonFile(stream, mode="r"), "zstd")
-
-
-_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": igzip.open,
-    b"\x28\xb5\x2f\xfd": _unzstd,
-    b"\x50\x2a\x4d\x18": _unzstd,
-    b"\xfd7zXZ\0": lzma.open,
-    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
-}
-
-
-def members(file: InputFile, wanted: Callable[[str], bool]) -> Iterator[Member]:
+def members(file: InputFile, wanted: Wanted) -> Iterator[Member]:
     """The file itself, decompressed; or, of an archive, the members whose names are wanted."""
+
+    def measure() -> None:
+        # Unpacking is far faster than parsing, so a file that is past the limit is refused in seconds.
+        for member in _members(file, wanted, None):
+            member.verify()
+
+    return _members(file, wanted, measure)
+
+
+def _members(file: InputFile, wanted: Wanted, measure: Callable[[], None] | None) -> Iterator[Member]:
     name = file.path.name if naming.stem(file.path.name) != file.path.name else file.label.rpartition("/")[2]
     with ExitStack() as stack:
         try:
@@ -181,8 +144,9 @@ def members(file: InputFile, wanted: Callable[[str], bool]) -> Iterator[Member]:
             raise DataError(f"{file.label} cannot be opened: {error.strerror or error}. Check the path.") from None
         local = isinstance(handle, io.BufferedReader)
         stream = io.BufferedReader(handle.raw, PEEK_BYTES) if local else pulled(handle.read)
-        unpacker = _Unpacker(size_of(file.path), wanted)
-        yield from unpacker.members(Member(name, file.label, stream, file.path))
+        size = size_of(file.path)
+        outermost = Member(name, file.label, stream, limits.most_bytes(size), file.path)
+        yield from _Unpacker(size, wanted, measure).members(outermost)
 
 
 @contextmanager
@@ -192,9 +156,6 @@ def seekable(member: Member) -> Iterator[IO[bytes]]:
         with member.path.open("rb") as handle:
             yield handle
         return
-    import shutil
-    import tempfile
-
     with tempfile.NamedTemporaryFile(prefix="kgmerge-") as copy:
         shutil.copyfileobj(member.stream, copy, 1 << 20)
         copy.seek(0)

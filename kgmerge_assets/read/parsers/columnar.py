@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -15,33 +16,32 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import KINDS, Kind, is_bookkeeping
 from kgmerge_assets.read.files import limits, naming
 from kgmerge_assets.read.files.block import (
-    BLOCK_BYTES,
     Block,
     Job,
     KindMissingError,
     Origin,
     Request,
     counted,
-    rows_per_block,
 )
 from kgmerge_assets.read.files.streams import Member, seekable
+from kgmerge_assets.read.parsers import expansion
 from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.system import arrays
-from kgmerge_assets.system.paths import AnyPath, children
+from kgmerge_assets.system.paths import AnyPath, children, size_of
 
 # DuckDB would otherwise fetch extensions, and let a view in the file read other files.
-_SEALED: dict[str, Any] = {
+_ISOLATED: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "enable_external_access": False,
     "threads": 1,
+    "memory_limit": "1GB",
 }
 
 
 def _jobs(batches: Iterable[pa.RecordBatch], origin: Origin) -> Iterator[Job]:
     origin, number = replace(origin, unit="record"), 1
     for batch in batches:
-        limits.check_columns(batch.num_columns, origin.label)
         yield partial(Block, origin, origin.rows(counted(number, len(batch))), batch.schema.names, batch.columns)
         number += len(batch)
 
@@ -50,19 +50,34 @@ def _no_rows(schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([pa.nulls(0, each.type) for each in schema], schema=schema)
 
 
-def _parquet_batches(handle: IO[bytes], label: str) -> Iterator[pa.RecordBatch]:
+def _parquet_batches(handle: IO[bytes], most_bytes: int, label: str) -> Iterator[pa.RecordBatch]:
     try:
-        file = pq.ParquetFile(handle, pre_buffer=False, buffer_size=1 << 18)
-        facts, schema = file.metadata, file.schema_arrow
+        file = pq.ParquetFile(handle, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True)
+        schema = file.schema_arrow
+        limits.check_columns(len(schema), label)
+        expansion.check_stated_size(file.metadata, most_bytes, label)
         # pandas stores a frame's unnamed index as if it were a column.
-        names = [name for name in schema.names if not name.startswith("__index_level_")]
-        size = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
-        rows = min(rows_per_block(len(names)), 2 * BLOCK_BYTES * facts.num_rows // max(size, 1) + 1)
-        for batch in file.iter_batches(rows, use_threads=False) if facts.num_rows else [_no_rows(schema)]:
+        kept = [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]
+        size = rows = 0
+        for batch in _row_groups(file, handle, label):
+            size, rows = size + sum(map(expansion.decoded_size, batch.columns)), rows + len(batch)
+            limits.check_expansion(size, most_bytes, label)
             batch.validate(full=True)
-            yield batch if len(names) == len(schema) else batch.select(names)
-    except (pa.ArrowException, OSError) as error:
+            yield batch.select(kept)
+        if rows != file.metadata.num_rows:
+            raise OSError(f"it states {file.metadata.num_rows:,} rows and holds {rows:,}")
+        if not rows:
+            yield _no_rows(schema).select(kept)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise DataError(f"{label} cannot be read as Parquet ({error}). Download or export it again.") from None
+
+
+def _row_groups(file: pq.ParquetFile, handle: IO[bytes], label: str) -> Iterator[pa.RecordBatch]:
+    """The file's rows in batches. Neighbouring row groups that allow batches of a like size are read together."""
+    filled = (at for at in range(file.num_row_groups) if file.metadata.row_group(at).num_rows)
+    bits = {at: expansion.parquet_batch_rows(handle, file.metadata, at, label).bit_length() for at in filled}
+    for length, groups in groupby(bits, bits.__getitem__):
+        yield from file.iter_batches(1 << (length - 1), list(groups), use_threads=False)
 
 
 class ParquetReader(Reader):
@@ -73,7 +88,7 @@ class ParquetReader(Reader):
 
     def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
         with seekable(member) as handle:
-            yield from _jobs(_parquet_batches(handle, origin.label), origin)
+            yield from _jobs(_parquet_batches(handle, member.most_bytes, origin.label), origin)
 
 
 def folder_jobs(folder: AnyPath, origin: Origin) -> Iterator[Job]:
@@ -95,8 +110,9 @@ def _folder_batches(folder: AnyPath, label: str) -> Iterator[pa.RecordBatch]:
                 yield _with_partition(batch, path.name)
         elif naming.extension(path.name) in ParquetReader.extensions or "." not in path.name:
             with path.open("rb") as handle:
-                if "." in path.name or handle.read(4) == b"PAR1":
-                    yield from _parquet_batches(handle, f"{label}/{path.name}")
+                # Hive numbers its parts and gives them no extension. A damaged one must not pass for a README.
+                if "." in path.name or any(map(str.isdigit, path.name)) or handle.read(4) == b"PAR1":
+                    yield from _parquet_batches(handle, limits.most_bytes(size_of(path)), f"{label}/{path.name}")
 
 
 def _with_partition(batch: pa.RecordBatch, folder: str) -> pa.RecordBatch:
@@ -128,23 +144,24 @@ def _database_jobs(member: Member, origin: Origin, request: Request) -> Iterator
     local = isinstance(member.path, Path)
     with seekable(member if local else replace(member, path=None)) as handle:
         try:
-            with duckdb.connect(handle.name, read_only=True, config=_SEALED) as database:
-                yield from _jobs(_table_batches(database, origin.label, request), origin)
+            with duckdb.connect(handle.name, read_only=True, config=_ISOLATED) as database:
+                yield from _jobs(_table_batches(database, member, request), origin)
         except (duckdb.Error, OSError) as error:
             cause = str(error).partition("\n")[0]
             advice = "Close any program that is writing to it, or export it again."
             raise DataError(f"{origin.label} cannot be read as a DuckDB file ({cause}). {advice}") from None
 
 
-def _table_batches(database: Any, label: str, request: Request) -> Iterator[pa.RecordBatch]:
+def _table_batches(database: Any, member: Member, request: Request) -> Iterator[pa.RecordBatch]:
     tables = [name.lower() for (name,) in database.execute("show tables").fetchall()]
     table = request.kind or (tables[0] if len(tables) == 1 else None)
     if table is None or table not in tables:
-        raise KindMissingError(label, request.kind, "table")
+        raise KindMissingError(member.label, request.kind, "table")
     types = {name: kind for name, kind, *_ in database.execute(f"describe {sql.name(table)}").fetchall()}
     names = [name for name in types if not ("row_ledger" in tables and is_bookkeeping(name))]
-    result = database.sql(f"select {sql.names(names)} from {sql.name(table)}")
-    reader = result.to_arrow_reader(rows_per_block(len(names)) // 2)
+    limits.check_columns(len(names), member.label)
+    rows = expansion.database_batch_rows(database, table, types, member.most_bytes, member.label)
+    reader = database.sql(f"select {sql.names(names)} from {sql.name(table)}").to_arrow_reader(rows)
     # DuckDB hands JSON to Arrow as plain text.
     marked = {"JSON": pa.json_(), "JSON[]": pa.list_(pa.json_())}
     schema = pa.schema([(each.name, marked.get(types[each.name], each.type)) for each in reader.schema])

@@ -28,13 +28,13 @@ def jobs(files: Sequence[InputFile], request: Request, numbers: range | None = N
 
 def _file_jobs(file: InputFile, request: Request, origin: Callable[[str], Origin]) -> Iterator[Job]:
     kind, chosen_format = request.kind, request.options.format
-    seen: list[str] = []
+    seen: dict[str, None] = {}
 
     def is_table(name: str) -> bool:
         return detection.is_table(name, bool(chosen_format))
 
     def is_marked(name: str) -> bool:
-        seen.append(name)
+        seen[name] = None
         return kind in detection.kinds_named(name, bool(chosen_format)) or naming.extension(name) in naming.ARCHIVE
 
     found = False
@@ -44,6 +44,7 @@ def _file_jobs(file: InputFile, request: Request, origin: Callable[[str], Origin
                 continue
             try:
                 yield from registry.reader_of(member, chosen_format).jobs(member, origin(member.label), request)
+                member.verify()
                 found = True
             except KindMissingError:
                 # Another member may hold that kind.

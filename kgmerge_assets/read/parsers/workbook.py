@@ -30,8 +30,7 @@ def _opened(handle: IO[bytes], label: str) -> Iterator["CalamineWorkbook"]:
     try:
         if zipfile.is_zipfile(handle):
             entries = zipfile.ZipFile(handle).infolist()
-            if sum(each.file_size for each in entries) > streams.expansion_limit(handle.seek(0, 2)):
-                raise streams.too_expansive(label)
+            limits.check_expansion(sum(each.file_size for each in entries), limits.most_bytes(handle.seek(0, 2)), label)
         handle.seek(0)
         yield CalamineWorkbook.from_filelike(handle)
     except (CalamineError, zipfile.BadZipFile) as error:
