@@ -78,6 +78,15 @@ class DuckEngine:
     def rows(self, query: str) -> list[Row]:
         return self.cursor.execute(query).fetchall()
 
+    @contextmanager
+    def keeping_order(self) -> Iterator[None]:
+        """This thread's statements keep their rows in order for the block, which takes more memory."""
+        self.cursor.execute("set session preserve_insertion_order = true")
+        try:
+            yield
+        finally:
+            self.cursor.execute("reset session preserve_insertion_order")
+
     def problem_with(self, query: str) -> str | None:
         try:
             if len(self.cursor.extract_statements(query)) > 1:

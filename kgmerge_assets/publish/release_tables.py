@@ -15,7 +15,8 @@ from kgmerge_assets.model.version import __version__
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.write.database import ReleaseTable, TablePartition
 
-_PLACE = {"_source": "text", "_file": "text", "_line": "bigint"}
+# Where each row came from.
+ORIGIN = {"_source": "text", "_file": "text", "_line": "bigint"}
 # Compressing these columns takes almost half of the time to write the file, and saves only half of their size.
 _RARELY_REPEATED = ("id", "subject", "object", "original_subject", "original_object", "publications")
 
@@ -60,7 +61,7 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
         for source in graph.build.project.sources
         if source in sizes or source in graph.sources(table.kind)
     }
-    types = {name: sql_type(column) for name, column in columns.items()} | _PLACE | table.extra
+    types = {name: sql_type(column) for name, column in columns.items()} | ORIGIN | table.extra
     # Where most ids are derived, rows tend to hold little else, and the file would double.
     edges = sum(row.kept for row in rows if row.kind == "edges")
     is_wide = 2 * graph.edges.new_ids.rows <= edges

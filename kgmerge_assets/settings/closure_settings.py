@@ -9,8 +9,10 @@ from kgmerge_assets.model.errors import suggestion
 from kgmerge_assets.settings.locations import Location
 from kgmerge_assets.settings.strict_model import Many, Model
 
+SUBCLASS_OF = "rdfs:subClassOf"
+PART_OF = "BFO:0000050"
 # The predicates that a closure can follow, with their names in the `closure` table.
-RELATIONS = {"subclass_of": "rdfs:subClassOf", "part_of": "BFO:0000050"}
+RELATIONS = {"subclass_of": SUBCLASS_OF, "part_of": PART_OF}
 
 
 def _followed(predicate: str) -> str:
@@ -50,6 +52,12 @@ class ClosureSettings(Model):
             lower = [name.lower() for name in names]
             if repeated := [name for name in lower if lower.count(name) > 1]:
                 raise ValueError(f"'{repeated[0]}' is listed twice. Keep one.")
+        return self
+
+    @model_validator(mode="after")
+    def _file_is_a_file(self) -> Self:
+        if self.file and self.file.table:
+            raise ValueError("`file` is a path or a URL, not a table.")
         return self
 
 

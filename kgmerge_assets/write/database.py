@@ -1,23 +1,27 @@
 """Writing the release's DuckDB file, anew or by patching a copy of the previous one."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import duckdb
 
+from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import STORAGE_VERSION, DuckEngine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.parallel import Task
+from kgmerge_assets.system.paths import AnyPath
 
 # Enough to fill row groups, and few enough to bound the memory of a statement's joins.
 _STATEMENT_ROWS = 500_000
 _ROUND_ROWS = 2_000_000
 # Each query holds buffers for its columns until the statement ends, however few rows it gives.
 _COLUMNS_AT_ONCE = 600
+# A row group is held whole until it is compressed, and a row with lists of ancestors takes kilobytes.
+_SMALL_ROW_GROUP = 16_384
 # Patching leaves holes, so the file is written anew once this share of its rows has been replaced.
 _MOST_REPLACED = 1 / 3
 
@@ -35,6 +39,14 @@ class TablePartition:
 
 
 @dataclass(frozen=True)
+class View:
+    """A query over other tables of the release, by their names. It has a row for each row of the first."""
+
+    query: str
+    tables: Sequence["ReleaseTable"]
+
+
+@dataclass(frozen=True)
 class ReleaseTable:
     """`empty` is a query with the table's columns and no rows. With a `source_column`, pieces are named by source."""
 
@@ -43,6 +55,34 @@ class ReleaseTable:
     pieces: dict[str, TablePartition]
     source_column: str | None = None
     uncompressed: tuple[str, ...] = ()
+    # Parquet files that are fit to publish as they are. The database keeps the order of their rows.
+    files: Sequence[AnyPath] = ()
+    # The database has this in place of the rows. Only Parquet tables are then written from the pieces.
+    view: View | None = None
+
+    @property
+    def query(self) -> str:
+        """All its rows, for the build's engine."""
+        if self.view:
+            return over_tables({each.name: each.query for each in self.view.tables}, self.view.query)
+        return self.query_of(self.pieces)
+
+    def query_of(self, keys: Iterable[str]) -> str:
+        """The rows of some pieces. The empty query goes first, to give them the table's own names and types."""
+        queries = (query for key in keys for query in self.pieces[key].queries(1) if query != self.empty)
+        return sql.union([self.empty, *queries])
+
+    @property
+    def content(self) -> str:
+        """Equal for equal rows and columns."""
+        # A table without sources may name a folder of the cache in `empty`.
+        columns = self.empty if self.source_column else None
+        return digest([columns, {key: each.digest for key, each in self.pieces.items()}])
+
+    @classmethod
+    def of_files(cls, name: str, engine: Engine, files: Sequence[AnyPath], content: str, rows: int) -> "ReleaseTable":
+        query = f"select * from {engine.scan(files)}"
+        return replace(cls.of_query(name, f"{query} where false", query, content, rows), files=files)
 
     @classmethod
     def of_query(cls, name: str, empty: str, query: str, content: str, rows: int) -> "ReleaseTable":
@@ -56,6 +96,16 @@ class ReleaseTable:
         return cls.of_query(name, sql.empty(columns), sql.literal_rows(columns, rows), digest(rows), 0)
 
 
+def over_tables(tables: Mapping[str, str], query: str) -> str:
+    """A query that reads tables by name, made whole with a query for each."""
+    named = ", ".join(f"{sql.name(name)} as ({each})" for name, each in tables.items())
+    return f"{named and f'with {named} '}select * from ({query}) as t"
+
+
+def _stored(tables: Iterable[ReleaseTable]) -> list[ReleaseTable]:
+    return [table for table in tables if not table.view]
+
+
 @dataclass(frozen=True)
 class DatabaseState:
     """What a written file holds, for the next build to patch it."""
@@ -67,7 +117,8 @@ class DatabaseState:
     @classmethod
     def of(cls, tables: Sequence[ReleaseTable], replaced_rows: int = 0) -> "DatabaseState":
         pieces = {
-            table.name: {key: (piece.digest, piece.rows) for key, piece in table.pieces.items()} for table in tables
+            table.name: {key: (piece.digest, piece.rows) for key, piece in table.pieces.items()}
+            for table in _stored(tables)
         }
         by_source = [(table.name, table.empty if table.source_column else None) for table in tables]
         return cls(digest(by_source), pieces, replaced_rows)
@@ -84,7 +135,7 @@ class DatabaseState:
         after = DatabaseState.of(
             tables, self.replaced_rows + sum(sum(self.outdated(table).values()) for table in tables)
         )
-        size = sum(piece.rows for table in tables for piece in table.pieces.values())
+        size = sum(piece.rows for table in _stored(tables) for piece in table.pieces.values())
         return after if after.layout == self.layout and after.replaced_rows <= size * _MOST_REPLACED else None
 
 
@@ -92,13 +143,15 @@ def write_database(
     engine: DuckEngine, tables: Sequence[ReleaseTable], path: Path, held: DatabaseState
 ) -> dict[str, int]:
     """Bring the file at `path`, which holds `held`, up to date. Returns each table's number of rows."""
-    opening = f"attach {sql.text(str(path))} as release (storage_version {sql.text(STORAGE_VERSION)})"
+    attach = f"attach {sql.text(str(path))} as release (storage_version {sql.text(STORAGE_VERSION)}"
+    opening = f"{attach})"
     # Unlike detaching, a checkpoint reports a full disk.
     closing = "checkpoint release; detach release"
     inserts: list[Task[object]] = []
+    in_order: list[str] = []
     cursor = engine.cursor
     cursor.execute(opening)
-    for table in tables:
+    for table in _stored(tables):
         target, outdated = f"release.{sql.name(table.name)}", held.outdated(table)
         if table.name not in held.pieces or (outdated and not table.source_column):
             cursor.execute(f"create or replace table {target} ({_column_definitions(cursor, table)})")
@@ -106,6 +159,9 @@ def write_database(
             cursor.execute(f"delete from {target} where {sql.one_of(sql.name(table.source_column), outdated)}")
         present = held.pieces.get(table.name, {}).keys() - outdated.keys()
         missing = [piece for key, piece in table.pieces.items() if key not in present]
+        if table.files:
+            in_order += [f"insert into {target} {query}" for piece in missing for query in piece.queries(1)]
+            continue
         for size, queries in _batches(missing, max(_COLUMNS_AT_ONCE // len(cursor.table(target).columns), 2)):
             inserts.append(Task(size, partial(engine.rows, f"insert into {target} from ({sql.union(queries)})")))
     for number, statements in enumerate(_rounds(inserts)):
@@ -113,9 +169,14 @@ def write_database(
             # DuckDB keeps what it has written in memory for as long as the file is open.
             cursor.execute(f"{closing}; {opening}")
         engine.run_all(statements)
-    counts = sql.union(
-        f"select {sql.text(table.name)}, count(*) from release.{sql.name(table.name)}" for table in tables
-    )
+    for statement in in_order:
+        cursor.execute(f"{closing}; {attach}, row_group_size {_SMALL_ROW_GROUP})")
+        with engine.keeping_order():
+            cursor.execute(statement)
+    for table in tables:
+        if table.view:
+            cursor.execute(f"create or replace view release.{sql.name(table.name)} as {table.view.query}")
+    counts = sql.union(map(_count, tables))
     written = sorted(engine.rows(counts))
     cursor.execute(f"{closing}; {opening}")
     rows = sorted(engine.rows(counts))
@@ -123,6 +184,11 @@ def write_database(
     if rows != written:
         raise DataError(f"{path.name} lacks rows that were written to it, so nothing was published. Build again.")
     return dict(rows)
+
+
+def _count(table: ReleaseTable) -> str:
+    counted = table.view.tables[0] if table.view else table
+    return f"select {sql.text(table.name)}, count(*) from release.{sql.name(counted.name)}"
 
 
 def _column_definitions(cursor: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:
