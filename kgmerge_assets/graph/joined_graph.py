@@ -1,12 +1,12 @@
 """`joined_graph`: a source in the common KGX schema, with the prefixes that it uses."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.graph.table_stages import reading_needs
-from kgmerge_assets.graph.transforming import transform, transform_needs, transformed_kinds
+from kgmerge_assets.graph.transforming import changed_file, transform, transform_needs, transformed_kinds
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.incremental.stored import dataset_rows
@@ -54,6 +54,8 @@ class JoinedSource:
     # KGX rows stay where `raw_sources` wrote them; only these kinds, made from plain tables, are stored here.
     transformed: tuple[Kind, ...]
     warnings: tuple[str, ...] = ()
+    # The state of each file that its transformer read without declaring it, by its path from the project's folder.
+    files_read: dict[str, str] = field(default_factory=dict)
 
 
 def accepted_rows(build: Build, name: str) -> dict[str, int]:
@@ -109,12 +111,14 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
     raw = raw_sources(build, name)
     made_from = transformed_kinds(build, name)
     source = build.project.sources[name]
+    files_read: dict[str, str] = {}
 
     def describe(kind: Kind, folder: AnyPath) -> JoinedRows:
         ingested, content = raw.summary.kinds.get(kind, _NOTHING), raw.files_digest(kind)
         rows_in = ingested.rows_read
         if parsed := raw.summary.plain.get(made_from.get(kind, kind)):
-            ingested = transform(build, name, kind, parsed, raw.folder, folder)
+            ingested, states = transform(build, name, kind, parsed, raw.folder, folder)
+            files_read.update(states)
             rows_in = rows_in if source.inputs(kind) else parsed.table.rows
             parts = [folder / part.name for part in (*ingested.accepted.parts, *ingested.rejected.parts)]
             content = build.near_the_files(partial(digest_of_files, parts))
@@ -127,12 +131,12 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
             for kind, rows in kinds.items()
             if rows.rows_in and not rows.ingested.rows_read
         )
-        return JoinedSource(kinds, tuple(dict.fromkeys([*raw.summary.plain, *made_from])), warnings)
+        return JoinedSource(kinds, tuple(dict.fromkeys([*raw.summary.plain, *made_from])), warnings, files_read)
 
     needs: Needs = {raw_sources: {"its parsed rows": [raw.summary.kinds, raw.summary.plain, raw.files_digest()]}}
     if made_from:
         needs |= {"how its rows are typed": reading_needs(source)}
-    return Recipe(make, needs | transform_needs(build, name))
+    return Recipe(make, needs | transform_needs(build, name), lambda last: changed_file(build, last.files_read))
 
 
 def _folder(build: Build, name: str, kind: Kind) -> AnyPath:

@@ -1,19 +1,24 @@
 """Turning a source's plain tables into KGX: which kinds are transformed, what that depends on, and running it."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import Input, find_inputs, input_needs, reading
 from kgmerge_assets.incremental.stage import Needs
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.model.secrets import secrets_in
 from kgmerge_assets.read.files.input_file import Ingested, Target
 from kgmerge_assets.settings.transform_settings import TransformerSettings, TransformSettings
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import Parsed, PlainTable
 from kgmerge_assets.transformers.code import Code
+from kgmerge_assets.transformers.files_read import ABSENT, state_of
 from kgmerge_assets.transformers.importing import overridden_kinds
 
 
@@ -30,7 +35,8 @@ def transformer_of(build: Build, name: str) -> Transformer | None:
         return None
 
     def load() -> Transformer:
-        code = Code.of(build.project.root, settings.object, f"Source '{name}', transformer {settings.object}")
+        title = f"Source '{name}', transformer {settings.object}"
+        code = Code.of(build.project.root, settings.object, title, secrets_in(settings.kwargs))
         files = {}
         for keyword, location in settings.files.items():
             files[keyword], *others = find_inputs(build, [location])
@@ -73,8 +79,21 @@ def transform_needs(build: Build, name: str) -> Needs:
     return needs
 
 
-def transform(build: Build, name: str, kind: Kind, parsed: Parsed, raw_folder: AnyPath, folder: AnyPath) -> Ingested:
-    """Run a kind's query, transformer and steps, whichever it has, and store the rows."""
+def changed_file(build: Build, files_read: Mapping[str, str]) -> str | None:
+    """Which of the files that a transformer read has changed since, in words for `kgmerge status`."""
+    for label, state in files_read.items():
+        if state_of(build.project.root / label, build.checksums.of) != state:
+            return f"{label} changed"
+    return None
+
+
+def transform(
+    build: Build, name: str, kind: Kind, parsed: Parsed, raw_folder: AnyPath, folder: AnyPath
+) -> tuple[Ingested, dict[str, str]]:
+    """Run a kind's query, transformer and steps, whichever it has, and store the rows.
+
+    Also returns the state of each file that the transformer read, by its path from the project's folder.
+    """
     from kgmerge_assets.transformers.finishing import Finish, TableInFolder
     from kgmerge_assets.transformers.querying import run_query
 
@@ -83,11 +102,12 @@ def transform(build: Build, name: str, kind: Kind, parsed: Parsed, raw_folder: A
     title, made_by = f"Source '{name}', transform_{kind}", "a query"
     work = folder / "work"
     work.mkdir()
-    pieces = [TableInFolder(parsed.table, raw_folder)]
+    inputs = [TableInFolder(parsed.table, raw_folder)]
     if steps.sql:
         task = partial(run_query, steps.sql, f"{title}.sql", build.settings.engine.memory_limit)
-        pieces = [TableInFolder(build.engine.call(partial(task, parsed.table, raw_folder, work, "queried")), work)]
+        inputs = [TableInFolder(build.engine.call(partial(task, parsed.table, raw_folder, work, "queried")), work)]
     blame, advice = f"Source '{name}'", ""
+    files_read: dict[str, str] = {}
     if transformer and kind in transformer.kinds:
         # With steps of its own, the entry plainly asks for this kind.
         unasked = borrowed and not source.steps(kind)
@@ -96,21 +116,35 @@ def transform(build: Build, name: str, kind: Kind, parsed: Parsed, raw_folder: A
                 f" The source has no `{kind}`, so transform_{kind} was given the table of its {other(kind)}."
                 f" If it should have no {kind}, write `{kind}: []`."
             )
-        outputs = _call(build, transformer, kind, unasked, advice, pieces[0].table, pieces[0].folder, work)
-        pieces = [TableInFolder(each, work) for each in outputs]
+        outputs = _call(build, transformer, kind, unasked, advice, inputs[0].table, inputs[0].folder, work)
+        inputs = [TableInFolder(table, work) for table, _ in outputs]
+        files_read = _by_label(build, {path: state for _, states in outputs for path, state in states.items()})
         blame, made_by = f"{transformer.code.title}: the output of transform_{kind}", transformer.settings.object
     target = Target(name, kind, build.settings.single_valued)
     finish = Finish(target, source, steps, title, _untraced_label(name, made_by, parsed))
     malformed = [TableInFolder(each, raw_folder) for each in (() if borrowed else parsed.malformed)]
     try:
-        ingested = build.engine.call(partial(finish.run, pieces, malformed, folder))
+        ingested = build.engine.call(partial(finish.run, inputs, malformed, folder))
     except DataError as error:
         if str(error).startswith(title):
             raise
         cause = str(error).removeprefix(f"source '{name}'").replace(", or give the source a transformer", "")
         raise DataError(f"{blame}{'' if cause.startswith(' ') else ': '}{cause}{advice}") from None
     remove(work)
-    return ingested
+    return ingested, files_read
+
+
+def _by_label(build: Build, states: Mapping[str, str]) -> dict[str, str]:
+    """Paths within the project become relative, so that its cache still holds when its folder is moved."""
+    root, layout = Path(os.path.normpath(build.project.root)), build.project.layout
+    files = {Path(path): state for path, state in sorted(states.items())}
+    return {
+        str(path.relative_to(root) if path.is_relative_to(root) else path): state
+        for path, state in files.items()
+        # What is absent outside the project was only guessed at, and so depends on where the build was started.
+        if path.is_relative_to(root) or state != ABSENT
+        if not path.is_relative_to(layout.cache)
+    }
 
 
 def _call(
@@ -122,16 +156,16 @@ def _call(
     table: PlainTable,
     table_folder: AnyPath,
     folder: AnyPath,
-) -> list[PlainTable]:
+) -> list[tuple[PlainTable, dict[str, str]]]:
     """The method's output: from one task, or from one per stored part if it takes batches."""
     from kgmerge_assets.transformers.method_call import MethodCall
 
     settings = transformer.settings
-    shares = [(part,) for part in table.parts] if settings.batch_size else [table.parts]
+    batches = [(part,) for part in table.parts] if settings.batch_size else [table.parts]
     with reading(build, list(transformer.files.values())) as files:
         paths = {keyword: file.path for keyword, file in zip(transformer.files, files, strict=True)}
         call = MethodCall(transformer.code, kind, settings.kwargs, paths, settings.batch_size, borrowed, advice)
-        tasks = [partial(call.run, table, table_folder, parts, folder, f"out{at}") for at, parts in enumerate(shares)]
+        tasks = [partial(call.run, table, table_folder, parts, folder, f"out{at}") for at, parts in enumerate(batches)]
         return all_of(build.engine.call, tasks, build.engine.cluster_tasks)
 
 

@@ -1,9 +1,11 @@
 """Noticing that a project's files have changed."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import all_locations, find_inputs, fingerprinted, remote_inputs
 from kgmerge_assets.model.errors import KgmergeError
@@ -11,6 +13,7 @@ from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.read.parsers.sssom import companions
 from kgmerge_assets.settings.locations import Location, matches
+from kgmerge_assets.store.cache import Cache
 from kgmerge_assets.store.fingerprints import digest, stamp
 from kgmerge_assets.system.paths import files_under
 
@@ -56,6 +59,16 @@ def _local_paths(project: Project, locations: Iterable[Location]) -> Iterator[Pa
             yield from (project.root / path for path in matches(project.root, pattern, project.layout.is_output))
 
 
+def _read_by_transformers(project: Project) -> Iterator[Path]:
+    """The files that transformers read when they last ran."""
+    cache = Cache(project.layout.cluster_cache or project.layout.cache)
+    for name, source in project.sources.items():
+        if source.transformer and (entry := cache.partition(joined_graph.name, name).entry()):
+            paths = (project.root / label for label in json.loads(entry.summary).get("files_read", ()))
+            # A folder that was listed may hold the release, so only its own files count.
+            yield from (each for path in paths for each in (path, *path.glob("*")) if each.is_file())
+
+
 def stamps_digest(project: Project) -> str:
     """Changes when the settings, the project's Python or any input but a download do. No file is read."""
     root, expectations = project.root, project.settings.gates.qc_expect
@@ -63,6 +76,7 @@ def stamps_digest(project: Project) -> str:
         *_local_paths(project, all_locations(project)),
         *(file for path in _local_paths(project, _mapping_locations(project)) for file in companions(path)),
         *([root / expectations] if expectations else []),
+        *_read_by_transformers(project),
         *root.glob("*.py"),
         *(file for package in root.glob("*/__init__.py") for file in package.parent.rglob("*.py")),
     ]

@@ -1,7 +1,7 @@
 """A snapshot of a transformer's code: its module, and the project's modules that it imports.
 
 The snapshot is both what is fingerprinted and what runs. So no `.pyc` file or earlier import can be stale, and a
-task carries its code to whichever machine runs it.
+task carries its code to whichever machine runs it. Imports that reading the code cannot find are seen by `files_read`.
 """
 
 import ast
@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import metadata
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
@@ -40,9 +41,14 @@ class Code:
     module: str
     attribute: str
     modules: dict[str, Module]
+    root: Path
+    # The top-level names of the other modules that it imports.
+    libraries: frozenset[str]
+    # Text that no message may repeat.
+    secrets: Sequence[str]
 
     @classmethod
-    def of(cls, root: Path, dotted: str, title: str) -> "Code":
+    def of(cls, root: Path, dotted: str, title: str, secrets: Sequence[str]) -> "Code":
         """Read the code of `module.Class`, from the project folder or else from where it is installed."""
         name, _, attribute = dotted.rpartition(".")
         top = name.partition(".")[0]
@@ -50,21 +56,32 @@ class Code:
             raise UsageError(f"{title}: the module name '{top}' is taken. Put the class in a file of another name.")
         home = root if _is_local(root, top) else _installed_in(top) or root
         modules: dict[str, Module] = {}
-        waiting = [name]
+        waiting, libraries = [name], {"pandas"}
         while waiting:
             for each in _with_parents(waiting.pop()):
                 its_top = each.partition(".")[0]
                 folder = home if its_top == top else root if _is_local(root, its_top) else None
-                if folder and each not in modules and (module := _read(folder, each)):
+                if not folder:
+                    libraries.add(its_top)
+                elif each not in modules and (module := _read(folder, each)):
                     modules[each] = module
                     waiting += _imports(each, module)
         if name not in modules:
             hint = suggestion(top, [file.stem for file in root.glob("*.py") if file.stem != top])
             raise UsageError(f"{title}: there is no {name.replace('.', '/')}.py beside the project file.{hint}")
-        return cls(title, name, attribute, modules)
+        return cls(title, name, attribute, modules, root, frozenset(libraries - sys.stdlib_module_names), secrets)
 
     def needs(self) -> dict[str, object]:
-        return {module.label: module.source.hex() for _, module in sorted(self.modules.items())}
+        sources = {module.label: module.source.hex() for _, module in sorted(self.modules.items())}
+        versions = {f"the version of {name}": _version(name) for name in sorted(self.libraries - {_OWN_PACKAGE})}
+        return {**sources, **versions}
+
+
+def _version(library: str) -> list[str]:
+    """A library's name is mostly that of its distribution. Searching them all for the others takes longer."""
+    with suppress(metadata.PackageNotFoundError):
+        return [metadata.version(library)]
+    return list(map(metadata.version, metadata.packages_distributions().get(library, ())))
 
 
 def _with_parents(name: str) -> Iterator[str]:

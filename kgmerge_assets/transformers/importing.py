@@ -1,30 +1,43 @@
 """Running a snapshot of users' code, apart from every other project's, and reporting its errors."""
 
+import inspect
+import os
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import spec_from_file_location
 from types import ModuleType
 
 from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError, suggestion
 from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.model.secrets import HIDDEN
 from kgmerge_assets.transformers.code import IMPORTING, Code
+from kgmerge_assets.transformers.files_read import FilesRead, is_recording
 from kgmerge_assets.transformers.graph_transformer import GraphTransformer
 
 
 class _SnapshotImporter(MetaPathFinder, Loader):
     def __init__(self, code: Code) -> None:
-        self._modules = code.modules
+        self._modules, self._root, self._usual_path = code.modules, str(code.root), list(sys.path)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if (module := self._modules.get(name)) is None:
-            return None
+            return self._in_project(name) if path is None and is_recording() else None
         folders = [str(module.package_folder)] if module.package_folder else None
         return spec_from_file_location(name, module.path, loader=self, submodule_search_locations=folders)
+
+    def _in_project(self, name: str) -> ModuleSpec | None:
+        """A module whose name the code computes. The project's folder comes after what the code put on `sys.path`."""
+        if name in sys.stdlib_module_names:
+            return None
+        added = [each for each in sys.path if each not in self._usual_path]
+        spec = PathFinder.find_spec(name, [*added, self._root, *self._usual_path])
+        locations = [spec.origin] if spec and spec.origin else (spec and spec.submodule_search_locations) or ()
+        return spec if any(str(each).startswith((*added, self._root)) for each in locations) else None
 
     def exec_module(self, module: ModuleType) -> None:
         snapshot = self._modules[module.__name__]
@@ -32,23 +45,36 @@ class _SnapshotImporter(MetaPathFinder, Loader):
 
 
 @contextmanager
-def _importable(code: Code) -> Iterator[None]:
-    """For the block, the snapshot's names mean its modules. One block runs at a time."""
+def _importable(code: Code, files: FilesRead) -> Iterator[None]:
+    """For the block, the snapshot's names mean its modules. Afterwards, none of the user's modules stays imported.
+
+    One block runs at a time.
+    """
     tops = {name.partition(".")[0] for name in code.modules}
-
-    def take_out() -> dict[str, ModuleType]:
-        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in tops}
-
-    importer = _SnapshotImporter(code)
     with IMPORTING:
-        hidden = take_out()
-        sys.meta_path.insert(0, importer)
+        hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in tops}
+        before, path, skips_bytecode = set(sys.modules), list(sys.path), sys.dont_write_bytecode
+        # A `.pyc` file hides an edit that is made within the same second.
+        sys.dont_write_bytecode = True
+        invalidate_caches()
+        sys.meta_path.insert(0, importer := _SnapshotImporter(code))
         try:
             yield
         finally:
             sys.meta_path.remove(importer)
-            take_out()
+            sys.path[:], sys.dont_write_bytecode = path, skips_bytecode
+            new = {name: module for name, module in sys.modules.copy().items() if name not in before}
+            tops |= {name.partition(".")[0] for name, module in new.items() if _file_of(module) in files.states}
+            for name in new:
+                if name.partition(".")[0] in tops:
+                    del sys.modules[name]
             sys.modules.update(hidden)
+
+
+def _file_of(module: object) -> str | None:
+    """Looked up without `getattr`, which would make a lazy module load."""
+    file = inspect.getattr_static(module, "__file__", None)
+    return os.path.abspath(file) if isinstance(file, str) else None  # noqa: PTH100
 
 
 @contextmanager
@@ -56,16 +82,15 @@ def blamed(code: Code, doing: str, advice: str = "") -> Iterator[None]:
     """Turn whatever users' code raises into a message with their own file and line."""
     try:
         yield
-    except KgmergeError as error:
-        raise DataError(f"{code.title}: {doing} failed{_place(code, error)}: {error}") from None
     except (Exception, SystemExit) as error:  # noqa: BLE001
-        cause = error.msg if isinstance(error, SyntaxError) else error
-        raise DataError(
-            f"{code.title}: {doing} failed{_place(code, error)}: {type(error).__name__}: {cause}.{advice}"
-        ) from None
+        cause = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}.{advice}"
+        detail = f"{_location(code, error)}: {error if isinstance(error, KgmergeError) else cause}"
+        for secret in code.secrets:
+            detail = detail.replace(secret, HIDDEN)
+        raise DataError(f"{code.title}: {doing} failed{detail}") from None
 
 
-def _place(code: Code, error: BaseException) -> str:
+def _location(code: Code, error: BaseException) -> str:
     """The innermost line of users' own code."""
     modules = {str(module.path): module for module in code.modules.values()}
     lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
@@ -79,10 +104,10 @@ def _place(code: Code, error: BaseException) -> str:
 
 
 @contextmanager
-def transformer_class(code: Code) -> Iterator[type[GraphTransformer]]:
+def transformer_class(code: Code, files: FilesRead) -> Iterator[type[GraphTransformer]]:
     """The class, freshly imported. It can import the project's modules until the block ends."""
-    with _importable(code):
-        with blamed(code, "importing it"):
+    with _importable(code, files):
+        with blamed(code, "importing it"), files.recording():
             module = import_module(code.module)
         found = getattr(module, code.attribute, None)
         label = code.modules[code.module].label
@@ -96,7 +121,7 @@ def transformer_class(code: Code) -> Iterator[type[GraphTransformer]]:
 
 
 def overridden_kinds(code: Code) -> tuple[Kind, ...]:
-    with transformer_class(code) as found:
+    with transformer_class(code, FilesRead()) as found:
         methods = {kind: f"transform_{kind}" for kind in KINDS}
         kinds = tuple(
             kind for kind in KINDS if getattr(found, methods[kind]) is not getattr(GraphTransformer, methods[kind])

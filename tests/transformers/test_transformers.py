@@ -148,6 +148,54 @@ def test_a_file_that_the_transformer_reads_rebuilds_it(lab):
         assert lab.rows("edges", "predicate")[0] == (word,)
 
 
+@pytest.mark.parametrize(
+    ("file", "code"),
+    [
+        ("lib/helper.py", "sys.path.insert(0, str(HERE / 'lib')); from helper import WORD"),
+        ("pack/helper.py", "from pack import *; WORD = helper.WORD"),
+        ("helper.py", "WORD = importlib.import_module('hel' + 'per').WORD"),
+        ("loose/helper.py", "WORD = importlib.import_module('.'.join(['loose', 'helper'])).WORD"),
+        ("helper.py", "WORD = runpy.run_path(str(HERE / '.'.join(['helper', 'py'])))['WORD']"),
+        ("words/w", "WORD = (HERE / 'words/w').read_text()[8]"),
+        ("words/w", "WORD = ThreadPoolExecutor().submit((HERE / 'words/w').read_text).result()[8]"),
+        ("words/w.csv", "import pyarrow as pa; WORD = chr(pa.OSFile(f'{HERE}/words/{chr(119)}.csv').read()[8])"),
+    ],
+)
+def test_an_edit_is_seen_however_the_code_reaches_the_file(lab, file, code):
+    lab.write("pairs.csv", PAIRS)
+    lab.write("pack/__init__.py", "__all__ = ['helper']")
+    start = "import importlib, pathlib, runpy, sys\nfrom concurrent.futures import ThreadPoolExecutor\n"
+    lab.transformer(EDGES % "WORD")
+    lab.write("mine.py", f"{start}HERE = pathlib.Path(__file__).parent\n{code}\n{(lab.path / 'mine.py').read_text()}")
+    lab.source(edges="pairs.csv", transformer="mine.Lab")
+    path = list(sys.path)
+    for word in "pq":
+        lab.write(file, f"WORD = {word!r}")
+        assert lab.rows("edges", "predicate")[0] == (word,)
+    lab.write("notes.txt", "unrelated")
+    lab.summary()
+    assert (lab.built, sys.path, list(lab.path.rglob("*.pyc"))) == ([], path, [])
+
+
+def test_a_new_file_in_a_listed_folder_or_an_optional_one_is_seen(lab):
+    lab.write("pairs.csv", PAIRS)
+    lab.write("words/a", "")
+    here = f"__import__('pathlib').Path({str(lab.path)!r})"
+    lab.transformer(EDGES % f"'p%d' % (len(list({here}.glob('words/*'))) + ({here} / 'extra.tsv').exists())")
+    lab.source(edges="pairs.csv", transformer="mine.Lab")
+    for file, word in [("words/a", "p1"), ("words/b", "p2"), ("extra.tsv", "p3")]:
+        lab.write(file, "")
+        assert lab.rows("edges", "predicate")[0] == (word,)
+
+
+def test_an_error_does_not_quote_a_token_from_the_arguments(lab):
+    lab.write("pairs.csv", PAIRS)
+    lab.transformer("def transform_nodes(self, df, url):\n    raise OSError('no answer for ' + url[17:])")
+    lab.source(nodes="pairs.csv", transformer={"object": "mine.Lab", "kwargs": {"url": "https://127.0.0.1/x?t=s3cret"}})
+    with pytest.raises(DataError, match=r"no answer for /x\?t=\*\*\*"):
+        lab.summary()
+
+
 def test_two_projects_modules_of_one_name_do_not_mix(lab, other_lab):
     for folder, word in [(lab, "p"), (other_lab, "q")]:
         folder.write("pairs.csv", PAIRS)
