@@ -2,8 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from kgmerge_assets.engines.base import Engine
@@ -53,14 +53,34 @@ class Build:
     only_look: bool = False
     on_start: Callable[[str, str], None] = lambda stage, partition: None
     outputs: dict[Key, Output[Any] | KgmergeError] = field(default_factory=dict)
+    # For an edition, the builds whose outputs it may reuse: the project's own, then those of other editions.
+    shares_with: Sequence["Build"] = ()
 
     def __post_init__(self) -> None:
-        self.cache = Cache(self.project.layout.cluster_cache or self.project.layout.cache)
+        self.cache = Cache(self.project.layout.cluster_cache or self.project.layout.cache, self.project.edition)
         self.checksums = Checksums(self.project.layout.cache)
         self.locks: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
         self._values: dict[str, tuple[Any, declared_inputs.Reads]] = {}
         # Keeps other builds away from an output that is a URL.
         self.lease: Lease | None = None
+
+    def of_edition(self, project: Project, earlier: Sequence["Build"]) -> "Build":
+        def on_start(stage: str, partition: str) -> None:
+            self.on_start(stage, f"{partition} (edition {project.edition})".lstrip())
+
+        edition = replace(self, project=project, on_start=on_start, outputs={}, shares_with=(self, *earlier))
+        edition.cache.on_filled, edition.lease = self.cache.on_filled, self.lease
+        return edition
+
+    @property
+    def main(self) -> "Build":
+        """The build of the project's own graph."""
+        return self.shares_with[0] if self.shares_with else self
+
+    @property
+    def subfolder(self) -> str:
+        """Where this graph's files are within the release."""
+        return f"editions/{self.project.edition}" if self.project.edition else ""
 
     @property
     def settings(self) -> Settings:

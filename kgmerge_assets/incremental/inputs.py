@@ -39,7 +39,8 @@ def find_inputs(build: Build, locations: Iterable[Location]) -> list[Input]:
     """The files at these locations, in order and each once. URLs are fetched; tables are passed over."""
     found: dict[AnyPath, Input] = {}
     for location in locations:
-        for each in [_downloaded(build, location)] if location.url else _local(build, location):
+        # Editions ask the project's build, so that all graphs of a release see one version of a URL.
+        for each in [_downloaded(build.main, location)] if location.url else _local(build.main, location):
             require_checksum(each.file.label, each.sha256, location.sha256)
             found.setdefault(each.file.path.resolve(), each)
     return list(found.values())
@@ -71,7 +72,9 @@ def all_locations(project: Project) -> list[Location]:
     groups = [
         *(source.locations for source in project.sources.values()),
         *(table.locations for table in settings.tables.values()),
-        *(entry.locations() for entry in settings.mappings),
+        *(entry.locations() for entry in settings.all_mappings),
+        [each.closure.file for each in settings.editions.values() if each.closure and each.closure.file],
+        [settings.closure.file] if settings.closure and settings.closure.file else [],
     ]
     return [each for group in groups for each in group if each.file]
 
@@ -133,10 +136,10 @@ def remove_old_copies(project: Project) -> None:
 def fingerprinted(build: Build, file: InputFile) -> Input:
     if isinstance(file.path, Remote):
         versions = digest(file.path.versions())
-        return Input(file, remote_checksum(build, file.path, versions), (versions,))
+        return Input(file, remote_checksum(build.main, file.path, versions), (versions,))
     try:
         stamps = tuple(map(stamp, files_under(file.path)))
-        return Input(file, build.checksums.of(file.path), stamps)
+        return Input(file, build.main.checksums.of(file.path), stamps)
     except OSError as error:
         raise DataError(f"{file.label}: cannot be read: {error.strerror}.") from None
 

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, Generic, TypedDict, TypeVar, Unpack
@@ -20,7 +21,7 @@ from kgmerge_assets.store.fingerprints import code_version, digest
 from kgmerge_assets.system import records
 from kgmerge_assets.system.machine import return_freed_memory
 from kgmerge_assets.system.parallel import Task, all_of
-from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.write.database import ReleaseTable
 
 S = TypeVar("S")
@@ -153,6 +154,11 @@ class Stage(Generic[S]):
         def look() -> Task[None] | None:
             recipe = self.plan(build, partition)
             needs = self._fingerprint(build, recipe)
+            if shared := self._shared_output(build, partition, needs):
+                build.outputs[key] = replace(shared, reused=True)
+                if not build.only_look:
+                    remove(cached.path)
+                return None
             entry = ["forced"] if build.force else cached.find(needs, read_only=build.only_look)
             if recipe.stale_reason and isinstance(entry, Entry) and (reason := recipe.stale_reason(self._parse(entry))):
                 entry = [reason]
@@ -164,6 +170,15 @@ class Stage(Generic[S]):
             return Task(recipe.size, partial(self._attempt, build, key, partial(make, recipe, needs)))
 
         return self._attempt(build, key, look)
+
+    def _shared_output(self, build: Build, partition: str, needs: Mapping[str, str]) -> Output[S] | None:
+        """For an edition, another graph's output that has the same fingerprint."""
+        for other in build.shares_with:
+            # It is brought up to date first, since an outdated output would be deleted while the edition reads it.
+            with suppress(KgmergeError):
+                if partition in self.partitions(other) and (output := self(other, partition)).entry.needs == needs:
+                    return output
+        return None
 
     def _attempt(self, build: Build, key: Key, step: Callable[[], T]) -> T | None:
         """Run a step unless another thread has the output by now. A user's error is remembered as the output."""

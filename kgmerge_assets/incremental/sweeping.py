@@ -14,5 +14,7 @@ def sweep(build: Build, stages: Sequence[Stage[Any]]) -> None:
     """Call it once all inputs have been looked at."""
     for stage in (*stages, *(previews_of(each) for each in stages if each.preview), input_checksums):
         build.cache.keep_only(stage.name, stage.partitions(build))
-    remove_old_downloads(build.project)
-    remove_old_copies(build.project)
+    if not build.project.edition:
+        build.cache.keep_editions(build.project.settings.editions)
+        remove_old_downloads(build.project)
+        remove_old_copies(build.project)

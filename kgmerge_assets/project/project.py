@@ -35,6 +35,8 @@ class Project:
     passed_over: tuple[str, ...] = ()
     # None for a project made from a command line.
     file: Path | None = None
+    # The name of the edition that this is, if it was derived from the project that the file describes.
+    edition: str | None = None
 
     @classmethod
     def of(cls, root: Path, settings: Settings, layout: Layout | None = None) -> "Project":
@@ -43,9 +45,14 @@ class Project:
         if len(sources) > MAX_SOURCES:
             raise UsageError(f"There are {len(sources)} sources, and the limit is {MAX_SOURCES}. Group some files.")
         project = cls(root, settings, layout, sources, passed_over)
-        for rule in settings.filters:
+        editions = settings.editions.values()
+        for rule in (*settings.filters, *(rule for each in editions for rule in each.filters)):
             for name in (*rule.exempt, *((rule.match and rule.match.source) or ())):
                 project.require_source(name, f"The filter '{rule.name}'")
+        for edition, entry in settings.editions.items():
+            listed = (name for each in entry.mappings if each.from_nodes for name in each.from_nodes.sources)
+            for name in (*entry.exclude_sources, *listed):
+                project.require_source(name, f"The edition '{edition}'")
         return project
 
     def reloaded(self) -> "Project":

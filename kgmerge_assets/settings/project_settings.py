@@ -1,7 +1,7 @@
 """The top level of `kgmerge.yaml`."""
 
 from itertools import takewhile
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
@@ -9,11 +9,12 @@ from kgmerge_assets.model.schema import REQUIRED
 from kgmerge_assets.settings.attribution_settings import PublicText
 from kgmerge_assets.settings.closure_settings import OptionalClosure
 from kgmerge_assets.settings.derived_settings import DerivedTables
+from kgmerge_assets.settings.edition_settings import Dangling, EditionSettings, Singletons
 from kgmerge_assets.settings.engine_settings import EngineSettings
 from kgmerge_assets.settings.export_settings import ExportSettings
 from kgmerge_assets.settings.filter_settings import Filter
 from kgmerge_assets.settings.gate_settings import GateSettings
-from kgmerge_assets.settings.identity_settings import IdentitySettings
+from kgmerge_assets.settings.identity_settings import IdentitySettings, MappingSettings
 from kgmerge_assets.settings.merge_settings import BiolinkSettings, EdgeMergeSettings
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.settings.strict_model import Many, Model
@@ -74,10 +75,8 @@ class Settings(IdentitySettings):
     sources: dict[Name, SourceSettings] = Field({}, description="The sources, in order of precedence.")
     discover: Many[Place] = Field((), description="Folders whose KGX files each join a source named after them.")
     tables: dict[Name, TableSettings] = Field({}, description="Plain tables: read from files, or merged from others.")
-    dangling: Literal["prune", "keep", "placeholders"] = Field(
-        "prune", description="What becomes of an edge with an end that is no node."
-    )
-    singletons: Literal["keep", "remove"] = Field("keep", description="What becomes of a node without an edge.")
+    dangling: Dangling = Field("prune", description="What becomes of an edge with an end that is no node.")
+    singletons: Singletons = Field("keep", description="What becomes of a node without an edge.")
     single_valued: Many[str] = Field((), description="Columns that keep only the first item of a list.")
     id_columns: Many[Annotated[str, AfterValidator(_other_column)]] = Field(
         (), description="Other columns whose ids are mapped too."
@@ -89,6 +88,7 @@ class Settings(IdentitySettings):
     derived: DerivedTables = Field({}, description="More tables for the release, each made by a query of the others.")
     gates: GateSettings = Field(default_factory=GateSettings)
     exports: ExportSettings = Field(default_factory=ExportSettings.model_construct)
+    editions: dict[Name, EditionSettings] = Field({}, description="Other graphs to publish from the same sources.")
     engine: EngineSettings = Field(default_factory=EngineSettings)
     schedule: ScheduleSettings | None = Field(None, description="When the Dagster daemon rebuilds.")
     watch: bool = Field(False, description="Start with the sensor on that rebuilds when files change.")
@@ -105,9 +105,22 @@ class Settings(IdentitySettings):
 
     @model_validator(mode="after")
     def _filters_are_told_apart(self) -> Self:
-        names = [each.name for each in self.filters]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two filters are named '{repeated[0]}'. Give each its own name.")
+        for added in ((), *(each.filters for each in self.editions.values())):
+            names = [each.name for each in (*self.filters, *added)]
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f"two filters are named '{repeated[0]}'. Give each its own name.")
+        return self
+
+    @model_validator(mode="after")
+    def _editions_have_folders(self) -> Self:
+        folders = [name.casefold() for name in self.editions]
+        for name in self.editions:
+            if folders.count(name.casefold()) > 1:
+                raise ValueError(f"two editions are named '{name}' but for letter case. Give each its own name.")
+            if name != name.strip(" .") or set(name) & set('<>:"|?*') or len(name.encode()) > 200:
+                raise ValueError(f"the edition '{name}' needs a short name that is fit for a folder, such as 'open'.")
+        if self.editions and not (self.sources or self.discover):
+            raise ValueError("`editions` are made from `sources`, and there are none.")
         return self
 
     @model_validator(mode="after")
@@ -120,6 +133,12 @@ class Settings(IdentitySettings):
         """The graph's `license`, `description` and `url`, as far as they are set."""
         given = {"license": self.license, "description": self.description, "url": self.url}
         return {name: value for name, value in given.items() if value}
+
+    @property
+    def all_mappings(self) -> list[MappingSettings]:
+        """The project's mapping entries, then those that only editions have."""
+        others = (entry for each in self.editions.values() for entry in each.mappings if entry not in self.mappings)
+        return [*self.mappings, *others]
 
     @property
     def early_filters(self) -> tuple[Filter, ...]:

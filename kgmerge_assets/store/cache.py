@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kgmerge_assets.store.fingerprints import Fingerprint, digest
 from kgmerge_assets.system import records
-from kgmerge_assets.system.paths import AnyPath, files_under, remove_all_but
+from kgmerge_assets.system.paths import AnyPath, children, files_under, remove, remove_all_but
 
 STAGES = "stages"
 RECORD = "record.json"
@@ -102,17 +102,23 @@ def _still_whole(folder: AnyPath, fingerprints: Mapping[str, Fingerprint]) -> di
 
 
 class Cache:
-    """All stages' slots."""
+    """The outputs of all stages. An edition's lie beside the project's, as `STAGE.EDITION`."""
 
-    def __init__(self, root: AnyPath) -> None:
-        self.root = root / STAGES
+    def __init__(self, root: AnyPath, edition: str | None = None) -> None:
+        self.root, self._suffix = root / STAGES, f".{folder_name(edition)}" if edition else ""
         self.on_filled: Callable[[CachedPartition], None] | None = None
 
     def partition(self, stage: str, partition: str) -> CachedPartition:
-        return CachedPartition(self.root / stage / folder_name(partition), self.on_filled)
+        return CachedPartition(self.root / (stage + self._suffix) / folder_name(partition), self.on_filled)
 
     def keep_only(self, stage: str, partitions: Iterable[str]) -> None:
-        remove_all_but(self.root / stage, set(map(folder_name, partitions)))
+        remove_all_but(self.root / (stage + self._suffix), set(map(folder_name, partitions)))
+
+    def keep_editions(self, editions: Iterable[str]) -> None:
+        kept = {"", *map(folder_name, editions)}
+        for folder in children(self.root):
+            if folder.name.partition(".")[2] not in kept:
+                remove(folder)
 
 
 def folder_name(partition: str) -> str:

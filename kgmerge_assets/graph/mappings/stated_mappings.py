@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from kgmerge_assets.graph.joined_graph import joined, joined_graph, joined_rows
+from kgmerge_assets.graph.joined_graph import input_columns, joined, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.mapping_rows import MappingInput, MappingRows, store_equivalences, survey
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, fingerprinted, input_needs, reading
 from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.model.errors import UsageError, suggestion
+from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import unify
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.read.parsers.sssom import companions, ingest_mappings
@@ -89,6 +90,10 @@ def _listing_sources(build: Build, place: int) -> dict[str, str]:
     return {f"{place + 1} {name}": name for name in names}
 
 
+def _has_a_column(build: Build, columns: Sequence[str]) -> bool:
+    return any(map(Rows.none(input_columns(build, "nodes")).has, columns))
+
+
 def _require_a_column(build: Build, columns: Sequence[str], sources: Iterable[str]) -> None:
     present = unify(joined(build, name, "nodes").ingested.accepted.columns for name in sources)
     if not set(map(str.lower, columns)) & set(map(str.lower, present)):
@@ -123,7 +128,8 @@ def stated_inputs(build: Build) -> list[list[MappingInput]]:
                 predicates = spelt_out(entry.predicates or build.settings.match_predicates, summary.curie_map)
                 way = replace(way, predicates=predicates)
             inputs.append(MappingInput(label, mapping_files, files[label], way))
-        if entry.from_nodes:
+        # In an edition, only a source that it leaves out may have the column.
+        if entry.from_nodes and not (build.project.edition and _has_a_column(build.main, entry.from_nodes.columns)):
             _require_a_column(build, entry.from_nodes.columns, _listing_sources(build, place).values())
         for key, name in _listing_sources(build, place).items():
             title = f"the list of other ids in {name} (mappings entry {place + 1})"
