@@ -63,10 +63,7 @@ def _mappings(build: Build) -> str:
 
 
 def _repair(build: Build) -> str:
-    repair = printable(top_repair(release_report(build).summary.repairs))
-    if repair and not build.project.file:
-        return f"{repair}`kgmerge merge` reads no project file. `kgmerge init` starts one.\n"
-    return repair
+    return printable(top_repair(build, release_report(build).summary.repairs))
 
 
 def warnings(build: Build) -> Iterator[str]:

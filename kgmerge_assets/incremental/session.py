@@ -11,10 +11,10 @@ from filelock import FileLock, Timeout
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
-from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.store.layout import CACHE
+from kgmerge_assets.store.layout import CACHE, mark
 from kgmerge_assets.store.lease import leased
 from kgmerge_assets.store.publishing import recover, scratch_folder, shared_scratch
 from kgmerge_assets.store.remote_cache import RemoteCache
@@ -81,8 +81,22 @@ def open_build(
             connection.execute(f"set memory_limit = '{default_memory_limit(machine.memory(), workers())}B'")
         build = Build(project, _engine(project, DuckEngine(connection), stack), force=force)
         stack.callback(build.checksums.save)
+        stack.enter_context(_removing_outdated_report(build))
         _join_remotes(build, stack, on_wait)
         yield build
+
+
+@contextmanager
+def _removing_outdated_report(build: Build) -> Iterator[None]:
+    """Once a stage has failed or been made anew, an earlier build's blocked report no longer describes the project."""
+    report = build.project.layout.blocked_report
+    earlier = mark(report) if report.is_file() else None
+    try:
+        yield
+    finally:
+        has_changed = any(not isinstance(each, Output) or not each.reused for each in build.outputs.values())
+        if has_changed and report.is_file() and mark(report) == earlier:
+            report.unlink()
 
 
 def _join_remotes(build: Build, stack: ExitStack, on_wait: Callable[[], None]) -> None:

@@ -10,10 +10,11 @@ from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.publish.exports import export_formats, stored_parts
 from kgmerge_assets.qc.release_report import DATA, PAGE, release_report
+from kgmerge_assets.qc.stamp import stamped
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.publishing import shared_scratch
 from kgmerge_assets.system.paths import AnyPath
-from kgmerge_assets.write.assembly import Archive, Copied, FileContent, SizedContent, write_file
+from kgmerge_assets.write.assembly import Archive, Copied, FileContent, JoinedLines, SizedContent, write_file
 from kgmerge_assets.write.export_format import ExportedGraph, ExportFile
 
 
@@ -37,7 +38,8 @@ def copy_of(build: Build, file: AnyPath, path: Path, content: str, rows: int | N
 
 def graph_artifacts(build: Build) -> Iterator[Artifact]:
     layout, report = build.project.layout, release_report(build)
-    yield copy_of(build, report.folder / PAGE, layout.report, report.files_digest(PAGE))
+    page = partial(_write, build, lambda: JoinedLines(stamped(build, report.folder / PAGE)))
+    yield Artifact(layout.report, report.files_digest(PAGE), None, page)
     yield copy_of(build, report.folder / DATA, layout.report_data, report.files_digest(DATA))
     for file in _export_files(build):
         yield Artifact(layout.exports / file.name, file.digest, file.rows, partial(_write, build, file.content))

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from kgmerge_assets.incremental.asset_declarations import DeclaredCheck
 from kgmerge_assets.model.ledger import OUTCOMES, LedgerRow, total
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Tally
+from kgmerge_assets.qc.wording import inflected
 from kgmerge_assets.settings.project_settings import Settings
 
 _NAMED = 3
@@ -20,6 +21,10 @@ class CheckResult:
     blocking: bool
     message: str
     samples: list[Entry] = field(default_factory=list)
+    # How many more cases there are than `samples` lists.
+    other_samples: int = 0
+    # Whether there was nothing to judge. Such a check stops nothing, so it also counts as passed.
+    skipped: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,11 @@ class Check:
 
     def result(self, problem: str | None, samples: Iterable[Entry] = (), *, blocking: bool = True) -> CheckResult:
         """It passes if there is no problem to tell."""
-        shown = Tally(list(samples)).first(SAMPLES).rows if problem else []
-        return CheckResult(self.name, not problem, blocking, problem or self.description, shown)
+        cases = list(samples) if problem else []
+        shown = Tally(cases).first(SAMPLES).rows
+        return CheckResult(
+            self.name, not problem, blocking, problem or self.description, shown, len(cases) - len(shown)
+        )
 
 
 LEDGER_BALANCES = Check("ledger_balances", "Every row that was read is accounted for, exactly once.")
@@ -89,7 +97,7 @@ def ids_are_unique(found: Findings) -> CheckResult:
 
 
 def no_dangling_edges(loose: Tally) -> CheckResult:
-    problem = f"{loose.total:,} dangling edges are left in the pruned graph"
+    problem = inflected(loose.total, "# dangling [edge is|edges are] left in the pruned graph")
     return NO_DANGLING_EDGES.result(_internal(problem) if loose.total else None, loose.rows)
 
 
@@ -100,7 +108,7 @@ def edges_are_kept(ledger: Sequence[LedgerRow], missing_ids: Tally) -> CheckResu
     if kept or not read:
         return EDGES_ARE_KEPT.result(None)
     problem = (
-        f"{read:,} edges were read, yet none is kept: "
+        f"{inflected(read, '# [edge was|edges were]')} read, yet none is kept: "
         f"{dangling:,} dangling, {filtered:,} filtered and {rejected:,} rejected."
     )
     if dangling <= filtered + rejected:

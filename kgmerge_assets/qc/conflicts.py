@@ -27,8 +27,12 @@ def merge_findings(graph: Graph) -> Findings:
         lost["edge"] = _Disagreements(graph, edges.duplicates, edges.merged, edges.columns)
     counts = {kind: each.counts() for kind, each in lost.items()}
     samples = {f"lost_{kind}_samples": lost[kind].samples(tally) for kind, tally in counts.items() if tally.rows}
-    tables = collect(graph.build.engine, samples | _refusals(graph) | _mixed_groups(graph)).tables
+    tables = collect(graph.build.engine, samples | _refusals(graph) | _mixed_groups(graph) | _fused(graph)).tables
     tables |= {f"lost_{kind}_values": tally for kind, tally in counts.items()}
+    totals = {f"lost_{kind}_samples": tally.total for kind, tally in counts.items()}
+    totals["refused_samples"] = id_map(graph.build).summary.conflicts.rows
+    for name in totals.keys() & tables.keys():
+        tables[name] = Tally(tables[name].rows, totals[name] - len(tables[name].rows))
     if mixed := tables.pop("mixed_groups", None):
         tables["unrelated_groups"] = _unrelated(mixed)
     return Findings.sum([Findings({}, tables), _mapping_findings(graph)])
@@ -106,6 +110,21 @@ def _mixed_groups(graph: Graph) -> dict[str, Listing]:
         from {graph.relation(graph.nodes.duplicates)} where category is not null
         group by 1 having min(category) <> max(category) and count(_former_id) > 0"""
     return {"mixed_groups": counted(groups, {"lists": "lists"}, most=10 * KEPT, example="min(id)")}
+
+
+def _fused(graph: Graph) -> dict[str, Listing]:
+    """Merged nodes whose rows had different ids of one prefix. Spellings of one id count once."""
+    ids = id_map(graph.build).summary
+    if not graph.nodes.duplicates.rows or not ids.findings.same_prefix_groups:
+        return {}
+    members = f"""
+        select distinct _merged_into as id, coalesce({ids.spelling.respelt("_former_id")}, _merged_into) as member
+        from {graph.relation(graph.nodes.duplicates)}"""
+    query = f"""
+        select id, {sql.prefix("member")} as prefix, count(*) as n,
+            concat(min(member), case when count(*) > 2 then ', …, ' else ', ' end, max(member)) as ids
+        from ({members}) as t where {sql.prefix("member")} <> '' group by 1, 2 having count(*) > 1"""
+    return {"fused_nodes": Listing(query, ("id", "prefix", "ids"), KEPT)}
 
 
 def _unrelated(mixed: Tally) -> Tally:

@@ -3,7 +3,8 @@
 from kgmerge_assets.graph.pruned_graph import fates_of, pruned_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
-from kgmerge_assets.qc.tally import SAMPLES, Listing, counted
+from kgmerge_assets.model.query import rank
+from kgmerge_assets.qc.tally import KEPT, Listing, counted
 from kgmerge_assets.rules import pruning
 from kgmerge_assets.rules.endpoints import ENDS, TRIPLE
 
@@ -23,11 +24,12 @@ def _lacking(build: Build, source: str) -> str | None:
 
 
 def lacking_edges(build: Build) -> str | None:
-    """A query of all such edges, if there are any: the triple, and `missing_*` and `written_*` for each end."""
+    """A query of any such edges: `__rank`, the triple, and `missing_*` and `written_*` for each end."""
     written = ", ".join(f"coalesce(__former_{end}, {end}) as written_{end}" for end in ENDS)
     queries = [
-        f"""select subject, predicate, object, missing_subject, missing_object, {written} from ({query}) as t"""
-        for source in build.project.sources
+        f"""select {rank(position)} as __rank, subject, predicate, object, missing_subject, missing_object, {written}
+            from ({query}) as t"""
+        for source, position in build.project.ranks.items()
         if (query := _lacking(build, source))
     ]
     return sql.union(queries) if queries else None
@@ -50,13 +52,11 @@ def source_listings(build: Build, source: str) -> dict[str, Listing]:
     prefixes = {
         f"missing_{end}": sql.case([(f"missing_{end} is not null", sql.prefix(f"missing_{end}"))]) for end in ENDS
     }
-    firsts = f"""
-        select min(_row) as _row from ({edges}) as t
-        group by {", ".join(prefixes.values())} order by count(*) desc, 1 limit {SAMPLES}"""
+    firsts = f"select min(_row) as _row, count(*) as n from ({edges}) as t group by {', '.join(prefixes.values())}"
     samples = f"""
-        select d._file as file, d.{sql.LINE} as line, {sql.names(TRIPLE, "d")}, d._missing as missing, 1 as n
-        from ({edges}) as d semi join ({firsts}) as f on f._row = d._row"""
+        select d._file as file, d.{sql.LINE} as line, {sql.names(TRIPLE, "d")}, d._missing as missing, f.n
+        from ({edges}) as d join ({firsts}) as f on f._row = d._row"""
     return {
         "dangling_prefixes": counted(edges, {"source": sql.text(source), **prefixes}),
-        "dangling_samples": Listing(samples, ("file", "line", *TRIPLE, "missing"), SAMPLES, is_counted=False),
+        "dangling_samples": Listing(samples, ("file", "line", *TRIPLE, "missing"), KEPT),
     }

@@ -8,6 +8,7 @@ from kgmerge_assets.qc import required_fields
 from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import GATES, CheckResult, first_few
 from kgmerge_assets.qc.tally import Entry, Findings, weight
+from kgmerge_assets.qc.wording import amount
 from kgmerge_assets.settings.gate_settings import (
     BiolinkGate,
     DanglingGate,
@@ -27,10 +28,13 @@ def gate_results(
     """All gates but `qc_expect`. `is_published` says whether this very graph is the release already."""
     if gates.dangling:
         yield _dangling(gates.dangling, ledger)
-    if gates.drop:
+    if gates.drop and not baseline:
+        message = "There is no earlier release to compare with."
+        yield CheckResult(GATES["drop"].name, True, gates.drop.severity == "block", message, skipped=True)
+    elif gates.drop and baseline:
         # Whoever published this graph accepted its drop, and must be able to put the gate back.
         gate = gates.drop.model_copy(update={"severity": "warn"}) if is_published else gates.drop
-        yield _drop(gate, ledger, baseline.ledger if baseline else ())
+        yield _drop(gate, ledger, baseline.ledger)
     if gates.least_counts:
         yield _least_counts(gates.least_counts, ledger)
     if gates.required_fields:
@@ -74,7 +78,7 @@ def _drop(gate: DropGate, ledger: Sequence[LedgerRow], previous: Sequence[Ledger
         if shrunk(*counts) and not any(each[1] == kind for each in dropped):
             dropped.append((WHOLE_GRAPH, kind, *counts))
     phrases = [
-        f"{source} shrank from {before:,} to {now:,} {kind} ({(now - before) / before:.0%})"
+        f"{source} shrank from {before:,} to {amount(now, kind)} ({(now - before) / before:.0%})"
         for source, kind, before, now in dropped
     ]
     samples = [
@@ -96,7 +100,8 @@ def _least_counts(gate: LeastCountsGate, ledger: Sequence[LedgerRow]) -> CheckRe
         if present.get((source, kind), 0) < getattr(least, kind)
     ]
     phrases = [
-        f"{row['source']} brings {row['rows']:,} {row['kind']}, and should bring {row['least']:,}" for row in short
+        f"{row['source']} brings {amount(int(row['rows'] or 0), row['kind'])}, and should bring {row['least']:,}"
+        for row in short
     ]
     return _result("least_counts", gate, phrases, "Check the inputs, or lower `gates.least_counts`.", short)
 

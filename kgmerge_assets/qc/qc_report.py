@@ -9,16 +9,16 @@ from kgmerge_assets.graph.pruned_graph import pruned_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.model.ledger import LedgerRow, ledger_figures
-from kgmerge_assets.model.metadata import (
-    Metadata,
-)
+from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.qc.dangling import loose_edges
+from kgmerge_assets.qc.empty_columns import empty_columns
 from kgmerge_assets.qc.figures import described
 from kgmerge_assets.qc.report import TOTALLED
 from kgmerge_assets.qc.row_counts import ledger_rows
 from kgmerge_assets.qc.source_figures import source_findings
 from kgmerge_assets.qc.tally import Findings
+from kgmerge_assets.qc.unmapped_columns import ColumnPrefixes, sampled_prefixes
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.database import ReleaseTable
 
@@ -27,6 +27,7 @@ from kgmerge_assets.write.database import ReleaseTable
 class SourceReport:
     ledger: tuple[LedgerRow, ...]
     findings: Findings
+    column_prefixes: tuple[ColumnPrefixes, ...]
 
 
 def _metadata(build: Build, name: str) -> Metadata:
@@ -61,7 +62,7 @@ def qc_report(build: Build, name: str) -> Recipe[SourceReport]:
         rows, placeholders = ledger_rows(graph, name), graph.edges.placeholders.rows_of(name)
         added = {"nodes": placeholders, "placeholder_nodes": placeholders, "loose_edges": loose_edges(build, name)}
         parts = [Findings(ledger_figures(rows)), Findings(added), source_findings(graph, name, rows)]
-        return SourceReport(rows, Findings.sum(parts))
+        return SourceReport(rows, Findings.sum([*parts, empty_columns(build, name)]), sampled_prefixes(build, name))
 
     return Recipe(make, needs, size=rows_read(build, name))
 

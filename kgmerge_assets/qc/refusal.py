@@ -8,6 +8,7 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.project.project import FILE_NAME
 from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.report import Repair
+from kgmerge_assets.qc.stamp import stamped
 from kgmerge_assets.system.paths import AnyPath
 
 
@@ -20,20 +21,21 @@ def refusal_for(
     if not failed:
         return None
     if not build.only_look:
-        blocked_report.write_bytes(page.read_bytes())
+        blocked_report.write_bytes(stamped(build, page))
     causes = "".join(f"\n  {check.name}: {check.message}" for check in failed)
     return DataError(
         f"A blocking check failed, so nothing was published.{causes}\n"
-        f"{top_repair(repairs)}This build's report: {blocked_report}"
+        f"{top_repair(build, repairs)}This build's report: {blocked_report}"
     )
 
 
-def top_repair(repairs: Sequence[Repair]) -> str:
+def top_repair(build: Build, repairs: Sequence[Repair]) -> str:
     """Lines on the setting that would recover the most dangling edges, or nothing."""
     if not repairs:
         return ""
     best = repairs[0]
+    note = "" if build.project.file else "`kgmerge merge` takes no settings. The report has a project file with it.\n"
     return (
         f"{best.title.rstrip('.')}. This setting in {FILE_NAME} would recover {best.recovered_edges:,} "
-        f"of the dangling edges:\n{indent(best.setting.rstrip(), '  ')}\n"
+        f"of the dangling edges:\n{indent(best.setting.rstrip(), '  ')}\n{note}"
     )

@@ -4,22 +4,23 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import yaml
 from pydantic_core import to_json
 
 from kgmerge_assets import biolink
 from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import MAPPING_SETTINGS, mapping_stages
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.incremental.asset_declarations import Checks
 from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.declared_inputs import unchecked
 from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.metadata import (
-    Metadata,
-    grid,
-)
+from kgmerge_assets.model.metadata import Metadata, grid
+from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.qc import checks, conflicts, dangling, expectations, gates
 from kgmerge_assets.qc.advice import advice
@@ -27,14 +28,17 @@ from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.comparison import changes_since_release
 from kgmerge_assets.qc.figures import described
+from kgmerge_assets.qc.mapping_direction import backward_mappings
 from kgmerge_assets.qc.previous import baseline_digest, published
 from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.refusal import refusal_for
-from kgmerge_assets.qc.repairs import find_repairs
+from kgmerge_assets.qc.repairs import find_repairs, merging
+from kgmerge_assets.qc.repairs.losses import as_yaml
 from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, TOTALLED, Repair, Report
 from kgmerge_assets.qc.statements import Statements
 from kgmerge_assets.qc.tally import Findings, Tally, collect
 from kgmerge_assets.qc.topology import Topology
+from kgmerge_assets.qc.unmapped_columns import unmapped_columns
 from kgmerge_assets.rules.components import MOST_COLLECTED
 from kgmerge_assets.system import records
 from kgmerge_assets.system.parallel import Task
@@ -74,8 +78,19 @@ def refusal(build: Build) -> DataError | None:
 
 @whole(
     ReleaseReport,
-    upstream=[id_map, merged_edges, qc_report, *mapping_stages()],
-    settings=["name", "dangling", "edge_merge", "gates", *MAPPING_SETTINGS],
+    upstream=[id_map, merged_edges, qc_report, attributions, *mapping_stages()],
+    settings=[
+        "name",
+        "dangling",
+        "edge_merge",
+        "gates",
+        "filters",
+        "id_columns",
+        "core",
+        "leaders",
+        "biolink.merge_symmetric",
+        *MAPPING_SETTINGS,
+    ],
     group="qc",
     checks=Checks(lambda project, _: checks.checks_of(project.settings), _outcomes, lambda build, _: refusal(build)),
     metadata=_metadata,
@@ -88,6 +103,7 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
         merged_edges: {"the graph": graph.content},
         "the previous release": baseline_digest(build),
         "gates.qc_expect": expected,
+        "the command line": _command_line_settings(build),
     }
 
     def make(folder: AnyPath) -> ReleaseReport:
@@ -113,8 +129,8 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
         parts: list[Task[Any]] = [
             Task(edges, partial(_shape, graph, hashes)),
             Task(edges // 2, partial(_statements, graph, hashes, found)),
-            Task(edges // 4, partial(_dangling, graph)),
-            Task(edges // 8, partial(conflicts.merge_findings, graph)),
+            Task(edges // 4, partial(_dangling, graph, hashes if edges <= merging.MOST_EDGES else None)),
+            Task(edges // 8, partial(_merging_and_mapping, graph)),
         ]
         # For a large graph, memory counts for more than the time that running them side by side saves.
         done = [part.run() for part in parts] if edges > MOST_COLLECTED else build.engine.run_all(parts)
@@ -142,8 +158,13 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
         rows,
         found.figures | {name: found.table(name).total for name in TOTALLED},
         found.first(ROWS_SHOWN).tables,
-        {name: each.first(ROWS_SHOWN_PER_SOURCE) for name, each in sources.items()},
+        {
+            name: each.first(ROWS_SHOWN_PER_SOURCE, rejected_rows=ROWS_SHOWN, filtered_rows=ROWS_SHOWN)
+            for name, each in sources.items()
+        },
         baseline,
+        attributions(build).summary,
+        _project_file(build, repairs),
     )
 
 
@@ -163,13 +184,33 @@ def _statements(graph: Graph, hashes: str, counted: Findings) -> Findings:
         return Findings.sum([edges.repeated_ids(), edges.apart(), *denied])
 
 
-def _dangling(graph: Graph) -> tuple[Findings, list[Repair]]:
+def _merging_and_mapping(graph: Graph) -> Findings:
+    sampled = {name: output.summary.column_prefixes for name, output in qc_report.each(graph.build).items()}
+    return Findings.sum(
+        [conflicts.merge_findings(graph), backward_mappings(graph), unmapped_columns(graph.build, sampled)]
+    )
+
+
+def _command_line_settings(build: Build) -> dict[str, Any] | None:
+    """What a project file would have to say to do the same as `kgmerge merge`. None if there is a project file."""
+    if build.project.file:
+        return None
+    given = unchecked(lambda: build.settings.model_dump(mode="json", exclude_defaults=True, exclude={"engine"}))
+    return dict(scrubbed(given))
+
+
+def _project_file(build: Build, repairs: list[Repair]) -> str | None:
+    settings = _command_line_settings(build)
+    return as_yaml(settings | yaml.safe_load(repairs[0].setting)) if settings and repairs else None
+
+
+def _dangling(graph: Graph, hashes: str | None) -> tuple[Findings, list[Repair]]:
     if not (edges := dangling.lacking_edges(graph.build)):
         return Findings(), []
     with Workspace(graph.build.engine) as space:
         lacking = space.keep(edges)
         missed = collect(graph.build.engine, {"missing_ids": dangling.missing_ids(f"select * from {lacking}")})
-        return missed, find_repairs(graph, lacking, space)
+        return missed, find_repairs(graph, lacking, hashes, space)
 
 
 def _is_published(graph: Graph) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from kgmerge_assets.graph.attributions import Attributions
 from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
@@ -19,20 +20,27 @@ TOTALLED = (
     "unused_mappings",
     "unrelated_groups",
     "self_loops_by_mapping",
+    "fused_nodes",
 )
 ROWS_SHOWN = 100
 ROWS_SHOWN_PER_SOURCE = 10
+
+RepairKind = Literal["prefix", "iri", "close_matches", "reversed", "from_nodes", "all_prefixes"]
 
 
 @dataclass(frozen=True)
 class Repair:
     """A setting that would recover dangling edges. `setting` is YAML that replaces the project's key of that name."""
 
-    kind: Literal["prefix", "iri", "close_matches", "reversed", "from_nodes", "all_prefixes"]
+    kind: RepairKind
     title: str
     evidence: str
     recovered_edges: int
     setting: str
+    # The recovered edges that merge with no other, and so are new to the graph. None if that was not measured.
+    added_edges: int | None
+    # The same in words.
+    effect: str
 
 
 @dataclass(frozen=True)
@@ -60,3 +68,6 @@ class Report:
     tables: dict[str, Tally]
     sources: dict[str, Findings]
     previous: Baseline | None
+    attributions: Attributions
+    # For `kgmerge merge`, which has no project file to repair: one for the same merge, with the best repair.
+    project_file: str | None

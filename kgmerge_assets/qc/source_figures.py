@@ -1,4 +1,4 @@
-"""What one source's share of the graph holds. These figures are cached with the source, and add up for the whole."""
+"""What one source's nodes and edges hold. These figures are cached with the source, and add up for the whole."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from kgmerge_assets.graph.normalized_edges import normalized_edges
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.qc import dangling, required_fields, set_aside, vocabulary
+from kgmerge_assets.qc import dangling, removed_rows, required_fields, vocabulary
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted, sampled
 from kgmerge_assets.rules.edge_hashes import is_negated
 from kgmerge_assets.rules.endpoints import ENDS, IS_NEW_LOOP
@@ -18,7 +18,7 @@ _SUM = "sum(n)"
 
 def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow]) -> Findings:
     listings = dangling.source_listings(graph.build, source) | required_fields.listings(graph.build, source)
-    listings |= set_aside.listings(graph, ledger)
+    listings |= removed_rows.listings(graph, ledger)
     shared = {}
     if source in graph.sources("nodes"):
         shared["node_counts"] = _node_counts(graph.source_rows(source, "nodes"))

@@ -40,10 +40,10 @@ class Tally:
     def of(cls, entries: Iterable[Entry], others: int = 0) -> "Tally":
         """Largest first. Entries that differ only in `count` and `example` are added up."""
         merged: dict[object, Entry] = {}
-        for place, entry in enumerate(entries):
+        for position, entry in enumerate(entries):
             key = tuple(value for name, value in entry.items() if name not in ("count", "example"))
             if "count" not in entry:
-                merged[place] = entry
+                merged[position] = entry
             elif key in merged:
                 merged[key] = merged[key] | {"count": weight(merged[key]) + weight(entry)}
             else:
@@ -93,8 +93,9 @@ class Findings:
     def table(self, name: str) -> Tally:
         return self.tables.get(name, Tally())
 
-    def first(self, most: int) -> "Findings":
-        return Findings(self.figures, {name: tally.first(most) for name, tally in self.tables.items()})
+    def first(self, most: int, **exceptions: int) -> "Findings":
+        tables = {name: tally.first(exceptions.get(name, most)) for name, tally in self.tables.items()}
+        return Findings(self.figures, tables)
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,8 @@ class Listing:
 def counted(rows: str, keys: Mapping[str, str], n: str = "count(*)", most: int = KEPT, example: str = "") -> Listing:
     """A query's rows counted by some expressions. `example` is an aggregate that shows one of each."""
     values = {**keys, **({"example": example} if example else {})}
-    places = ", ".join(str(place + 1) for place in range(len(keys)))
-    query = f"select {sql.select_list({**values, 'n': n})} from ({rows}) as t group by {places}"
+    positions = ", ".join(str(at + 1) for at in range(len(keys)))
+    query = f"select {sql.select_list({**values, 'n': n})} from ({rows}) as t group by {positions}"
     return Listing(query, tuple(values), most)
 
 
@@ -142,7 +143,7 @@ def collect(engine: Engine, listings: Mapping[str, Listing], shared: Mapping[str
 
 def _top(name: str, listing: Listing, width: int) -> str:
     cells = [f"substr(cast({sql.name(column)} as text), 1, {_LONGEST_COLLECTED})" for column in listing.columns]
-    padded = {f"c{place}": cell for place, cell in enumerate(cells + [sql.NULL_TEXT] * (width - len(cells)))}
+    padded = {f"c{at}": cell for at, cell in enumerate(cells + [sql.NULL_TEXT] * (width - len(cells)))}
     order = ", ".join(f"{sql.name(column)} nulls first" for column in listing.columns)
     return f"""
         select {sql.text(name)} as listing, cast(n as bigint) as n, cast(total as bigint) as total,

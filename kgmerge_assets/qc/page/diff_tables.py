@@ -6,24 +6,24 @@ from kgmerge_assets.inspection.changes import GraphDiff, KindDiff, Sample
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.qc.page.sections import Panel
 from kgmerge_assets.qc.report import ROWS_SHOWN
-from kgmerge_assets.qc.tally import Entry, Tally
+from kgmerge_assets.qc.tally import Entry, Findings, Tally
 
 _PER_CAUSE = 3
 
 PANELS = (
     Panel("changes_by_cause", "By cause", "rows", none="No node or edge was added, removed or changed."),
-    Panel("changes_by_source", "By source", is_ranking=True),
+    Panel("changes_by_source", "By source"),
     Panel("changed_columns", "Columns that changed", "rows", overlaps=True),
-    Panel("change_samples", "Samples", is_wide=True, is_ranking=True),
+    Panel("change_samples", "Samples", note="To list every row, use `kgmerge diff` with an output file.", is_wide=True),
 )
 
 
-def change_tables(diff: GraphDiff) -> dict[str, Tally]:
+def change_tables(diff: GraphDiff) -> Findings:
     kinds: dict[Kind, KindDiff] = {kind: getattr(diff, kind) for kind in KINDS}
     causes = [(kind, cause) for kind, each in kinds.items() for cause in each.by_cause]
     sources: list[Entry] = [{"kind": kind} | asdict(row) for kind, each in kinds.items() for row in each.by_source]
     samples: list[Entry] = [
-        {"cause": cause.cause, "id": sample.id, "row": sample.label, "place": _place(sample), "detail": _detail(sample)}
+        {"cause": cause.cause, "id": sample.id, "row": sample.label, "where": _where(sample), "detail": _detail(sample)}
         for _, cause in causes
         for sample in cause.samples[:_PER_CAUSE]
     ]
@@ -37,15 +37,15 @@ def change_tables(diff: GraphDiff) -> dict[str, Tally]:
             for kind, each in kinds.items()
             for column, count in each.columns.items()
         ),
-        "change_samples": Tally(samples),
+        "change_samples": Tally(samples, sum(cause.rows for _, cause in causes) - len(samples)),
     }
-    return {name: tally.first(ROWS_SHOWN) for name, tally in tables.items()}
+    return Findings({}, tables).first(ROWS_SHOWN)
 
 
-def _place(sample: Sample) -> str:
+def _where(sample: Sample) -> str:
     return f"{sample.file or sample.source}{f', line {sample.line}' if sample.line else ''}"
 
 
 def _detail(sample: Sample) -> str | None:
     values = (f"{each.column}: {each.before or '(none)'} → {each.after or '(none)'}" for each in sample.values)
-    return "; ".join(values) or sample.detail
+    return "; ".join(filter(None, [sample.detail, *values])) or None

@@ -1,6 +1,8 @@
 """The page's sections, and the words around each table."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from operator import itemgetter
 
 
 @dataclass(frozen=True)
@@ -13,8 +15,8 @@ class Panel:
     note: str = ""
     none: str = ""
     is_wide: bool = False
-    # Whether its rows are only the top of a ranking, so that a remainder would say nothing.
-    is_ranking: bool = False
+    # For the top of a ranking: how many things were ranked, from the report's figures.
+    out_of: Callable[[Mapping[str, int]], int] | None = None
     # Whether one thing can count in several rows, so that their total would mislead.
     overlaps: bool = False
 
@@ -23,13 +25,17 @@ _PRUNED = "Both ends of every edge are nodes."
 
 SECTIONS: dict[str, tuple[Panel, ...]] = {
     "rows": (
-        Panel("rejected_rows", "Rejected rows", "rows", "The database lists each in rejected_rows.", is_wide=True),
-        Panel("filtered_rows", "Filtered rows", "rows"),
+        Panel("rejected_rows", "Rejected rows", "rows", "The database has each in `rejected_rows`.", is_wide=True),
+        Panel("filtered_rows", "Filtered rows", "rows", is_wide=True),
+        Panel("merged_rows", "Rows that merged into another", "rows", is_wide=True),
+        Panel("singleton_rows", "Nodes removed for having no edge", "nodes", is_wide=True),
     ),
     "dangling": (
         Panel("dangling_prefixes", "By source and prefix", "edges", none=_PRUNED, is_wide=True),
         Panel("missing_ids", "Missing ids, by the edges they cost", "edges", is_wide=True, overlaps=True),
-        Panel("dangling_samples", "Samples", note="One for each source and prefix.", is_wide=True, is_ranking=True),
+        Panel(
+            "dangling_samples", "Examples of dangling edges", "edges", "One for each source and prefix.", is_wide=True
+        ),
     ),
     "contents": (
         Panel("categories", "Categories", "nodes", "Each node counts under its most specific category."),
@@ -37,9 +43,10 @@ SECTIONS: dict[str, tuple[Panel, ...]] = {
         Panel("predicates", "Predicates", "edges"),
         Panel("knowledge_sources", "Primary knowledge sources", "edges"),
         Panel("schema", "Schema", "edges", "Subject category, predicate and object category.", is_wide=True),
+        Panel("empty_columns", "Columns without any value", "columns", none="Every column has a value."),
     ),
     "shape": (
-        Panel("hubs", "Hubs", "edges", is_ranking=True),
+        Panel("hubs", "Hubs", "edges", out_of=lambda figures: figures["nodes"] - figures["isolated_nodes"]),
         Panel("components", "Largest components", "nodes", "Each is named by its first id."),
     ),
     "merging": (
@@ -48,16 +55,15 @@ SECTIONS: dict[str, tuple[Panel, ...]] = {
         Panel(
             "lost_node_samples",
             "Samples of node values that lost",
-            note="The source is the loser's. The database has every merged row in duplicate_nodes.",
+            note="The source is the loser's. The database has every merged row in `duplicate_nodes`.",
             is_wide=True,
-            is_ranking=True,
         ),
-        Panel("lost_edge_samples", "Samples of edge values that lost", is_wide=True, is_ranking=True),
+        Panel("lost_edge_samples", "Samples of edge values that lost", is_wide=True),
         Panel(
             "apart_by_column",
             "Edges that share a statement but stayed apart",
             "statements",
-            "A statement counts for each column in which its edges differ. To merge them, set edge_merge.",
+            "A statement counts for each column in which its edges differ. To merge them, set `edge_merge`.",
             "No two edges make the same statement.",
             overlaps=True,
             is_wide=True,
@@ -66,16 +72,39 @@ SECTIONS: dict[str, tuple[Panel, ...]] = {
     "mappings": (
         Panel("refused_mappings", "Refused", "rows", none="No mapping was refused."),
         Panel("unused_mappings", "Unused", "rows", none="No mapping was left unused."),
-        Panel("refused_samples", "Samples of refused mappings", is_wide=True, is_ranking=True),
-        Panel("largest_groups", "Largest groups", "size", is_wide=True, is_ranking=True),
+        Panel("refused_samples", "Samples of refused mappings", is_wide=True),
+        Panel("largest_groups", "Largest groups", "size", is_wide=True, out_of=itemgetter("mapping_groups")),
         Panel(
             "largest_same_prefix_groups",
             "Groups that join several ids of one prefix",
             "size",
-            "To refuse these, set guards.one_id_prefixes.",
+            "To refuse these, set `guards.one_id_prefixes`.",
             "No group has two ids of one prefix.",
             is_wide=True,
-            is_ranking=True,
+            out_of=itemgetter("same_prefix_groups"),
+        ),
+        Panel(
+            "fused_nodes",
+            "Nodes fused with others of their prefix",
+            "nodes",
+            "Their source tells them apart, and mappings made one node of them.",
+            "No two nodes of one prefix were fused.",
+            is_wide=True,
+        ),
+        Panel(
+            "backward_mappings",
+            "Mappings that seem to point the wrong way",
+            "nodes",
+            "A mapping rewrites its object to its subject. These give nodes ids that hardly any node file has. "
+            "If that is not meant, set `reversed: true` on the file.",
+            is_wide=True,
+        ),
+        Panel(
+            "unmapped_columns",
+            "Ids in other columns that mappings would rewrite",
+            "ids",
+            "They stay as they were written, unless `id_columns` names the column.",
+            is_wide=True,
         ),
         Panel("unrelated_groups", "Groups of unrelated categories", "nodes", none="No group mixes unrelated nodes."),
         Panel("self_loops_by_mapping", "Self-loops made by mapping", none="Mapping made no self-loop.", is_wide=True),
@@ -104,16 +133,14 @@ SECTIONS: dict[str, tuple[Panel, ...]] = {
     ),
 }
 
-_PER_SOURCE = ("categories", "prefixes", "predicates", "knowledge_sources", "dangling_prefixes", "missing_provenance")
-SOURCE_PANELS = tuple(
-    Panel(
-        each.name,
-        "Dangling edges" if each.name == "dangling_prefixes" else each.title,
-        each.unit,
-        overlaps=each.overlaps,
-    )
-    for name in _PER_SOURCE
-    for panels in SECTIONS.values()
-    for each in panels
-    if each.name == name
+ORIGIN_PANELS = (
+    Panel("source_origins", "Versions and licences of the sources", is_wide=True),
+    Panel("file_origins", "Versions and licences of the mappings", is_wide=True),
 )
+
+_ALL = {each.name: each for panels in SECTIONS.values() for each in panels}
+_OF_SOURCE = (
+    *("dangling_samples", "rejected_rows", "filtered_rows", "merged_rows", "singleton_rows"),
+    *("categories", "prefixes", "predicates", "knowledge_sources", "missing_provenance", "empty_columns"),
+)
+SOURCE_PANELS = tuple(replace(_ALL[name], note="", none="") for name in _OF_SOURCE)

@@ -5,13 +5,17 @@ from collections.abc import Iterable, Sequence
 from markupsafe import Markup
 
 from kgmerge_assets.model.schema import ITEM_SEPARATOR
+from kgmerge_assets.qc.page.escaping import text, with_code
 from kgmerge_assets.qc.page.sections import Panel
-from kgmerge_assets.qc.tally import Cell, Entry, Tally, weight
+from kgmerge_assets.qc.tally import Cell, Entry, Findings, Tally, weight
+from kgmerge_assets.qc.wording import amount
 
 _OPEN_ROWS = 8
 _BIOLINK = "biolink:"
-# What an empty cell means in these columns. Elsewhere it is "(none)".
-_BLANKS = {"missing_subject": "", "missing_object": "", "name": "", "detail": "", "line": ""}
+# In these columns an empty cell stays blank. Elsewhere it reads "(none)".
+_BLANK = {"missing_subject", "missing_object", "name", "detail", "line", "version", "license", "url", "citation"}
+# A longer value may break anywhere. A shorter one breaks only between words, so no column gets a letter per line.
+_LONGEST_WORD = 24
 
 
 def joined(parts: Iterable[Markup]) -> Markup:
@@ -26,11 +30,12 @@ def _cell(column: str, value: Cell) -> Markup:
     if isinstance(value, int | float):
         return Markup('<td class="num">{}</td>').format(value if column == "line" else number(value))
     if not value:
-        return Markup('<td class="faint">{}</td>').format(_BLANKS.get(column, "(none)") if value is None else "(none)")
-    text = value.replace(ITEM_SEPARATOR, " | ")
-    if text.startswith(_BIOLINK):
-        return Markup('<td><span class="faint">{}</span>{}</td>').format(_BIOLINK, text.removeprefix(_BIOLINK))
-    return Markup("<td>{}</td>").format(text)
+        return Markup('<td class="faint">{}</td>').format("" if value is None and column in _BLANK else "(none)")
+    shown = value.replace(ITEM_SEPARATOR, " | ")
+    start = Markup('<td class="long">' if len(shown) > _LONGEST_WORD else "<td>")
+    if shown.startswith(_BIOLINK):
+        start += Markup('<span class="faint">{}</span>').format(_BIOLINK)
+    return Markup("{}{}</td>").format(start, text(shown.removeprefix(_BIOLINK)))
 
 
 def _row(entry: Entry, columns: Sequence[str], largest: int, is_folded: bool) -> Markup:
@@ -41,52 +46,55 @@ def _row(entry: Entry, columns: Sequence[str], largest: int, is_folded: bool) ->
     return Markup('<tr class="more">{}</tr>' if is_folded else "<tr>{}</tr>").format(cells)
 
 
-def table(tally: Tally, unit: str = "count", *, is_ranking: bool = False) -> Markup:
-    """The first rows are open, and a switch shows the rest."""
+def table(tally: Tally, unit: str = "", *, without: str = "", out_of: int | None = None) -> Markup:
+    """The first rows are open, and a switch shows the rest. A last line says what is not listed."""
     if not tally.rows:
-        return Markup()
+        return Markup('<p class="note cut">They are counted, and not listed.</p>' if tally.others else "")
     first = tally.rows[0]
-    columns = [name for name in first if name != "count"]
+    columns = [name for name in first if name not in ("count", without)]
     largest = max(map(weight, tally.rows)) if "count" in first else 0
     heads = [("num" if isinstance(first[name], int) else "", name.replace("_", " ")) for name in columns]
-    heads += [("num", unit), ("bar", "")] if largest else []
+    heads += [("num", unit or "count"), ("bar", "")] if largest else []
     opened = len(tally.rows) if len(tally.rows) <= _OPEN_ROWS + 2 else _OPEN_ROWS
-    body = joined(_row(row, columns, largest, place >= opened) for place, row in enumerate(tally.rows))
-    if tally.others and not is_ranking:
-        rest = (
-            '<td colspan="{}">others</td><td class="num">{}</td><td></td>'
-            if largest
-            else '<td colspan="{}">and {} more</td>'
-        )
-        style = "faint more" if opened < len(tally.rows) else "faint"
-        body += Markup('<tr class="{}">{}</tr>').format(style, Markup(rest).format(len(columns), number(tally.others)))
     switch = Markup('<label><input type="checkbox"> show {} more</label>').format(len(tally.rows) - opened)
-    return Markup('<div class="table"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table>{}</div>').format(
+    return Markup('<div class="table"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table>{}{}</div>').format(
         joined(Markup('<th class="{}">{}</th>').format(*head) for head in heads),
-        body,
+        joined(_row(row, columns, largest, at >= opened) for at, row in enumerate(tally.rows)),
         switch if opened < len(tally.rows) else "",
+        _not_listed(tally, unit, out_of),
     )
 
 
-def panels(specs: Iterable[Panel], tables: dict[str, Tally], *, are_linked: bool = True) -> Markup:
+def _not_listed(tally: Tally, unit: str, out_of: int | None) -> Markup:
+    if out_of is not None:
+        words = f"Listed: the first {len(tally.rows):,} of {out_of:,}." if out_of > len(tally.rows) else ""
+    elif unit and "count" in tally.rows[0]:
+        words = f"Not listed: others, with {amount(tally.others, unit)}." if tally.others else ""
+    else:
+        words = f"Not listed: {tally.others:,} more." if tally.others else ""
+    return Markup('<p class="note cut">{}</p>').format(words) if words else Markup()
+
+
+def panels(specs: Iterable[Panel], found: Findings, *, of_source: bool = False) -> Markup:
     """The tables that have rows, then one line for each that is rightly empty."""
     filled, clean = [], []
     for spec in specs:
-        if (tally := tables.get(spec.name, Tally())).rows:
-            filled.append(_panel(spec, tally, are_linked))
+        if found.table(spec.name) != Tally():
+            filled.append(_panel(spec, found, of_source))
         elif spec.none:
             clean.append(Markup("<li>{}</li>").format(spec.none))
     grid = Markup('<div class="grid">{}</div>').format(joined(filled)) if filled else Markup()
     return grid + (Markup('<ul class="clean">{}</ul>').format(joined(clean)) if clean else "")
 
 
-def _panel(spec: Panel, tally: Tally, is_linked: bool) -> Markup:
-    unit = spec.unit.removesuffix("s") if tally.total == 1 else spec.unit
+def _panel(spec: Panel, found: Findings, of_source: bool) -> Markup:
+    tally, out_of = found.table(spec.name), spec.out_of(found.figures) if spec.out_of else None
+    has_total = spec.unit and not (spec.out_of or spec.overlaps)
     return Markup('<div class="panel{}"{}><h3>{}<span>{}</span></h3>{}{}</div>').format(
         " wide" if spec.is_wide else "",
-        Markup(' id="t-{}"').format(spec.name) if is_linked else "",
+        "" if of_source else Markup(' id="t-{}"').format(spec.name),
         spec.title,
-        "" if spec.is_ranking or spec.overlaps else f"{number(tally.total)} {unit}",
-        Markup('<p class="note">{}</p>').format(spec.note) if spec.note else "",
-        table(tally, spec.unit, is_ranking=spec.is_ranking),
+        amount(tally.total, spec.unit) if has_total else "",
+        Markup('<p class="note">{}</p>').format(with_code(spec.note)) if spec.note else "",
+        table(tally, spec.unit, without="source" if of_source else "", out_of=out_of),
     )

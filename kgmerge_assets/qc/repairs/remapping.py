@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.id_rewrites import rewrite
 from kgmerge_assets.graph.joined_graph import having, joined_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import mapping_inputs
@@ -17,8 +18,9 @@ from kgmerge_assets.graph.pruned_graph import kept_edges
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows, stacked
 from kgmerge_assets.model.schema import ROW_BITS
-from kgmerge_assets.qc.repairs.losses import Losses, as_yaml
+from kgmerge_assets.qc.repairs.losses import Effect, Losses, as_yaml
 from kgmerge_assets.qc.report import Repair
+from kgmerge_assets.qc.wording import amount, inflected
 from kgmerge_assets.rules.endpoints import ENDS
 from kgmerge_assets.rules.identity import reasons
 from kgmerge_assets.rules.identity.claims import Reading, claims, spelt_out
@@ -66,8 +68,8 @@ class _Trials:
             and not set(close := spelt_out([CLOSE_MATCH], each.output.summary.curie_map)) & set(each.reading.predicates)
         ]
         touching = self._touching(claims_of(self.build, again, self.spelling))
-        places = self.engine.rows(f"select {_INPUT}, count(*) from ({touching}) as t group by 1 order by 1")
-        if not (useful := [again[place] for place, _ in places]):
+        counts = self.engine.rows(f"select {_INPUT}, count(*) from ({touching}) as t group by 1 order by 1")
+        if not (useful := [again[at] for at, _ in counts]):
             return
         options = {"predicates": [CLOSE_MATCH]}
         added = [
@@ -77,11 +79,11 @@ class _Trials:
             )
             for each in useful
         ]
-        yield Repair(
+        yield self.losses.repair(
             "close_matches",
             "Apply the close matches too",
-            f"{sum(count for _, count in places):,} unused {CLOSE_MATCH} rows name a missing id. "
-            "A close match need not be the same thing, so look at some first.",
+            inflected(sum(count for _, count in counts), f"# unused {CLOSE_MATCH} [row names|rows name] a missing id. ")
+            + "A close match need not be the same thing, so look at some first.",
             self._effect(claims_of(self.build, [*self.inputs, *useful], self.spelling), two_way=self.two_way),
             _setting([*self.entries, *added]),
         )
@@ -99,28 +101,30 @@ class _Trials:
         for file, count in counts:
             named = [each for each in self.inputs if each.reading.origin == "file" and file.startswith(each.name)]
             if named and self._fans_out(suspect := max(named, key=lambda each: len(each.name))):
-                turned = replace(suspect, reading=replace(suspect.reading, reversed=not suspect.reading.reversed))
-                inputs = [turned if each is suspect else each for each in self.inputs]
-                yield Repair(
+                flipped = replace(suspect, reading=replace(suspect.reading, reversed=not suspect.reading.reversed))
+                inputs = [flipped if each is suspect else each for each in self.inputs]
+                yield self.losses.repair(
                     "reversed",
                     f"Read {suspect.name} the other way round",
-                    f"{count:,} of its rows name a missing id, and were refused since their object already maps "
-                    "elsewhere. Its other column's ids would become the canonical ones.",
+                    inflected(
+                        count, "# of its rows [names|name] a missing id, and [was|were] refused since the object "
+                    )
+                    + "already maps elsewhere. Its other column's ids would become the canonical ones.",
                     self._effect(claims_of(self.build, inputs, self.spelling), two_way=self.two_way, only_adds=False),
-                    _setting(list(self._with_turned(suspect.name))),
+                    _setting(list(self._with_reversed(suspect.name))),
                 )
 
     def _fans_out(self, suspect: MappingInput) -> bool:
-        """Whether a file has at least as many subjects as objects. If not, turning it would only refuse more."""
+        """Whether a file has at least as many subjects as objects. If not, reversing it would only refuse more."""
         rows = claims_of(self.build, [suspect], self.spelling)
         query = (
             f"select count(distinct subject_id) >= count(distinct object_id) from ({rows}) as t where unused is null"
         )
         return bool(self.engine.rows(query)[0][0])
 
-    def _with_turned(self, label: str) -> Iterator[MappingSettings]:
+    def _with_reversed(self, label: str) -> Iterator[MappingSettings]:
         """The entries, with the glob that holds this file spelt out so that precedence stays as it is."""
-        first = next(place for place, files in enumerate(sssom_files(self.build)) if label in files)
+        first = next(at for at, files in enumerate(sssom_files(self.build)) if label in files)
         yield from self.entries[:first]
         entry = self.entries[first]
         for each in sssom_files(self.build)[first]:
@@ -141,11 +145,11 @@ class _Trials:
                     semi join ({self.seeds}) as m on m.id = {self.spelling.respelt("item")} group by 1""")
             )
             if useful := {name: rows for name, rows in listing.items() if name in counts}:
-                yield Repair(
+                yield self.losses.repair(
                     "from_nodes",
                     f"Take the nodes' {column} as mappings",
-                    f"Nodes list {sum(counts.values()):,} missing ids under {column}. This treats all that they list "
-                    "there as the same thing, so look at the largest groups afterwards.",
+                    f"Nodes list {amount(sum(counts.values()), 'missing ids')} under {column}. This treats all that "
+                    "they list there as the same thing, so look at the largest groups afterwards.",
                     self._effect(self._with_listed(list(useful.values()), column), two_way=True),
                     _setting(self.entries, {"from_nodes": {"columns": [column], "sources": list(useful)}}),
                 )
@@ -161,19 +165,24 @@ class _Trials:
         """The usable mapping rows that name a missing id."""
         return f"select * from ({_naming(rows, f'({self.seeds})')}) as t where unused is null"
 
-    def _effect(self, rows: str, *, two_way: bool, only_adds: bool = True) -> int:
-        """How many more edges have both ends, if these are the claims."""
+    def _effect(self, rows: str, *, two_way: bool, only_adds: bool = True) -> Effect:
+        """What becomes of the dangling edges if these are the claims, less any edges that would then dangle."""
         with Workspace(self.engine) as space:
             rows = f"select * from {space.keep(rows)} where unused is null or unused = {sql.text(reasons.NEGATED)}"
-            # Rows that come after all others part no group, so only the missing ids' surroundings matter.
+            # Rows that come after all others split no group, so only the missing ids' surroundings matter.
             rows = self._surroundings(space, rows) if only_adds else rows
             applied = resolve(space, rows, limits(self.build), has_vetoes=True, two_way=two_way).applied
             roots = space.keep(f"select object_id, root from {applied} as t")
-            nodes = space.keep(f"select distinct root from ({self._rooted(self._written_nodes(), roots)}) as t")
+            rooted = self._rooted(self._written_nodes(), roots)
+            nodes = space.keep(f"select root, min(written) as written from ({rooted}) as t group by root")
             missing = self._rooted(f"select written from {self.losses.missing}", roots)
-            found = f"select 0 as repair, m.written from ({missing}) as m semi join {nodes} as n on n.root = m.root"
-            gained = self.losses.recovered(found).get(0, 0)
-            return gained - (0 if only_adds or not gained else self._newly_dangling(roots, nodes))
+            node, join = rewrite(self.build).lookup("n.written", "present")
+            found = f"""
+                select 0 as repair, m.written, {node} as node
+                from ({missing}) as m join {nodes} as n on n.root = m.root {join}"""
+            effect = self.losses.effects(found).get(0, Effect())
+            lost = 0 if only_adds or not effect.recovered else self._newly_dangling(roots, nodes)
+            return Effect(effect.recovered - lost) if lost else effect
 
     def _surroundings(self, space: Workspace, rows: str) -> str:
         """The rows that can be reached from a missing id; all rows, if that takes many steps."""
@@ -199,14 +208,14 @@ class _Trials:
         graph = self.losses.graph
         ends = sql.names([*ENDS, *(f"__former_{end}" for end in ENDS)])
         kept = (kept_edges(self.build, source).rows.query for source in graph.sources("edges"))
-        links = sql.union(f"select {ends} from ({query}) as t" for query in kept)
+        edges = sql.union(f"select {ends} from ({query}) as t" for query in kept)
         written = [f"coalesce(l.__former_{end}, l.{end})" for end in ENDS]
         mapped = f"select object_id as written from {self.mappings} union select subject_id from {self.mappings}"
-        parted = f"""
+        orphaned = f"""
             select m.written from ({self._rooted(mapped, roots)}) as m anti join {nodes} as n on n.root = m.root"""
-        hit = " or ".join(f"{self.spelling.respelt(end)} in ({parted})" for end in written)
+        hit = " or ".join(f"{self.spelling.respelt(end)} in ({orphaned})" for end in written)
         is_whole = " and ".join(f"l.{end} in (select id from {self.losses.nodes})" for end in ENDS)
-        return int(self.engine.rows(f"select count(*) from ({links}) as l where ({hit}) and {is_whole}")[0][0])
+        return int(self.engine.rows(f"select count(*) from ({edges}) as l where ({hit}) and {is_whole}")[0][0])
 
 
 def _naming(rows: str, ids: str) -> str:

@@ -13,7 +13,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.spelling import Synonyms
-from kgmerge_assets.qc.repairs.losses import Losses, as_yaml
+from kgmerge_assets.qc.repairs.losses import Effect, Losses, as_yaml
 from kgmerge_assets.qc.report import Repair
 
 MOST_STARTS = 20
@@ -115,7 +115,7 @@ def respelling_repairs(losses: Losses) -> list[Repair]:
         return []
     pairs = [(number, each.old, each.new) for number, each in enumerate(chosen)]
     fixed = space.keep(f"""
-        select distinct c.repair, m.written, m.id from {missing} as m
+        select distinct c.repair, m.written, m.id, k.node from {missing} as m
         join ({sql.literal_rows({"repair": "integer", "old": "text", "new": "text"}, pairs)}) as c on c.old = m.start
         join ({_known_ids(losses)}) as k on k.id = concat(c.new, m.local)
         semi join {losses.nodes} as n on n.id = k.node""")
@@ -124,10 +124,9 @@ def respelling_repairs(losses: Losses) -> list[Repair]:
         from {missing} as m left join {fixed} as f on f.written = m.written group by 1""")
     counts = {start: {"missing": ids, "found": found} for start, ids, found in exact}
     # The last number stands for all of them together.
-    effects = losses.recovered(
-        f"select repair, written from {fixed} union all select {len(chosen)}, written from {fixed}"
-    )
-    return _repairs([replace(each, **counts[each.old]) for each in chosen], effects, losses.build.settings.prefixes)
+    together = f" union all select {len(chosen)}, written, node from {fixed}" if chosen[1:] else ""
+    effects = losses.effects(f"select repair, written, node from {fixed}{together}")
+    return _repairs(losses, [replace(each, **counts[each.old]) for each in chosen], effects)
 
 
 def _matches(losses: Losses, missing: str, known: str) -> list[PrefixMatch]:
@@ -176,26 +175,24 @@ def _chosen(matches: Iterable[PrefixMatch], given: Mapping[str, str]) -> list[Pr
     return list(chosen.values())
 
 
-def _repairs(chosen: list[PrefixMatch], effects: Mapping[int, int], given: Mapping[str, str]) -> list[Repair]:
-    repairs = []
-    for place, match in enumerate(chosen):
+def _repairs(losses: Losses, chosen: list[PrefixMatch], effects: Mapping[int, Effect]) -> list[Repair]:
+    repairs, given = [], losses.build.settings.prefixes
+    for number, match in enumerate(chosen):
         old, new = match.setting
         shown = [start if _is_iri(start) else start[:-1] for start in (match.old, match.new)]
         evidence = f"Missing {shown[0]} ids that are known as {shown[1]} ids: {match.found:,} of {match.missing:,}."
         repairs.append(
-            Repair(
+            losses.repair(
                 "iri" if _is_iri(old) else "prefix",
                 f"Read {old} as {new}",
                 evidence + (" The ids of nodes or mappings would be respelt too." if match.is_in_use else ""),
-                effects.get(place, 0),
+                effects.get(number, Effect()),
                 as_yaml({"prefixes": {**given, old: new}}),
             )
         )
     if len(chosen) > 1:
         together = as_yaml({"prefixes": {**given, **dict(each.setting for each in chosen)}})
-        title, evidence = (
-            f"Respell these {len(chosen)} prefixes together",
-            "The repairs of prefixes and IRIs, in one setting.",
-        )
-        repairs.append(Repair("all_prefixes", title, evidence, effects.get(len(chosen), 0), together))
+        title = f"Respell these {len(chosen)} prefixes together"
+        evidence = "The repairs of prefixes and IRIs, in one setting."
+        repairs.append(losses.repair("all_prefixes", title, evidence, effects.get(len(chosen), Effect()), together))
     return repairs

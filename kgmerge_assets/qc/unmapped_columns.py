@@ -1,0 +1,101 @@
+"""Columns with ids that the mappings would rewrite, if `id_columns` named them.
+
+A sample of each source tells which prefixes its columns hold. Only a column with a prefix that mappings or `prefixes`
+know is looked at again.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kgmerge_assets.graph.id_rewrites import rewrite
+from kgmerge_assets.graph.joined_graph import joined, joined_rows
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.mappings.looked_up_mappings import mapping_inputs
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.qc.tally import KEPT, Findings, Listing, collect
+from kgmerge_assets.rules.edge_key import is_provenance
+
+TABLE = "unmapped_columns"
+# Above this many cells in all, the count is estimated from the samples.
+MOST_COUNTED = 1_000_000
+_SAMPLED_PARTS = 3
+_SAMPLED_LINES = 1000
+_PREFIX = sql.text(r"^([A-Za-z][A-Za-z0-9_.-]{0,40}):[^\s]")
+# The ends are always mapped. The others hold vocabulary, names, or a node's own other ids, which must stay as they are.
+_PASSED_OVER = {
+    *("subject", "predicate", "object", "category", "relation", "name", "description", "synonym"),
+    *("xref", "same_as", "equivalent_identifiers", "iri", "primary_knowledge_source", "aggregator_knowledge_source"),
+}
+
+
+@dataclass(frozen=True)
+class ColumnPrefixes:
+    """The prefixes, in lower case, that a sample of a source's column has."""
+
+    kind: Kind
+    column: str
+    prefixes: tuple[str, ...]
+
+
+def _sample(build: Build, source: str, kind: Kind) -> Rows:
+    """The first rows of a few stored parts, which are found without reading the others."""
+    rows, parts = joined_rows(build, source, kind), joined(build, source, kind).ingested.accepted.parts
+    starts = [part.first_row for part in parts[:: math.ceil(len(parts) / _SAMPLED_PARTS)]]
+    ranges = (rows.where(f"_row between {start} and {start + _SAMPLED_LINES - 1}").query for start in starts)
+    return Rows(sql.union(ranges), rows.columns)
+
+
+def sampled_prefixes(build: Build, source: str) -> tuple[ColumnPrefixes, ...]:
+    queries = []
+    for kind in KINDS:
+        stored = joined(build, source, kind).ingested.accepted
+        cells = ", ".join(
+            f"{{'name': {sql.text(name)}, 'prefix': regexp_extract({sql.name(name)}, {_PREFIX}, 1)}}"
+            for name, column in stored.columns.items()
+            if column.item == "text" and name.lower() not in _PASSED_OVER and not is_provenance(name)
+        )
+        if cells and stored.rows:
+            queries.append(f"""
+                select distinct {sql.text(kind)} as kind, t.cell.name as name, lower(t.cell.prefix) as prefix
+                from (select unnest([{cells}]) as cell from ({_sample(build, source, kind).query}) as t) as t
+                where t.cell.prefix <> ''""")
+    found: dict[tuple[Kind, str], list[str]] = {}
+    for kind, name, prefix in sorted(build.engine.rows(sql.union(queries))) if queries else ():
+        found.setdefault((kind, name), []).append(prefix)
+    return tuple(ColumnPrefixes(*key, tuple(prefixes)) for key, prefixes in found.items())
+
+
+def unmapped_columns(build: Build, sampled: Mapping[str, Sequence[ColumnPrefixes]]) -> Findings:
+    """`sampled` has each source's `sampled_prefixes`."""
+    spelling = id_map(build).summary.spelling
+    known = {prefix.lower() for each in mapping_inputs(build) for prefix in each.output.summary.prefixes}
+    known |= {start.partition(":")[0].lower() for start in (*spelling.prefixes, *spelling.stems)}
+    named = set(map(str.lower, build.settings.id_columns))
+    suspects = [
+        (source, each, joined(build, source, each.kind).ingested.accepted.rows)
+        for source, columns in sampled.items()
+        for each in columns
+        if each.column.lower() not in named and known.intersection(each.prefixes)
+    ]
+    if not suspects:
+        return Findings()
+    is_exact = sum(rows for *_, rows in suspects) <= MOST_COUNTED
+    values = []
+    for source, each, size in suspects:
+        rows = (joined_rows if is_exact else _sample)(build, source, each.kind)
+        scale = "1" if is_exact else f"{size} / (select count(*) from ({rows.query}) as t)"
+        values.append(f"""
+            select {sql.text(each.kind)} as kind, {sql.text(each.column)} as name, {sql.name(each.column)} as value,
+                count(*) * {scale} as n
+            from ({rows.query}) as t group by 3""")
+    canonical, join = rewrite(build).lookup("i.item", "m")
+    query = f"""
+        select kind, name as {sql.name("column")}, min(concat(item, ' → ', {canonical})) as example,
+            {sql.text("exact" if is_exact else "estimated")} as accuracy, round(sum(n)) as n
+        from (select kind, name, n, unnest({sql.items("value")}) as item from ({sql.union(values)}) as t) as i {join}
+        where {canonical} <> item group by 1, 2"""
+    return collect(build.engine, {TABLE: Listing(query, ("kind", "column", "example", "accuracy"), KEPT)})
