@@ -76,7 +76,7 @@ def test_what_mapping_and_merging_did(report, tsv):
     assert found.rows["refused_samples"][0][:4] == ("m.sssom.tsv", 5, "A:2", "B:1")
     assert found.rows["unused_mappings"] == [("predicate does not apply", 1)]
     assert found.rows["rejected_rows"] == [("b", "edges", "no subject", "b_edges.tsv, line 4", 1)]
-    assert found.rows["filtered_rows"] == [("refusals", "b", "edges", 1)]
+    assert found.rows["filtered_rows"] == [("refusals", "b", "edges", "b_edges.tsv, line 5: A:1 no A:2", 1)]
     assert found.advice[0]["table"] == "unrelated_groups"
 
 
