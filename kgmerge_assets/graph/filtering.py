@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from kgmerge_assets import biolink
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.joined_graph import having, joined_rows
+from kgmerge_assets.graph.joined_graph import having, input_columns, joined_rows
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
@@ -21,22 +21,31 @@ from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.settings.filter_settings import Filter
 
 
+def filter_columns(build: Build, kind: Kind, columns: Schema) -> Schema:
+    """What a filter may name. In an edition, that includes the columns of the sources that it leaves out."""
+    if not build.project.edition:
+        return columns
+    own = Rows.none(columns)
+    return columns | {name: each for name, each in input_columns(build.main, kind).items() if not own.has(name)}
+
+
 def checked_filters(
     build: Build, rules: Sequence[Filter], kind: Kind, columns: Callable[[], Schema]
 ) -> filters.Numbered:
     """The filters of one kind with their numbers. A column that no source has is a mistake, not a match of nothing."""
     chosen = [(build.settings.filters.index(rule), rule) for rule in rules if rule.kind == kind]
     for _, rule in chosen:
-        match, known = rule.match, Rows.none(columns())
+        schema = filter_columns(build, kind, columns())
+        match, known = rule.match, Rows.none(schema)
         if match and match.column and not known.has(match.column):
             hint = suggestion(match.column, known.columns)
             raise UsageError(f"The filter '{rule.name}' names the column '{match.column}', which no {kind} have.{hint}")
         if match and match.sql:
-            trial = f"select 1 from ({typed_query(known, columns())}) as t where {filters.holds(match.sql)}"
+            trial = f"select 1 from ({typed_query(known, schema)}) as t where {filters.holds(match.sql)}"
             if problem := build.engine.problem_with(trial):
                 raise UsageError(f"The filter '{rule.name}' has a SQL condition that cannot run: {problem}")
         for holder, column, term in rule.terms:
-            _check_term(build, rule, holder, column, term)
+            _check_term(build.main, rule, holder, column, term)
     return chosen
 
 
@@ -108,7 +117,8 @@ def late_removals(
             if rule.under:
                 terms = [_canonical_term(build, rule, term, unfiltered, known) for term in rule.under]
                 rows = filters.marked_under(rows, rule.kind, _terms_below(terms, graph["edges"], space))
-            keys = filters.removed(rule, rows, "__rank", columns[rule.kind], graph["nodes"].query)
+            schema = filter_columns(build, rule.kind, columns[rule.kind])
+            keys = filters.removed(rule, rows, "__rank", schema, graph["nodes"].query)
         with running([rule]):
             gone = remove(rule.kind, keys, rule)
         if rule.kind == "nodes":

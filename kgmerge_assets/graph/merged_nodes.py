@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass, replace
 
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.filtering import checked_filters, running
+from kgmerge_assets.graph.filtering import checked_filters, filter_columns, running
 from kgmerge_assets.graph.id_rewrites import rewrite, rewrite_needs
 from kgmerge_assets.graph.joined_graph import having, input_columns, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
@@ -163,7 +163,8 @@ def _filter(build: Build, nodes: Rows, rules: filters.Numbered, space: Workspace
     """The nodes that the filters leave, and a query of those that they remove."""
     removals = sql.empty({"__key": "bigint", "__rule": "integer"})
     if rules:
-        query = filters.first_removals(rules, nodes, "__rank", input_columns(build, "nodes") | _columns(build))
+        columns = filter_columns(build, "nodes", input_columns(build, "nodes") | _columns(build))
+        query = filters.first_removals(rules, nodes, "__rank", columns)
         with running(rule for _, rule in rules):
             removals = f"select * from {space.keep(query)}"
     removed = f"""

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from kgmerge_assets.graph.chosen_edges import ChosenEdges
-from kgmerge_assets.graph.filtering import checked_filters, running
+from kgmerge_assets.graph.filtering import checked_filters, filter_columns, running
 from kgmerge_assets.graph.joined_graph import accepted_rows, joined
 from kgmerge_assets.graph.merged_nodes import known_ids, merged_nodes
 from kgmerge_assets.graph.normalized_edges import edge_columns, normalized_edges, preview_of_ends
@@ -106,7 +106,9 @@ def _prune(build: Build, name: str, rules: filters.Numbered, folder: AnyPath) ->
     normalized, filtered = normalized_edges(build, name), None
     if rules:
         named = Rows(f"select *, {sql.text(name)} as __sources from ({edges.query}) as t", edges.columns)
-        filtered = filters.first_removals(rules, named, "_row", edge_columns(build), ids)
+        filtered = filters.first_removals(
+            rules, named, "_row", filter_columns(build, "edges", edge_columns(build)), ids
+        )
     known = {end: sql.narrowed(f"({ids})", "id", ranges) for end, ranges in normalized.summary.ranges.items()}
     query = pruning.fates(edges.query, known, filtered, build.settings.filters, build.settings.dangling == "prune")
     with running(rule for _, rule in rules):
