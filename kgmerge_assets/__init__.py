@@ -11,12 +11,14 @@ from kgmerge_assets.model.version import __version__ as __version__
 if TYPE_CHECKING:
     from kgmerge_assets.inspection.api import open_release as open_release
     from kgmerge_assets.model.errors import KgmergeError as KgmergeError
+    from kgmerge_assets.orchestration.component import KgmergeComponent as KgmergeComponent
     from kgmerge_assets.orchestration.factory import build_definitions as build_definitions
     from kgmerge_assets.tables.datasets import merge_datasets as merge_datasets
     from kgmerge_assets.transformers.graph_transformer import GraphTransformer as GraphTransformer
 
 _HOMES = {
     "build_definitions": "orchestration.factory",
+    "KgmergeComponent": "orchestration.component",
     "GraphTransformer": "transformers.graph_transformer",
     "merge_datasets": "tables.datasets",
     "open_release": "inspection.api",

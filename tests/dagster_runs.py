@@ -3,7 +3,7 @@
 import yaml
 from building import kgmerge
 
-from kgmerge_assets.orchestration.graph_plan import RANGE_END, RANGE_START
+from kgmerge_assets.orchestration.dagster_internals import RANGE_END, RANGE_START
 
 SOURCES = ["genes", "diseases", "clinic", "literature"]
 WHOLE_RANGE = {RANGE_START: SOURCES[0], RANGE_END: SOURCES[-1]}

@@ -1,6 +1,6 @@
 """What a stage says about an output, in types that know nothing of Dagster."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kgmerge_assets.model.schema import Column
@@ -30,6 +30,17 @@ class Folder:
 
 
 @dataclass(frozen=True)
+class Page:
+    """A link to an HTML page. Without `read`, it opens whichever page of this name was linked to last."""
+
+    name: str
+    # The path or URL to show where the UI cannot serve pages.
+    location: str
+    read: Callable[[], bytes] | None = None
+    anchor: str = ""
+
+
+@dataclass(frozen=True)
 class Sample:
     """Where to find rows to show: a relation, and an expression for each heading."""
 
@@ -38,7 +49,7 @@ class Sample:
 
 
 # Counts are numbers, so that the UI plots them across builds.
-Metadata = dict[str, bool | int | float | str | Grid | ColumnTypes | Folder]
+Metadata = dict[str, bool | int | float | str | Grid | ColumnTypes | Folder | Page]
 
 
 def grid(header: Iterable[str], rows: Iterable[Iterable[object]]) -> Grid:

@@ -1,30 +1,56 @@
-"""A stage's checks as asset checks. They are unpartitioned, since a ranged run leaves partitioned ones planned."""
+"""Asset checks: those that stages declare, and the one that says whether the release is up to date.
 
-from collections.abc import Iterator
+They are unpartitioned, since a run over a range leaves partitioned ones planned.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import dagster as dg
 
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
-from kgmerge_assets.orchestration.markdown import table
+from kgmerge_assets.orchestration.markdown import escaped, table
 from kgmerge_assets.publish.catalog import Asset
+from kgmerge_assets.publish.freshness import Status, outdated_groups, waiting_stages
+from kgmerge_assets.publish.release import release
+
+UP_TO_DATE = "up_to_date"
+_ABOUT_UP_TO_DATE = "The release matches the files and settings. Observe `source_files` to check again."
 
 
-def check_specs(plan: GraphPlan, asset: Asset) -> list[dg.AssetCheckSpec]:
-    declared = asset.stage.checks.declared(plan.project, asset.partition) if asset.stage.checks else ()
-    return [
-        dg.AssetCheckSpec(each.name, asset=plan.key(asset.name), description=each.description, blocking=each.can_block)
-        for each in declared
-    ]
+def check_specs(plan: GraphPlan, asset: Asset) -> Iterator[dg.AssetCheckSpec]:
+    key = plan.key(asset.name)
+    for each in asset.stage.checks.declared(plan.project, asset.partition) if asset.stage.checks else ():
+        yield dg.AssetCheckSpec(each.name, asset=key, description=each.description, blocking=each.can_block)
+    if asset.stage is release:
+        yield dg.AssetCheckSpec(UP_TO_DATE, asset=key, description=_ABOUT_UP_TO_DATE)
 
 
-def check_results(build: Build, asset: Asset) -> Iterator[dg.AssetCheckResult]:
+def check_results(build: Build, asset: Asset, links: Mapping[str, Any]) -> Iterator[dg.AssetCheckResult]:
+    """Of an asset that has just been brought up to date."""
     for result in asset.stage.checks.outcomes(build, asset.partition) if asset.stage.checks else ():
-        samples = [list(sample.values()) for sample in result.samples]
-        yield dg.AssetCheckResult(
-            check_name=result.name,
-            passed=result.passed,
-            severity=dg.AssetCheckSeverity.ERROR if result.blocking else dg.AssetCheckSeverity.WARN,
-            metadata={"explanation": dg.MetadataValue.text(result.message)}
-            | ({"samples": table(list(result.samples[0]), samples)} if samples else {}),
-        )
+        values = {"explanation": dg.MetadataValue.text(result.message), **links}
+        if result.samples:
+            values["samples"] = table(list(result.samples[0]), [list(each.values()) for each in result.samples])
+        severity = dg.AssetCheckSeverity.ERROR if result.blocking else dg.AssetCheckSeverity.WARN
+        yield dg.AssetCheckResult(check_name=result.name, passed=result.passed, severity=severity, metadata=values)
+    if asset.stage is release:
+        yield status_result([])
+
+
+def status_result(statuses: Sequence[Status]) -> dg.AssetCheckResult:
+    """What `kgmerge status` says. Dagster's own "Unsynced" gives no reason, and follows neither settings nor code."""
+    lines = [
+        f"- **{stage}**{escaped(f' [{names}]') if (names := ', '.join(partitions)) else ''}: "
+        + escaped(" ".join("; ".join(reasons).split()))
+        for stage, partitions, reasons in outdated_groups(statuses)
+    ]
+    if waiting := waiting_stages(statuses):
+        lines.append(f"\nRebuilt after those, where their inputs turn out to differ: {escaped(', '.join(waiting))}.")
+    return dg.AssetCheckResult(
+        check_name=UP_TO_DATE,
+        passed=not lines,
+        severity=dg.AssetCheckSeverity.WARN,
+        metadata={"out_of_date": dg.MetadataValue.md("\n".join(lines))} if lines else {},
+    )

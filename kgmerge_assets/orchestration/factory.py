@@ -10,7 +10,7 @@ from kgmerge_assets.orchestration.assets import graph_assets
 from kgmerge_assets.orchestration.automation import automation
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.input_assets import input_assets
-from kgmerge_assets.orchestration.resources import Watcher, build_resources
+from kgmerge_assets.orchestration.resources import Watcher, build_resource
 from kgmerge_assets.project.project import Project, load_project
 
 
@@ -31,8 +31,8 @@ def definitions(plan: GraphPlan, watcher: Watcher) -> dg.Definitions:
     with warnings.catch_warnings():
         # Dagster is pinned, so its beta features cannot change under us.
         warnings.simplefilter("ignore", dg.BetaWarning)
-        assets = graph_assets(plan)
-        own = dg.Definitions(assets=[*input_assets(plan), *assets], resources=build_resources(plan, watcher))
+        assets, resources = graph_assets(plan), {plan.named("kgmerge"): build_resource(plan, watcher)}
+        own = dg.Definitions(assets=[*input_assets(plan), *assets], resources=resources)
     return dg.Definitions.merge(own, automation(plan, assets))
 
 

@@ -1,61 +1,50 @@
-"""Source and mapping files as observable assets, so that the UI shows what is stale."""
+"""The input files as observable assets. Observing them shows what is out of date."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, cast
 
 import dagster as dg
 
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.session import look_at
 from kgmerge_assets.incremental.stage import Stage
+from kgmerge_assets.orchestration import dagster_internals as internals
+from kgmerge_assets.orchestration.asset_checks import status_result
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
-from kgmerge_assets.orchestration.resources import Run
+from kgmerge_assets.orchestration.resources import as_failure
 from kgmerge_assets.publish.catalog import INPUT_FILES
-from kgmerge_assets.publish.watching import mapping_version, source_version
-
-SOURCE_FILES = "source_files"
-MAPPING_FILES = "mapping_files"
-_DATA_VERSION = "dagster/data_version"
+from kgmerge_assets.publish.freshness import described_status, statuses
+from kgmerge_assets.publish.release import release
 
 
-def input_assets(plan: GraphPlan) -> list[dg.SourceAsset]:
-    @dg.observable_source_asset(
-        key=plan.key(SOURCE_FILES),
-        partitions_def=plan.partitions,
-        group_name=plan.named("inputs"),
-        description="The source's files. Observe them to see which partitions are out of date.",
+def input_assets(plan: GraphPlan) -> list[dg.AssetsDefinition]:
+    return [_definition(plan, stage) for stage in INPUT_FILES if stage.enabled(plan.project)]
+
+
+def observation(plan: GraphPlan, build: Build, stage: Stage[Any], partition: str) -> dg.AssetObservation:
+    """The present version of the files that a stage's partition reads."""
+    files = INPUT_FILES[stage]
+    tags = internals.version_tags(files.version(build, partition))
+    return dg.AssetObservation(plan.key(files.name), partition=partition or None, tags=tags)
+
+
+def _definition(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
+    files = INPUT_FILES[stage]
+    spec = dg.AssetSpec(
+        plan.key(files.name),
+        description=f"{files.description} Observe them, and the check on `release` says what is out of date.",
+        group_name=plan.group,
+        tags={"step": "inputs"},
+        partitions_def=plan.partitions if stage.is_per_source else None,
     )
-    def source_files() -> dg.DataVersionsByPartition:
-        with look_at(plan.project) as build, warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
-            return dg.DataVersionsByPartition({name: source_version(build, name) for name in plan.project.sources})
 
-    @dg.observable_source_asset(
-        key=plan.key(MAPPING_FILES),
-        group_name=plan.named("inputs"),
-        description="The mapping files. Observe them to see whether `id_map` is out of date.",
-    )
-    def mapping_files() -> dg.DataVersion:
-        with look_at(plan.project) as build:
-            return dg.DataVersion(mapping_version(build))
+    def observe(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        with as_failure(), look_at(plan.project) as build:
+            yield from (observation(plan, build, stage, each) for each in stage.partitions(build))
+            found = statuses(build)
+        context.log.info("\n".join(described_status(found)))
+        yield internals.check_evaluation(context.instance, plan.key(release.name), status_result(found))
+        yield dg.ObserveResult(metadata=internals.NO_EVENT)
 
-    return [source_files, mapping_files] if plan.project.sources else []
-
-
-def observations(run: Run, stage: Stage[Any], partitions: Sequence[str]) -> Iterator[dg.AssetObservation]:
-    """The files as a step reads them. Without these, the next observation would mark what it builds as stale."""
-    if run.watcher.is_recorded and (files := INPUT_FILES.get(stage)):
-        for name in partitions:
-            tags = {_DATA_VERSION: files.version(run.build, name)}
-            yield dg.AssetObservation(run.plan.key(files.name), partition=name or None, tags=tags)
-
-
-def provenance(context: dg.AssetExecutionContext, deps: Sequence[dg.AssetKey]) -> dict[str, str]:
-    """The tags that Dagster gives a step's own outputs. No observation marks an event without them as stale."""
-    tags = {"dagster/code_version": context.run.run_id}
-    for key in deps:
-        record = context.instance.get_latest_data_version_record(key)
-        event = record and (record.asset_materialization or record.asset_observation)
-        versions = (event.tags if event else None) or {}
-        tags[f"dagster/input_data_version/{key.to_user_string()}"] = versions.get(_DATA_VERSION, "INITIAL")
-        tags[f"dagster/input_event_pointer/{key.to_user_string()}"] = str(record.storage_id) if record else "NULL"
-    return tags
+    observable = dg.multi_observable_source_asset(specs=[spec], name=spec.key.to_python_identifier())
+    return cast(dg.AssetsDefinition, observable(observe))

@@ -18,9 +18,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> dg.Markdow
 def _cell(value: object) -> str:
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
-    text = " ".join(str("" if value is None else value).replace(ITEM_SEPARATOR, "|").split())
+    text = " ".join(str("" if value is None else rounded(value)).replace(ITEM_SEPARATOR, "|").split())
     text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
     return escaped(text)
+
+
+def rounded(value: object) -> object:
+    """A float with four digits that matter. A fraction just short of 1 stays short of it."""
+    if not isinstance(value, float):
+        return value
+    return min(float(f"{value:.4g}"), 0.9999) if abs(value) < 1 else round(value, 4)
 
 
 def escaped(text: str) -> str:

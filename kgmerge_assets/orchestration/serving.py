@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,45 +11,31 @@ from pathlib import Path
 import requests
 
 from kgmerge_assets.model.errors import KgmergeError, UsageError
+from kgmerge_assets.orchestration.dagster_internals import dev_command
 from kgmerge_assets.project.project import PROJECT_VARIABLE, Project
-from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.store.fingerprints import digest, stamp
 from kgmerge_assets.store.layout import CACHE
 
 HOST = "127.0.0.1"
 _POLL_SECONDS = 3
-_INSTANCE_SETTINGS = """\
-telemetry:
-  enabled: false
-nux:
-  enabled: false
-run_queue:
-  dequeue_interval_seconds: 1
-"""
 
 
 def serve(project: Project, port: int, tell: Callable[[str], None]) -> int:
     """Serve until interrupted, and return the exit status."""
     _require_free(port)
-    home = _prepared_home(project)
+    home = Path(os.environ.get("DAGSTER_HOME") or project.root / CACHE / "dagster").expanduser().absolute()
+    home.mkdir(parents=True, exist_ok=True)
     tell(f"Starting the Dagster UI at http://{HOST}:{port}, with its history in {home}. Press Ctrl-C to stop it.")
-    command = [sys.executable, "-m", "dagster", "dev", "-m", "kgmerge_assets.definitions", "-h", HOST, "-p", str(port)]
+    command = dev_command(["-m", "kgmerge_assets.definitions", "-h", HOST, "-p", str(port), "--log-level", "warning"])
     environment = os.environ | {"DAGSTER_HOME": str(home), PROJECT_VARIABLE: str(project.file)}
     environment.setdefault("PYTHONWARNINGS", "ignore:Function `dev_command` is superseded")
     # A script's `&` leaves interrupts ignored. The servers would inherit that, and then nothing would stop them.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # In the home, so that no file of the project can shadow a module or add settings.
-    with subprocess.Popen([*command, "--log-level", "warning"], env=environment, cwd=home) as server:
+    with subprocess.Popen(command, env=environment, cwd=home) as server:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: server.terminate())
-        loaded = _shape(project)
-        while server.poll() is None:
-            with suppress(subprocess.TimeoutExpired):
-                server.wait(_POLL_SECONDS)
-            # A project file may be half edited, and the server not yet listening. The next turn tries again.
-            with suppress(KgmergeError, OSError):
-                if (present := _shape(project.reloaded())) != loaded:
-                    _reload(port)
-                    loaded = present
+        _reload_on_change(project, server, port)
     return server.returncode
 
 
@@ -61,17 +46,27 @@ def _require_free(port: int) -> None:
         raise UsageError(f"Port {port} is in use. Choose another with --port.") from None
 
 
-def _prepared_home(project: Project) -> Path:
-    home = Path(os.environ.get("DAGSTER_HOME") or project.root / CACHE / "dagster").expanduser().absolute()
-    home.mkdir(parents=True, exist_ok=True)
-    if not (home / "dagster.yaml").exists():
-        (home / "dagster.yaml").write_text(_INSTANCE_SETTINGS, encoding="utf-8")
-    return home
+def _reload_on_change(project: Project, server: "subprocess.Popen[bytes]", port: int) -> None:
+    """A broken project file is reloaded too, so that the UI shows its error until it is mended."""
+    loaded = _definitions_digest(project)
+    while server.poll() is None:
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(_POLL_SECONDS)
+        # The server may not be listening yet. The next round tries again.
+        with suppress(OSError):
+            if (present := _definitions_digest(project)) != loaded:
+                _reload(port)
+                loaded = present
 
 
-def _shape(project: Project) -> str:
-    """Changes when the definitions would."""
-    return digest([project.settings, list(project.sources)])
+def _definitions_digest(project: Project) -> str:
+    """Changes when the definitions would, or the error that keeps them from loading."""
+    try:
+        present = project.reloaded()
+        # With the file's stamp, a typo that was undone between two rounds counts too. The UI may have loaded it.
+        return digest([present.settings, list(present.sources), stamp(present.file) if present.file else None])
+    except (KgmergeError, OSError) as error:
+        return str(error)
 
 
 def _reload(port: int) -> None:

@@ -9,7 +9,7 @@ from building import kgmerge, query_database, write_project
 from dagster_runs import SOURCES, WHOLE_RANGE, example, materializations, run
 
 from kgmerge_assets import build_definitions
-from kgmerge_assets.orchestration.graph_plan import RANGE_END, RANGE_START
+from kgmerge_assets.orchestration.dagster_internals import RANGE_END, RANGE_START
 
 # Each asset's group, whether it is partitioned, and what it reads.
 GRAPH = {
@@ -23,7 +23,7 @@ GRAPH = {
     "qc_report": ("qc", True, {"pruned_graph", "merged_edges"}),
     "release_report": ("qc", False, {"qc_report", "merged_edges", "id_map", "joined_graph"}),
     "exports": ("publish", True, {"pruned_graph", "merged_edges", "id_map"}),
-    "release": ("publish", False, {"exports", "release_report"}),
+    "release": ("publish", False, {"exports", "release_report", "raw_sources", "joined_graph"}),
 }
 PARTITIONS = {
     (name, source) for name, (_, is_split, _) in GRAPH.items() for source in (SOURCES if is_split else [None])
@@ -45,13 +45,14 @@ def test_the_graph_has_eleven_assets_and_six_are_partitioned(built):
     graph = build_definitions(built[0]).resolve_asset_graph()
     nodes = [graph.get(key) for key in graph.materializable_asset_keys]
     assert {
-        node.key.path[0]: (node.group_name, node.is_partitioned, {key.path[0] for key in node.parent_keys})
+        node.key.path[0]: (node.tags["step"], node.is_partitioned, {key.path[0] for key in node.parent_keys})
         for node in nodes
     } == GRAPH
     assert all(node.description and node.kinds for node in nodes)
     assert graph.get(dg.AssetKey("exports")).partitions_def.get_partition_keys() == SOURCES
     assert {key.name for key in graph.asset_check_keys} >= CHECKS
-    assert {key.asset_key for key in graph.asset_check_keys} == {dg.AssetKey("release_report")}
+    assert {key.asset_key for key in graph.asset_check_keys} == {dg.AssetKey("release_report"), dg.AssetKey("release")}
+    assert len({graph.get(key).group_name for key in graph.get_all_asset_keys()}) == 1, "or the lineage opens collapsed"
 
 
 def test_each_partition_has_its_own_counts(built):
@@ -116,6 +117,11 @@ def test_launchpad_options_hold_for_one_run(tmp_path, built):
     run(definitions, options={"singletons": "remove"})
     assert count(tmp_path, "nodes") < count(built[0], "nodes")
     assert count(tmp_path, "edges") == count(built[0], "edges")
+
+
+def test_options_that_a_run_leaves_out_are_the_projects(tmp_path):
+    run(build_definitions(example(tmp_path, dangling="keep", exports={"formats": ["jsonl"]})), options={"force": True})
+    assert count(tmp_path, "dangling_edges") == 0 and (tmp_path / "build/release/example_edges.jsonl").exists()
 
 
 def test_a_whole_graph_asset_needs_no_partition(tmp_path):

@@ -4,8 +4,8 @@ import dagster as dg
 import pytest
 from building import kgmerge, query_database, write_project
 
+from kgmerge_assets.orchestration.dagster_internals import RANGE_END, RANGE_START
 from kgmerge_assets.orchestration.factory import build_definitions
-from kgmerge_assets.orchestration.graph_plan import RANGE_END, RANGE_START
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.publish.catalog import assets_of
 

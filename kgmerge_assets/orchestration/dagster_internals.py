@@ -1,0 +1,203 @@
+"""Everything that relies on more than Dagster's public API. Check this file when Dagster's pinned version moves."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
+from dagster._core.definitions.source_asset import SYSTEM_METADATA_KEY_SOURCE_ASSET_OBSERVATION
+from dagster._core.errors import DagsterUserCodeProcessError
+from dagster._core.events import AssetMaterializationPlannedData
+from dagster_shared.error import SerializableErrorInfo
+
+from kgmerge_assets.orchestration.home import open_home
+
+PARTITION = "dagster/partition"
+RANGE_START = "dagster/asset_partition_range_start"
+RANGE_END = "dagster/asset_partition_range_end"
+# An output with this metadata gets no event from Dagster, whose events give all partitions of a step one data version.
+NO_EVENT = {SYSTEM_METADATA_KEY_SOURCE_ASSET_OBSERVATION: True}
+_DATA_VERSION = "dagster/data_version"
+_MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION
+_MODULE = "kgmerge_assets.orchestration.dagster_internals"
+
+
+class PlainFailure(dg.Failure, DagsterUserCodeProcessError):
+    """A failure that is shown without a stack trace, as Dagster does for errors that another process described."""
+
+    def __init__(self, message: str) -> None:
+        Exception.__init__(self, message)
+        self.description, self.metadata, self.allow_retries = message, {}, False
+        self.user_code_process_error_infos = [SerializableErrorInfo(f"{message}\n", [], None)]
+
+
+def version_tags(version: str) -> dict[str, str]:
+    return {_DATA_VERSION: version, "dagster/data_version_is_user_provided": "true"}
+
+
+def provenance_tags(instance: dg.DagsterInstance, run_id: str, deps: Sequence[dg.AssetKey]) -> dict[str, str]:
+    """Which events of its dependencies a materialization was made from. Dagster derives "Unsynced" from these."""
+    tags = {"dagster/code_version": run_id}
+    for key in deps:
+        record = instance.get_latest_data_version_record(key)
+        event = record and (record.asset_materialization or record.asset_observation)
+        versions = (event.tags if event else None) or {}
+        tags[f"dagster/input_data_version/{key.to_user_string()}"] = versions.get(_DATA_VERSION, "INITIAL")
+        tags[f"dagster/input_event_pointer/{key.to_user_string()}"] = str(record.storage_id) if record else "NULL"
+    return tags
+
+
+def latest_event_ids(instance: dg.DagsterInstance, key: dg.AssetKey, *, is_partitioned: bool) -> dict[str, int]:
+    """By partition, with "" for an asset that has none. A later event has a larger id."""
+    if is_partitioned:
+        materialized = instance.get_latest_storage_id_by_partition(key, _MATERIALIZED)
+        observed = dg.DagsterEventType.ASSET_OBSERVATION
+        return dict(materialized or instance.get_latest_storage_id_by_partition(key, observed))
+    record = instance.get_latest_data_version_record(key)
+    return {"": record.storage_id} if record else {}
+
+
+def recorded_versions(instance: dg.DagsterInstance, key: dg.AssetKey, *, is_partitioned: bool) -> dict[str, str]:
+    """The data version of each partition's last materialization."""
+    if is_partitioned:
+        tags = instance.event_log_storage.get_latest_tags_by_partition(key, _MATERIALIZED, [_DATA_VERSION])
+        return {partition: each[_DATA_VERSION] for partition, each in tags.items()}
+    event = instance.get_latest_materialization_event(key)
+    made = event.asset_materialization if event else None
+    return {"": (made.tags or {}).get(_DATA_VERSION, "")} if made else {}
+
+
+def unfinished(instance: dg.DagsterInstance, key: dg.AssetKey, *, is_partitioned: bool) -> dict[str, str]:
+    """The partitions that a run planned and has not materialized, with its id. They are red once that run fails."""
+    if is_partitioned:
+        log = instance.event_log_storage
+        attempts = log.get_latest_asset_partition_materialization_attempts_without_materializations(key)
+        return {partition: run_id for partition, (run_id, _) in attempts.items()}
+    planned = instance.get_latest_planned_materialization_info(key)
+    made = latest_event_ids(instance, key, is_partitioned=False).get("", 0)
+    return {"": planned.run_id} if planned and planned.storage_id > made else {}
+
+
+def mark_failed(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str) -> None:
+    """Add a partition to the plan of this run, which is about to fail."""
+    _plan(context, key, partition, context.run.run_id)
+
+
+def mark_not_attempted(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str) -> None:
+    """Take a partition out of this run's plan. Dagster shows one that was last planned by no run as it was before."""
+    _plan(context, key, partition, "")
+
+
+def _plan(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str, run_id: str) -> None:
+    data = AssetMaterializationPlannedData(key, partition or None)
+    event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, context.op_def.name, data)
+    context.instance.report_dagster_event(event, run_id, logging.DEBUG)
+
+
+def check_evaluation(
+    instance: dg.DagsterInstance, key: dg.AssetKey, result: dg.AssetCheckResult
+) -> dg.AssetCheckEvaluation:
+    """A result for a check of another step's asset. The UI shows it only if it names the last materialization."""
+    last = next(iter(instance.fetch_materializations(key, limit=1).records), None)
+    target = last and AssetCheckEvaluationTargetMaterializationData(
+        storage_id=last.storage_id, run_id=last.run_id, timestamp=last.timestamp
+    )
+    name = result.check_name or ""
+    return dg.AssetCheckEvaluation(
+        key, name, result.passed, result.metadata, target, result.severity, result.description
+    )
+
+
+def served_page(instance: dg.DagsterInstance, name: str) -> tuple[Path, str] | None:
+    """A file among the instance's logs, and the URL at which the webserver hands it out. None if they are elsewhere."""
+    from dagster._core.storage.local_compute_log_manager import LocalComputeLogManager
+
+    logs = instance.compute_log_manager
+    if not isinstance(logs, LocalComputeLogManager):
+        return None
+    return Path(logs.get_captured_local_path(["kgmerge", name], "html")), f"/logs/kgmerge/{name}/html"
+
+
+def hide_debug_lines(log: dg.DagsterLogManager) -> None:
+    """With no settings, as on a temporary instance, Dagster prints each of its events to the terminal."""
+    for logger in log._dagster_handler._loggers:
+        logger.setLevel(max(logger.level, logging.INFO))
+
+
+@contextmanager
+def event_log_kept_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Dagster opens two SQLite files for each event. Keeping them open saves 30% of a recorded 1,000-edge build."""
+    from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
+    from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
+    from sqlalchemy import create_engine
+
+    log = instance.event_log_storage
+    # Another project's resource may hold it open already.
+    if type(log) is not SqliteEventLogStorage or "_connect" in vars(log):
+        yield
+        return
+    connect, waiting = log._connect, {"timeout": SQLITE_BUSY_TIMEOUT_SECONDS}
+    # Dagster has made these two by now, to log that the run starts.
+    engines = {
+        shard: create_engine(log.conn_string_for_shard(shard), connect_args=waiting)
+        for shard in (run_id, INDEX_SHARD_NAME)
+    }
+    vars(log)["_connect"] = lambda shard: engines[shard].begin() if shard in engines else connect(shard)
+    try:
+        yield
+    finally:
+        del vars(log)["_connect"]
+        for engine in engines.values():
+            engine.dispose()
+
+
+def forgetful_instance() -> dg.DagsterInstance:
+    """For a run that nobody will look up. Storing no events saves 10% of an unrecorded 1,000-edge build."""
+    instance = dg.DagsterInstance.ephemeral()
+    vars(instance).update(handle_new_event=lambda *_, **__: None, get_asset_records=lambda *_, **__: [])
+    return instance
+
+
+def dev_command(arguments: Sequence[str]) -> list[str]:
+    """The command line of `dagster dev`, with the settings of `open_home` and a webserver that shows reports."""
+    return [sys.executable, "-m", _MODULE, "dev", *arguments]
+
+
+def _run_dev(arguments: Sequence[str]) -> None:
+    from dagster._cli import dev
+
+    def start(command: Sequence[str], **options: Any) -> object:
+        is_webserver = command[2] == "dagster_webserver"
+        return usual([*command[:2], _MODULE, "webserver", *command[3:]] if is_webserver else command, **options)
+
+    usual = vars(dev)["open_ipc_subprocess"]
+    vars(dev).update(
+        open_ipc_subprocess=start,
+        get_possibly_temporary_instance_for_cli=lambda *_, **__: open_home(Path(os.environ["DAGSTER_HOME"])),
+    )
+    dev.dev_command(arguments)
+
+
+def _run_webserver(arguments: Sequence[str]) -> None:
+    """Dagster offers files among its logs only as downloads. This opens the pages, walled off from the UI's API."""
+    from dagster_webserver import cli, webserver
+    from starlette.responses import FileResponse
+
+    def respond(path: str, filename: str | None = None) -> FileResponse:
+        if filename and filename.startswith("kgmerge__") and filename.endswith(".html"):
+            policy = "sandbox allow-scripts allow-modals allow-popups allow-popups-to-escape-sandbox"
+            return FileResponse(path, headers={"Content-Security-Policy": policy, "Cache-Control": "no-cache"})
+        return FileResponse(path, filename=filename)
+
+    vars(webserver)["FileResponse"] = respond
+    sys.argv[1:] = arguments
+    cli.main()  # type: ignore[no-untyped-call]
+
+
+if __name__ == "__main__":
+    {"dev": _run_dev, "webserver": _run_webserver}[sys.argv[1]](sys.argv[2:])
