@@ -8,6 +8,7 @@ from typing import Any
 
 from kgmerge_assets import biolink
 from kgmerge_assets.graph.attributions import attributions
+from kgmerge_assets.graph.closure.closure_inputs import hierarchy
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.raw_sources import raw_sources
@@ -80,6 +81,7 @@ def all_inputs(build: Build) -> list[FileRecord]:
     if build.project.sources:
         counted += [each for raw in raw_sources.each(build).values() for each in raw.summary.inputs]
         counted += id_map(build).summary.inputs
+        counted += [each for output in hierarchy.each(build).values() for each in output.summary.inputs]
         others = list(_uncounted_inputs(build))
     known = {each.path for each in counted}
     checksums = {each.file.label: each.sha256 for each in others if each.file.label not in known}

@@ -48,6 +48,20 @@ SECTIONS: dict[str, tuple[Panel, ...]] = {
     "shape": (
         Panel("hubs", "Hubs", "edges", out_of=lambda figures: figures["nodes"] - figures["isolated_nodes"]),
         Panel("components", "Largest components", "nodes", "Each is named by its first id."),
+        Panel(
+            "core_connectivity",
+            "Nodes of the core sources",
+            note="The fraction is of those in the largest component. The score also counts those in each other "
+            "component, weighted by its size against the largest.",
+            is_wide=True,
+        ),
+        Panel(
+            "cycles",
+            "Cycles in the hierarchy",
+            "terms",
+            "The terms of each are all each other's ancestors in the closure. One path through them is shown.",
+            is_wide=True,
+        ),
     ),
     "merging": (
         Panel("lost_node_values", "Node values that lost", "values", none="No merged rows disagreed."),

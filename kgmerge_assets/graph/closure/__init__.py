@@ -1,0 +1,1 @@
+"""The stages of the closure and of the tables that are made from it."""

@@ -1,0 +1,110 @@
+"""What the closure's stages read of the graph.
+
+These inner steps are quick, and run whenever the graph changes. The stages after them run only if their output does.
+"""
+
+from dataclasses import dataclass
+
+from kgmerge_assets.graph.closure.closure_file import file_triples
+from kgmerge_assets.graph.final_graph import graph_of
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.merged_edges import merged_edges
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.inputs import InputRecord, find_inputs, input_needs
+from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned, whole
+from kgmerge_assets.incremental.stored import Table, store
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.schema import Kind
+from kgmerge_assets.project.project import Project
+from kgmerge_assets.rules import filters
+from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.settings.closure_settings import ClosureSettings
+from kgmerge_assets.system.paths import AnyPath
+
+# `closure_size` is about this predicate, whatever the node fields are.
+HAS_PHENOTYPE = "has_phenotype"
+
+
+def has_closure(project: Project) -> bool:
+    return bool(project.sources and project.settings.closure)
+
+
+def closure_settings(build: Build) -> ClosureSettings:
+    """A stage that calls this declares `closure`, and narrows it in its needs to the keys that it uses."""
+    settings = build.settings.closure
+    assert settings
+    return settings
+
+
+def graph_needs(build: Build, *kinds: Kind) -> Needs:
+    """Narrows `merged_edges` to the final rows of some kinds."""
+    graph = graph_of(build)
+    digests = {kind: [graph.source_digest(name, kind) for name in graph.sources(kind)] for kind in kinds}
+    return {merged_edges: {f"the graph's {kind}": each for kind, each in digests.items()}}
+
+
+def _asserted(build: Build, predicates: set[str]) -> str:
+    return filters.asserted(graph_of(build).whole("edges", (*TRIPLE, "negated")), sorted(predicates))
+
+
+def store_labels(build: Build, ids: str, folder: AnyPath) -> Table:
+    """The `id` and `name` of each named node in a query of `id`."""
+    nodes = graph_of(build).whole("nodes", ("id", "name"))
+    query = f"""
+        select n.id, {sql.unmarked(sql.first_item("n.name"))} as name from ({nodes.query}) as n
+        semi join ({ids}) as i on i.id = n.id where n.name is not null"""
+    return store(build.engine, query, folder, "labels")
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """The folder holds `Triples`: the edges that the closure follows, or the rows of its file."""
+
+    digest: str
+    inputs: tuple[InputRecord, ...] = ()
+
+
+@whole(Hierarchy, upstream=[id_map, merged_edges], settings=["closure"], enabled=has_closure)
+def hierarchy(build: Build) -> Recipe[Hierarchy]:
+    settings = closure_settings(build)
+    if settings.file:
+        files, ids = find_inputs(build, [settings.file]), id_map(build).summary
+        needs: Needs = {
+            **input_needs(files, "closure"),
+            id_map: {"id_map": [ids.pairs_digest, ids.spelling]},
+            merged_edges: {},
+            "closure": settings.max_rows,
+        }
+        return Recipe(lambda folder: Hierarchy(*file_triples(build, files, settings.max_rows, folder)), needs)
+    # A path of `part_of` may take steps of both kinds.
+    followed = {"subclass_of", *settings.predicates}
+
+    def make(folder: AnyPath) -> Hierarchy:
+        from kgmerge_assets.rules.hierarchy.triples import Triples
+
+        return Hierarchy(Triples.collected(build.engine, _asserted(build, followed)).save(folder))
+
+    return Recipe(make, graph_needs(build, "edges") | {id_map: {}, "closure": sorted(followed)})
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """The folder holds the `Triples` of one predicate's edges. `labels` has those of their ends."""
+
+    digest: str
+    labels: Table
+
+
+def _annotating_predicates(build: Build) -> list[str]:
+    return list(dict.fromkeys([HAS_PHENOTYPE, *closure_settings(build).node_fields]))
+
+
+@partitioned(Annotations, _annotating_predicates, upstream=[merged_edges], enabled=has_closure)
+def annotations(build: Build, predicate: str) -> Recipe[Annotations]:
+    def make(folder: AnyPath) -> Annotations:
+        from kgmerge_assets.rules.hierarchy.triples import Triples
+
+        content = Triples.collected(build.engine, _asserted(build, {predicate})).save(folder)
+        return Annotations(content, store_labels(build, Triples.saved_ids(build.engine, folder), folder))
+
+    return Recipe(make, graph_needs(build, "nodes", "edges"))

@@ -1,0 +1,130 @@
+"""`denormalized_edges` and `denormalized_nodes`: views that join the graph to the closure's lists."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from kgmerge_assets.graph.closure.closure_inputs import closure_settings, graph_needs, has_closure
+from kgmerge_assets.graph.closure.closure_stage import GROUP, table_metadata
+from kgmerge_assets.graph.closure.term_tables import node_field_lists, release_tables, term_lists
+from kgmerge_assets.graph.final_graph import graph_of
+from kgmerge_assets.graph.merged_edges import merged_edges
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Recipe, whole
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import UsageError, suggestion
+from kgmerge_assets.model.metadata import Metadata
+from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.model.typed import sql_type
+from kgmerge_assets.publish.release_tables import ORIGIN, graph_tables
+from kgmerge_assets.rules import denormalizing
+from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.write.database import ReleaseTable, TablePartition, View, over_tables
+
+
+@dataclass(frozen=True)
+class Denormalized:
+    """Nothing is stored but the view's query, with the types of its columns."""
+
+    query: str
+    columns: dict[str, str]
+
+
+def _recipe(build: Build, query: str, lists: Mapping[str, tuple[str, ...]], *kinds: Kind) -> Recipe[Denormalized]:
+    """`lists` has the list columns of each other table that the query reads, and `kinds` the graph's tables."""
+    columns = graph_of(build).columns
+    types: dict[str, dict[str, str]] = {
+        kind: {name: sql_type(each) for name, each in columns[kind].items()} | ORIGIN for kind in KINDS
+    }
+    others = {
+        table: {"id": "text"} | {f"{name}{end}": "text[]" for name in names for end in ("", "_label")}
+        for table, names in lists.items()
+    }
+    empty = over_tables({name: sql.empty(each) for name, each in {**types, **others}.items()}, query)
+
+    def make(_: object) -> Denormalized:
+        bound = build.engine.local.cursor.sql(empty)
+        return Denormalized(query, dict(zip(bound.columns, map(str, bound.types), strict=True)))
+
+    return Recipe(make, graph_needs(build, *kinds) | {"closure": empty})
+
+
+def _view(name: str, found: Denormalized, tables: list[ReleaseTable]) -> ReleaseTable:
+    """A table with the pieces of the first of the tables that it reads."""
+    base, others = tables[0], tables[1:]
+    shared = [found.query, base.empty, [each.content for each in others]]
+
+    def queries(source: str, _: int) -> list[str]:
+        named = {base.name: base.query_of([source])} | {each.name: each.query for each in others}
+        return [over_tables(named, found.query)]
+
+    pieces = {
+        source: TablePartition(digest([each.digest, shared]), each.rows, partial(queries, source))
+        for source, each in base.pieces.items()
+    }
+    return replace(base, name=name, empty=sql.empty(found.columns), pieces=pieces, view=View(found.query, tables))
+
+
+def _graph_tables(build: Build, *kinds: Kind) -> list[ReleaseTable]:
+    tables = {each.name: each for each in graph_tables(build)}
+    return [tables[kind] for kind in kinds]
+
+
+def _edge_tables(build: Build) -> list[ReleaseTable]:
+    lists = release_tables(term_lists, build)
+    read = [*_graph_tables(build, "edges", "nodes"), *lists]
+    return [_view("denormalized_edges", denormalized_edges(build).summary, read), *lists]
+
+
+def _node_tables(build: Build) -> list[ReleaseTable]:
+    lists = release_tables(node_field_lists, build)
+    read = [*_graph_tables(build, "nodes"), *release_tables(term_lists, build), *lists]
+    return [_view("denormalized_nodes", denormalized_nodes(build).summary, read), *lists]
+
+
+def _metadata(kind: Kind) -> Callable[[Build, str], Metadata]:
+    def metadata(build: Build, _: str) -> Metadata:
+        rows = merged_edges.metadata(build, "")[kind]
+        assert isinstance(rows, int)
+        stage = denormalized_nodes if kind == "nodes" else denormalized_edges
+        return table_metadata(rows, stage(build).summary.columns)
+
+    return metadata
+
+
+@whole(
+    Denormalized,
+    upstream=[merged_edges, term_lists],
+    settings=["closure"],
+    group=GROUP,
+    enabled=has_closure,
+    metadata=_metadata("edges"),
+    tables=_edge_tables,
+)
+def denormalized_edges(build: Build) -> Recipe[Denormalized]:
+    """Each edge with the labels, categories and ancestors of its ends."""
+    settings, columns = closure_settings(build), graph_of(build).columns
+    fields = dict.fromkeys(settings.edge_fields, True) | dict.fromkeys(settings.label_fields, False)
+    for name in fields:
+        if name.lower() not in map(str.lower, columns["edges"]):
+            key, hint = "edge_fields" if fields[name] else "label_fields", suggestion(name, columns["edges"])
+            raise UsageError(f"`closure.{key}` names the column '{name}', which no edges have.{hint}")
+    query = denormalizing.edges_query(columns["edges"], columns["nodes"], fields, ORIGIN)
+    return _recipe(build, query, {denormalizing.TERMS: ("closure",)}, *KINDS)
+
+
+@whole(
+    Denormalized,
+    upstream=[merged_edges, term_lists, node_field_lists],
+    settings=["closure"],
+    group=GROUP,
+    enabled=has_closure,
+    metadata=_metadata("nodes"),
+    tables=_node_tables,
+)
+def denormalized_nodes(build: Build) -> Recipe[Denormalized]:
+    """Each node with its descendants, and with its phenotypes or other node fields and their ancestors."""
+    predicates = closure_settings(build).node_fields
+    query = denormalizing.nodes_query(graph_of(build).columns["nodes"], predicates, ORIGIN)
+    lists: dict[str, tuple[str, ...]] = {denormalizing.field_table(each): ("object", "closure") for each in predicates}
+    return _recipe(build, query, lists | {denormalizing.TERMS: ("descendant",)}, "nodes")

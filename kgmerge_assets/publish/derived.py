@@ -1,0 +1,159 @@
+"""`derived`: each entry under `derived:`, which is one `select` over the release's other tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kgmerge_assets.graph.attributions import attributions
+from kgmerge_assets.graph.closure.closure_stage import closure, table_metadata
+from kgmerge_assets.graph.closure.term_tables import closure_size, information_content
+from kgmerge_assets.graph.joined_graph import joined_graph
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.merged_edges import merged_edges
+from kgmerge_assets.graph.side_tables import ROW_TABLES
+from kgmerge_assets.graph.withheld import as_published
+from kgmerge_assets.incremental.asset_declarations import PartitionAsset
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.declared_inputs import unchecked
+from kgmerge_assets.incremental.stage import WHOLE, Needs, Recipe, Stage, lineage, partitioned
+from kgmerge_assets.incremental.stored import digest_of
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import UsageError, suggestion
+from kgmerge_assets.model.metadata import Metadata, Sample
+from kgmerge_assets.project.project import Project
+from kgmerge_assets.publish.denormalized import denormalized_edges, denormalized_nodes
+from kgmerge_assets.publish.derived_queries import failures_of, result_columns, stored_query
+from kgmerge_assets.publish.release_tables import graph_tables
+from kgmerge_assets.qc.qc_report import qc_report
+from kgmerge_assets.rules.denormalizing import TERMS, field_table
+from kgmerge_assets.settings.select_statement import Select
+from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.write.database import ReleaseTable
+
+CLOSURE_STAGES: list[Stage[Any]] = [closure, information_content, closure_size, denormalized_edges, denormalized_nodes]
+_GRAPH_STAGES: dict[str, Stage[Any]] = {
+    **dict.fromkeys([*(each.name for each in ROW_TABLES), "release_info"], merged_edges),
+    **dict.fromkeys(["mappings", "mapping_conflicts"], id_map),
+    **dict.fromkeys(["sources", "mapping_sets"], attributions),
+    "rejected_rows": joined_graph,
+    "row_ledger": qc_report,
+}
+_UPSTREAM = [*dict.fromkeys(_GRAPH_STAGES.values()), *CLOSURE_STAGES]
+_FOLDER = "rows"
+
+
+@dataclass(frozen=True)
+class DerivedTable:
+    """`parts` are Parquet files, in the order of their rows. `columns` has SQL types."""
+
+    parts: tuple[str, ...]
+    columns: dict[str, str]
+    rows: int
+    digest: str
+
+    def files(self, folder: AnyPath) -> list[AnyPath]:
+        return [folder / _FOLDER / part for part in self.parts]
+
+
+def _own_tables(project: Project) -> dict[str, Stage[Any]]:
+    """The tables that the release has without `derived`, each with the stage that gives it."""
+    if not (settings := project.settings.closure):
+        return _GRAPH_STAGES
+    fields = dict.fromkeys((field_table(each).lower() for each in settings.node_fields), denormalized_nodes)
+    return _GRAPH_STAGES | {each.name: each for each in CLOSURE_STAGES} | {TERMS: denormalized_edges} | fields
+
+
+def _readable(project: Project, name: str) -> dict[str, tuple[Stage[Any], str]]:
+    """The stage and the partition of each table that a derived one may read."""
+    names = list(project.settings.derived)
+    earlier = {each.lower(): (derived, each) for each in names[: names.index(name)]}
+    return {table: (stage, WHOLE) for table, stage in _own_tables(project).items()} | earlier
+
+
+def _partitions_read(project: Project, name: str) -> dict[Stage[Any], list[str]]:
+    found: dict[Stage[Any], list[str]] = {stage: [] for stage in lineage(derived)}
+    for table, (stage, partition) in _readable(project, name).items():
+        if table in project.settings.derived[name].select.tables:
+            # An inner step has no asset, so the line is drawn from what it reads.
+            for each in [stage] if stage.group else stage.inputs:
+                found[each].append(partition)
+    return found
+
+
+def _assets(project: Project) -> dict[str, PartitionAsset]:
+    return {name: PartitionAsset(name, each.sql) for name, each in project.settings.derived.items()}
+
+
+def _release_table(build: Build, name: str) -> ReleaseTable:
+    output = derived(build, name)
+    table = output.summary
+    return ReleaseTable.of_files(name, build.engine, table.files(output.folder), table.digest, table.rows)
+
+
+def _metadata(build: Build, name: str) -> Metadata:
+    table = derived(build, name).summary
+    return table_metadata(table.rows, table.columns)
+
+
+def _preview(build: Build, name: str) -> Sample:
+    return Sample(f"({_release_table(build, name).query}) as t", sql.as_they_are(derived(build, name).summary.columns))
+
+
+def has_derived(project: Project) -> bool:
+    return bool(project.sources and project.settings.derived)
+
+
+@partitioned(
+    DerivedTable,
+    lambda build: build.settings.derived,
+    upstream=_UPSTREAM,
+    settings=["derived"],
+    group="derived",
+    enabled=has_derived,
+    assets=_assets,
+    partitions_read=_partitions_read,
+    metadata=_metadata,
+    preview=_preview,
+    tables=lambda build: [_release_table(build, name) for name in build.settings.derived],
+)
+def derived(build: Build, name: str) -> Recipe[DerivedTable]:
+    select = build.settings.derived[name].select
+    # It reads other stages only through their tables, whose digests are its needs.
+    tables = unchecked(lambda: _tables_read(build, name, select))
+    needs: Needs = {stage: {} for stage in _UPSTREAM}
+    needs |= {f"the table {table}": each.content for table, each in tables.items()} | {"derived": select.text}
+    return Recipe(lambda folder: unchecked(lambda: _run(build, name, select, tables, folder)), needs)
+
+
+def _tables_read(build: Build, name: str, select: Select) -> dict[str, ReleaseTable]:
+    project, readable = build.project, _readable(build.project, name)
+    if name.lower() in _own_tables(project):
+        raise UsageError(f"The derived table '{name}' has the name of one of the release's own tables. Rename it.")
+    for table in sorted(select.tables - select.own_names - readable.keys()):
+        hint = suggestion(table, readable) or f" The tables are: {', '.join(readable)}."
+        if table in map(str.lower, project.settings.derived):
+            hint = " A derived table can read only those written above it."
+        elif table in (each.name for each in CLOSURE_STAGES):
+            hint = " Set `closure: true` to have it."
+        raise UsageError(f"The derived table '{name}' reads '{table}', which is not a table that it can read.{hint}")
+    return {table: _table(build, table, *readable[table]) for table in sorted(select.tables & readable.keys())}
+
+
+def _table(build: Build, name: str, stage: Stage[Any], partition: str) -> ReleaseTable:
+    if stage is derived:
+        return _release_table(build, partition)
+    tables = graph_tables(build) if stage is merged_edges else stage.tables(build)
+    return as_published(build, next(each for each in tables if each.name.lower() == name))
+
+
+def _run(build: Build, name: str, select: Select, tables: Mapping[str, ReleaseTable], folder: AnyPath) -> DerivedTable:
+    engine = build.engine
+    with failures_of(name):
+        columns = result_columns(engine, name, select, tables)
+        query = stored_query(select, columns, tables)
+        with engine.local.keeping_order():
+            files = engine.write_parts(query, folder / _FOLDER)
+    [(rows, content)] = engine.rows(f"select count(*), {digest_of()} from {engine.scan(files)}")
+    shape = [list(columns.items()), select.text if select.is_ordered else None]
+    return DerivedTable(tuple(each.name for each in files), columns, rows, digest([content, shape]))
