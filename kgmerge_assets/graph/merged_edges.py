@@ -64,7 +64,7 @@ def _metadata(build: Build, _: str) -> Metadata:
     return {
         "nodes": merged_nodes(build).summary.nodes.rows - removed_nodes + merged.placeholders.rows,
         "edges": _size(build, list(build.project.sources)) - lost - absorbed,
-        "dangling_edges": sum(each.dangling for each in pruned),
+        "dangling_edges": sum(each.lacking_an_end for each in pruned),
         "merged_edges": absorbed,
         "derived_ids": merged.new_ids.rows,
         "singleton_nodes": merged.singletons.rows,

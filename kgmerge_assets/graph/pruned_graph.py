@@ -44,8 +44,26 @@ class PrunedGraph:
         return self.counts.get(pruning.DANGLING, 0)
 
     @property
+    def lacking_an_end(self) -> int:
+        """Whether they were pruned or kept."""
+        return self.dangling + self.counts.get(pruning.LOOSE, 0)
+
+    @property
     def filtered(self) -> int:
         return self.counts.get(pruning.FILTERED, 0)
+
+
+def _own_series(build: Build, name: str) -> Metadata:
+    """Dagster plots one line for each name, through all partitions. A name for each source gives each a line."""
+    lacking = pruned_graph(build, name).summary.lacking_an_end
+    return {f"dangling_edges in {name}": lacking} if accepted_rows(build, name)["edges"] else {}
+
+
+def dangling_counts(build: Build) -> Metadata:
+    """For the metadata of the whole graph: the total, and each source's count."""
+    outputs = pruned_graph.each(build)
+    total: Metadata = {"dangling_edges": sum(each.summary.lacking_an_end for each in outputs.values())}
+    return total | {key: count for name in outputs for key, count in _own_series(build, name).items()}
 
 
 def _metadata(build: Build, name: str) -> Metadata:
@@ -58,7 +76,8 @@ def _metadata(build: Build, name: str) -> Metadata:
     values: Metadata = {
         "nodes": counts["nodes"],
         "edges": counts["edges"] - pruned.dangling - pruned.filtered,
-        "dangling_edges": pruned.dangling,
+        "dangling_edges": pruned.lacking_an_end,
+        **_own_series(build, name),
         "filtered_edges": pruned.filtered,
     }
     if ends:

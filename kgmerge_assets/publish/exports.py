@@ -70,7 +70,7 @@ def _metadata(build: Build, name: str) -> Metadata:
     output = exports(build, name)
     return {
         **{kind: output.summary.rows.get(kind, 0) for kind in KINDS},
-        "dangling_edges": pruned_graph(build, name).summary.dangling,
+        "dangling_edges": pruned_graph(build, name).summary.lacking_an_end,
         "formats": ", ".join(_formats_with_parts(build)),
         "values_changed_for_tsv": output.summary.tsv_changes.total(),
         "folder": Folder(str(output.folder)),

@@ -15,6 +15,7 @@ from kgmerge_assets.qc.dangling import loose_edges
 from kgmerge_assets.qc.empty_columns import empty_columns
 from kgmerge_assets.qc.figures import described
 from kgmerge_assets.qc.report import TOTALLED
+from kgmerge_assets.qc.report_link import report_link
 from kgmerge_assets.qc.row_counts import ledger_rows
 from kgmerge_assets.qc.source_figures import source_findings
 from kgmerge_assets.qc.tally import Findings
@@ -33,7 +34,8 @@ class SourceReport:
 def _metadata(build: Build, name: str) -> Metadata:
     report = qc_report(build, name).summary
     totals = {table: tally.total for table, tally in report.findings.tables.items() if table in TOTALLED}
-    return {**described(report.findings, report.ledger), **totals}
+    dangling = {"dangling_edges": pruned_graph(build, name).summary.lacking_an_end}
+    return {**report_link(build, anchor="sources"), **described(report.findings, report.ledger), **totals, **dangling}
 
 
 def _ledger_table(build: Build) -> list[ReleaseTable]:
