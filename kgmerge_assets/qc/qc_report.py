@@ -35,7 +35,8 @@ def _metadata(build: Build, name: str) -> Metadata:
     report = qc_report(build, name).summary
     totals = {table: tally.total for table, tally in report.findings.tables.items() if table in TOTALLED}
     dangling = {"dangling_edges": pruned_graph(build, name).summary.lacking_an_end}
-    return {**report_link(build, anchor="sources"), **described(report.findings, report.ledger), **totals, **dangling}
+    link = report_link(build, anchor=f"source-{build.project.ranks[name] + 1}")
+    return {**link, **described(report.findings, report.ledger), **totals, **dangling}
 
 
 def _ledger_table(build: Build) -> list[ReleaseTable]:
