@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, fields
 from typing import Any
 
+from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.graph.mappings.looked_up_mappings import MAPPING_SETTINGS, inputs_by_entry, mapping_stages
 from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.incremental.build import Build
@@ -56,7 +57,7 @@ def _tables(build: Build) -> list[ReleaseTable]:
 
 @whole(
     Attributions,
-    upstream=[raw_sources, *mapping_stages()],
+    upstream=[raw_sources, joined_graph, *mapping_stages()],
     settings=["license", "description", "url", *MAPPING_SETTINGS],
     tables=_tables,
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.curies import bare, folded_start, prefix_of
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,21 @@ class Spelling:
         present = set(used)
         return Spelling(
             {old: new for old, new in self.prefixes.items() if old in present},
-            {stem: new for stem, new in self.stems.items() if stem.partition(":")[0] in present},
+            {stem: new for stem, new in self.stems.items() if prefix_of(stem) in present},
         )
+
+    def for_curie_map(self, curie_map: Mapping[str, str], used: Iterable[str]) -> "Spelling":
+        """The same for a file with its own prefixes. An id whose IRI starts with a stem takes that stem's prefix."""
+        present = set(used)
+        own, declared = self.for_prefixes(present), {prefix.lower(): stem for prefix, stem in curie_map.items()}
+        stems = {
+            f"{prefix}:{stem[len(start) :]}": new
+            for stem, new in self.stems.items()
+            for prefix in sorted(present)
+            if (start := curie_map.get(prefix) or declared.get(prefix.lower()))
+            and folded_start(stem).startswith(folded_start(start))
+        }
+        return Spelling({old: new for old, new in own.prefixes.items() if f"{old}:" not in stems}, stems | own.stems)
 
     def ranges(self, used: Iterable[str]) -> list[sql.Range]:
         """Where ids with these prefixes can lie once they are respelt."""
@@ -58,7 +72,7 @@ class Synonyms:
         """Raises ValueError, in words for the user, if the setting contradicts itself."""
         direct: dict[str, str] = {}
         for old, new in given.items():
-            key, target = _key(old), new.removesuffix(":")
+            key, target = folded_start(old if old.partition(":")[2] else bare(old)), bare(new)
             if not key or target.split() != [target] or ":" in target:
                 raise ValueError(f"'{old}' cannot become '{new}'. Give a prefix or IRI stem, and then a plain prefix.")
             if direct.setdefault(key, target) != target:
@@ -67,11 +81,15 @@ class Synonyms:
         return cls(
             {key: end for key, end in ends.items() if ":" not in key},
             {key: end for key, end in ends.items() if ":" in key},
-            tuple(old.removesuffix(":").partition(":")[0] for old in given),
+            tuple(old.partition(":")[0] for old in given),
         )
 
     def renamed(self, prefix: str) -> str:
         return self.prefixes.get(prefix.lower(), prefix)
+
+    def other_spellings(self) -> list[tuple[str, str]]:
+        """Each prefix that is renamed, as the user wrote it, with the family that it joins."""
+        return [(old, self.family(old)) for old in dict.fromkeys(self.written) if self.renamed(old) != old]
 
     def family(self, prefix: str) -> str:
         """Equal for all spellings of one prefix."""
@@ -79,7 +97,7 @@ class Synonyms:
 
     def families(self, prefixes: Iterable[str]) -> tuple[str, ...]:
         """The families of prefixes that settings name, in order and each once."""
-        return tuple(dict.fromkeys(self.family(prefix.removesuffix(":")) for prefix in prefixes))
+        return tuple(dict.fromkeys(self.family(bare(prefix)) for prefix in prefixes))
 
     def folded(self, identifier: str) -> str:
         """Equal for all spellings of one id."""
@@ -87,14 +105,9 @@ class Synonyms:
         if not colon:
             return identifier
         for stem, new in self.stems.items():
-            if f"{prefix.lower()}:{rest}".startswith(stem):
+            if folded_start(identifier).startswith(stem):
                 return f"{new.lower()}:{identifier[len(stem) :]}"
         return f"{self.family(prefix)}:{rest}"
-
-
-def _key(old: str) -> str:
-    prefix, _, rest = old.partition(":")
-    return f"{prefix.lower()}:{rest}" if rest else prefix.lower()
 
 
 def _end_of_chain(key: str, direct: Mapping[str, str]) -> str:

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.read.parsers.sssom import companions
+from kgmerge_assets.read.sssom.metadata import companions
 
 HEADER = "subject_id→predicate_id→object_id"
 IRIS = f"{HEADER}\nhttp://a.org/x_1→http://www.w3.org/2004/02/skos/core#exactMatch→http://a.org/2\n"
@@ -25,6 +25,21 @@ def test_iris_are_contracted_by_the_longest_stem_of_the_files_own_map(read, arou
 def test_metadata_that_is_no_yaml_still_gives_its_prefixes(read):
     found, _ = read.mappings("#note: a: [b\n#curie_map:\n#  A: 'http://a.org/'\n#license: x\n" + IRIS)
     assert found.curie_map == {"A": "http://a.org/"}
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        "# made by hand\n#curie_map:\n#  A: http://a.org/\n# do not edit: ever!\n#license: CC0: 1.0",
+        "#Note: draft\n# curie_map:\n#\n#   A: http://a.org/\n#   license: http://l.org/\n# license: 'CC0: 1.0'",
+        "#curie_map: {\n#  A: 'http://a.org/'\n#}\n#comment: |\n#  curie_map: none\n#license: >-\n#  CC0: 1.0",
+        "#curie_map:\n#→A:→http://a.org/\n#other: " + "[" * 5000 + "\n#license: 'CC0: 1.0'",
+    ],
+    ids=["comments", "indented", "flow", "tabs and brackets"],
+)
+def test_faults_in_other_keys_of_the_metadata_do_not_matter(read, metadata):
+    found, rows = read.mappings(f"{metadata}\n{IRIS}")
+    assert (rows[0]["object_id"], found.stated.license) == ("A:2", "CC0: 1.0")
 
 
 def test_metadata_may_lie_beside_the_file_or_in_its_archive(read):
@@ -65,6 +80,11 @@ def test_a_literal_set_may_lack_an_id_column(read):
         ("from→to\nA:1→B:1\n", "subject_id and object_id"),
         ("subject_id→x\nA:1→B:1\n", "subject_id and object_id"),
         *((f"{HEADER}→confidence\nA→p→B→{cell}\n", "line 2: 'confidence'") for cell in ("95", "-1", "0,5", "NaN")),
+        (f"#x: y\n#curie_map:\n#  A: b: c\n{IRIS}", "line 2: `curie_map` cannot be read"),
+        (f"#curie_map:\n#  A:http://a.org/\n{IRIS}", "Put a space"),
+        pytest.param(f"#curie_map: {'[' * 5000}\n{IRIS}", "nested over 100", id="brackets"),
+        (f"#mapping_set_confidence: high\n{IRIS}", "mapping_set_confidence is 'high'"),
+        (f"{HEADER}→reviewer_agreement\nA→p→B→no\n", "line 2: 'reviewer_agreement'"),
         (f"{HEADER}→predicate_modifier\nA→p→B→never\n", "line 2: 'predicate_modifier'"),
     ],
 )

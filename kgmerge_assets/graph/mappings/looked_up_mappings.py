@@ -21,7 +21,12 @@ from kgmerge_assets.graph.mappings.mapping_rows import (
     spelling_with,
     store_equivalences,
 )
-from kgmerge_assets.graph.mappings.stated_mappings import mapping_files, node_identities, stated_inputs
+from kgmerge_assets.graph.mappings.stated_mappings import (
+    checked_mapping_files,
+    mapping_files,
+    node_identities,
+    stated_inputs,
+)
 from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.incremental.inputs import find_inputs, input_needs, input_records, reading
 from kgmerge_assets.incremental.stage import Needs, Recipe, Stage, partitioned
@@ -58,7 +63,7 @@ def mapping_inputs(build: Build, before: int | None = None) -> list[MappingInput
 
 def mapping_stages() -> list[Stage[Any]]:
     """The stages that give mapping rows."""
-    return [mapping_files, node_identities, normalizer_replies, babel_cliques]
+    return [mapping_files, checked_mapping_files, node_identities, normalizer_replies, babel_cliques]
 
 
 def mapping_needs(inputs: list[MappingInput]) -> Needs:

@@ -11,6 +11,7 @@ from kgmerge_assets.incremental.inputs import InputRecord
 from kgmerge_assets.incremental.stage import Stage
 from kgmerge_assets.incremental.stored import Table, store
 from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.curies import bare
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.schema import KINDS, MAX_SOURCES
 from kgmerge_assets.model.spelling import Spelling, Synonyms, decide_spelling
@@ -44,6 +45,8 @@ class MappingRows:
     has_predicates: bool = False
     curie_map: dict[str, str] = field(default_factory=dict)
     inputs: tuple[InputRecord, ...] = ()
+    # The prefixes of the sides that are probably not one id. Most have the empty prefix.
+    irregular_prefixes: tuple[str, ...] = ()
     # `id`, `name` and `category`.
     labels: Table | None = None
     service: ServiceRecord | None = None
@@ -60,18 +63,22 @@ class MappingInput:
     reading: Reading
 
 
+def ranked_rows(build: Build, output: Output[MappingRows]) -> str:
+    stored = build.engine.scan([output.folder / part for part in output.summary.parts])
+    return stored if output.summary.is_ranked else f"({ranked(stored)})"
+
+
 def claims_of(build: Build, inputs: Sequence[MappingInput], spelling: Spelling) -> str:
     """The inputs' rows as `identity.claims` gives them."""
     if len(inputs) > MAX_SOURCES:
         raise UsageError(f"There are {len(inputs)} mapping inputs, and the limit is {MAX_SOURCES}. Join some files.")
 
-    def relation(output: Output[MappingRows]) -> str:
-        stored = build.engine.scan([output.folder / part for part in output.summary.parts])
-        return stored if output.summary.is_ranked else f"({ranked(stored)})"
+    def spelling_of(rows: MappingRows) -> Spelling:
+        return spelling.for_curie_map(rows.curie_map, rows.prefixes)
 
     return claims(
         [
-            (relation(each.output), each.reading, spelling.for_prefixes(each.output.summary.prefixes))
+            (ranked_rows(build, each.output), each.reading, spelling_of(each.output.summary))
             for each in inputs
             if each.output.summary.parts
         ]
@@ -104,7 +111,7 @@ def store_equivalences(build: Build, query: str, folder: AnyPath) -> MappingRows
 
 def limits(build: Build) -> Limits:
     guards, synonyms = build.settings.guards, Synonyms.of(build.settings.prefixes)
-    prefixes = (synonyms.renamed(prefix.removesuffix(":")) for prefix in guards.one_id_prefixes)
+    prefixes = (synonyms.renamed(bare(prefix)) for prefix in guards.one_id_prefixes)
     return Limits(guards.max_group_size, tuple(prefixes))
 
 

@@ -5,21 +5,32 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from kgmerge_assets.graph.joined_graph import input_columns, joined, joined_graph, joined_rows
-from kgmerge_assets.graph.mappings.mapping_rows import MappingInput, MappingRows, store_equivalences, survey
+from kgmerge_assets.graph.joined_graph import having, input_columns, joined, joined_graph, joined_rows
+from kgmerge_assets.graph.mappings.mapping_rows import (
+    MappingInput,
+    MappingRows,
+    ranked_rows,
+    store_equivalences,
+    survey,
+)
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, fingerprinted, input_needs, reading
 from kgmerge_assets.incremental.stage import Recipe, partitioned
+from kgmerge_assets.incremental.stored import store
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.curies import spelt_out
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import unify
+from kgmerge_assets.model.schema import ID_COLUMNS, KINDS, unify
 from kgmerge_assets.read.files.input_file import InputFile
-from kgmerge_assets.read.parsers.sssom import companions, ingest_mappings
-from kgmerge_assets.rules.identity.claims import Reading, ranked, spelt_out
+from kgmerge_assets.read.sssom.metadata import companions
+from kgmerge_assets.read.sssom.rows import ingest_mappings
+from kgmerge_assets.rules.identity.claims import Reading, irregular_ids, irregular_only_for, ranked
 from kgmerge_assets.rules.identity.node_columns import listed_ids
-from kgmerge_assets.settings.identity_settings import NodeIdentitySettings
+from kgmerge_assets.settings.identity_settings import MappingSettings, NodeIdentitySettings
 from kgmerge_assets.settings.locations import is_glob
 from kgmerge_assets.store.checksums import Checksums
+from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 
 # Each build has its own checksums. Its files are looked for once, not once by each file's plan.
@@ -64,6 +75,7 @@ def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
         parts = tuple(part.name for part in read.rows.parts)
         relation = build.engine.scan([folder / part for part in parts]) if parts else ""
         prefixes, by_confidence = survey(build, relation) if parts else ((), False)
+        irregular = f"select distinct {sql.prefix('id')} from ({irregular_ids(relation)}) as t order by 1"
         # Ranks are stored so that no later query has to sort.
         if by_confidence:
             build.engine.write(ranked(relation, "coalesce(confidence, 1) desc, _row"), folder / "ranked.parquet")
@@ -75,10 +87,51 @@ def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
             read.has_predicates,
             read.curie_map,
             tuple(InputRecord(each.file.label, each.sha256, read.rows.rows if each is main else 0) for each in inputs),
+            tuple(prefix for (prefix,) in build.engine.rows(irregular)) if parts else (),
             stated=read.stated,
         )
 
     return Recipe(make, input_needs(inputs) | {"mappings": None})
+
+
+@partitioned(MappingRows, _mapping_file_partitions, upstream=[mapping_files, joined_graph], settings=["mappings"])
+def checked_mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
+    """A file with sides such as `nan` or `C:1|C:2`, after looking which of them the graph holds as ids."""
+    file = mapping_files(build, label)
+    prefixes = set(file.summary.irregular_prefixes)
+    holders = {
+        (name, kind): rows
+        for kind in KINDS
+        for name, rows in having(build, kind).items()
+        if not prefixes.isdisjoint(rows.prefixes)
+    }
+
+    def make(folder: AnyPath) -> MappingRows:
+        if not holders:
+            return MappingRows((), (), "")
+        held = sql.union(
+            f"select {column} as id from ({joined_rows(build, name, kind).query}) as t"
+            for name, kind in holders
+            for column in ID_COLUMNS[kind]
+        )
+        rows = ranked_rows(build, file)
+        wanted = f"select i.id from ({irregular_ids(rows)}) as i"
+        found = f"select distinct h.id from ({held}) as h semi join ({wanted}) as i on i.id = h.id"
+        absent = store(build.engine, f"{wanted} anti join ({found}) as h on h.id = i.id", folder, "absent")
+        build.engine.write(irregular_only_for(rows, absent.relation(build.engine, folder)), folder / "rows.parquet")
+        return replace(file.summary, parts=("rows.parquet",), is_ranked=True, digest=digest([file.content, absent]))
+
+    read = {f"the {kind} of {name}": rows.content for (name, kind), rows in holders.items()}
+    return Recipe(make, {mapping_files: {label: file.content}, joined_graph: read, "mappings": None})
+
+
+def _file_input(build: Build, label: str, entry: MappingSettings) -> MappingInput:
+    stage = mapping_files
+    if stage(build, label).summary.irregular_prefixes and checked_mapping_files(build, label).summary.parts:
+        stage = checked_mapping_files
+    output, terms = stage(build, label), entry.predicates or build.settings.match_predicates
+    predicates = spelt_out(terms, output.summary.curie_map) if output.summary.has_predicates else None
+    return MappingInput(label, stage, output, Reading("file", predicates, entry.min_confidence, entry.reversed))
 
 
 def _listing_sources(build: Build, place: int) -> dict[str, str]:
@@ -118,17 +171,10 @@ def node_identities(build: Build, partition: str) -> Recipe[MappingRows]:
 
 def stated_inputs(build: Build) -> list[list[MappingInput]]:
     """For each entry under `mappings:`, the inputs that it states outright. Those that look ids up have none."""
-    files = mapping_files.each(build)
+    mapping_files.each(build)
     stated = []
     for place, entry in enumerate(build.settings.mappings):
-        inputs = []
-        for label in sssom_files(build)[place]:
-            way = Reading("file", None, entry.min_confidence, entry.reversed)
-            if (summary := files[label].summary).has_predicates:
-                predicates = spelt_out(entry.predicates or build.settings.match_predicates, summary.curie_map)
-                way = replace(way, predicates=predicates)
-            inputs.append(MappingInput(label, mapping_files, files[label], way))
-        # In an edition, only a source that it leaves out may have the column.
+        inputs = [_file_input(build, label, entry) for label in sssom_files(build)[place]]
         if entry.from_nodes and not (build.project.edition and _has_a_column(build.main, entry.from_nodes.columns)):
             _require_a_column(build, entry.from_nodes.columns, _listing_sources(build, place).values())
         for key, name in _listing_sources(build, place).items():

@@ -16,6 +16,7 @@ from kgmerge_assets.graph.mappings.mapping_rows import MappingInput, claims_of, 
 from kgmerge_assets.graph.mappings.stated_mappings import sssom_files
 from kgmerge_assets.graph.pruned_graph import kept_edges
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.curies import spelt_out
 from kgmerge_assets.model.query import Rows, stacked
 from kgmerge_assets.model.schema import ROW_BITS
 from kgmerge_assets.qc.repairs.losses import Effect, Losses, as_yaml
@@ -23,7 +24,7 @@ from kgmerge_assets.qc.report import Repair
 from kgmerge_assets.qc.wording import amount, inflected
 from kgmerge_assets.rules.endpoints import ENDS
 from kgmerge_assets.rules.identity import reasons
-from kgmerge_assets.rules.identity.claims import Reading, claims, spelt_out
+from kgmerge_assets.rules.identity.claims import Reading, claims
 from kgmerge_assets.rules.identity.node_columns import listed_ids
 from kgmerge_assets.rules.identity.resolution import resolve
 from kgmerge_assets.settings.identity_settings import MappingSettings

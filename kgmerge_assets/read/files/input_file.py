@@ -47,7 +47,8 @@ class MappingSet:
     """An SSSOM file's rows.
 
     The parts have `_row`, `_file`, the text columns `subject_id`, `predicate_id` and `object_id`, the float
-    `confidence`, and the booleans `negated` and `literal`. IRIs are contracted by the file's own `curie_map`.
+    `confidence`, and four booleans: `negated`, `literal`, `disputed` (by its reviewer) and `irregular` (a side is
+    probably not one id). IRIs are contracted by the file's own `curie_map`.
     """
 
     rows: Dataset

@@ -1,15 +1,14 @@
 """Mapping rows of every origin in one form: respelt, ranked, and marked if they cannot apply."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.curies import BUILT_IN, IRREGULAR
 from kgmerge_assets.model.schema import ROW_BITS
 from kgmerge_assets.model.spelling import Spelling
-from kgmerge_assets.read.parsers.sssom import BUILT_IN
 from kgmerge_assets.rules.identity import reasons
 
-_STEMS = BUILT_IN | {"oboInOwl": "http://www.geneontology.org/formats/oboInOwl#"}
 _COLUMNS = {
     "place": "bigint",
     "subject_id": "text",
@@ -34,15 +33,6 @@ class Reading:
     reversed: bool = False
 
 
-def spelt_out(terms: Iterable[str], curie_map: Mapping[str, str]) -> tuple[str, ...]:
-    """Terms as CURIEs and as IRIs, in lower case."""
-    stems = [(f"{prefix.lower()}:", stem.lower()) for prefix, stem in (*_STEMS.items(), *curie_map.items())]
-    forms = {term.lower() for term in terms}
-    forms |= {stem + form.removeprefix(start) for form in forms for start, stem in stems if form.startswith(start)}
-    forms |= {start + form.removeprefix(stem) for form in forms for start, stem in stems if form.startswith(stem)}
-    return tuple(sorted(forms))
-
-
 def ranked(relation: str, order: str | None = None) -> str:
     """Rows that are shaped like a `MappingSet`, with `_place`: their rank in that order, or else in row order."""
     return f"select *, {f'row_number() over (order by {order})' if order else '_row'} as _place from {relation} as t"
@@ -50,7 +40,8 @@ def ranked(relation: str, order: str | None = None) -> str:
 
 def equivalences(pairs: str) -> str:
     """Rank a query of `_row`, `_file`, `subject_id`, `predicate_id` and `object_id`, whose rows all mean identity."""
-    rest = "cast(null as double) as confidence, false as negated, false as literal"
+    flags = sql.select_list(dict.fromkeys(("negated", "literal", "disputed", "irregular"), "false"))
+    rest = f"cast(null as double) as confidence, {flags}"
     return ranked(f"(select distinct *, {rest} from ({pairs}) as t)", "_row, object_id, predicate_id")
 
 
@@ -73,18 +64,36 @@ def _of_input(rank: int, relation: str, reading: Reading, spelling: Spelling) ->
 
 
 def _unused(reading: Reading) -> str:
-    no_term = ("sssom:NoTermFound", "SSSOM:NoTermFound", f"{_STEMS['sssom']}NoTermFound")
+    no_term = ("sssom:NoTermFound", "SSSOM:NoTermFound", f"{BUILT_IN['sssom']}NoTermFound")
     applies = "true" if reading.predicates is None else sql.one_of("lower(predicate_id)", reading.predicates)
     conditions = {
         reasons.LITERAL: "literal",
         reasons.MISSING_ID: "subject_id is null or object_id is null",
         reasons.NO_TERM: f"{sql.one_of('subject_id', no_term)} or {sql.one_of('object_id', no_term)}",
         reasons.OTHER_PREDICATE: f"not coalesce({applies}, false)",
+        reasons.DISPUTED: "disputed",
+        reasons.NOT_AN_ID: "irregular",
         reasons.SAME_ID: "new_subject = new_object",
         reasons.NEGATED: "negated",
         reasons.LOW_CONFIDENCE: f"confidence < cast({sql.text(repr(reading.min_confidence))} as double)",
     }
     return sql.case((condition, sql.text(reason)) for reason, condition in conditions.items())
+
+
+def irregular_ids(relation: str) -> str:
+    """Each `id` of a `MappingSet`'s rows that is probably not one id."""
+    both = " union ".join(
+        f"select {end}_id as id from {relation} as t where irregular" for end in ("subject", "object")
+    )
+    return f"select id from ({both}) as t where regexp_matches(id, {sql.text(IRREGULAR)})"
+
+
+def irregular_only_for(relation: str, absent: str) -> str:
+    """`ranked` rows in which only those that name an `id` of the relation `absent` are still irregular."""
+    kept = "_row _file _place subject_id predicate_id object_id confidence negated literal disputed"
+    return f"""
+        select {sql.names(kept.split(), "r")}, s.id is not null or o.id is not null as irregular from {relation} as r
+        left join {absent} as s on s.id = r.subject_id left join {absent} as o on o.id = r.object_id"""
 
 
 def prefixes_in(relation: str) -> str:

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.curies import IDENTIFIER
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.rules.identity.claims import equivalences
-
-# A CURIE or an IRI. Such columns also hold names, bare numbers and remarks.
-_IDENTIFIER = r"^[A-Za-z_][A-Za-z0-9_.+-]*:\S+$"
 
 
 def listed_ids(nodes: Rows, columns: Sequence[str]) -> str:
@@ -19,5 +17,5 @@ def listed_ids(nodes: Rows, columns: Sequence[str]) -> str:
     )
     return equivalences(
         f"select * from ({items}) as t "
-        f"where object_id <> subject_id and regexp_matches(object_id, {sql.text(_IDENTIFIER)})"
+        f"where object_id <> subject_id and regexp_matches(object_id, {sql.text(IDENTIFIER)})"
     )

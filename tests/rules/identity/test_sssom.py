@@ -111,6 +111,7 @@ def test_guards_refuse_rows_and_say_why(folder):
 
 def test_large_groups_and_repeated_prefixes_are_always_reported(folder):
     folder.sssom(m="A:1 B:1;A:1 B:2;A:1 B:3;A:1 A:9;A:2 B:4;x y")
+    folder.write(nodes="id;x;y")
     found = folder.build(mappings="m.tsv").summary.findings
     assert (found.groups, found.same_prefix_groups) == (3, 1)
     assert found.largest[:2] == (Group("A:1", 5, ("A:1", "A:9", "B:1", "B:2", "B:3")), Group("A:2", 2, ("A:2", "B:4")))
@@ -137,6 +138,7 @@ def test_live_partitions_are_listed_without_building(folder):
     with open_build(load_project(folder.path)) as build:
         assert {stage.name: stage.partitions(build) for stage in (ids_to_look_up, *mapping_stages())} == {
             "mapping_files": ["m.tsv"],
+            "checked_mapping_files": ["m.tsv"],
             "node_identities": ["3 s"],
             "ids_to_look_up": ["2"],
             "normalizer_replies": [],

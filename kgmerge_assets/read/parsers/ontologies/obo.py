@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import IO
 
 from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.curies import OBO
 from kgmerge_assets.read.parsers.ontologies.obo_clauses import Clause, OboFile, Stanza
-from kgmerge_assets.read.parsers.ontologies.obo_ids import OBO, as_curie
+from kgmerge_assets.read.parsers.ontologies.obo_ids import as_curie
 from kgmerge_assets.read.parsers.ontologies.terms import IS_A, SCOPES, Record, Term, attribution, edge
 
 _HEADER_TAGS = ("ontology", "idspace", "data-version", "default-namespace", "property_value")

@@ -1,0 +1,1 @@
+"""Reading SSSOM mapping sets."""
