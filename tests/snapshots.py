@@ -29,7 +29,7 @@ def is_whole(project):
 def content(project):
     """Every table and export. The report is left out, since it compares with the release before."""
     folder, manifest = project / "build/release", manifest_of(project)
-    found = {key: manifest[key] for key in ("graph_digest", "inputs", "tables", "ledger", "share_digests")}
+    found = {key: manifest[key] for key in ("graph_digest", "inputs", "tables", "ledger", "source_digests")}
     for name, data in file_bytes(folder).items():
         if name.endswith(".duckdb"):
             found |= {f"table {table}": rows for table, rows in tables_of(folder / name).items()}

@@ -5,7 +5,19 @@ from typing import Any
 
 import click
 
-from kgmerge_assets.cli import build, diff, explain, init, merge, partition_range, status, ui
+from kgmerge_assets.cli import (
+    build,
+    diff,
+    explain,
+    init,
+    merge,
+    partition_range,
+    releases,
+    rollback,
+    status,
+    ui,
+    verify,
+)
 from kgmerge_assets.model.errors import KgmergeError, explained
 from kgmerge_assets.model.version import __version__
 
@@ -28,7 +40,7 @@ def main() -> None:
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 
 
-for _module in (build, diff, explain, init, merge, partition_range, status, ui):
+for _module in (build, diff, explain, init, merge, partition_range, releases, rollback, status, ui, verify):
     # Only the command's own work is wrapped, since explaining imports DuckDB.
     _module.command.callback = explained()(_module.command.callback)
     main.add_command(_module.command)

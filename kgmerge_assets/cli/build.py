@@ -7,10 +7,14 @@ from kgmerge_assets.cli import options
 
 @click.command("build")
 @options.project
+@click.option("--version", metavar="VERSION", help="Name the release, which keeps it for good. [default: the date]")
+@click.option("--no-publish", is_flag=True, help="Run the gates, write the report and the diff, and publish nothing.")
 @options.force
 @options.quiet
 @options.progress
-def command(project: str | None, force: bool, quiet: bool, progress: bool) -> None:
+def command(
+    project: str | None, version: str | None, no_publish: bool, force: bool, quiet: bool, progress: bool
+) -> None:
     """Build a project and publish its release.
 
     PROJECT is a kgmerge.yaml or its folder. By default it is $KGMERGE_PROJECT, ./kgmerge.yaml or ./data/kgmerge.yaml.
@@ -18,4 +22,6 @@ def command(project: str | None, force: bool, quiet: bool, progress: bool) -> No
     from kgmerge_assets.cli.building import build_and_tell
     from kgmerge_assets.project.project import load_project
 
-    build_and_tell(load_project(project), force=force, quiet=quiet, progress=progress)
+    build_and_tell(
+        load_project(project), quiet=quiet, progress=progress, force=force, version=version, publish=not no_publish
+    )

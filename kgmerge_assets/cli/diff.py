@@ -10,36 +10,47 @@ import click
 
 from kgmerge_assets.cli import options
 from kgmerge_assets.cli.terminal import one_line, place, say, table
+from kgmerge_assets.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from kgmerge_assets.inspection.changes import CauseChanges, KindDiff
+    from kgmerge_assets.inspection.changes import CauseChanges, GraphDiff, KindDiff
 
 _SAMPLES_SHOWN = 3
 
 
 @click.command("diff")
-@click.argument("old", type=click.Path(path_type=Path))
-@click.argument("new", type=click.Path(path_type=Path))
+@click.argument("old", required=False)
+@click.argument("new", required=False)
 @options.as_json
-def command(old: Path, new: Path, as_json: bool) -> None:
+def command(old: str | None, new: str | None, as_json: bool) -> None:
     """Say what changed between two releases, and why.
 
-    OLD and NEW are each a kgmerge or koza database, a release folder or a project folder.
+    OLD and NEW are each a kgmerge or koza database, a release folder, a project or PROJECT@VERSION. Given one project,
+    or none, this compares its current release with the one before.
     """
     from kgmerge_assets.inspection.comparing import compare_releases
     from kgmerge_assets.inspection.opening import releases
 
-    with releases(old, new) as both:
+    with releases(*((Path(old), Path(new)) if old and new else _last_two(old))) as both:
         found = compare_releases(*both)
-    if as_json:
-        say(json.dumps(asdict(found), indent=2))
-        return
+    say(json.dumps(asdict(found), indent=2) if as_json else described(found))
+
+
+def described(found: "GraphDiff") -> str:
     kinds = {"nodes": found.nodes, "edges": found.edges}
     totals = [(kind, each.before, each.after, each.added, each.removed, each.changed) for kind, each in kinds.items()]
-    say(table(["", "before", "after", "added", "removed", "changed"], totals))
-    for kind, each in kinds.items():
-        for block in _details(kind, each):
-            say(f"\n{block}")
+    details = (block for kind, each in kinds.items() for block in _details(kind, each))
+    return "\n\n".join([table(["", "before", "after", "added", "removed", "changed"], totals), *details])
+
+
+def _last_two(project: str | None) -> tuple[Path, Path]:
+    from kgmerge_assets.inspection.opening import place_of
+    from kgmerge_assets.project.named_releases import history_and_release
+
+    history, new = history_and_release(project)
+    if not (old := history.before(new)):
+        raise UsageError(f"No release before version {new.version} is kept. Name two releases to compare.")
+    return place_of(history, old), place_of(history, new)
 
 
 def _details(kind: str, found: "KindDiff") -> Iterator[str]:

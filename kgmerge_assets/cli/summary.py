@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from kgmerge_assets.cli.diff import described
 from kgmerge_assets.cli.terminal import nearby, printable, table
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.joined_graph import joined_graph
@@ -14,7 +15,8 @@ from kgmerge_assets.model.ledger import OUTCOMES
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.publish.catalog import asset_stages
 from kgmerge_assets.publish.exports import exports
-from kgmerge_assets.publish.release import release
+from kgmerge_assets.publish.release import outcome_of, release, what_happened
+from kgmerge_assets.qc.comparison import changes_since_release
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.refusal import top_repair
 from kgmerge_assets.qc.release_report import release_report
@@ -23,20 +25,32 @@ _ALWAYS_SHOWN = ("merged", "dangling", "kept")
 
 
 def summary(build: Build) -> str:
-    published, folder = release(build), build.project.layout.manifest.parent
     stages = {stage.name for stage in asset_stages(build.project) if stage is not release}
     outputs = [output for (name, _), output in build.outputs.items() if name in stages and isinstance(output, Output)]
-    reused = f"{sum(output.reused for output in outputs)} of {len(outputs)} stage outputs were reused."
-    verdict = "The release is up to date:" if published.reused else f"{reused}\nPublished:"
-    # A Parquet table's parts and the sources' shares are many, so their folders stand for them.
-    many = r"(?<=\.parquet)/.*|(?<=^sources)/.*" if build.settings.exports.per_source else r"(?<=\.parquet)/.*"
-    names = sorted({re.sub(many, "", name) for name in published.summary.files})
-    files = "".join(f"\n  {nearby((folder / name).resolve())}" for name in names)
-    if remote := build.project.layout.remote_release:
-        copies = "" if build.project.layout.cluster_cache else f" Their working copies:{files}"
-        files = f"\n  {remote.url}/manifest.json, which points to the files.{copies}"
+    reused = f"{sum(output.reused for output in outputs)} of {len(outputs)} stage outputs were reused.\n"
     graph = f"{_ledger(build)}\n\n{_mappings(build)}\n{_repair(build)}" if build.project.sources else ""
-    return graph + verdict + files
+    files = _preview(build) if not build.publish else "" if outcome_of(build) == "withdrawn" else _files(build)
+    return graph + ("" if release(build).reused else reused) + what_happened(build) + files
+
+
+def _files(build: Build) -> str:
+    layout, live = build.project.layout, build.history.store.live
+    # A Parquet table's parts and the sources' own exports are many, so their folders stand for them.
+    many = r"(?<=\.parquet)/.*|(?<=^sources)/.*" if build.settings.exports.per_source else r"(?<=\.parquet)/.*"
+    names = sorted({re.sub(many, "", name) for name in (*(live.checksums if live else ()), layout.manifest.name)})
+    files = "".join(f"\n  {nearby((layout.manifest.parent / name).resolve())}" for name in names)
+    if not layout.remote_release:
+        return files
+    copies = "" if layout.cluster_cache else f" Their working copies:{files}"
+    return f"\n  {layout.remote_release}/manifest.json, which points to the files.{copies}"
+
+
+def _preview(build: Build) -> str:
+    if not build.project.sources:
+        return ""
+    files = "".join(f"\n  {nearby(path)}" for path in sorted(build.project.layout.preview.iterdir()))
+    changes = changes_since_release(build)
+    return f"{files}\n\n{described(changes) if changes else 'There is no release to compare with.'}"
 
 
 def _ledger(build: Build) -> str:

@@ -13,9 +13,8 @@ from kgmerge_assets.project.project import Project
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.store.cache import Cache, Entry
 from kgmerge_assets.store.checksums import Checksums
-from kgmerge_assets.store.destinations import Destination, destination_of
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.store.lease import Lease
+from kgmerge_assets.store.history import History
 from kgmerge_assets.system.paths import AnyPath
 
 S = TypeVar("S")
@@ -48,7 +47,12 @@ class Build:
 
     project: Project
     engine: Engine
+    history: History
     force: bool = False
+    # The name that the user gives the release.
+    version: str | None = None
+    # If not, the build ends with the gates, the report and the diff.
+    publish: bool = True
     # Whether stages that are out of date raise `OutOfDate`, in place of running.
     only_look: bool = False
     on_start: Callable[[str, str], None] = lambda stage, partition: None
@@ -61,15 +65,13 @@ class Build:
         self.checksums = Checksums(self.project.layout.cache)
         self.locks: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
         self._values: dict[str, tuple[Any, declared_inputs.Reads]] = {}
-        # Keeps other builds away from an output that is a URL.
-        self.lease: Lease | None = None
 
     def of_edition(self, project: Project, earlier: Sequence["Build"]) -> "Build":
         def on_start(stage: str, partition: str) -> None:
             self.on_start(stage, f"{partition} (edition {project.edition})".lstrip())
 
         edition = replace(self, project=project, on_start=on_start, outputs={}, shares_with=(self, *earlier))
-        edition.cache.on_filled, edition.lease = self.cache.on_filled, self.lease
+        edition.cache.on_filled = self.cache.on_filled
         return edition
 
     @property
@@ -86,10 +88,6 @@ class Build:
     def settings(self) -> Settings:
         """Within a stage, reading a setting that the stage does not declare raises."""
         return declared_inputs.guarded(self.project.settings)
-
-    @property
-    def destination(self) -> Destination:
-        return self.once("destination", lambda: destination_of(self.project.layout, self.lease))
 
     def near_the_files(self, task: Callable[[], S]) -> S:
         """Run a picklable task on stored files: on the cluster if they lie in its bucket, else on this machine."""

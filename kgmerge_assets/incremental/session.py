@@ -1,29 +1,29 @@
-"""Opening a build: taking its turn, and connecting to the engine."""
+"""Opening a build: taking the lock, and connecting to the engine."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import duckdb
-from filelock import FileLock, Timeout
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
 from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.project.ownership import require_own_output
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.store.history import History, open_history
 from kgmerge_assets.store.layout import CACHE, mark
 from kgmerge_assets.store.lease import leased
-from kgmerge_assets.store.publishing import recover, scratch_folder, shared_scratch
+from kgmerge_assets.store.publishing import scratch_folder, shared_scratch
+from kgmerge_assets.store.releases import require_safe_version
 from kgmerge_assets.store.remote_cache import RemoteCache
-from kgmerge_assets.store.remote_release import RemoteRelease
 from kgmerge_assets.system import machine
 from kgmerge_assets.system.parallel import workers
 from kgmerge_assets.system.paths import remove
 
-Connect = Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
 _PYTHON_BYTES = 512 << 20
 _THREAD_BYTES = 256 << 20
 
@@ -59,27 +59,24 @@ def open_build(
     project: Project,
     *,
     force: bool = False,
-    connect: Connect | None = None,
+    version: str | None = None,
+    publish: bool = True,
     on_wait: Callable[[], None] = lambda: None,
 ) -> Iterator[Build]:
     """A build that has the project's output to itself. It waits for any other to finish first."""
-    cache = project.layout.cache
-    cache.mkdir(parents=True, exist_ok=True)
+    if version is not None:
+        require_safe_version(version)
     with ExitStack() as stack:
-        lock = FileLock(cache / "lock", thread_local=False)
-        try:
-            stack.enter_context(lock.acquire(blocking=False))
-        except Timeout:
-            on_wait()
-            stack.enter_context(lock)
-        recover(project.layout)
-        stack.callback(recover, project.layout)
-        scratch_folder(project.layout).mkdir()
-        connection = stack.enter_context(connect() if connect else duckdb.connect(config=duckdb_config(project)))
-        stack.callback(connection.close)
+        history = stack.enter_context(open_history(project.layout, on_wait))
+        require_own_output(project, history, force=force)
+        remove(scratch := scratch_folder(project.layout))
+        scratch.mkdir()
+        stack.callback(remove, scratch)
+        connection = stack.enter_context(duckdb.connect(config=duckdb_config(project)))
         if not project.settings.engine.memory_limit:
             connection.execute(f"set memory_limit = '{default_memory_limit(machine.memory(), workers())}B'")
-        build = Build(project, _engine(project, DuckEngine(connection), stack), force=force)
+        engine = _engine(project, DuckEngine(connection), stack)
+        build = Build(project, engine, history, force=force, version=version, publish=publish)
         stack.callback(build.checksums.save)
         stack.enter_context(_removing_outdated_report(build))
         _join_remotes(build, stack, on_wait)
@@ -100,19 +97,16 @@ def _removing_outdated_report(build: Build) -> Iterator[None]:
 
 
 def _join_remotes(build: Build, stack: ExitStack, on_wait: Callable[[], None]) -> None:
-    """Take the turn at the URLs of the output and the cache, and bring the working copy up to date with them."""
+    """Bring the working copy up to date with the output and the cache at URLs. The output's lease is held already."""
     layout = build.project.layout
     own = layout.remote_output / CACHE if layout.remote_output else None
-    if own:
-        build.lease = stack.enter_context(leased(own, on_wait))
     if layout.remote_cache and layout.remote_cache != own:
         stack.enter_context(leased(layout.remote_cache, on_wait))
     if layout.cluster_cache:
         remove(shared_scratch(layout))
         stack.callback(_if_reachable, partial(remove, shared_scratch(layout)))
         return
-    if layout.remote_release:
-        RemoteRelease.at(layout.remote_release).fetch(layout)
+    build.history.refresh_working_copy()
     if layout.remote_cache:
         cache = RemoteCache(layout.remote_cache, layout.cache)
         cache.pull()
@@ -141,4 +135,4 @@ def _engine(project: Project, local: DuckEngine, stack: ExitStack) -> Engine:
 def look_at(project: Project) -> Iterator[Build]:
     """A build that only looks: it writes nothing and waits for nobody."""
     with duckdb.connect(config=dict(OFFLINE)) as connection:
-        yield Build(project, DuckEngine(connection), only_look=True)
+        yield Build(project, DuckEngine(connection), History(project.layout), only_look=True)

@@ -15,6 +15,12 @@ import pyarrow as pa
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
 from kgmerge_assets.inspection.published_tables import ReleaseTables, attached, has_parquet_tables, parquet_tables
 from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.project.named_releases import has_version, history_and_release, named_release, path_named
+from kgmerge_assets.store.history import History
+from kgmerge_assets.store.releases import MANIFEST, Release
+from kgmerge_assets.system import records
+from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system.paths import copy
 from kgmerge_assets.system.remote import url_of
 
 _PROJECT_SUFFIXES = (".yaml", ".yml")
@@ -34,6 +40,8 @@ def locate(path: Path) -> Path:
     """The database file that a path stands for, or the release folder if it has only Parquet tables."""
     if url_of(path):
         return path
+    if has_version(str(path)):
+        return place_of(*history_and_release(str(path)))
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a release's database, a release folder or a project folder.")
     if path.suffix in _PROJECT_SUFFIXES or (path / "kgmerge.yaml").is_file():
@@ -50,6 +58,13 @@ def locate(path: Path) -> Path:
     if (path / "release").is_dir():
         return locate(path / "release")
     raise UsageError(f"{path} holds no release. Name a release's database, a release folder or a project folder.")
+
+
+def place_of(history: History, release: Release) -> Path:
+    """What `locate` gives for one of a project's releases."""
+    if output := history.layout.remote_output:
+        return Path(f"{output}@{release.version}")
+    return Path(str(release.path(release.database or ".")))
 
 
 def published_by(project: Path | None) -> Path:
@@ -71,18 +86,28 @@ def opened(engine: DuckEngine, place: Path) -> Iterator[ReleaseTables]:
     """The tables at a place that `locate` gave, read-only."""
     with ExitStack() as stack:
         if url := url_of(place):
-            from kgmerge_assets.store.remote_release import download_tables
-
-            download_tables(url, copy := Path(stack.enter_context(TemporaryDirectory(prefix="kgmerge-"))))
-            place = locate(copy)
+            _download_tables(url, folder := Path(stack.enter_context(TemporaryDirectory(prefix="kgmerge-"))))
+            place = locate(folder)
         try:
-            tables = parquet_tables(engine, place) if place.is_dir() else _database(engine, place, stack)
+            tables = parquet_tables(engine, place) if place.is_dir() else attached_despite_writers(engine, place, stack)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise unreadable(place, error) from error
         yield replace(tables, place=place)
 
 
-def _database(engine: DuckEngine, database: Path, stack: ExitStack) -> ReleaseTables:
+def _download_tables(url: str, target: Path) -> None:
+    """Put a release's manifest into a folder, with its database, or else its Parquet tables."""
+    if url.endswith(".duckdb"):
+        return copy(path_named(url), target / "release.duckdb")
+    release = named_release(url)
+    names = (
+        [release.database] if release.database else [name for name in release.checksums if name.startswith("tables/")]
+    )
+    all_of(lambda name: copy(release.path(name), target / name), names)
+    records.save(release.fields, target / MANIFEST)
+
+
+def attached_despite_writers(engine: DuckEngine, database: Path, stack: ExitStack) -> ReleaseTables:
     try:
         return stack.enter_context(attached(engine, database))
     except duckdb.Error as error:

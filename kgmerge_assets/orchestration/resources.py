@@ -74,6 +74,8 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
         """The project's build. A build waits for any other of the same project to finish."""
 
         force: bool = Field(default=False, description="Rebuild everything, even what is up to date.")
+        version: str | None = Field(default=None, description="Names the release, and keeps it. By default, the date.")
+        publish: bool = Field(default=True, description="With false, the run ends with the gates, report and diff.")
         dangling: Literal["prune", "keep", "placeholders"] = _option("dangling", settings.dangling)
         singletons: Literal["keep", "remove"] = _option("singletons", settings.singletons)
         match_predicates: list[str] = _option("match_predicates", list(settings.match_predicates))
@@ -88,7 +90,8 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
                 "exports": settings.exports.model_copy(update={"formats": tuple(map(str, self.export_formats))}),
             }
             project = replace(plan.project, settings=settings.model_copy(update=changes))
-            with _opened(context, plan, watcher, partial(open_build, project, force=self.force)) as build:
+            opening = partial(open_build, project, force=self.force, version=self.version, publish=self.publish)
+            with _opened(context, plan, watcher, opening) as build:
                 yield Run(plan, watcher, build)
 
     return KgmergeResource()

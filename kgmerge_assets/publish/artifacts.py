@@ -8,6 +8,7 @@ from typing import cast
 
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.publish.exports import export_formats, stored_parts
 from kgmerge_assets.qc.release_report import DATA, PAGE, release_report
 from kgmerge_assets.qc.stamp import stamped
@@ -20,7 +21,7 @@ from kgmerge_assets.write.export_format import ExportedGraph, ExportFile
 
 @dataclass(frozen=True)
 class Artifact:
-    """`digest` is equal for equal content. `write` writes the file at a path and returns its SHA-256."""
+    """`digest` is equal for equal content, or empty if unknown. `write` writes the file and returns its SHA-256."""
 
     path: Path
     digest: str
@@ -36,11 +37,19 @@ def copy_of(build: Build, file: AnyPath, path: Path, content: str, rows: int | N
     return Artifact(path, content, rows, partial(_write, build, partial(Copied, file)))
 
 
+def stamped_artifacts(build: Build, manifest: Manifest, releases: Sequence[Manifest]) -> Iterator[Artifact]:
+    """The files that show a release's version and time, and so are written for each one. `releases` end with it."""
+    layout, folder = build.project.layout, release_report(build).folder
+
+    def content(name: str) -> JoinedLines:
+        return JoinedLines(stamped(build, folder / name, manifest.version, releases))
+
+    for name, path in ((PAGE, layout.report), (DATA, layout.report_data)):
+        yield Artifact(path, "", None, partial(_write, build, partial(content, name)))
+
+
 def graph_artifacts(build: Build) -> Iterator[Artifact]:
-    layout, report = build.project.layout, release_report(build)
-    page = partial(_write, build, lambda: JoinedLines(stamped(build, report.folder / PAGE)))
-    yield Artifact(layout.report, report.files_digest(PAGE), None, page)
-    yield copy_of(build, report.folder / DATA, layout.report_data, report.files_digest(DATA))
+    layout = build.project.layout
     for file in _export_files(build):
         yield Artifact(layout.exports / file.name, file.digest, file.rows, partial(_write, build, file.content))
 

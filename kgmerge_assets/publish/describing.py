@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 from kgmerge_assets import biolink
@@ -32,24 +31,24 @@ def shown_settings(build: Build) -> dict[str, Any]:
     sources = {
         name: each.model_dump(mode="json", exclude_defaults=True) for name, each in build.project.sources.items()
     }
-    others = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work"})
+    others = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work", "releases"})
     return dict(scrubbed(others | {"sources": sources}))
 
 
-def manifest_of(build: Build, inputs: list[FileRecord], outputs: list[FileRecord], tables: dict[str, int]) -> Manifest:
-    created = datetime.now(UTC).isoformat(timespec="seconds")
+def manifest_of(build: Build, inputs: list[FileRecord]) -> Manifest:
+    """Without what is known only once the files are staged."""
     manifest = Manifest(
         FORMAT_VERSION,
         build.settings.name,
-        created,
+        "",
         __version__,
         biolink.VERSION,
         "",
         None,
         shown_settings(build),
         inputs,
-        outputs,
-        tables,
+        [],
+        {},
         [],
         license=build.settings.license,
         description=build.settings.description,
@@ -66,7 +65,7 @@ def manifest_of(build: Build, inputs: list[FileRecord], outputs: list[FileRecord
         ledger=ledger(build),
         sources=attributions(build).summary.sources,
         mapping_sets=attributions(build).summary.mapping_sets,
-        share_digests={
+        source_digests={
             kind: {name: graph.source_digest(name, kind) for name in build.project.sources} for kind in KINDS
         },
         tsv_changes=dict(sum((Counter(each.summary.tsv_changes) for each in exports.each(build).values()), Counter())),

@@ -1,6 +1,6 @@
 """The release's tables as Parquet: `tables/TABLE.parquet/` holds parts, and each part belongs to one source."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -17,8 +17,8 @@ from kgmerge_assets.system.paths import AnyPath, copy, move
 from kgmerge_assets.write.database import ReleaseTable, TablePartition
 
 FOLDER = "tables"
-# The published files that have a digest, if all of them are still whole.
-Published = Callable[[str], Sequence[Path]]
+# Gives the last release's parts that have a digest, if all of them are still whole.
+Reusable = Callable[[str], list[Artifact]]
 
 
 def has_parquet_tables(build: Build) -> bool:
@@ -44,11 +44,11 @@ class TableParts:
     def rows(self) -> int:
         return sum(each.rows or 0 for each in self.artifacts)
 
-    def staged(self, build: Build) -> ReleaseTable:
+    def loaded_from(self, build: Build, staged: Callable[[Path], AnyPath]) -> ReleaseTable:
         """The table as DuckDB reads it from the staged parts."""
 
         def queries(parts: Sequence[Artifact], _: int = 1) -> list[str]:
-            paths = [_on_this_machine(build, each.path) for each in parts]
+            paths = [_on_this_machine(build, staged(each.path)) for each in parts]
             return [f"select * from {build.engine.local.scan(paths)}"] if paths else []
 
         table = self.table
@@ -61,18 +61,18 @@ class TableParts:
         return replace(table, empty=empty, pieces=pieces)
 
 
-def _on_this_machine(build: Build, part: Path) -> Path:
-    if isinstance(staged := build.destination.staged(part), Path):
-        return staged
-    copy(staged, local := scratch_folder(build.project.layout) / FOLDER / part.parent.name / part.name)
+def _on_this_machine(build: Build, part: AnyPath) -> Path:
+    if isinstance(part, Path):
+        return part
+    copy(part, local := scratch_folder(build.project.layout) / FOLDER / part.parent.name / part.name)
     return local
 
 
-def table_parts(build: Build, tables: Sequence[ReleaseTable], published: Published) -> list[TableParts]:
+def table_parts(build: Build, tables: Sequence[ReleaseTable], reusable: Reusable) -> list[TableParts]:
     """Write the parts that the last release lacks, ready to be staged."""
 
     def of_piece(table: ReleaseTable, key: str) -> list[Artifact]:
-        return [each for each in _parts(build, table, key, table.pieces[key], published) if each.rows]
+        return [each for each in _parts(build, table, key, table.pieces[key], reusable) if each.rows]
 
     tasks = [Task(piece.rows, partial(of_piece, table, key)) for table in tables for key, piece in table.pieces.items()]
     written = iter(build.engine.run_all(tasks))
@@ -80,36 +80,31 @@ def table_parts(build: Build, tables: Sequence[ReleaseTable], published: Publish
     for table in tables:
         pieces = {key: next(written) for key in table.pieces}
         if not any(pieces.values()):
-            pieces["/empty"] = _empty_part(build, table, published)
+            pieces["/empty"] = _empty_part(build, table, reusable)
         found.append(TableParts(table, pieces))
     return found
 
 
-def _empty_part(build: Build, table: ReleaseTable, published: Published) -> list[Artifact]:
-    return list(_parts(build, table, "", TablePartition("", 0, lambda _: [table.empty]), published))
+def _empty_part(build: Build, table: ReleaseTable, reusable: Reusable) -> list[Artifact]:
+    return _parts(build, table, "", TablePartition("", 0, lambda _: [table.empty]), reusable)
 
 
-def _parts(
-    build: Build, table: ReleaseTable, key: str, piece: TablePartition, published: Published
-) -> Iterator[Artifact]:
+def _parts(build: Build, table: ReleaseTable, key: str, piece: TablePartition, reusable: Reusable) -> list[Artifact]:
     import pyarrow.parquet as pq
 
     columns = table.empty if table.source_column else None
     content = digest([build.settings.engine.kind, table.name, columns, key, piece.digest])
-    if places := published(content):
-        files = list(map(build.destination.published, places))
-    elif listed := piece.queries(1):
-        # The empty query goes first, so that every part has the table's own names and types.
-        query = sql.union([table.empty, *(each for each in listed if each != table.empty)])
-        files = build.engine.write_parts(query, shared_scratch(build.project.layout) / f"table-{content}")
-        stem = table_folder(build, table) / f"part-{folder_name(key)}"
-        places = [stem.with_name(f"{stem.name}-{number:05}.parquet") for number in range(len(files))]
-    else:
-        return
-    for file, place in zip(files, places, strict=True):
+    if (found := reusable(content)) or not (listed := piece.queries(1)):
+        return found
+    # The empty query goes first, so that every part has the table's own names and types.
+    query = sql.union([table.empty, *(each for each in listed if each != table.empty)])
+    files = build.engine.write_parts(query, shared_scratch(build.project.layout) / f"table-{content}")
+    for number, file in enumerate(files):
         with file.open("rb") as opened:
-            size = pq.read_metadata(opened).num_rows
-        yield Artifact(place, content, size, partial(_move, build, file))
+            rows = pq.read_metadata(opened).num_rows
+        path = table_folder(build, table) / f"part-{folder_name(key)}-{number:05}.parquet"
+        found.append(Artifact(path, content, rows, partial(_move, build, file)))
+    return found
 
 
 def _move(build: Build, file: AnyPath, path: AnyPath) -> str:

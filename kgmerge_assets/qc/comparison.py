@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -15,18 +16,17 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
 from kgmerge_assets.inspection.compared_graph import DETAILS, ComparedGraph, ComparedRows, no_rows, published_side
 from kgmerge_assets.inspection.comparing import compare
+from kgmerge_assets.inspection.opening import attached_despite_writers
 from kgmerge_assets.inspection.published_tables import (
-    TABLES_FOLDER,
     ReleaseTables,
-    attached,
     has_parquet_tables,
     parquet_tables,
 )
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.manifest import FORMAT_VERSION, Manifest
+from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.model.schema import KINDS, Kind
-from kgmerge_assets.qc.previous import published, published_database
+from kgmerge_assets.qc.previous import published, published_release
 from kgmerge_assets.qc.qc_report import ledger
 
 _log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ def changes_since_release(build: Build) -> GraphDiff | None:
 
 def _changes(graph: Graph) -> GraphDiff | None:
     build, manifest = graph.build, published(graph.build)
-    if manifest is None or manifest.format_version > FORMAT_VERSION or not manifest.tables.keys() >= set(KINDS):
+    if manifest is None or not manifest.tables.keys() >= set(KINDS):
         return None
     sources = {kind: _changed_sources(graph, manifest, kind) for kind in KINDS}
     found = {kind: KindDiff(manifest.tables[kind], manifest.tables[kind]) for kind in KINDS}
@@ -64,7 +64,7 @@ def _changes(graph: Graph) -> GraphDiff | None:
 
 
 def _changed_sources(graph: Graph, manifest: Manifest, kind: Kind) -> list[str]:
-    before = manifest.share_digests.get(kind, {})
+    before = manifest.source_digests.get(kind, {})
     now = {name: graph.source_digest(name, kind) for name in graph.build.project.sources}
     named = {*before, *now, *(row.source for row in manifest.ledger)}
     return sorted(name for name in named if name not in now or before.get(name) != now[name])
@@ -76,18 +76,14 @@ def _size(graph: Graph, kind: Kind) -> int:
 
 
 def _open_published(build: Build, stack: ExitStack) -> ReleaseTables | None:
-    layout = build.project.layout
-    folder = build.destination.published(layout.manifest.parent / TABLES_FOLDER).parent
-    if has_parquet_tables(folder):
-        return parquet_tables(build.engine, folder)
-    if not isinstance(build.engine, DuckEngine):
+    if not (release := published_release(build)):
         return None
-    try:
-        return stack.enter_context(attached(build.engine, layout.database))
-    except duckdb.Error:
-        # Someone may have the file open for writing. Only then is a copy worth its cost.
-        copy = stack.enter_context(published_database(build))
-        return stack.enter_context(attached(build.engine, copy)) if copy else None
+    if has_parquet_tables(release.folder):
+        return parquet_tables(build.engine, release.folder)
+    database = release.database
+    if not (database and isinstance(build.engine, DuckEngine) and isinstance(path := release.path(database), Path)):
+        return None
+    return attached_despite_writers(build.engine, path, stack)
 
 
 def _is_described(release: ReleaseTables, manifest: Manifest) -> bool:

@@ -1,21 +1,26 @@
-"""The release that is published now, which a build compares itself with and may patch."""
-
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+"""The releases that a build compares itself with."""
 
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.manifest import Manifest
-from kgmerge_assets.store.publishing import scratch_folder
-from kgmerge_assets.system import records
+from kgmerge_assets.project.named_releases import named_release
+from kgmerge_assets.store.releases import Release
+
+
+def published_release(build: Build) -> Release | None:
+    """This graph in the release that was current when the build first looked."""
+
+    def find() -> Release | None:
+        current = build.history.readable
+        return current and current.part(build.subfolder)
+
+    return build.once("published", find)
 
 
 def published(build: Build) -> Manifest | None:
-    """The manifest as it was when this build first looked."""
-    path = build.project.layout.manifest
-    return build.once("published", lambda: records.load(Manifest, build.destination.published(path)))
+    release = published_release(build)
+    return release.manifest if release else None
 
 
 def baseline_digest(build: Build) -> str | None:
@@ -26,16 +31,19 @@ def baseline_digest(build: Build) -> str | None:
     return manifest.previous_graph_digest if manifest.graph_digest == graph_of(build).content else manifest.graph_digest
 
 
-@contextmanager
-def published_database(build: Build) -> Iterator[Path | None]:
-    """A copy of the published database, if there is one. Whoever has the file itself open may hold its lock."""
-    layout = build.project.layout
-    if not layout.database.is_file():
-        yield None
-        return
-    copy = scratch_folder(layout) / "previous.duckdb"
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        yield Path(shutil.copyfile(layout.database, copy))
-    finally:
-        copy.unlink(missing_ok=True)
+def gate_baseline(build: Build) -> Release | None:
+    """The whole release that `gates.drop.baseline` names. One that is missing must not switch the gate off."""
+    if not (named := build.settings.gates.drop and build.settings.gates.drop.baseline):
+        return None
+
+    def find(text: str) -> Release:
+        is_version = any(each.version == text for each in build.history.all)
+        is_path = "/" in text or "@" in text or (build.project.root / text).exists()
+        try:
+            return (
+                named_release(text, build.project.root) if is_path and not is_version else build.history.version(text)
+            )
+        except UsageError as error:
+            raise UsageError(f"`gates.drop.baseline` gives nothing to compare with. {error}") from None
+
+    return build.once("the drop gate's baseline", lambda: find(named))

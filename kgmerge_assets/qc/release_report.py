@@ -29,7 +29,7 @@ from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.comparison import changes_since_release
 from kgmerge_assets.qc.figures import described
 from kgmerge_assets.qc.mapping_direction import backward_mappings
-from kgmerge_assets.qc.previous import baseline_digest, published
+from kgmerge_assets.qc.previous import baseline_digest, gate_baseline, published, published_release
 from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.refusal import refusal_for
 from kgmerge_assets.qc.repairs import find_repairs, merging
@@ -102,6 +102,7 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
     needs = {
         merged_edges: {"the graph": graph.content},
         "the previous release": baseline_digest(build),
+        "gates.drop.baseline": _named_baseline(build),
         "gates.qc_expect": expected,
         "the command line": _command_line_settings(build),
     }
@@ -142,7 +143,7 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
         checks.no_dangling_edges(loose),
         checks.edges_are_kept(rows, found.table("missing_ids")),
         checks.totals_agree(found),
-        *gates.gate_results(build.settings.gates, rows, found, baseline, _is_published(graph)),
+        *gates.gate_results(build.settings.gates, rows, found, *_drop_baseline(graph, baseline)),
         *([expectations.judge(graph, expected)] if expected else []),
     ]
     failed = [each for each in results if not each.passed]
@@ -213,6 +214,18 @@ def _dangling(graph: Graph, hashes: str | None) -> tuple[Findings, list[Repair]]
         return missed, find_repairs(graph, lacking, hashes, space)
 
 
+def _named_baseline(build: Build) -> Baseline | None:
+    """This graph in the release that `gates.drop.baseline` names."""
+    if not ((release := gate_baseline(build)) and (part := release.part(build.subfolder)) and part.manifest.ledger):
+        return None
+    return Baseline(part.manifest.graph_digest, part.manifest.created, part.manifest.ledger, None)
+
+
+def _drop_baseline(graph: Graph, previous: Baseline | None) -> tuple[Baseline | None, bool]:
+    """What the drop gate compares with, and whether that drop was accepted by publishing this very graph."""
+    return (_named_baseline(graph.build), False) if gate_baseline(graph.build) else (previous, _is_published(graph))
+
+
 def _is_published(graph: Graph) -> bool:
     manifest = published(graph.build)
     return manifest is not None and manifest.graph_digest == graph.content
@@ -224,13 +237,12 @@ class _PublishedReport:
 
 
 def _baseline(graph: Graph) -> Baseline | None:
-    manifest = published(graph.build)
-    if manifest is None or not manifest.graph_digest:
+    release = published_release(graph.build)
+    if release is None or not (manifest := release.manifest).graph_digest:
         return None
     if _is_published(graph):
-        # The release before it is gone, but its own report tells how the two differ.
-        report = records.load(
-            _PublishedReport, graph.build.destination.published(graph.build.project.layout.report_data)
-        )
+        # The release before it may be gone, but its own report tells how the two differ.
+        layout = graph.build.project.layout
+        report = records.load(_PublishedReport, release.path(layout.key(layout.report_data)))
         return report.previous if report else None
     return Baseline(manifest.graph_digest, manifest.created, manifest.ledger, changes_since_release(graph.build))

@@ -1,10 +1,11 @@
 """Settings under `gates:`: what a build must meet, each a warning or blocking."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from kgmerge_assets.settings.strict_model import Many, Model
+from kgmerge_assets.system.remote import without_credentials
 
 BiolinkFinding = Literal[
     "unknown_categories",
@@ -47,6 +48,10 @@ class DropGate(ShareGate):
     """Settings under `gates.drop`."""
 
     share: float = Field(default=0.2, ge=0, le=1, description="Fails when a source has shrunk by this much or more.")
+    baseline: Annotated[str, AfterValidator(without_credentials)] | None = Field(
+        default=None,
+        description="Another release to compare with: a version, a path or a URL.",
+    )
 
 
 class LeastCounts(Model):

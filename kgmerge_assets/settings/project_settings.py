@@ -16,6 +16,7 @@ from kgmerge_assets.settings.filter_settings import Filter
 from kgmerge_assets.settings.gate_settings import GateSettings
 from kgmerge_assets.settings.identity_settings import IdentitySettings, MappingSettings
 from kgmerge_assets.settings.merge_settings import BiolinkSettings, EdgeMergeSettings
+from kgmerge_assets.settings.release_settings import ReleaseSettings
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.settings.strict_model import Many, Model
 from kgmerge_assets.settings.table_settings import TableSettings, check_references
@@ -89,6 +90,7 @@ class Settings(IdentitySettings):
     gates: GateSettings = Field(default_factory=GateSettings)
     exports: ExportSettings = Field(default_factory=ExportSettings.model_construct)
     editions: dict[Name, EditionSettings] = Field({}, description="Other graphs to publish from the same sources.")
+    releases: ReleaseSettings = Field(default_factory=ReleaseSettings)
     engine: EngineSettings = Field(default_factory=EngineSettings)
     schedule: ScheduleSettings | None = Field(None, description="When the Dagster daemon rebuilds.")
     watch: bool = Field(False, description="Start with the sensor on that rebuilds when files change.")

@@ -11,6 +11,8 @@ from kgmerge_assets.system import records
 from kgmerge_assets.system.remote import Remote, is_remote
 
 CACHE = ".kgmerge"
+# Beside `release/`: the releases that a rollback has withdrawn.
+WITHDRAWN = "withdrawn.json"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,21 @@ class Layout:
         kept_at = Remote(cache) if isinstance(cache, str) else remote / CACHE if remote and cache else None
         is_apart = remote and settings.engine.is_cluster and "work" not in settings.model_fields_set
         return replace(local, remote_output=remote, remote_cache=kept_at, cluster_cache=kept_at if is_apart else None)
+
+    @classmethod
+    def of_url(cls, output: Remote) -> "Layout":
+        """Enough to read the releases there."""
+        return replace(cls.of_project(Path(), ""), remote_output=output, cluster_cache=output / CACHE)
+
+    @property
+    def archive(self) -> Path | None:
+        """The folder of kept releases. A working copy has none."""
+        return self.folder.with_name("releases") if self.folder and not self.remote_output else None
+
+    @property
+    def preview(self) -> Path:
+        """The folder for the report and the diff of a build that is not to be published."""
+        return self.blocked_report.with_name("preview")
 
     def key(self, path: Path) -> str:
         """A file's name in the manifest."""
@@ -85,16 +102,21 @@ class Layout:
         return frozenset({self.manifest.resolve(), *((self.manifest.parent / name).resolve() for name in names)})
 
     @property
-    def history(self) -> Path:
+    def _written_record(self) -> Path:
         """Without a release folder, earlier builds' files stay where they are. This record tells them from inputs."""
         return self.cache / "written.json"
 
     @cached_property
     def written(self) -> dict[Path, str]:
-        """The files in the history that are still as they were written, each with its `mark`."""
-        noted = records.load(dict[str, str], self.history) or {}
+        """The files in that record that are still as they were written, each with its `mark`."""
+        noted = records.load(dict[str, str], self._written_record) or {}
         files = {(self.database.parent / name).resolve(): was for name, was in noted.items()}
         return {path: was for path, was in files.items() if path.is_file() and mark(path) == was}
+
+    def note_written(self, marks: dict[Path, str]) -> None:
+        written = replace(self).written | {path.resolve(): was for path, was in marks.items()}
+        home = self.database.parent.resolve()
+        records.save({os.path.relpath(path, home): was for path, was in written.items()}, self._written_record)
 
     @cached_property
     def _tables(self) -> frozenset[Path]:
@@ -104,12 +126,15 @@ class Layout:
     @cached_property
     def _own_folders(self) -> list[Path]:
         """Known without the manifest, which may be lost."""
-        return [folder.resolve() for folder in (self.cache, self.folder) if folder]
+        kept = [each.parent for each in self.archive.glob("*/manifest.json")] if self.archive else []
+        previews = [self.preview] if (self.preview / "diff.json").is_file() else []
+        return [folder.resolve() for folder in (self.cache, self.folder, *kept, *previews) if folder]
 
     def is_output(self, path: Path | Remote) -> bool:
         """Whether this file is in a place of kgmerge's, so that a glob or discovery must not take it for an input."""
         if isinstance(path, Remote):
-            own = (self.remote_release, self.remote_cache, self.remote_output and self.remote_output / CACHE)
+            names = ("release", "releases", CACHE, WITHDRAWN) if self.remote_output else ()
+            own = (self.remote_cache, *(self.remote_output and self.remote_output / name for name in names))
             return any(folder and folder.holds(path.url) for folder in own)
         path = path.resolve()
         is_listed = path in self.published or path in self._tables or path in self.written

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from kgmerge_assets.system import durable
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.system.remote import Remote
 
@@ -30,12 +31,16 @@ def load(shape: type[T], path: AnyPath) -> T | None:
         return None
 
 
-def save(record: object, path: AnyPath) -> None:
-    """Replace a record. The caller holds the build's lock."""
+def save(record: object, path: AnyPath, *, flushed: bool = False) -> None:
+    """Replace a record. The caller holds the build's lock. If `flushed`, it survives a power failure."""
     data = to_json(record, indent=1) + b"\n"
     if isinstance(path, Remote):
         return path.replace(data)
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f"{path.name}.tmp")
     unfinished.write_bytes(data)
-    unfinished.replace(path)
+    if flushed:
+        durable.flush(unfinished)
+        durable.rename(unfinished, path)
+    else:
+        unfinished.replace(path)

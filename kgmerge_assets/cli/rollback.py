@@ -1,0 +1,23 @@
+"""`kgmerge rollback`."""
+
+import click
+
+from kgmerge_assets.cli import options
+from kgmerge_assets.cli.terminal import say
+
+
+@click.command("rollback")
+@click.argument("version")
+@options.project
+def command(version: str, project: str | None) -> None:
+    """Make a kept release the current one.
+
+    A later build from the same inputs leaves the withdrawn release unpublished.
+    """
+    from kgmerge_assets.project.project import load_project
+    from kgmerge_assets.publish.history_commands import roll_back
+
+    def wait() -> None:
+        click.echo("Waiting for a build of this project to finish.", err=True)
+
+    say(roll_back(load_project(project), version, wait))

@@ -1,0 +1,51 @@
+"""Listing a project's releases, and going back to one. The command line and Dagster share these."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from kgmerge_assets.project.ownership import require_own_output
+from kgmerge_assets.project.project import Project
+from kgmerge_assets.store.history import History, open_history
+from kgmerge_assets.store.releases import Release
+from kgmerge_assets.system import records
+
+
+@dataclass(frozen=True)
+class ListedRelease:
+    """A project of tables alone has no nodes, edges or verdict."""
+
+    version: str
+    created: str
+    nodes: int | None
+    edges: int | None
+    verdict: str | None
+    current: bool
+
+
+def list_releases(history: History) -> list[ListedRelease]:
+    """Newest first."""
+    current = history.current
+
+    def listed(release: Release) -> ListedRelease:
+        manifest = release.manifest
+        counts = manifest.tables.get("nodes"), manifest.tables.get("edges")
+        return ListedRelease(release.version, manifest.created, *counts, _verdict(release), release == current)
+
+    return list(map(listed, history.listed))
+
+
+def _verdict(release: Release) -> str | None:
+    verdict: str | None = (records.load(dict[str, Any], release.path("qc_report.json")) or {}).get("verdict")
+    return verdict
+
+
+def roll_back(project: Project, version: str, on_wait: Callable[[], None] = lambda: None) -> str:
+    """Make a kept release current, once any running build has finished. Returns what to tell the user."""
+    with open_history(project.layout, on_wait) as history:
+        require_own_output(project, history, force=False)
+        withdrawn = history.roll_back(version)
+    said = f"Version {version} is the current release."
+    if withdrawn:
+        said += f" Version {withdrawn.version} is withdrawn: a build from the same inputs will not publish it again."
+    return said

@@ -1,0 +1,93 @@
+"""Releases at a URL, where nothing can be renamed. A release exists once its manifest does, so that is written last.
+
+The current release is staged under a new prefix in `release/builds/`, and `release/manifest.json` points there.
+"""
+
+import json
+import uuid
+
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.store.layout import CACHE
+from kgmerge_assets.store.lease import Lease
+from kgmerge_assets.store.release_store import ReleaseStore
+from kgmerge_assets.store.releases import IN_A_PREFIX, MANIFEST, Release
+from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system.paths import AnyPath, copy, remove
+from kgmerge_assets.system.remote import Remote
+
+
+class BucketStore(ReleaseStore):
+    """Without a lease it can only be read."""
+
+    def __init__(self, output: Remote, lease: Lease | None) -> None:
+        self._folder, self._archive, self._lease = output / "release", output / "releases", lease
+        super().__init__(self._folder / MANIFEST, self._archive, output / CACHE)
+        # Has an empty file for each version whose folder is being filled or emptied.
+        self._unfinished = output / CACHE / "unfinished"
+        self._outdated: list[Remote] = []
+        self._next_prefix()
+
+    def put(self, source: AnyPath, target: AnyPath, sha256: str) -> None:
+        copy(source, target)
+        self.stamps.vouch(target, sha256)
+
+    def keep(self, release: Release) -> None:
+        folder = self._archive / release.version
+
+        def bring(name: str) -> None:
+            # Unlike a prefix, this folder may be the very one that a build that has taken over is filling.
+            self._require_lease()
+            self.put(release.path(name), folder / name, release.checksums[name])
+
+        self._require_lease()
+        (self._unfinished / release.version).write_bytes(b"")
+        all_of(bring, release.checksums)
+        self._require_lease()
+        (folder / MANIFEST).write_bytes(json.dumps(release.fields, indent=1).encode())
+        self.look_again()
+        remove(self._unfinished / release.version)
+
+    def switch(self, staged: Release) -> None:
+        assert self._lease
+        files, pointer, replaced = self._folder.files(), self._folder / MANIFEST, self.live
+        outputs = [each | {"path": f"{self._prefix}/{each['path']}"} for each in staged.fields["outputs"]]
+        data = json.dumps(staged.fields | {"outputs": outputs}, indent=1).encode()
+        self._require_lease()
+        if MANIFEST in files:
+            pointer.replace(data, files[MANIFEST])
+        elif not pointer.create(data):
+            raise DataError(f"Another build has just published {self._folder}. Build again.")
+        self.look_again()
+        # Someone may be downloading the release that was replaced, and a later lease may be about to publish its files.
+        spared = {str(staged.folder), replaced and str(replaced.folder)}
+        prefixes = {(each[1], int(each[2])) for each in map(IN_A_PREFIX.fullmatch, files) if each}
+        self._outdated = [
+            self._folder / prefix
+            for prefix, number in prefixes
+            if number <= self._lease.number and str(self._folder / prefix) not in spared
+        ]
+        self._next_prefix()
+
+    def remove(self, kept: Release) -> None:
+        self._require_lease()
+        (self._unfinished / kept.version).write_bytes(b"")
+        remove(kept.folder / MANIFEST)
+        self.look_again()
+        self.recover()
+
+    def recover(self) -> None:
+        for version in self._unfinished.files():
+            self._require_lease()
+            if not (self._archive / version / MANIFEST).is_file():
+                remove(self._archive / version)
+            remove(self._unfinished / version)
+        while self._outdated:
+            remove(self._outdated.pop())
+
+    def _next_prefix(self) -> None:
+        self._prefix = f"builds/{self._lease.number if self._lease else 0:08}-{uuid.uuid4().hex[:8]}"
+        self.staging = self._folder / self._prefix
+
+    def _require_lease(self) -> None:
+        assert self._lease
+        self._lease.require()

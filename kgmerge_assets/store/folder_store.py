@@ -1,0 +1,235 @@
+"""Releases on a disk, where a rename takes one step and a hard link costs nothing."""
+
+import os
+import stat
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.store.fingerprints import checksum
+from kgmerge_assets.store.layout import Layout, mark
+from kgmerge_assets.store.release_store import ReleaseStore
+from kgmerge_assets.store.releases import MANIFEST, Release
+from kgmerge_assets.system import durable, records
+from kgmerge_assets.system.paths import AnyPath, copy, remove
+
+
+class FolderStore(ReleaseStore):
+    """`release/` is exchanged as a whole. It shares all files with its kept copy, except the databases."""
+
+    staging: Path
+    manifest: Path
+
+    def __init__(self, layout: Layout, archive: Path | None) -> None:
+        super().__init__(layout.manifest, archive, layout.cache)
+        self._layout, self._archive, self._folder = layout, archive, layout.manifest.parent.resolve()
+        self.staging = _renamable_to(self._folder, layout.cache / "staging")
+        self._aside = _renamable_to(self._folder, layout.cache / "replaced")
+        any_kept = (archive or layout.cache) / "release"
+        self._keeping = _renamable_to(any_kept, layout.cache / "keeping")
+        self._removing = _renamable_to(any_kept, layout.cache / "removing")
+
+    @property
+    def unfinished(self) -> list[Path]:
+        """The folders in which files are written."""
+        return [self.staging, self._keeping]
+
+    def put(self, source: AnyPath, target: AnyPath, sha256: str) -> None:
+        assert isinstance(target, Path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(source, Path):
+            copy(source, target)
+            # A damaged download is left out, which makes the next look at the release find the damage.
+            if checksum(target, "sha256") != sha256:
+                return target.unlink()
+        elif self._is_database(source):
+            # A link would let a writer change both, and would share the lock of whoever has one of them open.
+            durable.clone(source, target)
+            if not self.stamps.holds(source, sha256):
+                raise DataError(f"{source} changed while it was copied. Close it in other programs, and try again.")
+        else:
+            durable.link_or_copy(source, target)
+        self.stamps.vouch(target, sha256)
+
+    def checksum_of_new(self, database: Path) -> str:
+        """The SHA-256 of a staged database. The copy that `keep` will need is made meanwhile."""
+        if not self._archive:
+            return checksum(database, "sha256")
+        second = self._keeping / database.relative_to(self.staging)
+        second.parent.mkdir(parents=True, exist_ok=True)
+        with ThreadPoolExecutor(1) as helper:
+            copying = helper.submit(durable.clone, database, second)
+            sha256 = checksum(database, "sha256")
+        copying.result()
+        return sha256
+
+    def keep(self, release: Release) -> None:
+        if not self._archive:
+            return
+        copied = release.at(self._keeping)
+        for name, sha256 in release.checksums.items():
+            if (target := self._keeping / name).exists():
+                self.stamps.vouch(target, sha256)
+            elif isinstance(twin := self.find(name, sha256, self.kept), Path):
+                durable.link_or_copy(twin, target)
+                self.stamps.vouch(target, sha256)
+            else:
+                self.put(release.path(name), target, sha256)
+        self._finish(copied)
+        self._archive.mkdir(exist_ok=True)
+        durable.flush(self._archive.parent)
+        durable.rename(self._keeping, self._archive / release.version)
+        self.look_again()
+
+    def switch(self, staged: Release) -> None:
+        self._carry_over(staged)
+        self._finish(staged)
+        if self._folder.exists() and not durable.exchange(self.staging, self._folder):
+            self._folder.rename(self._aside)
+        if not self._folder.exists():
+            self.staging.rename(self._folder)
+        durable.flush(self._folder.parent)
+        self.look_again()
+
+    def remove(self, kept: Release) -> None:
+        assert isinstance(kept.folder, Path)
+        kept.folder.rename(self._removing)
+        durable.flush(kept.folder.parent)
+        self.look_again()
+        remove(self._removing)
+
+    def recover(self) -> None:
+        # Where folders cannot be exchanged, a build may have been killed between the two renames.
+        if self._aside.is_dir() and not self._folder.exists():
+            self._aside.rename(self._folder)
+            self.look_again()
+        for leftover in (self._aside, self._removing, *self.unfinished):
+            remove(leftover)
+
+    def mend(self, staged: Release) -> None:
+        """Give kept releases back the files that they have lost, where a staged file is the very same."""
+        for kept in self.kept:
+            for name, sha256 in kept.checksums.items() & staged.checksums.items():
+                if not self.stamps.holds(target := Path(str(kept.path(name))), sha256):
+                    self.put(staged.path(name), self._removing, sha256)
+                    durable.flush(self._removing)
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    durable.rename(self._removing, target)
+
+    def make_kept_as_private(self) -> None:
+        """Take away from every kept release the permissions that the current one does not give to others."""
+        for name in _with_folders([*self.live.checksums, MANIFEST]) if self.live else ():
+            with suppress(FileNotFoundError):
+                denied = ~(self._folder / name).stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+                for path in (Path(str(kept.path(name))) for kept in self.kept):
+                    if path.exists() and (mode := stat.S_IMODE(path.stat().st_mode)) & denied:
+                        path.chmod(mode & ~denied)
+
+    def foreign(self, names: Iterable[str]) -> list[Path]:
+        """The files in `release/` with these names that kgmerge did not put there."""
+        ours = self._our_names()
+        return [path for name in names if name not in ours and (path := self._folder / name).exists()]
+
+    def _is_database(self, path: Path) -> bool:
+        return path.suffix == ".duckdb" or path.name == self._layout.database.name
+
+    def _our_names(self) -> set[str]:
+        """If the manifest is lost, the history still tells which names are kgmerge's."""
+        return {name for each in ([self.live] if self.live else self.kept) for name in each.checksums} | {MANIFEST}
+
+    def _carry_over(self, staged: Release) -> None:
+        """Files that someone else put in the release folder stay there."""
+        releases = [staged.at(self._folder), *([self.live.at(self._folder)] if self.live else [])]
+        dropped = {self._folder / name for name in self._our_names()}
+        dropped.update(log for each in releases for log in each.write_ahead_logs())
+        for path in sorted(set(self._folder.rglob("*")) - dropped):
+            if (target := self.staging / path.relative_to(self._folder)).exists():
+                continue
+            if path.is_symlink() or not path.is_dir():
+                durable.link_or_copy(path, target)
+            elif not any(each.is_relative_to(path) for each in dropped):
+                target.mkdir(parents=True)
+                _copy_permissions(path, target)
+
+    def _finish(self, release: Release) -> None:
+        """Add the manifest, give all the permissions of the current release, and flush it to the disk."""
+        folder = Path(str(release.folder))
+        records.save(release.fields, folder / MANIFEST)
+        names = [name for name in (*release.checksums, MANIFEST) if (folder / name).exists()]
+        for name in _with_folders(names):
+            _copy_permissions(self._folder / name, folder / name)
+        durable.flush_all((folder / name for name in names), folder)
+
+
+class LooseStore(FolderStore):
+    """The files of `kgmerge merge` lie among the user's own, so they are renamed one by one, and have no history."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout, None)
+        self._top = layout.cache / "staging"
+        # Names may lead out of the manifest's folder, so they are staged as deep below the top as that folder lies.
+        self.staging = self._top.joinpath(*layout.manifest.parent.parts[1:])
+
+    @property
+    def unfinished(self) -> list[Path]:
+        return [self._top]
+
+    def foreign(self, names: Iterable[str]) -> list[Path]:
+        """The user has chosen these paths."""
+        return []
+
+    def switch(self, staged: Release) -> None:
+        layout, published = self._layout, staged.at(self.manifest.parent)
+        manifest, database = self.manifest.name, layout.key(layout.database)
+        records.save(staged.fields, staged.path(manifest))
+        moves = {}
+        for name in (*(staged.checksums.keys() - {database}), manifest, database):
+            final = Path(str(published.path(name)))
+            moves[final] = _ready_to_replace(final, Path(str(staged.path(name))))
+        layout.note_written({final: mark(ready) for final, ready in moves.items()})
+        for log in published.write_ahead_logs():
+            log.unlink()
+        for final, ready in moves.items():
+            durable.rename(ready, final)
+        self.look_again()
+
+
+def _ready_to_replace(final: Path, staged: Path) -> Path:
+    """A flushed file on the file system of its final path. Only a rename is then left, which needs no free space."""
+    if final.is_dir():
+        raise UsageError(f"{final} is a folder, so nothing was published. Choose another output or name.")
+    final.parent.mkdir(parents=True, exist_ok=True)
+    if (ready := _renamable_to(final, staged)) != staged:
+        durable.clone(staged, ready)
+    _copy_permissions(final, ready)
+    durable.flush(ready)
+    return ready
+
+
+def _renamable_to(final: Path, preferred: Path) -> Path:
+    """The preferred path, or a hidden one beside the final path if that is on another file system."""
+
+    def device(path: Path) -> int:
+        return next(each for each in path.absolute().parents if each.exists()).stat().st_dev
+
+    return preferred if device(preferred) == device(final) else final.with_name(f".kgmerge-{preferred.name}")
+
+
+def _with_folders(names: Iterable[str]) -> set[str]:
+    return {str(each) for name in names for each in (name, *PurePosixPath(name).parents)}
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    if not old.exists():
+        return
+    wanted, present = old.stat(), new.stat()
+    # Only a file's owner may do this. What belongs to someone else is a link, and has its permissions already.
+    with suppress(PermissionError):
+        if wanted.st_gid != present.st_gid:
+            os.chown(new, -1, wanted.st_gid)
+    with suppress(PermissionError):
+        # A folder that its owner may not write could be neither renamed nor removed.
+        if (mode := stat.S_IMODE(wanted.st_mode) | stat.S_IRWXU * new.is_dir()) != stat.S_IMODE(present.st_mode):
+            new.chmod(mode)

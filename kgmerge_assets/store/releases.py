@@ -1,0 +1,138 @@
+"""One release as it is stored: a folder of files, and the manifest that lists them."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.model.manifest import FORMAT_VERSION, Manifest
+from kgmerge_assets.store.fingerprints import checksum
+from kgmerge_assets.system import records
+from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system.paths import AnyPath, size_of
+from kgmerge_assets.system.remote import stays_inside
+
+MANIFEST = "manifest.json"
+# In a bucket, the manifest of the current release points to files under a prefix that holds a lease's number.
+IN_A_PREFIX = re.compile(r"(builds/([0-9]{8})-[0-9a-f]{8})/(.+)")
+_SAFE_NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)(\.|$))[A-Za-z0-9]([A-Za-z0-9._+-]{0,98}[A-Za-z0-9])?")
+
+
+@dataclass(frozen=True)
+class Release:
+    """`fields` is the manifest as it is stored, so that an older format is copied without loss."""
+
+    folder: AnyPath
+    fields: dict[str, Any]
+
+    @classmethod
+    def of(cls, folder: AnyPath, manifest: Manifest) -> Self:
+        return cls(folder, json.loads(to_json(manifest)))
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return records.parse(Manifest, json.dumps(self.fields))
+
+    @property
+    def version(self) -> str:
+        """Format 1 has none, so its date stands in."""
+        return self.manifest.version or self.manifest.created[:10]
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """The SHA-256 of each file, by name."""
+        return {each.path: each.sha256 for each in self.manifest.outputs}
+
+    @property
+    def database(self) -> str | None:
+        """Its name. It is listed first, and `kgmerge merge` may give it any ending."""
+        first = next(iter(self.checksums), "")
+        return (
+            first
+            if self.manifest.graph_digest and self.manifest.settings.get("exports", {}).get("database", True)
+            else None
+        )
+
+    def path(self, name: str) -> AnyPath:
+        path = self.folder / name
+        return Path(os.path.normpath(path)) if isinstance(path, Path) else path
+
+    def at(self, folder: AnyPath, **changed_fields: object) -> Self:
+        return replace(self, folder=folder, fields=self.fields | changed_fields)
+
+    def part(self, subfolder: str) -> "Release | None":
+        """The edition in a subfolder, if there is one, or the release itself for an empty name."""
+        return read_release(self.folder / subfolder / MANIFEST) if subfolder else self
+
+    def is_copy_of(self, other: "Release") -> bool:
+        return (self.manifest.created, self.checksums) == (other.manifest.created, other.checksums)
+
+    def sizes(self) -> dict[str, int]:
+        """The bytes of each file."""
+        if isinstance(self.folder, Path):
+            return {name: size_of(path) for name in self.checksums if (path := self.path(name)).is_file()}
+        return {name: version.size for name, version in self.folder.files().items() if name in self.checksums}
+
+    def write_ahead_logs(self) -> list[Path]:
+        """What a writer left beside a database. DuckDB would replay it, or refuse to open the database."""
+        names = (name for name in self.checksums if isinstance(self.folder, Path) and ".parquet" not in name)
+        logs = (Path(f"{self.path(name)}.wal{ending}") for name in names for ending in ("", ".checkpoint", ".recovery"))
+        return [log for log in logs if log.exists()]
+
+    def faults(self) -> list[str]:
+        """How its files differ from the manifest. Every one is read, whatever its time stamps say."""
+
+        def fault(name: str) -> str | None:
+            if not self.path(name).is_file():
+                return f"{name} is missing"
+            return f"{name} was changed" if checksum(self.path(name), "sha256") != self.checksums[name] else None
+
+        logs = [f"{log.name} was left by a program that wrote to the database" for log in self.write_ahead_logs()]
+        return [*filter(None, all_of(fault, self.checksums)), *logs]
+
+
+def read_release(manifest: AnyPath) -> Release | None:
+    """None if the manifest is missing, damaged or another tool's."""
+    fields = records.load(dict[str, Any], manifest) or {}
+    if "kgmerge_version" not in fields:
+        return None
+    if isinstance(stored := fields.get("format_version"), int) and stored > FORMAT_VERSION:
+        raise DataError(
+            f"{manifest} has release format {stored}, and this kgmerge reads formats up to {FORMAT_VERSION}. "
+            "Upgrade kgmerge."
+        )
+    release = Release(manifest.parent, fields)
+    try:
+        names = list(release.checksums)
+    except ValidationError:
+        return None
+    # Only `kgmerge merge`, whose manifest has another name, writes outside the manifest's folder.
+    if manifest.name == MANIFEST and not all(map(stays_inside, names)):
+        return None
+    found = [match for name in names if (match := IN_A_PREFIX.fullmatch(name))]
+    if not found or len(found) != len(fields["outputs"]):
+        return release
+    outputs = [each | {"path": match[3]} for each, match in zip(fields["outputs"], found, strict=True)]
+    return release.at(manifest.parent / found[0][1], outputs=outputs)
+
+
+def require_safe_version(version: str) -> None:
+    if not _SAFE_NAME.fullmatch(version) or ".." in version:
+        raise UsageError(
+            f"{version!r} cannot be a version, since it would be no safe name for a folder. Use at most 100 letters, "
+            "digits and . _ + -, with a letter or digit at each end, such as 2027.1."
+        )
+
+
+def dated_version(date: str, taken: Iterable[str]) -> str:
+    """The date, then DATE.2 and so on."""
+    numbers = [int(match[1] or 1) for each in taken if (match := re.fullmatch(rf"{date}(?:\.([0-9]+))?", each))]
+    return f"{date}.{max(numbers) + 1}" if numbers else date
