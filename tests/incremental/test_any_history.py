@@ -56,7 +56,7 @@ class History(RuleBasedStateMachine):
         return build(self.folder, files, **chosen, **self.settings)
 
     def check(self):
-        History.patches += bool(release(self.build().build).summary.database.replaced_rows)
+        History.patches += bool(release(self.build().build).summary.graphs[""].database.replaced_rows)
         assert is_whole(self.folder)
         assert content(self.folder) == clean_content(self.folder)
 

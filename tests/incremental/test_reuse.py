@@ -92,7 +92,7 @@ def test_the_cache_does_not_grow(project, edit):
         edit("a_nodes.tsv", "one", "one more")
         rebuild(project)
     assert len(list(cache.rglob("*"))) == before
-    assert {path.name for path in cache.parent.iterdir()} <= {"stages", "lock", "inputs.json"}
+    assert {path.name for path in cache.parent.iterdir()} <= {"stages", "lock", "inputs.json", "published.json"}
 
 
 def flip(path):

@@ -168,7 +168,7 @@ def test_a_rebuild_reads_no_release_when_no_source_changed(tmp_path, monkeypatch
     with opened(write_project(tmp_path, BASE)) as first:
         assert changes_since_release(first) is None
         release(first)
-    monkeypatch.delattr(comparison, "attached")
+    monkeypatch.delattr(comparison, "attached_despite_writers")
     with opened(tmp_path) as second:
         found = changes_since_release(second)
     assert found.is_empty and (found.nodes.after, found.edges.after) == (3, 2)
@@ -189,8 +189,9 @@ def test_a_damaged_release_fails_no_build(tmp_path, harm):
         harmed = {"garbage": b"hello", "cut": data[:20_000], "scrambled": data[:300_000] + data[300_000:][::-1]}
         layout.database.write_bytes(harmed[harm])
     with opened(write_project(tmp_path, BASE | {"a_edges.tsv": HEAD + E1})) as second:
-        assert changes_since_release(second) is None
-        assert release(second).summary.tables["edges"] == 1
+        # The kept copy of the database is compared with.
+        assert (changes_since_release(second) is None) == (harm == "manifest")
+        assert release(second).summary.graphs[""].tables["edges"] == 1
 
 
 IDS = st.sampled_from(["A:1", "A:2", "B:1", "C:1"])

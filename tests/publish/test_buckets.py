@@ -82,14 +82,17 @@ def test_only_a_changed_object_is_fetched_and_rebuilt(s3, bucket, tmp_path, monk
     assert built.column("select count(*) from edges") == [2]
 
 
-def test_a_new_release_replaces_the_old_and_nothing_else(s3, bucket, tmp_path):
-    put(s3, bucket, {"release/notes.txt": "mine", "release/builds/mine.txt": "mine"})
-    build(tmp_path, FILES, output=bucket)
-    build(tmp_path, FILES | {"b_edges.tsv": MORE_EDGES}, output=bucket)
-    manifest = published(s3, bucket)
-    assert manifest["tables"]["edges"] == 2
+def test_the_replaced_release_can_still_be_downloaded_and_nothing_else_stays(s3, bucket, tmp_path):
+    put(s3, bucket, {"release/notes.txt": "mine", "release/builds/mine.txt": "mine", "releases/mine/a.txt": "mine"})
+    manifests = []
+    for edges in (MORE_EDGES, FILES["b_edges.tsv"], MORE_EDGES):
+        build(tmp_path, FILES | {"b_edges.tsv": edges}, output=bucket, releases={"keep": 1})
+        manifests.append(published(s3, bucket))
+    assert manifests[-1]["tables"]["edges"] == 2
     held = {name.partition("/release/")[2] for name in s3.find(f"{bucket}/release")}
-    assert held == {"manifest.json", "notes.txt", "builds/mine.txt", *(each["path"] for each in manifest["outputs"])}
+    listed = {each["path"] for manifest in manifests[1:] for each in manifest["outputs"]}
+    assert held == {"manifest.json", "notes.txt", "builds/mine.txt", *listed}
+    assert {name.rpartition("/")[2] for name in s3.ls(f"{bucket}/releases")} == {"mine", manifests[-1]["version"]}
 
 
 def test_another_machine_reuses_the_cache_and_compares_with_the_release(s3, bucket, tmp_path):
@@ -129,7 +132,7 @@ def test_a_build_that_stops_while_publishing_leaves_the_old_release(s3, bucket, 
         build(tmp_path, FILES | {"b_edges.tsv": MORE_EDGES}, output=bucket)
     assert published(s3, bucket) == before
     assert rebuild(tmp_path).rebuilt == {("release", "")}
-    assert len(s3.ls(f"{bucket}/release/builds")) == 1 and published(s3, bucket)["tables"]["edges"] == 2
+    assert len(s3.ls(f"{bucket}/release/builds")) == 2 and published(s3, bucket)["tables"]["edges"] == 2
 
 
 def test_publishing_never_removes_an_input(s3, bucket, tmp_path):

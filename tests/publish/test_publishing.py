@@ -16,8 +16,8 @@ from kgmerge_assets.incremental.session import open_build
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.publish.release import release
-from kgmerge_assets.store import publishing
 from kgmerge_assets.store.fingerprints import code_version
+from kgmerge_assets.system import durable
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
@@ -28,7 +28,6 @@ from kgmerge_assets.incremental import stage
 from kgmerge_assets.publish import release
 from kgmerge_assets.incremental import session
 from kgmerge_assets.project.project import load_project
-from kgmerge_assets.store import publishing
 project, version, place, name = sys.argv[1:]
 stage.code_version = lambda: version
 module = importlib.import_module(f"kgmerge_assets.{place}")
@@ -47,9 +46,8 @@ with session.open_build(load_project(project)) as opened:
     ("place", "name", "is_published"),
     [
         ("graph.raw_sources", "_ingest", False),
-        ("publish.release", "write_database", False),
-        ("store.publishing", "_carry_over", False),
-        ("store.publishing", "_swap", True),
+        ("publish.graph_files", "write_database", False),
+        ("system.durable", "exchange", True),
     ],
 )
 def test_a_killed_build_leaves_one_whole_release_and_is_resumed(project, edit, place, name, is_published):
@@ -65,7 +63,7 @@ def test_a_killed_build_leaves_one_whole_release_and_is_resumed(project, edit, p
 
 
 def test_without_an_atomic_exchange_a_release_that_was_set_aside_comes_back(project, edit, monkeypatch):
-    monkeypatch.setattr(publishing, "_exchange", lambda *_: False)
+    monkeypatch.setattr(durable, "exchange", lambda *_: False)
     rebuild(project)
     edit("c_edges.tsv", "causes", "treats")
     layout = rebuild(project).layout
