@@ -1,6 +1,6 @@
 """`denormalized_edges` and `denormalized_nodes`: views that join the graph to the closure's lists."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, whole
+from kgmerge_assets.incremental.stored import Table
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.metadata import Metadata
@@ -24,29 +25,31 @@ from kgmerge_assets.write.database import ReleaseTable, TablePartition, View, ov
 
 @dataclass(frozen=True)
 class Denormalized:
-    """Nothing is stored but the view's query, with the types of its columns."""
+    """Nothing is stored but the view's query, with the types of its columns and a digest of what it reads."""
 
     query: str
     columns: dict[str, str]
+    digest: str
 
 
-def _recipe(build: Build, query: str, lists: Mapping[str, tuple[str, ...]], *kinds: Kind) -> Recipe[Denormalized]:
-    """`lists` has the list columns of each other table that the query reads, and `kinds` the graph's tables."""
+def _recipe(build: Build, query: str, kinds: Sequence[Kind], stored: Sequence[Table]) -> Recipe[Denormalized]:
+    """The query reads the graph's tables of these kinds, and the stored tables of lists."""
     columns = graph_of(build).columns
     types: dict[str, dict[str, str]] = {
         kind: {name: sql_type(each) for name, each in columns[kind].items()} | ORIGIN for kind in KINDS
     }
-    others = {
-        table: {"id": "text"} | {f"{name}{end}": "text[]" for name in names for end in ("", "_label")}
-        for table, names in lists.items()
-    }
+    others = {table.name: denormalizing.list_columns(table.name) for table in stored}
     empty = over_tables({name: sql.empty(each) for name, each in {**types, **others}.items()}, query)
+
+    needs = graph_needs(build, *kinds) | {"closure": empty}
 
     def make(_: object) -> Denormalized:
         bound = build.engine.local.cursor.sql(empty)
-        return Denormalized(query, dict(zip(bound.columns, map(str, bound.types), strict=True)))
+        return Denormalized(
+            query, dict(zip(bound.columns, map(str, bound.types), strict=True)), digest([list(needs.values()), stored])
+        )
 
-    return Recipe(make, graph_needs(build, *kinds) | {"closure": empty})
+    return Recipe(make, needs)
 
 
 def _view(name: str, found: Denormalized, tables: list[ReleaseTable]) -> ReleaseTable:
@@ -55,7 +58,7 @@ def _view(name: str, found: Denormalized, tables: list[ReleaseTable]) -> Release
     shared = [found.query, base.empty, [each.content for each in others]]
 
     def queries(source: str, _: int) -> list[str]:
-        named = {base.name: base.query_of([source])} | {each.name: each.query for each in others}
+        named = {base.name: base.query_of([base.pieces[source]])} | {each.name: each.query for each in others}
         return [over_tables(named, found.query)]
 
     pieces = {
@@ -110,7 +113,7 @@ def denormalized_edges(build: Build) -> Recipe[Denormalized]:
             key, hint = "edge_fields" if fields[name] else "label_fields", suggestion(name, columns["edges"])
             raise UsageError(f"`closure.{key}` names the column '{name}', which no edges have.{hint}")
     query = denormalizing.edges_query(columns["edges"], columns["nodes"], fields, ORIGIN)
-    return _recipe(build, query, {denormalizing.TERMS: ("closure",)}, *KINDS)
+    return _recipe(build, query, KINDS, [term_lists(build).summary])
 
 
 @whole(
@@ -126,5 +129,5 @@ def denormalized_nodes(build: Build) -> Recipe[Denormalized]:
     """Each node with its descendants, and with its phenotypes or other node fields and their ancestors."""
     predicates = closure_settings(build).node_fields
     query = denormalizing.nodes_query(graph_of(build).columns["nodes"], predicates, ORIGIN)
-    lists: dict[str, tuple[str, ...]] = {denormalizing.field_table(each): ("object", "closure") for each in predicates}
-    return _recipe(build, query, lists | {denormalizing.TERMS: ("descendant",)}, "nodes")
+    stored = [term_lists(build), *node_field_lists.each(build).values()]
+    return _recipe(build, query, ["nodes"], [each.summary for each in stored])

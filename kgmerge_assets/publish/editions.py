@@ -13,6 +13,7 @@ from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.project.editions import edition_project, edition_settings
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.publish.derived import CLOSURE_STAGES, derived
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.qc.checks import CheckResult, checks_of
 from kgmerge_assets.qc.qc_report import qc_report
@@ -90,7 +91,7 @@ def edition_refusal(build: Build, name: str) -> KgmergeError | None:
     Edition,
     lambda build: build.settings.editions,
     # The project's own outputs go first, so that an edition finds them ready.
-    upstream=[attributions, qc_report, exports],
+    upstream=[attributions, qc_report, exports, *CLOSURE_STAGES, derived],
     group="editions",
     assets=_assets,
     checks=Checks(_declared_checks, _outcomes, edition_refusal),

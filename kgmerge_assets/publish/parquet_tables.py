@@ -7,7 +7,6 @@ from itertools import chain
 from pathlib import Path
 
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.model import sql
 from kgmerge_assets.publish.artifacts import Artifact
 from kgmerge_assets.store.cache import folder_name
 from kgmerge_assets.store.fingerprints import checksum, digest
@@ -86,7 +85,8 @@ def table_parts(build: Build, tables: Sequence[ReleaseTable], reusable: Reusable
 
 
 def _empty_part(build: Build, table: ReleaseTable, reusable: Reusable) -> list[Artifact]:
-    return _parts(build, table, "", TablePartition("", 0, lambda _: [table.empty]), reusable)
+    nothing = TablePartition("" if table.source_column else table.content, 0, lambda _: [table.empty])
+    return _parts(build, replace(table, files=()), "", nothing, reusable)
 
 
 def _parts(build: Build, table: ReleaseTable, key: str, piece: TablePartition, reusable: Reusable) -> list[Artifact]:
@@ -94,19 +94,18 @@ def _parts(build: Build, table: ReleaseTable, key: str, piece: TablePartition, r
 
     columns = table.empty if table.source_column else None
     content = digest([build.settings.engine.kind, table.name, columns, key, piece.digest])
-    if (found := reusable(content)) or not (listed := piece.queries(1)):
+    if (found := reusable(content)) or not piece.queries(1):
         return found
-    # The empty query goes first, so that every part has the table's own names and types.
-    query = sql.union([table.empty, *(each for each in listed if each != table.empty)])
-    files = build.engine.write_parts(query, shared_scratch(build.project.layout) / f"table-{content}")
+    folder = shared_scratch(build.project.layout) / f"table-{content}"
+    files = table.files or build.engine.write_parts(table.query_of([piece]), folder)
     for number, file in enumerate(files):
         with file.open("rb") as opened:
             rows = pq.read_metadata(opened).num_rows
         path = table_folder(build, table) / f"part-{folder_name(key)}-{number:05}.parquet"
-        found.append(Artifact(path, content, rows, partial(_move, build, file)))
+        found.append(Artifact(path, content, rows, partial(_put, build, copy if table.files else move, file)))
     return found
 
 
-def _move(build: Build, file: AnyPath, path: AnyPath) -> str:
-    move(file, path)
+def _put(build: Build, transfer: Callable[[AnyPath, AnyPath], object], file: AnyPath, path: AnyPath) -> str:
+    transfer(file, path)
     return build.near_the_files(partial(checksum, path, "sha256"))

@@ -15,6 +15,7 @@ from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.metadata import Folder, Metadata, grid
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.ownership import project_file_of, require_own_output
+from kgmerge_assets.publish.derived import CLOSURE_STAGES
 from kgmerge_assets.publish.derived_files import derived_files
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph
@@ -85,7 +86,7 @@ def _metadata(build: Build, _: str) -> Metadata:
 
 @whole(
     PublishedRelease,
-    upstream=[table_files, attributions, release_report, exports, derived_files],
+    upstream=[table_files, attributions, release_report, exports, *CLOSURE_STAGES, derived_files],
     group="publish",
     enabled=lambda _: True,
     metadata=_metadata,

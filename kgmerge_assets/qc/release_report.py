@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from kgmerge_assets import biolink
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.attributions import attributions
+from kgmerge_assets.graph.closure.closure_stage import closure
 from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import MAPPING_SETTINGS, mapping_stages
@@ -28,6 +29,7 @@ from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.comparison import changes_since_release
 from kgmerge_assets.qc.figures import described
+from kgmerge_assets.qc.hierarchy_findings import closure_findings
 from kgmerge_assets.qc.mapping_direction import backward_mappings
 from kgmerge_assets.qc.previous import baseline_digest, gate_baseline, published, published_release
 from kgmerge_assets.qc.qc_report import ledger, qc_report
@@ -78,7 +80,7 @@ def refusal(build: Build) -> DataError | None:
 
 @whole(
     ReleaseReport,
-    upstream=[id_map, merged_edges, qc_report, attributions, *mapping_stages()],
+    upstream=[id_map, merged_edges, qc_report, attributions, closure, *mapping_stages()],
     settings=[
         "name",
         "dangling",
@@ -101,6 +103,7 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
     expected = expectations.read_expectations(build.project.root / file) if (file := settings.gates.qc_expect) else []
     needs = {
         merged_edges: {"the graph": graph.content},
+        closure: {"the closure": closure_findings(build)},
         "the previous release": baseline_digest(build),
         "gates.drop.baseline": _named_baseline(build),
         "gates.qc_expect": expected,
@@ -136,7 +139,7 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
         # For a large graph, memory counts for more than the time that running them side by side saves.
         done = [part.run() for part in parts] if edges > MOST_COLLECTED else build.engine.run_all(parts)
     (shape, loose), statements, (missed, repairs), merges = done
-    found = Findings.sum([found, shape, statements, merges, missed])
+    found = Findings.sum([found, shape, statements, merges, missed, closure_findings(build)])
     results = [
         checks.ledger_balances(rows),
         checks.ids_are_unique(found),

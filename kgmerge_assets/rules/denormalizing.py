@@ -19,6 +19,12 @@ def field_table(predicate: str) -> str:
     return f"node_{predicate}"
 
 
+def list_columns(table: str) -> dict[str, str]:
+    """The columns of `TERMS` or of a `field_table`, with their SQL types."""
+    lists = ("closure", "descendant" if table == TERMS else "object")
+    return {"id": "text"} | {f"{name}{end}": "text[]" for name in lists for end in ("", "_label")}
+
+
 def edges_query(columns: Schema, nodes: Schema, fields: Mapping[str, bool], bookkeeping: Iterable[str]) -> str:
     """`fields` has the edge columns that name nodes, each with whether it gets those nodes' ancestors."""
     edges, nodes = _by_lower_name(columns), _by_lower_name(nodes)

@@ -65,11 +65,11 @@ class ReleaseTable:
         """All its rows, for the build's engine."""
         if self.view:
             return over_tables({each.name: each.query for each in self.view.tables}, self.view.query)
-        return self.query_of(self.pieces)
+        return self.query_of(self.pieces.values())
 
-    def query_of(self, keys: Iterable[str]) -> str:
+    def query_of(self, pieces: Iterable[TablePartition]) -> str:
         """The rows of some pieces. The empty query goes first, to give them the table's own names and types."""
-        queries = (query for key in keys for query in self.pieces[key].queries(1) if query != self.empty)
+        queries = (query for piece in pieces for query in piece.queries(1) if query != self.empty)
         return sql.union([self.empty, *queries])
 
     @property
@@ -120,7 +120,9 @@ class DatabaseState:
             table.name: {key: (piece.digest, piece.rows) for key, piece in table.pieces.items()}
             for table in _stored(tables)
         }
-        by_source = [(table.name, table.empty if table.source_column else None) for table in tables]
+        by_source = [
+            (table.name, table.source_column and table.empty, table.view and table.view.query) for table in tables
+        ]
         return cls(digest(by_source), pieces, replaced_rows)
 
     def outdated(self, table: ReleaseTable) -> dict[str, int]:

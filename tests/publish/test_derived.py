@@ -1,0 +1,120 @@
+import json
+
+import pyarrow.parquet as pq
+import pytest
+from building import build, rebuild, write_files, write_project
+from hierarchies import parquet_tables
+from small_graphs import edge, files_of, node
+
+from kgmerge_assets.model.errors import UsageError
+from kgmerge_assets.project.project import load_project
+from kgmerge_assets.publish.catalog import assets_of
+
+FILES = files_of(
+    a_nodes=[node("G:1", name="one"), node("G:2"), node("T:a", name="=a"), node("T:root")],
+    a_edges=[edge("T:a subclass_of T:root", id="is_a")],
+    b_edges=[edge("G:1 has_phenotype T:a"), edge("G:2 has_phenotype T:a"), edge("G:2 has_phenotype X:1")],
+)
+DERIVED = {
+    "gene_counts": {"sql": "select object, count(*) as genes from edges group by 1", "export": ["tsv", "parquet"]},
+    "Total": "select sum(genes) as genes from GENE_COUNTS; -- of all; really",
+    "ranked": {
+        "sql": "with n as (from denormalized_nodes) select name, has_descendant from n "
+        "where id like 'T%' order by id desc",
+        "export": ["jsonl", "csv"],
+    },
+    "none": {"sql": "select id from nodes where false", "export": "tsv"},
+}
+
+
+def test_each_is_a_table_and_is_exported(tmp_path):
+    built = build(tmp_path, FILES, closure=True, derived=DERIVED)
+    tables = built.layout.exports / "tables"
+    assert built.rows("from gene_counts") == [("T:a", 2), ("T:root", 1)]
+    assert built.rows("select genes, typeof(genes) from total") == [(3, "BIGINT")]
+    assert built.rows("from ranked") == [(None, ["T:a", "T:root"]), ("=a", ["T:a"])]
+    assert (tables / "gene_counts.tsv").read_text() == "object\tgenes\nT:a\t2\nT:root\t1\n"
+    assert pq.read_table(tables / "gene_counts.parquet").to_pydict() == {"object": ["T:a", "T:root"], "genes": [2, 1]}
+    assert json.loads((tables / "ranked.jsonl").read_text().splitlines()[1]) == {
+        "name": "=a",
+        "has_descendant": ["T:a"],
+    }
+    assert "\n'=a," in (tables / "ranked.csv").read_text()
+    assert (tables / "none.tsv").read_text() == "id\n"
+
+
+def test_a_release_of_parquet_tables_has_them(tmp_path):
+    settings = {"closure": True, "exports": {"database": False}}
+    tables = parquet_tables(build(tmp_path, FILES, derived=DERIVED, **settings))
+    assert tables.execute("from gene_counts").fetchall() == [("T:a", 2), ("T:root", 1)]
+    tables = parquet_tables(build(tmp_path, FILES, derived={"none": "select 1 as other where false"}, **settings))
+    assert tables.sql("from none").columns == ["other"]
+
+
+def test_every_table_of_the_release_can_be_read(tmp_path):
+    built = build(tmp_path, FILES, closure=True)
+    counts = " union all ".join(f"select '{name}', count(*) from {name}" for name in built.column("show tables"))
+    expected = sorted(built.rows(counts))
+    assert build(tmp_path, FILES, closure=True, derived={"counts": counts}).rows("from counts") == expected
+
+
+def test_one_is_made_again_only_if_what_it_reads_has_changed(tmp_path):
+    queries = {"e": "select count(*) from edges", "n": "from nodes", "c": "from closure", "of_e": "from e"}
+
+    def remade(**tables):
+        write_files(tmp_path, files_of(**tables))
+        return {name for stage, name in rebuild(tmp_path).rebuilt if stage == "derived"}
+
+    build(tmp_path, FILES, closure=True, derived=queries)
+    assert remade(b_edges=[edge("G:1 has_phenotype T:a")]) == {"e", "of_e"}
+    assert remade(b_edges=[edge("G:2 has_phenotype T:a")]) == {"e"}
+    assert rebuild(tmp_path).rows("from of_e") == [(2,)]
+
+
+def test_its_lineage_is_what_it_reads(tmp_path):
+    assets = assets_of(load_project(write_project(tmp_path, FILES, closure=True, derived=DERIVED)))
+    read = {asset.name: {each.name for each in upstream} for asset, upstream in assets.items()}
+    assert [read[name] for name in DERIVED] == [
+        {"merged_edges"},
+        {"gene_counts"},
+        {"denormalized_nodes"},
+        {"merged_edges"},
+    ]
+    assert read["closure_size"] == {"closure", "merged_edges"}
+    assert {*DERIVED, "closure", "denormalized_edges", "information_content"} <= read["release"]
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("from read_text('{file}')", r"calls read_text\(\)"),
+        ("from query('select 1')", r"calls query\(\)"),
+        ("from '{file}'", "is not a table that it can read"),
+        ('from (with "{file}" as (select 1) select 1), "{file}"', "has a query that fails"),
+        ("from information_schema.tables", "without a schema"),
+        ("select 1; copy nodes to '{file}'", "one `select`"),
+        ("delete from nodes", "one `select`"),
+        ("with gone as (delete from nodes returning id) from gone", "one `select`|cannot be parsed"),
+        ("show tables", "one `select`"),
+        ("-- nothing", "one `select`"),
+        ("selec 1", "cannot be parsed"),
+        ("from edgs", "Did you mean 'edges'"),
+        ("from closure", "Set `closure: true`"),
+        ("from later", "only those written above it"),
+        ("select nme from nodes", "'t' has a query that fails.*nme"),
+        ("select id, name as ID from nodes", "two columns named 'id'"),
+        ("select cast(id as integer) from nodes", "'t' has a query that fails.*Conversion"),
+    ],
+)
+def test_anything_but_a_select_over_the_release_is_refused(tmp_path_factory, query, message):
+    # One folder for all cases, so that the graph is built once.
+    folder = tmp_path_factory.getbasetemp() / "refused_derived"
+    queries = {"t": query.format(file=folder / "private.csv"), "later": "select 1"}
+    with pytest.raises(UsageError, match=message):
+        build(folder, FILES | {"private.csv": "a\n1\n"}, derived=queries)
+    assert (folder / "private.csv").read_text() == "a\n1\n"
+
+
+def test_it_cannot_take_the_name_of_another_table(tmp_path):
+    with pytest.raises(UsageError, match="has the name of one of the release's own tables"):
+        build(tmp_path, FILES, derived={"Edges": "select 1"})
