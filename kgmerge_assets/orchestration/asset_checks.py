@@ -10,9 +10,9 @@ import dagster as dg
 
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
-from kgmerge_assets.orchestration.markdown import escaped, table
+from kgmerge_assets.orchestration.markdown import table
 from kgmerge_assets.publish.catalog import Asset
-from kgmerge_assets.publish.freshness import Status, outdated_groups, waiting_stages
+from kgmerge_assets.publish.freshness import Status, outdated, waiting_stages
 from kgmerge_assets.publish.release import release
 
 UP_TO_DATE = "up_to_date"
@@ -41,16 +41,11 @@ def check_results(build: Build, asset: Asset, links: Mapping[str, Any]) -> Itera
 
 def status_result(statuses: Sequence[Status]) -> dg.AssetCheckResult:
     """What `kgmerge status` says. Dagster's own "Unsynced" gives no reason, and follows neither settings nor code."""
-    lines = [
-        f"- **{stage}**{escaped(f' [{names}]') if (names := ', '.join(partitions)) else ''}: "
-        + escaped(" ".join("; ".join(reasons).split()))
-        for stage, partitions, reasons in outdated_groups(statuses)
-    ]
+    reasons = outdated(statuses)
     if waiting := waiting_stages(statuses):
-        lines.append(f"\nRebuilt after those, where their inputs turn out to differ: {escaped(', '.join(waiting))}.")
+        reasons["rebuilt after those, where their inputs differ"] = ", ".join(waiting)
+    verdict = {"status": "Out of date" if reasons else "Up to date"}
+    values = {name: dg.MetadataValue.text(text) for name, text in (verdict | reasons).items()}
     return dg.AssetCheckResult(
-        check_name=UP_TO_DATE,
-        passed=not lines,
-        severity=dg.AssetCheckSeverity.WARN,
-        metadata={"out_of_date": dg.MetadataValue.md("\n".join(lines))} if lines else {},
+        check_name=UP_TO_DATE, passed=not reasons, severity=dg.AssetCheckSeverity.WARN, metadata=values
     )

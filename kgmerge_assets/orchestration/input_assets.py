@@ -1,6 +1,6 @@
 """The input files as observable assets. Observing them shows what is out of date."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 import dagster as dg
@@ -21,18 +21,20 @@ def input_assets(plan: GraphPlan) -> list[dg.AssetsDefinition]:
     return [_definition(plan, stage) for stage in INPUT_FILES if stage.enabled(plan.project)]
 
 
-def observation(plan: GraphPlan, build: Build, stage: Stage[Any], partition: str) -> dg.AssetObservation:
+def observation(
+    plan: GraphPlan, build: Build, stage: Stage[Any], partition: str, metadata: Mapping[str, Any] | None = None
+) -> dg.AssetObservation:
     """The present version of the files that a stage's partition reads."""
     files = INPUT_FILES[stage]
     tags = internals.version_tags(files.version(build, partition))
-    return dg.AssetObservation(plan.key(files.name), partition=partition or None, tags=tags)
+    return dg.AssetObservation(plan.key(files.name), partition=partition or None, metadata=metadata, tags=tags)
 
 
 def _definition(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
     files = INPUT_FILES[stage]
     spec = dg.AssetSpec(
         plan.key(files.name),
-        description=f"{files.description} Observe them, and the check on `release` says what is out of date.",
+        description=f"{files.description} Observe them to see what is out of date, and why.",
         group_name=plan.group,
         tags={"step": "inputs"},
         partitions_def=plan.partitions if stage.is_per_source else None,
@@ -40,10 +42,11 @@ def _definition(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
 
     def observe(context: dg.AssetExecutionContext) -> Iterator[Any]:
         with as_failure(), look_at(plan.project) as build:
-            yield from (observation(plan, build, stage, each) for each in stage.partitions(build))
-            found = statuses(build)
+            result = status_result(found := statuses(build))
+            # The asset's page shows the metadata of whichever partition was observed last.
+            yield from (observation(plan, build, stage, each, result.metadata) for each in stage.partitions(build))
         context.log.info("\n".join(described_status(found)))
-        yield internals.check_evaluation(context.instance, plan.key(release.name), status_result(found))
+        yield internals.check_evaluation(context.instance, plan.key(release.name), result)
         yield dg.ObserveResult(metadata=internals.NO_EVENT)
 
     observable = dg.multi_observable_source_asset(specs=[spec], name=spec.key.to_python_identifier())

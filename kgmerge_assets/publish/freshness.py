@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 from kgmerge_assets.graph.raw_sources import raw_sources
@@ -48,12 +47,16 @@ def _vanished_sources(build: Build) -> list[Status]:
     return [Status(raw_sources.name, name, (reason,)) for name in released if name not in build.project.sources]
 
 
-def outdated_groups(found: Iterable[Status]) -> list[tuple[str, list[str], tuple[str, ...]]]:
-    """What has reasons of its own: each stage with the partitions that share their reasons, and those."""
-    groups = groupby((each for each in found if each.reasons), lambda each: (each.stage, each.reasons))
-    return [
-        (stage, [each.partition for each in group if each.partition], reasons) for (stage, reasons), group in groups
-    ]
+def outdated(found: Iterable[Status]) -> dict[str, str]:
+    """The reasons of each stage that has some of its own. Partitions with the same reasons are named together."""
+    groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for each in found:
+        if each.reasons:
+            groups.setdefault((each.stage, each.reasons), []).append(each.partition)
+    return {
+        f"{stage} [{', '.join(partitions)}]" if any(partitions) else stage: "; ".join(reasons)
+        for (stage, reasons), partitions in groups.items()
+    }
 
 
 def waiting_stages(found: Iterable[Status]) -> list[str]:
@@ -62,10 +65,7 @@ def waiting_stages(found: Iterable[Status]) -> list[str]:
 
 def described_status(found: Sequence[Status]) -> list[str]:
     """The lines that `kgmerge status` prints, and that the UI shows."""
-    lines = [
-        f"  {stage}{f' [{names}]' if (names := ', '.join(partitions)) else ''}: {'; '.join(reasons)}"
-        for stage, partitions, reasons in outdated_groups(found)
-    ]
+    lines = [f"  {name}: {reasons}" for name, reasons in outdated(found).items()]
     if waiting := waiting_stages(found):
         lines.append(f"Rebuilt after those, where their inputs turn out to differ: {', '.join(waiting)}.")
     return ["Out of date:", *lines] if lines else ["Everything is up to date."]

@@ -27,17 +27,17 @@ def test_observing_names_what_is_out_of_date_and_why(ui):
     ui.launch("source_files")
     check = ui.checks("release")["up_to_date"]
     assert (check["status"], check["severity"]) == ("FAILED", "WARN")
-    assert "**raw_sources** [a]: a_edges.tsv changed" in check["out_of_date"].replace("\\", "")
+    assert check["raw_sources [a]"] == "a_edges.tsv changed"
     assert ui.not_green() == {"raw_sources[a]": "STALE"}
 
     write_files(ui.folder, FILES)
     change_settings(ui.folder, lambda given: given.update(singletons="remove"))
     ui.launch("mapping_files")
-    assert "**merged_edges**: singletons changed" in ui.checks("release")["up_to_date"]["out_of_date"]
+    assert ui.checks("release")["up_to_date"]["merged_edges"] == "singletons changed"
 
     (ui.folder / "b_edges.tsv").unlink()
     ui.launch("source_files")
-    assert "[b]: the release has this source" in ui.checks("release")["up_to_date"]["out_of_date"].replace("\\", "")
+    assert "no longer" in ui.checks("release")["up_to_date"]["raw_sources [b]"]
     ui.rebuild()
     assert ui.checks("release")["up_to_date"]["status"] == "SUCCEEDED"
 
