@@ -60,7 +60,10 @@ def _tables_read(tables: Mapping[str, TableSettings], used: list[str]) -> dict[s
 
 def _mappings_within(mappings: Collection[MappingSettings], sources: Collection[str]) -> Iterator[MappingSettings]:
     for entry in mappings:
-        if not (entry.from_nodes and entry.from_nodes.sources):
+        if entry.replaced_by:
+            if left := _among(entry.replaced_by, sources):
+                yield entry.model_copy(update={"replaced_by": left})
+        elif not (entry.from_nodes and entry.from_nodes.sources):
             yield entry
         elif left := _among(entry.from_nodes.sources, sources):
             yield entry.model_copy(update={"from_nodes": entry.from_nodes.model_copy(update={"sources": left})})

@@ -44,7 +44,16 @@ _CONCERNS = {
 
 
 def advice(found: Findings, repairs: Sequence[Repair]) -> list[Advice]:
-    return [*_on_dangling(found, repairs), *_on_concerns(found)]
+    moves = [
+        Advice(each.recovered_edges, each.title, each.evidence, "repairs")
+        for each in repairs
+        if not each.is_for_dangling_edges
+    ]
+    return [
+        *_on_dangling(found, [each for each in repairs if each.is_for_dangling_edges]),
+        *moves,
+        *_on_concerns(found),
+    ]
 
 
 def _on_dangling(found: Findings, repairs: Sequence[Repair]) -> Iterator[Advice]:

@@ -31,7 +31,7 @@ def refusal_for(
 
 def top_repair(build: Build, repairs: Sequence[Repair]) -> str:
     """Lines on the setting that would recover the most dangling edges, or nothing."""
-    if not repairs:
+    if not (repairs and repairs[0].is_for_dangling_edges):
         return ""
     best = repairs[0]
     note = "" if build.project.file else "`kgmerge merge` takes no settings. The report has a project file with it.\n"

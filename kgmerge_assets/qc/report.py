@@ -25,12 +25,12 @@ TOTALLED = (
 ROWS_SHOWN = 100
 ROWS_SHOWN_PER_SOURCE = 10
 
-RepairKind = Literal["prefix", "iri", "close_matches", "reversed", "from_nodes", "all_prefixes"]
+RepairKind = Literal["prefix", "iri", "close_matches", "reversed", "from_nodes", "all_prefixes", "replaced_by"]
 
 
 @dataclass(frozen=True)
 class Repair:
-    """A setting that would recover dangling edges. `setting` is YAML that replaces the project's key of that name."""
+    """A setting that would mend edges. `setting` is YAML that replaces the project's key of that name."""
 
     kind: RepairKind
     title: str
@@ -41,6 +41,11 @@ class Repair:
     added_edges: int | None
     # The same in words.
     effect: str
+
+    @property
+    def is_for_dangling_edges(self) -> bool:
+        """If not, `recovered_edges` counts the edges that it moves off obsolete terms."""
+        return self.kind != "replaced_by"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Settings that say which identifiers are the same thing."""
 
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import Field, SerializationInfo, field_serializer, field_validator, model_validator
 
@@ -13,9 +13,10 @@ from kgmerge_assets.system.http import is_url
 
 IDENTITY_PREDICATES = ("skos:exactMatch", "owl:equivalentClass", "owl:equivalentProperty", "owl:sameAs")
 
-MappingKind = Literal["file", "normalizer", "babel", "from_nodes"]
-_KINDS: tuple[MappingKind, ...] = ("file", "normalizer", "babel", "from_nodes")
+MappingKind = Literal["file", "normalizer", "babel", "from_nodes", "replaced_by"]
+_KINDS: tuple[MappingKind, ...] = get_args(MappingKind)
 _FILE_OPTIONS = ("sha256", "predicates", "min_confidence", "reversed")
+_LOOKUP_OPTIONS = ("strict", "labels")
 
 
 class NormalizerSettings(Model):
@@ -27,6 +28,7 @@ class NormalizerSettings(Model):
     batch_size: int = Field(1000, ge=1, le=100_000, description="Ids in one request.")
     timeout: float = Field(120, gt=0, le=3600, description="Seconds to wait for a reply.")
     retries: int = Field(4, ge=0, le=10, description="Further attempts at a failed request, each after a longer wait.")
+    skip: Many[str] = Field(default=(), description="Ids that it is not asked about, since it fails on them.")
 
     @model_validator(mode="before")
     @classmethod
@@ -75,16 +77,32 @@ class MappingSettings(Location, AttributionSettings):
     )
     babel: Many[Location] = Field(default=(), description="Babel compendium and conflation files.")
     from_nodes: NodeIdentitySettings | None = Field(default=None, description="Take the other ids that nodes list.")
+    replaced_by: Many[str] = Field(default=(), description="Sources whose obsolete terms map to their replacements.")
+    strict: bool = Field(default=False, description="Filter out the nodes that this look-up does not know.")
+    labels: Literal["fill", "prefer"] = Field(
+        default="fill", description="Whether this look-up's names and categories fill gaps, or replace the sources'."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_options_beside_the_url(cls, given: object) -> object:
+        """`strict` and `labels` may also stand among the Node Normalizer's other options."""
+        if not (isinstance(given, dict) and isinstance(service := given.get("normalizer"), dict)):
+            return given
+        lifted = {key: service[key] for key in _LOOKUP_OPTIONS if key in service}
+        return lifted | given | {"normalizer": {key: service[key] for key in service if key not in lifted}}
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        """Takes the place of `Location`'s check of the same name."""
+        """Overrides `Location`'s check of the same name."""
         if self.table or any(each.table for each in self.babel):
             raise ValueError("mappings cannot come from a `table`. Name the file instead.")
         if sum(bool(getattr(self, kind)) for kind in _KINDS) != 1:
             raise ValueError(f"give exactly one of {', '.join(f'`{kind}`' for kind in _KINDS)} in each entry.")
         if not self.file and (misplaced := [option for option in _FILE_OPTIONS if getattr(self, option)]):
             raise ValueError(f"'{misplaced[0]}' goes with an SSSOM `file`, not with `{self.kind}`. Remove it.")
+        if self.kind not in ("normalizer", "babel") and (self.strict or self.labels != "fill"):
+            raise ValueError(f"`strict` and `labels` go with `normalizer` or `babel`, not with `{self.kind}`.")
         return self
 
     @property

@@ -39,6 +39,8 @@ from kgmerge_assets.model.spelling import Spelling, Synonyms
 from kgmerge_assets.rules.identity import mapping_tables, reasons
 from kgmerge_assets.rules.identity.findings import GroupFindings, group_findings
 from kgmerge_assets.rules.identity.leaders import Preferences, with_leaders
+from kgmerge_assets.rules.identity.lookup_rules import known_to_all
+from kgmerge_assets.rules.identity.replacements import REPLACED_BY, obsolete_ids, replacing_ids
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.database import ReleaseTable
 
@@ -48,7 +50,7 @@ class IdMap:
     # Applied to every id before it is looked up in `mappings`.
     spelling: Spelling
     # `object_id` (unique, respelt), its canonical `subject_id`, and the next id on the way there as `via_id`. Then
-    # the `predicate_id`, `file` and `line` of the row that links it to that id.
+    # the `predicate_id`, `file` and `line` of the row that joins it to that id.
     mappings: Table
     # A digest of the first two columns alone.
     pairs_digest: str
@@ -62,6 +64,17 @@ class IdMap:
     inputs: tuple[InputRecord, ...]
     services: tuple[ServiceRecord, ...] = ()
     findings: GroupFindings = field(default_factory=GroupFindings)
+    # Like `labels`, from the look-ups with `labels: prefer`. These replace what the sources say.
+    preferred_labels: Table | None = None
+    # The canonical `id` of all that the `strict` look-ups know. None if no look-up is strict.
+    known: Table | None = None
+    # The canonical `id` of each group that holds a replaced term. None without a `replaced_by` entry.
+    replacing: Table | None = None
+
+    @property
+    def node_tables(self) -> list[Table | None]:
+        """All that changes nodes, apart from their ids."""
+        return [self.labels, self.preferred_labels, self.known, self.replacing]
 
 
 def _metadata(build: Build, _: str) -> Metadata:
@@ -110,31 +123,46 @@ def id_map(build: Build) -> Recipe[IdMap]:
 def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, folder: AnyPath) -> IdMap:
     engine = build.engine
     labels = _labels(build, inputs, spelling)
+    preferred = _labels(build, [each for each in inputs if each.reading.prefers_labels], spelling)
+    answered = [_answered_ids(build, each, spelling) for each in inputs if each.reading.is_strict]
     with Workspace(engine) as space:
         done = resolved(build, space, inputs, spelling)
-        wanted = _preferences(build, space, spelling, labels)
+        obsolete = obsolete_ids(done.claims) if any(each.reading.origin == REPLACED_BY for each in inputs) else None
+        wanted = _preferences(build, space, spelling, labels, obsolete)
         led = with_leaders(space, done.resolution.applied, done.claims, wanted, Synonyms.of(build.settings.prefixes))
         mappings = store(engine, mapping_tables.mappings(led), folder, "mappings")
+        stored = mappings.relation(engine, folder)
         has_cliques = any(each.reading.origin != "file" for each in inputs)
         left_out = mapping_tables.left_out(space, done.resolution, done.claims, limits(build), has_cliques=has_cliques)
         refused: dict[str, int] = dict(engine.rows(f"select reason, count(*) from {left_out} group by 1 order by 1"))
-        conflicts = store(
-            engine, f"select * from {left_out} where reason <> {sql.text(reasons.REPEAT)}", folder, "conflicts"
-        )
+        queries = {
+            "conflicts": f"select * from {left_out} where reason <> {sql.text(reasons.REPEAT)}",
+            "labels": mapping_tables.labels(labels, stored) if labels else None,
+            "preferred_labels": mapping_tables.labels(preferred, stored, wanted.core) if preferred else None,
+            "known": known_to_all(answered, stored) if answered else None,
+            "replacing": replacing_ids(stored, obsolete) if obsolete else None,
+        }
+        tables = {name: store(engine, query, folder, name) for name, query in queries.items() if query}
     repeats = {reasons.REPEAT: refused.pop(reasons.REPEAT)} if reasons.REPEAT in refused else {}
-    stored = mappings.relation(engine, folder)
     return IdMap(
         spelling,
         mappings,
         engine.rows(f"select {digest_of('object_id', 'subject_id')} from {stored}")[0][0],
-        conflicts,
-        store(engine, mapping_tables.labels(labels, stored), folder, "labels") if labels else None,
+        tables["conflicts"],
+        tables.get("labels"),
         done.unused | repeats,
         refused,
         tuple(dict.fromkeys(record for each in inputs for record in each.output.summary.inputs)),
         tuple(each.output.summary.service for each in inputs if each.output.summary.service),
         group_findings(engine, stored, mappings.rows) if mappings.rows else GroupFindings(),
+        *map(tables.get, ("preferred_labels", "known", "replacing")),
     )
+
+
+def _answered_ids(build: Build, lookup: MappingInput, spelling: Spelling) -> str:
+    """The ids that a look-up knows: its cliques' leaders, and the members that it was asked about."""
+    leaders = [f"select id from ({each}) as t" for each in _labels(build, [lookup], spelling)]
+    return sql.union([*leaders, f"select object_id as id from ({claims_of(build, [lookup], spelling)}) as t"])
 
 
 def _labels(build: Build, inputs: Sequence[MappingInput], spelling: Spelling) -> list[str]:
@@ -150,7 +178,9 @@ def _core_sources(build: Build) -> list[str]:
     return [name for name in having(build, "nodes") if name in build.settings.core]
 
 
-def _preferences(build: Build, space: Workspace, spelling: Spelling, labels: Sequence[str]) -> Preferences:
+def _preferences(
+    build: Build, space: Workspace, spelling: Spelling, labels: Sequence[str], obsolete: str | None
+) -> Preferences:
     def nodes(names: Sequence[str]) -> str:
         rows = stacked(
             {name: joined_rows(build, name, "nodes") for name in names}, ["id", "category"], build.project.ranks
@@ -159,25 +189,26 @@ def _preferences(build: Build, space: Workspace, spelling: Spelling, labels: Seq
 
     leaders, core, categories = build.settings.leaders, None, None
     if names := _core_sources(build):
-        core = space.keep(f"select id, arg_min(_source, __rank) as source from ({nodes(names)}) as t group by id")
+        live = f"anti join {obsolete} as o on o.id = t.id" if obsolete else ""
+        core = space.keep(
+            f"select t.id, arg_min(_source, __rank) as source from ({nodes(names)}) as t {live} group by 1"
+        )
     if leaders.biolink:
         last = MAX_SOURCES << ROW_BITS
-        lists = [
-            f"select id, category, {last + place} as __rank from ({each}) as t" for place, each in enumerate(labels)
-        ]
+        lists = [f"select id, category, {last + rank} as __rank from ({each}) as t" for rank, each in enumerate(labels)]
         if names := list(having(build, "nodes")):
             lists.append(f"select id, category, __rank from ({nodes(names)}) as t")
         if lists:
             items = f"unnest({sql.items('category')}) as category"
             categories = f"(select id, {items}, __rank as precedence from ({sql.union(lists)}) as t)"
-    return Preferences(core, Synonyms.of(build.settings.prefixes).families(leaders.prefixes), categories)
+    return Preferences(core, Synonyms.of(build.settings.prefixes).families(leaders.prefixes), categories, obsolete)
 
 
 def mapping_rows(build: Build) -> str:
     """A query over all SSSOM rows: respelt `subject_id` and `object_id`, `predicate_id`, `file`, `line` and `unused`.
 
     `unused` is one of `identity.reasons`, or null for a row that was applied or refused, or that repeats another.
-    The two sides of a `reversed` file are already swapped.
+    The two ids of a `reversed` file are already swapped.
     """
     files = [each for each in chain(*stated_inputs(build)) if each.reading.origin == "file"]
     rows = claims_of(build, files, id_map(build).summary.spelling)

@@ -25,6 +25,7 @@ from kgmerge_assets.graph.mappings.stated_mappings import (
     checked_mapping_files,
     mapping_files,
     node_identities,
+    replaced_terms,
     stated_inputs,
 )
 from kgmerge_assets.incremental.build import Build, Output
@@ -37,6 +38,7 @@ from kgmerge_assets.model.schema import ID_COLUMNS, KINDS
 from kgmerge_assets.model.spelling import Spelling, Synonyms
 from kgmerge_assets.read.lookups.cliques import NAMES, PAIRS, Question
 from kgmerge_assets.rules.identity.claims import Reading, equivalences
+from kgmerge_assets.rules.identity.lookup_rules import in_every_spelling
 from kgmerge_assets.settings.identity_settings import MappingKind
 from kgmerge_assets.system.paths import AnyPath, remove
 
@@ -52,7 +54,8 @@ def inputs_by_entry(build: Build, before: int | None = None) -> list[list[Mappin
     for number, (entry, inputs) in enumerate(zip(build.settings.mappings, entries, strict=False), 1):
         if stage := {"normalizer": normalizer_replies, "babel": babel_cliques}.get(entry.kind):
             name = f"the {entry.kind} look-up (mappings entry {number})"
-            inputs.append(MappingInput(name, stage, stage(build, str(number)), Reading(entry.kind)))
+            way = Reading(entry.kind, is_strict=entry.strict, prefers_labels=entry.labels == "prefer")
+            inputs.append(MappingInput(name, stage, stage(build, str(number)), way))
     return entries
 
 
@@ -63,7 +66,7 @@ def mapping_inputs(build: Build, before: int | None = None) -> list[MappingInput
 
 def mapping_stages() -> list[Stage[Any]]:
     """The stages that give mapping rows."""
-    return [mapping_files, checked_mapping_files, node_identities, normalizer_replies, babel_cliques]
+    return [mapping_files, checked_mapping_files, node_identities, replaced_terms, normalizer_replies, babel_cliques]
 
 
 def mapping_needs(inputs: list[MappingInput]) -> Needs:
@@ -75,11 +78,11 @@ def mapping_needs(inputs: list[MappingInput]) -> Needs:
 
 
 def _entries(*kinds: MappingKind) -> Callable[[Build], list[str]]:
-    return lambda build: [str(place + 1) for place, entry in enumerate(build.settings.mappings) if entry.kind in kinds]
+    return lambda build: [str(number) for number, entry in enumerate(build.settings.mappings, 1) if entry.kind in kinds]
 
 
 def graph_spelling(build: Build, inputs: list[MappingInput]) -> Spelling:
-    """Look-ups come last in deciding it, since what they are asked is already respelt."""
+    """How the graph spells prefixes. Look-ups count last, since the ids that they are asked about depend on it."""
     looked_up = (each for each in inputs if each.reading.origin in ("normalizer", "babel"))
     return spelling_with(build, [*chain(*stated_inputs(build)), *looked_up])
 
@@ -98,17 +101,23 @@ def ids_to_look_up(build: Build, number: str) -> Recipe[Table]:
     graph = {(name, kind): rows for kind in KINDS for name, rows in having(build, kind).items()}
 
     def make(folder: AnyPath) -> Table:
-        queries = [f"select object_id as id from ({claims_of(build, listed, spelling)}) as t"] + [
-            f"select {spelling.for_prefixes(rows.prefixes).respelt(column)} as id "
-            f"from (select distinct {column} from ({joined_rows(build, name, kind).query}) as t) as t"
-            for (name, kind), rows in graph.items()
-            for column in ID_COLUMNS[kind]
-        ]
+        written = (
+            sql.union(
+                f"select {column} as written, {spelling.for_prefixes(rows.prefixes).respelt(column)} as id "
+                f"from (select distinct {column} from ({joined_rows(build, name, kind).query}) as t) as t"
+                for (name, kind), rows in graph.items()
+                for column in ID_COLUMNS[kind]
+            )
+            if graph
+            else sql.empty({"written": "text", "id": "text"})
+        )
+        from_nodes = f"select object_id as written, object_id as id from ({claims_of(build, listed, spelling)}) as t"
         with Workspace(build.engine) as space:
-            ids = space.keep(f"select distinct id from ({sql.union(queries)}) as t")
+            ids = space.keep(f"select distinct * from ({sql.union([written, from_nodes])}) as t")
             applied = resolved(build, space, earlier, spelling).resolution.applied
             both = f"select id from {ids} union select a.root from {applied} as a join {ids} as i on a.object_id = i.id"
-            return store(build.engine, f"select id from ({both}) as t where {sql.prefix('id')} <> ''", folder, "ids")
+            wanted = in_every_spelling(space.keep(both), ids, Synonyms.of(build.settings.prefixes))
+            return store(build.engine, wanted, folder, "ids")
 
     read = {f"the {kind} of {name}": rows.content for (name, kind), rows in graph.items()}
     return Recipe(make, mapping_needs([*earlier, *listed]) | {joined_graph: read, "the spelling of prefixes": spelling})
@@ -127,7 +136,7 @@ def _question(build: Build, ids: Output[Table]) -> Question:
 def _store_answers(build: Build, folder: AnyPath) -> MappingRows:
     pairs, names = (build.engine.scan([folder / name]) for name in (PAIRS, NAMES))
     rows = store_equivalences(build, equivalences(f"select *, {sql.NULL_TEXT} as predicate_id from {pairs}"), folder)
-    first = "row_number() over (partition by id order by _row, name, category) = 1"
+    first = "row_number() over (partition by id order by name is null and category is null, _row, name, category) = 1"
     labels = store(build.engine, f"select id, name, category from {names} qualify {first}", folder, "labels")
     found = build.engine.rows(f"select distinct {sql.prefix('id')} from {names} order by 1")
     for name in (PAIRS, NAMES):
@@ -167,5 +176,5 @@ def normalizer_replies(build: Build, number: str) -> Recipe[MappingRows]:
         record = ServiceRecord(settings.label, version, service.flags, asked)
         return replace(_store_answers(build, folder), service=record, stated=Attribution(version or None))
 
-    needs = _question_needs(ids, [settings.label, service.flags])
+    needs = _question_needs(ids, [settings.label, service.flags, settings.skip])
     return Recipe(make, needs | {"the Node Normalizer's data version": cache_key(version)})

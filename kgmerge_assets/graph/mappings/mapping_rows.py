@@ -40,7 +40,7 @@ class MappingRows:
     # As they are spelt, in order of first sight.
     prefixes: tuple[str, ...]
     digest: str
-    # Whether the parts have `_place`. If not, row order is rank order.
+    # Whether the parts have `_row_rank`. If not, row order is rank order.
     is_ranked: bool = True
     has_predicates: bool = False
     curie_map: dict[str, str] = field(default_factory=dict)

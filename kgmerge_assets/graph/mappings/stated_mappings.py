@@ -1,4 +1,4 @@
-"""Mapping rows that inputs state outright, each input parsed once: SSSOM files, and nodes' own columns."""
+"""Mapping rows that inputs state outright, each input parsed once: SSSOM files, and columns of nodes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ from kgmerge_assets.graph.mappings.mapping_rows import (
     MappingInput,
     MappingRows,
     ranked_rows,
+    spelling_with,
     store_equivalences,
     survey,
 )
@@ -27,6 +28,7 @@ from kgmerge_assets.read.sssom.metadata import companions
 from kgmerge_assets.read.sssom.rows import ingest_mappings
 from kgmerge_assets.rules.identity.claims import Reading, irregular_ids, irregular_only_for, ranked
 from kgmerge_assets.rules.identity.node_columns import listed_ids
+from kgmerge_assets.rules.identity.replacements import REPLACED_BY, replacement_rows
 from kgmerge_assets.settings.identity_settings import MappingSettings, NodeIdentitySettings
 from kgmerge_assets.settings.locations import is_glob
 from kgmerge_assets.store.checksums import Checksums
@@ -56,7 +58,7 @@ def sssom_files(build: Build) -> list[dict[str, Input]]:
 
 
 def _node_identity_partitions(build: Build) -> list[str]:
-    return [key for place in range(len(build.settings.mappings)) for key in _listing_sources(build, place)]
+    return [key for index in range(len(build.settings.mappings)) for key in _listing_sources(build, index)]
 
 
 def _mapping_file_partitions(build: Build) -> list[str]:
@@ -134,13 +136,13 @@ def _file_input(build: Build, label: str, entry: MappingSettings) -> MappingInpu
     return MappingInput(label, stage, output, Reading("file", predicates, entry.min_confidence, entry.reversed))
 
 
-def _listing_sources(build: Build, place: int) -> dict[str, str]:
+def _listing_sources(build: Build, index: int) -> dict[str, str]:
     """The sources whose nodes an entry reads, by partition of `node_identities`."""
-    settings = build.settings.mappings[place].from_nodes
+    settings = build.settings.mappings[index].from_nodes
     for name in settings.sources if settings else ():
         build.project.require_source(name, "`from_nodes`")
     names = [name for name in build.project.sources if settings and name in (settings.sources or [name])]
-    return {f"{place + 1} {name}": name for name in names}
+    return {f"{index + 1} {name}": name for name in names}
 
 
 def _has_a_column(build: Build, columns: Sequence[str]) -> bool:
@@ -169,16 +171,44 @@ def node_identities(build: Build, partition: str) -> Recipe[MappingRows]:
     )
 
 
+def _replacing_entries(build: Build) -> list[str]:
+    return [str(number) for number, entry in enumerate(build.settings.mappings, 1) if entry.replaced_by]
+
+
+@partitioned(MappingRows, _replacing_entries, upstream=[joined_graph], settings=["mappings", "prefixes", "id_columns"])
+def replaced_terms(build: Build, number: str) -> Recipe[MappingRows]:
+    names = build.settings.mappings[int(number) - 1].replaced_by
+    for name in names:
+        build.project.require_source(name, "`replaced_by`")
+    sources = {name: rows for name, rows in having(build, "nodes").items() if name in names}
+    prefixes = {prefix for rows in sources.values() for prefix in rows.prefixes}
+    spelling = spelling_with(build, []).for_prefixes({*prefixes, "http", "https"})
+
+    def make(folder: AnyPath) -> MappingRows:
+        nodes = [joined_rows(build, name, "nodes") for name in sources]
+        return (
+            store_equivalences(build, replacement_rows(nodes, spelling), folder) if nodes else MappingRows((), (), "")
+        )
+
+    read = {f"the nodes of {name}": rows.content for name, rows in sources.items()}
+    return Recipe(make, {joined_graph: read, "mappings": None, "the spelling of prefixes": spelling})
+
+
 def stated_inputs(build: Build) -> list[list[MappingInput]]:
     """For each entry under `mappings:`, the inputs that it states outright. Those that look ids up have none."""
     mapping_files.each(build)
     stated = []
-    for place, entry in enumerate(build.settings.mappings):
-        inputs = [_file_input(build, label, entry) for label in sssom_files(build)[place]]
+    for index, entry in enumerate(build.settings.mappings):
+        inputs = [_file_input(build, label, entry) for label in sssom_files(build)[index]]
         if entry.from_nodes and not (build.project.edition and _has_a_column(build.main, entry.from_nodes.columns)):
-            _require_a_column(build, entry.from_nodes.columns, _listing_sources(build, place).values())
-        for key, name in _listing_sources(build, place).items():
-            title = f"the list of other ids in {name} (mappings entry {place + 1})"
+            _require_a_column(build, entry.from_nodes.columns, _listing_sources(build, index).values())
+        for key, name in _listing_sources(build, index).items():
+            title = f"the list of other ids in {name} (mappings entry {index + 1})"
             inputs.append(MappingInput(title, node_identities, node_identities(build, key), Reading("from_nodes")))
+        if entry.replaced_by:
+            title = f"the list of obsolete terms (mappings entry {index + 1})"
+            inputs.append(
+                MappingInput(title, replaced_terms, replaced_terms(build, str(index + 1)), Reading(REPLACED_BY))
+            )
         stated.append(inputs)
     return stated

@@ -34,7 +34,7 @@ LISTING_COLUMNS = ("same_as", "equivalent_identifiers", "xref")
 _MOST_REVERSED = 5
 _MOST_HOPS = 6
 # Which input a claim came from.
-_INPUT = f"cast((place - place % {1 << ROW_BITS}) / {1 << ROW_BITS} as integer)"
+_INPUT = f"cast((row_rank - row_rank % {1 << ROW_BITS}) / {1 << ROW_BITS} as integer)"
 
 
 def remapping_repairs(losses: Losses) -> list[Repair]:
@@ -42,7 +42,7 @@ def remapping_repairs(losses: Losses) -> list[Repair]:
     return [*trials.close_matches(), *trials.reversed_files(), *trials.listed_ids()]
 
 
-def _setting(entries: Sequence[MappingSettings], *added: object) -> str:
+def mappings_setting(entries: Sequence[MappingSettings], *added: object) -> str:
     dumped = [each.model_dump(mode="json", exclude_defaults=True) for each in entries]
     return as_yaml({"mappings": [*(each["file"] if list(each) == ["file"] else each for each in dumped), *added]})
 
@@ -86,7 +86,7 @@ class _Trials:
             inflected(sum(count for _, count in counts), f"# unused {CLOSE_MATCH} [row names|rows name] a missing id. ")
             + "A close match need not be the same thing, so look at some first.",
             self._effect(claims_of(self.build, [*self.inputs, *useful], self.spelling), two_way=self.two_way),
-            _setting([*self.entries, *added]),
+            mappings_setting([*self.entries, *added]),
         )
 
     def reversed_files(self) -> Iterator[Repair]:
@@ -112,7 +112,7 @@ class _Trials:
                     )
                     + "already maps elsewhere. Its other column's ids would become the canonical ones.",
                     self._effect(claims_of(self.build, inputs, self.spelling), two_way=self.two_way, only_adds=False),
-                    _setting(list(self._with_reversed(suspect.name))),
+                    mappings_setting(list(self._with_reversed(suspect.name))),
                 )
 
     def _fans_out(self, suspect: MappingInput) -> bool:
@@ -152,15 +152,15 @@ class _Trials:
                     f"Nodes list {amount(sum(counts.values()), 'missing ids')} under {column}. This treats all that "
                     "they list there as the same thing, so look at the largest groups afterwards.",
                     self._effect(self._with_listed(list(useful.values()), column), two_way=True),
-                    _setting(self.entries, {"from_nodes": {"columns": [column], "sources": list(useful)}}),
+                    mappings_setting(self.entries, {"from_nodes": {"columns": [column], "sources": list(useful)}}),
                 )
 
     def _with_listed(self, sources: Sequence[Rows], column: str) -> str:
         added = claims([(f"({listed_ids(rows, [column])})", Reading("from_nodes"), self.spelling) for rows in sources])
         rest = "subject_id, object_id, predicate_id, file, line, origin, unused"
         return f"""
-            select place, {rest} from ({claims_of(self.build, self.inputs, self.spelling)}) as t
-            union all select place + {len(self.inputs) << ROW_BITS}, {rest} from ({added}) as t"""
+            select row_rank, {rest} from ({claims_of(self.build, self.inputs, self.spelling)}) as t
+            union all select row_rank + {len(self.inputs) << ROW_BITS}, {rest} from ({added}) as t"""
 
     def _touching(self, rows: str) -> str:
         """The usable mapping rows that name a missing id."""

@@ -1,4 +1,4 @@
-"""Cliques that a look-up finds, written to two Parquet files as they come: pairs of ids, and leaders' names."""
+"""Cliques that a look-up finds, written to two Parquet files as they come: pairs of ids, and named leaders."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -8,6 +8,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kgmerge_assets.model.curies import prefix_of
 from kgmerge_assets.model.schema import ITEM_SEPARATOR
 from kgmerge_assets.model.spelling import Synonyms
 from kgmerge_assets.system.paths import AnyPath, read_parquet
@@ -45,7 +46,7 @@ class Question:
             yield from block["id"].to_pylist()
 
 
-class _Spool:
+class _RowWriter:
     def __init__(self, file: IO[bytes], *texts: str) -> None:
         self._schema = pa.schema({"_row": pa.int64(), **dict.fromkeys(texts, pa.string())})
         self._writer = pq.ParquetWriter(file, self._schema)
@@ -69,18 +70,17 @@ class _Spool:
 @dataclass(frozen=True)
 class Answers:
     question: Question
-    _pairs: _Spool
-    _names: _Spool
+    _pairs: _RowWriter
+    _names: _RowWriter
 
     def add(self, clique: Clique, asked: Iterable[str], file: str, row: int = 0) -> None:
         """Record that the ids asked about belong to a clique."""
         leader, family, leading = clique.ids[0], self.question.synonyms.family, self.question.leading_prefixes
-        could_lead = [each for each in clique.ids if family(each.partition(":")[0]) in leading] if leading else []
+        could_lead = [each for each in clique.ids if family(prefix_of(each)) in leading] if leading else []
         for member in (*asked, *could_lead):
             if member != leader:
                 self._pairs.add(row, file, leader, member)
-        if clique.name or clique.categories:
-            self._names.add(row, leader, clique.name or None, ITEM_SEPARATOR.join(clique.categories) or None)
+        self._names.add(row, leader, clique.name or None, ITEM_SEPARATOR.join(clique.categories) or None)
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def answers_to(question: Question, folder: AnyPath) -> Iterator[Answers]:
     with (
         (folder / PAIRS).open("wb") as pair_file,
         (folder / NAMES).open("wb") as name_file,
-        closing(_Spool(pair_file, "_file", "subject_id", "object_id")) as pairs,
-        closing(_Spool(name_file, "id", "name", "category")) as names,
+        closing(_RowWriter(pair_file, "_file", "subject_id", "object_id")) as pairs,
+        closing(_RowWriter(name_file, "id", "name", "category")) as names,
     ):
         yield Answers(question, pairs, names)

@@ -1,6 +1,7 @@
 """Asking a Translator Node Normalizer about ids, and keeping its replies so that each id is asked about once."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
@@ -20,6 +21,17 @@ from kgmerge_assets.system import http
 from kgmerge_assets.system.paths import AnyPath, remove, remove_all_but
 
 _UNKNOWN_VERSION = "unknown"
+# How servers and gateways say that they have no such endpoint.
+_ABSENT = (403, 404, 405, 410, 501)
+_SERVER_ERROR = 500
+# A service that fails on this many ids is probably failing on all.
+_MOST_FAILED_IDS = 5
+
+
+class _CallError(DataError):
+    """`status` is that of the reply, if one came."""
+
+    status: int | None = None
 
 
 class Normalizer:
@@ -28,38 +40,75 @@ class Normalizer:
     def __init__(self, settings: NormalizerSettings) -> None:
         self.settings = settings
         self.flags = {"conflate": settings.conflate, "drug_chemical_conflate": settings.drug_chemical_conflate}
-        self._session = http.session(settings.retries)
+        self._failed_ids: list[str] = []
+        self._retrying, self._once = http.session(settings.retries), http.session(retries=0)
 
     def close(self) -> None:
-        self._session.close()
+        self._retrying.close()
+        self._once.close()
 
     def data_version(self) -> str:
-        return str(self._call("GET", "status").get("babel_version") or _UNKNOWN_VERSION)
-
-    def cliques(self, ids: Sequence[str]) -> dict[str, Clique | None]:
-        reply = self._call("POST", "get_normalized_nodes", {"curies": ids, "include_taxa": False, **self.flags})
         try:
-            return {each: None if reply[each] is None else _clique(reply[each]) for each in ids}
+            return str(self._call(self._retrying, "status").get("babel_version") or _UNKNOWN_VERSION)
+        except _CallError as error:
+            if error.status in (200, *_ABSENT):
+                return _UNKNOWN_VERSION
+            raise
+
+    def cliques(self, ids: Sequence[str], *, is_half: bool = False) -> Iterator[dict[str, Clique | None]]:
+        """The answers, as they come. One id can make the service fail a whole batch, so such a batch is halved."""
+        session = self._once if is_half and len(ids) > 1 else self._retrying
+        try:
+            reply = self._call(session, "get_normalized_nodes", {"curies": ids, "include_taxa": False, **self.flags})
+        except _CallError as error:
+            if error.status != _SERVER_ERROR and session is self._retrying:
+                raise
+            if len(ids) == 1:
+                self._failed_ids += ids
+                self.raise_for_failed_ids(_MOST_FAILED_IDS)
+            else:
+                yield from self.cliques(ids[: len(ids) // 2], is_half=True)
+                yield from self.cliques(ids[len(ids) // 2 :], is_half=True)
+            return
+        try:
+            yield {each: None if reply[each] is None else _clique(reply[each]) for each in ids}
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._failure("its reply leaves out an id, or is not in the expected form") from None
 
-    def _call(self, method: str, endpoint: str, body: Any = None) -> dict[str, Any]:
-        try:
-            base = urlsplit(self.settings.url)
-            url = base._replace(path=f"{base.path.rstrip('/')}/{endpoint}").geturl()
-            response = self._session.request(method, url, json=body, timeout=self.settings.timeout)
-            response.raise_for_status()
-            reply = orjson.loads(response.content)
-        except (requests.RequestException, ValueError) as error:
-            raise self._failure(f"asked for /{endpoint}, {http.cause(error)}") from None
-        if not isinstance(reply, dict):
-            raise self._failure(f"its reply to /{endpoint} is no JSON object")
-        return reply
+    def raise_for_failed_ids(self, at_least: int = 1) -> None:
+        if len(self._failed_ids) >= at_least:
+            raise self._failure(
+                f"it answers with status {_SERVER_ERROR} for {', '.join(self._failed_ids)}",
+                "If it answers for other ids, list these under its `skip` to leave them as they are",
+            )
 
-    def _failure(self, cause: str) -> DataError:
-        return DataError(
+    def _call(self, session: requests.Session, endpoint: str, body: Any = None) -> dict[str, Any]:
+        """The session retries until a reply starts. This also retries one that breaks off."""
+        for attempt in range(self.settings.retries + 1):
+            time.sleep(http.BACKOFF * attempt)
+            status = None
+            try:
+                base = urlsplit(self.settings.url)
+                url = base._replace(path=f"{base.path.rstrip('/')}/{endpoint}").geturl()
+                method, timeout = "POST" if body else "GET", self.settings.timeout
+                with session.request(method, url, json=body, timeout=timeout, stream=True) as response:
+                    status = response.status_code
+                    response.raise_for_status()
+                    if isinstance(reply := orjson.loads(response.content), dict):
+                        return reply
+                error = self._failure(f"its reply to /{endpoint} is no JSON object")
+                break
+            except (requests.RequestException, ValueError) as cause:
+                error = self._failure(f"asked for /{endpoint}, {http.cause(cause)}")
+                if status != 200:
+                    break
+        error.status = status
+        raise error
+
+    def _failure(self, cause: str, advice: str = "Check the address") -> _CallError:
+        return _CallError(
             f"The Node Normalizer at {self.settings.label} failed: {cause}. "
-            "Check the address, and build again: ids that it has answered are not asked about twice."
+            f"{advice}, and build again: ids that it has answered are not asked about twice."
         )
 
 
@@ -99,16 +148,23 @@ def ask_normalizer(service: Normalizer, version: str, question: Question, cache:
 
 
 def _answer(service: Normalizer, question: Question, replies: Path, folder: AnyPath) -> int:
-    asked = 0
+    asked, skipped = 0, set(map(question.synonyms.folded, service.settings.skip))
+
+    def wanted() -> Iterator[str]:
+        return (each for each in question.each_id() if not (skipped and question.synonyms.folded(each) in skipped))
+
     with closing(sqlite3.connect(replies)) as kept, answers_to(question, folder) as answers:
         kept.execute("create table if not exists replies (id text primary key, clique blob not null)")
-        new = (each for each in question.each_id() if _kept_reply(kept, each) is None)
+        new = (each for each in wanted() if _kept_reply(kept, each) is None)
         for batch in _batches(new, service.settings.batch_size):
-            found = [(each, orjson.dumps(clique)) for each, clique in service.cliques(batch).items()]
-            with kept:
-                kept.executemany("insert into replies values (?, ?)", found)
+            for found in service.cliques(batch):
+                with kept:
+                    kept.executemany(
+                        "insert into replies values (?, ?)", zip(found, map(orjson.dumps, found.values()), strict=True)
+                    )
+        service.raise_for_failed_ids()
         label = service.settings.label
-        for each in question.each_id():
+        for each in wanted():
             asked += 1
             if clique := orjson.loads(_kept_reply(kept, each) or b""):
                 answers.add(Clique(**clique), [each], label)

@@ -10,7 +10,7 @@ from kgmerge_assets.model.spelling import Spelling
 from kgmerge_assets.rules.identity import reasons
 
 _COLUMNS = {
-    "place": "bigint",
+    "row_rank": "bigint",
     "subject_id": "text",
     "object_id": "text",
     "predicate_id": "text",
@@ -31,11 +31,14 @@ class Reading:
     predicates: tuple[str, ...] | None = None
     min_confidence: float = 0
     reversed: bool = False
+    # A look-up's `strict`, and `labels: prefer`.
+    is_strict: bool = False
+    prefers_labels: bool = False
 
 
 def ranked(relation: str, order: str | None = None) -> str:
-    """Rows that are shaped like a `MappingSet`, with `_place`: their rank in that order, or else in row order."""
-    return f"select *, {f'row_number() over (order by {order})' if order else '_row'} as _place from {relation} as t"
+    """Rows that are shaped like a `MappingSet`, with `_row_rank`: their rank in that order, or else in row order."""
+    return f"select *, {f'row_number() over (order by {order})' if order else '_row'} as _row_rank from {relation} as t"
 
 
 def equivalences(pairs: str) -> str:
@@ -46,19 +49,19 @@ def equivalences(pairs: str) -> str:
 
 
 def claims(inputs: Sequence[tuple[str, Reading, Spelling]]) -> str:
-    """The rows of `ranked` relations, in order of precedence. `place` is a row's rank among all, and names it."""
+    """The rows of `ranked` relations, in order of precedence. `row_rank` is a row's rank among all, and names it."""
     return sql.union([_of_input(rank, *each) for rank, each in enumerate(inputs)] or [sql.empty(_COLUMNS)])
 
 
 def _of_input(rank: int, relation: str, reading: Reading, spelling: Spelling) -> str:
-    sides = ("object_id", "subject_id") if reading.reversed else ("subject_id", "object_id")
+    ends = ("object_id", "subject_id") if reading.reversed else ("subject_id", "object_id")
     return f"""
-        select place, new_subject as subject_id, new_object as object_id, predicate_id, _file as file,
+        select row_rank, new_subject as subject_id, new_object as object_id, predicate_id, _file as file,
             cast(nullif({sql.LINE}, 0) as bigint) as line, {sql.text(reading.origin)} as origin,
             {_unused(reading)} as unused
         from (
-            select *, cast({rank << ROW_BITS} as bigint) + _place as place,
-                {spelling.respelt(sides[0])} as new_subject, {spelling.respelt(sides[1])} as new_object
+            select *, cast({rank << ROW_BITS} as bigint) + _row_rank as row_rank,
+                {spelling.respelt(ends[0])} as new_subject, {spelling.respelt(ends[1])} as new_object
             from {relation} as t
         ) as t"""
 
@@ -90,7 +93,7 @@ def irregular_ids(relation: str) -> str:
 
 def irregular_only_for(relation: str, absent: str) -> str:
     """`ranked` rows in which only those that name an `id` of the relation `absent` are still irregular."""
-    kept = "_row _file _place subject_id predicate_id object_id confidence negated literal disputed"
+    kept = "_row _file _row_rank subject_id predicate_id object_id confidence negated literal disputed"
     return f"""
         select {sql.names(kept.split(), "r")}, s.id is not null or o.id is not null as irregular from {relation} as r
         left join {absent} as s on s.id = r.subject_id left join {absent} as o on o.id = r.object_id"""

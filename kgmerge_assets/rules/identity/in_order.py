@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kgmerge_assets.rules.identity import reasons
 from kgmerge_assets.system import arrays
 
-# An outcome is a place in this list.
+# An outcome is an index into this list.
 OUTCOMES = (
     reasons.REPEAT,
     reasons.MAPS_ELSEWHERE,
@@ -31,6 +31,8 @@ class Limits:
 
     max_size: int | None = None
     one_id_prefixes: tuple[str, ...] = ()
+    # A relation of each `id` that does not count for `one_id_prefixes`.
+    exempt: str | None = None
 
 
 class _Groups:
@@ -42,11 +44,11 @@ class _Groups:
         self._cap = cap
         # A bit for each one-id prefix that a group holds.
         self._marks = marks
-        # For each group, the groups that it must not join, each with the place of a row that says so.
+        # For each group, the groups that it must not join, each with the rank of a row that says so.
         self._barred: defaultdict[int, dict[int, int]] = defaultdict(dict)
-        for place, one, other in vetoes:
-            self._barred[one].setdefault(other, place)
-            self._barred[other].setdefault(one, place)
+        for row_rank, one, other in vetoes:
+            self._barred[one].setdefault(other, row_rank)
+            self._barred[other].setdefault(one, row_rank)
 
     def find(self, member: int) -> int:
         parent = self._parent
@@ -74,50 +76,50 @@ class _Groups:
         if gone in self._marks:
             self._marks[kept] = self._marks.get(kept, 0) | self._marks.pop(gone)
         if gone in self._barred:
-            for third, place in self._barred.pop(gone).items():
+            for third, row_rank in self._barred.pop(gone).items():
                 del self._barred[third][gone]
-                first = min(place, self._barred[kept].get(third, place))
+                first = min(row_rank, self._barred[kept].get(third, row_rank))
                 self._barred[kept][third] = self._barred[third][kept] = first
 
 
 def left_out(rows: pa.Table, vetoes: pa.Table, marked: pa.Table, limits: Limits) -> pa.Table:
-    """The rows that do not apply: `place`, `outcome`, and as `cause` the place of the row or prefix in the way.
+    """The rows that do not apply: `row_rank`, `outcome`, and `cause`: the row or prefix that stood in the way.
 
-    `rows` and `vetoes` have `place` and the integer codes `subject` and `object`. `marked` has the `code` of each id
-    that has a one-id prefix, and that prefix's place as `mark`.
+    `rows` and `vetoes` have `row_rank` and the integer codes `subject` and `object`. `marked` has the `code` of each id
+    that has a one-id prefix, and that prefix's index as `mark`.
     """
-    order = np.argsort(_numbers(rows, "place"))
+    order = np.argsort(_numbers(rows, "row_rank"))
     codes = np.unique(np.concatenate([_numbers(rows, "subject"), _numbers(rows, "object")]))
 
     def dense(table: pa.Table, column: str) -> NDArray[np.int32]:
         return np.searchsorted(codes, _numbers(table, column)).astype(np.int32)
 
     barred = zip(
-        _numbers(vetoes, "place").tolist(), dense(vetoes, "subject").data, dense(vetoes, "object").data, strict=True
+        _numbers(vetoes, "row_rank").tolist(), dense(vetoes, "subject").data, dense(vetoes, "object").data, strict=True
     )
     marks = zip(dense(marked, "code").data, _numbers(marked, "mark").tolist(), strict=True)
     groups = _Groups(
         len(codes), sorted(barred), {code: 1 << mark for code, mark in marks}, limits.max_size or len(codes)
     )
-    ranked = (_numbers(rows, "place")[order], dense(rows, "subject")[order], dense(rows, "object")[order])
+    ranked = (_numbers(rows, "row_rank")[order], dense(rows, "subject")[order], dense(rows, "object")[order])
     found = array("q")
     for refusal in _refusals(groups, len(codes), *(each.data for each in ranked)):
         found.extend(refusal)
     columns = np.frombuffer(found, np.int64).reshape(-1, 3).T
-    return pa.Table.from_arrays(list(map(arrays.numbers, columns)), ["place", "outcome", "cause"])
+    return pa.Table.from_arrays(list(map(arrays.numbers, columns)), ["row_rank", "outcome", "cause"])
 
 
 def _refusals(
-    groups: _Groups, ids: int, places: Sequence[int], subjects: Sequence[int], objects: Sequence[int]
+    groups: _Groups, ids: int, ranks: Sequence[int], subjects: Sequence[int], objects: Sequence[int]
 ) -> Iterator[tuple[int, int, int]]:
     applied = array("i", [_NONE]) * ids
     for row, (subject, target) in enumerate(zip(subjects, objects, strict=True)):
         if (earlier := applied[target]) != _NONE:
-            yield places[row], _REPEAT if subjects[earlier] == subject else _MAPS_ELSEWHERE, places[earlier]
+            yield ranks[row], _REPEAT if subjects[earlier] == subject else _MAPS_ELSEWHERE, ranks[earlier]
             continue
         one, other = groups.find(subject), groups.find(target)
         if obstacle := groups.obstacle(one, other):
-            yield places[row], *obstacle
+            yield ranks[row], *obstacle
         else:
             groups.join(one, other)
             applied[target] = row

@@ -27,35 +27,40 @@ class Preferences:
     prefixes: Sequence[str]
     # A relation of `id`, `category` (one item) and `precedence`, if Biolink's prefix orders count.
     categories: str | None
+    # A relation of each obsolete `id`. None of them leads while its group has another id.
+    obsolete: str | None = None
 
 
 def with_leaders(space: Workspace, applied: str, claims: str, wanted: Preferences, synonyms: Synonyms) -> str:
-    """The applied rows with the leader as `root`. Rows between it and the former root are turned to point at it."""
+    """The applied rows with the leader as `root`. Rows between it and the former root are reversed to point at it."""
     if not (wanted.core or wanted.prefixes or wanted.categories):
         return applied
-    rows = space.keep(f"select place, subject_id, object_id, root from {applied} as t")
+    rows = space.keep(f"select row_rank, subject_id, object_id, root from {applied} as t")
     if wanted.core:
         _refuse_core_clashes(space, rows, claims, wanted.core)
     leaders = space.keep(_new_leaders(space, members(rows), wanted, synonyms))
     moved = f"(select r.* from {rows} as r semi join {leaders} as l on r.root = l.root)"
-    turned = onward(space, moved, f"(select r.place from {rows} as r join {leaders} as l on r.object_id = l.id)")
+    on_path = onward(space, moved, f"(select r.row_rank from {rows} as r join {leaders} as l on r.object_id = l.id)")
     return f"""(
-        select r.place, case when t.place is null then r.subject_id else r.object_id end as subject_id,
-            case when t.place is null then r.object_id else r.subject_id end as object_id,
+        select r.row_rank, case when t.row_rank is null then r.subject_id else r.object_id end as subject_id,
+            case when t.row_rank is null then r.object_id else r.subject_id end as object_id,
             r.predicate_id, r.file, r.line, coalesce(l.id, r.root) as root
         from {applied} as r left join {leaders} as l on r.root = l.root
-        left join {turned} as t on r.place = t.place)"""
+        left join {on_path} as t on r.row_rank = t.row_rank)"""
 
 
 def _new_leaders(space: Workspace, ids: str, wanted: Preferences, synonyms: Synonyms) -> str:
     prefix = f"lower({sql.prefix('m.id')})"
     joins, order = [], []
+    if wanted.obsolete:
+        joins.append(f"left join {wanted.obsolete} as o on m.id = o.id")
+        order.append("o.id is not null")
     if wanted.core:
         joins.append(f"left join {wanted.core} as c on m.id = c.id")
         order.append("c.id is null")
     if wanted.prefixes:
-        places = ((f"{prefix} = {sql.text(each)}", str(place)) for place, each in enumerate(wanted.prefixes))
-        order.append(sql.case(places, str(len(wanted.prefixes))))
+        ranks = ((f"{prefix} = {sql.text(each)}", str(rank)) for rank, each in enumerate(wanted.prefixes))
+        order.append(sql.case(ranks, str(len(wanted.prefixes))))
     if wanted.categories:
         orders = space.upload(_biolink_orders(synonyms))
         joins.append(f"left join ({_group_categories(ids, wanted.categories, orders)}) as g on m.root = g.root")
@@ -78,9 +83,9 @@ def _group_categories(ids: str, categories: str, orders: str) -> str:
 def _biolink_orders(synonyms: Synonyms) -> pa.Table:
     return pa.Table.from_pylist(
         [
-            {"category": name, "depth": len(biolink.ancestors(name)), "prefix": prefix, "preference": place}
+            {"category": name, "depth": len(biolink.ancestors(name)), "prefix": prefix, "preference": rank}
             for name, category in biolink.CATEGORIES.items()
-            for place, prefix in enumerate(synonyms.families(category.id_prefixes))
+            for rank, prefix in enumerate(synonyms.families(category.id_prefixes))
         ]
     )
 
@@ -107,13 +112,11 @@ def _path(space: Workspace, rows: str, claims: str, ends: tuple[str, str]) -> li
     group = space.keep(f"""
         select r.* from {rows} as r
         semi join (select root from {rows} where {sql.one_of("object_id", ends)}) as g on r.root = g.root""")
-    ways = sql.union(
-        f"select place from {onward(space, group, f'(select place from {group} where object_id = {sql.text(end)})')}"
-        for end in ends
-    )
+    starts = (f"(select row_rank from {group} where object_id = {sql.text(end)})" for end in ends)
+    ways = sql.union(f"select row_rank from {onward(space, group, start)}" for start in starts)
     found = space.engine.rows(f"""
         select c.file, c.line, c.object_id, c.subject_id, count(*) over () from ({claims}) as c
-        join (select place from ({ways}) as t group by place having count(*) = 1) as p on c.place = p.place
-        order by c.place limit {_MAPPINGS_SHOWN}""")
+        join (select row_rank from ({ways}) as t group by row_rank having count(*) = 1) as p on c.row_rank = p.row_rank
+        order by c.row_rank limit {_MAPPINGS_SHOWN}""")
     lines = [f"  {file}{f', line {line}' if line else ''}: {old} -> {new}" for file, line, old, new, _ in found]
     return lines + ([f"  and {more} more"] if (more := found[0][-1] - len(found)) else [])

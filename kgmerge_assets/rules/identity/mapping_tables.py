@@ -10,7 +10,7 @@ from kgmerge_assets.rules.identity.resolution import Resolution, members
 
 
 def mappings(applied: str) -> str:
-    """Each rewritten id with its canonical one, the next id on the way there, and the row that links the two."""
+    """Each rewritten id with its canonical one, the next id on the way there, and the row that joins the two."""
     return f"select object_id, root as subject_id, subject_id as via_id, predicate_id, file, line from {applied} as t"
 
 
@@ -28,8 +28,8 @@ def left_out(space: Workspace, resolution: Resolution, claims: str, limits: Limi
     return space.keep(f"""
         select c.subject_id, c.object_id, {reason} as reason, {_detail(limits)} as detail,
             c.predicate_id, c.file, c.line
-        from {resolution.left_out} as l join ({claims}) as c on l.place = c.place
-        left join ({claims}) as cause on l.cause = cause.place {groups}""")
+        from {resolution.left_out} as l join ({claims}) as c on l.row_rank = c.row_rank
+        left join ({claims}) as cause on l.cause = cause.row_rank {groups}""")
 
 
 def _detail(limits: Limits) -> str:
@@ -40,24 +40,26 @@ def _detail(limits: Limits) -> str:
         reasons.CYCLE: "'earlier mappings lead from ' || c.subject_id || ' to ' || c.object_id",
         reasons.VETOED: f"{where} || ' says that ' || cause.subject_id || ' is not ' || cause.object_id",
         reasons.SAME_PREFIX: sql.case(
-            (f"l.cause = {place}", sql.text(f"both groups have an id with the prefix {prefix}"))
-            for place, prefix in prefixes
+            (f"l.cause = {index}", sql.text(f"both groups have an id with the prefix {prefix}"))
+            for index, prefix in prefixes
         ),
         reasons.TOO_LARGE: sql.text(f"a group may hold {limits.max_size} ids"),
     }
     return sql.case((f"l.reason = {sql.text(reason)}", detail) for reason, detail in details.items())
 
 
-def labels(found: Sequence[str], mappings: str) -> str:
+def labels(found: Sequence[str], mappings: str, exempt: str | None = None) -> str:
     """One name and category for each canonical id, from queries of `id`, `name` and `category` in order of precedence.
 
     A label of the canonical id itself comes before those of ids that map to it.
+    The ids of the relation `exempt` get none.
     """
-    stacked = sql.union(f"select *, {place} as precedence from ({query}) as t" for place, query in enumerate(found))
+    stacked = sql.union(f"select *, {rank} as precedence from ({query}) as t" for rank, query in enumerate(found))
     order = "partition by coalesce(m.subject_id, l.id) order by m.subject_id is not null, l.precedence, l.id, l.name"
-    return f"""
-        select id, {sql.first_value("name", "place")} as name, {sql.first_value("category", "place")} as category
+    labelled = f"""
+        select id, {sql.first_value("name", "row_rank")} as name, {sql.first_value("category", "row_rank")} as category
         from (
-            select coalesce(m.subject_id, l.id) as id, l.name, l.category, row_number() over ({order}) as place
+            select coalesce(m.subject_id, l.id) as id, l.name, l.category, row_number() over ({order}) as row_rank
             from ({stacked}) as l left join {mappings} as m on l.id = m.object_id
-        ) as t group by id"""
+        ) as t where name is not null or category is not null group by id"""
+    return f"select l.* from ({labelled}) as l anti join {exempt} as e on e.id = l.id" if exempt else labelled

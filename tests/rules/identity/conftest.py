@@ -74,6 +74,7 @@ class Service:
     bodies: list = field(default_factory=list)
     statuses: list = field(default_factory=list)
     reply: object = None
+    fails_on: set = field(default_factory=set)
 
     def clique(self, *ids, label=None, types=("biolink:Disease", "biolink:NamedThing")):
         node = {
@@ -95,21 +96,22 @@ def service(monkeypatch):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.answer(200 if self.path.startswith("/1.5/status") else 404, state.status)
+            self.answer(200 if state.status and self.path.startswith("/1.5/status") else 404, state.status)
 
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             state.bodies.append(body)
             reply = state.reply(body) if state.reply else {each: state.known.get(each) for each in body["curies"]}
             found = self.path.startswith("/1.5/get_normalized_nodes")
-            self.answer(404 if not found else state.statuses.pop(0) if state.statuses else 200, reply)
+            usual = 200 if state.fails_on.isdisjoint(body["curies"]) else 500
+            self.answer(404 if not found else state.statuses.pop(0) if state.statuses else usual, reply)
 
         def answer(self, status, reply):
             content = json.dumps(reply).encode()
-            self.send_response(status)
+            self.send_response(200 if status == "cut" else status)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(content)
+            self.wfile.write(content[:-3] if status == "cut" else content)
 
         def log_message(self, *_):
             pass

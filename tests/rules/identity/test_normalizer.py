@@ -52,7 +52,7 @@ def test_other_flags_or_data_are_asked_about_anew_and_old_data_is_removed(build,
 
 
 def test_a_passing_failure_is_retried(build, service):
-    service.statuses = [503, 429]
+    service.statuses = [503, 429, "cut"]
     assert build(retries=2).pairs == {"A:1": "M:1", "B:1": "M:1"}
 
 
@@ -63,6 +63,41 @@ def test_an_outage_fails_the_build_and_keeps_its_progress(build, service):
     service.asked()
     assert build().pairs == {"A:1": "M:1", "B:1": "M:1"}
     assert service.asked() == [["B:1"]]
+
+
+def test_an_id_that_the_service_fails_on_is_found_and_can_be_skipped(build, service):
+    service.fails_on = {"A:2"}
+    with pytest.raises(DataError, match=r"status 500 for A:2\. .*`skip`"):
+        build(retries=0)
+    service.asked()
+    assert build(skip="A:2").pairs == {"A:1": "M:1", "B:1": "M:1"}
+    assert service.asked() == []
+
+
+def test_a_service_that_fails_on_everything_is_not_asked_about_each_id(build, folder, service):
+    ids = [f"A:{number}" for number in range(500)]
+    folder.write(nodes=";".join(["id", *ids]))
+    service.fails_on = set(ids)
+    with pytest.raises(DataError, match="status 500"):
+        build(retries=0)
+    assert len(service.asked()) < 25
+
+
+def test_a_service_without_a_status_has_an_unknown_version(build, service):
+    service.status = None
+    assert [each.data_version for each in build().summary.services] == ["unknown"]
+
+
+def test_an_id_is_asked_about_under_the_prefixes_that_the_project_renames(folder, service):
+    for number in "123":
+        service.clique(f"M:{number}", f"OMIM:{number}")
+    service.clique("M:4", "http://x.org/4")
+    folder.write(nodes="id;OMIM:1;MIM:2;Z:3;http://x.org/4")
+    folder.sssom(m="OMIM:3 Z:3")
+    built = folder.build(
+        mappings=["m.tsv", {"normalizer": service.url}], prefixes={"OMIM": "MIM", "http://x.org/": "X"}
+    )
+    assert built.pairs == {"MIM:1": "M:1", "MIM:2": "M:2", "MIM:3": "M:3", "Z:3": "M:3", "X:4": "M:4"}
 
 
 def test_a_silent_service_fails_the_build(build, service):

@@ -56,7 +56,8 @@ def naively(rows, limits):
 
 
 def claims_of(space, select):
-    table = space.keep(f"select *, 'f' as _file, 'p' as predicate_id, false as literal from ({select})")
+    flags = "false as literal, false as disputed, false as irregular"
+    table = space.keep(f"select *, 'f' as _file, 'p' as predicate_id, {flags} from ({select})")
     stored = space.keep(ranked(table, "coalesce(confidence, 1) desc, _row"))
     return claims([(stored, Reading("file"), UPPER_CASE)])
 
@@ -85,7 +86,7 @@ def test_bulk_resolution_equals_the_rule_taken_row_by_row(engine, case):
         query = claims_of(space, listed(rows))
         done = resolve(space, query, limits, has_vetoes=any(row[3] for row in rows), two_way=False)
         applied = engine.rows(f"select object_id, subject_id, root from {done.applied} order by 1")
-        refused = engine.rows(f"select line, reason from {done.left_out} l join ({query}) c on l.place = c.place")
+        refused = engine.rows(f"select line, reason from {done.left_out} l join ({query}) c using (row_rank)")
     assert applied == sorted((o, s, end_of(target, o)) for o, s in target.items())
     assert sorted(refused) == sorted(left_out.items())
 

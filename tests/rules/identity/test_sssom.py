@@ -142,6 +142,7 @@ def test_live_partitions_are_listed_without_building(folder):
             "node_identities": ["3 s"],
             "ids_to_look_up": ["2"],
             "normalizer_replies": [],
+            "replaced_terms": [],
             "babel_cliques": ["2"],
         }
         assert not build.outputs

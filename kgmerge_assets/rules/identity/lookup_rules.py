@@ -1,0 +1,55 @@
+"""What a Node Normalizer or Babel is asked, and what its answers do to nodes."""
+
+from collections.abc import Mapping, Sequence
+
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import Column
+from kgmerge_assets.model.spelling import Synonyms
+
+# Nodes that a `strict` look-up does not know are filtered under this name, before any of the project's filters.
+STRICT = "strict"
+STRICT_RULE = -1
+
+
+def in_every_spelling(ids: str, written: str, synonyms: Synonyms) -> str:
+    """The ids to ask about. A service may know an id only by a prefix that the project renames.
+
+    `ids` is a relation of respelt ids, and `written` has each `id` of the graph beside how it was `written`.
+    """
+    prefix = f"lower({sql.prefix('id')})"
+    is_renamed = sql.one_of(f"lower({sql.prefix('written')})", map(str.lower, synonyms.written))
+    spellings = [
+        f"select id from {ids} where {prefix} <> ''",
+        f"select written from {written} where written <> id and {is_renamed}",
+        *(
+            f"select {sql.text(old)} || substr(id, instr(id, ':')) from {ids} where {prefix} = {sql.text(family)}"
+            for old, family in synonyms.other_spellings()
+        ),
+    ]
+    return f"select distinct id from ({sql.union(spellings)}) as t"
+
+
+def known_to_all(answered: Sequence[str], mappings: str) -> str:
+    """The canonical `id` of each group of which every look-up knows a member, from a query of `id` for each."""
+    stacked = sql.union(f"select id, {number} as lookup from ({each}) as t" for number, each in enumerate(answered))
+    return f"""
+        select coalesce(m.subject_id, k.id) as id from ({stacked}) as k left join {mappings} as m on k.id = m.object_id
+        group by 1 having count(distinct k.lookup) = {len(answered)}"""
+
+
+def unknown_nodes(nodes: Rows, known: str) -> str:
+    """`__key` and `__rule` of the nodes that `strict` removes, as `filters.first_removals` gives them."""
+    return f"""
+        select n.__rank as __key, {STRICT_RULE} as __rule
+        from ({nodes.query}) as n anti join {known} as k on k.id = n.id"""
+
+
+def with_preferred_labels(nodes: Rows, columns: Mapping[str, Column], labels: str) -> Rows:
+    """Merged nodes with the name and categories of the relation `labels`, wherever it has them."""
+    category = "l.category" if columns["category"].is_list else sql.first_item("l.category")
+    values = nodes.values("n") | {"name": "coalesce(l.name, n.name)", "category": f"coalesce({category}, n.category)"}
+    query = f"""
+        select n._source, n._row, n._file, n.__rank, n.__sources, {sql.select_list(values)}
+        from ({nodes.query}) as n left join {labels} as l on l.id = n.id"""
+    return Rows(query, nodes.columns)
