@@ -1,6 +1,5 @@
 """Cuts a text file into chunks of whole, numbered lines of UTF-8."""
 
-import codecs
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,10 +14,31 @@ from kgmerge_assets.read.files.streams import PEEK_BYTES, Member, pulled
 from kgmerge_assets.system import arrays
 
 _NEWLINE = ord("\n")
-_QUOTE = ord('"')
-# How far a chunk is stretched, or searched backwards, to keep a quoted cell of several lines in one piece.
+# How far a chunk is extended, or searched backwards, to keep a quoted cell of several lines whole.
 _QUOTED_BYTES = 1 << 20
-_ENCODING_ADVICE = "Save it as UTF-8, or set `encoding` (such as cp1252 or utf-16) for this file."
+ENCODING_ADVICE = "Save it as UTF-8, or set `encoding` (such as cp1252 or utf-16) for this file."
+
+
+@dataclass(frozen=True)
+class Quoting:
+    """The quote character, and the characters that may stand before it when it opens a cell."""
+
+    quote: bytes
+    delimiters: bytes
+
+    def may_be_open(self, data: bytearray, end: int) -> bool:
+        """Whether the last odd run of quotes before `end` stands where a cell starts."""
+        floor = max(end - _QUOTED_BYTES, 0)
+        while self.quote and (last := data.rfind(self.quote, floor, end)) >= 0:
+            end = last
+            while end and data[end - 1] == self.quote[0]:
+                end -= 1
+            if (last - end) % 2 == 0:
+                return end == 0 or data[end - 1] in self.delimiters + b"\n "
+        return False
+
+
+NO_QUOTING = Quoting(b"", b"")
 
 
 @dataclass(frozen=True)
@@ -39,7 +59,7 @@ class Chunk:
         except UnicodeDecodeError as error:
             line = self.first_line + self.data.count(b"\n", 0, error.start)
             cause = f"the byte 0x{self.data[error.start]:02X} is not UTF-8"
-            raise DataError(f"{label}, line {line}: {cause}. {_ENCODING_ADVICE}") from None
+            raise DataError(f"{label}, line {line}: {cause}. {ENCODING_ADVICE}") from None
 
     def after(self, offset: int) -> "Chunk":
         """The chunk without its first bytes, which are cut off in place."""
@@ -47,8 +67,8 @@ class Chunk:
         del self.data[:offset]
         return Chunk(self.data, self.first_line + skipped, self.count - skipped)
 
-    def pieces(self, most: int, delimiters: bytes) -> Iterator["Chunk"]:
-        """The chunk in runs of about `most` lines."""
+    def split(self, most: int, quoting: Quoting = NO_QUOTING) -> Iterator["Chunk"]:
+        """The chunk as smaller chunks of about `most` lines."""
         if self.count <= most:
             yield self
             return
@@ -56,7 +76,7 @@ class Chunk:
         while start < self.count:
             stop = min(start + most, self.count)
             furthest = min(stop + most, self.count)
-            while stop < furthest and _may_be_quoted(self.data, int(ends[stop]), delimiters):
+            while stop < furthest and quoting.may_be_open(self.data, int(ends[stop])):
                 stop += 1
             yield Chunk(self.data[ends[start] : ends[stop]], self.first_line + start, stop - start)
             start = stop
@@ -68,49 +88,51 @@ def as_lines(chunk: Chunk) -> pa.Array:
 
 
 def utf8(member: Member, encoding: str) -> io.BufferedReader:
-    """The member's text as UTF-8 with no byte-order mark, and with line feeds if it had only carriage returns."""
-    start, stream = member.start(), member.stream
-    returns_only = b"\r" in start[:-1] and b"\n" not in start
-    if returns_only or codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
-        stream = _recoded(io.TextIOWrapper(stream, encoding, newline=None if returns_only else ""), member.label)
-        start = stream.peek(PEEK_BYTES)
-    if start.count(b"\0", 0, 32) > min(len(start), 32) // 4 or start.startswith(
-        (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    ):
-        raise DataError(f"{member.label}, line 1: this is not {encoding} text. {_ENCODING_ADVICE}")
-    while stream.peek(3).startswith(codecs.BOM_UTF8):
-        stream.read(3)
-    return stream
+    """The member's text as the parsers take it: UTF-8, in which a line feed ends a line."""
+    start, is_utf8 = member.start(), encoding in ("utf-8", "utf-8-sig")
+    # In a file that has line feeds, a carriage return may be part of a value, as kgx leaves it.
+    newline = "" if b"\n" in start or b"\r" not in start else None
+    if is_utf8 and newline == "" and start[:1].isascii():
+        return member.stream
+    # Bytes that are not UTF-8 pass through, so that `check_text` can name their line.
+    errors = "surrogateescape" if is_utf8 else "strict"
+    text = io.TextIOWrapper(member.stream, "utf-8-sig" if is_utf8 else encoding, errors, newline)
 
-
-def _recoded(text: io.TextIOWrapper, label: str) -> io.BufferedReader:
-    def pull(size: int) -> bytes:
+    def read(size: int) -> bytes:
         try:
-            return text.read(size).encode()
+            return text.read(size).encode(errors=errors)
         except UnicodeError as error:
-            raise DataError(f"{label} is not {text.encoding} text ({error}). {_ENCODING_ADVICE}") from None
+            raise DataError(f"{member.label} is not {encoding} text ({error}). {ENCODING_ADVICE}") from None
 
-    return pulled(pull)
+    return pulled(read)
 
 
-def line_chunks(stream: io.BufferedReader, label: str, delimiters: bytes = b"") -> Iterator[Chunk]:
-    """The stream's lines. Given the characters that may end a cell, no chunk ends inside a quoted cell."""
-    line = 1
+def line_chunks(stream: io.BufferedReader, label: str, quoting: Quoting = NO_QUOTING) -> Iterator[Chunk]:
+    """The stream's lines. No chunk ends inside a quoted cell."""
+    line, blank = 1, 0
     while ahead := len(stream.peek(PEEK_BYTES)):
         # A small file is not worth clearing a whole block's memory for.
-        is_small = line == 1 and ahead < PEEK_BYTES - len(codecs.BOM_UTF8)
-        size = min(PEEK_BYTES, BLOCK_BYTES) if is_small else BLOCK_BYTES
+        size = min(PEEK_BYTES, BLOCK_BYTES) if line == 1 and ahead < PEEK_BYTES else BLOCK_BYTES
         # With room to spare, finishing the last line does not move the whole block.
         data = bytearray(size + PEEK_BYTES)
         del data[stream.readinto(memoryview(data)[:size]) :]
         _finish_line(data, stream, label, line)
         furthest = len(data) + _QUOTED_BYTES
-        while len(data) < furthest and _may_be_quoted(data, len(data), delimiters) and (more := stream.read(1 << 12)):
+        while len(data) < furthest and quoting.may_be_open(data, len(data)) and (more := stream.read(1 << 12)):
             data += more
             _finish_line(data, stream, label, line)
         count = _count_lines(data)
+        if (blank := blank + _least_blank_lines(data, count)) > limits.BLANK_LINES:
+            raise DataError(f"{label} has over {limits.BLANK_LINES:,} blank lines, which is the limit. Remove them.")
         yield Chunk(data, line, count)
         line += count
+
+
+def _least_blank_lines(data: bytearray, count: int) -> int:
+    """Each line that is not blank has a visible character. Ordinary lines are too long for that to be worth a look."""
+    if len(data) > 8 * count:
+        return 0
+    return max(count - int(np.count_nonzero(np.frombuffer(data, np.uint8) > ord(" "))), 0)
 
 
 def _finish_line(data: bytearray, stream: io.BufferedReader, label: str, first_line: int) -> None:
@@ -130,15 +152,3 @@ def _count_lines(data: bytearray) -> int:
     # Several times faster than bytearray.count, in steps that stay in the processor's cache.
     codes, step = np.frombuffer(data, np.uint8), 1 << 18
     return sum(int(np.count_nonzero(codes[at : at + step] == _NEWLINE)) for at in range(0, len(codes), step))
-
-
-def _may_be_quoted(data: bytearray, end: int, delimiters: bytes) -> bool:
-    """Whether the last odd run of quotes before `end` stands where a cell starts."""
-    floor = max(end - _QUOTED_BYTES, 0)
-    while delimiters and (last := data.rfind(b'"', floor, end)) >= 0:
-        end = last
-        while end and data[end - 1] == _QUOTE:
-            end -= 1
-        if (last - end) % 2 == 0:
-            return end == 0 or data[end - 1] in delimiters + b"\n "
-    return False

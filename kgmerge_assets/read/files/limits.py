@@ -5,6 +5,9 @@ from kgmerge_assets.model.schema import LINE_BITS, ROW_BITS
 
 LINE_BYTES = 64 << 20
 BLANK_LINES = 10_000_000
+# Comments and blank lines above a header.
+PREAMBLE_LINES = 20_000
+PREAMBLE_BYTES = 4 << 20
 COLUMNS = 10_000
 # The rows that a sheet uses, times the columns that it uses.
 SHEET_CELLS = 30_000_000
@@ -25,6 +28,12 @@ def check_expansion(size: int, most: int, label: str) -> None:
     if size > most:
         cause = f"expands to over {EXPANSION} times its size, which is the limit"
         raise DataError(f"{label} {cause}. If it really is that large, give it as plain, uncompressed text.")
+
+
+def check_preamble(lines: int, size: int, label: str) -> None:
+    if lines >= PREAMBLE_LINES or size > PREAMBLE_BYTES:
+        limit = f"{PREAMBLE_LINES:,} lines or {PREAMBLE_BYTES >> 20} MB"
+        raise DataError(f"{label} has no header in its first {limit}, which is the limit. Remove what is above it.")
 
 
 def check_record(size: int, label: str) -> None:

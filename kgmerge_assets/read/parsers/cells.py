@@ -1,6 +1,6 @@
-"""The careful way from lines to cells, for chunks with ragged rows, odd quotes or stray carriage returns.
+"""Splits lines into cells where Arrow's parser cannot: in chunks with ragged rows, odd quotes or stray carriage returns.
 
-Whole arrays are split at once. Only the lines whose quotes need judgement are looked at one by one.
+Whole arrays are split at once. Only the lines with odd quotes are looked at one by one.
 """
 
 import re
@@ -12,16 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.read.files.block import Malformed, Origin
 from kgmerge_assets.read.files.chunks import Chunk
-from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 
 # No UTF-8 text holds this byte, so it can stand between cells whatever they hold.
 _BETWEEN = b"\xff"
-_INSIDE_QUOTES = '(?:[^"]|"")*'
-_OPEN = re.compile(rb'"(?:[^"]++|"")*+')
-_QUOTED_TAB = r'(?:^|\t)"[^"]*\t[^"]*"[\t\r\n]'
 _QUOTE_ADVICE = "Close the quote, set `quoting: none` if quotes are ordinary characters"
 _TAB_ADVICE = "Remove the tab, set `quoting: csv`"
 _SURPLUS_ADVICE = "Remove the surplus cells, name their columns in the header"
@@ -37,27 +32,39 @@ class Dialect:
     """Under `tsv` rules a delimiter always ends a cell, and under `csv` rules only outside quotes."""
 
     delimiter: str
-    quotes: Literal["none", "tsv", "csv"]
+    rules: Literal["none", "tsv", "csv"]
+    quote: str = '"'
 
-    @cached_property
-    def code(self) -> str:
-        """The delimiter for a regular expression."""
-        return f"\\x{ord(self.delimiter):02x}"
+    def pattern(self, template: str) -> str:
+        """A regular expression in which `"` stands for the quote and `,` for the delimiter."""
+        return template.translate({ord('"'): f"\\x{ord(self.quote):02x}", ord(","): f"\\x{ord(self.delimiter):02x}"})
+
+    def has_quotes(self, data: bytes | bytearray) -> bool:
+        return self.rules != "none" and self.quote.encode() in data
 
     @cached_property
     def tidy_line(self) -> str:
         """A pattern for a line whose every quote belongs to a quoted cell that ends on that line."""
-        cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{self.code}]*)'
-        return f"{cell}(?:{self.code}{cell})*\\r?\\n"
+        cell = r'(?:"(?:[^"\n]|"")*"|[^"\n,]*)'
+        return self.pattern(rf"{cell}(?:,{cell})*\r?\n")
 
     @cached_property
     def _plain(self) -> re.Pattern[bytes]:
-        return re.compile(f"[^\\n{self.code}]*".encode())
+        return re.compile(self.pattern(r"[^\n,]*").encode())
+
+    @cached_property
+    def _open(self) -> re.Pattern[bytes]:
+        padding = " *" if self._allows_padding else ""
+        return re.compile(self.pattern(f'{padding}"(?:[^"]++|"")*+').encode())
 
     @cached_property
     def _quoted(self) -> re.Pattern[bytes]:
-        padding = " *" if self.quotes == "csv" and self.delimiter != " " else ""
-        return re.compile(f'{padding}("(?:[^"]++|"")*+"){padding}\\r*(?=[\\n{self.code}])'.encode())
+        padding = " *" if self._allows_padding else ""
+        return re.compile(self.pattern(rf'{padding}("(?:[^"]++|"")*+"){padding}\r*(?=[\n,])').encode())
+
+    @property
+    def _allows_padding(self) -> bool:
+        return self.rules == "csv" and self.delimiter != " "
 
     def record(self, data: bytearray, start: int, width: int) -> tuple[list[bytes], int]:
         """The cells, still in their quotes, of the row that begins at `start`, and where the next row begins."""
@@ -66,7 +73,7 @@ class Dialect:
             plain = self._plain.match(data, start)
             assert plain
             cell, end = bytes(plain[0]), plain.end()
-            if self.quotes != "none" and b'"' in cell:
+            if self.has_quotes(cell):
                 cell, end = self._with_quotes(data, start, end, len(cells) + 1, width)
             if data[end] == ord("\n"):
                 return [*cells, cell.rstrip(b"\r")], end + 1
@@ -75,12 +82,10 @@ class Dialect:
 
     def _with_quotes(self, data: bytearray, start: int, end: int, nth: int, width: int) -> tuple[bytes, int]:
         quoted = self._quoted.match(data, start)
-        if quoted and (quoted.end() == end or (self.quotes == "csv" and self.delimiter != "\t")):
+        if quoted and (quoted.end() == end or (self.rules == "csv" and not self._swallows_a_row(quoted[1], width))):
             return bytes(quoted[1]), quoted.end()
-        if quoted and self.quotes == "csv" and not self._swallows_a_row(quoted[1], width):
-            return bytes(quoted[1]), quoted.end()
-        if _OPEN.fullmatch(data, start, end):
-            if self.quotes == "csv" and self.delimiter != "\t":
+        if self._open.fullmatch(data, start, end):
+            if self.rules == "csv" and self.delimiter != "\t":
                 raise OpenQuoteError
             if data[end] == ord("\n") and (nth < width or self._next_is_short(data, end + 1, width)):
                 # A tab inside would mean that the quote was a stray one, and that whole rows follow it.
@@ -90,78 +95,96 @@ class Dialect:
         return bytes(data[start:end]), end
 
     def _swallows_a_row(self, cell: bytes | bytearray, width: int) -> bool:
-        return b"\n" in cell and cell.count(self.delimiter.encode()) >= width - 1
+        """Tab-separated files are often written with no quoting, so two stray quotes may enclose whole rows."""
+        return self.delimiter == "\t" and b"\n" in cell and cell.count(b"\t") >= width - 1
 
     def _next_is_short(self, data: bytearray, start: int, width: int) -> bool:
         line = _NEXT_LINE.match(data, start) if data[start : start + 1] != b"\t" else None
         text = line[1] if line else data[start : data.find(b"\n", start)]
         return bool(text) and text.count(self.delimiter.encode()) + 1 < width
 
+    def unquoted(self, cell: str) -> str:
+        """A cell without its quotes, if it is wrapped in quotes and all those inside are doubled."""
+        quote, inner = self.quote, cell[1:-1]
+        is_wrapped = len(cell) > 1 and cell[0] == cell[-1] == quote and quote not in inner.replace(2 * quote, "")
+        return inner.replace(2 * quote, quote) if is_wrapped and self.rules != "none" else cell
 
-def unwrapped(cells: pa.Array) -> pa.Array:
-    """Cells without their quotes, where they are wrapped in quotes and all those inside are doubled."""
-    if not arrays.holds(cells, '"'):
-        return cells
-    wrapped = pc.match_substring_regex(cells, f'^"{_INSIDE_QUOTES}"$')
-    positions = arrays.where(wrapped)
-    if not len(positions):
-        return cells
-    inner = pc.binary_slice(cells.filter(wrapped).view(pa.binary()), 1, -1).view(pa.string())
-    return arrays.without_empty(arrays.patched(cells, positions, pc.replace_substring(inner, '""', '"')))
+    def all_unquoted(self, cells: pa.Array) -> pa.Array:
+        """`unquoted` for a whole array."""
+        if self.rules == "none" or not arrays.holds(cells, self.quote):
+            return cells
+        wrapped = pc.match_substring_regex(cells, self.pattern('^"(?:[^"]|"")*"$'))
+        positions = arrays.where(wrapped)
+        if not len(positions):
+            return cells
+        inner = pc.binary_slice(cells.filter(wrapped).view(pa.binary()), 1, -1).view(pa.string())
+        single = pc.replace_substring(inner, 2 * self.quote, self.quote)
+        return arrays.without_empty(arrays.patched(cells, positions, single))
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A line that cannot be split into the header's columns."""
+
+    line: int
+    cause: str
+    remedy: str
+    content: bytes
 
 
 @dataclass(frozen=True)
 class Split:
-    """The rows of a chunk that are neither blank nor malformed."""
+    """The rows of a chunk that are not blank."""
 
     lines: arrays.Integers
     columns: list[pa.Array]
-    malformed: list[Malformed]
+    faults: list[Fault]
 
 
-def split(chunk: Chunk, dialect: Dialect, width: int, origin: Origin, options: ReadOptions) -> Split:
-    chunk.check_text(origin.label)
+def split(chunk: Chunk, dialect: Dialect, width: int) -> Split:
     ends = chunk.ends()
     records, unclosed = _records(chunk, ends, dialect, width)
     listed = pc.split_pattern(records, _BETWEEN)
-    cells = listed.values.view(pa.string())
-    cells = arrays.without_empty(cells if dialect.quotes == "none" else unwrapped(cells))
+    cells = arrays.without_empty(dialect.all_unquoted(listed.values.view(pa.string())))
     starts = arrays.offsets(listed).astype(np.int64)
     counts = np.diff(starts)
     used = _cells_used(cells, starts)
 
-    faults = dict.fromkeys(unclosed, ("a quote opens a cell and nothing closes it", _QUOTE_ADVICE))
-    faults |= _surplus(arrays.cut(chunk.data, ends), counts, used, dialect, width)
-    used[list(faults)] = 0
+    causes = dict.fromkeys(unclosed, ("a quote opens a cell and nothing closes it", _QUOTE_ADVICE))
+    causes |= _surplus(arrays.cut(chunk.data, ends), counts, used, dialect, width)
+    used[list(causes)] = 0
     # The end of a Markdown code block, and DOS's end-of-file mark, are no rows.
     lone = np.flatnonzero(used == 1)
     used[lone[arrays.mask(pc.is_in(cells.take(arrays.numbers(starts[lone])), arrays.texts(["```", "\x1a"])))]] = 0
-    malformed = [
-        origin.malformed(chunk.first_line + at, *faults[at], bytes(chunk.data[ends[at] : ends[at + 1]]), options)
-        for at in sorted(faults)
-    ]
+    faults = [Fault(chunk.first_line + at, *causes[at], _content(chunk, ends, records, at)) for at in sorted(causes)]
 
     kept = np.flatnonzero(used)
     starts, counts = starts[kept], counts[kept]
     filled = min(int(counts.max(initial=0)), width)
     columns = [cells.take(arrays.numbers(starts + at, counts > at)) for at in range(filled)]
     columns += [pa.nulls(len(kept), pa.string())] * (width - filled)
-    return Split(kept + chunk.first_line, columns, malformed)
+    return Split(kept + chunk.first_line, columns, faults)
+
+
+def _content(chunk: Chunk, ends: arrays.Integers, records: pa.Array, at: int) -> bytes:
+    """All the lines of the row that starts on a line."""
+    return bytes(chunk.data[ends[at] : ends[at + 1 + records[at].as_py().count(b"\n")]])
 
 
 def _surplus(
     lines: pa.Array, counts: arrays.Integers, used: arrays.Integers, dialect: Dialect, width: int
 ) -> dict[int, tuple[str, str]]:
     """The cause and the remedy for each line that has too many cells."""
-    faults = {
+    causes = {
         at: (f"the row has {used[at]} cells and the header has {width}", _SURPLUS_ADVICE)
         for at in np.flatnonzero(used > width).tolist()
     }
-    if dialect.quotes == "tsv" and (counts > width).any():
+    if dialect.rules == "tsv" and (counts > width).any():
         # Empty cells at the row's end would hide that a quoted tab has shifted the others.
-        shifted = (counts > width) & arrays.mask(pc.match_substring_regex(lines, _QUOTED_TAB))
-        faults |= dict.fromkeys(np.flatnonzero(shifted).tolist(), ("a quoted cell holds a tab", _TAB_ADVICE))
-    return faults
+        quoted_tab = dialect.pattern(r'(?:^|\t)"[^"]*\t[^"]*"[\t\r\n]')
+        shifted = (counts > width) & arrays.mask(pc.match_substring_regex(lines, quoted_tab))
+        causes |= dict.fromkeys(np.flatnonzero(shifted).tolist(), ("a quoted cell holds a tab", _TAB_ADVICE))
+    return causes
 
 
 def _cells_used(cells: pa.Array, starts: arrays.Integers) -> arrays.Integers:
@@ -175,40 +198,40 @@ def _cells_used(cells: pa.Array, starts: arrays.Integers) -> arrays.Integers:
 def _records(chunk: Chunk, ends: arrays.Integers, dialect: Dialect, width: int) -> tuple[pa.Array, list[int]]:
     """For each line, the cells of the row that starts there with `_BETWEEN` between them; and the unclosed lines."""
     lines = arrays.cut(chunk.data, ends)
-    doubtful = _doubtful(lines, dialect) if b'"' in chunk.data else []
+    has_quotes = dialect.has_quotes(chunk.data)
+    odd = _with_odd_quotes(lines, dialect) if has_quotes else []
     codes = np.frombuffer(chunk.data, np.uint8).copy()
     between = codes == ord(dialect.delimiter)
-    if dialect.quotes == "csv" and b'"' in chunk.data:
-        quotes = codes == ord('"')
-        for at in doubtful:
+    if dialect.rules == "csv" and has_quotes:
+        quotes = codes == ord(dialect.quote)
+        for at in odd:
             quotes[ends[at] : ends[at + 1]] = False
         between &= ~np.logical_xor.accumulate(quotes)
     codes[between] = _BETWEEN[0]
     records = pc.ascii_rtrim(arrays.cut(codes, ends).view(pa.string()), "\r\n").view(pa.binary())
 
-    judged: dict[int, bytes] = {}
+    by_line: dict[int, bytes] = {}
     unclosed = []
-    for at in doubtful:
-        if at in judged:
+    for at in odd:
+        if at in by_line:
             continue
         try:
             cells, end = dialect.record(chunk.data, int(ends[at]), width)
         except OpenQuoteError:
             unclosed.append(at)
             cells, end = [], int(ends[at + 1])
-        judged[at] = _BETWEEN.join(cells)
-        judged |= dict.fromkeys(range(at + 1, at + chunk.data.count(b"\n", int(ends[at]), end)), b"")
-    if judged:
-        records = arrays.patched(records, np.fromiter(judged, np.int64), arrays.binaries(list(judged.values())))
+        by_line[at] = _BETWEEN.join(cells)
+        by_line |= dict.fromkeys(range(at + 1, at + chunk.data.count(b"\n", int(ends[at]), end)), b"")
+    if by_line:
+        records = arrays.patched(records, np.fromiter(by_line, np.int64), arrays.binaries(list(by_line.values())))
     return records, unclosed
 
 
-def _doubtful(lines: pa.Array, dialect: Dialect) -> list[int]:
-    if dialect.quotes == "none":
-        return []
-    if dialect.quotes == "csv":
+def _with_odd_quotes(lines: pa.Array, dialect: Dialect) -> list[int]:
+    """The lines in which a quoted cell may go on to the next line, or a quote may be a stray one."""
+    if dialect.rules == "csv":
         found = pc.invert(pc.match_substring_regex(lines, f"^{dialect.tidy_line}$"))
     else:
-        found = pc.match_substring_regex(lines, f'(?:^|{dialect.code})"(?:[^"{dialect.code}]|"")*$')
+        found = pc.match_substring_regex(lines, dialect.pattern('(?:^|,)"(?:[^",]|"")*$'))
     positions: list[int] = arrays.where(found).tolist()
     return positions

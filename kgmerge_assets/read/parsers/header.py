@@ -1,34 +1,34 @@
-"""Finds a table's header below any comments and title rows, and in a text file the delimiter that goes with it."""
+"""Finds a text table's header, and the delimiter that goes with it."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, tee
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import limits
 from kgmerge_assets.read.files.block import Request
+from kgmerge_assets.read.files.chunks import ENCODING_ADVICE, Chunk
+from kgmerge_assets.read.parsers import header_row
 from kgmerge_assets.read.parsers.cells import Dialect, OpenQuoteError
-from kgmerge_assets.system.arrays import SPACES
+from kgmerge_assets.read.parsers.header_row import SAMPLE_ROWS, Guess, Row, is_comment, stripped
+from kgmerge_assets.settings.read_options import ReadOptions
 
 DELIMITERS = "\t,;|"
-# How many rows, comments apart, are looked at.
-SAMPLE_ROWS = 40
 _MOST_CELLS = 10 * limits.COLUMNS
-_WRAPPED = re.compile(r'"(?:[^"]++|"")*+"')
 _ONE_NAME = re.compile(r"[\w.-]+")
-_NUMERIC = re.compile(r"[-+]?[0-9][0-9.,]*")
-
-Row = Sequence[str]
+_EMPTY_LINES = re.compile(rb"[ \r\n]*\n")
 
 
 @dataclass(frozen=True)
 class Header:
+    """A file's column names, the bytes that they take, and the first rows below them."""
+
     names: Row
     dialect: Dialect
     start: int
     end: int
+    sample: Sequence[Row]
 
     def is_spaced(self, data: bytearray) -> bool:
         """Whether a space follows each delimiter, as in `a, b, c`."""
@@ -36,143 +36,132 @@ class Header:
         return delimiter != b"\t" and 0 < line.count(delimiter + b" ") == len(self.names) - 1
 
 
-@dataclass(frozen=True)
-class _Line:
-    cells: Row
-    start: int
-    end: int
+class _Sample:
+    """A file's first rows as one dialect reads them."""
+
+    def __init__(self, data: bytearray, start: int, dialect: Dialect) -> None:
+        found = list(_rows(data, start, dialect))
+        self.dialect = dialect
+        self.rows = [row for row, _ in found]
+        self.offsets = [start, *(end for _, end in found)]
+
+    def below(self, index: int) -> list[Row]:
+        return [row for row in map(stripped, self.rows[index + 1 :]) if any(row) and not is_comment(row)]
+
+    def header(self, index: int) -> Header:
+        start, end = self.offsets[index : index + 2]
+        return Header(stripped(self.rows[index]), self.dialect, start, end, self.below(index))
+
+    def fit(self, index: int) -> tuple[bool, bool, float]:
+        """How well the delimiter explains the rows from the header on."""
+        widths = Counter(len(row) for row in self.rows[index:] if any(row))
+        width = len(self.rows[index])
+        return width > 1, width > 1 and self.dialect.delimiter == "\t", widths[width] / max(widths.total(), 1)
 
 
-def _filled(row: Row) -> int:
-    return sum(map(bool, row))
-
-
-def _width(row: Row) -> int:
-    return max((at for at, cell in enumerate(row, 1) if cell), default=0)
-
-
-def _is_comment(row: Row) -> bool:
-    return bool(row) and row[0].startswith("#")
-
-
-def by_layout(rows: Sequence[Row], tabbed: bool = True) -> int | None:
-    """The header's place among a table's first rows, when no name is expected in it."""
-    body = [at for at, row in enumerate(rows) if _filled(row) and not _is_comment(row)]
-    if not body:
-        return next((at for at in reversed(range(len(rows))) if _filled(rows[at]) > 1), None)
-    widest = max(_filled(rows[at]) for at in body)
-    first = next(at for at in body if not _is_title(rows, at, widest))
-    above = rows[first - 1] if first else ()
-    # `#gene<TAB>disease` is a header. `# Made by hand, in March` is not, even above two columns.
-    marked = _is_comment(above) and (tabbed or not any(" " in cell.lstrip("# ") for cell in above))
-    if marked and _filled(above) == _width(above) >= max(_width(rows[first]), 2):
-        return first - 1
-    return first + 1 if _is_band(rows[first:]) else first
-
-
-def by_names(rows: Iterable[Row], is_header: Callable[[Row], bool]) -> int | None:
-    """The place of the first row that has the expected names."""
-    widest, commented = 0, None
-    for at, row in enumerate(rows):
-        # Under a row as wide as itself, a match is a value such as "ID" in a table with other names.
-        if _filled(row) > widest and is_header(row):
-            if not _is_comment(row):
-                return at
-            # A comment may list the columns. It is the header only if no other follows.
-            commented = at
-        elif _filled(row) and not _is_comment(row):
-            if commented is not None:
-                break
-            widest = max(widest, _filled(row))
-        elif not _filled(row):
-            widest = 0
-    return commented
-
-
-def _is_band(rows: Sequence[Row]) -> bool:
-    """Whether the first row only groups the columns: it has gaps, and the next one has names above numbers."""
-    if len(rows) < 3 or not (_filled(rows[0]) + 2 <= _filled(rows[1]) == len(set(rows[1])) == len(rows[1])):
-        return False
-    return not any(map(_NUMERIC.fullmatch, rows[1])) and any(map(_NUMERIC.fullmatch, rows[2]))
-
-
-def _is_title(rows: Sequence[Row], at: int, widest: int) -> bool:
-    row, filled = rows[at], _filled(rows[at])
-    if filled == widest or not row[0]:
-        # A table saved with its index has an unnamed first column.
-        return filled == 1 and widest > 2
-    if filled == 1:
-        below = [each for each in rows[at + 1 :] if _filled(each) and not _is_comment(each)]
-        set_apart = not _filled(rows[at + 1]) if below else False
-        return set_apart or 2 * sum(len(each) > 1 for each in below) > max(len(below), 2)
-    # A few rows of "Exported: | date", then a gap, then a wider table.
-    gap = next((each for each in range(at, min(at + 8, len(rows))) if not _filled(rows[each])), None)
-    if gap is None or any(_filled(each) == widest for each in rows[at:gap]):
-        return False
-    return next((_filled(each) for each in rows[gap:] if _filled(each)), 0) == widest
-
-
-def _lines(data: bytearray, dialect: Dialect) -> Iterator[_Line]:
-    start = sampled = 0
-    while start < len(data) and sampled < SAMPLE_ROWS:
-        end = data.index(b"\n", start) + 1
-        if data.count(dialect.delimiter.encode(), start, end) > _MOST_CELLS:
-            # Far too wide for a header: under the right delimiter that is refused, and otherwise of no interest.
-            yield _Line(["?"] * (limits.COLUMNS + 1), start, end)
+def _rows(data: bytearray, start: int, dialect: Dialect) -> Iterator[tuple[Row, int]]:
+    """Each row's cells and the offset of its end. A run of empty lines is one row."""
+    sampled = 0
+    for _ in range(limits.PREAMBLE_LINES):
+        if start >= len(data) or sampled >= SAMPLE_ROWS:
             return
-        try:
-            cells, end = dialect.record(data, start, 0)
-        except OpenQuoteError:
-            cells = [bytes(data[start:end])]
-        row = [_name(cell.decode(errors="replace"), dialect) for cell in cells]
-        yield _Line(row, start, end)
+        end = data.index(b"\n", start) + 1
+        if empty := _EMPTY_LINES.match(data, start):
+            cells, end = [b""], empty.end()
+        elif data.count(dialect.delimiter.encode(), start, end) > _MOST_CELLS:
+            # Far too wide for a header: under the right delimiter that is refused, and otherwise of no interest.
+            yield ["?"] * (limits.COLUMNS + 1), end
+            return
+        else:
+            try:
+                cells, end = dialect.record(data, start, 0)
+            except OpenQuoteError:
+                cells = [bytes(data[start:end])]
+        row = [dialect.unquoted(cell.decode(errors="replace").lstrip("\ufeff")) for cell in cells]
+        yield row, end
         start = end
-        sampled += any(row) and not _is_comment(row)
+        sampled += any(stripped(row)) and not is_comment(row)
 
 
-def _name(cell: str, dialect: Dialect) -> str:
-    if dialect.quotes != "none" and _WRAPPED.fullmatch(cell):
-        cell = cell[1:-1].replace('""', '"')
-    return cell.strip(SPACES)
+def find(chunk: Chunk, extension: str, request: Request, label: str) -> Header:
+    """The header in a file's first chunk. Fails if it cannot be told from a title or from data."""
+    options, data = request.options, chunk.data
+    Chunk(data[: data.find(b"\n") + 1], 1, 0).check_text(label)
+    usual = "," if extension == "csv" else "\t"
+    dialects = [_dialect(each, options) for each in options.delimiter or usual + DELIMITERS.replace(usual, "")]
+    if options.header_row or options.column_names:
+        found = _stated(chunk, dialects, options, label)
+    else:
+        sample, guess = _guessed(data, dialects, request, label)
+        found = sample.header(guess.index)
+        Chunk(data[: found.end], 1, 0).check_text(label)
+        _check_characters(found, data, label)
+        guess.check(label, "line", data.count(b"\n", 0, sample.offsets[guess.problem_index]) + 1)
+    limits.check_columns(len(found.names), label)
+    _check_quotes(found, options, label)
+    return found
 
 
-def find(data: bytearray, form: str, request: Request, label: str) -> Header:
-    """The header among a file's first bytes. `form` is the file's extension."""
-    options = request.options
-    usual = "," if form == "csv" else "\t"
-    delimiters = options.delimiter or usual + DELIMITERS.replace(usual, "")
-    dialects = [_dialect(each, request) for each in delimiters]
-    if request.is_header:
-        for dialect in dialects:
-            lines, again = tee(_lines(data, dialect))
-            at = by_names((line.cells for line in lines), request.is_header)
-            if at is not None:
-                line = next(islice(again, at, None))
-                return Header(line.cells, dialect, line.start, line.end)
-    found = [each for dialect in dialects if (each := _scored(data, dialect, dialect == dialects[0]))]
-    if not found:
+def _dialect(delimiter: str, options: ReadOptions) -> Dialect:
+    usual = "tsv" if delimiter == "\t" and not options.quote else "csv"
+    return Dialect(delimiter, usual if options.quoting == "auto" else options.quoting, options.quote or '"')
+
+
+def _stated(chunk: Chunk, dialects: Sequence[Dialect], options: ReadOptions, label: str) -> Header:
+    """The header that the settings `header_row` and `columns` describe."""
+    names, line = options.column_names, options.header_row
+    if line and line > chunk.count:
+        raise DataError(f"{label}: `header_row` is {line}, and no such line is at the file's start. Correct it.")
+    samples = [_Sample(chunk.data, int(chunk.ends()[line - 1]) if line else 0, each) for each in dialects]
+    if not line:
+        best = max(samples, key=lambda each: _fit_without_header(each.below(-1), len(names)))
+        return Header(names, best.dialect, 0, 0, best.below(-1))
+    found = max(samples, key=lambda each: each.fit(0)).header(0)
+    Chunk(chunk.data[: found.end], 1, 0).check_text(label)
+    if not any(found.names):
+        raise DataError(f"{label}: `header_row` is {line}, and that line is empty. Correct it.")
+    return Header(names or found.names, found.dialect, found.start, found.end, found.sample)
+
+
+def _fit_without_header(rows: Sequence[Row], width: int) -> tuple[int, int]:
+    """A single column is never split to make it fit."""
+    return (sum(len(row) == width for row in rows), sum(len(row) > 1 for row in rows)) if width > 1 else (0, 0)
+
+
+def _guessed(data: bytearray, dialects: Sequence[Dialect], request: Request, label: str) -> tuple[_Sample, Guess]:
+    samples = []
+    for dialect in dialects:
+        samples.append(sample := _Sample(data, 0, dialect))
+        if not sample.below(-1):
+            limits.check_preamble(len(sample.rows), sample.offsets[-1], label)
+        if request.is_header and (guess := header_row.by_names(sample.rows, request.is_header)):
+            return sample, guess
+    guesses = [(each, guess) for each in samples if (guess := header_row.by_layout(each.rows))]
+    guesses = [each for each in guesses if each[0] is samples[0] or not _is_one_column(*each)]
+    if not guesses:
         raise DataError(f"{label} is empty: it has no header row. Add one, or leave the file out.")
-    return max(found, key=lambda each: each[0])[1]
+    return max(guesses, key=lambda each: each[0].fit(each[1].index))
 
 
-def _dialect(delimiter: str, request: Request) -> Dialect:
-    quoting = request.options.quoting
-    return Dialect(delimiter, ("tsv" if delimiter == "\t" else "csv") if quoting == "auto" else quoting)
+def _is_one_column(sample: _Sample, guess: Guess) -> bool:
+    """One column whose values hold commas must not pass for a title above a table."""
+    above = [row for row in sample.rows[: guess.index] if not is_comment(row)]
+    return sample.dialect.delimiter != "\t" and len(above) == 1 and bool(_ONE_NAME.fullmatch("  ".join(above[0])))
 
 
-def _scored(data: bytearray, dialect: Dialect, usual: bool) -> tuple[tuple[float, ...], Header] | None:
-    """The header under one delimiter, and how well that delimiter explains the file."""
-    lines = list(_lines(data, dialect))
-    at = by_layout([line.cells for line in lines], dialect.delimiter == "\t")
-    if at is None:
-        return None
-    names = lines[at].cells
-    above = [line.cells for line in lines[:at] if not _is_comment(line.cells)]
-    # One column whose values hold commas must not pass for a title above a table.
-    if not usual and dialect.delimiter != "\t" and len(above) == 1 and _ONE_NAME.fullmatch("  ".join(above[0])):
-        return None
-    widths = Counter(len(line.cells) for line in islice(lines, at, None) if any(line.cells))
-    regular = widths[len(names)] / widths.total()
-    split = len(names) > 1
-    score = (split, split and dialect.delimiter == "\t", regular, usual)
-    return score, Header(names, dialect, lines[at].start, lines[at].end)
+def _check_characters(header: Header, data: bytearray, label: str) -> None:
+    line = data[header.start : header.end]
+    if line.count(b"\0") > len(line) // 4:
+        raise DataError(f"{label}: the header is not text, as every other byte is zero. {ENCODING_ADVICE}")
+    if any("\r" in name.replace("\r\n", "") for name in header.names):
+        raise DataError(f"{label}: the header runs over a carriage return. Save the file with one kind of line end.")
+
+
+def _check_quotes(header: Header, options: ReadOptions, label: str) -> None:
+    """BioCypher puts text in single quotes, which would otherwise become part of every value."""
+    if options.quote or options.quoting == "none" or len(header.sample) < (1 if options.column_names else 2):
+        return
+    for name, *cells in zip(header.names, *header.sample, strict=False):
+        if all(len(cell) > 1 and cell[0] == cell[-1] == "'" for cell in cells):
+            advice = """Set `quote: "'"` if they are quotes, or `quote: '"'` if they are part of the values"""
+            raise DataError(f"{label}: the cells of the column {name} are in single quotes. {advice}.")

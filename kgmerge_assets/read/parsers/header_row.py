@@ -1,0 +1,265 @@
+"""Decides which of a table's first rows is its header, and says when that cannot be told."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.system.arrays import SPACES
+
+Row = Sequence[str]
+
+# How many rows, apart from comments and blank rows, are looked at.
+SAMPLE_ROWS = 40
+CURIE = r"(?:[A-Za-z][\w.-]*:[^\s(]*[0-9]\S*|biolink:[A-Z]\w+)"
+_CURIE = re.compile(CURIE)
+# Dates and times count as numbers.
+_NUMBER = re.compile(r"[-+<>]?\.?[0-9][0-9.,:/ T-]*(?:[eE][-+]?[0-9]+)?%?")
+_YEAR = re.compile(r"(?:19|20)[0-9]{2}(?:[-/][0-9]{2})?")
+_SYMBOL = re.compile(r"[A-Z]{2,}[0-9][A-Z0-9]*")
+# One or two words, which could as well be a column's name as a title.
+_NAME = re.compile(r"[^\W\d][\w.-]*(?: [^\W\d][\w.-]*)?")
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."})
+
+_IS_DATA = (
+    "this row looks like data, not like a header. Add a header row, or name the columns with the setting `columns`. "
+    "If it is the header, set `header_row: {line}`"
+)
+_DATA_ABOVE = "this row looks like data, but lies above the header. Move it, or set `header_row` to skip it"
+_TITLE_OR_HEADER = "this row may be a title or the header. Remove any title, or set `header_row` to the header's number"
+_TWO_HEADERS = "this row and the next both look like a header. Keep one, or set `header_row` to the right one's number"
+
+
+@dataclass(frozen=True)
+class Guess:
+    """The header's index among the rows, and perhaps why the row at `problem_index` forbids going on."""
+
+    index: int
+    problem: str = ""
+    problem_index: int = 0
+
+    def check(self, label: str, unit: str, number: int) -> None:
+        """`number` is that of the line or row with the problem."""
+        if self.problem:
+            raise DataError(f"{label}, {unit} {number}: {self.problem.format(line=number)}.")
+
+
+def stripped(row: Row) -> list[str]:
+    return [cell.strip(SPACES) for cell in row]
+
+
+def is_comment(row: Row) -> bool:
+    return bool(row) and row[0].lstrip(SPACES).startswith("#")
+
+
+def has_curie(row: Row) -> bool:
+    return any(map(_CURIE.fullmatch, row))
+
+
+def by_names(written: Sequence[Row], is_header: Callable[[Row], bool]) -> Guess | None:
+    """The first row that has the expected names."""
+    rows = list(map(stripped, written))
+    widest, found = 0, None
+    for at, row in enumerate(rows):
+        # Under a row as wide as itself, a match is a value such as "ID" in a table with other names.
+        if _filled(row) > widest and is_header(row) and _evidence(row, _below(rows, at)) != "data":
+            found = at
+            # A comment may list the columns. It is the header only if no other follows.
+            if not is_comment(row):
+                break
+        elif not any(row):
+            widest = 0
+        elif not is_comment(row):
+            if found is not None:
+                break
+            widest = max(widest, _filled(row))
+    return None if found is None else _data_above(rows, found) or Guess(found)
+
+
+def by_layout(written: Sequence[Row]) -> Guess | None:
+    """The header of a table in which no name is expected. Nothing if the table is empty."""
+    rows = _with_sentences_joined(written)
+    body = [at for at, row in enumerate(rows) if any(row) and not is_comment(row)]
+    if not body:
+        return next((Guess(at) for at in reversed(range(len(rows))) if _filled(rows[at]) > 1), None)
+    widest = max(_filled(rows[at]) for at in body)
+    first = next((at for at in body if not _may_be_title(rows, at, widest)), body[0])
+    titles = body[: body.index(first)]
+    evidence = _evidence(rows[first], _below(rows, first))
+    if (commented := _commented_header(rows, titles[-1] + 1 if titles else 0, first, evidence)) is not None:
+        return _data_above(rows, commented) or Guess(commented)
+    if evidence == "data":
+        # `gene,,` names only its first column.
+        is_sparse_header = titles == [first - 1] and len(rows[first - 1]) >= _width(rows[first]) > 1
+        if is_sparse_header and _NAME.fullmatch("".join(rows[first - 1])):
+            return Guess(first - 1)
+        return Guess(first, _IS_DATA, first)
+    if (unclear := _unclear_title(rows, titles, first, evidence)) is not None:
+        return Guess(first, _TITLE_OR_HEADER, unclear)
+    return _data_above(rows, first) or Guess(first, _TWO_HEADERS if _groups_columns(rows, first) else "", first)
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _width(row: Row) -> int:
+    return max((at for at, cell in enumerate(row, 1) if cell), default=0)
+
+
+def _below(rows: Sequence[Row], at: int) -> list[Row]:
+    names = set(rows[at])
+    return [row for row in rows[at + 1 :] if any(row) and not is_comment(row) and set(row) != names]
+
+
+def _column(rows: Sequence[Row], index: int) -> list[str]:
+    return [row[index] for row in rows if index < len(row) and row[index].lower() not in _MISSING]
+
+
+def _type(cell: str) -> str:
+    if cell.lower() in _MISSING:
+        return ""
+    return "id" if _CURIE.fullmatch(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
+
+
+def _usual_type(cells: Row) -> str:
+    return next((kind for kind, count in Counter(map(_type, cells)).items() if 2 * count > len(cells)), "")
+
+
+def _names_values(row: Row, below: Sequence[Row]) -> int:
+    """How many of the row's cells are words above numbers or ids."""
+    return sum(
+        _type(cell) == "text" and _usual_type(_column(below, at)) in ("id", "number") for at, cell in enumerate(row)
+    )
+
+
+def _values_like_below(row: Row, below: Sequence[Row], kind: str) -> list[str]:
+    return [
+        cell
+        for at, cell in enumerate(row)
+        if _type(cell) == kind and (not below or _usual_type(_column(below, at)) == kind)
+    ]
+
+
+def _evidence(row: Row, below: Sequence[Row]) -> Literal["names", "data", "none"]:
+    """What a row is, going by how its cells compare with those below them."""
+    if _values_like_below(row, below, "id"):
+        return "data"
+    if _names_values(row, below):
+        return "names"
+    if numbers := _values_like_below(row, below, "number"):
+        return "names" if _is_series(numbers, row, below) else "data"
+    # GENE1 and GENE2 are names if the whole header is in capitals.
+    may_hold_symbols = len(row) == 1 or not "".join(row).isupper()
+    for at, cell in enumerate(row):
+        cells = _column(below, at)
+        is_symbol = may_hold_symbols and _SYMBOL.fullmatch(cell) and cells and all(map(str.isupper, cells))
+        if is_symbol or cells.count(cell) > 1:
+            return "data"
+    return "none"
+
+
+def _is_series(numbers: Row, row: Row, below: Sequence[Row]) -> bool:
+    """Whether numbers name columns, as years do, and as doses or times do beside a word."""
+    if list(row) == list(map(str, range(len(row)))):
+        return len(row) > 1
+    if _type(row[0]) == "number":
+        return False
+    if all(map(_YEAR.fullmatch, numbers)):
+        return True
+    try:
+        rising = len(numbers) > 1 and all(one < other for one, other in pairwise(map(float, numbers)))
+    except ValueError:
+        rising = True
+    return rising and not _starts_like(row, below)
+
+
+def _starts_like(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the first cell has the letter case of some cell below it."""
+    return any((cell.isupper(), cell.islower()) == (row[0].isupper(), row[0].islower()) for cell in _column(below, 0))
+
+
+def _with_sentences_joined(written: Sequence[Row]) -> list[Row]:
+    """The rows, with a title or comment such as `# Made by hand, in March` as one cell again."""
+    rows: list[Row] = list(map(stripped, written))
+    for at, cells in enumerate(written):
+        words = " ".join(rows[at]).lstrip("#").split()
+        if len(words) > _filled(rows[at]) > 1 and all(cell.startswith(" ") for cell in cells[1:] if cell):
+            below = [] if is_comment(cells) else _below(rows, at)
+            if is_comment(cells) or (below and _evidence(below[0], below[1:]) == "names" and not has_curie(rows[at])):
+                rows[at] = [" ".join(rows[at])]
+        if _filled(rows[at]) > 1 and not is_comment(cells):
+            break
+    return rows
+
+
+def _is_labelled(row: Row) -> bool:
+    """As in `Exported: | 1 March`."""
+    return row[0].endswith(":")
+
+
+def _may_be_title(rows: Sequence[Row], at: int, widest: int) -> bool:
+    row, below = rows[at], _below(rows, at)
+    if not below:
+        return False
+    set_apart = not any(rows[at + 1])
+    if widest == 1:
+        return set_apart and not any(map(any, rows[:at])) and not _NAME.fullmatch(row[0]) and " " in row[0]
+    if not row[0]:
+        # A table saved with its index has an unnamed first column.
+        return _filled(row) == 1 and widest > 2
+    if _filled(row) == 1:
+        return set_apart or 2 * sum(len(each) > 1 for each in below) > max(len(below), 2)
+    # A few rows of facts about the file, then a gap, then the table.
+    gap = next((each for each in range(at, min(at + 8, len(rows))) if not any(rows[each])), None)
+    if gap is None or any(_width(each) >= widest and not _is_labelled(each) for each in rows[at:gap]):
+        return False
+    return next((_filled(each) for each in rows[gap:] if any(each)), 0) == widest
+
+
+def _commented_header(rows: Sequence[Row], start: int, first: int, evidence: str) -> int | None:
+    """A header that starts with `#`, such as `#gene<TAB>disease` or `#,gene,score`, above the first other row."""
+    if evidence == "names" and not any(_type(cell) in ("id", "number") for cell in rows[first]):
+        return None
+    below = [rows[first], *_below(rows, first)]
+    for at in range(first - 1, max(start - 1, first - 1 - SAMPLE_ROWS), -1):
+        row = [cell.lstrip("# ") or cell for cell in rows[at]]
+        if _filled(row) > 1 and len(row) >= _width(rows[first]) and _evidence(row, below) != "data":
+            return at
+    return None
+
+
+def _unclear_title(rows: Sequence[Row], titles: Sequence[int], first: int, evidence: str) -> int | None:
+    """A row above the supposed header that could be a header itself."""
+    several_cells = [at for at in titles if _filled(rows[at]) > 1 and not _is_labelled(rows[at])]
+    name_like = [at for at in titles if _filled(rows[at]) == 1 and _NAME.fullmatch("".join(rows[at]))]
+    one_word = [at for at in name_like if " " not in "".join(rows[at])]
+    if len(several_cells) > (evidence == "names") or len(one_word) > 1:
+        return min(several_cells + one_word)
+    is_padded_word = first - 1 in one_word and len(rows[first - 1]) > 1
+    if evidence == "names" and not (is_padded_word and _starts_like(rows[first], _below(rows, first))):
+        return None
+    return first - 1 if first - 1 in name_like else None
+
+
+def _data_above(rows: Sequence[Row], header: int) -> Guess | None:
+    """Finds a row above the header that holds an id where the table has its ids."""
+    below = _below(rows, header)
+    for at, row in enumerate(rows[:header]):
+        if any(row) and not is_comment(row) and not _is_labelled(row) and _values_like_below(row, below, "id"):
+            prefixes = {cell.partition(":")[0] for each in below for cell in each}
+            if _filled(row) > 1 or "".join(row).partition(":")[0] in prefixes:
+                return Guess(header, _DATA_ABOVE, at)
+    return None
+
+
+def _groups_columns(rows: Sequence[Row], at: int) -> bool:
+    """Whether a row with gaps lies above a full row of names, as headings over groups of columns do."""
+    below = _below(rows, at)
+    if len(below) < 2 or _filled(below[0]) != len(set(below[0])) or _evidence(below[0], below[1:]) != "names":
+        return False
+    gaps = _filled(below[0]) - _filled(rows[at])
+    return min(gaps, _names_values(below[0], below[1:])) >= (2 if any(rows[at + 1]) else 1)
