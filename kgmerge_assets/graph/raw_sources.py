@@ -7,12 +7,15 @@ from itertools import groupby
 from pathlib import Path
 
 from kgmerge_assets.graph.table_stages import (
+    header_needs,
+    header_records,
     parse_files,
     reading_needs,
     store_relation,
     table_needs,
     table_relation,
     tables,
+    with_column_names,
 )
 from kgmerge_assets.graph.transforming import plain_kinds
 from kgmerge_assets.incremental.build import Build
@@ -81,9 +84,10 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
             with reading(build, files) as found:
                 kinds[kind] = _ingest(build, found, target, source, folder)
             records += input_records(files, kinds[kind].rows_by_file)
-        return RawSource(kinds, tuple(records), plain)
+        return RawSource(kinds, (*records, *header_records(build, source)), plain)
 
     needs: Needs = {"how its files are read": reading_needs(source), tables: table_needs(build, source.tables)}
+    needs |= header_needs(build, source)
     if as_tables:
         needs["what is read as a plain table"] = {
             kind: [each.shown for each in source.inputs(kind)] for kind in as_tables
@@ -96,17 +100,18 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
 
 
 def _ingest(build: Build, files: list[InputFile], target: Target, source: SourceSettings, folder: AnyPath) -> Ingested:
-    engine = build.engine
+    engine, options = build.engine, with_column_names(build, source, target.kind)
     if engine.cluster_tasks and len(files) > 1:
         return ingest_apart(
-            files, target, source, folder, lambda tasks: all_of(engine.call, tasks, engine.cluster_tasks)
+            files, target, options, folder, lambda tasks: all_of(engine.call, tasks, engine.cluster_tasks)
         )
-    return engine.call(partial(ingest, files, target, source, folder))
+    return engine.call(partial(ingest, files, target, options, folder))
 
 
 def _is_one_table(source: SourceSettings, files: Sequence[Input]) -> bool:
     """Whether nodes and edges are the same rows, and not the two halves of an archive or the like."""
-    return source.nodes == source.edges and all(len(kinds_in(each.file.path)) < len(KINDS) for each in files)
+    is_same = source.nodes == source.edges and source.columns_of("nodes") == source.columns_of("edges")
+    return is_same and all(len(kinds_in(each.file.path)) < len(KINDS) for each in files)
 
 
 def _plain(build: Build, source: SourceSettings, kind: Kind, folder: AnyPath) -> Parsed:

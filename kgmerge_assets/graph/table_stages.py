@@ -10,9 +10,12 @@ from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, i
 from kgmerge_assets.incremental.previews import PREVIEW_ROWS
 from kgmerge_assets.incremental.stage import Needs, Recipe, Stage, partitioned
 from kgmerge_assets.incremental.stored import store
+from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import ColumnTypes, Metadata, Sample, grid
 from kgmerge_assets.model.schema import LINE_BITS, Kind
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.read.parsers.delimited import with_header_file
+from kgmerge_assets.settings.locations import Location
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.settings.table_settings import MergeSettings, TableSettings
 from kgmerge_assets.system.paths import AnyPath, remove
@@ -82,8 +85,10 @@ def tables(build: Build, name: str) -> Recipe[StoredTable]:
     settings = build.settings.tables[name]
     needs: Needs = {"tables": settings.model_dump(include=set(MergeSettings.model_fields))}
     if settings.file:
-        files = find_inputs(build, settings.locations)
-        needs |= input_needs(files) | {"how its files are read": reading_needs(settings)}
+        files = find_inputs(build, settings.data_files)
+        needs |= (
+            input_needs(files) | header_needs(build, settings) | {"how its files are read": reading_needs(settings)}
+        )
         return Recipe(partial(_read, build, name, settings, files), needs)
 
     def make(folder: AnyPath) -> StoredTable:
@@ -94,6 +99,28 @@ def tables(build: Build, name: str) -> Recipe[StoredTable]:
 
 def reading_needs(options: ReadOptions) -> object:
     return options.model_dump(include=set(ReadOptions.model_fields))
+
+
+def header_needs(build: Build, options: ReadOptions) -> Needs:
+    return {each.file.label: each.sha256 for each in find_inputs(build, options.header_files)}
+
+
+def header_records(build: Build, options: ReadOptions) -> tuple[InputRecord, ...]:
+    return input_records(find_inputs(build, options.header_files), {})
+
+
+def with_column_names(build: Build, options: ReadOptions, kind: Kind | None) -> ReadOptions:
+    """The options for one kind of rows, with any header file read into a list of names."""
+    columns = options.columns_of(kind)
+    if not isinstance(columns, Location):
+        return options.model_copy(update={"columns": columns})
+    headers = find_inputs(build, [columns])
+    if len(headers) > 1:
+        raise DataError(
+            f"{columns.shown}: `columns` matches {len(headers)} files. Give each header a source of its own."
+        )
+    with reading(build, headers) as (header,):
+        return build.engine.call(partial(with_header_file, options, header))
 
 
 def table_needs(build: Build, names: Sequence[str]) -> Needs:
@@ -110,6 +137,7 @@ def parse_files(
 ) -> Parsed:
     from kgmerge_assets.tables.reading import parse
 
+    options = with_column_names(build, options, kind)
     with reading(build, files) as found:
         return build.engine.call(partial(parse, found, options, kind, folder, stem))
 
@@ -138,13 +166,13 @@ def _read(build: Build, name: str, settings: TableSettings, files: Sequence[Inpu
     records = input_records(files, parsed.rows_by_file)
     warnings = (*result.figures.warnings, *(_left_out(each, folder) for each in parsed.malformed))
     figures = replace(result.figures, rows_in={each.path: each.rows for each in records}, warnings=warnings)
-    return StoredTable(result.table, figures, records)
+    return StoredTable(result.table, figures, (*records, *header_records(build, settings)))
 
 
 def _left_out(malformed: PlainTable, folder: AnyPath) -> str:
     first = next(malformed.blocks(folder, 1))
     place = f"{first.file[0].as_py()}, line {first.row[0].as_py() % (1 << LINE_BITS)}"
-    return f"Malformed rows left out: {malformed.rows}. The first is {place}: {first.cells['_reason'][0].as_py()}."
+    return f"Rows left out: {malformed.rows}. The first is {place}: {first.cells['_reason'][0].as_py()}."
 
 
 def all_tables(build: Build) -> dict[str, StoredTable]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.model.schema import Kind
 from kgmerge_assets.read.parsers.detection import kinds_in, source_name
 from kgmerge_assets.settings.locations import IsOutput, Location, matches
 from kgmerge_assets.settings.source_settings import SourceSettings
@@ -90,7 +90,7 @@ def _is_parts_folder(folder: AnyPath) -> bool:
 
 
 def _named_files(root: Path, sources: Iterable[SourceSettings], is_output: IsOutput) -> set[AnyPath]:
-    patterns = [each.file for source in sources for kind in KINDS for each in source.inputs(kind) if each.file]
+    patterns = [each.file for source in sources for each in source.locations if each.file]
     named = set()
     for pattern in patterns:
         # A missing file is reported when its source is read.

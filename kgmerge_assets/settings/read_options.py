@@ -68,7 +68,7 @@ class ReadOptions(Model):
     @classmethod
     def _one_mark(cls, given: str | None) -> str | None:
         if given is not None and (len(given) != 1 or given not in string.punctuation):
-            raise ValueError("must be one punctuation mark, such as \"'\". For no quotes, set `quoting: none`")
+            raise ValueError('must be one punctuation mark, such as "\'". For no quotes, set `quoting: none`')
         return given
 
     @model_validator(mode="after")

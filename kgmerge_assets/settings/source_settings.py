@@ -65,7 +65,8 @@ class SourceSettings(ReadOptions, AttributionSettings):
     @property
     def locations(self) -> tuple[Location, ...]:
         """Everything that it reads, other than code."""
-        return (*self.nodes, *self.edges, *(self.transformer.files.values() if self.transformer else ()))
+        transformer_files = self.transformer.files.values() if self.transformer else ()
+        return (*self.nodes, *self.edges, *self.header_files, *transformer_files)
 
     @property
     def tables(self) -> list[str]:

@@ -94,6 +94,8 @@ class TableSettings(MergeSettings, ReadOptions):
             raise ValueError("a table has either `file` or `dataset_keys`.")
         if any(each.table for each in self.file):
             raise ValueError("other tables go under `dataset_keys`, not under `file`.")
+        if isinstance(self.columns, dict):
+            raise ValueError("a table's `columns` is a list of names or a header file.")
         if self.file and self.joins:
             raise ValueError("a join needs `dataset_keys`. Give each file an entry of its own, and name those.")
         if self.sha256 and len(self.file) != 1:
@@ -105,8 +107,12 @@ class TableSettings(MergeSettings, ReadOptions):
         return self
 
     @property
-    def locations(self) -> tuple[Location, ...]:
+    def data_files(self) -> tuple[Location, ...]:
         return tuple(each.model_copy(update={"sha256": self.sha256 or each.sha256}) for each in self.file)
+
+    @property
+    def locations(self) -> tuple[Location, ...]:
+        return (*self.data_files, *self.header_files)
 
 
 def check_references(tables: Mapping[str, TableSettings], users: Mapping[str, list[str]]) -> None:

@@ -36,6 +36,12 @@ def check_preamble(lines: int, size: int, label: str) -> None:
         raise DataError(f"{label} has no header in its first {limit}, which is the limit. Remove what is above it.")
 
 
+def check_sheet(cells: int, label: str) -> None:
+    if cells > SHEET_CELLS:
+        cause = f"has a sheet whose rows and columns span over {SHEET_CELLS:,} cells, which is the limit"
+        raise DataError(f"{label} {cause}. Delete any stray cells, or save the sheet as CSV.")
+
+
 def check_record(size: int, label: str) -> None:
     if size > LINE_BYTES:
         raise DataError(f"{label} has a record over {LINE_BYTES >> 20} MB, which is the limit. Shorten it.")

@@ -1,4 +1,4 @@
-"""Splits lines into cells where Arrow's parser cannot: in chunks with ragged rows, odd quotes or stray carriage returns.
+"""Splits lines into cells where Arrow cannot: in chunks with ragged rows, odd quotes or stray carriage returns.
 
 Whole arrays are split at once. Only the lines with odd quotes are looked at one by one.
 """
@@ -96,7 +96,7 @@ class Dialect:
 
     def _swallows_a_row(self, cell: bytes | bytearray, width: int) -> bool:
         """Tab-separated files are often written with no quoting, so two stray quotes may enclose whole rows."""
-        return self.delimiter == "\t" and b"\n" in cell and cell.count(b"\t") >= width - 1
+        return (self.delimiter, self.quote) == ("\t", '"') and b"\n" in cell and cell.count(b"\t") >= width - 1
 
     def _next_is_short(self, data: bytearray, start: int, width: int) -> bool:
         line = _NEXT_LINE.match(data, start) if data[start : start + 1] != b"\t" else None

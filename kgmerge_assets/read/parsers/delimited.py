@@ -68,7 +68,6 @@ def with_header_file(options: ReadOptions, file: InputFile) -> ReadOptions:
 
 def _jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
     found, first, others = _opened(member, request)
-    request.check_stacking(found.names, origin.label)
     preamble = first.data[: found.start].decode().split("\n")[:-1]
     strays = StrayRows(found.names, found.sample, request)
     spaced, labels = found.is_spaced(first.data), _label_columns(found.names, request)
@@ -157,7 +156,9 @@ class _Table:
             table = csv.read_csv(
                 pa.py_buffer(chunk.data),
                 csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk.data) + 1),
-                csv.ParseOptions(self.dialect.delimiter, quoted and self.dialect.quote, ignore_empty_lines=False),
+                csv.ParseOptions(
+                    delimiter=self.dialect.delimiter, quote_char=quoted and self.dialect.quote, ignore_empty_lines=False
+                ),
                 csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.binary()), null_values=[], strings_can_be_null=False
                 ),

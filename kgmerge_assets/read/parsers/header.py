@@ -103,8 +103,8 @@ def find(chunk: Chunk, extension: str, request: Request, label: str) -> Header:
 
 
 def _dialect(delimiter: str, options: ReadOptions) -> Dialect:
-    usual = "tsv" if delimiter == "\t" and not options.quote else "csv"
-    return Dialect(delimiter, usual if options.quoting == "auto" else options.quoting, options.quote or '"')
+    is_tsv, given = delimiter == "\t" and not options.quote, options.quoting
+    return Dialect(delimiter, ("tsv" if is_tsv else "csv") if given == "auto" else given, options.quote or '"')
 
 
 def _stated(chunk: Chunk, dialects: Sequence[Dialect], options: ReadOptions, label: str) -> Header:

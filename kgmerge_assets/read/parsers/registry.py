@@ -7,7 +7,7 @@ from kgmerge_assets.read.parsers.delimited import DelimitedReader
 from kgmerge_assets.read.parsers.documents import JsonReader
 from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.read.parsers.ontologies.ontology_readers import OboGraphsReader, OboReader, OwlReader
-from kgmerge_assets.read.parsers.workbook import WorkbookReader
+from kgmerge_assets.read.parsers.workbooks.sheet_table import WorkbookReader
 
 # The first that recognises a file reads it. Delimited text takes whatever is left, so it stays last.
 READERS: tuple[Reader, ...] = (

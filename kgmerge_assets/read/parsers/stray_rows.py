@@ -31,7 +31,7 @@ class StrayRows:
         self._header_is_commented = is_comment(names)
         self._names = _plain(names)
         self._known = set(filter(None, self._names)) | set(_REQUIRED_NAMES if request.is_header else ())
-        self._has_curies = bool(sample) and all(map(has_curie, sample))
+        self._has_curies = 2 * sum(map(has_curie, sample)) >= max(len(sample), 1) and not request.options.columns
         first = self._names[0] if self._names else ""
         self._first_is_free_text = first == "name" or not (request.is_header or _ID_COLUMN.fullmatch(first))
 
@@ -108,5 +108,7 @@ def _plain(row: Row) -> list[str]:
 
 
 def _any_match(columns: Sequence[pa.Array], pattern: str) -> arrays.Mask:
-    found: arrays.Mask = np.logical_or.reduce([arrays.mask(pc.match_substring_regex(each, pattern)) for each in columns])
+    found: arrays.Mask = np.logical_or.reduce(
+        [arrays.mask(pc.match_substring_regex(each, pattern)) for each in columns]
+    )
     return found
