@@ -99,11 +99,12 @@ def closure(build: Build) -> Recipe[Closure]:
         from kgmerge_assets.rules.hierarchy import closure_rows, transitive
         from kgmerge_assets.rules.hierarchy.triples import Triples
 
-        steps = found = triples_of(given)
-        if settings.file:
-            steps = Triples(found.ids, [SUBCLASS_OF], found.of(SUBCLASS_OF) + found.of(PART_OF))
-        else:
-            found = transitive.closure_of(steps, predicates, settings.max_rows)
+        found = triples_of(given)
+        # A file may have other predicates too, whose cycles say nothing about the hierarchy.
+        upward = found.of(SUBCLASS_OF) + found.of(PART_OF) if settings.file else found.of_any()
+        steps = Triples(found.ids, [SUBCLASS_OF], upward)
+        if not settings.file:
+            found = transitive.closure_of(found, predicates, settings.max_rows)
         found.save(folder)
         table = store_rows(closure_rows.triple_rows(found), folder, "closure")
         sizes, largest = transitive.cycles(steps, _CYCLES_LISTED)
