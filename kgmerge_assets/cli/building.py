@@ -8,7 +8,6 @@ import click
 
 from kgmerge_assets.cli.terminal import printable, say
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.system.machine import reuse_freed_memory
 
 # A build that is done sooner shows no progress, unless asked to.
 _LONG_SECONDS = 1.5
@@ -19,7 +18,6 @@ def build_and_tell(project: Project, *, quiet: bool, progress: bool, **options: 
     # Rarer garbage collection, and none at exit, saves 15% of a 1,000-edge build. Much of that is in the imports below.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
-    reuse_freed_memory()
 
     from kgmerge_assets.cli.progress import Progress
     from kgmerge_assets.cli.summary import summary, warnings

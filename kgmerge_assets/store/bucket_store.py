@@ -5,14 +5,16 @@ The current release is staged under a new prefix in `release/builds/`, and `rele
 
 import json
 import uuid
+from pathlib import Path
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.store.layout import CACHE
 from kgmerge_assets.store.lease import Lease
 from kgmerge_assets.store.release_store import ReleaseStore
 from kgmerge_assets.store.releases import IN_A_PREFIX, MANIFEST, Release
+from kgmerge_assets.system import durable
 from kgmerge_assets.system.parallel import all_of
-from kgmerge_assets.system.paths import AnyPath, copy, remove
+from kgmerge_assets.system.paths import AnyPath, copy, files_under, remove
 from kgmerge_assets.system.remote import Remote
 
 
@@ -42,8 +44,10 @@ class BucketStore(ReleaseStore):
         self._require_lease()
         (self._unfinished / release.version).write_bytes(b"")
         all_of(bring, release.checksums)
+        _flush(folder)
         self._require_lease()
         (folder / MANIFEST).write_bytes(json.dumps(release.fields, indent=1).encode())
+        _flush(folder / MANIFEST)
         self.look_again()
         remove(self._unfinished / release.version)
 
@@ -53,10 +57,10 @@ class BucketStore(ReleaseStore):
         outputs = [each | {"path": f"{self._prefix}/{each['path']}"} for each in staged.fields["outputs"]]
         data = json.dumps(staged.fields | {"outputs": outputs}, indent=1).encode()
         self._require_lease()
-        if MANIFEST in files:
-            pointer.replace(data, files[MANIFEST])
-        elif not pointer.create(data):
+        _flush(staged.folder)
+        if not pointer.write_if(files.get(MANIFEST), data):
             raise DataError(f"Another build has just published {self._folder}. Build again.")
+        _flush(pointer)
         self.look_again()
         # Someone may be downloading the release that was replaced, and a later lease may be about to publish its files.
         spared = {str(staged.folder), replaced and str(replaced.folder)}
@@ -91,3 +95,10 @@ class BucketStore(ReleaseStore):
     def _require_lease(self) -> None:
         assert self._lease
         self._lease.require()
+
+
+def _flush(path: AnyPath) -> None:
+    """A store has made a file durable by the time it answers, unless it is this machine's own disk."""
+    if isinstance(path, Remote) and path.scheme == "file":
+        with path.reached() as (_, local):
+            durable.flush_all(files_under(Path(local)), Path(local).parents[1])

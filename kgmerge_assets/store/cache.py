@@ -1,6 +1,6 @@
 """Stage outputs: `STAGE/PARTITION/TOKEN/` holds the files, and `record.json` beside it vouches for them.
 
-The record is written last, so a folder that no record names is the rest of a killed build.
+The record is written last, so a folder that no record names was left by a killed build.
 """
 
 import re
@@ -35,7 +35,7 @@ class _Record:
 
 @dataclass(frozen=True)
 class CachedPartition:
-    """The place of one partition of one stage."""
+    """The folder of one partition of one stage."""
 
     path: AnyPath
     on_filled: Callable[["CachedPartition"], None] | None = None

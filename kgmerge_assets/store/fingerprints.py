@@ -11,7 +11,7 @@ import xxhash
 from pydantic_core import to_json
 
 from kgmerge_assets.system.paths import AnyPath, read_blocks
-from kgmerge_assets.system.remote import Remote, Version
+from kgmerge_assets.system.remote import Version
 
 # A file changed this recently could change again without its time stamps showing it.
 _SETTLED_AFTER_NS = 2_000_000_000
@@ -75,20 +75,11 @@ class Fingerprint:
     def of_version(cls, version: Version, algorithm: str, content: str) -> "Fingerprint":
         return cls(algorithm, content, version.size, version.tag)
 
-    @classmethod
-    def as_written(cls, path: AnyPath, sha256: str) -> "Fingerprint":
-        """For a file whose checksum was taken while it was written."""
-        if isinstance(path, Remote):
-            return cls.of_version(path.version() or Version(0, ""), "sha256", sha256)
-        return cls("sha256", sha256, path.stat().st_size, stamp(path))
-
     def is_of(self, version: Version | None) -> bool:
         return bool(self.stamp) and version == Version(self.size, self.stamp)
 
-    def renewed(self, path: AnyPath) -> "Fingerprint | None":
+    def renewed(self, path: Path) -> "Fingerprint | None":
         """The fingerprint with the file's present stamp, or None if the file is gone or its content differs."""
-        if isinstance(path, Remote):
-            return self if self.is_of(path.version()) else None
         if not path.is_file() or path.stat().st_size != self.size:
             return None
         if stamp(path) == self.stamp:

@@ -1,4 +1,4 @@
-"""Taking turns where there is no lock. Leases are numbered files, and the highest number is the one that counts.
+"""A lock for a store that has none. Leases are numbered files, and the highest number is the one that counts.
 
 A number is claimed by a write that fails if the file exists. The file holds the time at which the lease runs out.
 """
@@ -35,15 +35,15 @@ class Lease:
 
     def has_run_out(self) -> bool:
         try:
-            return float(self.file.read() or 0) < time.time()
-        except ValueError:
+            return float(self.file.read_bytes()) < time.time()
+        except (ValueError, FileNotFoundError):
             return True
 
 
 @contextmanager
-def leased(place: Remote, on_wait: Callable[[], None]) -> Iterator[Lease]:
-    """The turn at a place, for the block."""
-    folder = place / "leases"
+def leased(home: Remote, on_wait: Callable[[], None]) -> Iterator[Lease]:
+    """Hold the lease of a folder for the block, once any other holder has let it go."""
+    folder = home / "leases"
     if not (lease := _claim(folder)):
         on_wait()
     while not lease:
@@ -59,14 +59,14 @@ def leased(place: Remote, on_wait: Callable[[], None]) -> Iterator[Lease]:
         renewing.join()
         # It runs out by itself if the store cannot be reached.
         with suppress(DataError):
-            lease.file.replace(b"0")
+            lease.file.write_bytes(b"0")
 
 
 def _numbers(folder: Remote) -> list[int]:
     return sorted(int(name) for name in folder.files() if name.isdecimal())
 
 
-def _end() -> bytes:
+def _expiry() -> bytes:
     return str(time.time() + SECONDS).encode()
 
 
@@ -76,7 +76,7 @@ def _claim(folder: Remote) -> Lease | None:
         return None
     lease = Lease(folder, max(taken, default=0) + 1)
     # The number may be free only because a later holder has removed it.
-    if not lease.file.create(_end()) or _numbers(folder)[-1] != lease.number:
+    if not lease.file.write_if(None, _expiry()) or _numbers(folder)[-1] != lease.number:
         return None
     for number in taken:
         Lease(folder, number).file.remove()
@@ -86,4 +86,4 @@ def _claim(folder: Remote) -> Lease | None:
 def _renew(lease: Lease, done: threading.Event) -> None:
     while not done.wait(SECONDS / 4):
         with suppress(DataError):
-            lease.file.replace(_end())
+            lease.file.write_bytes(_expiry())

@@ -16,11 +16,11 @@ _OURS = re.compile(r"([^/]+/[^/]+)/([0-9a-f]{12}(?:\.json|/.+))")
 
 
 class RemoteCache:
-    """For the holder of its lease."""
+    """Only the holder of its lease may use it."""
 
     def __init__(self, remote: Remote, local: Path) -> None:
         self._remote, self._root = remote / STAGES, local / STAGES
-        # The names of the files in each cached.
+        # The names of the files of each partition.
         self._held: defaultdict[str, set[str]] = defaultdict(set)
         for name in self._remote.files():
             if found := _OURS.fullmatch(name):
@@ -30,7 +30,7 @@ class RemoteCache:
         all_of(self._pull, list(self._held))
 
     def _pull(self, key: str) -> None:
-        """Nothing is checked here, since the record's fingerprints are before an output is used."""
+        """Nothing is checked here: the record's fingerprints are compared before any output is used."""
         cached, names = CachedPartition(self._root / key), self._held[key]
         tokens = sorted(name.removesuffix(".json") for name in names if "/" not in name)
         if not tokens or ((entry := cached.entry()) and entry.token in tokens):
@@ -43,7 +43,7 @@ class RemoteCache:
         (self._remote / key / f"{tokens[0]}.json").download(home / RECORD)
 
     def push(self, cached: CachedPartition) -> None:
-        """Make the remote cached what the local one is, which may be empty."""
+        """Make the partition at the URL equal to the local one, which may be empty."""
         key, entry = f"{cached.path.parent.name}/{cached.path.name}", cached.entry()
         files = (
             {f"{entry.token}/{name}": self._root / key / entry.token / name for name in entry.files} if entry else {}

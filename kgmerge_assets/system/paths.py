@@ -1,10 +1,9 @@
 """What is done to a file or folder alike on disk and at a URL."""
 
-import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
@@ -53,16 +52,6 @@ def read_blocks(path: AnyPath, start: int = 0, end: int = sys.maxsize, size: int
         while block := file.read(min(size, end - start)):
             start += len(block)
             yield block
-
-
-def release_pages(path: AnyPath) -> None:
-    """Let the system reuse the memory that caches a file. What is not yet on disk stays, and starts on its way there.
-
-    A virtual machine pays several times more for memory that it has not used lately.
-    """
-    if isinstance(path, Path) and hasattr(os, "posix_fadvise"):
-        with suppress(OSError), path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def remove(path: AnyPath) -> None:

@@ -35,7 +35,7 @@ def save(record: object, path: AnyPath, *, flushed: bool = False) -> None:
     """Replace a record. The caller holds the build's lock. If `flushed`, it survives a power failure."""
     data = to_json(record, indent=1) + b"\n"
     if isinstance(path, Remote):
-        return path.replace(data)
+        return path.write_bytes(data)
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f"{path.name}.tmp")
     unfinished.write_bytes(data)

@@ -1,11 +1,17 @@
-"""A file or folder at `s3://` or another fsspec URL. fsspec loads only when one is used."""
+"""A file or folder at `s3://` or another fsspec URL. fsspec loads only when one is used.
+
+`UPath` cannot take its place: it drops the host from `sftp://` and `abfs://` URLs, takes a failed request for a missing
+file, reads a name as a glob when it removes it, and has no conditional writes.
+"""
 
 import errno
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -13,6 +19,8 @@ from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError
 
 # These have no folders to make, and replace an object in one step.
 _OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")
+# How long to wait before each new try of a conditional write that overlapped with another.
+_RETRY_SECONDS = (0.1, 0.5, 2.0, 0.0)
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
 
 
@@ -52,7 +60,7 @@ class Version:
 
 @dataclass(frozen=True, order=True)
 class Remote:
-    """Where it has a method of `Path`'s name, it can stand in for one."""
+    """Its methods that `Path` has too mean the same, so most code takes either."""
 
     url: str
 
@@ -96,12 +104,18 @@ class Remote:
             yield file
 
     def read_bytes(self) -> bytes:
-        if (data := self.read()) is None:
-            raise FileNotFoundError(errno.ENOENT, "No such file", self.url)
-        return data
+        with self.reached() as (system, path), suppress(FileNotFoundError):
+            return bytes(system.cat_file(path))
+        raise FileNotFoundError(errno.ENOENT, "No such file", self.url)
 
     def write_bytes(self, data: bytes) -> None:
-        self.replace(data)
+        """Write the file all at once."""
+        with self._writing() as (system, path):
+            if self.scheme in _OBJECT_STORES:
+                system.pipe_file(path, data)
+            else:
+                system.pipe_file(f"{path}.tmp", data)
+                system.mv(f"{path}.tmp", path)
 
     def __truediv__(self, name: str) -> "Remote":
         return Remote(f"{self.url.rstrip('/')}/{name}")
@@ -115,7 +129,7 @@ class Remote:
 
     @contextmanager
     def reached(self) -> Iterator[tuple[Any, str]]:
-        """The file system and the path in it. What fails in the block becomes a message."""
+        """The file system and the path in it. An error in the block becomes a message that holds no secret."""
         from fsspec.core import url_to_fs
 
         try:
@@ -158,11 +172,6 @@ class Remote:
         with Remote(start).reached() as (_, base), self.reached() as (system, pattern):
             return sorted(start + name.removeprefix(base) for name in system.glob(pattern))
 
-    def read(self) -> bytes | None:
-        with self.reached() as (system, path), suppress(FileNotFoundError):
-            return bytes(system.cat_file(path))
-        return None
-
     def download(self, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         with self.reached() as (system, path):
@@ -177,23 +186,29 @@ class Remote:
         with other.reached() as (_, source), self._writing() as (system, path):
             system.cp_file(source, path)
 
-    def create(self, data: bytes) -> bool:
-        """Write the file unless it exists, and say whether it was written."""
-        with self._writing() as (system, path), suppress(FileExistsError):
-            system.pipe_file(path, data, mode="create")
-            return True
-        return False
+    def write_if(self, expected: Version | None, data: bytes) -> bool:
+        """Write the file if it still has this version, or for None if it is absent. Returns whether it was written.
 
-    def replace(self, data: bytes, expected: Version | None = None) -> None:
-        """Write the file all at once. S3 refuses if it is no longer the `expected` version."""
+        Only S3 can compare versions. Other stores then write the file regardless.
+        """
+        if expected and not self.scheme.startswith("s3"):
+            self.write_bytes(data)
+            return True
+        condition = {"IfMatch": f'"{expected.tag}"'} if expected else {"mode": "create"}
         with self._writing() as (system, path):
-            if self.scheme not in _OBJECT_STORES:
-                system.pipe_file(f"{path}.tmp", data)
-                system.mv(f"{path}.tmp", path)
-            elif expected and self.scheme.startswith("s3"):
-                system.pipe_file(path, data, IfMatch=f'"{expected.tag}"')
-            else:
-                system.pipe_file(path, data)
+            for seconds in _RETRY_SECONDS:
+                try:
+                    system.pipe_file(path, data, **condition)
+                    return True
+                except OSError as error:
+                    response = getattr(error.__cause__, "response", {})
+                    status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+                    if isinstance(error, FileExistsError) or status == HTTPStatus.PRECONDITION_FAILED:
+                        return False
+                    if status != HTTPStatus.CONFLICT:
+                        raise
+                    time.sleep(seconds)
+        return False
 
     def remove(self) -> None:
         with self.reached() as (system, path), suppress(FileNotFoundError):

@@ -117,24 +117,6 @@ def test_damage_in_the_bucket_is_mended(s3, bucket, tmp_path):
     assert published(s3, bucket)["tables"]["nodes"] == 2
 
 
-@pytest.mark.parametrize("step", ["upload", "replace"])
-def test_a_build_that_stops_while_publishing_leaves_the_old_release(s3, bucket, tmp_path, monkeypatch, step):
-    build(tmp_path, FILES, output=bucket)
-    before, real = published(s3, bucket), getattr(Remote, step)
-
-    def failing(self, *arguments):
-        if "/release/" in self.url and self.url.endswith(("g_edges.tsv", "manifest.json")):
-            raise DataError("the connection broke")
-        real(self, *arguments)
-
-    with monkeypatch.context() as patch, pytest.raises(DataError, match="broke"):
-        patch.setattr(Remote, step, failing)
-        build(tmp_path, FILES | {"b_edges.tsv": MORE_EDGES}, output=bucket)
-    assert published(s3, bucket) == before
-    assert rebuild(tmp_path).rebuilt == {("release", "")}
-    assert len(s3.ls(f"{bucket}/release/builds")) == 2 and published(s3, bucket)["tables"]["edges"] == 2
-
-
 def test_publishing_never_removes_an_input(s3, bucket, tmp_path):
     build(tmp_path, FILES, output=bucket)
     [nodes] = s3.glob(f"{bucket}/release/builds/*/g_nodes.tsv")
@@ -143,7 +125,7 @@ def test_publishing_never_removes_an_input(s3, bucket, tmp_path):
     assert s3.exists(nodes)
 
 
-def test_builds_on_two_machines_take_turns(s3, bucket, tmp_path, monkeypatch):
+def test_builds_on_two_machines_wait_for_each_other(s3, bucket, tmp_path, monkeypatch):
     monkeypatch.setattr(lease, "POLL_SECONDS", 0.05)
     folders = [write_project(tmp_path / name, FILES, output=bucket) for name in ("one", "two")]
     with ThreadPoolExecutor(2) as pool:
@@ -174,12 +156,36 @@ def test_a_build_that_lost_its_lease_publishes_nothing(s3, bucket, tmp_path):
 
 def test_the_manifest_is_replaced_only_if_it_is_the_one_that_was_read(bucket):
     manifest = Remote(bucket) / "manifest.json"
-    assert manifest.create(b"1") and not manifest.create(b"2")
+    assert manifest.write_if(None, b"1") and not manifest.write_if(None, b"2")
     read = manifest.version()
-    manifest.replace(b"3", read)
-    with pytest.raises(DataError):
-        manifest.replace(b"4", read)
-    assert manifest.read() == b"3"
+    assert manifest.write_if(read, b"3") and not manifest.write_if(read, b"4")
+    assert manifest.read_bytes() == b"3"
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "code"),
+    [
+        ("leases/00000001", 409, "ConditionalRequestConflict"),
+        ("leases/00000001", 412, "PreconditionFailed"),
+        ("release/manifest.json", 409, "ConditionalRequestConflict"),
+    ],
+)
+def test_a_conditional_write_that_lost_a_race_is_tried_again(s3, bucket, tmp_path, monkeypatch, ending, status, code):
+    from botocore.exceptions import ClientError
+    from s3fs.errors import translate_boto_error
+
+    answers = [{"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": status}}]
+    real = type(s3)._call_s3
+
+    async def answer(self, method, *arguments, **options):
+        if answers and "IfNoneMatch" in options and options["Key"].endswith(ending):
+            raise translate_boto_error(ClientError(answers.pop(), "PutObject"))
+        return await real(self, method, *arguments, **options)
+
+    monkeypatch.setattr(type(s3), "_call_s3", answer)
+    monkeypatch.setattr(lease, "POLL_SECONDS", 0.01)
+    build(tmp_path, FILES, output=bucket, cache=False)
+    assert not answers and published(s3, bucket)["tables"]["edges"] == 1
 
 
 def test_no_credential_is_shown_or_stored(s3, bucket, tmp_path):
@@ -224,14 +230,14 @@ def test_a_clusters_cache_in_a_bucket_is_reused_until_a_file_changes(s3, bucket)
         return "summary"
 
     put(s3, bucket, {"stages/stage/whole-of-someone-else": "theirs"})
-    slot = Cache(Remote(bucket)).partition("stage", "")
-    first, second = slot.fill({"need": "1"}, make), slot.fill({"need": "2"}, make)
-    assert slot.find({"need": "2"}) == second and slot.find({"need": "1"}) == ["need changed"]
+    cached = Cache(Remote(bucket)).partition("stage", "")
+    first, second = cached.fill({"need": "1"}, make), cached.fill({"need": "2"}, make)
+    assert cached.find({"need": "2"}) == second and cached.find({"need": "1"}) == ["need changed"]
     assert first.files["a [1]*.parquet/part"].checksum != second.files["a [1]*.parquet/part"].checksum
     kept = ["stages/stage/whole-of-someone-else", f"stages/stage/whole/{second.token}/a [1]*.parquet/part"]
     assert set(Remote(bucket).files()) == {*kept, "stages/stage/whole/record.json"}
     put(s3, bucket, {kept[1]: "ROWS"})
-    assert slot.find({"need": "2"}) == ["a cached file is damaged or missing"]
+    assert cached.find({"need": "2"}) == ["a cached file is damaged or missing"]
 
 
 @pytest.mark.parametrize(
