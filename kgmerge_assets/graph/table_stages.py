@@ -67,7 +67,9 @@ def _metadata(build: Build, name: str) -> Metadata:
 
 def _preview(build: Build, name: str) -> Sample:
     relation = table_relation(build, name)
-    return Sample(f"(select * from ({relation.query}) as t order by _row limit {PREVIEW_ROWS}) as t", relation.slots)
+    return Sample(
+        f"(select * from ({relation.query}) as t order by _row limit {PREVIEW_ROWS}) as t", relation.sql_names
+    )
 
 
 @partitioned(
@@ -171,8 +173,8 @@ def _read(build: Build, name: str, settings: TableSettings, files: Sequence[Inpu
 
 def _left_out(malformed: PlainTable, folder: AnyPath) -> str:
     first = next(malformed.blocks(folder, 1))
-    place = f"{first.file[0].as_py()}, line {first.row[0].as_py() % (1 << LINE_BITS)}"
-    return f"Rows left out: {malformed.rows}. The first is {place}: {first.cells['_reason'][0].as_py()}."
+    location = f"{first.file[0].as_py()}, line {first.row[0].as_py() % (1 << LINE_BITS)}"
+    return f"Rows left out: {malformed.rows}. The first is {location}: {first.cells['_reason'][0].as_py()}."
 
 
 def all_tables(build: Build) -> dict[str, StoredTable]:

@@ -29,7 +29,7 @@ def discover(
             if not top.is_dir():
                 raise DataError(f"{folder}: there is no such folder to look for sources in. Correct the path.")
             for path, label in _entries(root, top, folder, is_output):
-                if _place(root, label) in named or path.name.endswith(".duckdb"):
+                if _resolved(root, label) in named or path.name.endswith(".duckdb"):
                     continue
                 if kinds := kinds_in(path):
                     found.append((source_name(path), label, kinds))
@@ -66,7 +66,7 @@ def _label(folder: str, name: str) -> str:
     return (Remote(folder) / name).url if is_remote(folder) else (Path(folder) / name).as_posix()
 
 
-def _place(root: Path, label: str) -> AnyPath:
+def _resolved(root: Path, label: str) -> AnyPath:
     """Equal for two names of one file."""
     return Remote(label) if is_remote(label) else (root / label).resolve()
 
@@ -76,7 +76,7 @@ def _entries(root: Path, folder: AnyPath, folder_label: str, is_output: IsOutput
     for path in children(folder):
         label = _label(folder_label, path.name)
         # The release is not even entered, since another build may be replacing it.
-        if path.name.startswith((".", "~$")) or is_output(_place(root, label)):
+        if path.name.startswith((".", "~$")) or is_output(_resolved(root, label)):
             continue
         if path.is_dir() and not _is_parts_folder(path):
             yield from _entries(root, path, label, is_output)
@@ -95,5 +95,5 @@ def _named_files(root: Path, sources: Iterable[SourceSettings], is_output: IsOut
     for pattern in patterns:
         # A missing file is reported when its source is read.
         with suppress(DataError):
-            named |= {_place(root, path) for path in matches(root, pattern, is_output)}
+            named |= {_resolved(root, path) for path in matches(root, pattern, is_output)}
     return named

@@ -26,8 +26,8 @@ class Gate(Model):
     severity: Severity = Field(default="block", description=_SEVERITY)
 
 
-class ShareGate(Gate):
-    """A limit on a share of each source's rows. A plain number stands for `share`."""
+class FractionGate(Gate):
+    """A limit on a fraction of each source's rows. A plain number stands for `share`."""
 
     severity: Severity = Field(default="warn", description=_SEVERITY)
     share: float = Field(ge=0, le=1, description="The limit, from 0 to 1.")
@@ -38,13 +38,13 @@ class ShareGate(Gate):
         return {"share": given} if type(given) in (int, float) else given
 
 
-class DanglingGate(ShareGate):
+class DanglingGate(FractionGate):
     """Settings under `gates.dangling`."""
 
     share: float = Field(default=0.5, ge=0, le=1, description="Fails when pruning takes more of a source's edges.")
 
 
-class DropGate(ShareGate):
+class DropGate(FractionGate):
     """Settings under `gates.drop`."""
 
     share: float = Field(default=0.2, ge=0, le=1, description="Fails when a source has shrunk by this much or more.")

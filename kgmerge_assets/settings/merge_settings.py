@@ -22,7 +22,7 @@ class BiolinkSettings(Model):
     specific_category_first: bool = Field(
         default=False, description="Sort each node's categories, most specific first."
     )
-    canonical_predicates: bool = Field(default=False, description="Turn edges with an inverse predicate around.")
+    canonical_predicates: bool = Field(default=False, description="Reverse edges that have an inverse predicate.")
     merge_symmetric: bool = Field(
         default=False, description="Let edges with a symmetric predicate merge in either direction."
     )

@@ -45,8 +45,7 @@ def _other_column(column: str) -> str:
 
 # Names become file names and partition keys.
 Name = Annotated[str, AfterValidator(_usable_as_name)]
-# A folder, or an fsspec URL.
-Place = Annotated[str, AfterValidator(without_credentials)]
+FolderOrUrl = Annotated[str, AfterValidator(without_credentials)]
 
 
 class ScheduleSettings(Model):
@@ -66,15 +65,15 @@ class Settings(IdentitySettings):
     description: PublicText | None = Field(None, description="What the graph is.")
     license: PublicText | None = Field(None, description="The graph's licence: an SPDX id, a URL or any text.")
     url: PublicText | None = Field(None, description="The graph's home page.")
-    output: Place = Field("build", description="The folder or URL for `release/` and the cache.")
-    cache: StrictBool | Place = Field(
+    output: FolderOrUrl = Field("build", description="The folder or URL for `release/` and the cache.")
+    cache: StrictBool | FolderOrUrl = Field(
         True, description="Another URL for the cache. With false, it stays on local disk."
     )
     work: str = Field(
         "build", description="The working folder, if `output` is a URL. A cluster must share it, if it is given."
     )
     sources: dict[Name, SourceSettings] = Field({}, description="The sources, in order of precedence.")
-    discover: Many[Place] = Field((), description="Folders whose KGX files each join a source named after them.")
+    discover: Many[FolderOrUrl] = Field((), description="Folders whose KGX files each join a source named after them.")
     tables: dict[Name, TableSettings] = Field({}, description="Plain tables: read from files, or merged from others.")
     dangling: Dangling = Field("prune", description="What becomes of an edge with an end that is no node.")
     singletons: Singletons = Field("keep", description="What becomes of a node without an edge.")
@@ -96,7 +95,7 @@ class Settings(IdentitySettings):
     watch: bool = Field(False, description="Start with the sensor on that rebuilds when files change.")
 
     @model_validator(mode="after")
-    def _places_can_be_written(self) -> Self:
+    def _folders_can_be_written(self) -> Self:
         if isinstance(self.cache, str) and not is_remote(self.cache):
             raise ValueError("`cache` is a URL such as s3://bucket/cache. For a folder, write file:///path.")
         if "://" in self.work:

@@ -26,7 +26,7 @@ from kgmerge_assets.tables.plain import CellType, Relation
 def merge_datasets(frames: Mapping[str, pd.DataFrame], **parameters: Any) -> pd.DataFrame:
     """Stack or join DataFrames by the parameters of an entry under `tables:`. `dataset_keys` defaults to all of them.
 
-    Columns keep their dtypes; NumPy integers and booleans that get gaps become their nullable kin.
+    Columns keep their dtypes; NumPy integers and booleans that get gaps become pandas' nullable types.
     The result's `attrs["merge"]` holds the merge's figures.
     """
     settings = _settings(frames, parameters)
@@ -37,19 +37,19 @@ def merge_datasets(frames: Mapping[str, pd.DataFrame], **parameters: Any) -> pd.
         tables = []
         for frame, columns in zip(inputs, encoded, strict=True):
             block = typed_cells.block_of(pa.array(np.arange(len(frame))), pa.nulls(len(frame)), columns)
-            uploaded = held.enter_context(engine.uploaded(block.slotted(columns)))
+            uploaded = held.enter_context(engine.uploaded(block.as_stored(columns)))
             tables.append(Relation(f"select * from {uploaded}", block.columns, len(frame)))
         merge = held.enter_context(merged(engine, settings.output_key or "merged", tables, settings))
         rows = engine.arrow(f"select * from ({merge.relation.query}) as t order by _row")
     restored = {}
-    for name, slot in merge.relation.slots.items():
+    for name, sql_column in merge.relation.sql_names.items():
         origins = [
-            (inputs[place].iloc[:, list(encoded[place]).index(column)], encoded[place][column])
-            for place, column in merge.origins.get(name, ())
-            if column in encoded[place]
+            (inputs[index].iloc[:, list(encoded[index]).index(column)], encoded[index][column])
+            for index, column in merge.origins.get(name, ())
+            if column in encoded[index]
         ]
         restored[name] = _restored(
-            arrays.whole(rows[slot].cast(typed_cells.TEXT)), merge.relation.columns[name], origins
+            arrays.whole(rows[sql_column].cast(typed_cells.TEXT)), merge.relation.columns[name], origins
         )
     result = pd.DataFrame(restored, index=pd.RangeIndex(rows.num_rows))
     result.attrs["merge"] = asdict(merge.figures)
@@ -79,7 +79,7 @@ def _settings(frames: Mapping[str, pd.DataFrame], parameters: dict[str, Any]) ->
 def _restored(
     stored: pa.Array, kind: CellType, origins: Sequence[tuple["pd.Series[Any]", typed_cells.Encoded]]
 ) -> "pd.Series[Any]":
-    """A column of the inputs' own values, found again by their cells. One that was computed is decoded instead."""
+    """A column with the inputs' own Python values, looked up by their stored text. A computed column is decoded."""
     origins = [each for each in origins if each[1][1] != "none"] or origins[:1]
     if not origins or (kind == "text" and any(its_kind != "text" for _, (_, its_kind) in origins)):
         series = to_series(stored, kind)
@@ -88,9 +88,9 @@ def _restored(
     if stored.null_count:
         parts = [pd.Series(pd.array(each.to_numpy())) if _lacks_null(each) else each for each in parts]
     known = pa.concat_arrays([each for _, (each, _) in origins])
-    places = pc.index_in(stored, known, skip_nulls=True).fill_null(-1).to_numpy()
+    indices = pc.index_in(stored, known, skip_nulls=True).fill_null(-1).to_numpy()
     pool = pd.concat(parts, ignore_index=True)
-    return pd.Series(pool.array.take(places, allow_fill=True), dtype=pool.dtype)
+    return pd.Series(pool.array.take(indices, allow_fill=True), dtype=pool.dtype)
 
 
 def _lacks_null(series: "pd.Series[Any]") -> bool:

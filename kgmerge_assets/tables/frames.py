@@ -33,7 +33,7 @@ def from_frame(frame: pd.DataFrame, owner: str) -> dict[str, typed_cells.Encoded
     names = list(map(str, frame.columns))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"{owner} has two columns named '{repeated[0]}'. Drop or rename one.")
-    return {name: _from_series(frame.iloc[:, place]) for place, name in enumerate(names)}
+    return {name: _from_series(frame.iloc[:, index]) for index, name in enumerate(names)}
 
 
 def _from_series(series: "pd.Series[Any]") -> typed_cells.Encoded:

@@ -10,17 +10,17 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.settings.table_settings import MergeSettings
 from kgmerge_assets.tables.matches import COUNTS, PICKS, aggregated_matches, first_matches, key_of, numeric_columns
-from kgmerge_assets.tables.plain import Relation, require_column, select, slot, unified
+from kgmerge_assets.tables.plain import Relation, require_column, select, sql_name, unified
 
 MAX_ROWS = 1_000_000_000
-# A column of an input: the table's place in `dataset_keys`, and the column's name.
+# A column of an input: the table's index in `dataset_keys`, and the column's name.
 Origin = tuple[int, str]
 _JOINS = {"inner": "join", "left": "left join", "right": "right join", "outer": "full outer join"}
 
 
 @dataclass(frozen=True)
 class JoinStep:
-    """How the keys of one table met those of the tables before it."""
+    """How many keys of one table matched those of the tables before it."""
 
     table: str
     matched_keys: int
@@ -47,15 +47,15 @@ def unused_name(name: str, taken: Sequence[str]) -> str:
 def column_origins(tables: Sequence[Relation], settings: MergeSettings) -> dict[str, list[Origin]]:
     """The result's columns, each with the columns that it is made of. Key columns of one name are one column."""
     groups: dict[object, list[Origin]] = {}
-    for place, (key, table) in enumerate(zip(settings.dataset_keys, tables, strict=True)):
+    for index, (key, table) in enumerate(zip(settings.dataset_keys, tables, strict=True)):
         for name in table.columns:
-            groups.setdefault(name if name == settings.key_of(key) else (place, name), []).append((place, name))
+            groups.setdefault(name if name == settings.key_of(key) else (index, name), []).append((index, name))
     uses = Counter(origins[0][1] for origins in groups.values())
     named: dict[str, list[Origin]] = {}
     for origins in groups.values():
-        place, name = origins[0]
+        index, name = origins[0]
         if uses[name] > 1 and (len(tables) == 2 or name in named):
-            suffix = "xy"[place] if len(tables) == 2 else settings.dataset_keys[place]
+            suffix = "xy"[index] if len(tables) == 2 else settings.dataset_keys[index]
             name = unused_name(f"{name}_{suffix}", [*uses, *named])
         named[name] = origins
     return named
@@ -74,25 +74,25 @@ def joined(
     for title, table, key in zip(settings.dataset_keys, tables, keys, strict=True):
         require_column(table.columns, key, f"The table '{name}' cannot be joined: '{title}'")
     tables = list(tables)
-    left, values = _side(tables[0], keys[0], 0, settings), _values(tables[0], 0)
+    left, values = _join_input(tables[0], keys[0], 0, settings), _values(tables[0], 0)
     steps = []
     computed: set[Origin] = set()
-    for place in range(1, len(tables)):
-        key, counted = keys[place], set()
-        steps.append(_measure(engine, name, left, _side(tables[place], key, place, settings), place, settings))
+    for index in range(1, len(tables)):
+        key, counted = keys[index], set()
+        steps.append(_measure(engine, name, left, _join_input(tables[index], key, index, settings), index, settings))
         if settings.handle_one_to_many == "first":
-            tables[place] = first_matches(tables[place], key, left)
+            tables[index] = first_matches(tables[index], key, left)
         elif settings.handle_one_to_many == "aggregate":
-            numeric = numeric_columns(engine, tables[place], key)
-            tables[place] = aggregated_matches(tables[place], key, left, settings.aggregate_func, numeric)
+            numeric = numeric_columns(engine, tables[index], key)
+            tables[index] = aggregated_matches(tables[index], key, left, settings.aggregate_func, numeric)
             counted = set(numeric) if settings.aggregate_func in COUNTS else set()
-            computed |= {(place, each) for each in numeric if settings.aggregate_func not in PICKS}
-        added = _values(tables[place], place)
+            computed |= {(index, each) for each in numeric if settings.aggregate_func not in PICKS}
+        added = _values(tables[index], index)
         columns = {each: f"l.{each}" for each in values.values()} | {
             each: f"coalesce(r.{each}, '0')" if column in counted else f"r.{each}"
             for (_, column), each in added.items()
         }
-        query = _step(left, _side(tables[place], key, place, settings), columns, settings.join_how)
+        query = _step(left, _join_input(tables[index], key, index, settings), columns, settings.join_how)
         left, values = f"select * from {held.keep(query)}", values | added
     origins = column_origins(tables, settings)
     results = [f"coalesce({', '.join(values[each] for each in group)})" for group in origins.values()]
@@ -106,14 +106,18 @@ def joined(
     return JoinResult(Relation(query, types, rows), tuple(steps), copied)
 
 
-def _values(table: Relation, place: int) -> dict[Origin, str]:
-    return {(place, name): f"t{place}_{slot(at)}" for at, name in enumerate(table.columns)}
+def _values(table: Relation, index: int) -> dict[Origin, str]:
+    return {(index, name): f"t{index}_{sql_name(at)}" for at, name in enumerate(table.columns)}
 
 
-def _side(table: Relation, key: str, place: int, settings: MergeSettings) -> str:
-    """One input, with its key, its name, and slots that no other input has."""
-    columns = {"_row": "_row", "__key": key_of(table.slots[key]), "__tables": sql.text(settings.dataset_keys[place])}
-    columns |= dict(zip(_values(table, place).values(), table.slots.values(), strict=True))
+def _join_input(table: Relation, key: str, index: int, settings: MergeSettings) -> str:
+    """One input, with its key, its name, and column names that no other input has."""
+    columns = {
+        "_row": "_row",
+        "__key": key_of(table.sql_names[key]),
+        "__tables": sql.text(settings.dataset_keys[index]),
+    }
+    columns |= dict(zip(_values(table, index).values(), table.sql_names.values(), strict=True))
     return f"select {sql.select_list(columns)} from ({table.query}) as t"
 
 
@@ -130,16 +134,16 @@ def _step(left: str, right: str, columns: dict[str, str], how: str) -> str:
     )
 
 
-def _measure(engine: Engine, name: str, left: str, right: str, place: int, settings: MergeSettings) -> JoinStep:
-    def counted(side: str) -> str:
-        return f"select __key, count(*) as n from ({side}) as t where __key is not null group by __key"
+def _measure(engine: Engine, name: str, left: str, right: str, index: int, settings: MergeSettings) -> JoinStep:
+    def counted(rows: str) -> str:
+        return f"select __key, count(*) as n from ({rows}) as t where __key is not null group by __key"
 
     [(matched, on_left, on_right, fan_out, repeated, pairs)] = engine.rows(
         "select count(l.n + r.n), count(l.n), count(r.n), max(case when l.n > 0 then r.n end), "
         "count(case when l.n > 0 and r.n > 1 then 1 end), sum(cast(l.n as double) * r.n) "
         f"from ({counted(left)}) as l full outer join ({counted(right)}) as r on l.__key = r.__key"
     )
-    table = settings.dataset_keys[place]
+    table = settings.dataset_keys[index]
     if settings.handle_one_to_many == "keep_all" and (pairs or 0) > MAX_ROWS:
         raise DataError(
             f"The table '{name}': joining '{table}' would give {pairs:,.0f} rows, and the limit is {MAX_ROWS:,}. "

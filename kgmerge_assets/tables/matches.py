@@ -10,8 +10,9 @@ COUNTS = ("count", "nunique")
 PICKS = ("first", "last", "min", "max")
 
 
-def key_of(slot: str) -> str:
-    return f"nullif({slot}, '')"
+def key_of(sql_column: str) -> str:
+    """An empty cell is no key."""
+    return f"nullif({sql_column}, '')"
 
 
 def _grouped(right: Relation, key: str, left: str) -> str:
@@ -19,14 +20,14 @@ def _grouped(right: Relation, key: str, left: str) -> str:
     return (
         "select r.*, coalesce('key ' || l.__key, 'row ' || cast(r._row as text)) as __group "
         f"from ({right.query}) as r left join (select distinct __key from ({left}) as t) as l "
-        f"on {key_of('r.' + right.slots[key])} = l.__key"
+        f"on {key_of('r.' + right.sql_names[key])} = l.__key"
     )
 
 
 def first_matches(right: Relation, key: str, left: str) -> Relation:
     """`left` is a query with `__key`."""
     query = (
-        f"select {select('_row', '_file', right.slots.values())} from ({_grouped(right, key, left)}) as t "
+        f"select {select('_row', '_file', right.sql_names.values())} from ({_grouped(right, key, left)}) as t "
         "qualify row_number() over (partition by __group order by t._row) = 1"
     )
     return Relation(query, right.columns, right.rows)
@@ -35,12 +36,12 @@ def first_matches(right: Relation, key: str, left: str) -> Relation:
 def numeric_columns(engine: Engine, table: Relation, key: str) -> dict[str, CellType]:
     """The columns other than the key whose values are all numbers, as `integer` or `float`."""
     numeric = {name: kind for name, kind in table.columns.items() if kind in ("integer", "float")}
-    slots = table.slots
+    sql_names = table.sql_names
     if texts := [name for name, kind in table.columns.items() if kind == "text"]:
         # The worst cell decides: 0 for a whole number, 1 for another number, 2 for anything else.
         grades = (
-            f"max(case when {key_of(slots[name])} is null then null when regexp_matches({slots[name]}, {_INTEGER}) "
-            f"then 0 when {sql.holds_numbers(slots[name])} and try_cast({slots[name]} as double) is not null "
+            f"max(case when {key_of(sql_names[name])} is null then null when regexp_matches({sql_names[name]}, {_INTEGER}) "
+            f"then 0 when {sql.holds_numbers(sql_names[name])} and try_cast({sql_names[name]} as double) is not null "
             "then 1 else 2 end)"
             for name in texts
         )
@@ -56,8 +57,8 @@ def aggregated_matches(
 ) -> Relation:
     """Numeric columns are combined by the function, and the others take their first value."""
     gathered, finished, columns = [], [], {}
-    for name, slot in right.slots.items():
-        gather, finish, kind = _steps(function if name in numeric else "first", slot, numeric.get(name, "text"))
+    for name, sql_column in right.sql_names.items():
+        gather, finish, kind = _steps(function if name in numeric else "first", sql_column, numeric.get(name, "text"))
         gathered.append(gather)
         finished.append(finish)
         columns[name] = kind or right.columns[name]
@@ -69,9 +70,9 @@ def aggregated_matches(
     return Relation(f"select {select('_row', '_file', finished)} from ({groups}) as g", columns, right.rows)
 
 
-def _steps(function: Aggregate, slot: str, kind: CellType) -> tuple[str, str, CellType | None]:
+def _steps(function: Aggregate, sql_column: str, kind: CellType) -> tuple[str, str, CellType | None]:
     """An aggregate, an expression on its result, and the type of that. A value that is picked keeps its type."""
-    value, result = key_of(f"t.{slot}"), f"g.{slot}"
+    value, result = key_of(f"t.{sql_column}"), f"g.{sql_column}"
     number = f"cast({value} as {'decimal(38, 0)' if kind == 'integer' else 'double'})"
     if function in ("first", "last"):
         return sql.first_value(value, "t._row" if function == "first" else "-t._row"), result, None

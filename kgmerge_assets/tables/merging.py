@@ -58,7 +58,7 @@ def merged(engine: Engine, name: str, tables: Sequence[Relation], settings: Merg
         else:
             result = _concatenated(tables, settings, provenance)
             origins = {
-                column: [(place, column) for place, table in enumerate(tables) if column in table.columns]
+                column: [(index, column) for index, table in enumerate(tables) if column in table.columns]
                 for column in dict.fromkeys(taken)
             }
         distinct = _deduplicated(engine, name, result, settings)
@@ -91,7 +91,7 @@ def _deduplicated(engine: Engine, name: str, table: Relation, settings: MergeSet
     require_column(table.columns, column, f"`deduplication_column`: the table '{name}'")
     if settings.keep == "all":
         return table
-    value = key_of(table.slots[column])
+    value = key_of(table.sql_names[column])
     query = (
         f"select t.* from ({table.query}) as t anti join ("
         f"select _row from ({table.query}) as t where {value} is not null qualify row_number() "

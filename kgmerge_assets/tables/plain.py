@@ -1,7 +1,7 @@
 """A plain table on disk and in SQL.
 
-Every cell is stored as text (see `cells`), so tables stack and join whatever their types. Columns are stored by
-place, as `c0`, `c1` and so on: their names may then be anything, and never enter SQL.
+Every cell is stored as text (see `typed_cells`), so tables stack and join whatever their types. In Parquet and SQL,
+columns are named by position, as `c0`, `c1` and so on. Their real names may then be anything, and never enter SQL.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,8 +28,8 @@ def unified(types: Iterable[CellType]) -> CellType:
     return "nested" if "nested" in present else "float" if present == {"integer", "float"} else "text"
 
 
-def slot(place: int) -> str:
-    return f"c{place}"
+def sql_name(index: int) -> str:
+    return f"c{index}"
 
 
 def require_column(columns: Iterable[str], name: str, owner: str) -> None:
@@ -40,7 +40,7 @@ def require_column(columns: Iterable[str], name: str, owner: str) -> None:
 
 @dataclass(frozen=True)
 class Relation:
-    """A query with `_row`, `_file` and a slot for each column. Its `_row` values are those of `files` files."""
+    """A query with `_row`, `_file` and the columns `c0`, `c1` and so on. `_row` numbers the lines of `files` files."""
 
     query: str
     columns: dict[str, CellType]
@@ -48,13 +48,13 @@ class Relation:
     files: int = 1
 
     @property
-    def slots(self) -> dict[str, str]:
-        return {name: slot(place) for place, name in enumerate(self.columns)}
+    def sql_names(self) -> dict[str, str]:
+        return {name: sql_name(index) for index, name in enumerate(self.columns)}
 
 
 @dataclass(frozen=True)
 class PlainTable:
-    """Parquet parts, in the order of their rows. A part may lack the last slots."""
+    """Parquet parts, in the order of their rows. A part may lack the last columns."""
 
     parts: tuple[str, ...]
     columns: dict[str, CellType]
@@ -88,10 +88,10 @@ class PlainTable:
     def _block(self, batch: pa.RecordBatch) -> "TableBatch":
         present = set(batch.schema.names)
         cells = {
-            name: batch[slot(place)].cast(pa.large_string())
-            if slot(place) in present
+            name: batch[sql_name(index)].cast(pa.large_string())
+            if sql_name(index) in present
             else pa.nulls(batch.num_rows, pa.large_string())
-            for place, name in enumerate(self.columns)
+            for index, name in enumerate(self.columns)
         }
         return TableBatch(batch["_row"], batch["_file"].cast(pa.large_string()), cells, self.columns)
 
@@ -105,11 +105,11 @@ class TableBatch:
     cells: dict[str, pa.Array]
     columns: dict[str, CellType]
 
-    def slotted(self, names: Iterable[str]) -> pa.Table:
-        """The stored form, with a slot for each of these columns."""
+    def as_stored(self, names: Iterable[str]) -> pa.Table:
+        """The rows as they are stored, with these columns in this order."""
         gap = pa.nulls(len(self.row), pa.large_string())
-        slots = {slot(place): self.cells.get(name, gap) for place, name in enumerate(names)}
-        return pa.table({"_row": self.row, "_file": self.file, **slots})
+        sql_names = {sql_name(index): self.cells.get(name, gap) for index, name in enumerate(names)}
+        return pa.table({"_row": self.row, "_file": self.file, **sql_names})
 
 
 @dataclass(frozen=True)
@@ -123,4 +123,4 @@ class Parsed:
 
 def select(row: str, file: str, values: Iterable[str]) -> str:
     """The select list of a relation."""
-    return sql.select_list({"_row": row, "_file": file} | {slot(place): each for place, each in enumerate(values)})
+    return sql.select_list({"_row": row, "_file": file} | {sql_name(index): each for index, each in enumerate(values)})

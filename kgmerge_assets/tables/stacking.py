@@ -16,9 +16,9 @@ def stacked(tables: Sequence[Relation], last: str | None = None) -> Relation:
     queries = []
     files = 0
     for table in tables:
-        slots = table.slots
+        sql_names = table.sql_names
         row = f"_row + cast({files << LINE_BITS} as bigint)"
-        values = (slots.get(name, sql.NULL_TEXT) for name in names)
+        values = (sql_names.get(name, sql.NULL_TEXT) for name in names)
         queries.append(f"select {select(row, '_file', values)} from ({table.query}) as t")
         files += table.files
     if files > MAX_FILES:
@@ -29,6 +29,6 @@ def stacked(tables: Sequence[Relation], last: str | None = None) -> Relation:
 
 def with_constant(table: Relation, name: str, value: str) -> Relation:
     """The table with a last column that has one value."""
-    values = [*table.slots.values(), sql.text(value)]
+    values = [*table.sql_names.values(), sql.text(value)]
     query = f"select {select('_row', '_file', values)} from ({table.query}) as t"
     return Relation(query, table.columns | {name: "text"}, table.rows, table.files)

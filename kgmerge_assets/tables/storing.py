@@ -31,13 +31,13 @@ def write_blocks(blocks: Iterable[TableBatch], folder: AnyPath, stem: str) -> Pl
         if rows - written >= BLOCK_ROWS:
             flush()
             written = rows
-        waiting.append(block.slotted(columns))
+        waiting.append(block.as_stored(columns))
         rows += len(block.row)
         if len(block.row):
             in_order = in_order and not block.row.null_count and block.row[0].as_py() > last_row
             last_row = block.row[-1].as_py() if in_order else 0
     if not waiting:
-        waiting.append(TableBatch(pa.nulls(0, pa.int64()), pa.nulls(0, pa.large_string()), {}, {}).slotted(()))
+        waiting.append(TableBatch(pa.nulls(0, pa.int64()), pa.nulls(0, pa.large_string()), {}, {}).as_stored(()))
     flush()
     content = digest_of_files(folder / part for part in parts)
     return PlainTable(tuple(parts), columns, rows, (last_row >> LINE_BITS) + 1, content, in_order)

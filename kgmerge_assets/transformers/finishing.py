@@ -36,15 +36,15 @@ class Finish:
     # The `_file` of rows that cannot be traced to a line.
     label: str
 
-    def run(self, pieces: Sequence[TableInFolder], malformed: Sequence[TableInFolder], folder: AnyPath) -> Ingested:
-        return ingest_tables(self._tables(pieces, malformed), self.target, self.options, folder)
+    def run(self, inputs: Sequence[TableInFolder], malformed: Sequence[TableInFolder], folder: AnyPath) -> Ingested:
+        return ingest_tables(self._tables(inputs, malformed), self.target, self.options, folder)
 
-    def _tables(self, pieces: Sequence[TableInFolder], malformed: Sequence[TableInFolder]) -> Iterator[pa.Table]:
-        traced = all(piece.table.in_order for piece in pieces)
+    def _tables(self, inputs: Sequence[TableInFolder], malformed: Sequence[TableInFolder]) -> Iterator[pa.Table]:
+        traced = all(each.table.in_order for each in inputs)
         # A batch may lack a column that the steps name, as long as another has it.
-        names = dict.fromkeys(name for piece in pieces for name in piece.table.columns)
+        names = dict.fromkeys(name for each in inputs for name in each.table.columns)
         done = 0
-        for block in (block for piece in pieces for block in piece.blocks()):
+        for block in (block for each in inputs for block in each.blocks()):
             length = len(block.row)
             if not traced:
                 row = pa.array(np.arange(done + 1, done + length + 1))
@@ -54,7 +54,7 @@ class Finish:
             filled = {name: (block.cells[name], block.columns[name]) if name in block.cells else gap for name in names}
             block = applied(typed_cells.block_of(block.row, block.file, filled), self.steps, self.options, self.title)
             yield _typed(block, renames=True)
-        yield from (_typed(block, renames=False) for piece in malformed for block in piece.blocks())
+        yield from (_typed(block, renames=False) for each in malformed for block in each.blocks())
 
 
 def _typed(block: TableBatch, renames: bool) -> pa.Table:

@@ -46,9 +46,9 @@ def run_query(
 
 
 def _load(database: duckdb.DuckDBPyConnection, table: PlainTable, folder: AnyPath) -> None:
-    for place, block in enumerate(typed_cells.typed_tables(table, folder)):
+    for number, block in enumerate(typed_cells.typed_tables(table, folder)):
         database.register("block", block)
-        database.execute(f"{'insert into input' if place else 'create table input as'} select * from block")
+        database.execute(f"{'insert into input' if number else 'create table input as'} select * from block")
         database.unregister("block")
 
 

@@ -13,13 +13,13 @@ from sqlglot.parsers.duckdb import DuckDBParser
 
 from kgmerge_assets.engines.spark.functions import AGGREGATES, FUNCTIONS
 from kgmerge_assets.engines.spark.patterns import java_pattern
-from kgmerge_assets.engines.spark.windows import spread_windows
+from kgmerge_assets.engines.spark.windows import distribute_windows
 
 _OWN = {name.upper() for name in (*FUNCTIONS, *AGGREGATES)}
 
 
 def transpiled(query: str, on_table: Callable[[str], None] = lambda name: None) -> str:
-    """The query in Spark's dialect. `on_table` hears the name of each table that it reads."""
+    """The query in Spark's dialect. `on_table` is called with the name of each table that it reads."""
     source = DuckDB()
     # sqlglot shifts an index only where it can tell that it is a list's. `bracket_sql` counts from 1 itself.
     source.INDEX_OFFSET = 0
@@ -32,7 +32,7 @@ def transpiled(query: str, on_table: Callable[[str], None] = lambda name: None) 
         elif isinstance(node, exp.Lambda):
             _count_from_one(node)
         elif isinstance(node, exp.Select):
-            spread_windows(node)
+            distribute_windows(node)
             if node.args.get("qualify"):
                 _filter_outside(node)
     writer = _Generator(dialect=Spark(), identify=True, comments=False, unsupported_level=ErrorLevel.IMMEDIATE)
@@ -40,7 +40,7 @@ def transpiled(query: str, on_table: Callable[[str], None] = lambda name: None) 
 
 
 def _count_from_one(function: exp.Lambda) -> None:
-    """A lambda's second argument is the item's place, which Spark counts from 0."""
+    """A lambda's second argument is the item's index, which Spark counts from 0."""
     if len(function.expressions) == 2:
         for use in list(function.this.find_all(exp.Identifier)):
             is_field = isinstance(use.parent, exp.PropertyEQ) and use.arg_key == "this"
@@ -50,15 +50,15 @@ def _count_from_one(function: exp.Lambda) -> None:
 
 
 def _filter_outside(select: exp.Select) -> None:
-    """`qualify` as a filter around the query. What the query is ordered by is carried out in hidden columns."""
+    """`qualify` as a filter around the query. Hidden columns pass its sort keys to the outer query."""
     outer = {key: select.args.pop(key, None) for key in ("order", "limit", "offset", "distinct")}
     hidden = {"__qualifies": select.args.pop("qualify").this}
     names = [each.output_name for each in select.expressions]
-    for place, key in enumerate(outer["order"].expressions if outer["order"] else ()):
+    for number, key in enumerate(outer["order"].expressions if outer["order"] else ()):
         is_output = isinstance(key.this, exp.Column) and not key.this.table and key.this.name in names
         if not (is_output or key.this.is_int):
-            hidden[f"__order{place}"] = key.this
-            key.set("this", exp.column(f"__order{place}"))
+            hidden[f"__order{number}"] = key.this
+            key.set("this", exp.column(f"__order{number}"))
     inner = exp.Select(**select.args)
     for name, value in hidden.items():
         inner.append("expressions", exp.Alias(this=value, alias=exp.to_identifier(name)))
@@ -125,12 +125,12 @@ class _Generator(SparkGenerator):
     def bracket_sql(self, expression: exp.Bracket) -> str:
         [index] = expression.expressions
         if isinstance(index, exp.Slice):
-            raise UnsupportedError("use `substr` or `list_slice` in place of a slice")
+            raise UnsupportedError("use `substr` or `list_slice` instead of a slice")
         if index.is_string:
             return super().bracket_sql(expression)
         # `safe` marks Spark's own look-up in a map, from `windows`.
-        place = self.sql(index) if expression.args.get("safe") else f"CAST({self.sql(index)} AS INT)"
-        return f"try_element_at({self.sql(expression, 'this')}, {place})"
+        position = self.sql(index) if expression.args.get("safe") else f"CAST({self.sql(index)} AS INT)"
+        return f"try_element_at({self.sql(expression, 'this')}, {position})"
 
     def cast_sql(self, expression: exp.Cast, safe_prefix: str | None = None) -> str:
         if expression.to.is_type("json"):
@@ -138,7 +138,7 @@ class _Generator(SparkGenerator):
         return super().cast_sql(expression, safe_prefix)
 
     def columns_sql(self, expression: exp.Columns) -> str:
-        # As JSON, a null keeps its place. Spark's hashes pass over it.
+        # As JSON, a null keeps its position, where Spark's hashes would skip it.
         return "to_json(struct(*))"
 
     def window_sql(self, expression: exp.Window) -> str:

@@ -45,7 +45,9 @@ def file_triples(
 
 
 def _without_headers(build: Build, table: Relation) -> Rows:
-    cells = {name: f"nullif(trim({column}), '')" for name, column in zip(TRIPLE, table.slots.values(), strict=False)}
+    cells = {
+        name: f"nullif(trim({column}), '')" for name, column in zip(TRIPLE, table.sql_names.values(), strict=False)
+    }
     values = sql.select_list(dict.fromkeys(TRIPLE, sql.NULL_TEXT) | cells)
     rows = Rows(f"select _row, _file, {values} from ({table.query}) as t", TRIPLE)
     first = f"select min(_row) from ({rows.query}) as t group by _file"
