@@ -36,14 +36,12 @@ def first_matches(right: Relation, key: str, left: str) -> Relation:
 def numeric_columns(engine: Engine, table: Relation, key: str) -> dict[str, CellType]:
     """The columns other than the key whose values are all numbers, as `integer` or `float`."""
     numeric = {name: kind for name, kind in table.columns.items() if kind in ("integer", "float")}
-    sql_names = table.sql_names
     if texts := [name for name, kind in table.columns.items() if kind == "text"]:
         # The worst cell decides: 0 for a whole number, 1 for another number, 2 for anything else.
         grades = (
-            f"max(case when {key_of(sql_names[name])} is null then null when regexp_matches({sql_names[name]}, {_INTEGER}) "
-            f"then 0 when {sql.holds_numbers(sql_names[name])} and try_cast({sql_names[name]} as double) is not null "
-            "then 1 else 2 end)"
-            for name in texts
+            f"max(case when {key_of(cell)} is null then null when regexp_matches({cell}, {_INTEGER}) then 0 "
+            f"when {sql.holds_numbers(cell)} and try_cast({cell} as double) is not null then 1 else 2 end)"
+            for cell in map(table.sql_names.__getitem__, texts)
         )
         [worst] = engine.rows(f"select {', '.join(grades)} from ({table.query}) as t")
         numeric |= {
