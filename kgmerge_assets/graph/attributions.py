@@ -9,10 +9,11 @@ from typing import Any
 
 from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.graph.mappings.looked_up_mappings import MAPPING_SETTINGS, inputs_by_entry, mapping_stages
-from kgmerge_assets.graph.raw_sources import raw_sources
+from kgmerge_assets.graph.raw_sources import raw_sources, source_attribution
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, whole
 from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.metadata import Metadata, grid
 from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.write.database import ReleaseTable
 
@@ -29,12 +30,6 @@ class Attributions:
     mapping_sets: dict[str, Attribution]
 
 
-def source_attribution(build: Build, name: str) -> Attribution:
-    """What the project file says of a source, filled in from what its files state. It reads `raw_sources`."""
-    stated = Attribution.of_files(each.stated for each in raw_sources(build, name).summary.kinds.values())
-    return build.project.sources[name].attribution | Attribution(**scrubbed(stated.known()))
-
-
 def _mapping_sets(build: Build) -> dict[str, Attribution]:
     found: dict[str, Attribution] = {}
     for entry, inputs in zip(build.settings.mappings, inputs_by_entry(build), strict=True):
@@ -42,6 +37,14 @@ def _mapping_sets(build: Build) -> dict[str, Attribution]:
             if name := rows.service.url if rows.service else next((each.path for each in rows.inputs), None):
                 found.setdefault(name, entry.attribution | Attribution(**scrubbed(rows.stated.known())))
     return found
+
+
+def attribution_metadata(build: Build) -> Metadata:
+    """For the asset that publishes them."""
+    found = attributions(build).summary
+    entries = [*found.sources.items(), *found.mapping_sets.items()]
+    rows = [(name, *(value or "" for value in astuple(each))) for name, each in entries if each.known()]
+    return {**found.graph, **({"sources": grid(["source", *_COLUMNS], rows)} if rows else {})}
 
 
 def _tables(build: Build) -> list[ReleaseTable]:

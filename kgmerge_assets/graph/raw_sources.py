@@ -21,11 +21,13 @@ from kgmerge_assets.graph.transforming import plain_kinds
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.metadata import (
     Metadata,
     grid,
 )
 from kgmerge_assets.model.schema import KINDS, Dataset, Kind
+from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
 from kgmerge_assets.read.kgx.ingest import ingest, ingest_apart
 from kgmerge_assets.read.parsers.detection import kinds_in
@@ -47,10 +49,17 @@ class RawSource:
     plain: dict[Kind, Parsed] = field(default_factory=dict)
 
 
+def source_attribution(build: Build, name: str) -> Attribution:
+    """What the project file says of a source, filled in from what its files state."""
+    stated = Attribution.of_files(each.stated for each in raw_sources(build, name).summary.kinds.values())
+    return build.project.sources[name].attribution | Attribution(**scrubbed(stated.known()))
+
+
 def _metadata(build: Build, name: str) -> Metadata:
     raw = raw_sources(build, name).summary
     files = grid(["file", "rows", "SHA-256"], ((each.path, each.rows, each.sha256) for each in raw.inputs))
-    return {**{kind: raw.kinds[kind].rows_read if kind in raw.kinds else 0 for kind in KINDS}, "files": files}
+    rows: Metadata = {kind: raw.kinds[kind].rows_read if kind in raw.kinds else 0 for kind in KINDS}
+    return {**rows, **source_attribution(build, name).known(), "files": files}
 
 
 @partitioned(
