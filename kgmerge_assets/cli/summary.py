@@ -14,12 +14,14 @@ from kgmerge_assets.model.errors import suggestion
 from kgmerge_assets.model.ledger import OUTCOMES
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.publish.catalog import asset_stages
+from kgmerge_assets.publish.editions import edition_builds
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.release import outcome_of, release, what_happened
 from kgmerge_assets.qc.comparison import changes_since_release
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.refusal import top_repair
 from kgmerge_assets.qc.release_report import release_report
+from kgmerge_assets.qc.wording import amount
 
 _ALWAYS_SHOWN = ("merged", "dangling", "kept")
 
@@ -28,16 +30,20 @@ def summary(build: Build) -> str:
     stages = {stage.name for stage in asset_stages(build.project) if stage is not release}
     outputs = [output for (name, _), output in build.outputs.items() if name in stages and isinstance(output, Output)]
     reused = f"{sum(output.reused for output in outputs)} of {len(outputs)} stage outputs were reused.\n"
-    graph = f"{_ledger(build)}\n\n{_mappings(build)}\n{_repair(build)}" if build.project.sources else ""
+    graph = _graph(build) if build.project.sources else ""
     files = _preview(build) if not build.publish else "" if outcome_of(build) == "withdrawn" else _files(build)
     return graph + ("" if release(build).reused else reused) + what_happened(build) + files
 
 
+def _graph(build: Build) -> str:
+    return f"{_ledger(build)}\n\n{_mappings(build)}\n{_editions(build)}{_repair(build)}"
+
+
 def _files(build: Build) -> str:
     layout, live = build.project.layout, build.history.store.live
-    # A Parquet table's parts and the sources' own exports are many, so their folders stand for them.
-    many = r"(?<=\.parquet)/.*|(?<=^sources)/.*" if build.settings.exports.per_source else r"(?<=\.parquet)/.*"
-    names = sorted({re.sub(many, "", name) for name in (*(live.checksums if live else ()), layout.manifest.name)})
+    # The files of editions, Parquet tables and per-source exports are many, so their folders stand for them.
+    many = r"^(editions/[^/]+|.*?\.parquet" + ("|sources)/.*" if build.settings.exports.per_source else ")/.*")
+    names = sorted({re.sub(many, r"\1", name) for name in (*(live.checksums if live else ()), layout.manifest.name)})
     files = "".join(f"\n  {nearby((layout.manifest.parent / name).resolve())}" for name in names)
     if not layout.remote_release:
         return files
@@ -76,6 +82,15 @@ def _mappings(build: Build) -> str:
     return f"Mappings: {ids.mappings.rows:,} applied, {refused:,} refused, {unused:,} unused."
 
 
+def _editions(build: Build) -> str:
+    def line(edition: Build) -> str:
+        figures, sources = release_report(edition).summary.findings.figures, len(edition.project.sources)
+        size = " and ".join(amount(figures[kind], kind) for kind in KINDS)
+        return f"Edition {edition.project.edition}: {size}, from {sources} of {len(build.project.sources)} sources.\n"
+
+    return "".join(map(line, edition_builds(build)))
+
+
 def _repair(build: Build) -> str:
     return printable(top_repair(build, release_report(build).summary.repairs))
 
@@ -90,6 +105,9 @@ def warnings(build: Build) -> Iterator[str]:
         yield from (
             f"{check.name}: {check.message}" for check in release_report(build).summary.checks if not check.passed
         )
+        for edition in edition_builds(build):
+            failed = (check for check in release_report(edition).summary.checks if not check.passed)
+            yield from (f"edition {edition.project.edition}: {check.name}: {check.message}" for check in failed)
         yield from _unknown_columns(build)
         if changed := sum(sum(share.summary.tsv_changes.values()) for share in exports.each(build).values()):
             yield f"TSV cannot carry {changed:,} of the values as they are. See `tsv_changes` in the manifest."

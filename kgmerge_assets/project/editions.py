@@ -34,7 +34,8 @@ def edition_project(project: Project, name: str, attributions: Mapping[str, Attr
         "filters": tuple(_filter_within(rule, sources) for rule in settings.filters),
         "gates": _gates_within(settings.gates, project.sources.keys() - sources.keys()),
     }
-    return replace(project, settings=settings.model_copy(update=narrowed), sources=sources, edition=name)
+    layout = replace(project.layout, database=project.layout.database.with_name(f"{name}.duckdb"))
+    return replace(project, settings=settings.model_copy(update=narrowed), layout=layout, sources=sources, edition=name)
 
 
 def edition_settings(settings: Settings, name: str) -> Settings:

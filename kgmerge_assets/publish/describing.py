@@ -19,6 +19,7 @@ from kgmerge_assets.model.manifest import FORMAT_VERSION, FileRecord, Manifest
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.model.version import __version__
+from kgmerge_assets.publish.editions import edition_builds
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.qc.previous import baseline_digest
 from kgmerge_assets.qc.qc_report import ledger
@@ -32,6 +33,9 @@ def shown_settings(build: Build) -> dict[str, Any]:
         name: each.model_dump(mode="json", exclude_defaults=True) for name, each in build.project.sources.items()
     }
     others = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work", "releases"})
+    if build.project.edition:
+        # A filter's condition can spell out the very rows that it removes.
+        others["filters"] = [{"name": each.name} for each in build.settings.filters]
     return dict(scrubbed(others | {"sources": sources}))
 
 
@@ -84,10 +88,13 @@ def all_inputs(build: Build) -> list[FileRecord]:
         others = list(_uncounted_inputs(build))
     known = {each.path for each in counted}
     checksums = {each.file.label: each.sha256 for each in others if each.file.label not in known}
-    return [
+    own = [
         *(FileRecord(each.path, each.sha256, each.rows) for each in counted),
         *(FileRecord(label, sha256, None) for label, sha256 in checksums.items()),
     ]
+    # Editions may have mappings of their own.
+    of_editions = {each.path: each for edition in edition_builds(build) for each in all_inputs(edition)}
+    return own + [each for path, each in of_editions.items() if path not in known and path not in checksums]
 
 
 def _uncounted_inputs(build: Build) -> Iterator[Input]:

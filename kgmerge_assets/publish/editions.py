@@ -82,7 +82,7 @@ def _outcomes(build: Build, name: str) -> Iterable[CheckResult]:
     return release_report(edition_build(build, name)).summary.checks
 
 
-def edition_refusal(build: Build, name: str) -> KgmergeError | None:
+def _refusal(build: Build, name: str) -> KgmergeError | None:
     error = refusal(edition_build(build, name))
     return error and _named(error, name)
 
@@ -94,7 +94,7 @@ def edition_refusal(build: Build, name: str) -> KgmergeError | None:
     upstream=[attributions, qc_report, exports, *CLOSURE_STAGES, derived],
     group="editions",
     assets=_assets,
-    checks=Checks(_declared_checks, _outcomes, edition_refusal),
+    checks=Checks(_declared_checks, _outcomes, _refusal),
     enabled=lambda project: bool(project.sources and project.settings.editions),
     metadata=_metadata,
 )

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.table_stages import table_export_needs, table_export_rows, table_exports
+from kgmerge_assets.graph.withheld import as_published
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Stage
 from kgmerge_assets.model.errors import DataError, UsageError
@@ -22,6 +23,7 @@ from kgmerge_assets.store.releases import Release
 from kgmerge_assets.system import durable, records
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, copy
+from kgmerge_assets.write.common_database import CommonDatabase
 from kgmerge_assets.write.database import DatabaseState, write_database
 
 
@@ -51,7 +53,9 @@ class GraphFiles:
         self._has_graph = bool(build.project.sources)
         self.inputs = all_inputs(build)
         declaring = [stage for stage in stages if self._has_graph and stage.enabled(build.project)]
-        self.tables = self._loaded_tables = [table for stage in declaring for table in stage.tables(build)]
+        self.tables = self._loaded_tables = [
+            as_published(build, table) for stage in declaring for table in stage.tables(build)
+        ]
         self._table_exports = self._exported_tables()
         self._last = self._now = StagedGraph()
         self.artifacts = (
@@ -80,9 +84,11 @@ class GraphFiles:
         artifacts = [*self.artifacts, *(stamped_artifacts(self.build, self.draft, []) if self._has_graph else ())]
         return [self._name(path) for path in (*(each.path for each in artifacts), self._layout.manifest)]
 
-    def stage(self, publication: Mapping[str, object], last: StagedGraph) -> tuple[Manifest, StagedGraph]:
+    def stage(
+        self, publication: Mapping[str, object], last: StagedGraph, common: CommonDatabase
+    ) -> tuple[Manifest, StagedGraph]:
         """Write the files, or take them over from `last`. `publication` has the manifest's version, time and so on."""
-        self._last, self._now = last, replace(last, files={})
+        self._last, self._now, self._common = last, replace(last, files={}), common
         parts = self._stage_parquet_tables()
         files = dict(all_of(self._stage, self.artifacts, self.build.engine.cluster_tasks)) | parts
         manifest = replace(self.draft, tables=self._now.tables, **publication)  # type: ignore[arg-type]
@@ -124,6 +130,9 @@ class GraphFiles:
         others = [each for each in reversed(self.build.history.listed) if each.manifest.sequence != manifest.sequence]
         parts = [(each.version, each.part(self.build.subfolder)) for each in others]
         earlier = [replace(part.manifest, version=version) for version, part in parts if part]
+        if self.build.project.edition:
+            sources = self.build.project.sources
+            earlier = [replace(each, ledger=[row for row in each.ledger if row.source in sources]) for each in earlier]
         return list(stamped_artifacts(self.build, manifest, [*earlier, manifest]))
 
     def _exported_tables(self) -> list[Artifact]:
@@ -169,20 +178,33 @@ class GraphFiles:
         """After a small change, it is a patched copy of the last one."""
         path = staged if isinstance(staged, Path) else scratch_folder(self._layout) / staged.name
         path.unlink(missing_ok=True)
-        patched = self._last.database.patched(self.tables)
+        # Deleted rows stay in a file's free space, and an edition may hold no trace of a row that it leaves out.
+        patched = None if self.build.project.edition else self._last.database.patched(self.tables)
         if patched and (old := self._reusable(self._layout.database)):
             durable.clone(old, path) if isinstance(old, Path) else copy(old, path)
         # Whoever has the old one open may have written to it meanwhile.
         if not (patched and path.exists() and self._reusable(self._layout.database) == old):
             path.unlink(missing_ok=True)
             patched = None
-        held = self._last.database if patched else DatabaseState()
+        held = self._last.database if patched else self._start_database(path)
         tables = write_database(self.build.engine.local, self._loaded_tables, path, held)
         self._now = replace(self._now, tables=tables, database=patched or DatabaseState.of(self.tables))
         if path == staged:
             return self.build.history.disk.checksum_of_new(path)
         copy(path, staged)
         return checksum(path, "sha256")
+
+    def _start_database(self, path: Path) -> DatabaseState:
+        if not self.build.project.edition:
+            self._common.write(self.build.engine.local, self._loaded_tables)
+        return self._common.start(self.tables, path)
+
+
+def common_database(graphs: Sequence[GraphFiles]) -> CommonDatabase:
+    """The project's own graph comes first."""
+    main, *editions = graphs
+    path = scratch_folder(main.build.project.layout) / "rows_in_common.duckdb"
+    return CommonDatabase(path, main.tables, [each.tables for each in editions if each.build.settings.exports.database])
 
 
 def _vanished(path: AnyPath) -> str:

@@ -1,18 +1,29 @@
 """What a build that publishes nothing leaves to be looked at."""
 
+from collections.abc import Sequence
+
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.qc.comparison import changes_since_release
 from kgmerge_assets.qc.release_report import DATA, PAGE, release_report
 from kgmerge_assets.qc.stamp import stamped
+from kgmerge_assets.qc.withholding import without_samples
 from kgmerge_assets.system import records
+from kgmerge_assets.system.paths import remove
 
 DIFF = "diff.json"
 
 
-def write_preview(build: Build) -> None:
-    """The report, and how the graph differs from the current release, or null if there is none to compare with."""
-    layout, folder = build.project.layout, release_report(build).folder
-    layout.preview.mkdir(exist_ok=True)
-    (layout.preview / layout.report.name).write_bytes(stamped(build, folder / PAGE))
-    (layout.preview / layout.report_data.name).write_bytes(stamped(build, folder / DATA))
-    records.save(changes_since_release(build), layout.preview / DIFF)
+def write_previews(builds: Sequence[Build]) -> None:
+    """Each graph's report, and how it differs from the current release, or null if there is none to compare with."""
+    layout = builds[0].project.layout
+    for edition in layout.preview.glob(f"editions/*/{DIFF}"):
+        remove(edition.parent)
+    for build in builds:
+        source, target = release_report(build).folder, layout.preview / build.subfolder
+        target.mkdir(parents=True, exist_ok=True)
+        (target / layout.report.name).write_bytes(stamped(build, source / PAGE))
+        (target / layout.report_data.name).write_bytes(stamped(build, source / DATA))
+        changes = changes_since_release(build)
+        if changes and build.project.edition:
+            changes = without_samples(changes, build.project.sources)
+        records.save(changes, target / DIFF)

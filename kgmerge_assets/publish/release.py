@@ -17,9 +17,10 @@ from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.ownership import project_file_of, require_own_output
 from kgmerge_assets.publish.derived import CLOSURE_STAGES
 from kgmerge_assets.publish.derived_files import derived_files
+from kgmerge_assets.publish.editions import about_edition, edition_builds, editions
 from kgmerge_assets.publish.exports import exports
-from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph
-from kgmerge_assets.publish.preview import write_preview
+from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph, common_database
+from kgmerge_assets.publish.preview import write_previews
 from kgmerge_assets.publish.release_tables import graph_tables
 from kgmerge_assets.publish.safety import require_harmless, versions_in_use
 from kgmerge_assets.qc.previous import gate_baseline
@@ -86,7 +87,7 @@ def _metadata(build: Build, _: str) -> Metadata:
 
 @whole(
     PublishedRelease,
-    upstream=[table_files, attributions, release_report, exports, *CLOSURE_STAGES, derived_files],
+    upstream=[table_files, attributions, release_report, exports, *CLOSURE_STAGES, derived_files, editions],
     group="publish",
     enabled=lambda _: True,
     metadata=_metadata,
@@ -104,7 +105,11 @@ def release(build: Build) -> Recipe[PublishedRelease]:
 
 def _graphs(build: Build) -> list[GraphFiles]:
     """The project's own graph comes first."""
-    return [GraphFiles(build, lineage(release))]
+    graphs = [GraphFiles(build, lineage(release))]
+    for edition in edition_builds(build):
+        with about_edition(edition.project.edition):
+            graphs.append(GraphFiles(edition, lineage(release)))
+    return graphs
 
 
 class _Publication:
@@ -129,13 +134,16 @@ class _Publication:
         """What every build does, whether or not it has anything to publish."""
         build = self.build
         if build.project.sources and not (build.publish or build.only_look):
-            write_preview(build)
-        if build.project.sources and not self.withdrawn and (error := refusal(build)):
-            raise error
+            write_previews([each.build for each in self.graphs])
+        for graph in self.graphs if build.project.sources and not self.withdrawn else ():
+            with about_edition(graph.build.project.edition):
+                if error := refusal(graph.build):
+                    raise error
         if build.only_look:
             return
         build.project.layout.blocked_report.unlink(missing_ok=True)
-        sweep(build, lineage(release))
+        for graph in self.graphs:
+            sweep(graph.build, lineage(release))
         if build.publish:
             self.history.adopt()
             self._tidy()
@@ -227,19 +235,20 @@ class _Publication:
             "previous_version": renamed.manifest.previous_version if renamed else replaced,
         }
         last, self.last, manifests = {} if build.force else self.last, {}, []
+        common = common_database(self.graphs)
         for graph in self.graphs:
             subfolder = graph.build.subfolder
-            manifest, self.last[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()))
+            manifest, self.last[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()), common)
             manifests.append(manifest)
-        editions = zip(self.graphs[1:], manifests[1:], strict=True)
-        outputs = [*manifests[0].outputs, *(file for each, its in editions for file in each.stage_as_edition(its))]
+        others = zip(self.graphs[1:], manifests[1:], strict=True)
+        outputs = [*manifests[0].outputs, *(file for each, its in others for file in each.stage_as_edition(its))]
         own = {"content_digest": self.content, "project_file": project_file_of(build.project)}
         return Release.of(history.local.staging, replace(manifests[0], outputs=outputs)).at(
             history.local.staging, **own
         )
 
     def _tidy(self) -> None:
-        baseline = gate_baseline(self.build)
-        spared = versions_in_use(self.build, self.inputs) | ({baseline.version} if baseline else set())
+        baselines = filter(None, (gate_baseline(each.build) for each in self.graphs))
+        spared = versions_in_use(self.build, self.inputs) | {each.version for each in baselines}
         keep = self.build.settings.releases.keep
         self.history.tidy(None if keep == "all" else keep, spared)

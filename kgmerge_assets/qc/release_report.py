@@ -41,6 +41,7 @@ from kgmerge_assets.qc.statements import Statements
 from kgmerge_assets.qc.tally import Findings, Tally, collect
 from kgmerge_assets.qc.topology import Topology
 from kgmerge_assets.qc.unmapped_columns import unmapped_columns
+from kgmerge_assets.qc.withholding import without_left_out_rows
 from kgmerge_assets.rules.components import MOST_COLLECTED
 from kgmerge_assets.system import records
 from kgmerge_assets.system.parallel import Task
@@ -107,6 +108,7 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
         "the previous release": baseline_digest(build),
         "gates.drop.baseline": _named_baseline(build),
         "gates.qc_expect": expected,
+        "the edition": build.project.edition,
         "the command line": _command_line_settings(build),
     }
 
@@ -114,8 +116,9 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
         from kgmerge_assets.qc.page import render
 
         report = _report(graph, expected)
-        (folder / PAGE).write_bytes(render(report).encode())
-        (folder / DATA).write_bytes(to_json(report, indent=1) + b"\n")
+        shown = without_left_out_rows(report) if build.project.edition else report
+        (folder / PAGE).write_bytes(render(shown).encode())
+        (folder / DATA).write_bytes(to_json(shown, indent=1) + b"\n")
         head = Findings(report.figures, report.tables).first(ROWS_SHOWN_PER_SOURCE)
         return ReleaseReport(tuple(report.checks), head, tuple(report.repairs))
 

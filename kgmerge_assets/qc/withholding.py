@@ -1,0 +1,69 @@
+"""An edition's report as it is published: with every count, but with no value of a row that the edition leaves out."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
+from kgmerge_assets.qc import checks
+from kgmerge_assets.qc.baseline import Baseline
+from kgmerge_assets.qc.checks import CheckResult
+from kgmerge_assets.qc.report import Report
+from kgmerge_assets.qc.tally import Findings, Tally
+
+# The tables that are made from the final graph alone. Any other, a new one too, keeps only its total.
+_OF_THE_GRAPH = {
+    *("categories", "prefixes", "predicates", "knowledge_sources", "schema", "category_pairs"),
+    *("degrees", "hubs", "components", "component_sizes", "deprecated_nodes", "deprecated_ends"),
+    *("unknown_categories", "unknown_predicates", "unexpected_prefixes", "domain_and_range", "missing_provenance"),
+    *("contradictions", "apart_by_column", "self_loops_by_mapping", "lost_edge_values", "lost_edge_samples"),
+    *("cycles", "core_connectivity"),
+    # These name only columns and reasons.
+    *("lost_node_values", "empty_columns", "unused_mappings"),
+}
+# The checks whose messages hold only counts, the edition's sources, and values of the final graph.
+_PUBLIC_CHECKS = {
+    checks.IDS_ARE_UNIQUE.name,
+    *(checks.GATES[key].name for key in ("dangling", "least_counts", "biolink")),
+}
+
+
+def without_left_out_rows(report: Report) -> Report:
+    return replace(
+        report,
+        advice=[each for each in report.advice if each.table in _OF_THE_GRAPH],
+        checks=list(map(_check, report.checks)),
+        repairs=[],
+        tables=_tables(report.tables),
+        sources={name: Findings(each.figures, _tables(each.tables)) for name, each in report.sources.items()},
+        previous=report.previous and _baseline(report.previous, report.sources),
+    )
+
+
+def _tables(tables: dict[str, Tally]) -> dict[str, Tally]:
+    return {name: tally if name in _OF_THE_GRAPH else Tally([], tally.total) for name, tally in tables.items()}
+
+
+def _check(result: CheckResult) -> CheckResult:
+    if result.passed or result.name in _PUBLIC_CHECKS:
+        return result
+    message = "The details could name rows that this edition leaves out, so only the build's own output has them."
+    return replace(result, message=message, samples=[])
+
+
+def _baseline(baseline: Baseline, sources: Collection[str]) -> Baseline:
+    ledger = [row for row in baseline.ledger if row.source in sources]
+    return replace(baseline, ledger=ledger, changes=baseline.changes and without_samples(baseline.changes, sources))
+
+
+def without_samples(changes: GraphDiff, sources: Collection[str]) -> GraphDiff:
+    """The last release of an edition may have held rows, columns and sources that this one must not name."""
+
+    def counts(diff: KindDiff) -> KindDiff:
+        causes = tuple(
+            replace(each, samples=(), sources={name: n for name, n in each.sources.items() if name in sources})
+            for each in diff.by_cause
+        )
+        by_source = tuple(each for each in diff.by_source if each.source in sources)
+        return replace(diff, by_source=by_source, by_cause=causes, columns={})
+
+    return GraphDiff(counts(changes.nodes), counts(changes.edges))

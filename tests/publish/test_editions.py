@@ -1,0 +1,245 @@
+import json
+import shutil
+
+import pytest
+from building import build, kgmerge, query_database, rebuild, write_project
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from kgmerge_assets import open_release
+from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.write import common_database
+
+SECRET = "zqsecret"
+NODES = "id→category→name→synonym→same_as"
+EDGES = "subject→predicate→object→publications"
+
+
+def table(header, rows):
+    return "\n".join([header, *("→".join(row) for row in rows)]) + "\n"
+
+
+def files_of(folder):
+    return {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_withheld(folder, *words):
+    """The database compresses some text, so its tables are read as well as its bytes."""
+    for name, path in files_of(folder).items():
+        content = path.read_bytes().decode("latin-1")
+        if name.endswith(".duckdb"):
+            tables = [table for (table,) in query_database(path, "show tables")]
+            content += repr([query_database(path, f"from {table}") for table in tables])
+        if name.endswith(".parquet"):
+            content += repr(query_database(next(folder.glob("*.duckdb")), f"from '{path}'"))
+        for word in words:
+            at = content.lower().find(word)
+            assert at < 0, f"{name}: {content[max(at - 200, 0) : at + 200]}"
+
+
+def assert_same_graph(edition, alone):
+    exports = [name for name in files_of(alone) if name.startswith("open_")]
+    assert exports and sorted(exports) == sorted(name for name in files_of(edition) if name.startswith("open_"))
+    for name in exports:
+        assert (edition / name).read_bytes() == (alone / name).read_bytes(), name
+    for name in ("nodes", "edges", "duplicate_edges", "row_ledger", "sources"):
+        query = f"from {name} order by all"
+        assert query_database(edition / "open.duckdb", query) == query_database(alone / "open.duckdb", query), name
+
+
+NUMBERS = st.integers(0, 7)
+ROWS = st.tuples(
+    st.lists(st.tuples(NUMBERS, st.booleans()), min_size=3, max_size=7),
+    st.lists(st.tuples(NUMBERS, NUMBERS, st.booleans()), min_size=2, max_size=8),
+)
+OPTIONS = st.fixed_dictionaries(
+    {},
+    optional={
+        "dangling": st.sampled_from(["keep", "placeholders"]),
+        "singletons": st.just("remove"),
+        "edge_merge": st.just({"key": "triple"}),
+        "mappings": st.sampled_from([[], [{"from_nodes": "same_as"}]]),
+    },
+)
+
+
+def source_files(name, nodes, edges):
+    """Each value of the restricted source has the secret, as has each row that the edition's filters remove."""
+    word = SECRET if name == SECRET else name
+    node_rows = [("A:0", "biolink:Gene", word, word, "")] + [
+        (f"{SECRET}:{n}", "biolink:Drug", f"{SECRET} {name}", SECRET, f"{SECRET}:alias{n}")
+        if is_private
+        else (f"A:{n}", "biolink:Gene", f"{word} {n}", f"{word}-{n}", f"{word}:alias{n}")
+        for n, is_private in nodes
+    ]
+    edge_rows = [("A:0", "biolink:affects", "A:0", f"{word}:0")] + [
+        (f"X:{a}", "biolink:treats", f"A:{b}", f"{SECRET}:{a}")
+        if is_private
+        else (f"X:{a}", "biolink:affects", f"A:{b}", f"{word}:1")
+        for a, b, is_private in edges
+    ]
+    return {
+        f"{name}_nodes.tsv": table(NODES, [*node_rows, ("", "", f"{SECRET} rejected", "", "")]),
+        f"{name}_edges.tsv": table(EDGES, edge_rows),
+    }
+
+
+@settings(max_examples=3, phases=[Phase.generate], derandomize=True, deadline=None)
+@given(st.permutations(["a", "b", SECRET]), st.tuples(ROWS, ROWS, ROWS), OPTIONS)
+def test_an_edition_is_the_stand_alone_project_and_holds_nothing_of_what_it_leaves_out(
+    tmp_path_factory, names, rows, options
+):
+    files = {"m.sssom.tsv": table("subject_id→object_id", [(f"A:{n}", f"X:{n}") for n in range(6)])}
+    for name, (nodes, edges) in zip(names, rows, strict=True):
+        files |= source_files(name, nodes, edges)
+    sources = {name: {"nodes": f"{name}_nodes.tsv", "edges": f"{name}_edges.tsv"} for name in names}
+    shared = {
+        "mappings": ["m.sssom.tsv", {"from_nodes": "same_as"}],
+        "exports": {"formats": ["tsv", "jsonl", "nt", "meta_kg"]},
+    }
+    filters = [
+        {"name": "private nodes", "drop_nodes": {"prefix": SECRET}},
+        {"name": "private edges", "drop_edges": {"predicate": "treats"}},
+    ]
+    edition = {"exclude_sources": [SECRET], "filters": filters, **options}
+    folder = tmp_path_factory.mktemp("edition")
+    # The edition first has everything, so that its last release is a place to leak from.
+    build(folder, files, sources=sources, editions={"open": {}}, **shared)
+    built = build(folder, files, sources=sources, editions={"open": edition}, **shared)
+    del sources[SECRET]
+    alone = build(folder / "alone", files, name="open", sources=sources, filters=filters, **shared | options)
+    assert SECRET in (built.folder / "g_nodes.tsv").read_text()
+    assert_same_graph(built.folder / "editions/open", alone.folder)
+    assert_withheld(built.folder / "editions/open", SECRET)
+
+
+FILES = {
+    "a_nodes.tsv": table(NODES, [(f"A:{n}", "biolink:Gene", f"gene {n}", "", "") for n in range(4)]),
+    "a_edges.tsv": table(EDGES, [("A:0", "biolink:affects", f"A:{n}", "P:1") for n in (1, 2)]),
+    "b_edges.tsv": table(EDGES, [("A:1", "biolink:treats", "A:2", f"P:{SECRET}")]),
+}
+SOURCES = {
+    "a": {"nodes": "a_nodes.tsv", "edges": "a_edges.tsv", "license": "CC0-1.0"},
+    "b": {"edges": "b_edges.tsv"},
+}
+OPEN = {"open": {"licenses": ["https://creativecommons.org/publicdomain/zero/1.0/"]}}
+
+
+def made_for(built, edition):
+    made = built.build.once(f"edition {edition}", None).outputs
+    return {key for key, output in made.items() if not output.reused}
+
+
+def test_editions_reuse_what_the_project_and_each_other_have_made(tmp_path, monkeypatch):
+    monkeypatch.setattr(common_database, "LEAST_ROWS", 1)
+    started = []
+    monkeypatch.setattr(common_database.durable, "clone", lambda *paths: started.append(shutil.copyfile(*paths).name))
+    editions = OPEN | {"twin": {"exclude_sources": "b", "exports": {"formats": "jsonl"}}}
+    built = build(tmp_path, FILES, sources=SOURCES, editions=editions)
+    assert made_for(built, "open") == {("merged_edges", ""), ("attributions", ""), ("release_report", "")}
+    assert made_for(built, "twin") == {("exports", "a"), ("release_report", "")}
+    assert {"g.duckdb", "open.duckdb", "twin.duckdb"} <= set(started)
+    assert len(built.rows("from edges")) == 3
+    alone = build(tmp_path / "alone", FILES, name="open", sources={"a": SOURCES["a"]})
+    assert_same_graph(built.folder / "editions/open", alone.folder)
+    assert_withheld(built.folder / "editions/open", SECRET)
+    again = rebuild(tmp_path)
+    assert not again.rebuilt and not made_for(again, "open")
+
+
+def test_rows_that_a_slice_loses_in_other_ways_are_withheld_too(tmp_path):
+    files = FILES | {
+        "c_nodes.tsv": f"id→name\nC:{SECRET}→{SECRET} 1\nOLD:{SECRET}→{SECRET} 2\n",
+        "c_edges.tsv": table(
+            EDGES, [("A:0", "biolink:subclass_of", f"NO:{SECRET}", ""), ("A:1", "biolink:subclass_of", "A:2", "")]
+        ),
+        "m.sssom.tsv": f"subject_id→object_id\nC:{SECRET}→OLD:{SECRET}\nD:{SECRET}→OLD:{SECRET}\n",
+        "lab.tsv": f"note\n{SECRET}\n",
+    }
+    edition = {
+        "filters": [{"name": "unpublished", "drop_edges": {"column": "publications", "values": f"P:{SECRET}"}}],
+        "singletons": "remove",
+        "exports": {"formats": ["parquet", "neo4j"], "per_source": True},
+        "closure": True,
+    }
+    built = build(
+        tmp_path,
+        files,
+        sources=SOURCES | {"c": {"nodes": "c_nodes.tsv", "edges": "c_edges.tsv"}},
+        tables={"lab": {"file": "lab.tsv", "export": "tsv"}},
+        derived={"lost": {"sql": "select * from dangling_edges", "export": "tsv"}},
+        editions={"slice": edition},
+    )
+    folder = built.folder / "editions/slice"
+    assert_withheld(folder, SECRET)
+    assert query_database(folder / "slice.duckdb", "select count(*) from edges") == [(3,)]
+    assert query_database(folder / "slice.duckdb", "select sum(filtered), sum(dangling) from row_ledger") == [(1, 1)]
+    assert query_database(folder / "slice.duckdb", "from closure where subject_id <> object_id") == [
+        ("A:1", "rdfs:subClassOf", "A:2")
+    ]
+
+
+def test_the_projects_settings_may_name_what_only_an_excluded_source_has(tmp_path):
+    files = FILES | {f"{SECRET}_nodes.tsv": "id→flag→other_ids→category\nA:0→x→B:0→lab:Thing\nS:1→drop→→lab:Thing\n"}
+    built = build(
+        tmp_path,
+        files,
+        sources={"a": SOURCES["a"], SECRET: {"nodes": f"{SECRET}_nodes.tsv"}},
+        core=[SECRET],
+        mappings=[{"from_nodes": "other_ids"}, {"from_nodes": {"columns": "other_ids", "sources": SECRET}}],
+        filters=[
+            {"name": "column", "drop_nodes": {"column": "flag", "values": "drop"}, "exempt": SECRET},
+            {"name": "sql", "drop_nodes": {"sql": "flag = 'drop'", "category": "lab:Thing"}},
+            {"name": "source", "drop_edges": {"source": SECRET}},
+        ],
+        gates={"least_counts": {"sources": {SECRET: {"nodes": 1}}}},
+        editions={"open": {"exclude_sources": SECRET}},
+    )
+    alone = build(tmp_path / "alone", FILES, name="open", sources={"a": SOURCES["a"]})
+    assert_same_graph(built.folder / "editions/open", alone.folder)
+    assert_withheld(built.folder / "editions/open", SECRET)
+
+
+def test_an_edition_is_a_release_of_its_own_until_it_is_dropped(tmp_path):
+    write_project(tmp_path, FILES, sources=SOURCES, editions=OPEN)
+    assert kgmerge("build", tmp_path, "--version", "one").exit_code == 0
+    handed_on = shutil.copytree(tmp_path / "build/release/editions/open", tmp_path / "elsewhere")
+    assert json.loads((handed_on / "manifest.json").read_text())["version"] == "one"
+    assert kgmerge("verify", handed_on).exit_code == 0
+    assert "gene 1" in kgmerge("explain", "A:1", "--db", handed_on).output
+    assert json.loads(kgmerge("diff", handed_on, tmp_path, "--json").output)["edges"]["added"] == 1
+    with open_release(handed_on) as release:
+        assert release.manifest["name"] == "open"
+
+    write_project(tmp_path, FILES, sources=SOURCES, editions={"open": OPEN["open"] | {"singletons": "remove"}})
+    assert "open" in kgmerge("status", tmp_path).output
+    report = json.loads((rebuild(tmp_path).folder / "editions/open/qc_report.json").read_text())
+    assert report["previous"]["changes"]["nodes"]["removed"] == 1
+
+    built = build(tmp_path, FILES, sources=SOURCES)
+    assert not (built.folder / "editions").exists() and not list(built.build.cache.root.glob("*.*"))
+    assert kgmerge("verify", tmp_path / "build/releases/one/editions/open").exit_code == 0
+
+
+def test_an_editions_blocking_check_holds_back_the_whole_release(tmp_path):
+    strict = {"exclude_sources": "b", "gates": {"least_counts": {"sources": {"a": {"edges": 9}}}}}
+    with pytest.raises(DataError, match=r"(?s)The edition 'open'.*least_counts"):
+        build(tmp_path, FILES, sources=SOURCES, editions={"open": strict})
+    assert not (tmp_path / "build/release").exists()
+
+
+@pytest.mark.parametrize(
+    ("editions", "message"),
+    [
+        ({"open": {"exclude_sources": "c"}}, "The edition 'open' names 'c', which is no source"),
+        ({"open": {"licenses": "MIT"}}, r"'open': No source is left.*a \(CC0-1.0\), b \(no licence\)"),
+        ({"open": {"licenses": []}}, "at least 1"),
+        ({"open": {"exclude": "a"}}, "unknown key 'exclude'"),
+        ({"../up": {}}, "cannot be a name"),
+        ({"open": {}, "Open": {}}, "but for letter case"),
+        ({"open": {"filters": {"name": "f", "drop_nodes": {"column": "nme", "values": "x"}}}}, "'open'.*'nme'"),
+    ],
+)
+def test_a_wrong_edition_is_refused(tmp_path, editions, message):
+    with pytest.raises(UsageError, match=message):
+        build(tmp_path, FILES, sources=SOURCES, editions=editions)
