@@ -50,6 +50,7 @@ def test_a_table_keeps_its_header_and_every_row(read, content, first_column):
         ("name\nSmith, John\nDoe, Jane\nRoe, Ann\n", "line 1: this row may be a title or the header"),
         ("gene,note\nalpha,x\n\na,b,c\n1,2,3\n", "line 1: this row may be a title or the header"),
         ("Who,,Values,\na,b,c,d\nx,y,1,2\n", "line 1: this row and the next both look like a header"),
+        ("Who,,Values\ngene,name,level\nTP53,a,1\n", "line 1: this row and the next both look like a header"),
         ("gene,level\nTP53,1\nlevel,gene\n2,BRCA1\n", "line 3: this is a second header"),
         ('gene,level\rTP53,"a\nb"\r', "one kind of line end"),
         ("#\n" * 20_000 + "a,b\n1,2\n", "no header in its first 20,000 lines"),

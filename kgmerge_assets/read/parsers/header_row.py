@@ -261,5 +261,7 @@ def _groups_columns(rows: Sequence[Row], at: int) -> bool:
     below = _below(rows, at)
     if len(below) < 2 or _filled(below[0]) != len(set(below[0])) or _evidence(below[0], below[1:]) != "names":
         return False
-    gaps = _filled(below[0]) - _filled(rows[at])
-    return min(gaps, _names_values(below[0], below[1:])) >= (2 if any(rows[at + 1]) else 1)
+    named = _names_values(below[0], below[1:])
+    # One word above numbers may be an odd value, in a row that otherwise looks like those below it.
+    stands_out = named > 1 or not any(rows[at + 1]) or not _starts_like(below[0], below[1:])
+    return _filled(below[0]) > _filled(rows[at]) and named > 0 and stands_out
