@@ -13,6 +13,7 @@ from kgmerge_assets.graph.raw_sources import raw_sources, source_attribution
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, whole
 from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.model.metadata import Metadata, grid
 from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.write.database import ReleaseTable
@@ -39,12 +40,13 @@ def _mapping_sets(build: Build) -> dict[str, Attribution]:
     return found
 
 
-def attribution_metadata(build: Build) -> Metadata:
-    """For the asset that publishes them."""
-    found = attributions(build).summary
-    entries = [*found.sources.items(), *found.mapping_sets.items()]
+def attribution_metadata(manifest: Manifest) -> Metadata:
+    """For the asset that publishes a release."""
+    own = {"license": manifest.license, "description": manifest.description, "url": manifest.url}
+    entries = [*manifest.sources.items(), *manifest.mapping_sets.items()]
     rows = [(name, *(value or "" for value in astuple(each))) for name, each in entries if each.known()]
-    return {**found.graph, **({"sources": grid(["source", *_COLUMNS], rows)} if rows else {})}
+    values: Metadata = {name: value for name, value in own.items() if value}
+    return values | ({"sources": grid(["source", *_COLUMNS], rows)} if rows else {})
 
 
 def _tables(build: Build) -> list[ReleaseTable]:

@@ -17,6 +17,8 @@ _PARAMETERS = re.compile(r"\?|[&;#](?=[\w.-]+=)")
 # Parameters that name a record, as in the address of an article or the stem of an IRI.
 _PUBLIC_PARAMETER = re.compile(r"(?i)[^=]*=|(id|acc|db|doi|iri|lang|page|pmid|q|term|title|uri|version)=[^@]*")
 _SECRET_KEY = re.compile(r"(?i)passw(or)?d|secret|credential|authorization|(^|[_-])(token|auth)$|(api|access)[_-]?key")
+# A key under `prefixes:` whose query ends where an id goes. `explain` needs it whole.
+_IRI_STEM = re.compile(r"[^@]*[?&;][\w.-]+=")
 _SHORTEST_SECRET = 4
 HIDDEN = "***"
 
@@ -61,7 +63,7 @@ def scrubbed(value: Any, *, is_arguments: bool = False) -> Any:
     """
     if isinstance(value, dict):
         return {
-            scrubbed(key): HIDDEN
+            key if _IRI_STEM.fullmatch(str(key)) else scrubbed(key): HIDDEN
             if is_arguments and _SECRET_KEY.search(str(key))
             else scrubbed(item, is_arguments=is_arguments or key == "kwargs")
             for key, item in value.items()

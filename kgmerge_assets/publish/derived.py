@@ -20,6 +20,7 @@ from kgmerge_assets.incremental.stored import digest_of
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.metadata import Metadata, Sample
+from kgmerge_assets.model.secrets import without_secrets
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.denormalized import denormalized_edges, denormalized_nodes
 from kgmerge_assets.publish.derived_queries import failures_of, result_columns, stored_query
@@ -82,7 +83,7 @@ def _partitions_read(project: Project, name: str) -> dict[Stage[Any], list[str]]
 
 
 def _assets(project: Project) -> dict[str, PartitionAsset]:
-    return {name: PartitionAsset(name, each.sql) for name, each in project.settings.derived.items()}
+    return {name: PartitionAsset(name, without_secrets(each.sql)) for name, each in project.settings.derived.items()}
 
 
 def _release_table(build: Build, name: str) -> ReleaseTable:

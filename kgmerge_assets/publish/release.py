@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from kgmerge_assets.graph.attributions import attributions
+from kgmerge_assets.graph.attributions import attribution_metadata, attributions
 from kgmerge_assets.graph.pruned_graph import dangling_counts
 from kgmerge_assets.graph.table_stages import table_files
 from kgmerge_assets.incremental.build import Build
@@ -80,6 +80,7 @@ def _metadata(build: Build, _: str) -> Metadata:
         "outcome": outcome,
         **{name: tables[name] for name in KINDS if name in tables},
         **({} if outcome_of(build) in _HELD_BACK else dangling),
+        **attribution_metadata(current.manifest),
         "folder": Folder(str(layout.remote_release or layout.manifest.parent)),
         "files": grid(["file", "bytes"], current.sizes().items()),
     }

@@ -36,6 +36,7 @@ from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.refusal import refusal_for
 from kgmerge_assets.qc.repairs import find_repairs, merging
 from kgmerge_assets.qc.repairs.losses import as_yaml
+from kgmerge_assets.qc.repairs.obsolete_terms import obsolete_term_repairs
 from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, TOTALLED, Repair, Report
 from kgmerge_assets.qc.statements import Statements
 from kgmerge_assets.qc.tally import Findings, Tally, collect
@@ -143,6 +144,7 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
         done = [part.run() for part in parts] if edges > MOST_COLLECTED else build.engine.run_all(parts)
     (shape, loose), statements, (missed, repairs), merges = done
     found = Findings.sum([found, shape, statements, merges, missed, closure_findings(build)])
+    repairs += obsolete_term_repairs(graph) if found.table("deprecated_ends").total else []
     results = [
         checks.ledger_balances(rows),
         checks.ids_are_unique(found),

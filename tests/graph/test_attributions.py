@@ -1,8 +1,10 @@
 import json
 
 import pytest
-from building import build
+from building import build, write_project
+from dagster_runs import materializations, run
 
+from kgmerge_assets import build_definitions
 from kgmerge_assets.model.attribution import Attribution
 
 FILES = {
@@ -31,6 +33,20 @@ def test_versions_and_licences_are_published_and_rebuild_no_rows(tmp_path):
     assert again.column("select version from sources where source = 'omim'") == ["2027"]
     assert again.rows("select version, license from mapping_sets") == [("1.10", "MIT")]
     assert {stage for stage, _ in again.rebuilt} <= {"attributions", "release_report", "release"}
+
+
+def test_dagster_and_the_report_show_them(tmp_path):
+    sources = {"omim": {"nodes": "n.tsv", **OMIM}}
+    result = run(
+        build_definitions(write_project(tmp_path, FILES, sources=sources, license="CC0-1.0")),
+        tags={"dagster/partition": "omim"},
+    )
+    made = materializations(result)
+    assert OMIM.items() <= made["raw_sources", "omim"].items()
+    assert made["release", None]["license"] == "CC0-1.0"
+    assert "PMID:30445645" in str(made["release", None]["sources"])
+    [page] = (tmp_path / "build/release").glob("*.html")
+    assert "PMID:30445645" in page.read_text()
 
 
 @pytest.mark.parametrize(
