@@ -1,7 +1,7 @@
 """Opening a build: taking the lock, and connecting to the engine."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -61,6 +61,7 @@ def open_build(
     force: bool = False,
     version: str | None = None,
     publish: bool = True,
+    connect: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]] | None = None,
     on_wait: Callable[[], None] = lambda: None,
 ) -> Iterator[Build]:
     """A build that has the project's output to itself. It waits for any other to finish first."""
@@ -72,7 +73,9 @@ def open_build(
         remove(scratch := scratch_folder(project.layout))
         scratch.mkdir()
         stack.callback(remove, scratch)
-        connection = stack.enter_context(duckdb.connect(config=duckdb_config(project)))
+        connection = stack.enter_context(connect() if connect else duckdb.connect(config=duckdb_config(project)))
+        # Dagster's DuckDB resource leaves it open after an error.
+        stack.callback(connection.close)
         if not project.settings.engine.memory_limit:
             connection.execute(f"set memory_limit = '{default_memory_limit(machine.memory(), workers())}B'")
         engine = _engine(project, DuckEngine(connection), stack)

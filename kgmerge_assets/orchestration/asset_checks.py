@@ -13,7 +13,8 @@ from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.markdown import table
 from kgmerge_assets.publish.catalog import Asset
 from kgmerge_assets.publish.freshness import Status, outdated, waiting_stages
-from kgmerge_assets.publish.release import release
+from kgmerge_assets.publish.held_back import is_held_back
+from kgmerge_assets.publish.release import release, what_happened
 
 UP_TO_DATE = "up_to_date"
 _ABOUT_UP_TO_DATE = "The release matches the files and settings. Observe `source_files` to check again."
@@ -36,16 +37,22 @@ def check_results(build: Build, asset: Asset, links: Mapping[str, Any]) -> Itera
         severity = dg.AssetCheckSeverity.ERROR if result.blocking else dg.AssetCheckSeverity.WARN
         yield dg.AssetCheckResult(check_name=result.name, passed=result.passed, severity=severity, metadata=values)
     if asset.stage is release:
-        yield status_result([])
+        yield status_result(build, [])
 
 
-def status_result(statuses: Sequence[Status]) -> dg.AssetCheckResult:
+def status_result(build: Build, statuses: Sequence[Status]) -> dg.AssetCheckResult:
     """What `kgmerge status` says. Dagster's own "Unsynced" gives no reason, and follows neither settings nor code."""
     reasons = outdated(statuses)
     if waiting := waiting_stages(statuses):
         reasons["rebuilt after those, where their inputs differ"] = ", ".join(waiting)
+    if not reasons and is_held_back(build):
+        reasons[release.name] = what_happened(build)
+    return up_to_date_result(reasons)
+
+
+def up_to_date_result(reasons: Mapping[str, str]) -> dg.AssetCheckResult:
     verdict = {"status": "Out of date" if reasons else "Up to date"}
-    values = {name: dg.MetadataValue.text(text) for name, text in (verdict | reasons).items()}
+    values = {name: dg.MetadataValue.text(text) for name, text in {**verdict, **reasons}.items()}
     return dg.AssetCheckResult(
         check_name=UP_TO_DATE, passed=not reasons, severity=dg.AssetCheckSeverity.WARN, metadata=values
     )

@@ -18,6 +18,8 @@ from kgmerge_assets.orchestration.input_assets import observation
 from kgmerge_assets.orchestration.metadata import links_among, metadata
 from kgmerge_assets.orchestration.resources import Run
 from kgmerge_assets.publish.catalog import INPUT_FILES, Asset
+from kgmerge_assets.publish.held_back import is_held_back
+from kgmerge_assets.publish.release import release, what_happened
 
 Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
 
@@ -54,7 +56,7 @@ class StepReport:
             caught_up += [_label(asset, each) for each in others if not self._output(asset, each).reused]
             yield from self._materializations(asset, others, {})
             if others and asset is not self.asset:
-                yield from self._evaluations(asset)
+                yield from self.evaluations(asset)
             if own:
                 first = {"brought_up_to_date": dg.MetadataValue.json(list(caught_up))} if caught_up else {}
                 yield from self._materializations(asset, own, first)
@@ -134,10 +136,16 @@ class StepReport:
         for partition in partitions:
             values = metadata(self.run, self._instance, asset.stage, partition)
             self._links[asset] = links_among(values)
+            if asset.stage is release:
+                self.context.log.info(what_happened(self.run.build))
+                if is_held_back(self.run.build):
+                    # Nothing was published, so nothing that waits for a new release may start.
+                    yield dg.AssetObservation(key, metadata=values | more)
+                    continue
             tags = provenance | internals.version_tags(self._output(asset, partition).content)
             yield dg.AssetMaterialization(key, None, values | more, _dagster_partition(asset, partition) or None, tags)
 
-    def _evaluations(self, asset: Asset) -> Iterator[Event]:
+    def evaluations(self, asset: Asset) -> Iterator[Event]:
         for result in check_results(self.run.build, asset, self.links(asset)):
             yield internals.check_evaluation(self._instance, self._plan.key(asset.name), result)
 

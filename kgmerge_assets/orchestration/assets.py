@@ -14,8 +14,9 @@ from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.markdown import escaped
 from kgmerge_assets.orchestration.resources import Run, as_failure
 from kgmerge_assets.publish.catalog import Asset
+from kgmerge_assets.publish.held_back import release_decides
 
-_Results = Iterator[Event | dg.MaterializeResult[None] | dg.AssetCheckResult]
+_Results = Iterator[Event | dg.MaterializeResult[None] | dg.AssetCheckResult | dg.Output[None]]
 
 
 def graph_assets(plan: GraphPlan) -> list[dg.AssetsDefinition]:
@@ -66,6 +67,11 @@ def _materialized(report: StepReport) -> _Results:
     refusal = asset.stage.checks.refusal(run.build, asset.partition) if asset.stage.checks else None
     yield from report.events()
     yield dg.MaterializeResult(metadata=NO_EVENT)
+    if refusal and release_decides(run.build):
+        # As evaluations, the failed checks are shown and stop nothing.
+        yield from report.evaluations(asset)
+        yield from (dg.Output(None, name) for name in report.context.assets_def.check_specs_by_output_name)
+        return
     yield from check_results(run.build, asset, report.links(asset))
     if refusal:
         # Dagster would stop at the failed check too, but with a stack trace in place of the reason.

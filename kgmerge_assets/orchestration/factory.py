@@ -11,6 +11,7 @@ from kgmerge_assets.orchestration.automation import automation
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.input_assets import input_assets
 from kgmerge_assets.orchestration.resources import Watcher, build_resource
+from kgmerge_assets.orchestration.rollback import rollback_job
 from kgmerge_assets.project.project import Project, load_project
 
 
@@ -33,7 +34,7 @@ def definitions(plan: GraphPlan, watcher: Watcher) -> dg.Definitions:
         warnings.simplefilter("ignore", dg.BetaWarning)
         assets, resources = graph_assets(plan), {plan.named("kgmerge"): build_resource(plan, watcher)}
         own = dg.Definitions(assets=[*input_assets(plan), *assets], resources=resources)
-    return dg.Definitions.merge(own, automation(plan, assets))
+    return dg.Definitions.merge(own, automation(plan, assets), dg.Definitions(jobs=[rollback_job(plan)]))
 
 
 def in_one_process(own: dg.Definitions) -> dg.Definitions:

@@ -42,7 +42,7 @@ def _definition(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
 
     def observe(context: dg.AssetExecutionContext) -> Iterator[Any]:
         with as_failure(), look_at(plan.project) as build:
-            result = status_result(found := statuses(build))
+            result = status_result(build, found := statuses(build))
             # The asset's page shows the metadata of whichever partition was observed last.
             yield from (observation(plan, build, stage, each, result.metadata) for each in stage.partitions(build))
         context.log.info("\n".join(described_status(found)))

@@ -8,10 +8,11 @@ from functools import partial
 from typing import Any, Literal, get_args
 
 import dagster as dg
+from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
 from kgmerge_assets.incremental.build import Build, Key
-from kgmerge_assets.incremental.session import open_build
+from kgmerge_assets.incremental.session import duckdb_config, open_build
 from kgmerge_assets.model.errors import KgmergeError, UsageError, explained
 from kgmerge_assets.orchestration import dagster_internals
 from kgmerge_assets.orchestration.dagster_internals import PARTITION, RANGE_END, RANGE_START, PlainFailure
@@ -73,6 +74,8 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
     class KgmergeResource(dg.ConfigurableResource[Run]):
         """The project's build. A build waits for any other of the same project to finish."""
 
+        # Nested, so that its settings, which follow from `engine:`, stay off the Launchpad.
+        duckdb: DuckDBResource
         force: bool = Field(default=False, description="Rebuild everything, even what is up to date.")
         version: str | None = Field(default=None, description="Names the release, and keeps it. By default, the date.")
         publish: bool = Field(default=True, description="With false, the run ends with the gates, report and diff.")
@@ -91,10 +94,10 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
             }
             project = replace(plan.project, settings=settings.model_copy(update=changes))
             opening = partial(open_build, project, force=self.force, version=self.version, publish=self.publish)
-            with _opened(context, plan, watcher, opening) as build:
+            with _opened(context, plan, watcher, partial(opening, connect=self.duckdb.get_connection)) as build:
                 yield Run(plan, watcher, build)
 
-    return KgmergeResource()
+    return KgmergeResource(duckdb=DuckDBResource(database=":memory:", connection_config=duckdb_config(plan.project)))
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """The states that the UI shows are those of the project."""
 
 import pytest
+import yaml
 from building import kgmerge, write_files, write_project
-from dagster_runs import change_settings
+from dagster_runs import change_settings, materializations
 from dagster_ui import ui_of
+
+from kgmerge_assets import build_definitions
 
 NODES = "id→category→name\nX:1→biolink:Gene→one\nX:2→biolink:Gene→two\n"
 EDGES = "subject→predicate→object\nX:1→biolink:related_to→X:2\nX:2→biolink:related_to→X:1\n"
@@ -33,13 +36,52 @@ def test_observing_names_what_is_out_of_date_and_why(ui):
     write_files(ui.folder, FILES)
     change_settings(ui.folder, lambda given: given.update(singletons="remove"))
     ui.launch("mapping_files")
-    assert ui.checks("release")["up_to_date"]["merged_edges"] == "singletons changed"
+    assert ui.checks("release")["up_to_date"]["merged_edges"].startswith("singletons changed")
 
     (ui.folder / "b_edges.tsv").unlink()
     ui.launch("source_files")
     assert "no longer" in ui.checks("release")["up_to_date"]["raw_sources [b]"]
     ui.rebuild()
     assert ui.checks("release")["up_to_date"]["status"] == "SUCCEEDED"
+
+
+def test_the_launchpad_opens_on_the_projects_settings_alone(tmp_path):
+    with ui_of(write_project(tmp_path, FILES, dangling="keep", engine={"threads": 1})) as ui:
+        (code,) = ui.workspace.create_request_context().code_location_names
+        job = (
+            f'selector: {{repositoryLocationName: "{code}", repositoryName: "__repository__", pipelineName: "rebuild"}}'
+        )
+        schema = ui.ask(f"{{ runConfigSchemaOrError({job}) {{ ... on RunConfigSchema {{ rootDefaultYaml }} }} }}")
+        shown = yaml.safe_load(schema["runConfigSchemaOrError"]["rootDefaultYaml"])["resources"]
+        assert {name for name, each in shown.items() if each} == {"kgmerge"}
+        assert shown["kgmerge"]["config"]["dangling"] == "keep" and "duckdb" not in shown["kgmerge"]["config"]
+        assert ui.run("rebuild", {"resources": shown}, partition_key="a").success
+        for asset in ("pruned_graph", "merged_edges", "qc_report", "exports", "release"):
+            source = "a" if asset in ("pruned_graph", "qc_report", "exports") else None
+            assert ui.metadata(asset, source)["dangling_edges"] == 1, "a kept edge still dangles"
+
+
+def test_a_release_is_named_held_back_and_rolled_back(ui):
+    def rebuild(**options):
+        return ui.run("rebuild", {"resources": {"kgmerge": {"config": options}}}, partition_key="a")
+
+    def state():
+        return ui.metadata("release")["version"], ui.checks("release")["up_to_date"]["status"]
+
+    assert rebuild(version="one").success and state() == ("one", "SUCCEEDED")
+    write_files(ui.folder, {"a_edges.tsv": EDGES})
+    assert ("release", None) not in materializations(rebuild(publish=False))
+    assert state() == ("one", "FAILED")
+    assert rebuild(version="two").success and state() == ("two", "SUCCEEDED")
+
+    def roll_back(version):
+        job = build_definitions(ui.folder).resolve_job_def("rollback")
+        return job.execute_in_process({"version": version}, ui.instance, raise_on_error=False)
+
+    assert "one" in ui.errors(roll_back("ome"))[-1]["message"]
+    assert roll_back("one").success and state() == ("one", "FAILED")
+    assert ("release", None) not in materializations(rebuild())
+    assert "withdrawn" in ui.checks("release")["up_to_date"]["release"]
 
 
 def test_a_partial_run_leaves_everything_in_sync(ui):
@@ -91,3 +133,24 @@ def test_checks_have_results_and_a_block_ends_the_run_with_its_reason(tmp_path):
             blocked = ui.checks("release_report")["least_counts"]
             assert (blocked["status"], blocked["severity"]) == ("FAILED", "ERROR")
             assert [name for name, state in ui.not_green().items() if state == "FAILED"] == ["release"]
+
+
+def test_a_blocked_run_that_is_not_to_be_published_still_writes_its_preview(tmp_path):
+    write_project(tmp_path, FILES, gates={"dangling": {"share": 0.1, "severity": "block"}})
+    result = kgmerge("build", tmp_path, "--no-publish")
+    assert result.exit_code == 1 and result.output.count("A blocking check failed") == 1
+    assert list((tmp_path / "build/preview").iterdir())
+
+
+def test_the_report_is_linked_from_the_qc_assets_the_checks_and_the_release(ui):
+    first = (ui.folder / "build/release/qc_report.html").read_bytes()
+    links = [ui.metadata(asset)["report"] for asset in ("release_report", "release")]
+    links += [each["report"] for each in ui.checks("release_report").values()]
+    anchor = (own := ui.metadata("qc_report", "b")["report"]).partition("#")[2]
+    assert {ui.page(link) for link in (*links, own)} == {first} and f'id="{anchor}"'.encode() in first
+    series = {name: count for name, count in ui.metadata("release_report").items() if name.startswith("dangling_edges")}
+    assert series == {"dangling_edges": 1, "dangling_edges in a": 1, "dangling_edges in b": 0}
+
+    write_files(ui.folder, {"a_edges.tsv": EDGES})
+    ui.launch("release")
+    assert ui.page(links[0]) == first != ui.page(ui.metadata("release")["report"]) == ui.page(own)
