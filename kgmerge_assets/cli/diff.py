@@ -9,31 +9,49 @@ from typing import TYPE_CHECKING
 import click
 
 from kgmerge_assets.cli import options
-from kgmerge_assets.cli.terminal import one_line, place, say, table
+from kgmerge_assets.cli.causes import cause_lines
+from kgmerge_assets.cli.terminal import one_line, say, table
 from kgmerge_assets.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from kgmerge_assets.inspection.changes import CauseChanges, GraphDiff, KindDiff
-
-_SAMPLES_SHOWN = 3
+    from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
 
 
 @click.command("diff")
 @click.argument("old", required=False)
 @click.argument("new", required=False)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Also write every added, removed and changed row to this .tsv, .csv, .jsonl or .parquet file.",
+)
 @options.as_json
-def command(old: str | None, new: str | None, as_json: bool) -> None:
+def command(old: str | None, new: str | None, output: Path | None, as_json: bool) -> None:
     """Say what changed between two releases, and why.
 
     OLD and NEW are each a kgmerge or koza database, a release folder, a project or PROJECT@VERSION. Given one project,
     or none, this compares its current release with the one before.
     """
+    from kgmerge_assets.inspection.changed_rows import check_target
     from kgmerge_assets.inspection.comparing import compare_releases
     from kgmerge_assets.inspection.opening import releases
 
+    if output:
+        check_target(output)
     with releases(*((Path(old), Path(new)) if old and new else _last_two(old))) as both:
-        found = compare_releases(*both)
-    say(json.dumps(asdict(found), indent=2) if as_json else described(found))
+        found = compare_releases(both[0], both[1], output)
+    if as_json:
+        say(json.dumps({key: value for key, value in asdict(found).items() if value}, indent=2))
+        return
+    say(described(found))
+    if found.metadata:
+        rows = [
+            (each.source or "the graph", each.field, each.before or "(none)", each.after or "(none)")
+            for each in found.metadata
+        ]
+        say(f"\n{table(['metadata of', 'field', 'before', 'after'], rows)}")
 
 
 def described(found: "GraphDiff") -> str:
@@ -59,14 +77,4 @@ def _details(kind: str, found: "KindDiff") -> Iterator[str]:
     if found.columns:
         yield table([f"changed {kind} by column", "rows"], list(found.columns.items()))
     for cause in found.by_cause:
-        yield "\n".join(map(one_line, _cause(kind, cause)))
-
-
-def _cause(kind: str, cause: "CauseChanges") -> Iterator[str]:
-    sources = ", ".join(f"{source} {rows:,}" for source, rows in cause.sources.items())
-    yield f"{kind.title()} {cause.change}, {cause.cause}: {cause.rows:,} ({sources})"
-    for sample in cause.samples[:_SAMPLES_SHOWN]:
-        shown = [sample.id if kind == "nodes" else None, sample.label, sample.detail and f"[{sample.detail}]"]
-        yield f"  {' '.join(filter(None, shown))}  ({place(sample.file, sample.line) or sample.source})"
-        for value in sample.values:
-            yield f"      {value.column}: {value.before or '(none)'} -> {value.after or '(none)'}"
+        yield "\n".join(map(one_line, cause_lines(kind, cause)))

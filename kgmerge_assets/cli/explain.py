@@ -10,19 +10,29 @@ from typing import TYPE_CHECKING
 import click
 
 from kgmerge_assets.cli import options
+from kgmerge_assets.cli.causes import cause_lines
 from kgmerge_assets.cli.terminal import one_line, place, say
 from kgmerge_assets.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from kgmerge_assets.inspection.stories import FieldStory, NodeEdges, Refusal, RowOrigin, Step, Story, Value
+    from kgmerge_assets.inspection.stories import (
+        Explanation,
+        FieldStory,
+        NodeEdges,
+        Refusal,
+        RowOrigin,
+        Step,
+        Story,
+        Value,
+    )
 
 _LINES_SHOWN = 20
 _LONGEST_VALUE = 120
 _FATES = {"kept": "is in the graph", "missing": "is missing: no source has a row for it"}
 
 
-@click.command("explain", short_help="Say where an id came from, and what became of it.")
-@click.argument("identifier", metavar="ID")
+@click.command("explain", short_help="Say where an id or a triple came from, and what became of it.")
+@click.argument("question", metavar="ID | SUBJECT PREDICATE OBJECT", nargs=-1, required=True)
 @click.option(
     "--db",
     "path",
@@ -30,17 +40,24 @@ _FATES = {"kept": "is in the graph", "missing": "is missing: no source has a row
     metavar="FILE",
     help="The release's database, a release folder or a project folder. [default: the project's release]",
 )
+@click.option(
+    "--since",
+    type=click.Path(path_type=Path),
+    metavar="RELEASE",
+    help="An earlier release to compare with. [default: the kept release before it]",
+)
 @options.as_json
-def command(identifier: str, path: Path | None, as_json: bool) -> None:
-    """Say where a node or edge came from, and what became of it.
+def command(question: tuple[str, ...], path: Path | None, since: Path | None, as_json: bool) -> None:
+    """Say where a node or edge came from, what became of it, and how it changed since the last release.
 
-    ID is a node's or an edge's id, now or in its source.
+    ID is a node's or an edge's id, now or in its source. An edge can also be named by its triple.
     """
+    from kgmerge_assets.inspection.earlier import earlier_release
     from kgmerge_assets.inspection.explaining import explain
     from kgmerge_assets.inspection.opening import releases
 
-    with releases(path or _own_release()) as [release]:
-        found = explain(release, identifier)
+    with releases(path or _own_release()) as [release], earlier_release(release, since) as earlier:
+        found = explain(release, question, earlier)
     if as_json:
         say(json.dumps(asdict(found), indent=2))
         return
@@ -49,7 +66,18 @@ def command(identifier: str, path: Path | None, as_json: bool) -> None:
     if found.rejected:
         lines = [f"{_origin(each.origin)}: {each.reason}" for each in found.rejected]
         blocks.append(list(_section("Rejected rows that name it", lines))[1:])
-    say("\n\n".join("\n".join(map(one_line, block)) for block in blocks))
+    blocks.append(list(_since(found)))
+    say("\n\n".join("\n".join(map(one_line, block)) for block in blocks if block))
+
+
+def _since(found: "Explanation") -> Iterator[str]:
+    if not (since := found.previous) or not (since.nodes or since.edges):
+        return
+    last = f"the last release ({since.version})" if since.version else "the last release"
+    has_left = since.was_in_graph and not any(each.fate == "kept" for each in (*found.nodes, *found.edges))
+    yield f"{found.id} was in {last}, and has left the graph:" if has_left else f"Since {last}:"
+    for kind, causes in (("nodes", since.nodes), ("edges", since.edges)):
+        yield from (f"  {line}" for cause in causes for line in cause_lines(kind, cause))
 
 
 def _own_release() -> Path:
@@ -64,8 +92,8 @@ def _own_release() -> Path:
 def _story(kind: str, story: "Story", asked: str) -> Iterator[str]:
     fate = _FATES.get(story.fate) or f"was removed ({story.fate}): {story.rule}"
     yield f"{kind} {story.id or 'without an id'}{f' ({story.label})' if story.label else ''} {fate}."
-    if story.id != asked:
-        yield f"{asked} is {'another id of it' if kind == 'Node' else 'its id in a source'}."
+    if asked not in (story.id, story.label):
+        yield f"{asked} is {'another id of it' if kind == 'Node' else 'another way to name it'}."
     if story.fate == "kept" and not story.rows:
         yield "It is a placeholder for an end that no source has a row for."
     rows = [_origin(row) + (f": {row.written}" if row.written else "") for row in story.rows]
@@ -73,6 +101,7 @@ def _story(kind: str, story: "Story", asked: str) -> Iterator[str]:
     yield from _section("Mappings followed", list(map(_step, story.mappings_followed)))
     yield from _section("Mappings that lead to it", list(map(_step, story.other_mappings)))
     yield from _section("Mappings refused", list(map(_refusal, story.mappings_refused)))
+    yield from _section("Mappings unused", list(map(_refusal, story.mappings_unused)))
     if story.fields:
         yield from ("", "Fields:")
         yield from (f"  {line}" for each in story.fields for line in _field(each))

@@ -1,29 +1,32 @@
-"""The Python API: a release as pandas DataFrames."""
+"""The Python API: a release as pandas DataFrames, Arrow tables or streams of record batches."""
 
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
-import pandas as pd
 import pyarrow as pa
 
-from kgmerge_assets.inspection.changes import GraphDiff
+from kgmerge_assets.inspection.changes import ReleaseDiff
 from kgmerge_assets.inspection.comparing import compare_releases
+from kgmerge_assets.inspection.earlier import earlier_release
 from kgmerge_assets.inspection.explaining import explain
 from kgmerge_assets.inspection.lookup import Lookup
 from kgmerge_assets.inspection.opening import locate, manifest_of, opened, reading_engine
 from kgmerge_assets.inspection.stories import Explanation
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
-from kgmerge_assets.model.schema import is_bookkeeping
+from kgmerge_assets.model.schema import KINDS, is_bookkeeping
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Columns = str | Sequence[str] | None
-# Left alone, pandas turns integers beside a null into floats, and booleans into objects.
-_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+Parameters = Sequence[object] | Mapping[str, object] | None
+_BATCH_ROWS = 100_000
 
 
 def open_release(path: str | PathLike[str]) -> "Release":
@@ -38,6 +41,8 @@ class Release:
         with ExitStack() as stack:
             self._engine = stack.enter_context(reading_engine())
             self._release = stack.enter_context(opened(self._engine, locate(path)))
+            # pandas keeps text in such buffers, so it need not copy them.
+            self._engine.rows("set global arrow_large_buffer_size = true")
             for name, table in self._release.tables.items():
                 self._engine.rows(f"create view {sql.name(name)} as select * from {table.relation}")
             self.manifest: dict[str, Any] | None = manifest_of(self._release)
@@ -61,8 +66,77 @@ class Release:
         """The names of the release's tables."""
         return sorted(self._release.tables)
 
-    def table(self, table: str, /, columns: Columns = None, limit: int | None = None, **where: object) -> pd.DataFrame:
+    def table(
+        self, table: str, /, columns: Columns = None, limit: int | None = None, **where: object
+    ) -> "pd.DataFrame":
         """A table's rows. Each keyword names a column and a value, or several, that it must hold; None finds nulls."""
+        return self.sql(self._query(table, columns, limit, where))
+
+    def nodes(self, columns: Columns = None, limit: int | None = None, **where: object) -> "pd.DataFrame":
+        """The graph's nodes, as `table` gives them, but without bookkeeping columns unless they are asked for."""
+        return self.table("nodes", columns or self._data_columns("nodes"), limit, **where)
+
+    def edges(self, columns: Columns = None, limit: int | None = None, **where: object) -> "pd.DataFrame":
+        """The graph's edges. See `nodes`."""
+        return self.table("edges", columns or self._data_columns("edges"), limit, **where)
+
+    def arrow(self, table: str, /, columns: Columns = None, limit: int | None = None, **where: object) -> pa.Table:
+        """The rows that `nodes`, `edges` or `table` gives, as an Arrow table. No value becomes a Python object."""
+        return self.sql_batches(self._query(table, columns or self._data_columns(table), limit, where)).read_all()
+
+    def batches(
+        self,
+        table: str,
+        /,
+        columns: Columns = None,
+        limit: int | None = None,
+        batch_size: int = _BATCH_ROWS,
+        **where: object,
+    ) -> pa.RecordBatchReader:
+        """The rows that `arrow` gives, as a stream, for tables that do not fit in memory."""
+        query = self._query(table, columns or self._data_columns(table), limit, where)
+        return self.sql_batches(query, batch_size=batch_size)
+
+    def sql(self, query: str, parameters: Parameters = None) -> "pd.DataFrame":
+        """The result of a DuckDB query over the release's tables. `parameters` fill its `?` or `$name` marks."""
+        from kgmerge_assets.inspection.data_frames import data_frame
+
+        with _as_usage_error():
+            result = self._engine.cursor.sql(query, params=parameters)
+            # A statement such as `create view` has no result.
+            return data_frame(pa.table({}) if result is None else result.to_arrow_table())
+
+    def sql_batches(
+        self, query: str, parameters: Parameters = None, batch_size: int = _BATCH_ROWS
+    ) -> pa.RecordBatchReader:
+        """The result of a query as a stream of record batches. Other queries may run while it is read."""
+        if batch_size < 1:
+            raise UsageError(f"batch_size is {batch_size}. Give the number of rows in a batch, at least 1.")
+        # A cursor holds one result at a time.
+        cursor = self._engine.cursor.cursor()
+        with _as_usage_error():
+            cursor.execute("set enable_progress_bar = false")
+            if (result := cursor.sql(query, params=parameters)) is None:
+                raise UsageError("The statement gives no rows. Run it with `sql`.")
+            reader = result.to_arrow_reader(batch_size)
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            with cursor, _as_usage_error():
+                yield from reader
+
+        return pa.RecordBatchReader.from_batches(reader.schema, batches())
+
+    def explain(self, *question: str, since: str | PathLike[str] | None = None) -> Explanation:
+        """What `kgmerge explain` tells about an id, or about a subject, predicate and object."""
+        with earlier_release(self._release, None if since is None else Path(since)) as earlier:
+            return explain(self._release, question, earlier)
+
+    def changes_since(self, old: str | PathLike[str], output: str | PathLike[str] | None = None) -> ReleaseDiff:
+        """What `kgmerge diff` tells about an older release, or a koza database, and this one."""
+        with earlier_release(self._release, Path(old)) as before:
+            return compare_releases(before or self._release, self._release, None if output is None else Path(output))
+
+    def _query(self, table: str, columns: Columns, limit: int | None, where: Mapping[str, object]) -> str:
         if table not in self._release.tables:
             raise UsageError(f"The release has no table '{table}'.{suggestion(table, self.tables)}")
         known = self._release.tables[table].columns
@@ -72,41 +146,11 @@ class Release:
                 raise UsageError(f"The table '{table}' has no column '{name}'.{suggestion(name, known)}")
         conditions = " and ".join(self._condition(table, name, value) for name, value in where.items()) or "true"
         most = "" if limit is None else f"limit {int(limit)}"
-        return self.sql(
-            f"select {sql.names(chosen)} from {self._release.tables[table].relation} where {conditions} {most}"
-        )
-
-    def nodes(self, columns: Columns = None, limit: int | None = None, **where: object) -> pd.DataFrame:
-        """The graph's nodes, as `table` gives them, but without bookkeeping columns unless they are asked for."""
-        return self.table("nodes", columns or self._data_columns("nodes"), limit, **where)
-
-    def edges(self, columns: Columns = None, limit: int | None = None, **where: object) -> pd.DataFrame:
-        """The graph's edges. See `nodes`."""
-        return self.table("edges", columns or self._data_columns("edges"), limit, **where)
-
-    def sql(self, query: str, parameters: Sequence[object] | Mapping[str, object] | None = None) -> pd.DataFrame:
-        """The result of a DuckDB query over the release's tables. `parameters` fill its `?` or `$name` marks."""
-        try:
-            result = self._engine.cursor.sql(query, params=parameters)
-            # A statement such as `create view` has no result.
-            return pd.DataFrame() if result is None else _frame(result.to_arrow_table())
-        except duckdb.Error as error:
-            raise UsageError(f"The query failed: {error}") from error
-
-    def explain(self, identifier: str) -> Explanation:
-        """What `kgmerge explain` tells about an id."""
-        return explain(self._release, identifier)
-
-    def changes_since(self, old: str | PathLike[str]) -> GraphDiff:
-        """What `kgmerge diff` tells about an older release, or a koza database, and this one."""
-        place = locate(Path(old))
-        if place.resolve() == self._release.place.resolve():
-            return compare_releases(self._release, self._release)
-        with opened(self._engine, place) as before:
-            return compare_releases(before, self._release)
+        return f"select {sql.names(chosen)} from {self._release.tables[table].relation} where {conditions} {most}"
 
     def _data_columns(self, table: str) -> list[str]:
-        found = self._release.tables.get(table)
+        """Those of the graph's own tables. In any other table, all columns count."""
+        found = self._release.tables.get(table) if table in KINDS else None
         return [name for name in (found.columns if found else ()) if not is_bookkeeping(name)]
 
     def _condition(self, table: str, column: str, wanted: object) -> str:
@@ -126,13 +170,10 @@ def _as_stored(value: object, is_boolean: bool, is_float: bool) -> str:
     return str(value).lower() if is_boolean else str(value)
 
 
-def _frame(table: pa.Table) -> pd.DataFrame:
-    """List cells are Python lists, where pandas would make arrays of them."""
-    series = [
-        pd.Series(column.to_pylist(), dtype=object)
-        if pa.types.is_nested(column.type)
-        else column.to_pandas(types_mapper=_NULLABLE.get)
-        for column in table.columns
-    ]
-    frame: pd.DataFrame = pd.concat(series, axis=1).set_axis(table.column_names, axis=1)
-    return frame
+@contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:
+        # Arrow reports a query that fails midway as an OSError.
+        raise UsageError(f"The query failed: {error}") from error

@@ -1,7 +1,9 @@
-"""What a diff finds. `dataclasses.asdict` of a `GraphDiff` is the JSON that `kgmerge diff --json` prints."""
+"""What a diff finds. `dataclasses.asdict` of a `ReleaseDiff` is the JSON that `kgmerge diff --json` prints."""
 
 from dataclasses import dataclass, field
 from typing import Literal
+
+from kgmerge_assets.model.attribution import AttributionChange
 
 Change = Literal["added", "removed", "changed"]
 
@@ -11,6 +13,7 @@ EDITED = "values changed"
 CAUSES: dict[str, dict[Change, str]] = {
     "absent": {"removed": "gone from the source", "added": "new in the source"},
     "dangling": {"removed": "now dangling", "added": "no longer dangling"},
+    "rejected": {"removed": "now rejected", "added": "no longer rejected"},
     "filtered": {"removed": "filtered", "added": "no longer filtered"},
     "merged": {"removed": "merged", "added": "no longer merged"},
     "singleton": {"removed": "now a singleton", "added": "no longer a singleton"},
@@ -28,7 +31,7 @@ class ValueChange:
 
 @dataclass(frozen=True)
 class Sample:
-    """A row as the new release has it, or as the old one had it if it was removed."""
+    """A row as the new release has it, kept or not. If it has no trace of the row, as the old one had it."""
 
     id: str | None
     # A node's name, or an edge's triple.
@@ -36,7 +39,7 @@ class Sample:
     source: str
     file: str | None
     line: int | None
-    # The filter's name, the missing end, or the id that the row is merged into.
+    # Such as the filter's name, the missing id, the reason for rejecting it, or the id that it is merged into.
     detail: str | None
     values: tuple[ValueChange, ...] = ()
 
@@ -81,3 +84,10 @@ class GraphDiff:
     @property
     def is_empty(self) -> bool:
         return not (self.nodes.by_cause or self.edges.by_cause)
+
+
+@dataclass(frozen=True)
+class ReleaseDiff(GraphDiff):
+    """With the versions and licences that changed."""
+
+    metadata: tuple[AttributionChange, ...] = ()

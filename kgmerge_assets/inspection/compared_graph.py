@@ -1,4 +1,4 @@
-"""One side of a diff: a graph and its side tables, as rows of stored text (see `schema.py`)."""
+"""One of the two graphs of a diff, with its tables of removed rows, as rows of stored text (see `schema.py`)."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -8,14 +8,16 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import KINDS, Column, Kind, Schema, is_bookkeeping
 
-PLACE = {"_source": "text", "_file": "text", "_line": "bigint", "__detail": "text"}
-# The bookkeeping column of a side table that says more about a row's fate.
+LOCATION = {"_source": "text", "_file": "text", "_line": "bigint", "__detail": "text"}
+# The bookkeeping column of a table of removed rows that says more about a row's fate.
 DETAILS = ("_filter", "_missing", "_merged_into")
+MAPPINGS = {"object_id": "text", "subject_id": "text", "file": "text", "line": "bigint"}
+REJECTED = {"source": "text", "kind": "text", "file": "text", "line": "bigint", "reason": "text", "content": "text"}
 
 
 @dataclass(frozen=True)
 class ComparedRows(Rows):
-    """Rows with the columns of `PLACE` in place of `_row`. Arrays become stored lists only when asked for."""
+    """Rows with the columns of `LOCATION` in place of `_row`. Arrays become stored lists only when asked for."""
 
     # In lower case.
     arrays: frozenset[str] = frozenset()
@@ -34,17 +36,18 @@ class ComparedGraph:
 
     columns: Mapping[Kind, Schema]
     rows: Callable[[str, Kind], ComparedRows]
-    # A query of `object_id` and `subject_id`.
+    # Queries with the columns of `MAPPINGS` and of `REJECTED`.
     mappings: str
+    rejected: str
     # koza overwrites `provided_by` with the file's name.
     keeps_provided_by: bool = True
 
 
 def no_rows() -> ComparedRows:
-    return ComparedRows(sql.empty(PLACE), ())
+    return ComparedRows(sql.empty(LOCATION), ())
 
 
-def published_side(release: ReleaseTables, sources: Mapping[Kind, Collection[str]] | None = None) -> ComparedGraph:
+def published_graph(release: ReleaseTables, sources: Mapping[Kind, Collection[str]] | None = None) -> ComparedGraph:
     """A kgmerge release or a koza database; or only some sources' rows of a release."""
 
     def rows(name: str, kind: Kind) -> ComparedRows:
@@ -52,16 +55,21 @@ def published_side(release: ReleaseTables, sources: Mapping[Kind, Collection[str
             return no_rows()
         return _as_text(release.tables[name], sql.one_of("_source", sources[kind]) if sources else "true")
 
-    sides = {"object_id": "text", "subject_id": "text"}
-    mappings = release.tables.get("mappings")
     return ComparedGraph(
         {kind: _data_columns(release.tables[kind]) if kind in release.tables else {} for kind in KINDS},
         rows,
-        f"select {sql.names(sides)} from {mappings.relation}"
-        if mappings and sides.keys() <= mappings.columns.keys()
-        else sql.empty(sides),
+        _with_columns(release.tables.get("mappings"), MAPPINGS),
+        _with_columns(release.tables.get("rejected_rows"), REJECTED),
         keeps_provided_by=bool(release.info),
     )
+
+
+def _with_columns(table: PublishedTable | None, columns: Mapping[str, str]) -> str:
+    """A koza database lacks some of these tables and columns."""
+    if table is None:
+        return sql.empty(columns)
+    values = {name: f"cast({name if name in table.columns else 'null'} as {kind})" for name, kind in columns.items()}
+    return f"select {sql.select_list(values)} from {table.relation}"
 
 
 def _data_columns(table: PublishedTable) -> Schema:
@@ -72,14 +80,14 @@ def _as_text(table: PublishedTable, condition: str) -> ComparedRows:
     def first_of(*names: str, kind: str = "text") -> str:
         return f"cast({next((name for name in names if name in table.columns), 'null')} as {kind})"
 
-    place = {
+    location = {
         "_source": f"coalesce({first_of('_source', 'file_source')}, '')",
         "_file": first_of("_file"),
         "_line": first_of("_line", kind="bigint"),
         "__detail": first_of(*DETAILS),
     }
     values = {name: _untyped(sql.name(name), column) for name, column in _data_columns(table).items()}
-    query = f"select {sql.select_list(place | values)} from {table.relation} where {condition}"
+    query = f"select {sql.select_list(location | values)} from {table.relation} where {condition}"
     return ComparedRows(query, tuple(values), frozenset(name.lower() for name in values if table.columns[name].is_list))
 
 

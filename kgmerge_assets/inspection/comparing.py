@@ -1,183 +1,136 @@
-"""Comparing two graphs on any engine: running the matching, then counting and sampling what it found."""
+"""Comparing two graphs on any engine: counting and sampling their differences."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from pathlib import Path
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.inspection import matching
+from kgmerge_assets.inspection.changed_rows import write_changed_rows
 from kgmerge_assets.inspection.changes import (
-    CAUSES,
-    EDITED,
-    REMAPPED,
     CauseChanges,
     Change,
-    GraphDiff,
     KindDiff,
+    ReleaseDiff,
     Sample,
     SourceChanges,
     ValueChange,
 )
-from kgmerge_assets.inspection.compared_graph import ComparedGraph, published_side
-from kgmerge_assets.inspection.content import Content
-from kgmerge_assets.inspection.fates import with_fates
+from kgmerge_assets.inspection.compared_graph import ComparedGraph, published_graph
+from kgmerge_assets.inspection.differences import ORDER, Differences
 from kgmerge_assets.inspection.published_tables import ReleaseTables
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, Kind
+from kgmerge_assets.model.attribution import Attribution, AttributionChange
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Kind
+from kgmerge_assets.rules.endpoints import TRIPLE
 
 SAMPLES = 5
 _LONGEST_VALUE = 300
 
 
-def compare_releases(old: ReleaseTables, new: ReleaseTables) -> GraphDiff:
-    """Both must be open on one engine."""
-    sides = published_side(old), published_side(new)
-
-    def of_kind(kind: Kind) -> KindDiff:
-        before, after = (each.count(kind) for each in (old, new))
-        return compare(new.engine, kind, *sides, before, after)
-
-    return GraphDiff(of_kind("nodes"), of_kind("edges"))
+def compare_releases(old: ReleaseTables, new: ReleaseTables, rows_file: Path | None = None) -> ReleaseDiff:
+    """Both must be open on one engine. Every row that differs is also written to `rows_file`."""
+    graphs = published_graph(old), published_graph(new)
+    with Workspace(new.engine) as space:
+        found = {kind: Differences(space, kind, *graphs) for kind in KINDS}
+        nodes, edges = (_summary(found[kind], old.count(kind), new.count(kind)) for kind in KINDS)
+        if rows_file:
+            write_changed_rows(new.engine.local, found.values(), rows_file)
+    return ReleaseDiff(nodes, edges, tuple(_metadata_changes(old, new)))
 
 
 def compare(engine: Engine, kind: Kind, old: ComparedGraph, new: ComparedGraph, before: int, after: int) -> KindDiff:
-    """The sides may leave out rows that both have. `before` and `after` count all rows."""
+    """The graphs may leave out rows that both have. `before` and `after` count all rows."""
     with Workspace(engine) as space:
-        comparison = _Comparison(engine, Content.of(kind, old, new), old, new, space)
-        causes = sorted(comparison.causes(), key=lambda each: (-each.rows, each.change, each.cause))
+        return _summary(Differences(space, kind, old, new), before, after)
+
+
+def _summary(found: Differences, before: int, after: int) -> KindDiff:
+    if not found.causes:
+        return KindDiff(before, after)
+    causes = by_cause(found, found.causes)
     counts: dict[Change, Counter[str]] = {"added": Counter(), "removed": Counter(), "changed": Counter()}
     for each in causes:
         counts[each.change].update(each.sources)
     sources = _largest_first(sum(counts.values(), Counter()))
     by_source = tuple(SourceChanges(source, *(each[source] for each in counts.values())) for source in sources)
     added, removed, changed = (each.total() for each in counts.values())
-    return KindDiff(before, after, added, removed, changed, by_source, tuple(causes), comparison.columns)
+    return KindDiff(before, after, added, removed, changed, by_source, causes, _columns(found) if changed else {})
 
 
-def _largest_first(counts: dict[str, int]) -> dict[str, int]:
+def _largest_first(counts: Mapping[str, int]) -> dict[str, int]:
     return dict(sorted(((name, rows) for name, rows in counts.items() if rows), key=lambda each: (-each[1], each[0])))
 
 
-@dataclass(frozen=True)
-class _Leftovers:
-    relation: str
-    rows: Rows
-    count: int
+def _columns(found: Differences) -> dict[str, int]:
+    names = list(found.content.columns)
+    counts = ", ".join(f"count(case when {found.differs(name)} then 1 end)" for name in names)
+    [row] = found.engine.rows(f"select {counts} from {found.with_rows(str(found.causes))} where j.__change = 'changed'")
+    return _largest_first(dict(zip(names, row, strict=True)))
 
 
-class _Comparison:
-    def __init__(
-        self, engine: Engine, content: Content, old: ComparedGraph, new: ComparedGraph, space: Workspace
-    ) -> None:
-        self.engine, self.content, self.old, self.new, self.space = engine, content, old, new, space
-        self.columns: dict[str, int] = {}
+def by_cause(found: Differences, causes: str) -> tuple[CauseChanges, ...]:
+    """Counts and samples of a relation of `found.causes`, or of some of them. The largest come first."""
+    tally: dict[tuple[Change, str], dict[str, int]] = {}
+    query = f"select __change, __cause, _source, count(*) from {causes} as t group by 1, 2, 3"
+    for change, cause, source, rows in found.engine.rows(query):
+        tally.setdefault((change, cause), {})[source] = rows
+    listed = (
+        CauseChanges(change, cause, sum(sources.values()), _largest_first(sources), _samples(found, causes, cause))
+        for (change, cause), sources in tally.items()
+    )
+    return tuple(sorted(listed, key=lambda each: (-each.rows, each.change, each.cause)))
 
-    def causes(self) -> Iterator[CauseChanges]:
-        old, new = self._leftovers()
-        pairs, paired = self._pairs(old, new)
-        if paired:
-            yield from self._changed(old, new, pairs)
-        if old.count > paired:
-            yield from self._one_sided("removed", old, matching.unpaired(old.relation, pairs, "__old"), self.new)
-        if new.count > paired:
-            yield from self._one_sided("added", new, matching.unpaired(new.relation, pairs, "__new"), self.old)
 
-    def _suspects(self) -> Iterator[Rows]:
-        """Each side's rows that may differ. Only this step reads whole sides."""
-        kind = self.content.kind
-        sides = [side.rows(kind, kind) for side in (self.old, self.new)]
-        surplus = self.space.keep(matching.surplus((rows, self.content.rough(rows)) for rows in sides))
-        for rows, own in zip(sides, ("__old", "__new"), strict=True):
-            suspects = matching.suspects(rows, self.content, surplus, own)
-            has_some = self.engine.rows(f"select 1 from {surplus} where {own} > 0 limit 1")
-            relation = self.space.keep((suspects if has_some else suspects.where("false")).query)
-            yield Rows(f"select * from {relation}", suspects.columns)
-
-    def _leftovers(self) -> Iterator[_Leftovers]:
-        old, new = self._suspects()
-        surplus = self.space.keep(matching.surplus((rows, self.content.whole()) for rows in (old, new)))
-        for rows, own, other in ((old, "__old", "__new"), (new, "__new", "__old")):
-            relation = self.space.keep(matching.leftovers(rows, self.content, surplus, own, other))
-            [(count,)] = self.engine.rows(f"select count(*) from {relation}")
-            yield _Leftovers(relation, Rows(f"select * from {relation}", rows.columns), count)
-
-    def _pairs(self, old: _Leftovers, new: _Leftovers) -> tuple[str, int]:
-        """The relation of the paired leftovers, and their number."""
-        pairs, paired = self.space.keep(f"select __n as __old, __n as __new from {old.relation} where false"), 0
-        if not (old.count and new.count):
-            return pairs, paired
-        mapped = self.space.keep(matching.mapped_ids([old.relation, new.relation], self.content, [self.old, self.new]))
-        old_keys, new_keys = (self.space.keep(matching.keys(each.rows, self.content, mapped)) for each in (old, new))
-        for key in matching.ROUNDS[self.content.kind]:
-            pairs = self.space.keep(matching.with_more_pairs(old_keys, new_keys, pairs, key))
-            [(paired,)] = self.engine.rows(f"select count(*) from {pairs}")
-            if paired == min(old.count, new.count):
-                break
-        return pairs, paired
-
-    def _changed(self, old: _Leftovers, new: _Leftovers, pairs: str) -> Iterator[CauseChanges]:
-        differs = {
-            name: f"{sql.names([name], 'o')} is distinct from {sql.names([name], 'n')}" for name in self.content.columns
-        }
-        both = f"{pairs} as p join {old.relation} as o on o.__n = p.__old join {new.relation} as n on n.__n = p.__new"
-        counts = ", ".join(f"count(case when {each} then 1 end)" for each in differs.values())
-        self.columns = _largest_first(
-            dict(zip(differs, *self.engine.rows(f"select {counts} from {both}"), strict=True))
+def _samples(found: Differences, causes: str, cause: str) -> tuple[Sample, ...]:
+    is_edge, columns = found.content.kind == "edges", list(found.content.columns)
+    label = f"concat_ws(' ', {', '.join(map(found.latest, TRIPLE))})" if is_edge else found.latest("name")
+    cells = ", ".join(sql.case([(found.differs(name), value)]) for name in columns for value in found.values(name))
+    chosen = f"(select * from {causes} as j where __cause = {sql.text(cause)} order by {ORDER} limit {SAMPLES})"
+    rows = found.engine.rows(f"""
+        select {found.latest("id")}, {label}, j._source, j._file, j._line, j.__detail, {cells}
+        from {found.with_rows(chosen)} order by {ORDER}""")
+    return tuple(
+        Sample(
+            identifier,
+            _shown(name),
+            source,
+            file,
+            line,
+            detail,
+            tuple(
+                ValueChange(column, _shown(before), _shown(after))
+                for column, before, after in zip(columns, values[::2], values[1::2], strict=True)
+                if before != after
+            ),
         )
-        cause = sql.case(
-            [(sql.any_of(differs[name] for name in self.content.ids), sql.text(REMAPPED))], sql.text(EDITED)
-        )
-        judged = self.space.keep(
-            f"select n.__n, p.__old, n._source, n._file, n._line, {cause} as __fate, n.__detail from {both}"
-        )
-        for fate, sources in self._tally(judged).items():
-            samples = self._samples(judged, fate, new, old)
-            yield CauseChanges("changed", fate, sum(sources.values()), sources, samples)
-
-    def _one_sided(self, change: Change, own: _Leftovers, query: str, other: ComparedGraph) -> Iterator[CauseChanges]:
-        judged = self.space.keep(with_fates(Rows(query, own.rows.columns), self.content, other))
-        for fate, sources in self._tally(judged).items():
-            samples = self._samples(judged, fate, own)
-            yield CauseChanges(change, CAUSES[fate][change], sum(sources.values()), sources, samples)
-
-    def _tally(self, judged: str) -> dict[str, dict[str, int]]:
-        tally: dict[str, dict[str, int]] = {}
-        for fate, source, rows in self.engine.rows(f"select __fate, _source, count(*) from {judged} group by 1, 2"):
-            tally.setdefault(fate, {})[source] = rows
-        return {fate: _largest_first(sources) for fate, sources in tally.items()}
-
-    def _samples(self, judged: str, fate: str, own: _Leftovers, old: _Leftovers | None = None) -> tuple[Sample, ...]:
-        order = "order by j._source, j._file, j._line, j.__n"
-        is_edge = self.content.kind == "edges"
-        label = "concat_ws(' ', n.subject, n.predicate, n.object)" if is_edge else own.rows.value("name", "n")
-        columns = list(self.columns) if old else []
-        values = "".join(f", {sql.names([name], side)}" for name in columns for side in "on")
-        found = self.engine.rows(f"""
-            select n.id, {label}, j._source, j._file, j._line, j.__detail {values}
-            from (select * from {judged} as j where __fate = {sql.text(fate)} {order} limit {SAMPLES}) as j
-            join {own.relation} as n on n.__n = j.__n {f"join {old.relation} as o on o.__n = j.__old" if old else ""}
-            {order}""")
-        return tuple(
-            Sample(
-                identifier,
-                _shown(name),
-                source,
-                file,
-                line,
-                detail,
-                tuple(
-                    ValueChange(column, _shown(before), _shown(after))
-                    for column, before, after in zip(columns, cells[::2], cells[1::2], strict=True)
-                    if before != after
-                ),
-            )
-            for identifier, name, source, file, line, detail, *cells in found
-        )
+        for identifier, name, source, file, line, detail, *values in rows
+    )
 
 
 def _shown(value: str | None) -> str | None:
     if value is None:
         return None
     return value[:_LONGEST_VALUE].replace(ITEM_SEPARATOR, "|") + ("…" if len(value) > _LONGEST_VALUE else "")
+
+
+def _metadata_changes(old: ReleaseTables, new: ReleaseTables) -> Iterator[AttributionChange]:
+    before, after = _metadata(old), _metadata(new)
+    for key in after | before:
+        if before.get(key) != after.get(key):
+            yield AttributionChange(*key, before.get(key), after.get(key))
+
+
+def _metadata(release: ReleaseTables) -> dict[tuple[str | None, str], str]:
+    """The versions, licences and the like, by source or mapping file and by field. Older releases have none."""
+    found: dict[tuple[str | None, str], str] = {
+        (None, name): release.info[name] for name in ("license", "description", "url") if name in release.info
+    }
+    names = [each.name for each in fields(Attribution)]
+    for name, key in (("sources", "source"), ("mapping_sets", "file")):
+        if (table := release.tables.get(name)) and table.columns.keys() >= {key, "rank", *names}:
+            query = f"select {sql.names([key, *names])} from {table.relation} order by rank"
+            for label, *values in release.engine.rows(query):
+                found |= {(label, field): value for field, value in zip(names, values, strict=True) if value}
+    return found

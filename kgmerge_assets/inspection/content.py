@@ -1,10 +1,10 @@
-"""What a row says, in a form that is equal on both sides of a diff wherever the row did not change."""
+"""What a row says, in a form that is equal in both graphs of a diff wherever the row did not change."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from kgmerge_assets.inspection.compared_graph import PLACE, ComparedGraph, ComparedRows
+from kgmerge_assets.inspection.compared_graph import LOCATION, ComparedGraph, ComparedRows
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import REQUIRED, Column, Kind, Schema, unify
@@ -13,7 +13,10 @@ from kgmerge_assets.rules.endpoints import ENDS
 from kgmerge_assets.settings.merge_settings import EdgeMergeSettings
 
 # These tell where a row came from. They help to match rows, and are never a change.
-_CLUES: dict[Kind, tuple[str, ...]] = {"nodes": (), "edges": ("id", "original_subject", "original_object")}
+_CLUES: dict[Kind, tuple[str, ...]] = {
+    "nodes": (),
+    "edges": ("id", "original_id", "original_subject", "original_object"),
+}
 _IGNORED = ("file_source", "original_id")
 _TRUE = ("true", "t", "yes", "1", "not")
 
@@ -25,7 +28,7 @@ def hashed(values: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class Content:
-    """The compared `columns` of one kind, and for each the types that it has on the two sides."""
+    """The compared `columns` of one kind, and for each the types that it has in the two graphs."""
 
     kind: Kind
     columns: Schema
@@ -36,11 +39,11 @@ class Content:
         skipped = {*_CLUES[kind], *_IGNORED}
         if not (old.keeps_provided_by and new.keeps_provided_by):
             skipped.add("provided_by")
-        sides = [new.columns[kind], old.columns[kind]]
-        united = unify([dict.fromkeys(REQUIRED[kind], Column()), *sides])
+        schemas = [new.columns[kind], old.columns[kind]]
+        united = unify([dict.fromkeys(REQUIRED[kind], Column()), *schemas])
         columns = {name: each for name, each in united.items() if name.lower() not in skipped and each.item != "none"}
-        by_lower = [{name.lower(): each for name, each in side.items()} for side in sides]
-        types = {name: {side[name.lower()] for side in by_lower if name.lower() in side} for name in columns}
+        by_lower = [{name.lower(): each for name, each in schema.items()} for schema in schemas]
+        types = {name: {each[name.lower()] for each in by_lower if name.lower() in each} for name in columns}
         return cls(kind, columns, types)
 
     @property
@@ -54,15 +57,15 @@ class Content:
             name: self._normal(name, rows.value(name)) if rows.has(name) else sql.NULL_TEXT for name in self.columns
         }
         values |= sql.filled(_CLUES[self.kind], rows.columns)
-        return Rows(f"select {', '.join(PLACE)}, {sql.select_list(values)} from ({rows.query}) as t", tuple(values))
+        return Rows(f"select {', '.join(LOCATION)}, {sql.select_list(values)} from ({rows.query}) as t", tuple(values))
 
     def rough(self, rows: ComparedRows) -> str:
         """A hash that is equal only where `whole` is. It takes lists as they stand, which is several times quicker."""
         parts = []
-        for place, (name, column) in enumerate(self.columns.items()):
+        for position, (name, column) in enumerate(self.columns.items()):
             as_it_stands = column.is_list and all(each.is_list for each in self.types[name])
-            # The place tells which values are null, where a hash skips those.
-            parts += [str(place), rows.items(name) if as_it_stands else self._normal(name, rows.value(name))]
+            # The position tells which values are null, where a hash skips those.
+            parts += [str(position), rows.items(name) if as_it_stands else self._normal(name, rows.value(name))]
         return sql.hashed(*parts)
 
     def whole(self) -> str:

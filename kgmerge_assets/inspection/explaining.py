@@ -1,11 +1,12 @@
 """Telling where a node or edge came from and what became of it, from the release alone."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from kgmerge_assets.inspection.lookup import Lookup, Record
 from kgmerge_assets.inspection.published_tables import ReleaseTables
+from kgmerge_assets.inspection.since_release import since_release
 from kgmerge_assets.inspection.stories import (
     LISTED,
     Explanation,
@@ -13,6 +14,7 @@ from kgmerge_assets.inspection.stories import (
     FieldStory,
     LostEdges,
     NodeEdges,
+    Refusal,
     Rejection,
     RowOrigin,
     Step,
@@ -21,9 +23,9 @@ from kgmerge_assets.inspection.stories import (
 )
 from kgmerge_assets.inspection.trails import EDGE_TABLES, NODE_TABLES, Trails, canonical_ids, respelt
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, REQUIRED, Kind, is_bookkeeping
-from kgmerge_assets.rules.endpoints import ENDS
+from kgmerge_assets.rules.endpoints import ENDS, TRIPLE
 
 _FATES: dict[str, Fate] = {
     "singleton_nodes": "singleton",
@@ -33,26 +35,62 @@ _FATES: dict[str, Fate] = {
 }
 _MISSING = {"subject": "the subject is no node", "object": "the object is no node", "both": "neither end is a node"}
 _SAMPLES = 3
-# Each story takes its own look at the tables.
+# Each story queries the tables anew.
 _MOST_STORIES = 20
 
 
-def explain(release: ReleaseTables, identifier: str) -> Explanation:
-    """Raises DataError if the release does not know the id."""
-    look, wanted = Lookup(release), identifier.strip().encode(errors="replace").decode()
-    edges, rejected = _edge_stories(look, wanted), _rejections(look, wanted)
+def explain(release: ReleaseTables, question: Sequence[str], earlier: ReleaseTables | None = None) -> Explanation:
+    """The question is an id or a triple. Raises DataError if neither release knows it."""
+    if len(question) not in (1, len(TRIPLE)):
+        raise UsageError("Give one id, or a triple: subject, predicate and object.")
+    words = [each.strip().encode(errors="replace").decode() for each in question]
+    found = _find(Lookup(release), words)
+    if earlier:
+        found = replace(found, previous=since_release(earlier, release, _find(Lookup(earlier), words), found))
+    if not found.is_empty or (found.previous and found.previous.was_in_graph):
+        return found
+    why = "no node, edge, former id or mapping has that id" if len(words) == 1 else "no edge has or had that triple"
+    raise DataError(
+        f"'{found.id}' is not in {release.place}: {why}. Check its spelling, or give it as its source does."
+    )
+
+
+def _find(look: Lookup, words: Sequence[str]) -> Explanation:
+    if len(words) == len(TRIPLE):
+        return _find_triple(look, *words)
+    found = _find_id(look, words[0])
+    return _find_triple(look, *parts) if found.is_empty and len(parts := words[0].split()) == len(TRIPLE) else found
+
+
+def _find_id(look: Lookup, wanted: str) -> Explanation:
+    edges, rejected = _edges_with_id(look, wanted), _rejections(look, wanted)
     # An edge's id is seldom a node's too, and the search through all edges' ends is the slow one.
     nodes = [_node_story(look, each, wanted) for each in canonical_ids(look, wanted, not edges)[:_MOST_STORIES]]
     if not (nodes or edges) and (spelling := respelt(look, wanted)):
         stories = (_node_story(look, each, spelling) for each in canonical_ids(look, spelling, True)[:1])
         step = Step(wanted, spelling, "respelt")
         nodes = [replace(each, mappings_followed=(step, *each.mappings_followed)) for each in stories]
-    if not (nodes or edges or rejected):
-        raise DataError(
-            f"'{wanted}' is not in {release.place}: no node, edge, former id or mapping has that id. "
-            "Check its spelling, or give the id as its source writes it."
-        )
     return Explanation(wanted, nodes, edges, rejected)
+
+
+def _find_triple(look: Lookup, subject: str, predicate: str, target: str) -> Explanation:
+    """Each end may be any id of its node, and the predicate may lack `biolink:`."""
+
+    def spellings(end: str) -> list[str]:
+        return [end, *(canonical_ids(look, end, True) or canonical_ids(look, respelt(look, end) or end, True))]
+
+    subjects, objects, predicates = spellings(subject), spellings(target), [predicate, f"biolink:{predicate}"]
+
+    def with_triple(table: str) -> list[Record]:
+        def holds(**columns: Sequence[str]) -> str:
+            return " and ".join(look.holding(table, [name], values) for name, values in columns.items())
+
+        as_given = holds(subject=subjects, predicate=predicates, object=objects)
+        inverted = holds(subject=objects, original_predicate=predicates, object=subjects)
+        return look.records(table, sql.any_of([as_given, inverted]))
+
+    edges = _edge_stories(look, with_triple)
+    return Explanation(f"{subject} {predicate} {target}", [], edges, _rejections(look, subject, target))
 
 
 def _node_story(look: Lookup, canonical: str, asked: str) -> Story:
@@ -65,7 +103,8 @@ def _node_story(look: Lookup, canonical: str, asked: str) -> Story:
         story,
         mappings_followed=followed,
         other_mappings=tuple(step for step in trails.steps if step not in followed),
-        mappings_refused=trails.refusals(asked),
+        mappings_refused=trails.not_applied("mapping_conflicts", asked),
+        mappings_unused=trails.not_applied("unused_mappings", asked),
         edges=_edges_of(look, canonical),
     )
 
@@ -82,31 +121,42 @@ def _edges_of(look: Lookup, node: str) -> NodeEdges:
     return NodeEdges(look.count("edges", look.holding("edges", ENDS, [node])), dangling, filtered, tuple(lost))
 
 
-def _edge_stories(look: Lookup, identifier: str) -> list[Story]:
+def _edges_with_id(look: Lookup, identifier: str) -> list[Story]:
     def with_id(table: str) -> list[Record]:
         return [each for column in ("id", "original_id") for each in look.matching(table, [column], identifier)]
 
-    found = [(table, record) for table in EDGE_TABLES for record in with_id(table)]
-    merged_into = {each.get("_merged_into") or identifier for each in with_id("duplicate_edges")} - {identifier}
+    return _edge_stories(look, with_id)
+
+
+def _edge_stories(look: Lookup, records_in: Callable[[str], list[Record]]) -> list[Story]:
+    """Of the edges that a search of each table finds, and of those that the rows which it finds merged into."""
+    found = [(table, record) for table in EDGE_TABLES for record in records_in(table)]
+    merged_into = {each.get("_merged_into") for each in records_in("duplicate_edges")}
+    merged_into -= {None, *(record.get("id") for table, record in found if table == "edges")}
     if merged_into:
-        found += [("edges", record) for record in look.matching("edges", ["id"], *merged_into)]
+        found += [("edges", record) for record in look.matching("edges", ["id"], *map(str, merged_into))]
     distinct = {(table, *record.values()): (table, record) for table, record in found}
     return [_edge_story(look, table, record) for table, record in list(distinct.values())[:_MOST_STORIES]]
 
 
 def _edge_story(look: Lookup, table: str, record: Record) -> Story:
     rows = _members(look, "edges", table, record) or [record]
-    followed, refused = [], []
+    followed, refused, unused = [], [], list[Refusal]()
     for end in ENDS:
         trails = Trails(look, record[end])
         written = [each for each in dict.fromkeys(row.get(f"original_{end}") for row in rows) if each]
         steps = [step for each in written for step in trails.path(each)]
         passed = {record[end], *(step.from_id for step in steps)}
         followed += steps
-        refused += [each for each in trails.refusals() if each.object_id in passed]
+        refused += [each for each in trails.not_applied("mapping_conflicts") if each.object_id in passed]
+        if table == "dangling_edges" and record.get("_missing") in (end, "both"):
+            unused += trails.not_applied("unused_mappings")
     story = _story(look, "edges", table, record)
     return replace(
-        story, mappings_followed=tuple(dict.fromkeys(followed)), mappings_refused=tuple(dict.fromkeys(refused))
+        story,
+        mappings_followed=tuple(dict.fromkeys(followed)),
+        mappings_refused=tuple(dict.fromkeys(refused)),
+        mappings_unused=tuple(dict.fromkeys(unused)),
     )
 
 
@@ -178,9 +228,10 @@ def _field(name: str, record: Record, rows: Sequence[tuple[Record, RowOrigin]], 
     return FieldStory(name, tuple(Value(value, givers.get(value)) for value in kept), tuple(lost))
 
 
-def _rejections(look: Lookup, identifier: str) -> list[Rejection]:
-    quoted = sql.text(json.dumps(identifier, ensure_ascii=False))
+def _rejections(look: Lookup, *ids: str) -> list[Rejection]:
+    """The rejected rows that have all these ids as values."""
+    quoted = (sql.text(":" + json.dumps(each, ensure_ascii=False)) for each in ids)
     return [
         Rejection(RowOrigin(row["source"], row["file"], row["line"]), row["reason"], row["content"])
-        for row in look.records("rejected_rows", f"contains(content, ':' || {quoted})")
+        for row in look.records("rejected_rows", " and ".join(f"contains(content, {each})" for each in quoted))
     ]

@@ -1,32 +1,44 @@
-"""What the other release did with a row that only one release has in its graph."""
+"""What the other release did with a row that only one release has in its graph.
+
+A *trace* is the other release's record of such a row, in one of its tables of removed rows. It has the row's `__n`,
+then `TRACE`: the fate (a key of `CAUSES`), a detail, where the record was read, and an edge's triple there.
+"""
 
 from kgmerge_assets.inspection.compared_graph import ComparedGraph
 from kgmerge_assets.inspection.content import Content, hashed
 from kgmerge_assets.inspection.matching import key_values
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
+from kgmerge_assets.rules.endpoints import TRIPLE
 
+TRACE = ("__fate", "__detail", "_source", "_file", "_line", *(f"__{name}" for name in TRIPLE))
 # The table that shows each fate. Where several do, the first counts.
-_TABLES = {
+TABLES = {
     "nodes": {"filtered": "filtered_nodes", "singleton": "singleton_nodes", "merged": "nodes"},
     "edges": {"filtered": "filtered_edges", "dangling": "dangling_edges", "merged": "duplicate_edges"},
 }
 
 
-def with_fates(rows: Rows, content: Content, other: ComparedGraph) -> str:
-    """`__n`, the place, `__fate` (a key of `CAUSES`) and `__detail` of each of these leftovers."""
-    tables = _TABLES[content.kind]
+def trace_columns(rows: Rows, fate: str, detail: str = "__detail") -> str:
+    """The select list of `TRACE`, for rows of the table that shows a fate."""
+    values = (sql.text(fate), detail, "_source", "_file", "_line", *map(rows.value, TRIPLE))
+    return sql.select_list(dict(zip(TRACE, values, strict=True)))
+
+
+def exact_traces(rows: Rows, content: Content, other: ComparedGraph) -> str:
+    """The best trace of each of these rows that the other release still read as the same node or statement."""
     find = _node_traces if content.kind == "nodes" else _edge_traces
-    traces = [
-        f"select __n, {rank} as rank, __detail from ({find(rows, content, other.rows(table, content.kind), fate)}) as t"
-        for rank, (fate, table) in enumerate(tables.items())
-    ]
-    fate = sql.case(((f"f.rank = {rank}", sql.text(name)) for rank, name in enumerate(tables)), "'absent'")
+    traces = sql.union(
+        f"select {rank} as __rank, * from ({find(rows, content, other.rows(table, content.kind), fate)}) as t"
+        for rank, (fate, table) in enumerate(TABLES[content.kind].items())
+    )
     return f"""
-        select t.__n, t._source, t._file, t._line, {fate} as __fate, f.__detail from ({rows.query}) as t left join (
-            select __n, min(rank) as rank, arg_min(__detail, {{'r': rank, 'd': __detail}}) as __detail
-            from ({sql.union(traces)}) as t group by __n
-        ) as f on f.__n = t.__n"""
+        select __n, {sql.names(TRACE)} from ({traces}) as t
+        qualify row_number() over (partition by __n order by __rank, __distance, __detail, _source, _file, _line) = 1"""
+
+
+# Of several equal records, the one that is nearest to where the row itself was read is the row's own.
+_DISTANCE = f"coalesce(case when f._file = t._file then abs(f._line - t._line) end, {1 << 40}) as __distance"
 
 
 def _node_traces(rows: Rows, content: Content, found: Rows, fate: str) -> str:
@@ -36,10 +48,10 @@ def _node_traces(rows: Rows, content: Content, found: Rows, fate: str) -> str:
         ids = f"concat_ws({sql.SEPARATOR}, {nodes.value('id')}, {nodes.value('equivalent_identifiers')})"
         return f"select {kept}, unnest({sql.items(ids)}) as alias from ({nodes.query}) as t"
 
-    detail = f"{found.value('id') if fate == 'merged' else '__detail'} as __detail"
+    trace = trace_columns(Rows.none(()), fate, found.value("id") if fate == "merged" else "__detail")
     return f"""
-        select t.__n, f.__detail from ({named(rows, "__n")}) as t
-        join ({named(found, detail)}) as f on f.alias = t.alias"""
+        select t.__n, {_DISTANCE}, {sql.names(TRACE, "f")} from ({named(rows, "__n, _file, _line")}) as t
+        join ({named(found, trace)}) as f on f.alias = t.alias"""
 
 
 def _edge_traces(rows: Rows, content: Content, found: Rows, fate: str) -> str:
@@ -51,6 +63,7 @@ def _edge_traces(rows: Rows, content: Content, found: Rows, fate: str) -> str:
         ends = f"unnest([{keys['__ids']}, {keys['__written']}])"
         return f"select {kept}, {rest} as rest, {ends} as ends from ({edges.query}) as t"
 
+    found = content.comparable(found)
     return f"""
-        select t.__n, f.__detail from ({keyed(rows, "__n")}) as t
-        join ({keyed(content.comparable(found), "__detail")}) as f on f.ends = t.ends and f.rest = t.rest"""
+        select t.__n, {_DISTANCE}, {sql.names(TRACE, "f")} from ({keyed(rows, "__n, _file, _line")}) as t
+        join ({keyed(found, trace_columns(found, fate))}) as f on f.ends = t.ends and f.rest = t.rest"""

@@ -23,7 +23,7 @@ class Lookup:
     def holding(self, table: str, columns: Iterable[str], values: Sequence[str]) -> str:
         """The condition that one of these columns holds one of these values, alone or in a list."""
         conditions = []
-        for column in (each for each in columns if self.has(table, each)):
+        for column in (each for each in columns if values and self.has(table, each)):
             if self.release.tables[table].columns[column].is_list:
                 listed = f"cast([{', '.join(map(sql.text, values))}] as text[])"
                 conditions.append(f"list_has_any(cast({sql.name(column)} as text[]), {listed})")
@@ -42,15 +42,15 @@ class Lookup:
         return sum(count for (count,) in self.select(table, "count(*)", condition))
 
     def records(self, table: str, condition: str, limit: int = LISTED) -> list[Record]:
-        """The first row of a merge comes first, and the others follow by place."""
+        """The first row of a merge comes first, and the others follow in file order."""
         columns = self.release.tables[table].columns if table in self.release.tables else {}
-        keeps_types = table in ("mappings", "mapping_conflicts", "rejected_rows", "sources")
+        keeps_types = table in ("mappings", "mapping_conflicts", "unused_mappings", "rejected_rows", "sources")
         values = {
             name: sql.name(name) if keeps_types or is_bookkeeping(name) else stored_text(sql.name(name), column)
             for name, column in columns.items()
         }
-        places = ("file", "line") if keeps_types else ("_source", "_file", "_line")
-        order = ["_first desc"] * ("_first" in columns) + [name for name in places if name in columns]
+        locations = ("file", "line") if keeps_types else ("_source", "_file", "_line")
+        order = ["_first desc"] * ("_first" in columns) + [name for name in locations if name in columns]
         rest = f"order by {', '.join(order) or 'all'} limit {limit}"
         found = self.select(table, sql.select_list(values), condition, rest)
         return [dict(zip(values, row, strict=True)) for row in found]

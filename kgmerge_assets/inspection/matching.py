@@ -40,7 +40,7 @@ def surplus(hashes: Iterable[tuple[Rows, str]]) -> str:
 
 
 def suspects(rows: ComparedRows, content: Content, surplus_hashes: str, own: str) -> Rows:
-    """In comparable form, a side's rows whose rough hash is in surplus. `own` names its column of `surplus`."""
+    """In comparable form, a graph's rows whose rough hash is in surplus. `own` names its column of `surplus`."""
     query = f"""
         select t.* from (select *, {content.rough(rows)} as __h from ({rows.query}) as t) as t
         semi join (select __h from {surplus_hashes} where {own} > 0) as s on s.__h = t.__h"""
@@ -48,7 +48,7 @@ def suspects(rows: ComparedRows, content: Content, surplus_hashes: str, own: str
 
 
 def leftovers(rows: Rows, content: Content, surplus_hashes: str, own: str, other: str) -> str:
-    """A side's rows that the other side lacks. `own` and `other` name their columns of `surplus`."""
+    """One graph's rows that the other lacks. `own` and `other` name their columns of `surplus`."""
     return f"""
         select *, hash(__h, __copy) as __n from (
             select t.*, s.{other} as __shared,
@@ -64,13 +64,13 @@ def aliases(nodes: ComparedRows) -> str:
     return f"select {nodes.value('id')} as id, unnest({listed}) as alias from ({nodes.query}) as t"
 
 
-def mapped_ids(relations: Iterable[str], content: Content, sides: Iterable[ComparedGraph]) -> str:
-    """Each `id` in these rows, and the `mapped` id that one side's former ids and then the other's lead to."""
+def mapped_ids(relations: Iterable[str], content: Content, graphs: Iterable[ComparedGraph]) -> str:
+    """Each `id` in these rows, and the `mapped` id that one graph's former ids and then the other's lead to."""
     ids = sql.union(f"select {column} as id from {relation}" for relation in relations for column in content.ids)
     query = f"select distinct id, id as mapped from ({ids}) as t"
-    for side in sides:
-        formers = [f"select subject_id as id, object_id as alias from ({side.mappings}) as t"]
-        formers.append(aliases(side.rows("nodes", "nodes")))
+    for graph in graphs:
+        formers = [f"select subject_id as id, object_id as alias from ({graph.mappings}) as t"]
+        formers.append(aliases(graph.rows("nodes", "nodes")))
         query = f"""
             select i.id, coalesce(min(a.id), i.mapped) as mapped from ({query}) as i
             left join ({sql.union(formers)}) as a on a.alias = i.mapped group by i.id, i.mapped"""
@@ -106,16 +106,17 @@ def with_more_pairs(old_keys: str, new_keys: str, pairs: str, key: Iterable[str]
     columns = list(key)
 
     def numbered() -> Iterator[str]:
-        for relation, side in ((old_keys, "__old"), (new_keys, "__new")):
+        for relation, column in ((old_keys, "__old"), (new_keys, "__new")):
             yield f"""
                 select __n, {sql.names(columns)},
-                    row_number() over (partition by {sql.names(columns)} order by _source, _file, _line, __n) as __turn
-                from ({unpaired(relation, pairs, side)}) as t"""
+                    row_number() over (partition by {sql.names(columns)} order by _source, _file, _line, __n)
+                        as __occurrence
+                from ({unpaired(relation, pairs, column)}) as t"""
 
     old, new = numbered()
-    equal = " and ".join(f"o.{name} = n.{name}" for name in (*columns, "__turn"))
+    equal = " and ".join(f"o.{name} = n.{name}" for name in (*columns, "__occurrence"))
     return f"select * from {pairs} union all select o.__n, n.__n from ({old}) as o join ({new}) as n on {equal}"
 
 
-def unpaired(relation: str, pairs: str, side: str) -> str:
-    return f"select t.* from {relation} as t anti join {pairs} as p on p.{side} = t.__n"
+def unpaired(relation: str, pairs: str, column: str) -> str:
+    return f"select t.* from {relation} as t anti join {pairs} as p on p.{column} = t.__n"

@@ -18,12 +18,14 @@ from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.named_releases import has_version, history_and_release, named_release, path_named
 from kgmerge_assets.store.history import History
 from kgmerge_assets.store.releases import MANIFEST, Release
-from kgmerge_assets.system import records
-from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system import machine, records
+from kgmerge_assets.system.parallel import all_of, workers
 from kgmerge_assets.system.paths import copy
 from kgmerge_assets.system.remote import url_of
 
 _PROJECT_SUFFIXES = (".yaml", ".yml")
+_LEAST_BYTES = 2 << 30
+_THREAD_BYTES = 512 << 20
 
 
 @contextmanager
@@ -144,6 +146,9 @@ def releases(*paths: Path) -> Iterator[list[ReleaseTables]]:
     places = [locate(path) for path in paths]
     with ExitStack() as stack:
         engine = stack.enter_context(reading_engine())
+        # A diff of two large graphs spills to disk beyond this, however much memory the machine has.
+        limit = min(machine.memory() // 2, max(_LEAST_BYTES, workers() * _THREAD_BYTES))
+        engine.rows(f"set memory_limit = '{limit}B'; set preserve_insertion_order = false")
         distinct = {place.resolve(): place for place in places}
         found = {key: stack.enter_context(opened(engine, place)) for key, place in distinct.items()}
         try:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from kgmerge_assets.inspection.changes import CauseChanges
+
 LISTED = 200
 # A node's fate is `missing` if edges or mappings name its id and no node row has it.
 Fate = Literal["kept", "filtered", "dangling", "singleton", "missing"]
@@ -47,6 +49,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Refusal:
+    """A mapping row that was not applied: refused, or unused."""
+
     subject_id: str
     object_id: str
     reason: str
@@ -92,6 +96,7 @@ class Story:
     other_mappings: tuple[Step, ...] = ()
     mappings_refused: tuple[Refusal, ...] = ()
     edges: NodeEdges | None = None
+    mappings_unused: tuple[Refusal, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,16 @@ class Rejection:
 
 
 @dataclass(frozen=True)
+class SinceRelease:
+    """How the nodes and edges that were asked about, and those nodes' edges, differ from an earlier release's."""
+
+    version: str | None
+    was_in_graph: bool
+    nodes: tuple[CauseChanges, ...]
+    edges: tuple[CauseChanges, ...]
+
+
+@dataclass(frozen=True)
 class Explanation:
     """One id can stand for a node and for edges, and several sources can use one edge id."""
 
@@ -109,3 +124,9 @@ class Explanation:
     nodes: list[Story] = field(default_factory=list)
     edges: list[Story] = field(default_factory=list)
     rejected: list[Rejection] = field(default_factory=list)
+    # None if there is no earlier release.
+    previous: SinceRelease | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.nodes or self.edges or self.rejected)

@@ -12,11 +12,11 @@ from kgmerge_assets.rules.endpoints import ENDS
 
 NODE_TABLES = ("nodes", "singleton_nodes", "filtered_nodes")
 EDGE_TABLES = ("edges", "dangling_edges", "filtered_edges")
-_SIDES = ("subject_id", "object_id")
+_MAPPED_IDS = ("subject_id", "object_id")
 
 
 def canonical_ids(look: Lookup, identifier: str, search_edges: bool) -> list[str]:
-    """What an id stands for as a node, by the firmest evidence there is. Only a merely listed id can have several."""
+    """What an id stands for as a node, by the strongest evidence. Only a merely listed id can have several."""
     return next(filter(None, _evidence(look, identifier, search_edges)), [])
 
 
@@ -30,15 +30,15 @@ def _evidence(look: Lookup, identifier: str, search_edges: bool) -> Iterator[lis
         return sorted({value for each in rows for (value,) in each if value})[:LISTED]
 
     yield found(NODE_TABLES, "id", "id")
-    yield found(["mappings"], "subject_id", *_SIDES)
+    yield found(["mappings"], "subject_id", *_MAPPED_IDS)
     yield found(["duplicate_nodes"], "_merged_into", "_former_id")
     for end in ENDS if search_edges else ():
         yield found(EDGE_TABLES, end, end)
     yield found(NODE_TABLES, "id", "equivalent_identifiers")
     for end in ENDS if search_edges else ():
         yield found([*EDGE_TABLES, "duplicate_edges"], end, f"original_{end}")
-    for side in _SIDES:
-        yield found(["mapping_conflicts"], side, side)
+    for column in _MAPPED_IDS:
+        yield found(["mapping_conflicts", "unused_mappings"], column, column)
 
 
 def respelt(look: Lookup, identifier: str) -> str | None:
@@ -48,9 +48,9 @@ def respelt(look: Lookup, identifier: str) -> str | None:
         synonyms = Synonyms.of((manifest_of(look.release) or {})["settings"]["prefixes"])
     folded = synonyms.folded(identifier)
     _, colon, local = folded.partition(":")
-    places = [(table, "id") for table in NODE_TABLES] + [("mappings", side) for side in _SIDES]
-    places += [(table, end) for table in EDGE_TABLES for end in ENDS]
-    for table, column in (each for each in places if colon and look.has(*each)):
+    columns = [(table, "id") for table in NODE_TABLES] + [("mappings", name) for name in _MAPPED_IDS]
+    columns += [(table, end) for table in EDGE_TABLES for end in ENDS]
+    for table, column in (each for each in columns if colon and look.has(*each)):
         value = f"cast({column} as text)"
         same = f"ends_with({value}, {sql.text(colon + local)}) and lower({value}) = lower({sql.text(folded)})"
         if rows := look.select(table, value, same, "order by 1 limit 1"):
@@ -84,12 +84,12 @@ class Trails:
         same_letters = [each for each in spellings if each.lower() == at.lower()]
         return Step(at, (same_letters or spellings)[0], "respelt") if spellings else None
 
-    def refusals(self, *others: str) -> tuple[Refusal, ...]:
-        """The refused mappings that name an id of this group, or one of the others."""
+    def not_applied(self, table: str, *others: str) -> tuple[Refusal, ...]:
+        """The rows of `mapping_conflicts` or `unused_mappings` that name an id of this group, or one of the others."""
         ids = [self.canonical, *others, *(step.from_id for step in self.steps)]
         return tuple(
-            Refusal(row["subject_id"], row["object_id"], row["reason"], row["detail"], row["file"], row["line"])
-            for row in self.look.matching("mapping_conflicts", _SIDES, *ids)
+            Refusal(row["subject_id"], row["object_id"], row["reason"], row.get("detail"), row["file"], row["line"])
+            for row in self.look.matching(table, _MAPPED_IDS, *ids)
         )
 
 

@@ -10,11 +10,20 @@ import pyarrow as pa
 
 from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.graph.final_graph import Graph, graph_of
+from kgmerge_assets.graph.joined_graph import joined, rejected_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.side_tables import ROW_TABLES, table_rows
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
-from kgmerge_assets.inspection.compared_graph import DETAILS, ComparedGraph, ComparedRows, no_rows, published_side
+from kgmerge_assets.inspection.compared_graph import (
+    DETAILS,
+    MAPPINGS,
+    REJECTED,
+    ComparedGraph,
+    ComparedRows,
+    no_rows,
+    published_graph,
+)
 from kgmerge_assets.inspection.comparing import compare
 from kgmerge_assets.inspection.opening import attached_despite_writers
 from kgmerge_assets.inspection.published_tables import (
@@ -57,9 +66,9 @@ def _changes(graph: Graph) -> GraphDiff | None:
             release = _open_published(build, stack)
             if release is None or not _is_described(release, manifest):
                 return None
-            sides = published_side(release, sources), _built_side(graph, sources)
+            graphs = published_graph(release, sources), _built_graph(graph, sources)
             for kind in filter(sources.get, KINDS):
-                found[kind] = compare(build.engine, kind, *sides, manifest.tables[kind], _size(graph, kind))
+                found[kind] = compare(build.engine, kind, *graphs, manifest.tables[kind], _size(graph, kind))
     return GraphDiff(found["nodes"], found["edges"])
 
 
@@ -93,22 +102,30 @@ def _is_described(release: ReleaseTables, manifest: Manifest) -> bool:
     )
 
 
-def _built_side(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> ComparedGraph:
+def _built_graph(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> ComparedGraph:
     def rows(table: str, kind: Kind) -> ComparedRows:
         extra = next(each.extra for each in ROW_TABLES if each.name == table)
-        place = {
+        location = {
             "_file": "_file",
             "_line": sql.case([("_row >= 0", sql.LINE)], "null"),
             "__detail": next((name for name in DETAILS if name in extra), sql.NULL_TEXT),
         }
         queries = [
-            piece.select(graph.columns[kind], _source=sql.text(source), **place)
+            part.select(graph.columns[kind], _source=sql.text(source), **location)
             for source in sources[kind]
             if source in graph.build.project.sources
-            for piece in table_rows(graph, table, source)
+            for part in table_rows(graph, table, source)
         ]
         return ComparedRows(sql.union(queries), tuple(graph.columns[kind])) if queries else no_rows()
 
     ids = id_map(graph.build)
-    mappings = f"select object_id, subject_id from {ids.summary.mappings.relation(graph.build.engine, ids.folder)}"
-    return ComparedGraph(graph.columns, rows, mappings)
+    rejected = [
+        rejected_rows(graph.build, source, kind).select(
+            ["reason", "content"], source=sql.text(source), kind=sql.text(kind), file="_file", line=sql.LINE
+        )
+        for kind in KINDS
+        for source in sources[kind]
+        if source in graph.build.project.sources and joined(graph.build, source, kind).ingested.rejected.rows
+    ]
+    mappings = f"select {sql.names(MAPPINGS)} from {ids.summary.mappings.relation(graph.build.engine, ids.folder)}"
+    return ComparedGraph(graph.columns, rows, mappings, sql.union(rejected or [sql.empty(REJECTED)]))

@@ -113,7 +113,7 @@ def test_an_edge_that_loses_its_mapping_is_now_dangling(tmp_path):
     files = BASE | {"b_edges.tsv": HEAD + "e3→A:1→biolink:treats→C:1\n"}
     found, back = both_ways(tmp_path, files | sssom(("C:1", "B:1")), files)
     assert causes(found) == {("edges", "removed", "now dangling"): 1}
-    assert found["edges"]["by_cause"][0]["samples"][0]["detail"] == "object"
+    assert found["edges"]["by_cause"][0]["samples"][0]["detail"].startswith("the object C:1 is no node: m.sssom.tsv")
     assert causes(back) == {("edges", "added", "no longer dangling"): 1}
 
 

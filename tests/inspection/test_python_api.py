@@ -36,6 +36,26 @@ def test_keywords_select_by_value_list_item_or_null(release):
     assert release.edges(subject=[]).empty and len(release.edges(limit=1)) == 1
 
 
+def test_arrow_tables_and_batches_hold_the_same_rows(release):
+    assert release.arrow("nodes", id="A:1").to_pylist()[0]["category"] == ["biolink:Gene", "biolink:Protein"]
+    assert release.arrow("edges").column_names == list(release.edges())
+    assert "_source" in release.arrow("dangling_edges").column_names
+    stream = release.batches("edges", "n", batch_size=1)
+    first = stream.read_next_batch()
+    assert len(release.nodes()) == 2
+    assert sorted(each["n"].to_pylist() for each in (first, *stream)) == [[0.5], [2.0]]
+    with pytest.raises(KgmergeError, match="query failed"):
+        release.sql_batches("select cast(subject as integer) from edges").read_all()
+
+
+def test_list_cells_are_separate_lists(release):
+    cells = release.sql(
+        "select case when i % 3 > 0 then ['a', null, cast(i as text)][1 : i % 4] end from range(9) t(i)"
+    )
+    assert cells.iloc[:, 0].tolist() == [None if i % 3 == 0 else ["a", None, str(i)][: i % 4] for i in range(9)]
+    assert cells.iloc[1, 0] is not cells.iloc[5, 0]
+
+
 def test_an_edge_that_does_not_say_is_not_negated(release):
     assert len(release.edges(negated=False)) == len(release.edges()) - len(release.edges(negated=True)) == 1
 
@@ -77,4 +97,4 @@ def test_the_documented_examples_run_on_the_example_project(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/python-api.md").read_text(), re.S)), names)
-    assert not names["genes"].empty and names["story"].id == "MONDO:0009061"
+    assert not names["genes"].empty and names["story"].id == "MONDO:0009061" and names["cited"]

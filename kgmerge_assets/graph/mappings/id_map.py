@@ -41,6 +41,7 @@ from kgmerge_assets.rules.identity.findings import GroupFindings, group_findings
 from kgmerge_assets.rules.identity.leaders import Preferences, with_leaders
 from kgmerge_assets.rules.identity.lookup_rules import known_to_all
 from kgmerge_assets.rules.identity.replacements import REPLACED_BY, obsolete_ids, replacing_ids
+from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.database import ReleaseTable
 
@@ -93,7 +94,21 @@ def _metadata(build: Build, _: str) -> Metadata:
 def _tables(build: Build) -> list[ReleaseTable]:
     output = id_map(build)
     stored = {"mappings": output.summary.mappings, "mapping_conflicts": output.summary.conflicts}
-    return [table.published_as(name, build.engine, output.folder) for name, table in stored.items()]
+    tables = [table.published_as(name, build.engine, output.folder) for name, table in stored.items()]
+    return [*tables, _unused_table(build)]
+
+
+def _unused_table(build: Build) -> ReleaseTable:
+    """The rows of mapping files that could not apply. A row that only repeats an applied one is left out."""
+    output = id_map(build)
+    columns = dict.fromkeys(("subject_id", "object_id", "predicate_id", "file"), "text")
+    empty = sql.empty(columns | {"line": "bigint", "reason": "text"})
+    rows = sum(count for reason, count in output.summary.unused.items() if reason != reasons.REPEAT)
+    query = f"""
+        select {sql.names(columns)}, line, unused as reason from ({mapping_rows(build)}) as t
+        where unused is not null"""
+    content = digest([output.content, build.settings.mappings]) if rows else ""
+    return ReleaseTable.of_query("unused_mappings", empty, query if rows else empty, content, rows)
 
 
 @whole(

@@ -1,0 +1,84 @@
+"""Writing every row of a diff to a file. One query does it, so no row passes through Python."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from kgmerge_assets.engines.duck import DuckEngine
+from kgmerge_assets.inspection.differences import Differences
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import UsageError
+from kgmerge_assets.rules.endpoints import TRIPLE
+
+# DuckDB's options, by the file's suffix.
+_FORMATS = {
+    ".tsv": "format csv, delimiter '\t'",
+    ".csv": "format csv",
+    ".jsonl": "format json",
+    ".parquet": "format parquet, compression zstd",
+}
+_IDENTITY = ("id", "name", *TRIPLE)
+_COLUMNS = dict.fromkeys(
+    ("kind", "change", "cause", "detail", "source", "file", "line", *_IDENTITY, "columns", "before", "after"), "text"
+) | {"line": "bigint"}
+
+
+def check_target(path: Path) -> None:
+    """Refuse a bad name before the work is done."""
+    if path.suffix.lower() not in _FORMATS:
+        raise UsageError(f"{path} names no format for the changed rows. End it with one of {', '.join(_FORMATS)}.")
+    if not path.parent.is_dir() or path.is_dir():
+        raise UsageError(f"{path} cannot be written. Name a file in a folder that exists.")
+    if path.exists() and (path.parent / "manifest.json").is_file():
+        raise UsageError(f"{path} belongs to a release. Write the changed rows somewhere else.")
+
+
+def write_changed_rows(engine: DuckEngine, differences: Iterable[Differences], path: Path) -> None:
+    check_target(path)
+    suffix = path.suffix.lower()
+    rows = sql.union([sql.empty(_COLUMNS), *(_rows(each, each.causes) for each in differences if each.causes)])
+    values = {name: _cell(name, suffix) for name in _COLUMNS}
+    order = "t.kind desc, t.change, t.cause, t.source, t.file, t.line, t.id"
+    query = f"select {sql.select_list(values)} from ({rows}) as t order by {order}"
+    try:
+        with TemporaryDirectory(dir=path.parent, prefix=".kgmerge-") as folder:
+            partial = Path(folder).absolute() / f"rows{suffix}"
+            engine.rows(f"copy ({query}) to {sql.text(str(partial))} ({_FORMATS[suffix]})")
+            partial.replace(path)
+    except (OSError, duckdb.IOException) as error:
+        raise UsageError(f"{path} cannot be written: {error}") from error
+
+
+def _cell(name: str, suffix: str) -> str:
+    value = sql.name(name)
+    if suffix == ".jsonl" and name in ("before", "after"):
+        return f"cast({value} as json)"
+    if suffix in (".tsv", ".csv") and name != "line":
+        # A spreadsheet would run such a cell as a formula.
+        return sql.case([(f"regexp_matches({value}, '^[-=+@\\t\\r]')", f"'''' || {value}")], value)
+    return value
+
+
+def _rows(found: Differences, causes: str) -> str:
+    """A changed row has the columns that differ in `before` and `after`, and any other has all its values in one."""
+    names = list(found.content.columns)
+
+    def as_json(which: int, is_whole: str) -> str:
+        members = []
+        for name in names:
+            value = found.values(name)[which]
+            as_text = f"coalesce(cast(to_json(replace({value}, {sql.SEPARATOR}, '|')) as text), 'null')"
+            is_shown = f"{found.differs(name)} or ({is_whole} and {value} is not null)"
+            members.append(sql.case([(is_shown, f"{sql.text(json.dumps(name) + ':')} || {as_text}")]))
+        return f"'{{' || nullif(concat_ws(',', {', '.join(members)}), '') || '}}'"
+
+    differing = ", ".join(sql.case([(found.differs(name), sql.text(name))]) for name in names)
+    identity = ", ".join(f"replace({found.latest(name)}, {sql.SEPARATOR}, '|')" for name in _IDENTITY)
+    return f"""
+        select {sql.text(found.content.kind)}, j.__change, j.__cause, j.__detail, j._source, j._file, j._line,
+            {identity}, nullif(concat_ws('|', {differing}), ''),
+            {as_json(0, "j.__change = 'removed'")}, {as_json(1, "j.__change = 'added'")}
+        from {found.with_rows(causes)}"""
