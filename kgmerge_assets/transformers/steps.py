@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from kgmerge_assets import biolink
+from kgmerge_assets.model.curies import bare
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.settings.read_options import ReadOptions
@@ -82,7 +83,7 @@ def _mapped(table: dict[str, Any], value: Any) -> Any:
 
 
 def _prefixed(prefix: str, value: Any) -> str | None:
-    start = prefix.removesuffix(":") + ":"
+    start = f"{bare(prefix)}:"
     if value is None or not (text := _text(value)):
         return None
     return text if text.lower().startswith(start.lower()) else start + text

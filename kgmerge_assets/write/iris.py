@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.curies import bare
 from kgmerge_assets.write.obo_prefixes import OBO_STEMS
 
 # Where kgx puts the ids that it cannot expand.
@@ -26,14 +27,14 @@ Stems = Mapping[str, str]
 
 def known_stems(prefixes: Mapping[str, str], curie_maps: Iterable[Mapping[str, str]]) -> dict[str, str]:
     """The stems under `prefixes:` go first, then Biolink's, the mapping files' and OBO's. A synonym lends its stem."""
-    own = [(new.removesuffix(":"), old) for old, new in prefixes.items()]
+    own = [(bare(new), old) for old, new in prefixes.items()]
     declared = [*own, *_biolink_stems(), *(pair for each in curie_maps for pair in each.items()), *OBO_STEMS.items()]
     stems: dict[str, str] = {}
     for prefix, stem in [*declared, ("uuid", "urn:uuid:")]:
         if re.match(_IS_IRI, stem):
             stems.setdefault(prefix.lower(), _encoded(stem))
     for new, old in own:
-        if stem := stems.get(old.removesuffix(":").lower(), ""):
+        if stem := stems.get(bare(old).lower(), ""):
             stems.setdefault(new.lower(), stem)
     return stems
 

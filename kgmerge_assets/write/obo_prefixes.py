@@ -1,5 +1,7 @@
 """The id spaces of the OBO Foundry's registry, apart from those that more often mean a database, such as GEO."""
 
+from kgmerge_assets.model.curies import OBO
+
 _LISTED = """
 AAO ADO ADW AEO AERO AfPO AGRO AISM AMPHX APO APOLLO_SV ARO ATO BCGO BCO BFO BILA BSPO BTO CARO CDAO CDNO CEPH CHEBI
 CHEMINF CHIRO CHMO CIDO CIO CL CLAO CLO CLYH CMF CMO COB COLAO CRO CTENO CTO CVDO DC_CL DDANAT DDPHENO DIDEO DINTO
@@ -14,4 +16,4 @@ RNAO RO RXNO SAO SBO SCDO SEP SEPIO SIBO SLSO SO SOPHARM SPD STATO SWO SYMP T4FS
 TRANS TTO TXPO UBERON UO UPA UPHENO VariO VBO VHOG VO VSAO VT VTO WBbt WBls WBPhenotype XAO XCO XLMOD XPO YPO ZEA ZECO
 ZFA ZFS ZP
 """
-OBO_STEMS = {prefix: f"http://purl.obolibrary.org/obo/{prefix}_" for prefix in _LISTED.split()}
+OBO_STEMS = {prefix: f"{OBO}{prefix}_" for prefix in _LISTED.split()}

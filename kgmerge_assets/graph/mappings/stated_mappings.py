@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from kgmerge_assets.graph.joined_graph import having, input_columns, joined, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.mapping_rows import (
@@ -31,30 +30,30 @@ from kgmerge_assets.rules.identity.node_columns import listed_ids
 from kgmerge_assets.rules.identity.replacements import REPLACED_BY, replacement_rows
 from kgmerge_assets.settings.identity_settings import MappingSettings, NodeIdentitySettings
 from kgmerge_assets.settings.locations import is_glob
-from kgmerge_assets.store.checksums import Checksums
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 
-# Each build has its own checksums. Its files are looked for once, not once by each file's plan.
-_found: WeakKeyDictionary[Checksums, list[dict[str, Input]]] = WeakKeyDictionary()
+_NO_ROWS = MappingRows((), (), "")
 
 
 def sssom_files(build: Build) -> list[dict[str, Input]]:
     """Each entry's SSSOM files by label. A glob passes over those that an earlier entry took, as does a repeat."""
-    if build.checksums not in _found:
-        taken: dict[AnyPath, list[object]] = {}
-        found: list[dict[str, Input]] = []
-        for entry in build.settings.mappings:
-            found.append({})
-            options = (entry.predicates, entry.min_confidence, entry.reversed)
-            by_name = entry.url or not is_glob(build.project.root, entry.file or "")
-            for each in find_inputs(build, [entry] if entry.file else []):
-                earlier = taken.setdefault(each.file.path.resolve(), [])
-                if not earlier or (by_name and options not in earlier):
-                    earlier.append(options)
-                    found[-1][each.file.label] = each
-        _found[build.checksums] = found
-    return _found[build.checksums]
+    return build.once("SSSOM files", partial(_find_files, build))
+
+
+def _find_files(build: Build) -> list[dict[str, Input]]:
+    taken: dict[AnyPath, list[object]] = {}
+    found: list[dict[str, Input]] = []
+    for entry in build.settings.mappings:
+        found.append({})
+        options = (entry.predicates, entry.min_confidence, entry.reversed)
+        by_name = entry.url or not is_glob(build.project.root, entry.file or "")
+        for each in find_inputs(build, [entry] if entry.file else []):
+            earlier = taken.setdefault(each.file.path.resolve(), [])
+            if not earlier or (by_name and options not in earlier):
+                earlier.append(options)
+                found[-1][each.file.label] = each
+    return found
 
 
 def _node_identity_partitions(build: Build) -> list[str]:
@@ -98,7 +97,10 @@ def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
 
 @partitioned(MappingRows, _mapping_file_partitions, upstream=[mapping_files, joined_graph], settings=["mappings"])
 def checked_mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
-    """A file with sides such as `nan` or `C:1|C:2`, after looking which of them the graph holds as ids."""
+    """A file's rows, with those made usable whose irregular ids, such as `nan` or `C:1|C:2`, the graph holds.
+
+    It has no parts if the graph cannot hold any, and the rows of `mapping_files` are then used as they are.
+    """
     file = mapping_files(build, label)
     prefixes = set(file.summary.irregular_prefixes)
     holders = {
@@ -110,7 +112,7 @@ def checked_mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
 
     def make(folder: AnyPath) -> MappingRows:
         if not holders:
-            return MappingRows((), (), "")
+            return _NO_ROWS
         held = sql.union(
             f"select {column} as id from ({joined_rows(build, name, kind).query}) as t"
             for name, kind in holders
@@ -164,7 +166,7 @@ def node_identities(build: Build, partition: str) -> Recipe[MappingRows]:
     def make(folder: AnyPath) -> MappingRows:
         nodes = joined_rows(build, name, "nodes")
         present = [column for column in columns if nodes.has(column)]
-        return store_equivalences(build, listed_ids(nodes, present), folder) if present else MappingRows((), (), "")
+        return store_equivalences(build, listed_ids(nodes, present), folder) if present else _NO_ROWS
 
     return Recipe(
         make, {joined_graph: {f"the nodes of {name}": joined(build, name, "nodes").content}, "mappings": columns}
@@ -186,9 +188,7 @@ def replaced_terms(build: Build, number: str) -> Recipe[MappingRows]:
 
     def make(folder: AnyPath) -> MappingRows:
         nodes = [joined_rows(build, name, "nodes") for name in sources]
-        return (
-            store_equivalences(build, replacement_rows(nodes, spelling), folder) if nodes else MappingRows((), (), "")
-        )
+        return store_equivalences(build, replacement_rows(nodes, spelling), folder) if nodes else _NO_ROWS
 
     read = {f"the nodes of {name}": rows.content for name, rows in sources.items()}
     return Recipe(make, {joined_graph: read, "mappings": None, "the spelling of prefixes": spelling})

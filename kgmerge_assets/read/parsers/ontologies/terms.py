@@ -6,6 +6,7 @@ from typing import Any
 
 from kgmerge_assets import biolink
 from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.curies import prefix_of
 from kgmerge_assets.read.parsers.ontologies.obo_ids import as_curie
 
 Record = dict[str, Any]
@@ -69,7 +70,7 @@ class Term:
         return bool(self.name or self.deprecated)
 
     def record(self, category: str | None) -> Record:
-        known = _BY_NAMESPACE.get(self.namespace or "") or _BY_PREFIX.get(self.id.partition(":")[0])
+        known = _BY_NAMESPACE.get(self.namespace or "") or _BY_PREFIX.get(prefix_of(self.id))
         category = category or known or "OntologyClass"
         lists = {
             "synonym": [text for _, text in self.synonyms],
