@@ -28,7 +28,7 @@ def as_published(build: Build, table: ReleaseTable) -> ReleaseTable:
         return table
     graph = graph_of(build)
     if table.name in _LEFT_OUT:
-        return replace(table, pieces={})
+        return replace(table, partitions={})
     if table.name == "mappings":
         return _narrowed(graph, table, _mappings_of_nodes)
     if table.name == "duplicate_nodes" and _has_lost_nodes(graph):
@@ -48,9 +48,9 @@ def _narrowed(graph: Graph, table: ReleaseTable, narrow: Callable[[Graph, str], 
 
     partitions = {
         key: TablePartition(digest([each.digest, nodes]), each.rows, partial(queries, each))
-        for key, each in table.pieces.items()
+        for key, each in table.partitions.items()
     }
-    return replace(table, pieces=partitions)
+    return replace(table, partitions=partitions)
 
 
 def _node_ids(graph: Graph) -> str:

@@ -53,19 +53,21 @@ def _recipe(build: Build, query: str, kinds: Sequence[Kind], stored: Sequence[Ta
 
 
 def _view(name: str, found: Denormalized, tables: list[ReleaseTable]) -> ReleaseTable:
-    """A table with the pieces of the first of the tables that it reads."""
+    """A table with the partitions of the first of the tables that it reads."""
     base, others = tables[0], tables[1:]
     shared = [found.query, base.empty, [each.content for each in others]]
 
     def queries(source: str, _: int) -> list[str]:
-        named = {base.name: base.query_of([base.pieces[source]])} | {each.name: each.query for each in others}
+        named = {base.name: base.query_of([base.partitions[source]])} | {each.name: each.query for each in others}
         return [over_tables(named, found.query)]
 
-    pieces = {
+    partitions = {
         source: TablePartition(digest([each.digest, shared]), each.rows, partial(queries, source))
-        for source, each in base.pieces.items()
+        for source, each in base.partitions.items()
     }
-    return replace(base, name=name, empty=sql.empty(found.columns), pieces=pieces, view=View(found.query, tables))
+    return replace(
+        base, name=name, empty=sql.empty(found.columns), partitions=partitions, view=View(found.query, tables)
+    )
 
 
 def _graph_tables(build: Build, *kinds: Kind) -> list[ReleaseTable]:

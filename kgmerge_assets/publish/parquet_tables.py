@@ -30,14 +30,14 @@ def table_folder(build: Build, table: ReleaseTable) -> Path:
 
 @dataclass(frozen=True)
 class TableParts:
-    """A table's parts, by piece. A table without rows has one empty part, which keeps its columns."""
+    """A table's parts, by partition. A table without rows has one empty part, which keeps its columns."""
 
     table: ReleaseTable
-    pieces: Mapping[str, Sequence[Artifact]]
+    partitions: Mapping[str, Sequence[Artifact]]
 
     @property
     def artifacts(self) -> list[Artifact]:
-        return list(chain(*self.pieces.values()))
+        return list(chain(*self.partitions.values()))
 
     @property
     def rows(self) -> int:
@@ -51,13 +51,13 @@ class TableParts:
             return [f"select * from {build.engine.local.scan(paths)}"] if paths else []
 
         table = self.table
-        pieces = {
-            key: TablePartition(each.digest, each.rows, partial(queries, self.pieces[key]))
-            for key, each in table.pieces.items()
+        partitions = {
+            key: TablePartition(each.digest, each.rows, partial(queries, self.partitions[key]))
+            for key, each in table.partitions.items()
         }
         # A table that has no sources may name the engine's own relations. It has no JSON column either.
         empty = table.empty if table.source_column else f"{queries(self.artifacts)[0]} where false"
-        return replace(table, empty=empty, pieces=pieces)
+        return replace(table, empty=empty, partitions=partitions)
 
 
 def _on_this_machine(build: Build, part: AnyPath) -> Path:
@@ -70,17 +70,21 @@ def _on_this_machine(build: Build, part: AnyPath) -> Path:
 def table_parts(build: Build, tables: Sequence[ReleaseTable], reusable: Reusable) -> list[TableParts]:
     """Write the parts that the last release lacks, ready to be staged."""
 
-    def of_piece(table: ReleaseTable, key: str) -> list[Artifact]:
-        return [each for each in _parts(build, table, key, table.pieces[key], reusable) if each.rows]
+    def of_partition(table: ReleaseTable, key: str) -> list[Artifact]:
+        return [each for each in _parts(build, table, key, table.partitions[key], reusable) if each.rows]
 
-    tasks = [Task(piece.rows, partial(of_piece, table, key)) for table in tables for key, piece in table.pieces.items()]
+    tasks = [
+        Task(partition.rows, partial(of_partition, table, key))
+        for table in tables
+        for key, partition in table.partitions.items()
+    ]
     written = iter(build.engine.run_all(tasks))
     found = []
     for table in tables:
-        pieces = {key: next(written) for key in table.pieces}
-        if not any(pieces.values()):
-            pieces["/empty"] = _empty_part(build, table, reusable)
-        found.append(TableParts(table, pieces))
+        partitions = {key: next(written) for key in table.partitions}
+        if not any(partitions.values()):
+            partitions["/empty"] = _empty_part(build, table, reusable)
+        found.append(TableParts(table, partitions))
     return found
 
 
@@ -89,15 +93,17 @@ def _empty_part(build: Build, table: ReleaseTable, reusable: Reusable) -> list[A
     return _parts(build, replace(table, files=()), "", nothing, reusable)
 
 
-def _parts(build: Build, table: ReleaseTable, key: str, piece: TablePartition, reusable: Reusable) -> list[Artifact]:
+def _parts(
+    build: Build, table: ReleaseTable, key: str, partition: TablePartition, reusable: Reusable
+) -> list[Artifact]:
     import pyarrow.parquet as pq
 
     columns = table.empty if table.source_column else None
-    content = digest([build.settings.engine.kind, table.name, columns, key, piece.digest])
-    if (found := reusable(content)) or not piece.queries(1):
+    content = digest([build.settings.engine.kind, table.name, columns, key, partition.digest])
+    if (found := reusable(content)) or not partition.queries(1):
         return found
     folder = shared_scratch(build.project.layout) / f"table-{content}"
-    files = table.files or build.engine.write_parts(table.query_of([piece]), folder)
+    files = table.files or build.engine.write_parts(table.query_of([partition]), folder)
     for number, file in enumerate(files):
         with file.open("rb") as opened:
             rows = pq.read_metadata(opened).num_rows

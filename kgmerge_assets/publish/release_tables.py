@@ -42,10 +42,10 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
     columns = graph.columns[table.kind]
     sizes = {row.source: getattr(row, table.outcome) for row in rows if row.kind == table.kind}
 
-    def queries(source: str, stretches: int) -> list[str]:
+    def queries(source: str, ranges: int) -> list[str]:
         found = list(table_rows(graph, table.name, source))
-        if stretches > 1:
-            row_ranges = graph.row_ranges(source, table.kind, stretches)
+        if ranges > 1:
+            row_ranges = graph.row_ranges(source, table.kind, ranges)
             found = [each.where(f"_row between {first} and {last}") for each in found for first, last in row_ranges]
         line = sql.case([("_row >= 0", sql.LINE)], "null")
         bookkeeping = {"_source": sql.text(source), "_file": "_file", "_line": line} | {
@@ -53,11 +53,11 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
         }
         return [typed_query(each, columns, **bookkeeping) for each in found]
 
-    def piece(source: str) -> TablePartition:
+    def partition(source: str) -> TablePartition:
         return TablePartition(graph.source_digest(source, table.kind), sizes.get(source, 0), partial(queries, source))
 
-    pieces = {
-        source: piece(source)
+    partitions = {
+        source: partition(source)
         for source in graph.build.project.sources
         if source in sizes or source in graph.sources(table.kind)
     }
@@ -68,4 +68,4 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
     # A large side table would add too much.
     is_worth_it = table.name == table.kind or 10 * sum(sizes.values()) <= edges
     uncompressed = _RARELY_REPEATED if is_wide and is_worth_it else ()
-    return ReleaseTable(table.name, sql.empty(types), pieces, "_source", uncompressed)
+    return ReleaseTable(table.name, sql.empty(types), partitions, "_source", uncompressed)

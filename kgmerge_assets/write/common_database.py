@@ -49,9 +49,9 @@ def _in_both(tables: Tables, others: Tables) -> list[ReleaseTable]:
     for table in tables:
         other = by_name.get(table.name)
         if other and table.source_column and not table.view and _definition(table) == _definition(other):
-            digests = {key: each.digest for key, each in other.pieces.items()}
-            if same := {key: each for key, each in table.pieces.items() if digests.get(key) == each.digest}:
-                found.append(replace(table, pieces=same))
+            digests = {key: each.digest for key, each in other.partitions.items()}
+            if same := {key: each for key, each in table.partitions.items() if digests.get(key) == each.digest}:
+                found.append(replace(table, partitions=same))
     return found
 
 
@@ -61,5 +61,5 @@ def _definition(table: ReleaseTable) -> object:
 
 def _rows(tables: Tables) -> int:
     return sum(
-        each.rows for table in tables if table.source_column and not table.view for each in table.pieces.values()
+        each.rows for table in tables if table.source_column and not table.view for each in table.partitions.values()
     )

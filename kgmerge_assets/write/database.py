@@ -22,7 +22,7 @@ _ROUND_ROWS = 2_000_000
 _COLUMNS_AT_ONCE = 600
 # A row group is held whole until it is compressed, and a row with lists of ancestors takes kilobytes.
 _SMALL_ROW_GROUP = 16_384
-# Patching leaves holes, so the file is written anew once this share of its rows has been replaced.
+# Patching leaves holes, so the file is written anew once this fraction of its rows has been replaced.
 _MOST_REPLACED = 1 / 3
 
 
@@ -30,7 +30,7 @@ _MOST_REPLACED = 1 / 3
 class TablePartition:
     """Rows that are replaced together. `rows` may be an estimate.
 
-    `queries` gives them, in so many stretches if it can.
+    `queries` gives them, as so many row ranges if it can.
     """
 
     digest: str
@@ -48,16 +48,16 @@ class View:
 
 @dataclass(frozen=True)
 class ReleaseTable:
-    """`empty` is a query with the table's columns and no rows. With a `source_column`, pieces are named by source."""
+    """`empty` is a query with the table's columns and no rows. With a `source_column`, a partition is a source."""
 
     name: str
     empty: str
-    pieces: dict[str, TablePartition]
+    partitions: dict[str, TablePartition]
     source_column: str | None = None
     uncompressed: tuple[str, ...] = ()
     # Parquet files that are fit to publish as they are. The database keeps the order of their rows.
     files: Sequence[AnyPath] = ()
-    # The database has this in place of the rows. Only Parquet tables are then written from the pieces.
+    # The database has this in place of the rows. Only Parquet tables are then written from the partitions.
     view: View | None = None
 
     @property
@@ -65,11 +65,11 @@ class ReleaseTable:
         """All its rows, for the build's engine."""
         if self.view:
             return over_tables({each.name: each.query for each in self.view.tables}, self.view.query)
-        return self.query_of(self.pieces.values())
+        return self.query_of(self.partitions.values())
 
-    def query_of(self, pieces: Iterable[TablePartition]) -> str:
-        """The rows of some pieces. The empty query goes first, to give them the table's own names and types."""
-        queries = (query for piece in pieces for query in piece.queries(1) if query != self.empty)
+    def query_of(self, partitions: Iterable[TablePartition]) -> str:
+        """The rows of some partitions. The empty query goes first, to give them the table's own names and types."""
+        queries = (query for partition in partitions for query in partition.queries(1) if query != self.empty)
         return sql.union([self.empty, *queries])
 
     @property
@@ -77,7 +77,7 @@ class ReleaseTable:
         """Equal for equal rows and columns."""
         # A table without sources may name a folder of the cache in `empty`.
         columns = self.empty if self.source_column else None
-        return digest([columns, {key: each.digest for key, each in self.pieces.items()}])
+        return digest([columns, {key: each.digest for key, each in self.partitions.items()}])
 
     @classmethod
     def of_files(cls, name: str, engine: Engine, files: Sequence[AnyPath], content: str, rows: int) -> "ReleaseTable":
@@ -111,25 +111,27 @@ class DatabaseState:
     """What a written file holds, for the next build to patch it."""
 
     layout: str = ""
-    pieces: dict[str, dict[str, tuple[str, int]]] = field(default_factory=dict)
+    partitions: dict[str, dict[str, tuple[str, int]]] = field(default_factory=dict)
     replaced_rows: int = 0
 
     @classmethod
     def of(cls, tables: Sequence[ReleaseTable], replaced_rows: int = 0) -> "DatabaseState":
-        pieces = {
-            table.name: {key: (piece.digest, piece.rows) for key, piece in table.pieces.items()}
+        partitions = {
+            table.name: {key: (partition.digest, partition.rows) for key, partition in table.partitions.items()}
             for table in _stored(tables)
         }
         by_source = [
             (table.name, table.source_column and table.empty, table.view and table.view.query) for table in tables
         ]
-        return cls(digest(by_source), pieces, replaced_rows)
+        return cls(digest(by_source), partitions, replaced_rows)
 
     def outdated(self, table: ReleaseTable) -> dict[str, int]:
-        """The pieces of the table that must go, with their sizes."""
-        held = self.pieces.get(table.name, {})
+        """The partitions of the table that must go, with their sizes."""
+        held = self.partitions.get(table.name, {})
         return {
-            key: rows for key, (was, rows) in held.items() if key not in table.pieces or table.pieces[key].digest != was
+            key: rows
+            for key, (was, rows) in held.items()
+            if key not in table.partitions or table.partitions[key].digest != was
         }
 
     def patched(self, tables: Sequence[ReleaseTable]) -> "DatabaseState | None":
@@ -137,7 +139,7 @@ class DatabaseState:
         after = DatabaseState.of(
             tables, self.replaced_rows + sum(sum(self.outdated(table).values()) for table in tables)
         )
-        size = sum(piece.rows for table in _stored(tables) for piece in table.pieces.values())
+        size = sum(partition.rows for table in _stored(tables) for partition in table.partitions.values())
         return after if after.layout == self.layout and after.replaced_rows <= size * _MOST_REPLACED else None
 
 
@@ -155,14 +157,14 @@ def write_database(
     cursor.execute(opening)
     for table in _stored(tables):
         target, outdated = f"release.{sql.name(table.name)}", held.outdated(table)
-        if table.name not in held.pieces or (outdated and not table.source_column):
+        if table.name not in held.partitions or (outdated and not table.source_column):
             cursor.execute(f"create or replace table {target} ({_column_definitions(cursor, table)})")
         elif outdated and table.source_column:
             cursor.execute(f"delete from {target} where {sql.one_of(sql.name(table.source_column), outdated)}")
-        present = held.pieces.get(table.name, {}).keys() - outdated.keys()
-        missing = [piece for key, piece in table.pieces.items() if key not in present]
+        present = held.partitions.get(table.name, {}).keys() - outdated.keys()
+        missing = [partition for key, partition in table.partitions.items() if key not in present]
         if table.files:
-            in_order += [f"insert into {target} {query}" for piece in missing for query in piece.queries(1)]
+            in_order += [f"insert into {target} {query}" for partition in missing for query in partition.queries(1)]
             continue
         for size, queries in _batches(missing, max(_COLUMNS_AT_ONCE // len(cursor.table(target).columns), 2)):
             inserts.append(Task(size, partial(engine.rows, f"insert into {target} from ({sql.union(queries)})")))
@@ -201,18 +203,18 @@ def _column_definitions(cursor: duckdb.DuckDBPyConnection, table: ReleaseTable) 
     )
 
 
-def _batches(pieces: Sequence[TablePartition], most_queries: int) -> Iterator[tuple[int, list[str]]]:
+def _batches(partitions: Sequence[TablePartition], most_queries: int) -> Iterator[tuple[int, list[str]]]:
     """The queries of each statement, with about how many rows they give."""
     batch: list[str] = []
     rows = 0
-    for piece in pieces:
-        queries = piece.queries(piece.rows // _STATEMENT_ROWS + 1)
+    for partition in partitions:
+        queries = partition.queries(partition.rows // _STATEMENT_ROWS + 1)
         for query in queries:
-            if batch and (rows + piece.rows // len(queries) > _STATEMENT_ROWS or len(batch) == most_queries):
+            if batch and (rows + partition.rows // len(queries) > _STATEMENT_ROWS or len(batch) == most_queries):
                 yield rows, batch
                 batch, rows = [], 0
             batch.append(query)
-            rows += piece.rows // len(queries)
+            rows += partition.rows // len(queries)
     if batch:
         yield rows, batch
 

@@ -3,11 +3,15 @@ import shutil
 
 import pytest
 from building import build, kgmerge, query_database, rebuild, write_project
+from dagster_runs import materializations, run
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from kgmerge_assets import open_release
 from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.orchestration.dagster_internals import RANGE_END, RANGE_START
+from kgmerge_assets.orchestration.factory import build_definitions
+from kgmerge_assets.publish.editions import edition_build
 from kgmerge_assets.write import common_database
 
 SECRET = "zqsecret"
@@ -126,7 +130,7 @@ OPEN = {"open": {"licenses": ["https://creativecommons.org/publicdomain/zero/1.0
 
 
 def made_for(built, edition):
-    made = built.build.once(f"edition {edition}", None).outputs
+    made = edition_build(built.build, edition).outputs
     return {key for key, output in made.items() if not output.reused}
 
 
@@ -243,3 +247,22 @@ def test_an_editions_blocking_check_holds_back_the_whole_release(tmp_path):
 def test_a_wrong_edition_is_refused(tmp_path, editions, message):
     with pytest.raises(UsageError, match=message):
         build(tmp_path, FILES, sources=SOURCES, editions=editions)
+
+
+def test_each_edition_is_an_asset_with_its_own_checks(tmp_path):
+    lenient = {"gates": {"least_counts": {"sources": {"a": {"edges": 9}}, "severity": "warn"}}}
+    write_project(tmp_path, FILES, sources=SOURCES, editions={"open": OPEN["open"] | lenient})
+    result = run(build_definitions(tmp_path), {RANGE_START: "a", RANGE_END: "b"})
+    metadata = materializations(result)["edition_open", None]
+    assert (metadata["edges"], metadata["excluded_sources"]) == (2, "b")
+    checks = [each for each in result.get_asset_check_evaluations() if each.asset_key.path == ["edition_open"]]
+    assert len(checks) > 5 and [each.check_name for each in checks if not each.passed] == ["least_counts"]
+
+
+def test_an_edition_is_published_to_a_url_and_its_cache_is_kept_there(tmp_path):
+    project = {"sources": SOURCES, "editions": OPEN, "output": f"file://{tmp_path}/bucket"}
+    build(tmp_path / "one", FILES, **project)
+    [edition] = (tmp_path / "bucket").glob("releases/*/editions/open")
+    assert_withheld(edition, SECRET)
+    assert kgmerge("verify", f"file://{edition}").exit_code == 0
+    assert not made_for(build(tmp_path / "another machine", FILES, **project), "open")
