@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
 from kgmerge_assets.engines.base import Engine
@@ -59,6 +60,7 @@ class Build:
     outputs: dict[Key, Output[Any] | KgmergeError] = field(default_factory=dict)
     # For an edition, the builds whose outputs it may reuse: the project's own, then those of other editions.
     shares_with: Sequence["Build"] = ()
+    began: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def __post_init__(self) -> None:
         self.cache = Cache(self.project.layout.cluster_cache or self.project.layout.cache, self.project.edition)

@@ -18,7 +18,7 @@ _CONCERNS = {
     ),
     "unmapped_columns": (
         "[Id|Ids] in other columns that mappings would rewrite",
-        "Most are in {column}, such as {example}. Add the column to `id_columns`.",
+        "{count:,} of the {ids_in_column:,} in {column}, such as {example}. Add the column to `id_columns`.",
     ),
     "fused_nodes": (
         "Nodes that mappings fused with others of their prefix",

@@ -11,6 +11,7 @@ from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.project.project import read_yaml
 from kgmerge_assets.qc.checks import GATES, CheckResult, first_few
 from kgmerge_assets.qc.tally import Entry
+from kgmerge_assets.qc.wording import amount
 
 BLOCKS_UNDER_PERCENT = 70
 
@@ -71,7 +72,7 @@ def judge(graph: Graph, expected: list[Expectation]) -> CheckResult:
         elif rows < each.least:
             warning.append(entry)
     phrases = [
-        f"{row['file']} brings {row['rows']:,} {row['kind']}, and should bring {row['min']:,}"
+        f"{row['file']} brings {amount(int(row['rows'] or 0), row['kind'])}, and should bring {row['min']:,}"
         for row in (*blocking, *warning)
     ]
     rule = f"A file that is absent or under {BLOCKS_UNDER_PERCENT}% of its `min` blocks the release."

@@ -12,7 +12,7 @@ from kgmerge_assets.rules.edge_hashes import hashed_id
 from kgmerge_assets.rules.edge_key import EdgeKey, is_in_statement
 from kgmerge_assets.rules.endpoints import TRIPLE
 
-# Comparing whole rows is dear, so only so many values are compared. The first statements in rank order are taken.
+# Comparing whole rows is slow, so only so many values are compared. The first statements in rank order are taken.
 MOST_COMPARED = 200_000
 NO_COLUMN = "(no column that keeps edges apart)"
 
@@ -33,30 +33,30 @@ class Statements:
         )
 
     def repeated_ids(self) -> Findings:
-        doubtful = self._repeated("id")
-        if not self.space.count(doubtful):
+        repeated = self._repeated("id")
+        if not self.space.count(repeated):
             return Findings()
         # Different ids can have one hash.
         ids = f"""
             select e.id, count(*) as n from ({self.graph.whole("edges", ("id",)).query}) as e
-            semi join {doubtful} as d on d.h = {hashed_id("e.id")} group by e.id having count(*) > 1"""
+            semi join {repeated} as d on d.h = {hashed_id("e.id")} group by e.id having count(*) > 1"""
         return collect(self.engine, {"repeated_edge_ids": Listing(ids, ("id",), SAMPLES)})
 
     def contradictions(self) -> Findings:
         """The triples that are both asserted and negated."""
         denied = self.space.keep(f"select distinct triple from ({self.hashes}) as t where negated")
-        places = self._places(f"""
+        positions = self._positions(f"""
             select h.__rank, h.negated from ({self.hashes}) as h semi join {denied} as d on d.triple = h.triple
             qualify count(case when not h.negated then 1 end) over (partition by h.triple) > 0""")
-        if not (rows := self._rows(places)):
+        if not (rows := self._rows(positions)):
             return Findings()
-        links = f"""
+        edges = f"""
             select e._source, p.negated, {sql.names(TRIPLE, "e")} from ({self._stacked(rows, TRIPLE)}) as e
-            join {places} as p on p.__rank = e.__rank"""
+            join {positions} as p on p.__rank = e.__rank"""
         query = f"""
             select {sql.names(TRIPLE)}, min(case when not negated then _source end) as asserted_by,
                 min(case when negated then _source end) as negated_by, 1 as n
-            from ({links}) as t group by 1, 2, 3"""
+            from ({edges}) as t group by 1, 2, 3"""
         listing = Listing(query, (*TRIPLE, "asserted_by", "negated_by"), 2 * SAMPLES, is_counted=False)
         return collect(self.engine, {"contradictions": listing})
 
@@ -69,31 +69,31 @@ class Statements:
             return Findings(figures)
         key = EdgeKey.of(self.graph.columns["edges"], self.graph.build.settings.edge_merge)
         most = max(MOST_COMPARED // len(key.columns), 2)
-        places = self._places(f"""
+        positions = self._positions(f"""
             select __rank, statement from (
                 select t.__rank, t.statement, min(t.__rank) over (partition by t.statement) as first
                 from ({self.hashes}) as t semi join {shared} as s on s.h = t.statement
             ) as t order by first, __rank limit {most}""")
-        compared, differing = self._differences(places, key)
+        compared, differing = self._differences(positions, key)
         return Findings(figures | {"compared_statements": compared}, {"apart_by_column": differing})
 
-    def _places(self, ranks: str) -> str:
+    def _positions(self, ranks: str) -> str:
         return self.space.keep(unranked(ranks))
 
-    def _rows(self, places: str) -> dict[str, Rows]:
-        """The rows that were read at these places. A merged edge agrees with its first row on the whole key."""
+    def _rows(self, positions: str) -> dict[str, Rows]:
+        """The rows that were read at these positions. A merged edge agrees with its first row on the whole key."""
         build = self.graph.build
-        return {name: ChosenEdges(build, name).only(rows).rows for name, rows in by_source(build, places).items()}
+        return {name: ChosenEdges(build, name).only(rows).rows for name, rows in by_source(build, positions).items()}
 
     def _stacked(self, rows: Mapping[str, Rows], columns: Iterable[str]) -> str:
         return stacked(rows, columns, self.graph.build.project.ranks).query
 
-    def _differences(self, places: str, key: EdgeKey) -> tuple[int, Tally]:
-        picked = self._rows(places)
+    def _differences(self, positions: str, key: EdgeKey) -> tuple[int, Tally]:
+        picked = self._rows(positions)
         columns = [name for name in key.columns if any(rows.has(name) for rows in picked.values())]
         query = f"""
             select e.*, p.statement as __statement from ({self._stacked(picked, columns)}) as e
-            join {places} as p on p.__rank = e.__rank"""
+            join {positions} as p on p.__rank = e.__rank"""
         rows = Rows(f"select * from {self.space.keep(query)}", tuple(columns))
         parts = {name: part for name, part in key.parts(rows).items() if not is_in_statement(name)}
         found = collect(self.engine, _differing(rows, parts)).tables

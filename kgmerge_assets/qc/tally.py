@@ -106,6 +106,8 @@ class Listing:
     columns: tuple[str, ...]
     most: int
     is_counted: bool = True
+    # The columns that are whole numbers. All others are collected as text.
+    numbers: tuple[str, ...] = ("line",)
 
 
 def counted(rows: str, keys: Mapping[str, str], n: str = "count(*)", most: int = KEPT, example: str = "") -> Listing:
@@ -133,7 +135,7 @@ def collect(engine: Engine, listings: Mapping[str, Listing], shared: Mapping[str
     for name, count, total, *cells in engine.rows(f"{named and f'with {named} '}select * from ({stacked}) as t"):
         listing = listings[name]
         entry: Entry = {
-            column: int(cell) if cell and column == "line" else cell
+            column: int(cell) if cell and column in listing.numbers else cell
             for column, cell in zip(listing.columns, cells, strict=False)
         }
         rest[name] = (rest[name] if entries[name] else total) - count

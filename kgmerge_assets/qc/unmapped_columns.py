@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.graph.id_rewrites import rewrite
 from kgmerge_assets.graph.joined_graph import joined, joined_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
@@ -29,6 +30,8 @@ _PREFIX = sql.text(r"^([A-Za-z][A-Za-z0-9_.-]{0,40}):[^\s]")
 _PASSED_OVER = {
     *("subject", "predicate", "object", "category", "relation", "name", "description", "synonym"),
     *("xref", "same_as", "equivalent_identifiers", "iri", "primary_knowledge_source", "aggregator_knowledge_source"),
+    # An OMIM id here names an entry to read, and not the disease.
+    "publications",
 }
 
 
@@ -69,8 +72,9 @@ def sampled_prefixes(build: Build, source: str) -> tuple[ColumnPrefixes, ...]:
     return tuple(ColumnPrefixes(*key, tuple(prefixes)) for key, prefixes in found.items())
 
 
-def unmapped_columns(build: Build, sampled: Mapping[str, Sequence[ColumnPrefixes]]) -> Findings:
+def unmapped_columns(graph: Graph, sampled: Mapping[str, Sequence[ColumnPrefixes]]) -> Findings:
     """`sampled` has each source's `sampled_prefixes`."""
+    build = graph.build
     spelling = id_map(build).summary.spelling
     known = {prefix.lower() for each in mapping_inputs(build) for prefix in each.output.summary.prefixes}
     known |= {start.partition(":")[0].lower() for start in (*spelling.prefixes, *spelling.stems)}
@@ -84,18 +88,29 @@ def unmapped_columns(build: Build, sampled: Mapping[str, Sequence[ColumnPrefixes
     if not suspects:
         return Findings()
     is_exact = sum(rows for *_, rows in suspects) <= MOST_COUNTED
-    values = []
-    for source, each, size in suspects:
-        rows = (joined_rows if is_exact else _sample)(build, source, each.kind)
-        scale = "1" if is_exact else f"{size} / (select count(*) from ({rows.query}) as t)"
-        values.append(f"""
-            select {sql.text(each.kind)} as kind, {sql.text(each.column)} as name, {sql.name(each.column)} as value,
-                count(*) * {scale} as n
-            from ({rows.query}) as t group by 3""")
+    values = sql.union(_values(graph, source, each, None if is_exact else rows) for source, each, rows in suspects)
     canonical, join = rewrite(build).lookup("i.item", "m")
+    rewritten = f"{canonical} <> item"
     query = f"""
-        select kind, name as {sql.name("column")}, min(concat(item, ' → ', {canonical})) as example,
-            {sql.text("exact" if is_exact else "estimated")} as accuracy, round(sum(n)) as n
-        from (select kind, name, n, unnest({sql.items("value")}) as item from ({sql.union(values)}) as t) as i {join}
-        where {canonical} <> item group by 1, 2"""
-    return collect(build.engine, {TABLE: Listing(query, ("kind", "column", "example", "accuracy"), KEPT)})
+        select kind, name as {sql.name("column")},
+            min(case when {rewritten} then concat(item, ' → ', {canonical}) end) as example,
+            cast(round(sum(n)) as bigint) as ids_in_column,
+            {sql.text("exact" if is_exact else "estimated")} as accuracy,
+            round(sum(case when {rewritten} then n end)) as n
+        from (select kind, name, n, unnest({sql.items("value")}) as item from ({values}) as t) as i {join}
+        where item <> '' group by 1, 2 having bool_or({rewritten})"""
+    columns = ("kind", "column", "example", "ids_in_column", "accuracy")
+    return collect(build.engine, {TABLE: Listing(query, columns, KEPT, numbers=("ids_in_column",))})
+
+
+def _values(graph: Graph, source: str, found: ColumnPrefixes, scaled_to: int | None) -> str:
+    """A column's distinct values with their counts: in the graph, or in a sample that is scaled to so many rows."""
+    if scaled_to:
+        parts = [_sample(graph.build, source, found.kind)]
+    else:
+        parts = graph.without_ends(source) if found.kind == "edges" else [joined_rows(graph.build, source, "nodes")]
+    cells = sql.union(rows.select([], value=rows.value(found.column)) for rows in parts)
+    count = f"n * {scaled_to} / sum(n) over ()" if scaled_to else "n"
+    return f"""
+        select {sql.text(found.kind)} as kind, {sql.text(found.column)} as name, value, {count} as n
+        from (select value, count(*) as n from ({cells}) as t group by value) as t"""
