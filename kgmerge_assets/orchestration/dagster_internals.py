@@ -126,7 +126,8 @@ def served_page(instance: dg.DagsterInstance, name: str) -> tuple[Path, str] | N
 def hide_debug_lines(log: dg.DagsterLogManager) -> None:
     """With no settings, as on a temporary instance, Dagster prints each of its events to the terminal."""
     for logger in log._dagster_handler._loggers:
-        logger.setLevel(max(logger.level, logging.INFO))
+        for handler in logger.handlers:
+            handler.setLevel(max(handler.level, logging.INFO))
 
 
 @contextmanager

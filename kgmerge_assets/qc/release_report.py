@@ -11,6 +11,7 @@ from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import MAPPING_SETTINGS, mapping_stages
 from kgmerge_assets.graph.merged_edges import merged_edges
+from kgmerge_assets.graph.pruned_graph import dangling_counts
 from kgmerge_assets.incremental.asset_declarations import Checks
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, whole
@@ -29,6 +30,7 @@ from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.refusal import refusal_for
 from kgmerge_assets.qc.repairs.project_file import command_line_settings, project_file
 from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, TOTALLED, Repair, Report
+from kgmerge_assets.qc.report_link import report_link
 from kgmerge_assets.qc.tally import Findings
 from kgmerge_assets.qc.withholding import without_left_out_rows
 from kgmerge_assets.system.paths import AnyPath
@@ -48,7 +50,8 @@ class ReleaseReport:
 
 def _metadata(build: Build, _: str) -> Metadata:
     report = release_report(build).summary
-    values = described(report.findings, ledger(build))
+    link = report_link(build, release_report(build).folder / PAGE)
+    values = link | described(report.findings, ledger(build)) | dangling_counts(build)
     if report.repairs:
         values["repairs"] = grid(
             ["repair", "edges recovered"], ((each.title, each.recovered_edges) for each in report.repairs)
