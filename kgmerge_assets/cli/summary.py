@@ -13,6 +13,7 @@ from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.model.errors import suggestion
 from kgmerge_assets.model.ledger import OUTCOMES
 from kgmerge_assets.model.schema import KINDS
+from kgmerge_assets.project.discovery import why_passed_over
 from kgmerge_assets.publish.catalog import asset_stages
 from kgmerge_assets.publish.editions import edition_builds
 from kgmerge_assets.publish.exports import exports
@@ -97,7 +98,7 @@ def _repair(build: Build) -> str:
 
 def warnings(build: Build) -> Iterator[str]:
     for label in build.project.passed_over:
-        yield f"{label} was not read: its name does not say whether it holds nodes or edges."
+        yield f"{label} was not read: {why_passed_over(label)}."
     for name in build.settings.tables:
         yield from (f"table {name}: {warning}" for warning in table_warnings(build, name))
     if build.project.sources:

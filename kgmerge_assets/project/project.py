@@ -14,6 +14,8 @@ from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.schema import MAX_SOURCES
 from kgmerge_assets.model.secrets import without_secrets
 from kgmerge_assets.project.discovery import discover
+from kgmerge_assets.read.parsers.registry import FORMATS
+from kgmerge_assets.settings.locations import Location
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.store.layout import Layout
@@ -31,7 +33,7 @@ class Project:
     settings: Settings
     layout: Layout
     sources: dict[str, SourceSettings]
-    # Tables in discovered folders whose names do not say whether they hold nodes or edges.
+    # The data files in discovered folders that nothing reads.
     passed_over: tuple[str, ...] = ()
     # None for a project made from a command line.
     file: Path | None = None
@@ -41,7 +43,10 @@ class Project:
     @classmethod
     def of(cls, root: Path, settings: Settings, layout: Layout | None = None) -> "Project":
         layout = layout or Layout.of_settings(root, settings)
-        sources, passed_over = discover(root, settings.discover, settings.sources, layout.is_output)
+        _check_formats(settings)
+        sources, passed_over = discover(
+            root, settings.discover, settings.sources, layout.is_output, _inputs_besides_sources(settings)
+        )
         if len(sources) > MAX_SOURCES:
             raise UsageError(f"There are {len(sources)} sources, and the limit is {MAX_SOURCES}. Group some files.")
         project = cls(root, settings, layout, sources, passed_over)
@@ -67,6 +72,19 @@ class Project:
         if name not in self.sources:
             hint = suggestion(name, self.sources) or f" The sources are: {', '.join(self.sources)}."
             raise UsageError(f"{user} names '{name}', which is no source.{hint}")
+
+
+def _inputs_besides_sources(settings: Settings) -> list[Location]:
+    of_tables = (each for table in settings.tables.values() for each in table.locations)
+    of_mappings = (each for entry in settings.all_mappings for each in entry.locations())
+    return [*of_tables, *of_mappings, *filter(None, [settings.closure and settings.closure.file])]
+
+
+def _check_formats(settings: Settings) -> None:
+    for name, entry in (*settings.sources.items(), *settings.tables.items()):
+        if entry.format and entry.format not in FORMATS:
+            hint = suggestion(entry.format, FORMATS) or f" The formats are: {', '.join(sorted(FORMATS))}."
+            raise UsageError(f"'{name}' has the `format` '{entry.format}', which is no input format.{hint}")
 
 
 def find_project(given: str | Path | None = None) -> Path:

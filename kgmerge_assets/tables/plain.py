@@ -34,8 +34,13 @@ def sql_name(index: int) -> str:
 
 def require_column(columns: Iterable[str], name: str, owner: str) -> None:
     if name not in (listed := list(columns)):
-        hint = suggestion(name, listed) or f" Its columns are: {', '.join(listed[:40]) or 'none'}."
+        hint = f"{suggestion(name, listed)} Its columns are: {listed_columns(listed)}."
         raise DataError(f"{owner} has no column '{name}'.{hint}")
+
+
+def listed_columns(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 40} more" if len(names) > 40 else ""
+    return (", ".join(name[:60] for name in names[:40]) or "none") + more
 
 
 @dataclass(frozen=True)

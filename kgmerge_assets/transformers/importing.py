@@ -15,6 +15,7 @@ from types import ModuleType
 from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError, suggestion
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.model.secrets import HIDDEN
+from kgmerge_assets.tables.plain import listed_columns
 from kgmerge_assets.transformers.code import IMPORTING, Code
 from kgmerge_assets.transformers.files_read import FilesRead, is_recording
 from kgmerge_assets.transformers.graph_transformer import GraphTransformer
@@ -78,11 +79,14 @@ def _file_of(module: object) -> str | None:
 
 
 @contextmanager
-def blamed(code: Code, doing: str, advice: str = "") -> Iterator[None]:
-    """Turn whatever users' code raises into a message with their own file and line."""
+def blamed(code: Code, doing: str, advice: str = "", columns: Sequence[str] = ()) -> Iterator[None]:
+    """Turn whatever users' code raises into a message with their own file and line. `columns` are its table's."""
     try:
         yield
     except (Exception, SystemExit) as error:  # noqa: BLE001
+        # pandas reports a missing column as one of these, depending on how it was asked for.
+        if columns and isinstance(error, KeyError | AttributeError | NameError):
+            advice = f" The table's columns are: {listed_columns(columns)}.{advice}"
         cause = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}.{advice}"
         detail = f"{_location(code, error)}: {error if isinstance(error, KgmergeError) else cause}"
         for secret in code.secrets:

@@ -64,7 +64,7 @@ class MethodCall:
     def _transformed(self, method: Any, block: TableBatch, kwargs: dict[str, Any], files: FilesRead) -> TableBatch:
         doing = f"transform_{self.kind}"
         frame = to_frame(block).rename_axis(INPUT_ROW)
-        with blamed(self.code, doing, self.advice), files.recording():
+        with blamed(self.code, doing, self.advice, list(block.columns)), files.recording():
             result = method(frame, **copy.deepcopy(kwargs))
         if self.borrowed and (result is None or self._passes_through(result, block)):
             result = pd.DataFrame()

@@ -222,5 +222,3 @@ def test_the_format_setting_overrides_detection(read):
     assert read.nodes('{"a"→id\nx→A:1\n', "n.json", format="tsv")["id"] == ["A:1"]
     assert read.nodes(zipped({"a_nodes.dat": NODES}), "g.zip", format="csv")["id"] == ["A:1", "A:2"]
     assert read.nodes('{"id": "A:1", "edges": []}', "n.json", format="jsonl")["id"] == ["A:1"]
-    with pytest.raises(DataError, match=r"no input format\. Did you mean 'jsonl'"):
-        read.nodes(NODES, format="jsonll")

@@ -235,6 +235,8 @@ def test_a_method_without_files_of_its_kind_gets_the_other_table(lab):
     ("body", "message"),
     [
         ("return df['gene']", r"transform_nodes failed at mine.py, line 5 \(`return df\['gene'\]`\): KeyError"),
+        ("return df[['gene']]", "KeyError: .* The table's columns are: a, b"),
+        ("return df.gene", "AttributeError: .* The table's columns are: a, b"),
         ("return (", r"importing it failed at mine.py, line 5.*SyntaxError"),
         ("raise SystemExit(0)", "line 5.*SystemExit"),
         ("import absent_module", "line 5.*No module named 'absent_module'"),

@@ -1,6 +1,5 @@
 """The input formats, and which of them a file is in."""
 
-from kgmerge_assets.model.errors import DataError, suggestion
 from kgmerge_assets.read.files.streams import Member
 from kgmerge_assets.read.parsers.columnar import DuckDBReader, ParquetReader
 from kgmerge_assets.read.parsers.delimited import DelimitedReader
@@ -23,14 +22,9 @@ READERS: tuple[Reader, ...] = (
 
 EXTENSIONS = frozenset(each for reader in READERS for each in reader.extensions)
 GRAPH_EXTENSIONS = frozenset(each for reader in READERS for each in reader.graph_extensions)
-_BY_FORMAT = {each: reader for reader in READERS for each in reader.formats}
+FORMATS = {each: reader for reader in READERS for each in reader.formats}
 
 
 def reader_of(member: Member, chosen: str | None = None) -> Reader:
     """The reader that the `format` setting has chosen, or else the first that recognises the file."""
-    if chosen is None:
-        return next(reader for reader in READERS if reader.recognises(member))
-    if chosen not in _BY_FORMAT:
-        hint = suggestion(chosen, _BY_FORMAT) or f" The formats are: {', '.join(sorted(_BY_FORMAT))}."
-        raise DataError(f"{member.label}: `format` is '{chosen}', which is no input format.{hint}")
-    return _BY_FORMAT[chosen]
+    return FORMATS[chosen] if chosen else next(reader for reader in READERS if reader.recognises(member))
