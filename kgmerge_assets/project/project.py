@@ -77,7 +77,8 @@ class Project:
 def _inputs_besides_sources(settings: Settings) -> list[Location]:
     of_tables = (each for table in settings.tables.values() for each in table.locations)
     of_mappings = (each for entry in settings.all_mappings for each in entry.locations())
-    return [*of_tables, *of_mappings, *filter(None, [settings.closure and settings.closure.file])]
+    of_closure = [settings.closure.file] if settings.closure and settings.closure.file else []
+    return [*of_tables, *of_mappings, *of_closure]
 
 
 def _check_formats(settings: Settings) -> None:

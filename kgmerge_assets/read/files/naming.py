@@ -36,7 +36,7 @@ def extension(name: str) -> str:
 def is_hidden(name: str) -> bool:
     """Whether a path is one that operating systems and Office leave behind."""
     parts = [part for part in name.replace("\\", "/").split("/") if part not in (".", "..")]
-    return any(part.startswith((".", "~$", "__MACOSX")) for part in parts)
+    return any(part.startswith((".", "~$", "__MACOSX", "Thumbs.db")) for part in parts)
 
 
 def last_marker(text: str) -> re.Match[str] | None:

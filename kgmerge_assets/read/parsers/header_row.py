@@ -18,7 +18,8 @@ CURIE = r"(?:[A-Za-z][\w.-]*:[^\s(]*[0-9]\S*|biolink:[A-Z]\w+)"
 _CURIE = re.compile(CURIE)
 # Dates and times count as numbers.
 _NUMBER = re.compile(r"[-+<>]?\.?[0-9][0-9.,:/ T-]*(?:[eE][-+]?[0-9]+)?%?")
-_YEAR = re.compile(r"(?:19|20)[0-9]{2}(?:[-/][0-9]{2})?")
+_DECIMAL = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_PERIOD = re.compile(r"(?:[0-9]{1,2}[-/.][0-9]{1,2}[-/.])?(?:19|20)[0-9]{2}(?:[-/][0-9].*)?")
 _SYMBOL = re.compile(r"[A-Z]{2,}[0-9][A-Z0-9]*")
 # One or two words, which could as well be a column's name as a title.
 _NAME = re.compile(r"[^\W\d][\w.-]*(?: [^\W\d][\w.-]*)?")
@@ -150,31 +151,31 @@ def _evidence(row: Row, below: Sequence[Row]) -> Literal["names", "data", "none"
         return "data"
     if _names_values(row, below):
         return "names"
+    if any(_is_one_of(cell, _column(below, at), row) for at, cell in enumerate(row) if _type(cell) == "text"):
+        return "data"
     if numbers := _values_like_below(row, below, "number"):
         return "names" if _is_series(numbers, row, below) else "data"
-    # GENE1 and GENE2 are names if the whole header is in capitals.
-    may_hold_symbols = len(row) == 1 or not "".join(row).isupper()
-    for at, cell in enumerate(row):
-        cells = _column(below, at)
-        is_symbol = may_hold_symbols and _SYMBOL.fullmatch(cell) and cells and all(map(str.isupper, cells))
-        if is_symbol or cells.count(cell) > 1:
-            return "data"
     return "none"
 
 
+def _is_one_of(word: str, column: Row, row: Row) -> bool:
+    """Whether a word recurs in its column, or is a symbol such as TP53 above other symbols."""
+    # GENE1 and GENE2 are names if the whole header is in capitals.
+    is_symbol = _SYMBOL.fullmatch(word) and (len(row) == 1 or not all(cell.isupper() for cell in row))
+    return column.count(word) > 1 or bool(is_symbol and any(map(_SYMBOL.fullmatch, column)))
+
+
 def _is_series(numbers: Row, row: Row, below: Sequence[Row]) -> bool:
-    """Whether numbers name columns, as years do, and as doses or times do beside a word."""
+    """Whether numbers name columns, as years and dates do, and as doses or times do beside a word."""
     if list(row) == list(map(str, range(len(row)))):
         return len(row) > 1
     if _type(row[0]) == "number":
         return False
-    if all(map(_YEAR.fullmatch, numbers)):
-        return True
-    try:
-        rising = len(numbers) > 1 and all(one < other for one, other in pairwise(map(float, numbers)))
-    except ValueError:
-        rising = True
-    return rising and not _starts_like(row, below)
+    if all(map(_PERIOD.fullmatch, numbers)):
+        return not (below and any(map(_PERIOD.fullmatch, below[0])))
+    if len(numbers) < 2 or not all(map(_DECIMAL.fullmatch, numbers)):
+        return False
+    return all(one < other for one, other in pairwise(map(float, numbers))) and not _starts_like(row, below)
 
 
 def _starts_like(row: Row, below: Sequence[Row]) -> bool:

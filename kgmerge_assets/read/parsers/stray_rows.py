@@ -16,6 +16,7 @@ COMMENT = "a comment"
 REPEATED_HEADER = "repeats the header"
 # Any second header is taken to have a known name in one of its first cells.
 WATCHED_COLUMNS = 3
+_ANY_DELIMITER = "[\t,;|]"
 _REQUIRED_NAMES = ("id", "subject", "predicate", "object", "subject_id", "object_id")
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A(?: N/A)?|NA|GETTING_DATA|[A-Z/0]+[!?])")
 _NUMBER_OR_COLOUR = re.compile(r"#(?:[0-9]+\b(?!:).*|[0-9A-Fa-f]{6}| of .*)", re.S)
@@ -36,21 +37,23 @@ class StrayRows:
         self._first_is_free_text = first == "name" or not (request.is_header or _ID_COLUMN.fullmatch(first))
 
     def suspects(self, columns: Sequence[pa.Array]) -> list[int]:
-        """The few rows that are worth asking `reason` about, found from the first bytes of their first cells."""
+        """The few rows that are worth asking `reason` about. Each test is slower than the last, and sees fewer rows."""
         watched = [each for each in columns[:WATCHED_COLUMNS] if each.null_count < len(each)]
-        if not watched:
-            return []
         positions = np.flatnonzero(np.logical_or.reduce(list(map(self._may_start_a_name, watched))))
         if not len(positions):
             return []
         cells = [each.take(arrays.numbers(positions)) for each in watched]
-        names = "|".join("".join(f"\\x{{{ord(each):x}}}" for each in name[:12]) for name in self._starts())
-        is_name = _any_match(cells, rf"(?i)^[\s\pZ\x{{feff}}\"]*(?:{names})") & ~_any_match(cells, f"^{CURIE}$")
-        found: list[int] = positions[is_name | _any_match(cells[:1], r"^[\s\pZ\x{feff}]*#")].tolist()
+        comments = positions[_any_match(cells[:1], r"^[\s\pZ\x{feff}]*#")]
+        positions = positions[~_any_match(cells, f"^{CURIE}$")]
+        is_name = [self._is_a_name(each.take(arrays.numbers(positions))) for each in watched]
+        found: list[int] = np.union1d(comments, positions[np.logical_or.reduce(is_name)]).tolist()
         return found
 
-    def _starts(self) -> list[str]:
-        return sorted(self._known, key=len)[:200] or ["#"]
+    def _is_a_name(self, cells: pa.Array) -> arrays.Mask:
+        # A header that has another delimiter is all in one cell.
+        first = pc.replace_substring_regex(cells, f"{_ANY_DELIMITER}.*", "")
+        known = arrays.texts([re.split(_ANY_DELIMITER, name)[0] for name in self._known])
+        return arrays.mask(pc.is_in(pc.utf8_lower(pc.utf8_trim(first, arrays.SPACES + '"#')), known))
 
     def _may_start_a_name(self, column: pa.Array) -> arrays.Mask:
         # Indexed by a cell's first two bytes, with the bit for letter case set.
@@ -71,7 +74,7 @@ class StrayRows:
             names = _plain(row)
             if names == self._names:
                 return REPEATED_HEADER
-            if self._is_header(names if len(names) != 1 else _plain(re.split("[\t,;|]", row[0]))):
+            if self._is_header(names if len(names) != 1 else _plain(re.split(_ANY_DELIMITER, row[0]))):
                 raise DataError(
                     f"{location}: this is a second header, and its columns differ from those of the first. "
                     "Give each table as a file of its own."
