@@ -22,11 +22,14 @@ def build_and_tell(project: Project, *, quiet: bool, progress: bool, **options: 
     from kgmerge_assets.cli.progress import Progress
     from kgmerge_assets.cli.summary import summary, warnings
     from kgmerge_assets.orchestration.running import run_job
+    from kgmerge_assets.publish.release import outcome_of, what_happened
 
     watcher = Progress(delay=0 if progress else float("inf") if quiet else _LONG_SECONDS)
     with watcher.shown():
         build = run_job(project, watcher, **options)
     if not quiet:
         say(summary(build))
+    elif outcome_of(build) == "withdrawn":
+        click.echo(f"Warning: {what_happened(build)}", err=True)
     for warning in warnings(build):
         click.echo(f"Warning: {printable(warning)}", err=True)

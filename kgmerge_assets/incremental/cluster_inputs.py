@@ -13,7 +13,6 @@ from kgmerge_assets.incremental.stage import OutOfDate, Recipe, partitioned
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.store.checksums import folder_checksum
 from kgmerge_assets.store.fingerprints import checksum, digest
-from kgmerge_assets.store.publishing import shared_scratch
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import copy_all, remove
 from kgmerge_assets.system.remote import Remote
@@ -53,7 +52,7 @@ def within_reach(build: Build, files: Sequence[InputFile]) -> Iterator[list[Inpu
     if not layout.cluster_cache:
         yield list(files)
         return
-    folder = shared_scratch(layout) / uuid.uuid4().hex
+    folder = layout.shared_scratch / uuid.uuid4().hex
 
     def sent(file: InputFile) -> InputFile:
         if not isinstance(file.path, Path):

@@ -17,7 +17,6 @@ from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.history import History, open_history
 from kgmerge_assets.store.layout import CACHE, mark
 from kgmerge_assets.store.lease import leased
-from kgmerge_assets.store.publishing import scratch_folder, shared_scratch
 from kgmerge_assets.store.releases import require_safe_version
 from kgmerge_assets.store.remote_cache import RemoteCache
 from kgmerge_assets.system import machine
@@ -34,7 +33,7 @@ def duckdb_config(project: Project) -> dict[str, Any]:
     return {
         **OFFLINE,
         **chosen,
-        "temp_directory": str(scratch_folder(project.layout) / "spill"),
+        "temp_directory": str(project.layout.scratch / "spill"),
         "preserve_insertion_order": False,
         "arrow_large_buffer_size": True,
         "enable_external_file_cache": False,
@@ -70,7 +69,7 @@ def open_build(
     with ExitStack() as stack:
         history = stack.enter_context(open_history(project.layout, on_wait))
         require_own_output(project, history, force=force)
-        remove(scratch := scratch_folder(project.layout))
+        remove(scratch := project.layout.scratch)
         scratch.mkdir()
         stack.callback(remove, scratch)
         connection = stack.enter_context(connect() if connect else duckdb.connect(config=duckdb_config(project)))
@@ -106,8 +105,8 @@ def _join_remotes(build: Build, stack: ExitStack, on_wait: Callable[[], None]) -
     if layout.remote_cache and layout.remote_cache != own:
         stack.enter_context(leased(layout.remote_cache, on_wait))
     if layout.cluster_cache:
-        remove(shared_scratch(layout))
-        stack.callback(_if_reachable, partial(remove, shared_scratch(layout)))
+        remove(layout.shared_scratch)
+        stack.callback(_if_reachable, partial(remove, layout.shared_scratch))
         return
     build.history.refresh_working_copy()
     if layout.remote_cache:
@@ -131,7 +130,7 @@ def _engine(project: Project, local: DuckEngine, stack: ExitStack) -> Engine:
         raise UsageError("`engine.kind` is spark, which is not installed. Run `pip install 'kgmerge[spark]'`.")
     from kgmerge_assets.engines.spark.engine import SparkEngine
 
-    return stack.enter_context(SparkEngine(settings, shared_scratch(project.layout), local))
+    return stack.enter_context(SparkEngine(settings, project.layout.shared_scratch, local))
 
 
 @contextmanager

@@ -76,6 +76,10 @@ def published_by(project: Path | None) -> Path:
     layout = load_project(project).layout
     if layout.remote_release:
         return Path(layout.remote_release.url)
+    history = History(layout)
+    # A log that a writer of an earlier release left behind makes the database unreadable, but not its kept copy.
+    if history.store.live and history.store.live.write_ahead_logs() and history.current:
+        return place_of(history, history.current)
     if layout.database.is_file():
         return layout.database
     if has_parquet_tables(layout.manifest.parent):

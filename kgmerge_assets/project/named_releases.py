@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kgmerge_assets.model.errors import UsageError
+from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import FILE_NAME, load_project
 from kgmerge_assets.store.history import History
 from kgmerge_assets.store.layout import Layout
@@ -18,6 +18,8 @@ def history_at(text: str | None, root: Path = Path()) -> History:
     path = path_named(text, root)
     if not isinstance(path, Path):
         return History(Layout.of_url(path.parent if path.name == "release" else path))
+    if path.is_file() and not _is_project(path):
+        raise UsageError(f"{text} has no history. Name a project, or the folder that holds its `release/`.")
     if path.name == "release" and not _is_project(path):
         path = path.parent
     is_output = not _is_project(path) and any((path / name).is_dir() for name in ("release", "releases"))
@@ -38,6 +40,8 @@ def history_and_release(text: str | None, root: Path = Path()) -> tuple[History,
         project, _, version = text.rpartition("@")
         return (history := history_at(project, root)), history.version(version)
     if not (current := (history := history_at(text, root)).current):
+        if history.store.kept or history.store.manifest.is_file():
+            raise DataError(f"{history.store.manifest} is missing or was changed. Build again, or roll back.")
         raise UsageError(f"There is no release at {history.store.manifest.parent} yet. Run `kgmerge build` first.")
     return history, current
 
@@ -55,6 +59,8 @@ def named_release(text: str | None, root: Path = Path()) -> Release:
     manifests = beside if path.is_file() else [path / MANIFEST, path / "release" / MANIFEST]
     if found := next(filter(None, map(read_release, manifests)), None):
         return found
+    if damaged := next((each for each in manifests if each.is_file()), None):
+        raise DataError(f"{damaged} was changed, or is not kgmerge's.")
     raise UsageError(f"{text} holds no release with a manifest. Name a project, PROJECT@VERSION or a release folder.")
 
 

@@ -13,7 +13,6 @@ from kgmerge_assets.publish.exports import export_formats, stored_parts
 from kgmerge_assets.qc.release_report import DATA, PAGE, release_report
 from kgmerge_assets.qc.stamp import stamped
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.store.publishing import shared_scratch
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.assembly import Archive, Copied, FileContent, JoinedLines, SizedContent, write_file
 from kgmerge_assets.write.export_format import ExportedGraph, ExportFile
@@ -55,7 +54,7 @@ def graph_artifacts(build: Build) -> Iterator[Artifact]:
 
 
 def _export_files(build: Build) -> Iterator[ExportFile]:
-    graph, settings, scratch = graph_of(build), build.settings, shared_scratch(build.project.layout)
+    graph, settings, scratch = graph_of(build), build.settings, build.project.layout.shared_scratch
     archived: list[ExportFile] = []
     for name, form in export_formats(build).items():
         exported = ExportedGraph(

@@ -10,7 +10,6 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.publish.artifacts import Artifact
 from kgmerge_assets.store.cache import folder_name
 from kgmerge_assets.store.fingerprints import checksum, digest
-from kgmerge_assets.store.publishing import scratch_folder, shared_scratch
 from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath, copy, move
 from kgmerge_assets.write.database import ReleaseTable, TablePartition
@@ -63,7 +62,7 @@ class TableParts:
 def _on_this_machine(build: Build, part: AnyPath) -> Path:
     if isinstance(part, Path):
         return part
-    copy(part, local := scratch_folder(build.project.layout) / FOLDER / part.parent.name / part.name)
+    copy(part, local := build.project.layout.scratch / FOLDER / part.parent.name / part.name)
     return local
 
 
@@ -102,7 +101,7 @@ def _parts(
     content = digest([build.settings.engine.kind, table.name, columns, key, partition.digest])
     if (found := reusable(content)) or not partition.queries(1):
         return found
-    folder = shared_scratch(build.project.layout) / f"table-{content}"
+    folder = build.project.layout.shared_scratch / f"table-{content}"
     files = table.files or build.engine.write_parts(table.query_of([partition]), folder)
     for number, file in enumerate(files):
         with file.open("rb") as opened:

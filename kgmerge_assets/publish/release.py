@@ -20,7 +20,7 @@ from kgmerge_assets.publish.derived_files import derived_files
 from kgmerge_assets.publish.editions import about_edition, edition_builds, editions
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph, common_database
-from kgmerge_assets.publish.preview import write_previews
+from kgmerge_assets.publish.preview import remove_previews, write_previews
 from kgmerge_assets.publish.release_tables import graph_tables
 from kgmerge_assets.publish.safety import require_harmless, versions_in_use
 from kgmerge_assets.qc.previous import gate_baseline
@@ -146,6 +146,7 @@ class _Publication:
         for graph in self.graphs:
             sweep(graph.build, lineage(release))
         if build.publish:
+            remove_previews(build.project.layout)
             self.history.adopt()
             self._tidy()
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.store.early_copy import EarlyCopy
 from kgmerge_assets.store.fingerprints import checksum
 from kgmerge_assets.store.layout import Layout, mark
 from kgmerge_assets.store.release_store import ReleaseStore
@@ -22,14 +23,15 @@ class FolderStore(ReleaseStore):
     staging: Path
     manifest: Path
 
-    def __init__(self, layout: Layout, archive: Path | None) -> None:
-        super().__init__(layout.manifest, archive, layout.cache)
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout.manifest, archive := layout.archive, layout.cache)
         self._layout, self._archive, self._folder = layout, archive, layout.manifest.parent.resolve()
         self.staging = _renamable_to(self._folder, layout.cache / "staging")
         self._aside = _renamable_to(self._folder, layout.cache / "replaced")
         any_kept = (archive or layout.cache) / "release"
         self._keeping = _renamable_to(any_kept, layout.cache / "keeping")
         self._removing = _renamable_to(any_kept, layout.cache / "removing")
+        self.early_copy = EarlyCopy(layout.cache / "copied_early")
 
     @property
     def unfinished(self) -> list[Path]:
@@ -46,7 +48,7 @@ class FolderStore(ReleaseStore):
                 return target.unlink()
         elif self._is_database(source):
             # A link would let a writer change both, and would share the lock of whoever has one of them open.
-            durable.clone(source, target)
+            self.early_copy.clone(source, target)
             if not self.stamps.holds(source, sha256):
                 raise DataError(f"{source} changed while it was copied. Close it in other programs, and try again.")
         else:
@@ -105,6 +107,7 @@ class FolderStore(ReleaseStore):
         if self._aside.is_dir() and not self._folder.exists():
             self._aside.rename(self._folder)
             self.look_again()
+        self.early_copy.discard()
         for leftover in (self._aside, self._removing, *self.unfinished):
             remove(leftover)
 
@@ -167,7 +170,7 @@ class LooseStore(FolderStore):
     """The files of `kgmerge merge` lie among the user's own, so they are renamed one by one, and have no history."""
 
     def __init__(self, layout: Layout) -> None:
-        super().__init__(layout, None)
+        super().__init__(layout)
         self._top = layout.cache / "staging"
         # Names may lead out of the manifest's folder, so they are staged as deep below the top as that folder lies.
         self.staging = self._top.joinpath(*layout.manifest.parent.parts[1:])

@@ -29,7 +29,7 @@ class History:
 
     def __init__(self, layout: Layout, lease: Lease | None = None) -> None:
         self.layout = layout
-        self.disk = FolderStore(layout, layout.archive) if layout.folder else LooseStore(layout)
+        self.disk = FolderStore(layout) if layout.folder else LooseStore(layout)
         self.store: ReleaseStore = BucketStore(layout.remote_output, lease) if layout.remote_output else self.disk
         self.local: ReleaseStore = self.store if layout.cluster_cache else self.disk
         self._stores = {self.store, self.local}
@@ -69,11 +69,13 @@ class History:
     @property
     def readable(self) -> Release | None:
         """The current release where this machine's engine can read it, and where nobody has written to it."""
-        return self.current if self.local is self.store else self.local.live
+        return self.current if self.local is self.store or not self.store.live else self.local.live
 
     def version(self, version: str) -> Release:
         if found := next((each for each in self.all if each.version == version), None):
             return found
+        if self.store.archive and version in self._taken():
+            raise DataError(f"{self.store.archive / version / MANIFEST} is missing or was changed.")
         known = [each.version for each in self.listed]
         hint = f" The kept ones are: {', '.join(known)}." if known else " Nothing has been published."
         raise UsageError(f"There is no release with the version {version!r}.{suggestion(version, known)}{hint}")
@@ -105,6 +107,12 @@ class History:
     def is_whole(self, release: Release) -> bool:
         return not self.store.damaged(release)
 
+    def expect_small_change(self) -> None:
+        """The current database will probably be patched, which takes a copy of it."""
+        release = self.readable
+        if release and release.database and isinstance(path := release.path(release.database), Path):
+            self.disk.early_copy.start(path)
+
     def writing(self) -> AbstractContextManager[None]:
         """Files are staged within this block."""
         return durable.flushing_ahead(self.disk.unfinished)
@@ -112,8 +120,8 @@ class History:
     def publish(self, staged: Release) -> None:
         """Keep a release that is staged in `local`, and make it current."""
         ready = staged if self.local is self.store else self.store.stage(staged)
-        self.store.keep(ready)
         try:
+            self.store.keep(ready)
             self.store.switch(ready)
         except (OSError, DataError):
             self._forget_unpublished(ready)
@@ -132,6 +140,9 @@ class History:
         with self.writing():
             staged = self.store.stage(release)
         self.store.switch(staged)
+        if self.local.live:
+            with _after_the_fact():
+                self.refresh_working_copy()
 
     def roll_back(self, version: str) -> Release | None:
         """Make a kept release current. Returns the release that is withdrawn, if the one given is older."""

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.system import records
+from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.system.remote import Remote, is_remote
 
 CACHE = ".kgmerge"
 # Beside `release/`: the releases that a rollback has withdrawn.
-WITHDRAWN = "withdrawn.json"
+WITHDRAWN = ".kgmerge-withdrawn.json"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,16 @@ class Layout:
     def preview(self) -> Path:
         """The folder for the report and the diff of a build that is not to be published."""
         return self.blocked_report.with_name("preview")
+
+    @property
+    def scratch(self) -> Path:
+        """For files that last no longer than one build."""
+        return self.cache / "scratch"
+
+    @property
+    def shared_scratch(self) -> AnyPath:
+        """The same, where the engine can reach it."""
+        return self.cluster_cache / "scratch" if self.cluster_cache else self.scratch
 
     def key(self, path: Path) -> str:
         """A file's name in the manifest."""
@@ -131,7 +142,7 @@ class Layout:
         return [folder.resolve() for folder in (self.cache, self.folder, *kept, *previews) if folder]
 
     def is_output(self, path: Path | Remote) -> bool:
-        """Whether this file is in a place of kgmerge's, so that a glob or discovery must not take it for an input."""
+        """Whether this file is kgmerge's own, so that a glob or discovery must not take it for an input."""
         if isinstance(path, Remote):
             names = ("release", "releases", CACHE, WITHDRAWN) if self.remote_output else ()
             own = (self.remote_cache, *(self.remote_output and self.remote_output / name for name in names))

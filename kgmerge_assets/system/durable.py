@@ -15,6 +15,7 @@ from kgmerge_assets.system.paths import files_under
 _SECONDS_BETWEEN_FLUSHES = 0.2
 # Smaller files are flushed quickly enough once they are complete.
 _LARGE_BYTES = 16 << 20
+_COPIED_AT_ONCE = 128 << 20
 
 
 def flush(path: Path) -> None:
@@ -59,11 +60,12 @@ def flushing_ahead(folders: Iterable[Path]) -> Iterator[None]:
         running.result()
 
 
-def clone(source: Path, target: Path) -> None:
-    """Copy a file. File systems such as Btrfs and XFS then store the blocks once."""
+def clone(source: Path, target: Path, stop: threading.Event | None = None) -> None:
+    """Copy a file, unless `stop` is set meanwhile. File systems such as Btrfs and XFS then store the blocks once."""
     with suppress(AttributeError, OSError), source.open("rb") as old, target.open("wb") as new:
-        while os.copy_file_range(old.fileno(), new.fileno(), 1 << 30):
-            pass
+        while os.copy_file_range(old.fileno(), new.fileno(), _COPIED_AT_ONCE):
+            if stop and stop.is_set():
+                return
         if target.stat().st_size == source.stat().st_size:
             return
     shutil.copyfile(source, target)

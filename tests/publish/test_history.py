@@ -11,12 +11,13 @@ from building import kgmerge, query_database, write_files, write_project
 from histories import Consumer, listed, publish, set_date, versions
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from snapshots import file_bytes, is_whole, manifest_of
+from snapshots import clean_content, content, file_bytes, is_whole, manifest_of
 
 from kgmerge_assets import open_release
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.store import stamps
 from kgmerge_assets.store.releases import dated_version
+from kgmerge_assets.system import durable
 from kgmerge_assets.system.remote import Remote
 
 NODES = "id\n" + "".join(f"A:{number}\n" for number in range(12))
@@ -99,10 +100,10 @@ def test_a_release_of_format_1_opens_whole_and_becomes_the_first_of_the_history(
     old = tmp_path / "bucket/release" if "://" in output else project / "build/release"
     for name, data in file_bytes(old).items():
         (Remote(f"{output}/release") / name).write_bytes(data)
-    shutil.rmtree(project / "build")
     with (project / "kgmerge.yaml").open("a") as file:
         file.write(f"output: {output}\n")
     stored = json.loads((old / "manifest.json").read_bytes())
+    shutil.rmtree(project / "build")
     first = stored["created"][:10]
 
     [only] = listed(project)
@@ -116,6 +117,7 @@ def test_a_release_of_format_1_opens_whole_and_becomes_the_first_of_the_history(
     unchanged = stored.keys() - {"outputs"}
     assert {key: found[f"releases/{first}"][key] for key in unchanged} == {key: stored[key] for key in unchanged}
     assert json.loads(kgmerge("diff", project, "--json").output)["edges"]["added"] == 1
+    assert "A:1" in kgmerge("explain", "B:1", "--db", f"{project}@{first}").output
     with open_release(f"{project}@{first}") as release:
         assert sorted(release.edges()["subject"]) == ["A:1", "A:2"]
 
@@ -198,6 +200,8 @@ def test_an_unknown_or_damaged_version_is_explained_and_changes_nothing(tmp_path
         result = kgmerge(*call)
         assert result.exit_code == 1 and "tables/t.tsv" in result.output
     assert file_bytes(tmp_path / "build/release") == before and kgmerge("verify", tmp_path).exit_code == 0
+    (tmp_path / "build/release/manifest.json").write_text("{")
+    assert [kgmerge("verify", each).exit_code for each in (tmp_path, tmp_path / "build/release")] == [1, 1]
 
 
 def test_a_kept_release_shares_its_exports_but_no_writer_reaches_its_database(project, edit, monkeypatch):
@@ -251,12 +255,15 @@ def test_no_publish_gives_the_report_the_diff_and_the_exit_status(tmp_path):
     assert json.loads((tmp_path / "build/preview/diff.json").read_bytes())["edges"]["added"] == 2
     assert {name: file_bytes(tmp_path / "build" / name) for name in published} == published
     assert "did not publish" in kgmerge("status", tmp_path).output and publish(tmp_path) == "published"
+    assert not (tmp_path / "build/preview").exists()
 
 
 def test_the_drop_gate_compares_with_the_baseline_that_is_named(tmp_path):
     def gated(folder, count, baseline):
         gates = {"drop": {"severity": "block", "baseline": baseline}}
-        return publish(write_project(tmp_path / folder, {"a_nodes.tsv": NODES, "b_edges.tsv": edges(count)}, gates=gates))
+        return publish(
+            write_project(tmp_path / folder, {"a_nodes.tsv": NODES, "b_edges.tsv": edges(count)}, gates=gates)
+        )
 
     gated("main", 10, None)
     first = listed(tmp_path / "main")[0]["version"]
@@ -267,3 +274,12 @@ def test_the_drop_gate_compares_with_the_baseline_that_is_named(tmp_path):
     with pytest.raises(UsageError, match="nothing to compare with"):
         gated("branch", 8, "2020.1")
     assert gated("branch", 8, "../main/build/release") == "published"
+
+
+def test_after_a_small_change_the_database_is_copied_while_the_stages_run(project, edit, monkeypatch):
+    publish(write_project(project, {"d_edges.tsv": edges(9), "z_nodes.tsv": NODES}), version="a")
+    edit("c_edges.tsv", "causes", "treats")
+    copied, clone = [], durable.clone
+    monkeypatch.setattr(durable, "clone", lambda *given: (copied.append(given[1].name), clone(*given))[1])
+    publish(project)
+    assert copied == ["copied_early", "g.duckdb"] and content(project) == clean_content(project)

@@ -116,7 +116,11 @@ def test_whatever_is_published_was_flushed_first_and_stays_whole(project, edit, 
         publish(project)
     roll_back(load_project(project), "a")
     assert len(seen) == 4 and len(consumer.whole_releases()) == 3
-    assert {state(out.stat()), state((out / "releases").stat()), state((out / "withdrawn.json").stat())} <= steps.flushed
+    assert {
+        state(out.stat()),
+        state((out / "releases").stat()),
+        state((out / ".kgmerge-withdrawn.json").stat()),
+    } <= steps.flushed
 
 
 @pytest.mark.parametrize("work", ["build", "rollback"])
