@@ -143,14 +143,13 @@ def test_a_blocked_run_that_is_not_to_be_published_still_writes_its_preview(tmp_
 
 
 def test_the_report_is_linked_from_the_qc_assets_the_checks_and_the_release(ui):
-    first = (ui.folder / "build/release/qc_report.html").read_bytes()
-    links = [ui.metadata(asset)["report"] for asset in ("release_report", "release")]
-    links += [each["report"] for each in ui.checks("release_report").values()]
-    anchor = (own := ui.metadata("qc_report", "b")["report"]).partition("#")[2]
-    assert {ui.page(link) for link in (*links, own)} == {first} and f'id="{anchor}"'.encode() in first
+    assert ui.page(ui.metadata("release")["report"]) == (ui.folder / "build/release/qc_report.html").read_bytes()
+    link, own = ui.metadata("release_report")["report"], ui.metadata("qc_report", "b")["report"]
+    assert {each["report"] for each in ui.checks("release_report").values()} == {link}
+    assert ui.page(own) == ui.page(link) and f'id="{own.partition("#")[2]}"'.encode() in ui.page(own)
     series = {name: count for name, count in ui.metadata("release_report").items() if name.startswith("dangling_edges")}
     assert series == {"dangling_edges": 1, "dangling_edges in a": 1, "dangling_edges in b": 0}
 
-    write_files(ui.folder, {"a_edges.tsv": EDGES})
+    write_files(ui.folder, {"a_edges.tsv": EDGES + DANGLING.replace("Y:9", "Z:7")})
     ui.launch("release")
-    assert ui.page(links[0]) == first != ui.page(ui.metadata("release")["report"]) == ui.page(own)
+    assert b"Z:7" in ui.page(own) and b"Z:7" not in ui.page(link), "an old build's link opens that build's report"
