@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from kgmerge_assets.engines.line_files import PackedLines, write_blocks
 from kgmerge_assets.engines.rows import Row, RowRange
-from kgmerge_assets.model import sql
+from kgmerge_assets.model import nested_values, sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.parallel import Task, in_order, largest_first, workers
@@ -37,6 +37,7 @@ _MACROS = f"""
 create macro first_of_each(xs) as case
     when len(xs) <= 100 then list_filter(xs, lambda x, i: list_position(xs, x) = i)
     else {sql.items(f"distinct_items({sql.stored('xs')})")} end;
+create macro json_unquoted(x) as json_extract_string(x, '$');
 create macro collision_safe_text(x) as hash(x, concat('....', x));
 create macro collision_safe(x text) as collision_safe_text(x),
     (xs text[]) as list_transform(xs, lambda x: collision_safe_text(x)), (x) as x;
@@ -57,6 +58,8 @@ class DuckEngine:
         self._threads = threading.local()
         self._serial = count()
         connection.create_function("distinct_items", _distinct_items)
+        for function in nested_values.SQL_FUNCTIONS:
+            connection.create_function(function.__name__, function)
         connection.execute(_MACROS)
 
     @property

@@ -1,6 +1,9 @@
 """`merged_nodes`: one node per canonical id."""
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
+
+import pyarrow as pa
 
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.filtering import checked_filters, filter_columns, running
@@ -10,7 +13,7 @@ from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.incremental.stored import TableBySource, digest_of, store_by_source
-from kgmerge_assets.model import sql
+from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.metadata import (
     Metadata,
     Sample,
@@ -18,9 +21,10 @@ from kgmerge_assets.model.metadata import (
     resolution_by_prefix,
 )
 from kgmerge_assets.model.query import Rows, stacked
-from kgmerge_assets.model.schema import Column, Schema, unify
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column, Schema, unify
 from kgmerge_assets.rules import filters, node_merge
 from kgmerge_assets.rules.pruning import without
+from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath
 
 
@@ -125,17 +129,27 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
         rows, before = _filter(build, rows, [each for each in rules if filters.is_by_source_alone(each[1])], space)
         shared = space.keep(node_merge.shared_ids(rows))
         groups = space.keep(node_merge.members(rows, shared))
+        # A single category is chosen after merging.
+        listed = columns | {"category": replace(columns["category"], is_list=True)}
         nodes = node_merge.completed(
-            node_merge.merged(rows, shared, groups, columns, build.settings.core), columns, labels
+            node_merge.merged(rows, shared, groups, listed, build.settings.core), listed, labels
         )
-        if build.settings.biolink.specific_category_first:
-            nodes = _most_specific_first(build, nodes, space)
+        duplicates = f"select * from {groups}"
+        if not columns["category"].is_list:
+            nodes = replace(nodes, query=_recategorized(build, nodes.query, _most_specific, space))
+            duplicates, before = (_recategorized(build, each, _most_specific, space) for each in (duplicates, before))
+        elif build.settings.biolink.specific_category_first:
+            nodes = replace(nodes, query=_recategorized(build, nodes.query, node_merge.most_specific_first, space))
         nodes, after = _filter(build, nodes, [each for each in rules if not filters.is_by_source_alone(each[1])], space)
-        place = {name: name for name in ("_source", "_row", "_file")}
-        final = nodes.select(columns, **place, __sources="__sources")
+        origin = {name: name for name in ("_source", "_row", "_file")}
+        final = nodes.select(columns, **origin, __sources="__sources")
         merged_into = {name: name for name in ("_former_id", "_merged_into", "_first")}
-        duplicates = Rows(f"select * from {groups}", rows.columns).select(columns, **place, **merged_into)
-        tables = {"nodes": final, "duplicates": duplicates, "filtered": sql.union([before, after])}
+        duplicates = Rows(duplicates, rows.columns).select(columns, **origin, **merged_into)
+        removed = (
+            Rows(each, rows.columns).select(columns, **origin, __rule="__rule", _filter="_filter")
+            for each in (before, after)
+        )
+        tables = {"nodes": final, "duplicates": duplicates, "filtered": sql.union(removed)}
         stored = {name: store_by_source(engine, query, folder, name) for name, query in tables.items()}
     ids = _known_ids(stored["nodes"].relation(engine, folder), stored["filtered"], build, folder)
     has_patterns = any(rule.drop_patterns for rule in build.settings.early_filters)
@@ -175,13 +189,16 @@ def _filter(build: Build, nodes: Rows, rules: filters.Numbered, space: Workspace
     return Rows(left, nodes.columns), removed
 
 
-def _most_specific_first(build: Build, nodes: Rows, space: Workspace) -> Rows:
-    import pyarrow as pa
+def _most_specific(categories: str) -> str:
+    return slots.most_specific(categories.split(ITEM_SEPARATOR))
 
-    before = [categories for (categories,) in build.engine.rows(f"select distinct category from ({nodes.query}) as t")]
-    pairs = {"before": before, "after": list(map(node_merge.most_specific_first, before))}
-    table = pa.table({name: pa.array(values, pa.string()) for name, values in pairs.items()})
-    return node_merge.recategorized(nodes, space.upload(table))
+
+def _recategorized(build: Build, query: str, change: Callable[[str], str], space: Workspace) -> str:
+    """The query with each distinct list of categories changed."""
+    found = build.engine.rows(f"select distinct category from ({query}) as t where category is not null")
+    before = [categories for (categories,) in found]
+    table = pa.table({"__before": arrays.texts(before), "__after": arrays.texts(list(map(change, before)))})
+    return node_merge.recategorized(query, space.upload(table)) if before else query
 
 
 def _known_ids(nodes: str, filtered: TableBySource, build: Build, folder: AnyPath) -> str:

@@ -91,7 +91,7 @@ def _normalize(build: Build, name: str, folder: AnyPath) -> NormalizedEdges:
     if build.settings.biolink.canonical_predicates and engine.rows(
         f"{edges.where(direction.is_inverse(edges)).query} limit 1"
     ):
-        columns = unify([direction.with_mirrors(summary.columns), {"original_predicate": Column()}])
+        columns = unify([direction.with_mirrors(summary.columns), _originals(summary.columns)])
         summary = replace(summary, turns=True, columns=columns)
     used = {end: list(source.prefixes) if summary.turns else source.prefixes_in(end) for end in ENDS}
     rewrites = {end: rewrite(build, used[end]) for end in ENDS}
@@ -100,6 +100,10 @@ def _normalize(build: Build, name: str, folder: AnyPath) -> NormalizedEdges:
     engine.write(edge_hashes(edges, **endpoints.rewritten_ends()), edge_index.path(folder))
     respelt = {end: rewrites[end].spelling.ranges(used[end]) for end in ENDS}
     return _counted(build, replace(summary, edge_index=edge_index, ranges=respelt), edge_index.relation(engine, folder))
+
+
+def _originals(columns: Schema) -> Schema:
+    return {name: columns[name.removeprefix("original_")] for name in direction.ORIGINALS}
 
 
 def _counted(build: Build, summary: NormalizedEdges, edge_index: str) -> NormalizedEdges:

@@ -1,9 +1,16 @@
 """How rows are stored between stages, and what type each column has in the release.
 
-Stages see every data column as text, so that sources which disagree on a type can be stacked and compared
-as they are. A list is its items joined by `ITEM_SEPARATOR`, which makes a plain value a one-item list for free.
-An empty cell or list is null. Booleans are `true` or `false`, and nested values are compact JSON.
-A `Column` says which type the text gets back on export.
+Stages see every data column as text, so that sources which disagree on a type can be stacked. Each stored value says
+what it is, whatever else its column holds:
+
+- Text is stored as it is. An empty text or list is null.
+- A number, boolean or nested value is `JSON_MARK` followed by its compact JSON. So is a null inside a list, and text
+  that holds the mark or the separator. Only `negated`, which is always a boolean, has no mark.
+- A list is its items with `ITEM_SEPARATOR` between them and after the last. A list of text in one of Biolink's list
+  slots needs no separator at its end, since there a single text is a list too.
+
+A `Column` sums up what a column holds. It decides the type in the release and spares queries the decoding of plain
+text, but it never decides a merge. `typed.py` has the SQL that reads stored values.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -57,21 +64,58 @@ class Column:
     # Whether some value may need care in TSV or JSON: it holds a control character, a quote, a backslash or a list
     # separator, or starts with a bracket.
     needs_escaping: bool = False
+    # Whether some value has a mark, or ends in the separator.
+    marked: bool = False
+    # Whether some item is not plainly of the type `item`: it has another type, is null, or is escaped text.
+    mixed: bool = False
+    # Whether it holds both lists and single values.
+    ragged: bool = False
+    # Whether it holds an integer that a double would round.
+    has_long_integer: bool = False
+
+    @property
+    def is_array(self) -> bool:
+        """Whether its type in the release is a list. Nested values of both shapes are each one JSON value."""
+        return self.is_list and not (self.item == "json" and self.ragged)
 
     def unify(self, other: "Column") -> "Column":
         """The narrowest type that holds both columns' values."""
         items = {self.item, other.item} - {"none"}
-        item: ItemType = "text"
-        if len(items) < 2:
-            item = items.pop() if items else "none"
-        elif items == {"integer", "float"}:
-            item = "float"
-        # JSON that becomes text has quotes.
-        needs_escaping = (
-            self.needs_escaping or other.needs_escaping or (item == "text" and "json" in (self.item, other.item))
+        has_long_integer = self.has_long_integer or other.has_long_integer
+        if items == {"integer", "float"} and not has_long_integer:
+            items = {"float"}
+        disagree = len(items) > 1
+        item: ItemType = "json" if "json" in items else "text" if disagree else next(iter(items), "none")
+        is_list = self.is_list or other.is_list
+        has_singles = any(not each.is_list and each.item != "none" for each in (self, other))
+        return Column(
+            item,
+            is_list,
+            self.needs_escaping or other.needs_escaping,
+            self.marked or other.marked,
+            self.mixed or other.mixed or (disagree and (self.marked or other.marked)),
+            self.ragged or other.ragged or (is_list and has_singles and (self.marked or other.marked)),
+            has_long_integer,
         )
-        return Column(item, self.is_list or other.is_list, needs_escaping)
 
+
+# `exact` is a number that neither a double nor a 64-bit integer holds. A `misfit` is not of its column's declared type.
+ValueKind = Literal[
+    "text", "escaped text", "null", "boolean", "integer", "long integer", "float", "exact", "nested", "misfit"
+]
+# The type of a column that holds only one kind of value.
+VALUE_KINDS: Mapping[ValueKind, Column] = {
+    "text": Column(),
+    "escaped text": Column(needs_escaping=True, marked=True, mixed=True),
+    "null": Column("none", marked=True, mixed=True),
+    "boolean": Column("boolean", marked=True),
+    "integer": Column("integer", marked=True),
+    "long integer": Column("integer", marked=True, has_long_integer=True),
+    "float": Column("float", marked=True),
+    "exact": Column(marked=True, mixed=True),
+    "nested": Column("json", marked=True),
+    "misfit": Column(needs_escaping=True, marked=True, mixed=True),
+}
 
 Schema = dict[str, Column]
 
@@ -105,10 +149,22 @@ class Dataset:
     columns: Schema
     # Columns that have one short value in every row, by their names in lower case. Queries need not read them.
     constants: dict[str, str] = field(default_factory=dict)
+    # For each column, by its name in lower case: the file and line of the first value of each kind, in that order.
+    first_seen: dict[str, dict[ValueKind, str]] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
         return sum(part.rows for part in self.parts)
+
+
+def earliest(first_seen: Iterable[Mapping[str, Mapping[ValueKind, str]]]) -> dict[str, dict[ValueKind, str]]:
+    """The `first_seen` of rows that are stacked in this order."""
+    found: dict[str, dict[ValueKind, str]] = {}
+    for each in first_seen:
+        for name, locations in each.items():
+            for kind, location in locations.items():
+                found.setdefault(name, {}).setdefault(kind, location)
+    return found
 
 
 def common(constants: Sequence[Mapping[str, str]]) -> dict[str, str]:

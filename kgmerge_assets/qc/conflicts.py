@@ -6,13 +6,13 @@ from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.incremental.stored import TableBySource
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.schema import Schema
+from kgmerge_assets.model.schema import Kind, Schema
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted
 from kgmerge_assets.rules.edge_key import is_provenance
 from kgmerge_assets.rules.endpoints import TRIPLE
 from kgmerge_assets.rules.identity.findings import Group
-from kgmerge_assets.rules.node_merge import OWN_ID_ONLY
+from kgmerge_assets.rules.value_merge import is_lost
 
 _PER_GROUP = 5
 _MOST_SHOWN = 50
@@ -21,10 +21,10 @@ _BETWEEN_LISTS = "\x1e"
 
 def merge_findings(graph: Graph) -> Findings:
     nodes, edges, merging = graph.nodes, graph.edges, graph.build.settings.edge_merge
-    lost = {"node": _Disagreements(graph, nodes.duplicates, nodes.nodes, nodes.columns)}
+    lost = {"node": _Disagreements(graph, nodes.duplicates, nodes.nodes, nodes.columns, "nodes")}
     # By default, edges merge only when nothing is lost.
     if merging.ignore or merging.key in ("statement", "triple"):
-        lost["edge"] = _Disagreements(graph, edges.duplicates, edges.merged, edges.columns)
+        lost["edge"] = _Disagreements(graph, edges.duplicates, edges.merged, edges.columns, "edges")
     counts = {kind: each.counts() for kind, each in lost.items()}
     samples = {f"lost_{kind}_samples": lost[kind].samples(tally) for kind, tally in counts.items() if tally.rows}
     tables = collect(graph.build.engine, samples | _refusals(graph) | _mixed_groups(graph) | _fused(graph)).tables
@@ -41,13 +41,19 @@ def merge_findings(graph: Graph) -> Findings:
 class _Disagreements:
     """The values of merged rows that are not the ones kept."""
 
-    def __init__(self, graph: Graph, duplicates: TableBySource, merged: TableBySource, columns: Schema) -> None:
+    def __init__(
+        self, graph: Graph, duplicates: TableBySource, merged: TableBySource, columns: Schema, kind: Kind
+    ) -> None:
         self.engine, rows = graph.build.engine, graph.relation(duplicates)
-        self.contested = [
-            name
+        # For each column in which a value can lose, whether the row `d` lost its value to the merged row `m`.
+        self.contested = {
+            name: is_lost(name, sql.names([name], "d"), sql.names([name], "m"), column, kind == "edges")
             for name, column in columns.items()
-            if duplicates.rows and not (column.is_list or is_provenance(name) or name in (*TRIPLE, *OWN_ID_ONLY))
-        ]
+            if duplicates.rows and (column.marked or not column.is_list) and _can_lose(name, kind)
+        }
+        if "iri" in self.contested and kind == "nodes":
+            # A mapped row's IRI only spells out its former id, which `equivalent_identifiers` keeps.
+            self.contested["iri"] += " and d._former_id is null"
         self.pairs = f"""
             {rows} as d join {rows} as f on f._merged_into = d._merged_into and f._first
             join {graph.relation(merged)} as m on m._source = f._source and m._row = f._row"""
@@ -55,10 +61,7 @@ class _Disagreements:
     def counts(self) -> Tally:
         if not self.contested:
             return Tally()
-        counts = ", ".join(
-            f"count(case when {sql.names([name], 'd')} <> {sql.names([name], 'm')} then 1 end)"
-            for name in self.contested
-        )
+        counts = ", ".join(f"count(case when {lost} then 1 end)" for lost in self.contested.values())
         return Tally.of(
             {"column": name, "source": source, "count": count}
             for source, *found in self.engine.rows(f"select d._source, {counts} from {self.pairs} group by 1")
@@ -70,14 +73,23 @@ class _Disagreements:
         """A few for each of the columns with the most."""
         names = [str(row["column"]) for row in counts.by("column").rows[: _MOST_SHOWN // _PER_GROUP]]
         cells = ", ".join(
-            f"{{'name': {sql.text(name)}, 'lost': {sql.names([name], 'd')}, 'kept': {sql.names([name], 'm')}}}"
+            f"{{'name': {sql.text(name)}, 'lost': {sql.case([(self.contested[name], _shown(name, 'd'))])}, "
+            f"'kept': {_shown(name, 'm')}}}"
             for name in names
         )
         rows = f"""
             select id, source, t.cell.name as name, t.cell.lost as lost, t.cell.kept as kept
             from (select d._merged_into as id, d._source as source, unnest([{cells}]) as cell from {self.pairs}) as t
-            where t.cell.lost <> t.cell.kept"""
+            where t.cell.lost is not null"""
         return _few_of_each(rows, "name", column="name", id="id", kept="kept", lost="lost", source="source")
+
+
+def _can_lose(name: str, kind: Kind) -> bool:
+    return name not in ("id", "file_source") if kind == "nodes" else not (is_provenance(name) or name in TRIPLE)
+
+
+def _shown(name: str, table: str) -> str:
+    return sql.unmarked(sql.names([name], table))
 
 
 def _few_of_each(rows: str, group: str, **values: str) -> Listing:

@@ -24,7 +24,7 @@ class Topology:
         """`hashes` is the graph's `all_hashes`."""
         self.graph, self.engine, self.space = graph, graph.build.engine, space
         nodes = graph.whole("nodes", ("id", "name", "category", "deprecated"))
-        deprecated = f"coalesce({sql.one_of('lower(deprecated)', ('true', 't', 'yes', '1'))}, false)"
+        deprecated = f"coalesce({sql.one_of(sql.unmarked('lower(deprecated)'), ('true', 't', 'yes', '1'))}, false)"
         described = f"select id, name, category, {deprecated} as deprecated from ({nodes.query}) as t"
         self.kinds = space.keep(numbered(f"select distinct category, deprecated from ({described}) as t"))
         self.nodes = space.keep(

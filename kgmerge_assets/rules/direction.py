@@ -8,6 +8,7 @@ from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Column, Schema, unify
 
 _OTHER = {"subject": "object", "object": "subject"}
+ORIGINALS = {f"original_{name}": Column() for name in ("subject", "predicate", "object")}
 SYMMETRIC = sorted(name for name, predicate in biolink.PREDICATES.items() if predicate.symmetric)
 _DECLARED = {name: predicate.inverse for name, predicate in biolink.PREDICATES.items() if predicate.inverse}
 _INVERSES = {name: name for name in SYMMETRIC} | {inverse: name for name, inverse in _DECLARED.items()} | _DECLARED
@@ -18,10 +19,11 @@ _TO_CANONICAL = {name: inverse for name, inverse in _DECLARED.items() if biolink
 def mirror(column: str) -> str | None:
     """The same column for the edge's other end, such as `object_aspect_qualifier` for `subject_aspect_qualifier`."""
     words = column.split("_")
-    places = [place for place, word in enumerate(words) if word.lower() in _OTHER]
-    if len(places) != 1:
+    ends = [at for at, word in enumerate(words) if word.lower() in _OTHER]
+    # The `original_*` columns stay as the source wrote them, so that they still read as its statement.
+    if len(ends) != 1 or words[0].lower() == "original":
         return None
-    words[places[0]] = _OTHER[words[places[0]].lower()]
+    words[ends[0]] = _OTHER[words[ends[0]].lower()]
     return "_".join(words)
 
 
@@ -47,12 +49,13 @@ def is_inverse(rows: Rows) -> str:
 
 def canonical_direction(rows: Rows) -> Rows:
     """The edges with inverse predicates turned around."""
-    columns = tuple(unify([with_mirrors(dict.fromkeys(rows.columns, Column())), {"original_predicate": Column()}]))
+    columns = tuple(unify([with_mirrors(dict.fromkeys(rows.columns, Column())), ORIGINALS]))
     values = turned(rows, columns, "__turn")
     predicates = [name for name in ("predicate", "qualified_predicate") if rows.has(name)]
     for name in predicates:
         inverse = sql.case((f"{name} = {sql.text(old)}", sql.text(new)) for old, new in _INVERSES.items())
         values[name] = sql.case([("__turn", inverse)], name)
-    values["original_predicate"] = f"coalesce({rows.value('original_predicate')}, case when __turn then predicate end)"
+    for name in ORIGINALS:
+        values[name] = f"coalesce({rows.value(name)}, case when __turn then {name.removeprefix('original_')} end)"
     marked = f"select *, {is_inverse(rows)} as __turn from ({rows.query}) as t"
     return Rows(f"select _row, _file, {sql.select_list(values)} from ({marked}) as t", columns)

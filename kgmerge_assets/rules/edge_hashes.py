@@ -16,7 +16,11 @@ def edge_hashes(edges: Rows, **others: str) -> str:
     The triple and `context` together name an edge's statement.
     """
     # As sets, a plain value and a one-item list are equal, so the other sources' column types do not matter.
-    qualifiers = {name: Column(is_list=True) for name in sorted(edges.columns) if biolink.is_qualifier(name)}
+    qualifiers = {
+        name: Column(is_list=True, marked=name not in biolink.SINGLE_SLOTS | biolink.LIST_SLOTS)
+        for name in sorted(edges.columns)
+        if biolink.is_qualifier(name)
+    }
     qualified = EdgeKey(qualifiers).exact(edges) if qualifiers else "''"
     negated = is_negated(edges)
     values = {

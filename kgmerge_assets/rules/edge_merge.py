@@ -6,8 +6,10 @@ from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Column
+from kgmerge_assets.model.typed import comparable
+from kgmerge_assets.rules import value_merge
 from kgmerge_assets.rules.direction import turned
-from kgmerge_assets.rules.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
+from kgmerge_assets.rules.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey, is_united
 
 
 def keyed(candidates: Rows, key: EdgeKey) -> str:
@@ -42,12 +44,9 @@ def contested(rows: Rows, columns: Mapping[str, Column], key: EdgeKey) -> tuple[
 
 def merged(rows: Rows, columns: Mapping[str, Column], key: EdgeKey, added_to: Sequence[str], collapse: bool) -> Rows:
     """One edge per group of `members`: its first row, with what the others add. Only `added_to` is aggregated."""
-    aggregates = {name: _aggregate(name, columns[name], collapse) for name in added_to}
+    aggregates = {name: _aggregate(name, columns[name], key, collapse) for name in added_to}
     values = rows.values("t") | {name: sql.names([name], "g") for name in aggregates}
-    for name, value in values.items():
-        if columns[name].is_list:
-            is_whole = f"not contains({value}, {sql.SEPARATOR}) or {sql.holds_numbers(value)}"
-            values[name] = sql.case([(is_whole, value)], sql.without_repeats(value))
+    values = {name: value_merge.tidied(name, value, columns[name]) for name, value in values.items()}
     grouped = sql.select_list({"__group": "__group"} | aggregates)
     query = f"""
         select t._source, t._row, t._file, t.__rank, {sql.select_list(values)}
@@ -70,19 +69,17 @@ def _aligned(rows: Rows, key: EdgeKey) -> str:
 def _comes_from_first_row(name: str, column: Column, key: EdgeKey) -> bool:
     if name == "file_source" or name.lower().startswith("original_"):
         return True
-    return name in key.columns and not column.is_list and name != "negated"
+    return name in key.columns and not is_united(name, column) and name != "negated"
 
 
-def _aggregate(name: str, column: Column, collapse: bool) -> str:
+def _aggregate(name: str, column: Column, key: EdgeKey, collapse: bool) -> str:
     value = sql.name(name)
     if collapse and biolink.is_qualifier(name):
         # One row's qualifier beside another's would be a claim that no source made.
-        return sql.case([(f"count({value}) = count(*) and min({value}) = max({value})", f"min({value})")])
-    first = sql.first_value(value, "__rank")
-    if not column.is_list:
-        return first
-    # Lists of numbers have an order and may repeat: they are taken whole, never unioned.
-    return sql.case([(sql.holds_numbers(first), first)], sql.list_union(value, "__rank"))
+        same = sql.as_set(comparable(value, column)) if column.is_list else comparable(value, column)
+        agree = f"count({value}) = count(*) and min({same}) = max({same})"
+        return sql.case([(agree, sql.first_value(value, "__rank"))])
+    return value_merge.aggregate(name, value, column, "__rank", unites_nested=name not in key.columns)
 
 
 def with_all_knowledge_sources(edges: Rows) -> Rows:

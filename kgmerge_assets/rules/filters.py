@@ -7,6 +7,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ID_COLUMNS, Column, Kind
 from kgmerge_assets.model.typed import typed_query
+from kgmerge_assets.read.kgx.declared import stored_forms
 from kgmerge_assets.settings.filter_settings import Filter, Match, Pattern
 
 Numbered = Sequence[tuple[int, Filter]]
@@ -109,9 +110,10 @@ def _not_exempt(rule: Filter, rows: Rows) -> Rows:
 
 
 def _has_value(value: str, wanted: Sequence[str]) -> str:
+    """Text must be as written. A number is found by its value, and a boolean in any letter case."""
     # YAML's `true` is to find a file's `True` and `TRUE`.
     spellings = [each for word in wanted if word in ("true", "false") for each in (word.title(), word.upper())]
-    return overlaps(value, [*wanted, *spellings])
+    return overlaps(value, [*wanted, *spellings, *(each for word in wanted for each in stored_forms(word))])
 
 
 def _matching_patterns(patterns: Iterable[Pattern], edges: Rows, key: str, nodes: str) -> str:

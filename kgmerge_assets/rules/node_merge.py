@@ -6,6 +6,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column
+from kgmerge_assets.rules import value_merge
 from kgmerge_assets.rules.identifiers import Rewrite, former
 
 ALWAYS = {"id": Column(), "category": Column(is_list=True), "equivalent_identifiers": Column(is_list=True)}
@@ -13,7 +14,7 @@ ALWAYS = {"id": Column(), "category": Column(is_list=True), "equivalent_identifi
 OWN_ID_ONLY = ("deprecated", "iri")
 CORE_WINS = ("name", "category")
 _REWRITTEN_LAST = 1 << 62
-_PLACE = "_source, _row, _file, __rank"
+_ORIGIN = "_source, _row, _file, __rank"
 
 
 def with_canonical_ids(nodes: Rows, rewrite: Rewrite) -> Rows:
@@ -45,22 +46,23 @@ def merged(nodes: Rows, shared: str, groups: str, columns: Mapping[str, Column],
     fields = [name for name in nodes.columns if name != "id"]
     aggregates = {name: _merged_value(name, columns[name], core) for name in fields}
     aggregates |= {name: sql.list_union(name, "__order") for name in ("_former_id", "__sources")}
-    lists = {name for name in fields if columns[name].is_list} | {"_former_id", "__sources"}
-    tidied = {name: sql.without_repeats(sql.name(name)) if name in lists else sql.name(name) for name in aggregates}
-    place = ", ".join(f"arg_min({name}, __order) as {name}" for name in _PLACE.split(", "))
+    tidied = {
+        name: value_merge.tidied(name, sql.name(name), columns.get(name, Column(is_list=True))) for name in aggregates
+    }
+    origin = ", ".join(f"arg_min({name}, __order) as {name}" for name in _ORIGIN.split(", "))
     query = f"""
-        select {_PLACE}, id, {sql.names(aggregates)}
+        select {_ORIGIN}, id, {sql.names(aggregates)}
         from (select n.* from ({nodes.query}) as n anti join {shared} as g on g.id = n.id) as t
         union all
-        select {_PLACE}, id, {sql.select_list(tidied)}
-        from (select {place}, id, {sql.select_list(aggregates)} from {groups} group by id) as t"""
+        select {_ORIGIN}, id, {sql.select_list(tidied)}
+        from (select {origin}, id, {sql.select_list(aggregates)} from {groups} group by id) as t"""
     return Rows(query, nodes.columns)
 
 
 def _merged_value(name: str, column: Column, core: Sequence[str]) -> str:
     def merge(only: str | None = None) -> str:
         value = sql.case([(only, sql.name(name))]) if only else sql.name(name)
-        return (sql.list_union if column.is_list else sql.first_value)(value, "__order")
+        return value_merge.aggregate(name, value, column, "__order")
 
     if name in OWN_ID_ONLY:
         return sql.case([("bool_or(_former_id is null)", merge("_former_id is null"))], merge())
@@ -93,21 +95,19 @@ def _fitted(stored_list: str, column: Column) -> str:
 def most_specific_first(categories: str) -> str:
     """A stored list of categories, reordered: Biolink's classes by depth, then its mixins, then all others."""
 
-    def place(name: str) -> tuple[bool, bool, int]:
+    def position(name: str) -> tuple[bool, bool, int]:
         known = biolink.CATEGORIES.get(name)
         classes = [each for each in biolink.ancestors(name) if known and not biolink.CATEGORIES[each].mixin]
         return known is None, bool(known and known.mixin), -len(classes)
 
-    return ITEM_SEPARATOR.join(sorted(categories.split(ITEM_SEPARATOR), key=place))
+    return ITEM_SEPARATOR.join(sorted(categories.split(ITEM_SEPARATOR), key=position))
 
 
-def recategorized(nodes: Rows, replacements: str) -> Rows:
-    """`replacements` has the stored lists `before` and `after`."""
-    values = nodes.values("n") | {"category": "r.after"}
-    query = f"""
-        select n._source, n._row, n._file, n.__rank, n.__sources, {sql.select_list(values)}
-        from ({nodes.query}) as n join {replacements} as r on r.before = n.category"""
-    return Rows(query, nodes.columns)
+def recategorized(rows: str, replacements: str) -> str:
+    """A query with another `category`. `replacements` has the stored lists `__before` and `__after`."""
+    return f"""
+        select n.* exclude (category), r.__after as category
+        from ({rows}) as n left join {replacements} as r on r.__before = n.category"""
 
 
 def resolution(nodes: Rows, known: Iterable[str]) -> str:

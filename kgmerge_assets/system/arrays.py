@@ -1,9 +1,10 @@
 """Arrow arrays made from, and seen as, plain buffers.
 
-`pyarrow.array`, `pyarrow.scalar` and `to_numpy` import pandas, which costs more than reading most files does.
+`pyarrow.array`, `pyarrow.scalar` and `to_numpy` import pandas, as does a Python value given to a compute function. That
+import would take a fifth of a small build, so `numbers`, `texts`, `text`, `view` and `mask` stand in for them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,10 @@ def where(condition: pa.Array) -> Integers:
     return np.flatnonzero(mask(condition))
 
 
+def matches(array: pa.Array, pattern: str) -> Mask:
+    return mask(pc.match_substring_regex(array, pattern))
+
+
 def offsets(array: pa.Array) -> NDArray[np.int32]:
     return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, array.offset * 4)
 
@@ -98,6 +103,16 @@ def content(array: pa.Array) -> Bytes:
         return np.empty(0, np.uint8)
     ends = offsets(array)
     return np.frombuffer(array.buffers()[2] or b"", np.uint8)[ends[0] : ends[-1]]
+
+
+def first_bytes(array: pa.Array) -> Bytes:
+    """The first byte of each text, or 0 for one that is empty or null."""
+    ends = offsets(array)
+    is_filled = (ends[1:] > ends[:-1]) & mask(array.is_valid())
+    firsts: Bytes = (
+        content(array).take(ends[:-1] - ends[0], mode="clip") if is_filled.any() else is_filled.view(np.uint8)
+    )
+    return firsts * is_filled
 
 
 def end_to_end(array: pa.Array) -> pa.Buffer:
@@ -165,9 +180,33 @@ def spread(array: pa.Array, positions: Integers, length: int) -> pa.Array:
 
 def patched(array: pa.Array, positions: Integers, values: pa.Array) -> pa.Array:
     """The array with other values at the rising `positions`."""
+    if not len(positions):
+        return array
     chosen = np.zeros(len(array), np.bool_)
     chosen[positions] = True
     return pc.replace_with_mask(array, numbers(chosen), values)
+
+
+def changed(array: pa.Array, chosen: Mask, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """The text array with a change that is computed only for the chosen values."""
+    if not chosen.any():
+        return array
+    if chosen.all():
+        return change(array)
+    return pc.replace_with_mask(array, numbers(chosen), change(array.filter(numbers(chosen))))
+
+
+def mapped(array: pa.Array, chosen: Mask, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """As `changed`, with null for the other values."""
+    if not chosen.any():
+        return pa.nulls(len(array), pa.string())
+    if chosen.all():
+        return change(array)
+    return spread(change(array.filter(numbers(chosen))), np.flatnonzero(chosen), len(array))
+
+
+def between(before: str, array: pa.Array, after: str) -> pa.Array:
+    return pc.binary_join_element_wise(text(before), array, text(after), text(""))
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:

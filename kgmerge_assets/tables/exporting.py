@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.read.kgx.declared import NUMBER
 from kgmerge_assets.read.parsers import json_text
+from kgmerge_assets.read.parsers.numbers import NUMBER
 from kgmerge_assets.settings.table_settings import TableFormat
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.parallel import in_order

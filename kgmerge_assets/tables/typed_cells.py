@@ -4,6 +4,7 @@ A cell is the value's text. In a `nested` column, a value that is not text is a 
 """
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files.block import Values
-from kgmerge_assets.read.kgx import nested, values
+from kgmerge_assets.read.kgx import inferred, nested, values
 from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables.plain import CellType, PlainTable, TableBatch
@@ -39,15 +40,16 @@ def from_python(given: list[Any]) -> Encoded:
     kinds = set(map(type, given)) - {type(None)}
     if kinds <= {str}:
         return from_arrow(pa.array(given, TEXT))
-    if kinds == {int, float} or (len(kinds) == 1 and not kinds & {list, dict}):
+    if kinds == {int, float} or (len(kinds) == 1 and not kinds & {list, dict, Decimal}):
         return _from_stored(values.stored(Values(np.arange(len(given)), given), len(given)))
     cells = [each if each is None or isinstance(each, str) else MARK + json_text.dumps(each).decode() for each in given]
     return pa.array(cells, TEXT), "nested"
 
 
 def _from_stored(stored: values.Stored) -> Encoded:
-    item = stored.column.item
-    return stored.text().cast(TEXT), "text" if item == "json" or (stored.long and item == "float") else item
+    kinds = inferred.first_rows(stored.typed) if stored.typed is not None else {}
+    item = inferred.item_type(kinds).item if kinds else "none" if stored.is_empty else "text"
+    return stored.text().cast(TEXT), "text" if item == "json" else item
 
 
 def block_of(row: pa.Array, file: pa.Array, columns: dict[str, Encoded]) -> TableBatch:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Column, ItemType, Kind, Schema
+from kgmerge_assets.model.typed import as_json, item_texts, single_text, unmarked
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.write.export_format import ExportedGraph, ExportFile, LineFormat, PartRows, holds_any, quoted
 
@@ -31,21 +32,25 @@ class Neo4jFormat(LineFormat):
             while key in taken or (key != name and key in columns):
                 key += "_"
             taken.add(key)
-            value_type = _TYPES.get(column.item, "string") + "[]" * column.is_list
+            value_type = "string" if _is_json(column) else _TYPES.get(column.item, "string") + "[]" * column.is_array
             cells.append(f"{key}:{'ID' if (kind, name) == ('nodes', 'id') else value_type}")
         written = ('"' + cell.replace('"', '""') + '"' if re.search('[," ]', cell) else cell for cell in cells)
         return ",".join([*written, *_ROLES[kind]]) + "\n"
 
     def lines(self, part: PartRows) -> str:
         cells = (
-            f"coalesce({_cell(sql.name(name), part.columns[name])}, '')" if part.rows.has(name) else "''"
+            f"coalesce({_cell(name, part.columns[name])}, '')" if part.rows.has(name) else "''"
             for name in (*part.columns, *_ROLES[part.kind].values())
         )
         return f"select _row, concat_ws(',', {', '.join(cells)}) || chr(10) as line from ({part.rows.query}) as t"
 
     def counts(self, part: PartRows) -> dict[str, int]:
         values = part.rows.values()
-        escaped = (part.rows.value(name) for name, column in part.columns.items() if column.needs_escaping)
+        escaped = (
+            _cell(name, column) if column.mixed else sql.name(name)
+            for name, column in part.columns.items()
+            if column.needs_escaping and part.rows.has(name)
+        )
         broken = f"count(case when {sql.any_of(holds_any(value, _LINE_ENDS) for value in escaped)} then 1 end)"
         longest = (f"coalesce(max(length({value})), 0)" for value in values.values())
         [(breaks, *lengths)] = self.engine.rows(f"select {broken}, {', '.join(longest)} from ({part.rows.query}) as t")
@@ -60,13 +65,25 @@ class Neo4jFormat(LineFormat):
         yield ExportFile.of_text(f"{graph.settings.name}_neo4j_import.sh", digest(script), lambda: script)
 
 
-def _cell(value: str, column: Column) -> str:
-    """Stored lists go out as they are: their separator is the one character that no item can hold."""
+def _is_json(column: Column) -> bool:
+    """Neo4j's arrays hold no nulls, so a column of numbers with a gap in some list is written as JSON text."""
+    return column.is_list and column.mixed and column.item in _TYPES
+
+
+def _cell(name: str, column: Column) -> str:
+    value = sql.name(name)
+    if _is_json(column):
+        return quoted(as_json(value, column, name))
+    if not column.is_array:
+        text = single_text(value, column, name)
+    elif column.mixed:
+        items = f"list_transform({item_texts(value, column)}, lambda __text: replace(__text, {sql.SEPARATOR}, ' '))"
+        text = sql.stored(items)
+    else:
+        text = unmarked(value, column)
     if column.item == "float":
-        # Java reads only these spellings.
-        short = f"replace(replace(lower({value}), 'infinity', 'inf'), 'nan', 'NaN')"
-        return f"replace({short}, 'inf', 'Infinity')"
-    return value if column.item in _TYPES else quoted(value)
+        return f"replace({text}, 'inf', 'Infinity')"
+    return text if column.item in _TYPES else quoted(text)
 
 
 def _options(counts: Sequence[Mapping[str, int]], loose_edges: int) -> Iterator[str]:

@@ -7,6 +7,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import REQUIRED, Column, ItemType, Kind, Schema
+from kgmerge_assets.model.typed import item_texts, single_text, unmarked
 from kgmerge_assets.write import iris
 from kgmerge_assets.write.export_format import LineFormat, PartRows
 from kgmerge_assets.write.iris import Stems
@@ -65,7 +66,7 @@ def _lines(rows: Rows, columns: Schema, kind: Kind, used: Stems, known: Stems) -
         *(_statement(rows) if kind == "edges" else ()),
         f"array_to_string(list_transform(__categories, lambda x: {category}), {sql.text(_END)})",
         *(
-            _literals(sql.name(name), _property(name, known), column)
+            _literals(name, _property(name, known), column)
             for name, column in columns.items()
             if rows.has(name) and name not in (*_ids(kind), "category")
         ),
@@ -92,15 +93,27 @@ def _property(name: str, stems: Stems) -> str:
     return iris.of_name(name, stems) or iris.UNKNOWN + quote(name, safe="")
 
 
-def _literals(value: str, predicate: str, column: Column) -> str:
+def _literals(name: str, predicate: str, column: Column) -> str:
     """A triple for a value, or for each item of a list. The last one lacks its full stop."""
-    if column.item == "float":
-        value = f"replace(replace(upper({value}), 'INFINITY', 'INF'), 'NAN', 'NaN')"
-    elif column.item not in ("boolean", "integer"):
-        for character, escape in _ESCAPES.items():
-            value = f"replace({value}, chr({ord(character)}), {sql.text(escape)})"
+    value = sql.name(name)
     opening = f"""__id || {sql.text(f' <{predicate}> "')}"""
     closing = f'"^^<{_DATATYPES[column.item]}>' if column.item in _DATATYPES else '"'
-    if column.is_list:
-        value = f"replace({value}, {sql.SEPARATOR}, {sql.text(closing + _END)} || {opening})"
-    return f"{opening} || {value} || {sql.text(closing)}"
+    if not column.is_array:
+        text = _lexical(single_text(value, column, name), column)
+    else:
+        items = unmarked(value, column)
+        if column.mixed:
+            # An item may hold the separator, so it is escaped before the items are joined.
+            item = rf"replace({_lexical('__text', column)}, {sql.SEPARATOR}, '\u001F')"
+            items = sql.stored(f"list_transform({item_texts(value, column)}, lambda __text: {item})")
+        text = items if column.mixed else _lexical(items, column)
+        text = f"replace({text}, {sql.SEPARATOR}, {sql.text(closing + _END)} || {opening})"
+    return f"{opening} || {text} || {sql.text(closing)}"
+
+
+def _lexical(text: str, column: Column) -> str:
+    if column.item == "float":
+        return f"upper({text})"
+    for character, escape in _ESCAPES.items() if column.item not in ("boolean", "integer") else ():
+        text = f"replace({text}, chr({ord(character)}), {sql.text(escape)})"
+    return text

@@ -1,11 +1,13 @@
 """KGX TSV, as kgx reads it: LF line ends, `|` between items, an empty cell for a false `negated`."""
 
 import re
+from dataclasses import replace
 
 from kgmerge_assets import biolink
-from kgmerge_assets.model import sql
+from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Column, Kind, Schema
+from kgmerge_assets.model.typed import as_json, holds_escapes, single_text, unmarked
 from kgmerge_assets.write.export_format import LineFormat, PartRows, holds_any, quoted
 
 _END = "\n"
@@ -25,6 +27,9 @@ _MISREAD = "(?s)" + "|".join(
         r'^\{\s*".*\}$',
     ]
 )
+# In a list of ids, an item without a colon would be read as the end of the id before it.
+_NO_PREFIX = r"|\x1f[^:\x1f]*(?:\x1f|$)"
+_NESTED = r"\x1e[\[{]"
 
 
 class TsvFormat(LineFormat):
@@ -59,24 +64,39 @@ def _cell(name: str, column: Column) -> str:
     value = sql.name(name)
     if name == "negated":
         return f"case when {value} = 'true' then 'True' end"
-    if column.item == "json" and column.is_list:
-        return f"'[' || replace({value}, {sql.SEPARATOR}, ',') || ']'"
-    cell = _piped(value, column)
-    if not column.needs_escaping:
-        return cell
-    for character in _BREAKS:
-        cell = f"replace({cell}, chr({ord(character)}), ' ')"
-    as_json = [(_splits_wrongly(value), f"cast(to_json({sql.items(value)}) as text)")] if column.is_list else []
-    return sql.case([*as_json, (_opens_a_quote(value), quoted(cell))], cell)
+    if column.item == "json" and not column.mixed:
+        return as_json(value, column, name)
+    cell = text = _text(value, column)
+    branches = [(_is_nested(value), as_json(value, column, name))] if column.item == "json" else []
+    if column.is_list and _needs_care(name, column):
+        branches.append((_splits_wrongly(name, column), as_json(value, replace(column, ragged=False), name)))
+    if column.needs_escaping:
+        for character in _BREAKS:
+            cell = f"replace({cell}, chr({ord(character)}), ' ')"
+        branches.append((_opens_a_quote(text), quoted(cell)))
+    return sql.case(branches, cell)
 
 
-def _piped(value: str, column: Column) -> str:
-    return f"replace({value}, {sql.SEPARATOR}, '|')" if column.is_list else value
+def _needs_care(name: str, column: Column) -> bool:
+    return column.needs_escaping or (column.is_list and (column.mixed or name in slots.ID_LISTS))
 
 
-def _splits_wrongly(stored_list: str) -> str:
+def _text(value: str, column: Column) -> str:
+    if column.is_list:
+        return f"replace({unmarked(value, column)}, {sql.SEPARATOR}, '|')"
+    return single_text(value, replace(column, item="text"))
+
+
+def _is_nested(value: str) -> str:
+    return f"regexp_matches({value}, {sql.text(_NESTED)})"
+
+
+def _splits_wrongly(name: str, column: Column) -> str:
     """Whether a list that is joined by `|` would be read back as other items."""
-    return f"regexp_matches({stored_list}, {sql.text(_MISREAD)})"
+    value = sql.name(name)
+    pattern = _MISREAD + (_NO_PREFIX if name in slots.ID_LISTS else "")
+    wrongly = f"regexp_matches({unmarked(value, column)}, {sql.text(pattern)})"
+    return sql.any_of([wrongly, holds_escapes(value)]) if column.mixed else wrongly
 
 
 def _opens_a_quote(value: str) -> str:
@@ -87,16 +107,18 @@ def _loss_counts(rows: Rows, columns: Schema) -> dict[str, str]:
     """Aggregates that count the values which TSV cannot carry as they are, by what is done to them."""
     counts: dict[str, str] = {}
     for name, column in columns.items():
-        if column.needs_escaping and rows.has(name) and not (column.item == "json" and column.is_list):
-            value = sql.name(name)
-            as_json = _splits_wrongly(value) if column.is_list else "false"
+        if _needs_care(name, column) and rows.has(name) and (column.item != "json" or column.mixed):
+            value = _text(sql.name(name), column)
+            as_list = _splits_wrongly(name, column) if column.is_list else "false"
             conditions = {
-                "a tab or line break became a space": f"{holds_any(value, _BREAKS)} and not {as_json}",
-                "starts with a quote, so the cell is quoted": f"{_opens_a_quote(value)} and not {as_json}",
+                "a tab or line break became a space": f"{holds_any(value, _BREAKS)} and not {as_list}",
+                "starts with a quote, so the cell is quoted": f"{_opens_a_quote(value)} and not {as_list}",
             }
             if column.is_list:
-                conditions["| cannot join these items, so the list is written as JSON"] = as_json
-            counts |= {f"{name}: {what}": f"count(case when {when} then 1 end)" for what, when in conditions.items()}
+                conditions["| cannot join these items, so the list is written as JSON"] = as_list
+            is_text = f"not {_is_nested(sql.name(name))}" if column.item == "json" else "true"
+            for what, when in conditions.items():
+                counts[f"{name}: {what}"] = f"count(case when {is_text} and {when} then 1 end)"
     return counts
 
 
@@ -106,6 +128,6 @@ def untyped_columns(columns: Schema) -> list[str]:
         name
         for name, column in columns.items()
         if column.item != "none"
-        and name != "negated"
-        and (column.item != "text" or (column.is_list and name not in biolink.LIST_SLOTS))
+        and name not in biolink.SLOT_TYPES
+        and (column.item != "text" or column.mixed or (column.is_list and name not in slots.LISTS))
     ]

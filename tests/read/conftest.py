@@ -1,12 +1,14 @@
 """Runs the readers on files written for the test, and reads their parts back."""
 
+import json
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import count
 
 import pyarrow.parquet as pq
 import pytest
 
-from kgmerge_assets.model.schema import ITEM_SEPARATOR
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK
 from kgmerge_assets.read.files import chunks
 from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
 from kgmerge_assets.read.kgx.ingest import ingest, ingest_tables
@@ -39,9 +41,26 @@ class Result:
         assert self.ingested.rows_read == len(self.rows) + len(self.rejected)
 
     def __getitem__(self, name):
+        """A column's values as text, or as lists of text."""
         cells = [row[name] for row in self.rows]
-        is_list = name in self.columns and self.columns[name].is_list
-        return [cell and cell.split(ITEM_SEPARATOR) for cell in cells] if is_list else cells
+        if name not in self.columns:
+            return cells
+        cells = [cell and cell.replace(JSON_MARK, "").removesuffix(ITEM_SEPARATOR) for cell in cells]
+        return [cell and cell.split(ITEM_SEPARATOR) for cell in cells] if self.columns[name].is_list else cells
+
+    def values(self, name):
+        """A column's values with their own types. A number with a fraction is a `Decimal`."""
+
+        def item(text):
+            if not text.startswith(JSON_MARK):
+                return text
+            return Decimal(text[1:]) if text.endswith("inf") else json.loads(text[1:], parse_float=Decimal)
+
+        def value(cell):
+            items = list(map(item, cell.removesuffix(ITEM_SEPARATOR).split(ITEM_SEPARATOR)))
+            return items if ITEM_SEPARATOR in cell else items[0]
+
+        return [row[name] and value(row[name]) for row in self.rows]
 
 
 class Readers:

@@ -1,12 +1,14 @@
 import json
+from decimal import Decimal
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.schema import Column
-from kgmerge_assets.read.parsers import documents, flat_json
+from kgmerge_assets.model.typed import sql_type
+from kgmerge_assets.read.parsers import documents, json_columns, json_stream
 
 GRAPH = {"meta": {"x": "]"}, "edges": [], "nodes": [{"id": "A:1", "n": 1.5, "o": {"a": 2.5}}, {"id": "A:2", "n": 2}]}
 
@@ -15,32 +17,53 @@ def lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-# Arrow's parser takes only files of some length, so each rule is held on both sides of that.
-@pytest.mark.parametrize("padding", [0, 100])
+def by_python_alone(patch):
+    """Sends every line down the path that otherwise takes only the unusual ones."""
+    fields = json_columns.fields
+    patch.setattr(json_columns, "fields", lambda lines: (fields(lines[:0])[0], np.arange(len(lines))))
+
+
 @pytest.mark.parametrize(
-    ("values", "stored", "column"),
+    ("written", "column_type"),
     [
-        ([1, 2.5], ["1", "2.5"], Column("float")),
-        ([2**63 - 1], [str(2**63 - 1)], Column("integer")),
-        ([10**30, 1], [str(10**30), "1"], Column("text")),
-        ([2**53 + 1, 0.5], [str(2**53 + 1), "0.5"], Column("text")),
-        ([True, None], ["true", None], Column("boolean")),
-        ([1, "a", False], ["1", "a", "false"], Column("text")),
-        (["2024-03-01", "2024-03-01 10:00"], ["2024-03-01", "2024-03-01 10:00"], Column("text")),
-        ([["2024-03-01"]], [["2024-03-01"]], Column("text", True)),
-        ([["a|b", " c"], "d|e", []], [["a|b", "c"], ["d|e"], None], Column("text", True, True)),
-        ([[1, 2], 3], [["1", "2"], ["3"]], Column("integer", True)),
-        ([[None, "a"], [None]], [["a"], None], Column("text", True)),
-        ([{"b": 1, "a": None}], ['{"b":1,"a":null}'], Column("json")),
-        ([[{"a": 1}, {"b": 10**30}]], [['{"a":1}', f'{{"b":{10**30}}}']], Column("json", True)),
-        ([[[1], [2]]], ["[[1],[2]]"], Column("json")),
-        (["a\tb", ""], ["a\tb", None], Column("text", needs_escaping=True)),
-        ([float("nan"), None], [None, None], Column("none")),
+        (["1", "2.5", "1.0", "1E-5", "0.30000000000000004", "5e-324", "1.7e308"], "double"),
+        ([str(2**63 - 1), str(-(2**63))], "bigint"),
+        ([str(10**30), "1"], "text"),
+        ([str(2**53 + 1), "0.5"], "text"),
+        (["9007199254740993.0"], "text"),
+        (["1e-400", "1e400", "0.12345678901234567890123", "0.5"], "text"),
+        (["true", "null"], "boolean"),
+        (["1", '"a"', "false", '"1"', '"true"'], "text"),
+        (['"2024-03-01"', '"2024-03-01 10:00"'], "text"),
+        (['["a|b", " c", ""]', '"d|e"', '["f"]', '[",", ","]'], "text[]"),
+        (["[1, 2]", "3", "[4]", "[null, 0, 0]"], "bigint[]"),
+        (["[1.5, 1e-400]"], "text[]"),
+        (['[null, "a"]', "[null]", '["a", 1, true]'], "text[]"),
+        (['{"b": 1, "a": null, "c": [1e-400, 1.0]}', "{}"], "json"),
+        (['[{"a": 1}, {"b": 1000000000000000000000000}]', '[{"a": "},{"}]', '[{"a": [{}, {}]}, null]'], "json[]"),
+        (["[[1], [2]]", '[1, {"a": 2}]', "[[]]"], "json"),
+        (['{"a": 1}', '[{"a": 1}]', '"text"', "3"], "json"),
+        (['"a\\tb"', '"a\\u001fb"', '"\\u001e1"', '"{\\"a\\": 1}"'], "text"),
+        (['["a\\u001fb", "\\u001enull"]'], "text[]"),
     ],
 )
-def test_a_field_keeps_its_values_and_gets_the_type_that_fits_them_all(read, padding, values, stored, column):
-    found = read.nodes(lines([{"id": "A:0"}] * padding + [{"id": "A:1", "x": each} for each in values]), "n.jsonl")
-    assert (found["x"][padding:], found.columns["x"]) == (stored, column)
+def test_a_field_keeps_its_values_and_gets_the_type_that_fits_them_all(read, written, column_type):
+    found = read.nodes("".join(f'{{"id": "A:1", "x": {each}}}\n' for each in written), "n.jsonl")
+    expected = [json.loads(each, parse_float=Decimal) for each in written]
+    assert (found.values("x"), sql_type(found.columns["x"])) == (expected, column_type)
+    assert list(map(type, found.values("x"))) == list(map(type, expected))
+
+
+def test_what_is_empty_or_not_a_number_is_null_and_keeps_its_place_in_an_array(read):
+    nan, inf = float("nan"), float("inf")
+    found = read.nodes(lines({"id": "A:1", "x": each} for each in ["", [], nan, [nan, 1], -inf, [inf]]), "n.jsonl")
+    assert found.values("x") == [None, None, None, [None, 1], -inf, [inf]]
+    assert sql_type(found.columns["x"]) == "double[]"
+
+
+def test_a_double_written_with_seventeen_digits_is_that_double(read):
+    found = read.nodes('{"id": "A:1", "x": 0.10000000000000001}\n', "n.jsonl")
+    assert (found["x"], found.columns["x"].item) == (["0.1"], "float")
 
 
 def test_a_long_integer_makes_floats_in_other_blocks_text(read, small_blocks):
@@ -55,11 +78,22 @@ def test_spellings_of_one_key_are_one_column(read):
     assert len(found.columns) == 5
 
 
-@pytest.mark.parametrize("padding", [1, 100])
-@pytest.mark.parametrize("line", ['{"id": "A', "[1]", '{"id": "A:1"} {"id": "A:2"}', '{"id": "\\udc00"}'])
-def test_a_broken_line_is_named_or_set_aside(read, padding, line):
-    content = lines([{"id": "A:1"}] * padding) + line + "\n"
-    with pytest.raises(DataError, match=f"n.jsonl, line {padding + 1}: "):
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"id": "A',
+        "[1]",
+        '{"id": "A:1"} {"id": "A:2"}',
+        '{"id": "\\udc00"}',
+        '{"id": "A:1",}',
+        '{"id": "A:1", "x": nan}',
+        '{"id": "A:1", "id": "A:2"}',
+        '{"id": "A:1", "x": ' + "[" * 101 + "]" * 101 + "}",
+    ],
+)
+def test_a_broken_line_is_named_or_set_aside(read, line):
+    content = lines([{"id": "A:1"}]) + line + "\n"
+    with pytest.raises(DataError, match=r"n\.jsonl, line 2: "):
         read.nodes(content, "n.jsonl")
     assert [row["content"] for row in read.nodes(content, "n.jsonl", malformed="reject").rejected] == [line]
 
@@ -97,12 +131,12 @@ SCALARS = st.sampled_from([st.text("a é|\t", max_size=3), st.integers(), st.flo
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(SCALARS.flatmap(lambda each: st.lists(st.none() | each, min_size=1) | st.lists(st.lists(each), min_size=1)))
 def test_both_parsers_give_the_same_rows(read, values):
-    content = lines([{"id": "A:1", "x": each} for each in values] * 64)
+    content = lines([{"id": "A:1", "x": each} for each in values])
     fast = read.nodes(content, "n.jsonl")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(flat_json, "parse", lambda *_: None)
+        by_python_alone(patch)
         careful = read.nodes(content, "n.jsonl")
-    assert (fast.rows, fast.columns) == (careful.rows, careful.columns)
+    assert (fast.values("x"), fast.columns) == (careful.values("x"), careful.columns)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -114,7 +148,7 @@ def test_a_document_reads_the_same_in_pieces_of_any_size(read, objects, size, in
     whole = read.nodes(content, "g.json")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(documents, "WHOLE_DOCUMENT_BYTES", size)
-        patch.setattr(documents, "BLOCK_BYTES", size)
+        patch.setattr(json_stream, "BLOCK_BYTES", size)
         assert read.nodes(content, "g.json").rows == whole.rows
 
 
@@ -124,9 +158,9 @@ def test_a_document_reads_the_same_in_pieces_of_any_size(read, objects, size, in
 @settings(derandomize=True, deadline=None, max_examples=100)
 @given(at=st.integers(0, 60), removed=st.integers(0, 2), inserted=st.text('{}[]":,\\1\n', max_size=2))
 def test_both_parsers_agree_on_which_line_is_broken(read, line, at, removed, inserted):
-    content = f"{line}\n" * 70 + line[:at] + inserted + line[at + removed :] + f"\n{line}\n"
+    content = f"{line}\n" * 2 + line[:at] + inserted + line[at + removed :] + f"\n{line}\n"
     fast = read.nodes(content, "n.jsonl", malformed="reject")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(flat_json, "parse", lambda *_: None)
+        by_python_alone(patch)
         careful = read.nodes(content, "n.jsonl", malformed="reject")
     assert (fast.rows, fast.rejected) == (careful.rows, careful.rejected)

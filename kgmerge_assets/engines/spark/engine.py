@@ -24,6 +24,7 @@ from kgmerge_assets.engines.spark.connecting import cause_of, connected, reporte
 from kgmerge_assets.engines.spark.dialect import transpiled
 from kgmerge_assets.engines.spark.schemas import united_schema
 from kgmerge_assets.engines.spark.tasks import Errand, join_lines, join_parts
+from kgmerge_assets.model import nested_values
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.settings.engine_settings import EngineSettings
@@ -38,6 +39,10 @@ _STRETCH_BITS = 18
 # sqlglot takes some dozens of frames for each level of a query.
 _FRAMES = 20_000
 _HADOOP_SCHEMES = {"s3": "s3a", "gcs": "gs"}
+
+
+def _passing_nulls(function: Callable[[str], str]) -> Callable[[str | None], str | None]:
+    return lambda value: None if value is None else function(value)
 
 
 class SparkEngine(ExitStack):
@@ -61,6 +66,8 @@ class SparkEngine(ExitStack):
             if self._started is None:
                 try:
                     self._started = self.enter_context(connected(self._settings))
+                    for function in nested_values.SQL_FUNCTIONS:
+                        self._started.udf.register(function.__name__, _passing_nulls(function))
                     # In a bucket, executors can see the folder only once it has a file.
                     (self._scratch / "started").write_bytes(b"")
                 except KgmergeError as error:

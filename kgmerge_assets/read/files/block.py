@@ -32,14 +32,14 @@ class Values:
 
 
 @dataclass(frozen=True)
-class Repeated:
-    """A column whose rows each point at one of its distinct Python values, or are null."""
+class JsonTexts:
+    """A column of values that are each written as compact JSON. Rows other than `positions` are null."""
 
-    distinct: Values
-    indices: pa.Array
+    positions: Integers
+    texts: pa.Array
 
 
-Cells: TypeAlias = pa.Array | Values | Repeated
+Cells: TypeAlias = pa.Array | Values | JsonTexts
 
 
 @dataclass(frozen=True)

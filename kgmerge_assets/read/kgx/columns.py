@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from kgmerge_assets import biolink
+from kgmerge_assets.model import slots
 from kgmerge_assets.model.schema import REQUIRED, ItemType, Kind, is_bookkeeping
 from kgmerge_assets.system.arrays import SPACES
 
-_SLOTS = {slot.lower(): slot for slot in (*biolink.LIST_SLOTS, *biolink.SINGLE_SLOTS, "file_source", "original_id")}
+_SLOTS = {slot.lower(): slot for slot in (*slots.LISTS, *biolink.SINGLE_SLOTS, "file_source", "original_id")}
 _ITEMS: dict[str, ItemType] = {
     **dict.fromkeys(("int", "long", "short", "byte"), "integer"),
     **dict.fromkeys(("float", "double"), "float"),
@@ -36,6 +37,15 @@ class Heading:
     second_to: str | None = None
     # The column that this one stands in for, such as `predicate` for `edge_label`.
     alias_of: str | None = None
+
+    @property
+    def is_neo4j_copy(self) -> bool:
+        """Whether it is a column such as `:TYPE`, beside the KGX column that it repeats."""
+        return self.alias_of is not None and self.written.strip(SPACES).startswith(":")
+
+    @property
+    def is_slot(self) -> bool:
+        return self.name.lower() in _SLOTS
 
 
 def unique(names: Sequence[str]) -> list[str]:
@@ -82,8 +92,15 @@ def headings(names: tuple[str, ...], kind: Kind) -> tuple[Heading, ...]:
         if each.alias_of == each.name or (each.alias_of and each.alias_of not in present):
             found[at] = replace(each, name=each.alias_of, alias_of=None)
             present.add(each.alias_of)
-    # Of `ID` and `id`, the one that needed no respelling keeps the name.
-    order = sorted(range(len(found)), key=lambda at: found[at].name != found[at].written.strip(SPACES))
+    found = [
+        replace(each, name=f"neo4j_{each.name[1:].partition('(')[0].lower()}") if each.is_neo4j_copy else each
+        for each in found
+    ]
+    # Of `ID` and `id`, the one that needed no respelling keeps the name, and of `p` and `P` the one in lower case. The
+    # order of the header plays no part, so each file gives these columns the same names.
+    order = sorted(
+        range(len(found)), key=lambda at: (found[at].name != found[at].written.strip(SPACES), found[at].name.swapcase())
+    )
     first: dict[str, str] = {}
     for at, name in zip(order, unique([found[at].name or f"column_{at + 1}" for at in order]), strict=True):
         each = found[at]

@@ -1,5 +1,6 @@
 """Gives a block its KGX meaning: names its columns, sets aside the rows that cannot be used, and shapes the rest."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.schema import ID_COLUMNS, ITEM_SEPARATOR, REQUIRED, Column, Kind
+from kgmerge_assets.model.schema import ID_COLUMNS, ITEM_SEPARATOR, REQUIRED, Column, Kind, ValueKind
 from kgmerge_assets.read.files import naming
 from kgmerge_assets.read.files.block import Block
 from kgmerge_assets.read.files.input_file import Target
@@ -25,6 +26,7 @@ from kgmerge_assets.system import arrays
 
 REJECTED = {"reason": Column(), "content": Column(needs_escaping=True)}
 _COMMENT = r"^#+(?: |$)"
+_BREAK = r"[\t\n\v\f\r\x1c-\x1e]"
 _TOTAL = r"(?i)^(?:grand |sub)?totals?:?$"
 # Words where an identifier should be. `Source: HGNC` is a note, and `MESH:D01 (old)` is not.
 _NOTE = r"^[^\s:]+:? "
@@ -43,8 +45,7 @@ class Conformed:
     accepted: StoredRows
     rejected: StoredRows
     rows_by_file: Counter[str]
-    # The columns that hold an integer that a float would round.
-    long: Sequence[str]
+    first_seen: dict[str, dict[ValueKind, str]]
     prefixes: Counter[str]
     stated: Attribution
 
@@ -58,6 +59,7 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
     rejected, counts = _rejected(block, given, reasons), _count(block)
     if reasons:
         block, given = _without(list(reasons), block, given)
+    given = {heading: stored for heading, stored in given.items() if not (_is_unnamed(heading) and stored.is_empty)}
     shaper = Shaper(block, target, options, given)
     fields = {heading.name: shaper.shape(heading, stored) for heading, stored in given.items()}
     missing = [name for name in REQUIRED[target.kind] if name not in fields]
@@ -69,10 +71,13 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
         {name: field.text for name, field in fields.items() if field.column.item != "none"},
         {name: field.column for name, field in fields.items()},
     )
-    long = [name for name, field in fields.items() if field.long]
+    seen = {
+        name.lower(): {kind: block.place(row) for kind, row in field.first_rows.items()}
+        for name, field in fields.items()
+    }
     used = prefixes.count({name: fields[name].text for name in ID_COLUMNS[target.kind]})
     return Conformed(
-        block.origin.label, block.keyed, block.names, missing, accepted, rejected, counts, long, used, block.stated
+        block.origin.label, block.keyed, block.names, missing, accepted, rejected, counts, seen, used, block.stated
     )
 
 
@@ -84,22 +89,49 @@ def _count(block: Block) -> Counter[str]:
     return found
 
 
+def _is_unnamed(heading: Heading) -> bool:
+    return not heading.written or bool(re.fullmatch(r"column_\d+", heading.written))
+
+
 def _named(block: Block, kind: Kind) -> Given:
     """The block's columns. An alias, or a record's other spelling of a key, fills the gaps of its main column."""
     headings = columns.headings(tuple(block.names), kind)
-    given = {each: values.stored(cells, len(block.rows)) for each, cells in zip(headings, block.columns, strict=True)}
+    given = {
+        heading: values.stored(cells, len(block.rows), heading.is_slot)
+        for heading, cells in zip(headings, block.columns, strict=True)
+    }
     by_name = {heading.name: heading for heading in headings}
     are_records = block.keyed and block.labels is None
     for heading in headings:
         main = by_name.get(heading.alias_of or (heading.second_to if are_records else None) or "")
-        if main and not heading.is_list:
-            first, second = given[main], given[heading]
-            given[main] = values.overlaid(first, _only(second, first.text().is_null()))
-            if are_records:
-                given[heading] = _only(second, pc.not_equal(first.text(), second.text()))
-        if ((main and are_records) or not heading.written) and given[heading].column.item == "none":
-            del given[heading]
+        if not main:
+            continue
+        first, second = given[main].text(), given[heading].text()
+        if not (main.is_slot or pc.equal(first, second).null_count == len(first)):
+            # Keys such as `p` and `P` that stand in one record are two columns.
+            continue
+        filling = _labels(given[heading]) if heading.is_list else given[heading]
+        given[main] = values.overlaid(given[main], _only(filling, first.is_null()))
+        if are_records or heading.is_neo4j_copy:
+            # What differs from the main column stays under its own name.
+            given[heading] = _only(given[heading], pc.not_equal(_as_set(first, heading), _as_set(second, heading)))
+            if given[heading].is_empty:
+                del given[heading]
     return given
+
+
+def _labels(stored: Stored) -> Stored:
+    """Neo4j's labels with the separator that a KGX column has."""
+    return replace(stored, loose=None if stored.loose is None else pc.replace_substring(stored.loose, ";", "|"))
+
+
+def _as_set(text: pa.Array, heading: Heading) -> pa.Array:
+    """Text in a form that is equal for equal values, or for equal sets of labels."""
+    if not heading.is_list:
+        return text
+    distinct = text.dictionary_encode()
+    labels = (sorted(set(re.findall(r"[^\s;|ǂ]+", each))) for each in distinct.dictionary.to_pylist())
+    return arrays.texts(list(map("|".join, labels))).take(distinct.indices)
 
 
 def _only(stored: Stored, keep: pa.Array) -> Stored:
@@ -116,7 +148,9 @@ def _without(positions: list[int], block: Block, given: Given) -> tuple[Block, G
 
 def _refuse_edges(block: Block, given: Given) -> None:
     """Edges often have an `id`, so they would pass for nodes."""
-    full = {heading.name for heading, stored in given.items() if not stored.text().null_count}
+    full = {
+        heading.name for heading in given if heading.name in REQUIRED["edges"] and not given[heading].text().null_count
+    }
     is_marked = block.labels is not None or naming.marked_kind(naming.stem(block.origin.label)) == "nodes"
     if len(block.rows) and full >= set(REQUIRED["edges"]) and not is_marked:
         cause = "is given as nodes, but its rows have a subject, predicate and object"
@@ -132,6 +166,11 @@ def _unusable(block: Block, given: Given, kind: Kind) -> dict[int, str]:
         return dict.fromkeys(range(len(block.rows)), f"no {absent[0]}")
     ids = {found[name]: arrays.trimmed(given[found[name]].text()) for name in REQUIRED[kind]}
     reasons: dict[int, str] = {}
+    for heading, stored in given.items():
+        # A TSV export could not tell such an id from another.
+        if heading.name in (*REQUIRED[kind], "id") and arrays.content(stored.text()).min(initial=255) < ord(" "):
+            broken = arrays.matches(arrays.trimmed(stored.text()), _BREAK)
+            reasons |= dict.fromkeys(np.flatnonzero(broken).tolist(), f"a tab or line break in its {heading.name}")
     for heading, cells in reversed(ids.items()):
         if cells.null_count:
             reasons |= dict.fromkeys(arrays.where(cells.is_null()).tolist(), f"no {heading.name}")
@@ -160,12 +199,12 @@ def _not_data(first: pa.Array, given: Given, kind: Kind) -> dict[int, str]:
     """Comments between the rows, and the totals and notes that end a sheet."""
     reasons = dict.fromkeys(arrays.where(pc.match_substring_regex(first, _COMMENT)).tolist(), "a comment")
     if kind == "nodes":
-        others = {heading.name: stored.text() for heading, stored in given.items() if heading.name != "id"}
+        others = {heading.name: stored for heading, stored in given.items() if heading.name != "id"}
         described = [others[name] for name in ("category", "name") if name in others]
         for pattern, empty, reason in ((_TOTAL, described, "a total"), (_NOTE, [*others.values()], "a note")):
             found = arrays.mask(pc.match_substring_regex(first, pattern))
-            for cells in empty if found.any() else ():
-                found = found & arrays.mask(cells.is_null())
+            for stored in empty if found.any() else ():
+                found = found & arrays.mask(stored.text().is_null())
             reasons = dict.fromkeys(np.flatnonzero(found).tolist() if described else (), reason) | reasons
     return reasons
 
@@ -176,7 +215,7 @@ def _rejected(block: Block, given: Given, reasons: dict[int, str]) -> StoredRows
         positions = arrays.numbers(np.fromiter(reasons, np.int64))
         contents: list[dict[str, str]] = [{} for _ in reasons]
         for heading, stored in given.items():
-            cells = stored.text().take(positions)
+            cells = stored.changed(lambda each: each.take(positions)).text()
             for at, cell in zip(arrays.where(cells.is_valid()).tolist(), cells.drop_null().to_pylist(), strict=True):
                 contents[at][heading.name] = cell.replace(ITEM_SEPARATOR, "|")
         labels = block.files().take(positions).dictionary_decode().to_pylist()

@@ -1,16 +1,16 @@
-"""Holds stored text to the type that a header, the project or Biolink declares for it."""
+"""Gives stored values the type that a header, the project or Biolink declares for their column."""
 
-from dataclasses import dataclass
+import re
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column, ItemType
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, Column, ItemType
 from kgmerge_assets.read.files.block import Block
-from kgmerge_assets.read.kgx import values
-from kgmerge_assets.read.parsers import json_text
+from kgmerge_assets.read.kgx import inferred, values
+from kgmerge_assets.read.parsers import json_text, numbers
 from kgmerge_assets.settings.read_options import ColumnType
 from kgmerge_assets.system import arrays
 
@@ -24,79 +24,88 @@ COLUMNS: dict[ColumnType, Column] = {
     "integer[]": Column("integer", is_list=True),
     "float[]": Column("float", is_list=True),
 }
-NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_PATTERNS = {"integer": r"[-+]?[0-9]+", "float": rf"(?:{NUMBER}|(?i:nan|-?inf|-?infinity))"}
 _TRUTHS = {
-    **dict.fromkeys(("true", "t", "yes", "1"), "true"),
-    **dict.fromkeys(("false", "f", "no", "0"), "false"),
+    **dict.fromkeys(("true", "t", "yes", "1", "1.0"), "true"),
+    **dict.fromkeys(("false", "f", "no", "0", "0.0"), "false"),
 }
+_MISSING = r"^(?:null|(?i:nan))$"
 _WANTED = {"integer": "a 64-bit integer", "float": "a number", "boolean": "true or false", "json": "JSON"}
 
 
-@dataclass(frozen=True)
-class Checked:
-    """Text in the type's stored spelling, or else the position of the first value that is not of the type."""
+def converted(stored: pa.Array, item: ItemType, negation: bool = False) -> pa.Array:
+    """Each value or list item as a number or boolean, if it is one. The others stay as they are."""
+    if not arrays.holds(stored, ITEM_SEPARATOR):
+        found = _converted(stored, item, negation)
+        return arrays.only(found, pc.not_equal(found, arrays.text(values.NULL_ITEM)))
+    lists = pc.split_pattern(stored, ITEM_SEPARATOR)
+    # The empty text after a list's last separator is no item, and passes through.
+    return values.joined(_converted(lists.values, item, negation), np.diff(arrays.offsets(lists)))
 
-    text: pa.Array
-    fault: int | None = None
 
-
-def check(text: pa.Array, item: ItemType, negation: bool = False) -> Checked:
-    if item not in _WANTED:
-        return Checked(text)
-    tidy = arrays.trimmed(text)
-    if item == "boolean":
+def _converted(items: pa.Array, item: ItemType, negation: bool) -> pa.Array:
+    if item == "float":
+        return arrays.changed(items, arrays.first_bytes(items) != ord(JSON_MARK), _floats)
+    bare = pc.utf8_trim(items, arrays.SPACES + JSON_MARK)
+    if item == "integer":
+        spelt = arrays.mapped(bare, arrays.matches(bare, f"^{numbers.NUMBER}$"), numbers.spelt)
+        spelt = pc.replace_substring_regex(spelt, r"\.0$", "") if arrays.holds(spelt, ".") else spelt
+        fitting = arrays.only(spelt, arrays.numbers(numbers.is_integer(spelt)))
+    else:
         truths = _TRUTHS | {"not": "true"} if negation else _TRUTHS
-        return _by_value(tidy, [_truth(each, truths) for each in pc.unique(tidy).drop_null().to_pylist()])
-    if item == "json":
-        return _by_value(tidy, [_compact(each) for each in pc.unique(tidy).drop_null().to_pylist()])
-    pattern = _PATTERNS[item]
-    faults = arrays.mask(pc.invert(pc.match_substring_regex(tidy, f"^{pattern}(?:\\x1f{pattern})*$")))
-    if item == "integer" and not faults.any():
-        faults = _beyond(tidy, 2**63 - 1)
-    return Checked(text, int(faults.argmax())) if faults.any() else Checked(tidy)
+        found = pc.index_in(pc.ascii_lower(bare), arrays.texts(list(truths)))
+        fitting = arrays.texts(list(truths.values())).take(found)
+    return pc.coalesce(values.marked(fitting), _nulls(bare), items)
 
 
-def has_long_integer(text: pa.Array) -> bool:
-    """Whether a column of numbers holds an integer that a float would round."""
-    return bool(_beyond(text, values.EXACT_IN_FLOAT).any())
+def _nulls(bare: pa.Array) -> pa.Array:
+    return arrays.only(pa.repeat(arrays.text(values.NULL_ITEM), len(bare)), pc.match_substring_regex(bare, _MISSING))
 
 
-def _beyond(text: pa.Array, most: int) -> arrays.Mask:
-    found = np.zeros(len(text), np.bool_)
-    for at in arrays.where(pc.match_substring_regex(text, rf"(?:^|\x1f)[-+]?[0-9]{{{len(str(most))}}}")).tolist():
-        digits = [item.lstrip("+-0") for item in text[at].as_py().split(ITEM_SEPARATOR)]
-        found[at] = any(each.isdigit() and (len(each) > len(str(most)) or int(each) > most) for each in digits)
+def _floats(items: pa.Array) -> pa.Array:
+    bare = pc.utf8_trim(items, arrays.SPACES)
+    spelt = arrays.mapped(
+        bare, arrays.matches(bare, f"^(?:{numbers.NUMBER}|(?i:[-+]?inf|[-+]?infinity))$"), numbers.spelt
+    )
+    return pc.coalesce(values.marked(spelt), _nulls(bare), items)
+
+
+def insist(stored: pa.Array, item: ItemType, name: str, block: Block, negation: bool = False) -> pa.Array:
+    """As `converted`, or an error that names the first line whose value is not of the type."""
+    found = converted(stored, item, negation)
+    kinds = inferred.first_rows(found, None if item == "float" else item)
+    # A number that no double holds is still a number.
+    fitting = {"integer", "long integer", "float", "exact"} if item == "float" else {item, "long integer"}
+    for kind, row in kinds.items():
+        if kind not in (*fitting, "null"):
+            raise _not_of_type(stored, row, item, name, block, negation)
     return found
 
 
-def _truth(value: str, truths: dict[str, str]) -> str:
-    items = [truths.get(item, "") for item in value.lower().split(ITEM_SEPARATOR)]
-    return ITEM_SEPARATOR.join(items) if all(items) else ""
+def stored_forms(text: str) -> set[str]:
+    """The stored values that a user may mean by some text: the text itself, a number or a boolean."""
+    cell = values.escaped(arrays.texts([text]))
+    found = {converted(cell, item)[0].as_py() for item in ("boolean", "integer", "float")} - {None}
+    whole = {each.removesuffix(".0") for each in found if re.fullmatch(rf"{JSON_MARK}-?[0-9]+(\.0)?", each)}
+    return found | whole | {f"{each}.0" for each in whole}
 
 
-def _compact(value: str) -> str:
-    try:
-        return ITEM_SEPARATOR.join(
-            json_text.dumps(json_text.loads(item.encode())).decode() for item in value.split(ITEM_SEPARATOR)
-        )
-    except ValueError:
-        return ""
+def parsed_json(text: pa.Array, name: str, block: Block) -> pa.Array:
+    """Cells of JSON text as stored values. Each is one value, even if it is an array."""
+    distinct = arrays.trimmed(text).dictionary_encode()
+    compact = []
+    for number, cell in enumerate(distinct.dictionary.to_pylist()):
+        try:
+            compact.append(json_text.dumps(json_text.loads(cell.encode())).decode())
+        except ValueError:
+            row = distinct.indices.to_pylist().index(number)
+            raise _not_of_type(text, row, "json", name, block) from None
+    found = arrays.texts([JSON_MARK + each if each != "null" else "" for each in compact])
+    return arrays.without_empty(found).take(distinct.indices)
 
 
-def _by_value(text: pa.Array, spellings: list[str]) -> Checked:
-    """Respell each distinct value. An empty spelling marks a fault."""
-    respelt = arrays.texts(spellings).take(pc.index_in(text, pc.unique(text).drop_null()))
-    if all(spellings):
-        return Checked(respelt)
-    return Checked(text, int(arrays.where(pc.equal(respelt, arrays.text("")))[0]))
-
-
-def insist(text: pa.Array, item: ItemType, name: str, block: Block, negation: bool = False) -> pa.Array:
-    """The text as that type, or an error that names the first line where it is not."""
-    checked = check(text, item, negation)
-    if checked.fault is None:
-        return checked.text
-    value = text[checked.fault].as_py().replace(ITEM_SEPARATOR, "|")[:80]
+def _not_of_type(
+    text: pa.Array, row: int, item: ItemType, name: str, block: Block, negation: bool = False
+) -> DataError:
+    value = str(values.as_text(text[row : row + 1])[0].as_py()).replace(ITEM_SEPARATOR, "|")[:80]
     advice = "Write true or false, or leave it empty" if negation else "Mend the value, or change `column_types`"
-    raise DataError(f"{block.place(checked.fault)}: '{name}' is {value!r}, which is not {_WANTED[item]}. {advice}.")
+    return DataError(f"{block.place(row)}: '{name}' is {value!r}, which is not {_WANTED[item]}. {advice}.")

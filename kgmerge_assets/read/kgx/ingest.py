@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError, suggestion
-from kgmerge_assets.model.schema import REQUIRED, Dataset, Kind, common, unify
+from kgmerge_assets.model.schema import REQUIRED, Dataset, Kind, ValueKind, common, earliest, unify
 from kgmerge_assets.read.files import limits
 from kgmerge_assets.read.files.block import Block, Job, Malformed, Origin, Request, finished, rows_per_block
 from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
@@ -26,32 +26,24 @@ from kgmerge_assets.system.row_counter import count_rows
 _CARRIED = ("_row", "_file", "_reason", "__content")
 
 
-@dataclass(frozen=True)
-class IngestedFiles:
-    """Some of a source's rows. `long` names the columns with an integer that no float can hold."""
-
-    ingested: Ingested
-    long: set[str]
-
-
-Runner = Callable[[list[Callable[[], IngestedFiles]]], list[IngestedFiles]]
+Runner = Callable[[list[Callable[[], Ingested]]], list[Ingested]]
 
 
 def ingest(files: Sequence[InputFile], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
     """Parse the target's kind of rows out of the files, and write them as parts into `folder`."""
-    return _whole([_read(files, target, options, folder)])
+    return _read(files, target, options, folder)
 
 
 def ingest_apart(
     files: Sequence[InputFile], target: Target, options: ReadOptions, folder: AnyPath, run: Runner
 ) -> Ingested:
-    """The same with a task for each file, for `run` to spread over machines."""
+    """The same with a task for each file, for `run` to run on several machines."""
     step = limits.FILES // max(len(files), 1)
-    tasks: list[Callable[[], IngestedFiles]] = [
+    tasks: list[Callable[[], Ingested]] = [
         partial(_read, [file], target, options, folder, range(at * step, (at + 1) * step), f"-{at:06}")
         for at, file in enumerate(files)
     ]
-    return _whole(run(tasks))
+    return _stacked(run(tasks))
 
 
 def _read(
@@ -61,14 +53,14 @@ def _read(
     folder: AnyPath,
     numbers: range | None = None,
     tag: str = "",
-) -> IngestedFiles:
+) -> Ingested:
     request = Request(options, target.kind, partial(columns.names_required, kind=target.kind))
     return _store(reader.jobs(files, request, numbers), target, options, folder, tag)
 
 
 def ingest_tables(blocks: Iterable[pa.Table], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
     """The same for tables that carry a rising `_row` and a `_file`. Rows with a `_reason` are rejected."""
-    return _whole([_store(_table_jobs(blocks, Origin(f"source '{target.source}'", 0)), target, options, folder)])
+    return _store(_table_jobs(blocks, Origin(f"source '{target.source}'", 0)), target, options, folder)
 
 
 def _table_jobs(tables: Iterable[pa.Table], origin: Origin) -> Iterator[Job]:
@@ -94,10 +86,10 @@ def _table_block(table: pa.Table, origin: Origin) -> Block:
     return Block(origin, rows, names, cells, malformed, keyed=True, labels=labels)
 
 
-def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: AnyPath, tag: str = "") -> IngestedFiles:
+def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: AnyPath, tag: str = "") -> Ingested:
     rows_by_file: Counter[str] = Counter()
     prefixes: Counter[str] = Counter()
-    long: set[str] = set()
+    first_seen: dict[str, dict[ValueKind, str]] = {}
     stated = Attribution()
     required = _RequiredColumns(target.kind)
     with (
@@ -109,37 +101,32 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
             rows_by_file.update(block.rows_by_file)
             count_rows(sum(block.rows_by_file.values()))
             prefixes.update(block.prefixes)
-            long.update(name.lower() for name in block.long)
+            first_seen = earliest([first_seen, block.first_seen])
             stated = Attribution.of_files([stated, block.stated])
             accepted.add(block.accepted)
             rejected.add(block.rejected)
         required.check()
         counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
-        return IngestedFiles(Ingested(accepted.finish(), rejected.finish(), *counts, stated), long)
+        return Ingested(replace(accepted.finish(), first_seen=first_seen), rejected.finish(), *counts, stated)
 
 
-def _whole(stretches: Sequence[IngestedFiles]) -> Ingested:
+def _stacked(files: Sequence[Ingested]) -> Ingested:
     def joined(datasets: Sequence[Dataset]) -> Dataset:
-        parts = tuple(part for each in datasets for part in each.parts)
-        constants = common([each.constants for each in datasets if each.parts])
-        return Dataset(parts, unify(each.columns for each in datasets), constants)
+        return Dataset(
+            tuple(part for each in datasets for part in each.parts),
+            unify(each.columns for each in datasets),
+            common([each.constants for each in datasets if each.parts]),
+            earliest(each.first_seen for each in datasets),
+        )
 
-    kept = joined([each.ingested.accepted for each in stretches])
-    set_aside = joined([each.ingested.rejected for each in stretches])
-    long = {name for each in stretches for name in each.long}
     rows_by_file: Counter[str] = Counter()
     prefixes: Counter[str] = Counter()
-    for each in stretches:
-        rows_by_file.update(each.ingested.rows_by_file)
-        prefixes.update(each.ingested.prefixes)
-    # Floats beside such an integer would round it on export.
-    schema = {
-        name: replace(column, item="text") if column.item == "float" and name.lower() in long else column
-        for name, column in kept.columns.items()
-    }
-    counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
-    stated = Attribution.of_files(each.ingested.stated for each in stretches)
-    return Ingested(replace(kept, columns=schema), set_aside, *counts, stated)
+    for each in files:
+        rows_by_file.update(each.rows_by_file)
+        prefixes.update(each.prefixes)
+    datasets = joined([each.accepted for each in files]), joined([each.rejected for each in files])
+    stated = Attribution.of_files(each.stated for each in files)
+    return Ingested(*datasets, rows_by_file.total(), dict(rows_by_file), dict(prefixes), stated)
 
 
 class _RequiredColumns:

@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, ItemType
+from kgmerge_assets.model import slots
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK
+from kgmerge_assets.read.files.block import Values, counted
 from kgmerge_assets.read.kgx import values
 from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.system import arrays
@@ -21,24 +24,62 @@ _ITEM = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,'"\[\]|][^,'"\[\]|]*+"""
 _BRACKETED = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s*+(?:,\s*+(?:{_ITEM})\s*+)*+)?\]", re.S)
 _ITEMS = re.compile(_ITEM, re.S)
 _ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u(?!d[89a-f])[0-9a-f]{4}|.)", re.S)
+# What stands between two pipes that are outside quotes.
+_SEGMENT = re.compile(r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^|'"]++|['"])++""", re.S)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 
 
 def split(
-    cells: pa.Array, separator: str | None = None, whole: Sequence[pa.Array] = (), bare: bool = False
-) -> tuple[pa.Array, ItemType]:
-    """Stored lists, and their items' type.
+    cells: pa.Array, separator: str | None = None, whole: Sequence[pa.Array] = (), bare: bool = False, ids: bool = False
+) -> pa.Array:
+    """Stored lists, as in one of Biolink's list slots.
 
     A row's value in one of the `whole` arrays is never split. `bare` says that `[a, b]` is a list without quotes.
+    `ids` says that every item has a colon.
     """
     data = arrays.content(cells)
-    if separator is None and not whole and arrays.is_plain(data) and not (data == ord("[")).any():
-        return tidied(_at_pipes(cells), plain=True), "text"
-    lists = _at_marks(cells, whole) if separator is None else pc.replace_substring(cells, separator, ITEM_SEPARATOR)
-    item: ItemType = "text"
-    if arrays.holds(cells, "[{"):
-        lists, item = _with_brackets(arrays.trimmed(cells), lists, bare)
-    return tidied(lists), item
+    if separator is None and not (whole or ids) and arrays.is_plain(data) and not arrays.holds(cells, "[{"):
+        return tidied(_at_pipes(cells), plain=True)
+    if separator is None:
+        lists = _at_marks(cells, _at_ids(cells) if ids else _at_pipes(cells), whole)
+    else:
+        lists = pc.replace_substring(cells, separator, ITEM_SEPARATOR)
+    lists = tidied(lists)
+    return _with_brackets(arrays.trimmed(cells), lists, bare) if arrays.holds(cells, "[{") else lists
+
+
+def as_lists(lists: pa.Array) -> pa.Array:
+    """Lists from `split` as they are stored outside Biolink's list slots."""
+    is_open = ~arrays.mask(pc.ends_with(lists, ITEM_SEPARATOR))
+    return arrays.changed(lists, is_open, lambda each: values.terminated(each, always=True))
+
+
+def with_gaps_as_null(cells: pa.Array) -> pa.Array:
+    """In a list of numbers, as in `|2.5`, an empty item is a missing number and keeps its place."""
+
+    def filled(gapped: pa.Array) -> pa.Array:
+        listed = pc.split_pattern(gapped, "|")
+        items = pc.coalesce(arrays.without_empty(arrays.trimmed(listed.values)), arrays.text("null"))
+        return pc.binary_join(pa.ListArray.from_arrays(listed.offsets, items), arrays.text("|"))
+
+    return arrays.changed(cells, arrays.matches(cells, r"[0-9]") & arrays.matches(cells, r"^\||\|\||\|$"), filled)
+
+
+def most_specific(categories: pa.Array) -> pa.Array:
+    distinct = categories.dictionary_encode()
+    chosen = [slots.most_specific(each.split(ITEM_SEPARATOR)) for each in distinct.dictionary.to_pylist()]
+    return arrays.texts(chosen).take(distinct.indices)
+
+
+def _at_ids(cells: pa.Array) -> pa.Array:
+    """Split only at a `|` that a prefix follows, since ids such as `ROBO_VARIANT:HG38|17|43|C|T` hold pipes."""
+    has_fragments = arrays.matches(cells, r"\|[^|:]+(?:\||$)")
+    glued = arrays.mapped(
+        cells,
+        has_fragments,
+        lambda each: pc.replace_substring_regex(pc.ascii_trim(each, "| "), r"\|+([^|:]*:)", ITEM_SEPARATOR + r"\1"),
+    )
+    return pc.coalesce(glued, _at_pipes(cells))
 
 
 def _at_pipes(cells: pa.Array) -> pa.Array:
@@ -47,9 +88,8 @@ def _at_pipes(cells: pa.Array) -> pa.Array:
     return arrays.with_content(cells, data - pipes.view(np.uint8) * (_PIPE - _SEPARATOR)) if pipes.any() else cells
 
 
-def _at_marks(cells: pa.Array, whole: Sequence[pa.Array]) -> pa.Array:
-    """Split at `|`, except in a cell that uses a rarer separator so that its items may hold one."""
-    lists = _at_pipes(cells)
+def _at_marks(cells: pa.Array, lists: pa.Array, whole: Sequence[pa.Array]) -> pa.Array:
+    """The `lists` that were split at `|`, except where a cell uses a rarer separator so that its items may hold one."""
     for ids in whole:
         at = arrays.where(pc.and_(pc.match_substring(ids, "|"), cells.is_valid()))
         rows = zip(*(each.take(arrays.numbers(at)).to_pylist() for each in (lists, ids)), strict=True)
@@ -76,10 +116,11 @@ def tidied(lists: pa.Array, plain: bool = False) -> pa.Array:
     ends = arrays.offsets(lists) - arrays.offsets(lists)[0]
     between = np.flatnonzero(data == _SEPARATOR)
     edges = np.concatenate((ends, ends - 1, between + 1) if plain else (ends, ends - 1, between + 1, between - 1))
-    if arrays.is_plain(data.take(edges, mode="clip")):
+    if arrays.is_plain(data.take(edges, mode="clip")) and (plain or not arrays.holds(lists, JSON_MARK)):
         return arrays.without_empty(lists)
     listed = pc.split_pattern(lists, ITEM_SEPARATOR)
-    return values.joined(listed.values, np.diff(arrays.offsets(listed)))
+    items = values.escaped(arrays.without_empty(arrays.trimmed(listed.values)))
+    return values.joined(items, np.diff(arrays.offsets(listed)))
 
 
 def is_written_in_brackets(cells: pa.Array) -> bool:
@@ -87,67 +128,68 @@ def is_written_in_brackets(cells: pa.Array) -> bool:
     return any(cell and cell.startswith("['") for cell in cells[:8].to_pylist())
 
 
-def _with_brackets(cells: pa.Array, lists: pa.Array, bare: bool) -> tuple[pa.Array, ItemType]:
-    at = arrays.where(pc.match_substring_regex(cells, r"(?s)^(?:\[.*\]|\{\s*\".*\})$"))
-    filled = len(cells) - cells.null_count
-    bare = bare and len(at) == filled
+def _with_brackets(cells: pa.Array, lists: pa.Array, bare: bool) -> pa.Array:
+    """The lists, with those cells read anew that are written as JSON, or as Python or DuckDB prints a list."""
+    at = arrays.where(pc.match_substring_regex(cells, r"""(?s)^(?:\[.*\]|\{\s*["'].*\})$"""))
+    bare = bare and len(at) == len(cells) - cells.null_count
     for quote in "'\"":
-        simple = f"{quote}[^{quote}\\\\,]*{quote}"
+        simple = f"{quote}[^{quote}\\\\,\\x1f]*{quote}"
         chosen = cells.take(arrays.numbers(at))
-        matches = arrays.mask(pc.match_substring_regex(chosen, rf"^\[{simple}(?:, ?{simple})*\]$"))
+        matches = arrays.matches(chosen, rf"^\[{simple}(?:, ?{simple})*\]$")
         inner = pc.utf8_slice_codeunits(chosen.filter(arrays.numbers(matches)), 2, -2)
         for between in (f"{quote}, {quote}", f"{quote},{quote}"):
             inner = pc.replace_substring(inner, between, ITEM_SEPARATOR)
-        lists, at = arrays.patched(lists, at[matches], inner), at[~matches]
+        lists, at = arrays.patched(lists, at[matches], tidied(inner)), at[~matches]
 
     distinct = cells.take(arrays.numbers(at)).dictionary_encode()
     parsed = [_bracketed(cell, bare) for cell in distinct.dictionary.to_pylist()]
-    indices = arrays.view(distinct.indices, np.int32)
-    kinds = np.array([each[1] if each else "" for each in parsed], str)[indices]
-    texts = arrays.texts([each[0] if each else "" for each in parsed])
-    lists = arrays.patched(lists, at[kinds != ""], texts.take(arrays.numbers(indices[kinds != ""])))
-    objects = np.count_nonzero(kinds == "json")
-    return lists, "json" if objects and objects + np.count_nonzero(kinds == "none") == filled else "text"
+    is_parsed = np.array([each is not None for each in parsed], np.bool_)[arrays.view(distinct.indices, np.int32)]
+    found = values.stored(Values(counted(0, len(parsed)), parsed), len(parsed), is_slot=True)
+    texts = values.coalesced(found.typed, found.loose).take(distinct.indices)
+    return arrays.patched(lists, at[is_parsed], texts.filter(arrays.numbers(is_parsed)))
 
 
-def _bracketed(cell: str, bare: bool) -> tuple[str, ItemType] | None:
-    """A cell's items if it is a JSON array or object, or a list as Python or DuckDB prints one."""
-    try:
-        parsed = json_text.loads(cell.encode())
-    except ValueError:
-        parsed = _literal(cell) if cell.startswith("[{'") else None
-    items = [parsed] if isinstance(parsed, dict) else parsed
-    if items is None:
+def _bracketed(cell: str, bare: bool) -> Any:
+    """The list or object that a cell spells out, or None. Items other than nested ones are text as written."""
+    parsed = _parsed(cell)
+    if parsed is None and cell.startswith("{"):
+        # kgx writes a list of objects as the objects with `|` between them.
+        objects = [_parsed(each.strip()) for each in _SEGMENT.findall(cell)]
+        return objects if all(isinstance(each, dict) for each in objects) else None
+    if parsed is None:
         return _printed(cell, bare)
-    if not items:
-        return "", "none"
-    if any(isinstance(item, dict | list) for item in items):
-        return ITEM_SEPARATOR.join(json_text.dumps(item).decode() for item in items if item is not None), "json"
+    if isinstance(parsed, dict) or any(isinstance(item, dict | list) for item in parsed):
+        return parsed
     written = json.loads(cell, parse_float=str, parse_int=str, parse_constant=str)
-    spelt = (json.dumps(item) if isinstance(item, bool) else item for item in written if item is not None)
-    return ITEM_SEPARATOR.join(spelt), "text"
+    return [json.dumps(item) if isinstance(item, bool) else item for item in written]
 
 
-def _literal(cell: str) -> list[object] | None:
-    """A list of objects in Python's notation, as kgx writes `sources`."""
+def _parsed(text: str) -> Any:
+    """JSON, or objects in Python's notation. None for anything else."""
+    try:
+        return json_text.loads(text.encode())
+    except ValueError:
+        return _literal(text) if text.startswith(("{'", "[{'")) else None
+
+
+def _literal(text: str) -> Any:
     import ast
 
     try:
-        parsed = json_text.loads(json_text.dumps(ast.literal_eval(cell)))
+        parsed = json_text.loads(json_text.dumps(ast.literal_eval(text)))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
-    return parsed if isinstance(parsed, list) and isinstance(parsed[0], dict) else None
+    return parsed if isinstance(parsed[0] if isinstance(parsed, list) else parsed, dict) else None
 
 
-def _printed(cell: str, bare: bool) -> tuple[str, ItemType] | None:
+def _printed(cell: str, bare: bool) -> list[str | None] | None:
     if not _BRACKETED.fullmatch(cell):
         return None
     items = _ITEMS.findall(cell)
     # Without a quote, `[Fe]` is as likely to be a name as a list.
     if not (bare or any(item[0] in "'\"" for item in items)):
         return None
-    kept = (_ESCAPE.sub(_unescape, item[1:-1]) if item[0] in "'\"" else item for item in items if item != "NULL")
-    return ITEM_SEPARATOR.join(kept), "text"
+    return [_ESCAPE.sub(_unescape, item[1:-1]) if item[0] in "'\"" else item for item in items if item != "NULL"]
 
 
 def _unescape(match: re.Match[str]) -> str:

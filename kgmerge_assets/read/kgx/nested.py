@@ -31,26 +31,24 @@ def as_json(array: pa.Array) -> pa.Array:
     kind = array.type
     if pa.types.is_struct(kind):
         fields = [
-            pc.coalesce(_between(f",{json_text.dumps(field.name).decode()}:", as_json(values), ""), arrays.text(""))
+            pc.coalesce(
+                arrays.between(f",{json_text.dumps(field.name).decode()}:", as_json(values), ""), arrays.text("")
+            )
             for field, values in zip(kind, array.flatten(), strict=True)
         ]
         empty = pa.repeat(arrays.text(""), len(array))
         inner = pc.ascii_ltrim(pc.binary_join_element_wise(empty, *fields, arrays.text("")), ",")
-        return arrays.only(_between("{", inner, "}"), array.is_valid())
+        return arrays.only(arrays.between("{", inner, "}"), array.is_valid())
     if is_list(kind):
         items = pc.coalesce(as_json(array.flatten()), arrays.text("null"))
         inner = grouped(items, np.concatenate(([0], np.cumsum(item_counts(array)))), ",")
-        return arrays.only(_between("[", inner, "]"), array.is_valid())
+        return arrays.only(arrays.between("[", inner, "]"), array.is_valid())
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return array.cast(pa.string())
     if kind == pa.string() and arrays.content(array).min(initial=255) >= ord(" ") and not arrays.holds(array, '"\\'):
-        return _between('"', array, '"')
+        return arrays.between('"', array, '"')
     texts = [b"" if each is None else json_text.dumps(each) for each in to_python(array)]
     return arrays.without_empty(arrays.binaries(texts).view(pa.string()))
-
-
-def _between(before: str, texts: pa.Array, after: str) -> pa.Array:
-    return pc.binary_join_element_wise(arrays.text(before), texts, arrays.text(after), arrays.text(""))
 
 
 def to_python(array: pa.Array) -> list[Any]:

@@ -1,15 +1,25 @@
 """Fills the columns that say where a row came from."""
 
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.schema import JSON_MARK, Column
+from kgmerge_assets.model.slots import NESTED_SOURCES, PRIMARY_SOURCE
 from kgmerge_assets.read.files import naming
 from kgmerge_assets.read.files.block import Block
 from kgmerge_assets.read.files.input_file import Target
-from kgmerge_assets.read.kgx.shaping import NESTED_SOURCES, PRIMARY, ShapedColumn, is_awkward
+from kgmerge_assets.read.kgx.inferred import needs_escaping
+from kgmerge_assets.read.kgx.shaping import ShapedColumn
+from kgmerge_assets.read.parsers import json_columns
 from kgmerge_assets.system import arrays
+
+# Only the entries that mention the role are parsed.
+_ENTRIES = f"""[
+    json_extract_string(substr(item, 2), ['$.resource_role', '$.resource_id']) for item in {sql.items("value")}
+    if starts_with(item, {sql.text(JSON_MARK + "{")}) and contains(item, '{PRIMARY_SOURCE}')]"""
+_PRIMARY_IDS = f"""[
+    trim(entry[2]) for entry in {_ENTRIES} if entry[1] in ('{PRIMARY_SOURCE}', 'biolink:{PRIMARY_SOURCE}')]"""
 
 
 def add(fields: dict[str, ShapedColumn], block: Block, target: Target) -> None:
@@ -17,7 +27,7 @@ def add(fields: dict[str, ShapedColumn], block: Block, target: Target) -> None:
         _add_primary_source(fields)
     provided = fields.get("provided_by")
     name = arrays.texts([target.source])
-    column = Column("text", "provided_by" not in target.single_valued, is_awkward(name, may_be_list=True))
+    column = Column("text", "provided_by" not in target.single_valued, needs_escaping(name, may_be_list=True))
     if provided is None or provided.column.item == "none":
         fields["provided_by"] = ShapedColumn(arrays.constant(target.source, len(block.rows)), column)
     else:
@@ -27,29 +37,19 @@ def add(fields: dict[str, ShapedColumn], block: Block, target: Target) -> None:
     stems = arrays.texts([naming.stem(label) for label in files.dictionary.to_pylist()])
     text = pa.DictionaryArray.from_arrays(files.indices, stems, safe=False)
     text = text if len(stems) == 1 else text.dictionary_decode()
-    fields["file_source"] = ShapedColumn(text, Column(needs_escaping=is_awkward(stems)))
+    fields["file_source"] = ShapedColumn(text, Column(needs_escaping=needs_escaping(stems)))
 
 
 def _add_primary_source(fields: dict[str, ShapedColumn]) -> None:
-    sources = fields[NESTED_SOURCES].text
-    own = fields.get(PRIMARY, ShapedColumn(pa.nulls(len(sources), pa.string()), Column("none")))
-    if not own.text.null_count or not arrays.holds(sources, "{"):
+    sources = fields[NESTED_SOURCES]
+    own = fields.get(PRIMARY_SOURCE, ShapedColumn(pa.nulls(len(sources.text), pa.string()), Column("none")))
+    if not own.text.null_count or sources.column.item != "json":
         return
-    distinct = arrays.only(sources, own.text.is_null()).dictionary_encode()
-    named = arrays.trimmed(arrays.texts(list(map(_primary_source, distinct.dictionary.to_pylist()))))
-    named = arrays.without_empty(named)
+    [ids] = json_columns.select(_PRIMARY_IDS, arrays.only(sources.text, own.text.is_null()))
+    # An edge should have one. Several are joined, as in any single-valued slot.
+    [named] = json_columns.select(
+        "list_aggr(list_filter(value, lambda x, i: x <> '' and list_position(value, x) = i), 'string_agg', '|')", ids
+    )
     if named.null_count < len(named):
-        column = own.column.unify(Column(needs_escaping=is_awkward(named)))
-        fields[PRIMARY] = ShapedColumn(pc.coalesce(own.text, named.take(distinct.indices)), column)
-
-
-def _primary_source(sources: str) -> str:
-    found = {}
-    for item in sources.split(ITEM_SEPARATOR):
-        try:
-            source = orjson.loads(item) if PRIMARY in item else None
-        except orjson.JSONDecodeError:
-            continue
-        if isinstance(source, dict) and str(source.get("resource_role")).removeprefix("biolink:") == PRIMARY:
-            found[str(source.get("resource_id") or "")] = True
-    return "|".join(filter(None, found))
+        column = own.column.unify(Column(needs_escaping=needs_escaping(named)))
+        fields[PRIMARY_SOURCE] = ShapedColumn(pc.coalesce(own.text, named), column)

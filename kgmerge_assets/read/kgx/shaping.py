@@ -1,132 +1,179 @@
 """Makes each column of a block a list or a single value, of the type that it is declared to have."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets import biolink
-from kgmerge_assets.model.schema import ID_COLUMNS, ITEM_SEPARATOR, REQUIRED, Column, ItemType
+from kgmerge_assets.model import slots
+from kgmerge_assets.model.schema import ID_COLUMNS, ITEM_SEPARATOR, JSON_MARK, REQUIRED, Column, ItemType, ValueKind
 from kgmerge_assets.read.files.block import Block
 from kgmerge_assets.read.files.input_file import Target
-from kgmerge_assets.read.kgx import declared, lists
+from kgmerge_assets.read.kgx import declared, inferred, lists, values
 from kgmerge_assets.read.kgx.columns import Heading
 from kgmerge_assets.read.kgx.values import Stored
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 
-PRIMARY = "primary_knowledge_source"
-NESTED_SOURCES = "sources"
-_IDENTIFIERS = ("id", "subject", "predicate", "object")
+_REQUIRED = (*REQUIRED["nodes"], *REQUIRED["edges"])
 # The steps after shaping look at each value of these.
-_READ_AGAIN = (*ID_COLUMNS["nodes"], *ID_COLUMNS["edges"], NESTED_SOURCES)
-_TRIMMED = (*_IDENTIFIERS, "original_subject", "original_object", "original_id", PRIMARY)
+_READ_AGAIN = (*ID_COLUMNS["nodes"], *ID_COLUMNS["edges"], slots.NESTED_SOURCES)
+_TRIMMED = (*slots.IDENTIFIERS, slots.PRIMARY_SOURCE)
+_CONVERTED = ("boolean", "integer", "float")
 
 
 @dataclass(frozen=True)
 class ShapedColumn:
-    """A column in its final stored form."""
+    """A column in its final stored form, with the position of its first value of each kind."""
 
     text: pa.Array
     column: Column
-    # Whether it holds an integer that a float would round.
-    long: bool = False
+    first_rows: dict[ValueKind, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """What Biolink, the header and the project say about a column."""
+
+    name: str
+    # Whether text in it is split into items.
+    splits: bool
+    is_single: bool
+    keeps_first_item: bool
+    item: ItemType | None
+    # Whether a value that is not of the type `item` fails the build.
+    is_strict: bool
 
 
 class Shaper:
     def __init__(self, block: Block, target: Target, options: ReadOptions, given: Mapping[Heading, Stored]) -> None:
-        self._block = block
+        self._block, self._kind = block, target.kind
         self._separator = options.list_separator
         self._types = {name.lower(): declared.COLUMNS[kind] for name, kind in options.column_types.items()}
         self._single_valued = {name.lower() for name in target.single_valued}
         ids = (stored.text() for heading, stored in given.items() if heading.name in REQUIRED[target.kind])
         self._piped_ids = [arrays.trimmed(each) for each in ids if arrays.holds(each, "|")]
-        listed = (stored.loose for heading, stored in given.items() if heading.name in biolink.LIST_SLOTS)
+        listed = (stored.loose for heading, stored in given.items() if heading.name in slots.LISTS)
         self._bare = any(lists.is_written_in_brackets(each) for each in listed if each is not None)
 
     def shape(self, heading: Heading, stored: Stored) -> ShapedColumn:
         """Many columns hold one value throughout. That is shaped once, and given as an `arrays.constant`."""
-        is_mixed = stored.typed is not None and stored.loose is not None
-        if not (is_mixed or self._piped_ids or heading.name in _READ_AGAIN) and arrays.is_constant(stored.text()):
+        cells = [each for each in (stored.typed, stored.loose) if each is not None]
+        if len(cells) == 1 and not (self._piped_ids or heading.name in _READ_AGAIN) and arrays.is_constant(cells[0]):
             first = self._shaped(heading, stored.changed(lambda each: each[:1]))
             if value := first.text[0].as_py():
                 return replace(first, text=arrays.constant(value, len(self._block.rows)))
         return self._shaped(heading, stored)
 
-    def _shaped(self, heading: Heading, stored: Stored) -> ShapedColumn:
+    def _rule(self, heading: Heading) -> _Rule:
         name = heading.name
         setting = self._types.get(name.lower()) or self._types.get(heading.written.lower())
         first_only = name.lower() in self._single_valued
-        splits = name in biolink.LIST_SLOTS or (setting.is_list if setting else heading.is_list)
-        single = first_only or name in biolink.SINGLE_SLOTS or bool(setting and not splits)
-        if stored.column.item == "none":
-            is_list = (splits or stored.column.is_list) and not single
-            return ShapedColumn(stored.text(), Column("text" if name in _IDENTIFIERS else "none", is_list))
-        stored = self._listed(heading, stored, splits or (first_only and name not in biolink.SINGLE_SLOTS))
-        field = self._typed(heading, setting, ShapedColumn(stored.text(), stored.column, stored.long))
-        if single and field.column.is_list:
-            field = _single(field, first_only)
-        text = arrays.trimmed(field.text) if name in _TRIMMED else field.text
-        item = "text" if name in _IDENTIFIERS else field.column.item if text.null_count < len(text) else "none"
-        # Another source may make this column a list, and these values its items.
-        needs_escaping = is_awkward(text, item, may_be_list=name not in biolink.SINGLE_SLOTS)
-        return ShapedColumn(text, Column(item, field.column.is_list, needs_escaping), field.long)
+        splits = name in slots.LISTS or (setting.is_list if setting else heading.is_list)
+        is_single = first_only or name in biolink.SINGLE_SLOTS or bool(setting and not splits)
+        splits = splits or (first_only and name not in biolink.SINGLE_SLOTS)
+        item: ItemType | None = heading.item if heading.item in _CONVERTED else biolink.SLOT_TYPES.get(name)
+        is_strict = setting is not None and setting != declared.COLUMNS["list"]
+        if setting and is_strict:
+            item = setting.item
+        if name in slots.ALWAYS_TEXT or name == "negated":
+            item, is_strict = "boolean" if name == "negated" else "text", True
+        return _Rule(name, splits, is_single, first_only, item, is_strict)
 
-    def _listed(self, heading: Heading, stored: Stored, splits: bool) -> Stored:
-        """The column with its plain text split into items, or tidied as items, if it is a list."""
-        cells, column = stored.loose, replace(stored.column, is_list=True)
+    def _shaped(self, heading: Heading, stored: Stored) -> ShapedColumn:
+        rule = self._rule(heading)
+        if stored.is_empty:
+            is_list = (rule.splits or stored.is_list) and not rule.is_single
+            is_own_list = is_list and rule.name not in slots.LISTS
+            return ShapedColumn(
+                stored.text(), Column("text" if rule.name in _REQUIRED else "none", is_list, marked=is_own_list)
+            )
+        text = self._typed(rule, values.coalesced(stored.typed, self._loose(heading, rule, stored)))
+        if rule.is_single and arrays.holds(text, ITEM_SEPARATOR):
+            text = self._single(rule, text)
+        if rule.name == "negated":
+            return self._negated(text)
+        return _described(rule, arrays.trimmed(text) if rule.name in _TRIMMED else text)
+
+    def _loose(self, heading: Heading, rule: _Rule, stored: Stored) -> pa.Array | None:
+        """The column's plain text in its stored form, split into items if it is a list."""
+        cells = stored.loose
         if cells is None:
-            return replace(stored, column=column) if splits else stored
-        if splits or (heading.name == PRIMARY and arrays.holds(cells, "[")):
-            # Neo4j's own separator, where it cannot be part of an item.
-            if heading.is_list and (heading.item != "text" or heading.name == "category") and not self._separator:
-                cells = pc.replace_substring(cells, ";", "|")
-            cells, item = lists.split(cells, self._separator, self._piped_ids, self._bare)
-            return replace(stored, loose=cells, column=Column(item, True) if stored.typed is None else column)
-        if stored.column.is_list or arrays.holds(cells, ITEM_SEPARATOR):
-            return replace(stored, loose=lists.tidied(cells), column=column)
-        return stored
-
-    def _typed(self, heading: Heading, setting: Column | None, field: ShapedColumn) -> ShapedColumn:
-        name, column = heading.name, field.column
-        if name == "negated":
-            text = declared.insist(field.text, "boolean", name, self._block, negation=True)
-            return ShapedColumn(text, replace(column, item="boolean"))
-        if setting and setting != declared.COLUMNS["list"]:
-            text, item = declared.insist(field.text, setting.item, name, self._block), setting.item
-            return ShapedColumn(text, replace(column, item=item), item == "integer" and declared.has_long_integer(text))
-        if heading.item and column.item == "text":
-            checked = declared.check(field.text, heading.item)
-            if checked.fault is None:
-                long = heading.item in ("integer", "float") and declared.has_long_integer(checked.text)
-                return ShapedColumn(checked.text, replace(column, item=heading.item), long)
-        return field
-
-
-def is_awkward(text: pa.Array, item: ItemType = "text", may_be_list: bool = False) -> bool:
-    """Whether some value cannot go into TSV or JSON as it stands. Either byte of `ǂ` counts for it."""
-    data = arrays.content(text)
-    if not len(data):
-        return False
-    # Nested values are JSON already, and are meant to read back as JSON.
-    marks = ("|ǂ" if may_be_list else "") + ("" if item == "json" else '"\\')
-    lowest = ord(ITEM_SEPARATOR) + (not may_be_list)
-    if data.min() < lowest or (marks and arrays.holds(text, marks)):
-        return True
-    ends = arrays.offsets(text)
-    firsts = data.take(ends[:-1] - ends[0], mode="clip")
-    return any((firsts == code).any() for code in (b'"' if item == "json" else b"[{" if may_be_list else b""))
-
-
-def _single(field: ShapedColumn, first_only: bool) -> ShapedColumn:
-    text, item = field.text, field.column.item
-    if arrays.holds(text, ITEM_SEPARATOR):
-        if first_only:
-            text = pc.replace_substring_regex(text, r"(?s)\x1f.*", "")
-        elif item == "json":
-            text = pc.replace_substring_regex(text, r"(?s)^.*\x1f.*$", r"[\0]")
-            text = pc.replace_substring(text, ITEM_SEPARATOR, ",")
+            return None
+        if rule.item == "json" and not stored.is_json:
+            return declared.parsed_json(cells, rule.name, self._block)
+        if rule.splits or (rule.name == slots.PRIMARY_SOURCE and arrays.holds(cells, "[")):
+            cells = self._split(heading, rule, cells)
+        elif not stored.is_json and arrays.holds(cells, ITEM_SEPARATOR):
+            cells = lists.tidied(cells)
         else:
-            text, item = pc.replace_substring(text, ITEM_SEPARATOR, "|"), "text"
-    return ShapedColumn(text, Column(item), field.long)
+            return values.escaped(arrays.trimmed(cells) if rule.item in _CONVERTED else cells)
+        return cells if rule.name in slots.LISTS or rule.is_single else lists.as_lists(cells)
+
+    def _split(self, heading: Heading, rule: _Rule, cells: pa.Array) -> pa.Array:
+        separator = self._separator or (self._block.list_separator if heading.is_list else None)
+        # Neo4j's own separator, where it cannot be part of an item.
+        if heading.is_list and (heading.item != "text" or rule.name == "category") and not separator:
+            cells = pc.replace_substring(cells, ";", "|")
+        if rule.item in _CONVERTED and not separator:
+            cells = lists.with_gaps_as_null(cells)
+        return lists.split(cells, separator, self._piped_ids, self._bare, rule.name in slots.ID_LISTS)
+
+    def _typed(self, rule: _Rule, text: pa.Array) -> pa.Array:
+        is_list_slot = rule.name in slots.LISTS
+        if rule.item == "text":
+            return _only_text(text, keeps_escapes=rule.name not in slots.ALWAYS_TEXT)
+        if rule.item is not None and rule.item in _CONVERTED:
+            if rule.is_strict:
+                text = declared.insist(text, rule.item, rule.name, self._block, negation=rule.name == "negated")
+            else:
+                text = declared.converted(text, rule.item)
+        if is_list_slot and arrays.holds(text, JSON_MARK):
+            # In these slots only an object stands on its own, and not even that in `sources`.
+            is_object = arrays.mask(pc.starts_with(text, JSON_MARK + "{")) & (rule.name != slots.NESTED_SOURCES)
+            is_array = arrays.mask(pc.starts_with(text, JSON_MARK + "["))
+            is_open = ~(is_object | is_array | arrays.mask(pc.ends_with(text, ITEM_SEPARATOR)))
+            text = arrays.changed(text, is_open, lambda each: values.terminated(each, always=False))
+        return text
+
+    def _single(self, rule: _Rule, text: pa.Array) -> pa.Array:
+        """Lists in a single-valued column. Text is joined by `|`, and several typed values stay a list."""
+        if rule.keeps_first_item and rule.name == "category":
+            # A node's category is chosen after merging.
+            return text if self._kind == "nodes" else lists.most_specific(text)
+        if rule.keeps_first_item:
+            text = pc.replace_substring_regex(text, r"(?s)\x1f.*", "")
+            return arrays.only(text, pc.not_equal(text, arrays.text(values.NULL_ITEM)))
+        stays = arrays.matches(text, r"\x1e[\[{n]|\x1e.*\x1f.|\x1f\x1e")
+        text = arrays.changed(text, ~stays, _joined_by_pipes)
+        return arrays.changed(text, stays & arrays.matches(text, r"\x1f[^\x1f]+$"), lists.as_lists)
+
+    def _negated(self, text: pa.Array) -> ShapedColumn:
+        """`negated` can hold nothing but a boolean, so it is stored without marks."""
+        text = declared.insist(_joined_by_pipes(text), "boolean", "negated", self._block)
+        return ShapedColumn(values.as_text(text), Column("boolean" if text.null_count < len(text) else "none"))
+
+
+def _joined_by_pipes(text: pa.Array) -> pa.Array:
+    return pc.replace_substring(pc.ascii_rtrim(text, ITEM_SEPARATOR), ITEM_SEPARATOR, "|")
+
+
+def _only_text(text: pa.Array, keeps_escapes: bool) -> pa.Array:
+    if not arrays.holds(text, JSON_MARK):
+        return text
+    is_escaped = arrays.mask(pc.match_substring(text, JSON_MARK + '"'))
+    return arrays.changed(text, ~(is_escaped & keeps_escapes), values.as_text)
+
+
+def _described(rule: _Rule, text: pa.Array) -> ShapedColumn:
+    first_rows = inferred.first_rows(text, rule.item)
+    column = inferred.with_shape(inferred.item_type(first_rows), text, rule.name in slots.LISTS, rule.is_single)
+    if rule.item == "json" and column.item != "none":
+        column = column.unify(Column("json", column.is_list, marked=True))
+    if column.item == "text" and not column.needs_escaping:
+        # Another source may make this column a list, and these values its items.
+        may_be_list = rule.name not in biolink.SINGLE_SLOTS
+        column = replace(column, needs_escaping=inferred.needs_escaping(text, may_be_list))
+    return ShapedColumn(text, replace(column, item="text") if rule.name in _REQUIRED else column, first_rows)

@@ -1,17 +1,19 @@
 """Reads any table as it is, with no KGX meaning."""
 
+import datetime
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column, Kind
-from kgmerge_assets.read.files.block import Block, Cells, Repeated, Request, Values, finished
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, Column, Kind
+from kgmerge_assets.read.files.block import Block, Cells, JsonTexts, Request, Values, finished
 from kgmerge_assets.read.files.input_file import InputFile
-from kgmerge_assets.read.kgx import columns, declared, lists, values
-from kgmerge_assets.read.parsers import json_text, reader
+from kgmerge_assets.read.kgx import columns, declared, inferred, lists, values
+from kgmerge_assets.read.parsers import numbers, reader
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 
@@ -67,47 +69,50 @@ def _with_malformed(table: pa.Table, block: Block) -> pa.Table:
 
 
 def _as_given(cells: Cells, length: int) -> pa.Array:
-    if isinstance(cells, Repeated):
-        return _as_given(cells.distinct, len(cells.distinct.values)).take(cells.indices)
-    if not isinstance(cells, Values):
+    """A column of one Arrow type: text, a number, a boolean, a date or else JSON."""
+    if not isinstance(cells, Values | JsonTexts):
         return arrays.without_empty(cells) if cells.type == pa.string() else cells
+    if isinstance(cells, Values) and set(map(type, cells.values)) in ({datetime.date}, {datetime.datetime}):
+        return arrays.spread(pa.array(cells.values), cells.positions, length)
     stored = values.stored(cells, length)
-    column = stored.column
-    kinds = set(map(type, cells.values)) - {type(None)}
-    if column.item == "none" and not column.is_list:
-        return pa.nulls(length)
-    if kinds == {str}:
-        return stored.text()
-    if kinds & {list, dict} and not (kinds == {list} and all(map(_is_texts, cells.values))):
-        # Arrow's nested types would give all cells one shape.
-        dumped = arrays.binaries([json_text.dumps(each) for each in cells.values]).view(pa.string())
-        return arrays.spread(dumped, cells.positions, length).cast(pa.json_())
-    if not column.is_list and column.item in _TYPES and not (stored.long and column.item == "float"):
+    texts = values.json_texts(cells)
+    if np.isin(arrays.first_bytes(texts), list(b"[{")).any():
+        return _as_json(arrays.spread(texts, cells.positions, length))
+    if stored.typed is None:
+        return pa.nulls(length) if stored.is_empty else stored.loose
+    column = inferred.item_type(inferred.first_rows(stored.typed))
+    if stored.loose is None and column.item in _TYPES:
         return stored.text().cast(_TYPES[column.item])
-    if len(kinds) == 1 and kinds != {int} and not stored.long:
-        try:
-            return arrays.spread(pa.array(cells.values), cells.positions, length)
-        except (pa.ArrowException, OverflowError):
-            pass
-    return stored.text()
+    # A workbook's column of numbers and remarks is text. In JSON each value keeps its type.
+    return stored.text() if isinstance(cells, Values) else _as_json(arrays.spread(texts, cells.positions, length))
 
 
-def _is_texts(items: list[object] | None) -> bool:
-    return all(type(item) is str for item in items or ())
+def _as_json(texts: pa.Array) -> pa.Array:
+    return arrays.only(texts, pc.not_equal(texts, arrays.text("null"))).cast(pa.json_())
 
 
 def _declared(cells: Cells, column: Column, name: str, block: Block, options: ReadOptions) -> pa.Array:
-    stored = values.stored(cells, len(block.rows))
-    text = stored.text()
-    if column.is_list and stored.loose is not None:
-        text = lists.split(stored.loose, options.list_separator)[0]
-        text = text if stored.typed is None else pc.coalesce(stored.typed, text)
-    if column.item == "json" and stored.column.is_list:
+    stored = values.stored(cells, len(block.rows), is_slot=True)
+    if column.item == "json" and stored.typed is not None:
         return _as_given(cells, len(block.rows))
+    if column.item == "json":
+        return pc.ascii_ltrim(declared.parsed_json(stored.text(), name, block), JSON_MARK)
+    if column.is_list and stored.loose is not None:
+        stored = values.Stored(values.coalesced(stored.typed, lists.split(stored.loose, options.list_separator)), None)
+    if column.item == "text" and not column.is_list:
+        return pc.replace_substring(stored.text(), ITEM_SEPARATOR, "|")
+    text = values.coalesced(stored.typed, None if stored.loose is None else values.escaped(stored.loose))
+    text = pc.ascii_rtrim(text, ITEM_SEPARATOR)
     if not column.is_list:
         text = pc.replace_substring(text, ITEM_SEPARATOR, "|")
-    text = declared.insist(text, column.item, name, block)
-    kind = _TYPES.get(column.item, pa.string())
-    if column.item == "integer":
-        text = pc.replace_substring(text, "+", "")
-    return pc.split_pattern(text, ITEM_SEPARATOR).cast(pa.list_(kind)) if column.is_list else text.cast(kind)
+    listed = pc.split_pattern(
+        text if column.item == "text" else declared.insist(text, column.item, name, block), ITEM_SEPARATOR
+    )
+    items = values.as_text(listed.values)
+    if column.item == "float" and numbers.beyond_double(items).any():
+        # The digits that a double would lose stay, as text.
+        column = replace(column, item="text")
+    items = items.cast(_TYPES.get(column.item, pa.string()))
+    if column.is_list:
+        return pa.ListArray.from_arrays(listed.offsets, items, mask=listed.is_null())
+    return arrays.spread(items, arrays.where(listed.is_valid()), len(listed))

@@ -1,73 +1,127 @@
-"""Turns typed values, Arrow's or Python's, into the stored text that `schema.py` describes."""
+"""Turns typed values, from Arrow, JSON or Python, into the stored form that `schema.py` describes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from itertools import chain
 from typing import Any
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column, ItemType
-from kgmerge_assets.read.files.block import Cells, Repeated, Values
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK
+from kgmerge_assets.read.files.block import Cells, JsonTexts, Values
 from kgmerge_assets.read.kgx import nested
-from kgmerge_assets.read.parsers import json_text
+from kgmerge_assets.read.parsers import json_text, numbers
 from kgmerge_assets.system import arrays
 
-# A float holds every integer up to here.
-EXACT_IN_FLOAT = 2**53
-_LISTS = (list, tuple)
+NULL_ITEM = JSON_MARK + "null"
+# Arrays in compact JSON whose items can be told apart without parsing them, with the text between two items.
+_SIMPLE_TEXT = r'"(?:[^"\\,][^"\\]*)?"'
+_SIMPLE_ARRAYS = (
+    (rf"^\[{_SIMPLE_TEXT}(?:,{_SIMPLE_TEXT})*\]$", '","'),
+    (r'^\[[^"{\[]+\]$', ","),
+)
+_FLAT_OBJECT = r'\{(?:[^{}"]|"(?:[^"\\{}]|\\.)*")*\}'
+_FLAT_OBJECTS = rf"^\[{_FLAT_OBJECT}(?:,{_FLAT_OBJECT})*\]$"
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A column as text. `loose` holds the values that were plain text, which a list column may yet split."""
+    """A column. `typed` has values in their stored form. `loose` has text as written, which may yet be split."""
 
     typed: pa.Array | None
     loose: pa.Array | None
-    column: Column
-    # Whether it holds an integer that a float would round.
-    long: bool = False
+    # Whether the input declares the column as a list.
+    is_list: bool = False
+    # JSON has arrays of its own, so U+001F in its text is an ordinary character.
+    is_json: bool = False
 
     def changed(self, change: Callable[[pa.Array], pa.Array]) -> "Stored":
-        """The column after a change that drops or blanks rows."""
         typed, loose = (None if each is None else change(each) for each in (self.typed, self.loose))
-        kept = replace(self, typed=typed, loose=loose)
-        is_empty = kept.text().null_count == len(kept.text())
-        return replace(kept, column=replace(self.column, item="none")) if is_empty else kept
+        return replace(self, typed=typed, loose=loose)
+
+    @property
+    def is_empty(self) -> bool:
+        return all(each is None or each.null_count == len(each) for each in (self.typed, self.loose))
 
     def text(self) -> pa.Array:
-        if self.typed is None or self.loose is None:
-            return self.loose if self.typed is None else self.typed
-        return pc.coalesce(self.typed, self.loose)
+        """Every value as text, whatever its type."""
+        return coalesced(None if self.typed is None else as_text(self.typed), self.loose)
 
 
-def stored(cells: Cells, length: int) -> Stored:
-    if isinstance(cells, Repeated):
-        return stored(cells.distinct, len(cells.distinct.values)).changed(lambda each: each.take(cells.indices))
-    if isinstance(cells, Values):
-        return _from_python(cells, length)
+def coalesced(*columns: pa.Array | None) -> pa.Array:
+    given = [each for each in columns if each is not None]
+    return pc.coalesce(*given) if len(given) > 1 else given[0] if given else None
+
+
+def overlaid(top: Stored, bottom: Stored) -> Stored:
+    """One column from two that have values in different rows."""
+    typed, loose = coalesced(top.typed, bottom.typed), coalesced(top.loose, bottom.loose)
+    return Stored(typed, loose, top.is_list or bottom.is_list, top.is_json)
+
+
+def as_text(stored: pa.Array) -> pa.Array:
+    """Stored values without their types. A whole float is written as an integer, and null items are dropped."""
+    stored = pc.ascii_rtrim(stored, ITEM_SEPARATOR)
+    if not arrays.holds(stored, JSON_MARK):
+        return stored
+    stored = pc.replace_substring_regex(stored, rf"{NULL_ITEM}\x1f?|(\x1e-?[0-9]+)\.0\b", r"\1")
+    return arrays.without_empty(pc.ascii_rtrim(pc.replace_substring(stored, JSON_MARK, ""), ITEM_SEPARATOR))
+
+
+def marked(texts: pa.Array) -> pa.Array:
+    return arrays.between(JSON_MARK, texts, "")
+
+
+def escaped(texts: pa.Array) -> pa.Array:
+    """Text in its stored form. Only text that is empty, or holds one of the two special characters, changes."""
+    if not arrays.holds(texts, JSON_MARK + ITEM_SEPARATOR) and arrays.without_empty(texts) is texts:
+        return texts
+    return arrays.changed(texts, arrays.matches(texts, r"^$|[\x1e\x1f]"), lambda each: marked(nested.as_json(each)))
+
+
+def terminated(lists: pa.Array, always: bool) -> pa.Array:
+    """Lists with the separator at their end. In Biolink's slots, only those with a marked item need it."""
+    if not (always or arrays.holds(lists, JSON_MARK)):
+        return lists
+    chosen = arrays.mask(lists.is_valid() if always else pc.match_substring(lists, JSON_MARK))
+    return arrays.changed(lists, chosen, lambda each: arrays.between("", each, ITEM_SEPARATOR))
+
+
+def joined(items: pa.Array, counts: arrays.Integers) -> pa.Array:
+    """Lists of so many items each, without the items that are null."""
+    ends = np.concatenate(([0], np.cumsum(counts)))
+    if items.null_count:
+        ends = np.concatenate(([0], np.cumsum(arrays.mask(items.is_valid()))))[ends]
+        items = items.drop_null()
+    return arrays.without_empty(nested.grouped(items, ends, ITEM_SEPARATOR))
+
+
+def stored(cells: Cells, length: int, is_slot: bool = False) -> Stored:
+    """In one of Biolink's slots, the items of a list are trimmed, and empty ones are dropped."""
+    if isinstance(cells, Values | JsonTexts):
+        positions = cells.positions
+        return _from_json(json_texts(cells), is_slot).changed(lambda each: arrays.spread(each, positions, length))
+    kind = cells.type
     if cells.null_count == len(cells):
-        return Stored(pa.nulls(length, pa.string()), None, Column("none", nested.is_list(cells.type)))
-    if pa.types.is_dictionary(cells.type):
-        return stored(cells.dictionary_decode(), length)
-    if _is_text(cells.type):
-        return _from_text(cells if cells.type == pa.string() else pa.concat_arrays([cells]).cast(pa.string()))
-    if pa.types.is_struct(cells.type):
-        return Stored(nested.as_json(cells), None, Column("json"))
-    if nested.is_list(cells.type) and (_is_scalar(cells.type.value_type) or pa.types.is_struct(cells.type.value_type)):
-        items = cells.flatten()
-        return _listed(stored(items, len(items)), nested.item_counts(cells))
-    if _is_scalar(cells.type):
-        return _from_scalars(cells)
-    return _from_python(Values(np.arange(length), nested.to_python(cells)), length)
+        return Stored(None, pa.nulls(length, pa.string()), nested.is_list(kind))
+    if pa.types.is_dictionary(kind):
+        return stored(cells.dictionary_decode(), length, is_slot)
+    if nested.is_list(kind) and _is_scalar(kind.value_type):
+        return Stored(_lists(_from_scalars(cells.flatten()), nested.item_counts(cells), is_slot), None, True)
+    if _is_scalar(kind):
+        return _from_scalars(cells).changed(arrays.without_empty)
+    texts = nested.as_json(cells) if pa.types.is_nested(kind) else _dumped(nested.to_python(cells))
+    return replace(_from_json(texts, is_slot), is_list=nested.is_list(kind), is_json=False)
 
 
-def _from_text(cells: pa.Array) -> Stored:
-    text = arrays.without_empty(cells)
-    return Stored(None, text, Column("none" if text.null_count == len(text) else "text"))
+def json_texts(cells: Values | JsonTexts) -> pa.Array:
+    return cells.texts if isinstance(cells, JsonTexts) else _dumped(cells.values)
+
+
+def _dumped(values: list[Any]) -> pa.Array:
+    return arrays.binaries(list(map(json_text.dumps_cell, values))).view(pa.string())
 
 
 def _is_text(kind: pa.DataType) -> bool:
@@ -81,103 +135,95 @@ def _is_scalar(kind: pa.DataType) -> bool:
 
 def _from_scalars(array: pa.Array) -> Stored:
     kind = array.type
-    if pa.types.is_floating(kind):
-        return Stored(_floats(array), None, Column("float"))
-    text = array.cast(pa.string())
-    if pa.types.is_boolean(kind):
-        return Stored(text, None, Column("boolean"))
-    if pa.types.is_decimal(kind) and kind.scale > 0:
-        # A float keeps fifteen digits.
-        rounds = pc.any(pc.match_substring_regex(text, r"[1-9](\.?[0-9]){14,}\.?[1-9]")).as_py()
-        return Stored(text, None, Column("text" if rounds else "float"))
-    if pa.types.is_date32(kind):
-        return Stored(text, None, Column("text"))
-    low, high = pc.min_max(array).as_py().values()
-    fits = low >= -(2**63) and high < 2**63
-    return Stored(text, None, Column("integer" if fits else "text"), max(-low, high) > EXACT_IN_FLOAT)
+    if _is_text(kind) or pa.types.is_date32(kind):
+        return Stored(None, array if kind == pa.string() else pa.concat_arrays([array]).cast(pa.string()))
+    text = numbers.of_floats(array) if pa.types.is_floating(kind) else array.cast(pa.string())
+    return Stored(marked(numbers.spelt(text) if pa.types.is_decimal(kind) else text), None)
 
 
-def _floats(array: pa.Array) -> pa.Array:
-    """The shortest text of each float. A whole number is written as an integer, so that 1 and 1.0 are equal."""
-    text = (array.cast(pa.float32()) if array.type == pa.float16() else array).cast(pa.string())
-    numbers = arrays.view(array.cast(pa.float64()), np.float64)
-    with np.errstate(invalid="ignore"):
-        whole = arrays.mask(array.is_valid()) & (np.abs(numbers) <= EXACT_IN_FLOAT) & (numbers == np.trunc(numbers))
-    if whole.any():
-        text = arrays.patched(
-            text, np.flatnonzero(whole), arrays.numbers(numbers[whole].astype(np.int64)).cast(pa.string())
-        )
-    missing = np.isnan(numbers)
-    return arrays.only(text, arrays.numbers(~missing)) if missing.any() else text
+def _lists(items: Stored, counts: arrays.Integers, is_slot: bool) -> pa.Array:
+    text = items.loose
+    each = coalesced(items.typed, None if text is None else escaped(_item_trimmed(text) if is_slot else text))
+    is_null = items.text().is_null() if each.null_count else None
+    if is_null is not None:
+        each = pc.if_else(is_null, arrays.text(NULL_ITEM), each)
+    return terminated(joined(each, counts), always=not is_slot)
 
 
-def joined(items: pa.Array, counts: arrays.Integers) -> pa.Array:
-    """Stored lists of so many items each. Items are trimmed, and empty ones dropped."""
-    items = arrays.without_empty(arrays.trimmed(items))
-    ends = np.concatenate(([0], np.cumsum(counts)))
-    if items.null_count:
-        ends = np.concatenate(([0], np.cumsum(arrays.mask(items.is_valid()))))[ends]
-        items = items.drop_null()
-    return arrays.without_empty(nested.grouped(items, ends, ITEM_SEPARATOR))
+def _item_trimmed(text: pa.Array) -> pa.Array:
+    return arrays.without_empty(arrays.trimmed(text))
 
 
-def _listed(items: Stored, counts: arrays.Integers) -> Stored:
-    return Stored(joined(items.text(), counts), None, replace(items.column, is_list=True), items.long)
+def _from_json(texts: pa.Array, is_slot: bool) -> Stored:
+    is_array = arrays.first_bytes(texts) == ord("[")
+    if not is_array.any():
+        return _from_json_items(texts).changed(arrays.without_empty)
+    others = _from_json_items(arrays.only(texts, arrays.numbers(~is_array))).changed(arrays.without_empty)
+    lists = arrays.mapped(texts, is_array, lambda each: _from_json_arrays(each, is_slot))
+    return replace(others, typed=coalesced(lists, others.typed))
 
 
-def _from_python(cells: Values, length: int, are_items: bool = False) -> Stored:
-    """Each type of value is converted as one array, and those are then laid over one another."""
-    kinds = list(dict.fromkeys(map(type, cells.values)))
-    result = Stored(None, None, Column("none"))
-    for kind in kinds:
-        positions, values = cells.positions, cells.values
-        if len(kinds) > 1:
-            positions = positions[np.array([type(each) is kind for each in values])]
-            values = [each for each in values if type(each) is kind]
-        part = _of_one_type(values, kind, are_items)
-        typed, loose = (
-            each if each is None else arrays.spread(each, positions, length) for each in (part.typed, part.loose)
-        )
-        result = overlaid(result, replace(part, typed=typed, loose=loose))
-    return result if kinds else stored(pa.nulls(length), length)
+def _from_json_items(texts: pa.Array) -> Stored:
+    """JSON values, of which none is to be taken for a list."""
+    firsts = arrays.first_bytes(texts)
+    is_text = firsts == ord('"')
+    is_number = np.isin(firsts, list(b"-0123456789I"))
+    is_typed = ~is_text & (firsts != 0) & (firsts != ord("n"))
+    typed = None
+    if is_typed.any():
+        typed = arrays.mapped(arrays.changed(texts, is_number, numbers.spelt), is_typed, marked)
+    loose = arrays.mapped(texts, is_text, _unquoted) if is_text.any() or typed is None else None
+    return Stored(typed, loose, is_json=True)
 
 
-def overlaid(top: Stored, bottom: Stored) -> Stored:
-    """One column from two that have values in different rows."""
-    typed, loose = (
-        pc.coalesce(one, other) if one is not None and other is not None else other if one is None else one
-        for one, other in ((top.typed, bottom.typed), (top.loose, bottom.loose))
-    )
-    return Stored(typed, loose, top.column.unify(bottom.column), top.long or bottom.long)
+def _unquoted(strings: pa.Array) -> pa.Array:
+    inner = _inside(strings)
+    if not arrays.holds(inner, "\\"):
+        return inner
+    has_escapes = pc.match_substring(inner, "\\")
+    decoded = arrays.texts(list(map(orjson.loads, strings.filter(has_escapes).to_pylist())))
+    return arrays.patched(inner, arrays.where(has_escapes), decoded)
 
 
-def _of_one_type(values: list[Any], kind: type, are_items: bool) -> Stored:
-    if kind is type(None):
-        return stored(pa.nulls(len(values)), len(values))
-    if kind is str:
-        return _from_text(arrays.texts(values))
-    if kind in (bool, float, Decimal) or (kind is int and min(values) >= -(2**63) and max(values) < 2**63):
-        numbers = np.array(values, float if kind is Decimal else kind)
-        part = _from_scalars(arrays.numbers(numbers))
-        return replace(part, column=Column("none")) if part.text().null_count == len(values) else part
-    if kind in _LISTS and not are_items:
-        return _from_lists(values)
-    item: ItemType = "json" if kind in (dict, *_LISTS) else "text"
-    if item == "json":
-        return Stored(arrays.binaries(list(map(json_text.dumps, values))).view(pa.string()), None, Column(item))
-    return Stored(arrays.without_empty(arrays.texts(list(map(json_text.plain, values)))), None, Column(item))
+def _inside(texts: pa.Array) -> pa.Array:
+    return pc.binary_slice(texts.view(pa.binary()), 1, -1).view(pa.string())
 
 
-def _from_lists(values: list[Any]) -> Stored:
-    items = list(chain.from_iterable(values))
+def _from_json_arrays(texts: pa.Array, is_slot: bool) -> pa.Array:
+    """An array of scalars, or of objects, is a list. One that holds arrays, or both of those, is one nested value."""
+    are_objects = arrays.matches(texts, _FLAT_OBJECTS)
+    objects = arrays.mapped(texts, are_objects, _object_lists)
+    if are_objects.all():
+        return objects
+    # Compact JSON holds no control character, so the separator can stand between its items.
+    left, split = ~are_objects & arrays.mask(pc.not_equal(texts, arrays.text("[]"))), []
+    for pattern, between in (*_SIMPLE_ARRAYS, ("", "")):
+        chosen = left & arrays.matches(texts, pattern) if left.any() else left
+        split.append(arrays.mapped(texts, chosen, lambda each, between=between: _split(each, between)))  # type: ignore[misc]
+        left = left & ~chosen
+    listed = pc.split_pattern(coalesced(*split), ITEM_SEPARATOR)
+    lists = _lists(_from_json_items(listed.values), np.diff(arrays.offsets(listed)), is_slot)
+    is_one_value = arrays.mask(listed.is_null()) & ~are_objects & (np.diff(arrays.offsets(texts)) > len("[]"))
+    return coalesced(objects, lists, arrays.mapped(texts, is_one_value, marked))
+
+
+def _object_lists(texts: pa.Array) -> pa.Array:
+    items = pc.replace_substring(_inside(texts), "},{", f"}}{ITEM_SEPARATOR}{JSON_MARK}{{")
+    return arrays.between(JSON_MARK, items, ITEM_SEPARATOR)
+
+
+def _split(texts: pa.Array, between: str) -> pa.Array:
+    """Each array's items with the separator between them; or null, if the array is one nested value."""
+    if between:
+        return pc.replace_substring(_inside(texts), between, between.replace(",", ITEM_SEPARATOR))
+    distinct = texts.dictionary_encode()
+    items = [_parsed_items(each) for each in distinct.dictionary.view(pa.binary()).to_pylist()]
+    return arrays.without_empty(arrays.binaries(items).view(pa.string())).take(distinct.indices)
+
+
+def _parsed_items(text: bytes) -> bytes:
+    items = json_text.loads(text)
     kinds = set(map(type, items)) - {type(None)}
-    # Only a list of objects is a list of JSON items. Any other nesting is one JSON value.
-    if kinds & {dict, *_LISTS} and kinds != {dict} and any(map(_is_nested, values)):
-        return _of_one_type(values, list, are_items=True)
-    counts = np.fromiter(map(len, values), np.int64, len(values))
-    return _listed(_from_python(Values(np.arange(len(items)), items), len(items), True), counts)
-
-
-def _is_nested(items: list[Any]) -> bool:
-    kinds = set(map(type, items)) - {type(None)}
-    return bool(kinds & {dict, *_LISTS}) and kinds != {dict}
+    if list in kinds or (dict in kinds and len(kinds) > 1):
+        return b""
+    return ITEM_SEPARATOR.encode().join(map(json_text.dumps_cell, items))

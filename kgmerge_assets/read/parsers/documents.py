@@ -10,18 +10,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import KINDS, Kind
-from kgmerge_assets.read.files import chunks, limits
-from kgmerge_assets.read.files.block import BLOCK_BYTES, Block, Job, KindMissingError, Origin, Request, counted
+from kgmerge_assets.read.files import chunks
+from kgmerge_assets.read.files.block import Block, Job, KindMissingError, Origin, Request, counted
 from kgmerge_assets.read.files.streams import PEEK_BYTES, Member
 from kgmerge_assets.read.parsers import json_lines, json_text
 from kgmerge_assets.read.parsers.format_reader import Reader
-from kgmerge_assets.read.parsers.outline import TOO_DEEP, Outline, outline
+from kgmerge_assets.read.parsers.json_stream import records_as_lines
 from kgmerge_assets.settings.read_options import ReadOptions
-from kgmerge_assets.system import arrays
 
 # A document up to this size is parsed in one go, which gives an error its line.
 WHOLE_DOCUMENT_BYTES = 8 << 20
@@ -52,8 +50,7 @@ class JsonReader(Reader):
 
 def has_top_key(start: bytes, key: re.Pattern[bytes]) -> bool:
     """Whether a document's first bytes have this key at the top level. A manifest may have it further in."""
-    shape = outline(start)
-    return any(shape.steps[shape.offsets < each.start()].sum() == 1 for each in key.finditer(start))
+    return any(json_text.depths(start[: each.start()])[-1:] == [1] for each in key.finditer(start))
 
 
 def _is_document(start: bytes, form: str) -> bool:
@@ -71,7 +68,7 @@ def _is_document(start: bytes, form: str) -> bool:
 def _document(stream: io.BufferedReader, origin: Origin, request: Request) -> Iterator[Job]:
     start = stream.read(WHOLE_DOCUMENT_BYTES)
     if stream.peek(1):
-        yield from json_lines.jobs(_streamed(start, stream, origin.label, request.kind), origin, request.options)
+        yield from json_lines.jobs(records_as_lines(start, stream, origin.label, request.kind), origin, request.options)
         return
     found = _array_of(_parse_document(start, origin.label), origin.label, request.kind)
     for at in range(0, max(len(found), 1), _BATCH_RECORDS):
@@ -91,9 +88,7 @@ def _parse_batch(batch: list[Any], first: int, origin: Origin, options: ReadOpti
 def _parse_document(text: bytes, label: str) -> Any:
     chunks.Chunk(bytearray(text), 1, 0).check_text(label)
     try:
-        return json_text.loads(
-            text, pc.match_substring_regex(arrays.binaries([text]), json_text.LONG_INTEGER)[0].as_py()
-        )
+        return json_text.loads(text)
     except ValueError as error:
         place = f"{label}, line {error.lineno}" if isinstance(error, json.JSONDecodeError) else label
         raise DataError(f"{place}: {json_text.cause(error)}. Mend it, or export the file again.") from None
@@ -112,60 +107,3 @@ def _array_of(document: Any, label: str, kind: Kind | None) -> list[Any]:
         if len(tables) == 1:
             return tables[0]
     raise KindMissingError(label, kind, "array")
-
-
-def _streamed(start: bytes, stream: io.BufferedReader, label: str, kind: Kind | None) -> Iterator[chunks.Chunk]:
-    """The records of a top-level array, or of the array under the kind's key, rewritten as JSON Lines."""
-    level = 1 if start.lstrip().startswith(b"[") else 2
-    key = re.compile(rf'(?i)"{kind}"\s*:\s*$'.encode() if kind and level == 2 else b"")
-    number, inside, found = 1, False, False
-    for data, shape in _segments(start, stream, level, label):
-        opened = (shape.depths == level) & (shape.marks == ord("["))
-        closed = (shape.depths == level - 1) & (shape.steps < 0)
-        commas = shape.offsets[(shape.depths == level) & (shape.marks == ord(","))]
-        begin = 0
-        for offset in [*shape.offsets[opened | closed].tolist(), len(data) - 1]:
-            if inside and data[begin:offset].strip():
-                chunk = _as_lines(data, begin, offset, commas, number)
-                number += chunk.count
-                yield chunk
-            if data[offset] != ord(","):
-                inside = data[offset] == ord("[") and bool(key.search(data[max(offset - 256, 0) : offset]))
-                if inside and found and not kind:
-                    raise KindMissingError(label, kind, "array")
-                found |= inside
-            begin = offset + 1
-    if not found:
-        raise KindMissingError(label, kind, "array")
-
-
-def _segments(start: bytes, stream: io.BufferedReader, level: int, label: str) -> Iterator[tuple[bytes, Outline]]:
-    """The document in pieces that each end with a comma between records, or with its last bracket."""
-    data, depth = start, 0
-    while True:
-        shape = outline(data, ",", depth)
-        if shape.too_deep:
-            raise DataError(f"{label}: {TOO_DEEP}. Flatten them.")
-        ends = np.flatnonzero((shape.depths <= 0) | ((shape.depths <= level) & (shape.marks == ord(","))))
-        if (shape.depths[:-1] <= 0).any():
-            break
-        if len(ends):
-            end, depth = int(shape.offsets[ends[-1]]) + 1, int(shape.depths[ends[-1]])
-            yield data[:end], shape.first(int(ends[-1]) + 1)
-            data = data[end:]
-        elif len(data) > limits.LINE_BYTES:
-            raise DataError(f"{label} has a record over {limits.LINE_BYTES >> 20} MB, which is the limit. Shorten it.")
-        more = stream.read(BLOCK_BYTES)
-        if len(ends) and depth == 0 and not (data + more).strip():
-            return
-        if not more or (len(ends) and depth == 0):
-            break
-        data += more
-    raise DataError(f"{label}: the JSON is broken (its brackets do not match). It may be cut short; export it again.")
-
-
-def _as_lines(data: bytes, begin: int, end: int, commas: arrays.Integers, first: int) -> chunks.Chunk:
-    text = bytearray(data[begin : end + 1].replace(b"\n", b" "))
-    ends = np.append(commas[(commas >= begin) & (commas < end)], end) - begin
-    np.frombuffer(text, np.uint8)[ends] = ord("\n")
-    return chunks.Chunk(text, first, len(ends))

@@ -1,73 +1,106 @@
 """Reads JSON Lines, and turns records into columns."""
 
 import codecs
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from kgmerge_assets.read.files import chunks, limits
-from kgmerge_assets.read.files.block import Block, Job, Malformed, Origin, Values, counted, rows_per_block
+from kgmerge_assets.read.files.block import Block, Job, JsonTexts, Malformed, Origin, counted, rows_per_block
 from kgmerge_assets.read.files.chunks import Chunk
-from kgmerge_assets.read.parsers import flat_json, json_text
+from kgmerge_assets.read.parsers import json_columns, json_text
+from kgmerge_assets.read.parsers.json_columns import Fields
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
+
+_SAMPLE_LINES = 64
 
 
 def jobs(chunks: Iterable[Chunk], origin: Origin, options: ReadOptions) -> Iterator[Job]:
     chunk = None
     for chunk in chunks:
-        for piece in chunk.pieces(rows_per_block(flat_json.width(chunk)), b""):
-            yield partial(_parse_lines, piece, origin, options)
+        for lines in chunk.pieces(rows_per_block(_width(chunk)), b""):
+            yield partial(_parse_lines, lines, origin, options)
     if chunk is None:
         yield partial(from_records, [], counted(0, 0), origin)
 
 
+def _width(chunk: Chunk) -> int:
+    """About how many columns a chunk has. Sparse records show few of them in a sample, so those count many times."""
+    keys: set[str] = set()
+    for line in chunk.data[: 1 << 17].split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]:
+        with suppress(ValueError):
+            keys.update(_record(bytes(line)))
+    return len(keys) if len(keys) < _SAMPLE_LINES else min(max(len(keys) ** 2 // _SAMPLE_LINES, 1000), limits.COLUMNS)
+
+
+def _record(line: bytes) -> dict[str, Any]:
+    record = json_text.loads(line.removeprefix(codecs.BOM_UTF8).rstrip())
+    if not isinstance(record, dict):
+        raise ValueError("it is not a JSON object")
+    return record
+
+
 def _parse_lines(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
-    if flat := flat_json.parse(chunk, origin):
-        return flat
+    """DuckDB parses the chunk. Python takes the few lines that are broken, or that DuckDB would not keep exactly."""
     chunk.check_text(origin.label)
-    texts = chunks.as_lines(chunk)
-    exact = arrays.mask(pc.match_substring_regex(texts, json_text.LONG_INTEGER)).tolist()
-    records, numbers, malformed = [], [], []
-    for line, (text, is_exact) in enumerate(zip(texts.to_pylist(), exact, strict=True), chunk.first_line):
-        if text.isspace():
-            continue
+    lines = chunks.as_lines(chunk)
+    fields, left = json_columns.fields(lines.view(pa.string()))
+    is_record = np.ones(chunk.count, np.bool_)
+    is_record[left] = False
+    records, malformed = {}, []
+    for at, line in zip(left.tolist(), lines.take(arrays.numbers(left)).to_pylist(), strict=True):
         try:
-            record = json_text.loads(text.removeprefix(codecs.BOM_UTF8).rstrip(), is_exact)
-            if not isinstance(record, dict):
-                raise ValueError("it is not a JSON object")
+            if not line.isspace():
+                records[at], is_record[at] = _record(line), True
         except ValueError as error:
-            cause = json_text.cause(error)
-            malformed.append(origin.malformed(line, cause, f"Make each {origin.unit} one whole object", text, options))
-        else:
-            records.append(record)
-            numbers.append(line)
-    return from_records(records, np.array(numbers, np.int64), origin, malformed)
+            advice = f"Make each {origin.unit} one whole object"
+            malformed.append(origin.malformed(chunk.first_line + at, json_text.cause(error), advice, line, options))
+    if records:
+        fields = _interleaved(fields, _fields_of(list(records.values()), np.fromiter(records, np.int64)))
+    fields = Fields((np.cumsum(is_record) - 1)[fields.records], fields.keys, fields.texts)
+    return _block(fields, chunk.first_line + np.flatnonzero(is_record), origin, malformed)
 
 
 def from_records(
     records: Sequence[dict[str, Any]], numbers: arrays.Integers, origin: Origin, malformed: Sequence[Malformed] = ()
 ) -> Block:
-    # Records with the same keys are turned into columns together, so that no Python runs for each value.
-    shapes: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
-    for position, record in enumerate(records):
-        shapes[tuple(record)].append(position)
-    found: defaultdict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
-    for keys, positions in shapes.items():
-        transposed = zip(*[records[position].values() for position in positions], strict=True)
-        for key, values in zip(keys, transposed, strict=True):
-            column = found[key]
-            column[0].extend(positions)
-            column[1].extend(values)
-        limits.check_columns(len(found), origin.label)
-    columns = [_in_row_order(np.array(positions, np.int64), values) for positions, values in found.values()]
-    return Block(origin, origin.rows(numbers), list(found), columns, malformed, keyed=True)
+    return _block(_fields_of(records, counted(0, len(records))), numbers, origin, malformed)
 
 
-def _in_row_order(positions: arrays.Integers, values: list[Any]) -> Values:
-    order = np.argsort(positions, kind="stable")
-    return Values(positions[order], np.fromiter(values, object, len(values))[order].tolist())
+def _fields_of(records: Sequence[dict[str, Any]], positions: arrays.Integers) -> Fields:
+    texts = [json_text.dumps_cell(value) for record in records for value in record.values()]
+    return Fields(
+        np.repeat(positions, np.fromiter(map(len, records), np.int64)),
+        arrays.texts(list(chain.from_iterable(records))).dictionary_encode(),
+        arrays.binaries(texts).view(pa.string()),
+    )
+
+
+def _interleaved(one: Fields, other: Fields) -> Fields:
+    records = np.concatenate((one.records, other.records))
+    order = np.argsort(records, kind="stable")
+    keys = pa.concat_arrays([one.keys.dictionary_decode(), other.keys.dictionary_decode()])
+    keys, texts = (each.take(arrays.numbers(order)) for each in (keys, pa.concat_arrays([one.texts, other.texts])))
+    return Fields(records[order], keys.dictionary_encode(), texts)
+
+
+def _block(fields: Fields, numbers: arrays.Integers, origin: Origin, malformed: Sequence[Malformed]) -> Block:
+    """A column for each key, in order of first sight."""
+    codes = arrays.view(fields.keys.indices, np.int32)
+    counts = np.bincount(codes, minlength=len(fields.keys.dictionary))
+    limits.check_columns(int(np.count_nonzero(counts)), origin.label)
+    # NumPy sorts small integers in linear time.
+    order = np.argsort(codes.astype(np.min_scalar_type(len(counts))), kind="stable")
+    groups = (order[start:end] for start, end in pairwise([0, *np.cumsum(counts).tolist()]))
+    columns = {
+        name: JsonTexts(fields.records[group], fields.texts.take(arrays.numbers(group)))
+        for name, group in zip(fields.keys.dictionary.to_pylist(), groups, strict=True)
+        if len(group)
+    }
+    return Block(origin, origin.rows(numbers), list(columns), list(columns.values()), malformed, keyed=True)

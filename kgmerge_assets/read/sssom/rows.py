@@ -14,9 +14,10 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import Column
 from kgmerge_assets.read.files.block import Block, Request, finished
 from kgmerge_assets.read.files.input_file import InputFile, MappingSet
-from kgmerge_assets.read.kgx import declared, values
+from kgmerge_assets.read.kgx import values
 from kgmerge_assets.read.kgx.parts import PartWriter, StoredRows
 from kgmerge_assets.read.parsers import reader
+from kgmerge_assets.read.parsers.numbers import NUMBER
 from kgmerge_assets.read.sssom.metadata import ENDS, LITERAL, SetMetadata, external_metadata, read_metadata
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
@@ -126,7 +127,7 @@ def _contracted(ids: pa.Array, contraction: Contraction) -> pa.Array:
 
 def _numbers(cells: _Cells, block: Block, name: str, lowest: int) -> pa.Array:
     text = cells[name]
-    is_number = pc.match_substring_regex(text, f"^{declared.NUMBER}$")
+    is_number = pc.match_substring_regex(text, f"^{NUMBER}$")
     numbers = arrays.only(text, is_number).cast(pa.float64())
     found = arrays.view(numbers, np.float64)
     faults = arrays.mask(text.is_valid()) & ~(arrays.mask(is_number) & (found >= lowest) & (found <= 1))
