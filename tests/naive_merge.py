@@ -2,15 +2,24 @@
 
 from collections import Counter, defaultdict
 
-LISTS = {"category", "synonym", "provided_by", "qualifiers", "publications", "has_evidence", "log_odds_ratio_95_ci"}
+# Biolink's lists of text, and its slots of numbers.
+SETS = {"category", "synonym", "provided_by", "publications", "has_evidence", "qualifiers"}
+FLOATS = {"p_value", "log_odds_ratio_95_ci"}
 
 
 def rows_of(graph, kind):
     return [
-        {name: value for name, value in row.items() if value} | {"provided_by": [name], "file_source": f"{name}_{kind}"}
+        {name: typed(name, value) for name, value in row.items() if value}
+        | {"provided_by": [name], "file_source": f"{name}_{kind}"}
         for name, kinds in graph.sources.items()
         for row in kinds.get(kind, [])
     ]
+
+
+def typed(name, value):
+    if isinstance(value, list):
+        return [typed(name, item) for item in value]
+    return float(value) if name in FLOATS and value[0].isdigit() else value
 
 
 def speller(graph):
@@ -58,7 +67,7 @@ def merge_rows(rows):
     merged = {}
     for name in union(rows):
         values = [row[name] for row in rows if name in row]
-        merged[name] = union(values) if name in LISTS and name != "log_odds_ratio_95_ci" else values[0]
+        merged[name] = union(values) if name in SETS else values[0]
     return merged
 
 
@@ -78,7 +87,7 @@ def merge_nodes(graph, canonical):
 
 
 def edge_key(row):
-    measured = row.get("p_value") == "0.05" or "log_odds_ratio_95_ci" in row
+    measured = isinstance(row.get("p_value"), float) or "log_odds_ratio_95_ci" in row
     return (
         *(row.get(name) for name in ("subject", "predicate", "object", "p_value")),
         row.get("negated") == "true",

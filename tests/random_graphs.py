@@ -36,7 +36,7 @@ _STATEMENTS = st.fixed_dictionaries(
 _DETAILS = {
     "id": _sometimes("e1", "e2", "e3"),
     "negated": _sometimes("false", "true"),
-    "p_value": _sometimes("0.05", "low"),
+    "p_value": _sometimes("0.05", "5E-2", "low"),
     "qualifiers": _list_of("Q:1", "Q:2"),
     "publications": _list_of("PMID:1", "PMID:2"),
     "has_evidence": _list_of("ECO:1", "ECO:2"),

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.schema import Column
+from kgmerge_assets.model.typed import sql_type
 
 EDGE = "subject→predicate→object→{}\nA:1→biolink:affects→A:2→{}\n"
 
@@ -51,12 +51,12 @@ def test_a_pipe_splits_only_columns_called_lists(read):
 
 def test_single_slots_never_become_lists(read):
     found = read.edges(EDGE.format("p_value:float[]→description→primary_knowledge_source", "0.1|0.2→a\x1fb→['i:a']"))
-    assert (found["p_value"], found.columns["p_value"]) == (["0.1|0.2"], Column("text"))
+    assert (found.values("p_value"), sql_type(found.columns["p_value"])) == ([[Decimal("0.1"), Decimal("0.2")]], "text")
     assert (found["description"], found["primary_knowledge_source"]) == (["a|b"], ["i:a"])
 
 
 def test_a_forced_column_keeps_its_first_item(read):
-    assert read.nodes("id→category\nA:1→a|b\n", single_valued=("category",))["category"] == ["a"]
+    assert read.nodes("id→xref\nA:1→a|b\n", single_valued=("xref",))["xref"] == ["a"]
 
 
 def test_neo4j_headers_give_names_and_types(read):
@@ -123,13 +123,13 @@ def test_arrow_tables_of_any_types_are_stored_as_text(read):
     found = read.from_tables([table[1:]])
     assert {name: (found[name], column.item) for name, column in found.columns.items()} == {
         "id": (["7", "8"], "text"),
-        "f": (["1", None], "float"),
+        "f": (["1.0", None], "float"),
         "u": ([str(2**64 - 1), "1"], "text"),
-        "d": (["1.50", None], "float"),
+        "d": (["1.5", None], "float"),
         "t": (["2024-03-01T12:00:00", None], "text"),
-        "l": ([["a"], None], "text"),
+        "l": ([[" a", "null", '""'], None], "text"),
         "s": (['{"a":1}', '{"b":"x"}'], "json"),
-        "o": ([['{"a":"x\\"","b":[1.5,null]}', '{"a":"y"}'], None], "json"),
+        "o": ([['{"a":"x\\"","b":[1.5,null]}', "null", '{"a":"y"}'], None], "json"),
         "c": ([None, "q"], "text"),
         "m": (['{"k":1}', None], "json"),
         "provided_by": ([["lab"], ["lab"]], "text"),

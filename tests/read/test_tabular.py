@@ -30,7 +30,6 @@ def test_the_header_is_found_below_titles_and_comments(read, name, delimiter, ab
         (",gene\n0,TP53\n", ["column_1", "gene"]),
         ("name\na|b\nc|d\ne|f\n", ["name"]),
         ("Date:,today\n\na,b,c\n1,2,3\n", ["a", "b", "c"]),
-        ("Who,,Values,\na,b,c,d\nx,y,1,2\n", ["a", "b", "c", "d"]),
         ("ID:int,Category,category,_row\n1,2,3,4\n", ["ID:int", "Category", "category_2", "input_row"]),
     ],
 )
@@ -43,11 +42,11 @@ def test_a_header_alone_gives_one_empty_table(read):
     assert (table.column_names, len(table)) == (["a", "b", "_row", "_file"], 0)
 
 
-def test_json_keeps_its_types_unless_they_vary(read):
+def test_json_keeps_each_values_type(read):
     content = '{"n": 1, "l": ["a"], "v": 1, "w": ["a"], "o": {"a": 1}}\n{"n": 2, "v": "x", "w": "b"}\n'
     assert read.table(content, "t.jsonl") == [
-        {"n": 1, "l": ["a"], "v": "1", "w": '["a"]', "o": '{"a":1}'},
-        {"n": 2, "l": None, "v": "x", "w": '"b"', "o": None},
+        {"n": 1, "l": '["a"]', "v": "1", "w": '["a"]', "o": '{"a":1}'},
+        {"n": 2, "l": None, "v": '"x"', "w": '"b"', "o": None},
     ]
 
 

@@ -82,8 +82,9 @@ def test_an_inverse_edge_turns_with_its_qualifiers_and_former_ids(tmp_path):
     ]
     files = files_of(a_nodes=NODES, a_edges=edges[:1], b_edges=edges[1:]) | mapping("A:2 B:2")
     built = balanced(tmp_path, files, biolink={"canonical_predicates": True})
-    assert built.rows("select subject, predicate, object, original_predicate, original_object from edges") == [
-        ("A:1", "biolink:affects", "A:2", "biolink:affected_by", "B:2")
+    assert built.rows("select subject, predicate, object from edges") == [("A:1", "biolink:affects", "A:2")]
+    assert built.rows("select original_subject, original_predicate, original_object from edges") == [
+        ("B:2", "biolink:affected_by", "A:1")
     ]
     assert built.rows("select subject_aspect_qualifier, object_aspect_qualifier, qualified_predicate from edges") == [
         (None, "activity", "biolink:causes")
@@ -98,7 +99,7 @@ def test_only_symmetric_edges_merge_in_either_direction(tmp_path):
         edge("A:1 affects A:2", id="4"),
         edge("A:2 affects A:1", id="5"),
     ]
-    built = merged(tmp_path, edges, biolink={"merge_symmetric": True})
+    built = merged(tmp_path, edges, biolink={"merge_symmetric": True}, edge_merge={"ignore": ["subject_tags", "object_tags"]})
     assert built.column("select id from edges order by id") == list("1345")
     assert built.rows(
         "select subject, subject_tags, object_tags, object_aspect_qualifier from edges where id = '1'"

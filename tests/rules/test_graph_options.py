@@ -123,11 +123,11 @@ def test_columns_that_differ_in_case_or_type_are_one_column(tmp_path):
         a_nodes=[node("A:1", **one)],
         b_nodes=[node("A:1", **other), node("A:2", **other)],
         a_edges=[edge("A:1 affects A:2", **one)],
-        b_edges=[edge("A:1 affects A:2", **other), edge("A:1 affects A:2", size=1, TAG=["y"], Flag="true")],
+        b_edges=[edge("A:1 affects A:2", **other), edge("A:1 affects A:2", size=1, TAG=["x"], Flag="true")],
     )
     built = balanced(tmp_path, files)
-    for kind in ("nodes", "edges"):
+    for kind, tags in {"nodes": ["x", "y"], "edges": ["x"]}.items():
         assert built.rows(f"select size, tag, flag from {kind} order by size") == [
-            (1.0, ["x", "y"], "true"),
+            (1.0, tags, "true"),
             (1.5, ["y"], "maybe"),
         ]

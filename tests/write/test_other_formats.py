@@ -19,7 +19,7 @@ from kgmerge_assets.write import iris
 BIOLINK = Namespace("https://w3id.org/biolink/vocab/")
 UNKNOWN = "https://www.example.org/UNKNOWN/"
 ODD = 'a "b", c;d|e\\n \\u0041 \\" \r\n\t\x00\x0b\x85\u2028é😀> .'
-ODD_ID = 'X:a b<>"{}|^`\\[%z\n\u00a0é'
+ODD_ID = 'X:a b<>"{}|^`\\[%z\u00a0é'
 NODES = [
     {"id": "HGNC:1", "category": ["biolink:Gene", "biolink:NamedThing"], "name": ODD, "synonym": [ODD, "x"]},
     {

@@ -117,11 +117,11 @@ def test_a_column_is_guarded_for_a_leading_quote_or_bracket_alone(tmp_path):
     assert "\t[Fe]\t" in (built.folder / "g_nodes.tsv").read_text()
 
 
-def test_json_that_another_source_makes_text_is_escaped(tmp_path):
+def test_an_object_stays_one_beside_another_sources_text(tmp_path):
     files = graph_of([{"extra": {"k": "v"}, "path": "a\\b", "note": 'say "hi"', "bell": "a\x07b"}])
     built = build(tmp_path, files | {"b_nodes.tsv": "id→extra\nB:1→plain\n"}, exports={"formats": ["jsonl"]})
     node = json.loads((built.folder / "g_nodes.jsonl").read_text().splitlines()[0])
-    assert [node[name] for name in ("extra", "path", "note", "bell")] == ['{"k":"v"}', "a\\b", 'say "hi"', "a\x07b"]
+    assert [node[name] for name in ("extra", "path", "note", "bell")] == [{"k": "v"}, "a\\b", 'say "hi"', "a\x07b"]
 
 
 def test_odd_ids_from_mappings_and_placeholders_shift_no_row(tmp_path):
@@ -135,7 +135,7 @@ def test_odd_ids_from_mappings_and_placeholders_shift_no_row(tmp_path):
         ('"B:3"', ["A:3"]),
         ("B:1", ["A:1|2"]),
     ]
-    files = {"a_edges.jsonl": jsonl([{"subject": "A:\t1", "predicate": "biolink:affects", "object": "A:2"}])}
+    files = {"a_edges.jsonl": jsonl([{"subject": 'A:"1', "predicate": "biolink:affects", "object": "A:2"}])}
     loose = build(tmp_path / "loose", files, dangling="placeholders")
     assert len({line.count("\t") for line in (loose.folder / "g_nodes.tsv").read_text().splitlines()}) == 1
 

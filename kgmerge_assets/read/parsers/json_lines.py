@@ -24,7 +24,7 @@ _SAMPLE_LINES = 64
 def jobs(chunks: Iterable[Chunk], origin: Origin, options: ReadOptions) -> Iterator[Job]:
     chunk = None
     for chunk in chunks:
-        for lines in chunk.pieces(rows_per_block(_width(chunk)), b""):
+        for lines in chunk.split(rows_per_block(_width(chunk))):
             yield partial(_parse_lines, lines, origin, options)
     if chunk is None:
         yield partial(from_records, [], counted(0, 0), origin)
