@@ -5,7 +5,7 @@ import yaml
 
 from kgmerge_assets.graph.joined_graph import joined_graph, joined_rows, rejected_rows
 from kgmerge_assets.incremental.session import open_build
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, LINE_BITS
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, LINE_BITS
 from kgmerge_assets.project.project import load_project
 
 
@@ -49,7 +49,9 @@ class Lab:
             return build.engine.arrow(f"select *, _row % {1 << LINE_BITS} as _line from ({query}) order by _row")
 
         def shown(value):
-            return value.replace(ITEM_SEPARATOR, ";") if isinstance(value, str) else value
+            if not isinstance(value, str):
+                return value
+            return value.replace(JSON_MARK, "").removesuffix(ITEM_SEPARATOR).replace(ITEM_SEPARATOR, ";")
 
         return [tuple(shown(row.get(name)) for name in columns.split()) for row in self.run(read).to_pylist()]
 

@@ -1,4 +1,4 @@
-"""One of the two graphs of a diff, with its tables of removed rows, as rows of stored text (see `schema.py`)."""
+"""One of the two graphs of a diff, with its tables of removed rows, as rows of text."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from kgmerge_assets.inspection.published_tables import PublishedTable, ReleaseTa
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import KINDS, Column, Kind, Schema, is_bookkeeping
+from kgmerge_assets.model.typed import item_texts, single_text, unmarked
 
 LOCATION = {"_source": "text", "_file": "text", "_line": "bigint", "__detail": "text"}
 # The bookkeeping column of a table of removed rows that says more about a row's fate.
@@ -99,7 +100,30 @@ def _untyped(value: str, column: Column) -> str:
 
     if not column.is_list:
         return f"nullif({as_text(value)}, '')"
-    return value if column.item == "text" else f"list_transform({value}, lambda x: {as_text('x')})"
+    # A null among numbers keeps its position.
+    item = f"coalesce({as_text('x')}, 'null')"
+    return value if column.item == "text" else f"list_transform({value}, lambda x: {item})"
+
+
+def as_published(rows: Rows, columns: Schema) -> Rows:
+    """Stored rows with the text that their values have in a release, which is what a diff compares."""
+
+    def text(name: str, column: Column) -> str:
+        value = rows.value(name)
+        if not column.is_array:
+            return single_text(value, column, name)
+        is_plain = not column.mixed or column.item not in ("text", "json")
+        return unmarked(value, column) if is_plain else sql.stored(item_texts(value, column))
+
+    values = {name: text(name, column) for name, column in columns.items() if rows.has(name) and column.marked}
+    if not values:
+        return rows
+    query = f"select * exclude ({sql.names(values)}), {sql.select_list(values)} from ({rows.query}) as t"
+    return Rows(query, rows.columns)
+
+
+def published_columns(columns: Schema) -> Schema:
+    return {name: Column(column.item, column.is_array) for name, column in columns.items()}
 
 
 def stored_text(value: str, column: Column) -> str:

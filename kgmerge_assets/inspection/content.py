@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from kgmerge_assets import biolink
 from kgmerge_assets.inspection.compared_graph import LOCATION, ComparedGraph, ComparedRows
-from kgmerge_assets.model import sql
+from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import REQUIRED, Column, Kind, Schema, unify
 from kgmerge_assets.rules.edge_key import EdgeKey
@@ -19,6 +20,8 @@ _CLUES: dict[Kind, tuple[str, ...]] = {
 }
 _IGNORED = ("file_source", "original_id")
 _TRUE = ("true", "t", "yes", "1", "not")
+_FALSE = ("false", "f", "no", "0")
+_BEYOND_DOUBLE = r"^-?(?:9[0-9]{15}|[0-9]{17,})$|[1-9][0-9.]{18}|[eE][-+]?(?:3[3-9][0-9]|[4-9][0-9]{2}|[0-9]{4})"
 
 
 def hashed(values: Iterable[str]) -> str:
@@ -65,7 +68,9 @@ class Content:
         for position, (name, column) in enumerate(self.columns.items()):
             as_it_stands = column.is_list and all(each.is_list for each in self.types[name])
             # The position tells which values are null, where a hash skips those.
-            parts += [str(position), rows.items(name) if as_it_stands else self._normal(name, rows.value(name))]
+            value = rows.value(name)
+            normal = value if self._is_nested(name) else self._normal(name, value)
+            parts += [str(position), rows.items(name) if as_it_stands else normal]
         return sql.hashed(*parts)
 
     def whole(self) -> str:
@@ -81,24 +86,38 @@ class Content:
         parts = EdgeKey.of(self.columns, EdgeMergeSettings(key=key, ignore=())).parts(rows)
         return hashed(part for name, part in parts.items() if name not in ENDS)
 
+    def _is_nested(self, name: str) -> bool:
+        return any(each.item == "json" for each in self.types[name])
+
     def _normal(self, name: str, value: str) -> str:
         types = self.types[name]
-        items = {each.item for each in types}
+        # An older release holds Biolink's typed slots as text, and so does one in which some value does not fit.
+        items = {each.item for each in types} | {biolink.SLOT_TYPES.get(name)}
+        has_numbers = "float" in items or biolink.SLOT_TYPES.get(name) == "integer"
         if name == "negated":
             return sql.case([(sql.one_of(f"lower({value})", _TRUE), "'true'")])
-        if "boolean" in items:
-            value = f"lower({value})"
+        if self._is_nested(name):
+            value = f"comparable_json({value})"
+        elif "boolean" in items:
+            value = _boolean(value)
         if not self.columns[name].is_list:
-            return _number(value) if "float" in items else value
-        if not all(each.is_list for each in types):
+            return _number(value) if has_numbers else value
+        if not (self._is_nested(name) or all(each.is_list for each in types)):
             value = f"replace({value}, '|', {sql.SEPARATOR})"
-        if "float" in items:
+        if has_numbers:
             return sql.stored(f"list_transform({sql.items(value)}, lambda x: {_number('x')})")
-        # The order of numbers, such as the bounds of an interval, is part of what they say.
-        if "integer" in items:
-            return value
-        return sql.case([(f"contains({value}, {sql.SEPARATOR})", sql.as_set(value))], value)
+        # The order of numbers, such as the bounds of an interval, is part of what they say. So it is in an edge's own
+        # lists, whose items may pair up with those of another.
+        is_own_list = self.kind == "edges" and not (name in slots.LISTS or biolink.is_qualifier(name))
+        return value if "integer" in items or is_own_list else sql.as_set(value)
+
+
+def _boolean(value: str) -> str:
+    value = f"lower({value})"
+    return sql.case([(sql.one_of(value, _TRUE[:-1]), "'true'"), (sql.one_of(value, _FALSE), "'false'")], value)
 
 
 def _number(value: str) -> str:
-    return f"coalesce(cast(try_cast({value} as double) as text), {value})"
+    """One spelling for each number. Those that a double would round keep their digits."""
+    is_exact = f"regexp_matches({value}, {sql.text(_BEYOND_DOUBLE)})"
+    return sql.case([(is_exact, value)], f"coalesce(cast(try_cast({value} as double) as text), {value})")

@@ -144,7 +144,9 @@ def _edge_story(look: Lookup, table: str, record: Record) -> Story:
     followed, refused, unused = [], [], list[Refusal]()
     for end in ENDS:
         trails = Trails(look, record[end])
-        written = [each for each in dict.fromkeys(row.get(f"original_{end}") for row in rows) if each]
+        # An edge that was turned keeps its `original_*` ends as written, so either of them may lead to this one.
+        originals = (row.get(f"original_{each}") for row in rows for each in (ENDS if _is_turned(row) else [end]))
+        written = [each for each in dict.fromkeys(originals) if each]
         steps = [step for each in written for step in trails.path(each)]
         passed = {record[end], *(step.from_id for step in steps)}
         followed += steps
@@ -204,11 +206,16 @@ def _rule(table: str, record: Record) -> str | None:
     return f"the filter '{record.get('_filter')}'" if table in _FATES else None
 
 
+def _is_turned(row: Record) -> bool:
+    """Whether the row has a whole statement in `original_*`, as `canonical_predicates` leaves it."""
+    return all(row.get(f"original_{name}") for name in REQUIRED["edges"])
+
+
 def _origin(kind: Kind, row: Record) -> RowOrigin:
     written = (row["_former_id"] or row["id"]) if "_former_id" in row else None
     if kind == "edges":
         subject, target = (row.get(f"original_{end}") or row[end] for end in ENDS)
-        written = f"{subject} {row['predicate']} {target}"
+        written = f"{subject} {row['original_predicate' if _is_turned(row) else 'predicate']} {target}"
     return RowOrigin(row.get("_source") or row.get("file_source"), row.get("_file"), row.get("_line"), written)
 
 

@@ -21,7 +21,7 @@ _serial = count()
 
 @dataclass(frozen=True)
 class PublishedTable:
-    """The item type `json` stands for a nested SQL type here. A column of JSON text counts as text."""
+    """The item type `json` stands for a database's JSON and nested types. In Parquet tables, JSON counts as text."""
 
     relation: str
     columns: Schema
@@ -72,12 +72,18 @@ def attached(engine: Engine, database: Path) -> Iterator[ReleaseTables]:
         listed = f"select table_name from duckdb_tables() where database_name = '{alias}' and schema_name = 'main'"
         relations = {name: f"{alias}.main.{sql.name(name)}" for (name,) in engine.rows(listed)}
         tables = {
-            name: PublishedTable(relation, _columns(engine.arrow(f"select * from {relation} where false").schema))
-            for name, relation in relations.items()
+            name: PublishedTable(relation, _database_columns(engine, relation)) for name, relation in relations.items()
         }
         yield ReleaseTables.checked(engine, tables, database)
     finally:
         engine.rows(f"detach {alias}")
+
+
+def _database_columns(engine: Engine, relation: str) -> Schema:
+    # DuckDB hands JSON to Arrow as plain text.
+    is_json = {name for name, kind, *_ in engine.rows(f"describe {relation}") if kind in ("JSON", "JSON[]")}
+    columns = _columns(engine.arrow(f"select * from {relation} where false").schema)
+    return {name: Column("json", each.is_list) if name in is_json else each for name, each in columns.items()}
 
 
 def has_parquet_tables(release_folder: AnyPath) -> bool:

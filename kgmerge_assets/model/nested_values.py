@@ -46,6 +46,18 @@ def canonical_json(stored: str) -> str:
     return ITEM_SEPARATOR.join(map(_canonical_item, stored.split(ITEM_SEPARATOR)))
 
 
+def comparable_json(texts: str) -> str:
+    """The same for a release's JSON values, with the separator between them. Older releases may hold plain text."""
+
+    def comparable(text: str) -> str:
+        try:
+            return _BY_VALUE.decode(text) if text.startswith('"') else _canonical(text)
+        except (ValueError, TypeError, ArithmeticError, RecursionError):
+            return text
+
+    return ITEM_SEPARATOR.join(map(comparable, texts.split(ITEM_SEPARATOR)))
+
+
 def distinct_values(stored_list: str) -> str:
     """A stored list without the items that equal an earlier one."""
     firsts: dict[str, str] = {}
@@ -84,4 +96,4 @@ def _fold_into(kept: dict[str, Any], other: dict[str, Any]) -> None:
 
 
 # Each takes one text and returns one. A null gives null.
-SQL_FUNCTIONS: tuple[Callable[[str], str], ...] = (canonical_json, distinct_values, folded_sources)
+SQL_FUNCTIONS: tuple[Callable[[str], str], ...] = (canonical_json, comparable_json, distinct_values, folded_sources)

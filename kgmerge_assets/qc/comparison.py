@@ -21,7 +21,9 @@ from kgmerge_assets.inspection.compared_graph import (
     REJECTED,
     ComparedGraph,
     ComparedRows,
+    as_published,
     no_rows,
+    published_columns,
     published_graph,
 )
 from kgmerge_assets.inspection.comparing import compare
@@ -111,7 +113,7 @@ def _built_graph(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> Compare
             "__detail": next((name for name in DETAILS if name in extra), sql.NULL_TEXT),
         }
         queries = [
-            part.select(graph.columns[kind], _source=sql.text(source), **location)
+            as_published(part, graph.columns[kind]).select(graph.columns[kind], _source=sql.text(source), **location)
             for source in sources[kind]
             if source in graph.build.project.sources
             for part in table_rows(graph, table, source)
@@ -128,4 +130,5 @@ def _built_graph(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> Compare
         if source in graph.build.project.sources and joined(graph.build, source, kind).ingested.rejected.rows
     ]
     mappings = f"select {sql.names(MAPPINGS)} from {ids.summary.mappings.relation(graph.build.engine, ids.folder)}"
-    return ComparedGraph(graph.columns, rows, mappings, sql.union(rejected or [sql.empty(REJECTED)]))
+    columns = {kind: published_columns(graph.columns[kind]) for kind in KINDS}
+    return ComparedGraph(columns, rows, mappings, sql.union(rejected or [sql.empty(REJECTED)]))

@@ -52,7 +52,7 @@ def nodes_query(columns: Schema, predicates: Sequence[str], bookkeeping: Iterabl
 
 
 def _by_lower_name(columns: Schema) -> Schema:
-    return {name.lower(): column for name, column in columns.items()}
+    return {name.lower(): Column(column.item, column.is_array) for name, column in columns.items()}
 
 
 def _select(table: str, alias: str, own: Iterable[str], added: Values, joins: Iterable[str]) -> str:

@@ -99,7 +99,9 @@ def test_only_symmetric_edges_merge_in_either_direction(tmp_path):
         edge("A:1 affects A:2", id="4"),
         edge("A:2 affects A:1", id="5"),
     ]
-    built = merged(tmp_path, edges, biolink={"merge_symmetric": True}, edge_merge={"ignore": ["subject_tags", "object_tags"]})
+    built = merged(
+        tmp_path, edges, biolink={"merge_symmetric": True}, edge_merge={"ignore": ["subject_tags", "object_tags"]}
+    )
     assert built.column("select id from edges order by id") == list("1345")
     assert built.rows(
         "select subject, subject_tags, object_tags, object_aspect_qualifier from edges where id = '1'"
