@@ -9,6 +9,7 @@ from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.table_stages import table_warnings
+from kgmerge_assets.graph.widened_columns import widened_columns
 from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.model.errors import suggestion
 from kgmerge_assets.model.ledger import OUTCOMES
@@ -109,6 +110,7 @@ def warnings(build: Build) -> Iterator[str]:
         for edition in edition_builds(build):
             failed = (check for check in release_report(edition).summary.checks if not check.passed)
             yield from (f"edition {edition.project.edition}: {check.name}: {check.message}" for check in failed)
+        yield from widened_columns(build)
         yield from _unknown_columns(build)
         if changed := sum(sum(share.summary.tsv_changes.values()) for share in exports.each(build).values()):
             yield f"TSV cannot carry {changed:,} of the values as they are. See `tsv_changes` in the manifest."

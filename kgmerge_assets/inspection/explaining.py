@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from kgmerge_assets import biolink
 from kgmerge_assets.inspection.lookup import Lookup, Record
 from kgmerge_assets.inspection.published_tables import ReleaseTables
 from kgmerge_assets.inspection.since_release import since_release
@@ -25,6 +26,7 @@ from kgmerge_assets.inspection.trails import EDGE_TABLES, NODE_TABLES, Trails, c
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, REQUIRED, Kind, is_bookkeeping
+from kgmerge_assets.rules.direction import mirror
 from kgmerge_assets.rules.endpoints import ENDS, TRIPLE
 
 _FATES: dict[str, Fate] = {
@@ -144,8 +146,8 @@ def _edge_story(look: Lookup, table: str, record: Record) -> Story:
     followed, refused, unused = [], [], list[Refusal]()
     for end in ENDS:
         trails = Trails(look, record[end])
-        # An edge that was turned keeps its `original_*` ends as written, so either of them may lead to this one.
-        originals = (row.get(f"original_{each}") for row in rows for each in (ENDS if _is_turned(row) else [end]))
+        # An edge that was turned keeps its `original_*` ends as its source wrote them.
+        originals = (row.get(f"original_{mirror(end) if _is_turned(row) else end}") for row in rows)
         written = [each for each in dict.fromkeys(originals) if each]
         steps = [step for each in written for step in trails.path(each)]
         passed = {record[end], *(step.from_id for step in steps)}
@@ -207,8 +209,8 @@ def _rule(table: str, record: Record) -> str | None:
 
 
 def _is_turned(row: Record) -> bool:
-    """Whether the row has a whole statement in `original_*`, as `canonical_predicates` leaves it."""
-    return all(row.get(f"original_{name}") for name in REQUIRED["edges"])
+    former = biolink.PREDICATES.get(row.get("original_predicate") or "")
+    return former is not None and former.inverse == row["predicate"]
 
 
 def _origin(kind: Kind, row: Record) -> RowOrigin:
