@@ -19,7 +19,6 @@ CASES = {
     for file in sorted(Path(__file__).parent.glob("*.yaml"))
     for name, case in yaml.safe_load(file.read_bytes()).items()
 }
-NOT_YET = Path(__file__).with_name("not_yet")
 
 
 def run(case):
@@ -38,13 +37,7 @@ def answers(database, queries):
         return {query: list(map(list, connection.execute(query).fetchall())) for query in queries}
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
-        pytest.param(case, id=name, marks=[pytest.mark.xfail(strict=True)] * (NOT_YET / name).exists())
-        for name, case in CASES.items()
-    ],
-)
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_case(case, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_files(tmp_path, {name: text for name, text in case["files"].items() if text is not None})

@@ -66,7 +66,8 @@ def _may_be_too_deep(lines: pa.Array) -> arrays.Mask:
     # A brace and a square bracket differ in one bit.
     opens = np.flatnonzero(arrays.content(lines) | 0x20 == ord("{"))
     ends = arrays.offsets(lines)
-    return np.greater(np.diff(np.searchsorted(opens, ends - ends[0])), limits.NESTING)
+    counts: arrays.Integers = np.diff(np.searchsorted(opens, ends - ends[0]))
+    return counts > limits.NESTING
 
 
 def _inexact_lines(unusual: pa.Array) -> arrays.Integers:
