@@ -10,6 +10,7 @@ from kgmerge_assets.graph.filtering import checked_filters, filter_columns, runn
 from kgmerge_assets.graph.id_rewrites import rewrite, rewrite_needs
 from kgmerge_assets.graph.joined_graph import having, input_columns, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.mappings.node_changes import changed_by_mappings, strict_removals
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.incremental.stored import TableBySource, digest_of, store_by_source
@@ -87,7 +88,7 @@ def merged_nodes(build: Build) -> Recipe[MergedNodes]:
         joined_graph: {
             f"the nodes of {name}": [rows.content, rows.ingested.accepted] for name, rows in sources.items()
         },
-        id_map: rewrite_needs(build, prefixes) | {"the labels from id_map": id_map(build).summary.labels},
+        id_map: rewrite_needs(build, prefixes) | {"the labels from id_map": id_map(build).summary.node_tables},
         "the order of node sources": list(sources),
         "the node columns": _columns(build),
         "filters": [rule if rule.kind == "nodes" else None for rule in build.settings.early_filters],
@@ -134,13 +135,15 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
         nodes = node_merge.completed(
             node_merge.merged(rows, shared, groups, listed, build.settings.core), listed, labels
         )
+        nodes = changed_by_mappings(build, nodes, rows)
         duplicates = f"select * from {groups}"
         if not columns["category"].is_list:
             nodes = replace(nodes, query=_recategorized(build, nodes.query, _most_specific, space))
             duplicates, before = (_recategorized(build, each, _most_specific, space) for each in (duplicates, before))
         elif build.settings.biolink.specific_category_first:
             nodes = replace(nodes, query=_recategorized(build, nodes.query, node_merge.most_specific_first, space))
-        nodes, after = _filter(build, nodes, [each for each in rules if not filters.is_by_source_alone(each[1])], space)
+        later = [each for each in rules if not filters.is_by_source_alone(each[1])]
+        nodes, after = _filter(build, nodes, later, space, strict_removals(build, nodes))
         origin = {name: name for name in ("_source", "_row", "_file")}
         final = nodes.select(columns, **origin, __sources="__sources")
         merged_into = {name: name for name in ("_former_id", "_merged_into", "_first")}
@@ -173,19 +176,24 @@ def _resolution(build: Build, rows: Rows, labels: str | None) -> dict[str, dict[
     return found
 
 
-def _filter(build: Build, nodes: Rows, rules: filters.Numbered, space: Workspace) -> tuple[Rows, str]:
-    """The nodes that the filters leave, and a query of those that they remove."""
+def _filter(
+    build: Build, nodes: Rows, rules: filters.Numbered, space: Workspace, unknown: str | None = None
+) -> tuple[Rows, str]:
+    """The nodes that the filters leave, and a query of those that they remove. `unknown` has more to remove."""
     removals = sql.empty({"__key": "bigint", "__rule": "integer"})
+    queries = [unknown] if unknown else []
     if rules:
         columns = filter_columns(build, "nodes", input_columns(build, "nodes") | _columns(build))
-        query = filters.first_removals(rules, nodes, "__rank", columns)
+        queries.append(filters.first_removals(rules, nodes, "__rank", columns))
+    if queries:
         with running(rule for _, rule in rules):
-            removals = f"select * from {space.keep(query)}"
+            first = f"select __key, min(__rule) as __rule from ({sql.union(queries)}) as t group by __key"
+            removals = f"select * from {space.keep(first)}"
     removed = f"""
         select n._source, n._row, n._file, r.__rule, {filters.rule_name(build.settings.filters, "r.__rule")} as _filter,
             {sql.names(nodes.columns, "n")}
         from ({nodes.query}) as n join ({removals}) as r on r.__key = n.__rank"""
-    left = without(nodes.query, f"select __key as __rank from ({removals}) as t", "__rank") if rules else nodes.query
+    left = without(nodes.query, f"select __key as __rank from ({removals}) as t", "__rank") if queries else nodes.query
     return Rows(left, nodes.columns), removed
 
 

@@ -8,7 +8,7 @@ PRIMARY_SOURCE = "primary_knowledge_source"
 ALL_PRIMARY_SOURCES = "primary_knowledge_sources"
 NESTED_SOURCES = "sources"
 # Columns in which even a single value is a list of one item.
-LISTS = biolink.LIST_SLOTS | {ALL_PRIMARY_SOURCES}
+LISTS = biolink.LIST_SLOTS | {ALL_PRIMARY_SOURCES, "replaced_by"}
 IDENTIFIERS = ("id", "subject", "predicate", "object", "original_subject", "original_object", "original_id")
 # Lists of CURIEs, in which a fragment without a colon cannot be an item.
 ID_LISTS = ("equivalent_identifiers", "same_as")

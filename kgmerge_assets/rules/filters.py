@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.curies import bare
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ID_COLUMNS, Column, Kind
 from kgmerge_assets.model.typed import typed_query
 from kgmerge_assets.read.kgx.declared import stored_forms
+from kgmerge_assets.rules.identity.lookup_rules import STRICT, STRICT_RULE
 from kgmerge_assets.settings.filter_settings import Filter, Match, Pattern
 
 Numbered = Sequence[tuple[int, Filter]]
@@ -49,7 +51,8 @@ def first_removals(rules: Numbered, rows: Rows, key: str, columns: Mapping[str, 
 
 
 def rule_name(rules: Sequence[Filter], number: str) -> str:
-    return sql.case((f"{number} = {place}", sql.text(rule.name)) for place, rule in enumerate(rules))
+    names = {STRICT_RULE: STRICT} | {index: rule.name for index, rule in enumerate(rules)}
+    return sql.case((f"{number} = {index}", sql.text(name)) for index, name in names.items())
 
 
 def removed(rule: Filter, rows: Rows, key: str, columns: Mapping[str, Column], nodes: str) -> str:
@@ -82,7 +85,7 @@ def _conditions(match: Match, kind: Kind, rows: Rows) -> Iterable[str]:
     if match.predicate is not None:
         yield sql.one_of("predicate", terms(match.predicate, match.descendants))
     if match.prefix is not None:
-        wanted = [prefix.lower().removesuffix(":") for prefix in match.prefix]
+        wanted = [bare(prefix).lower() for prefix in match.prefix]
         yield sql.any_of(sql.one_of(f"lower({sql.prefix(end)})", wanted) for end in ID_COLUMNS[kind])
     if match.under is not None:
         yield "__is_under"

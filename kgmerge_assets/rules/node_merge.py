@@ -11,7 +11,7 @@ from kgmerge_assets.rules.identifiers import Rewrite, former
 
 ALWAYS = {"id": Column(), "category": Column(is_list=True), "equivalent_identifiers": Column(is_list=True)}
 # These describe one identifier, not the thing that several identifiers name.
-OWN_ID_ONLY = ("deprecated", "iri")
+OWN_ID_ONLY = ("deprecated", "replaced_by", "iri")
 CORE_WINS = ("name", "category")
 _REWRITTEN_LAST = 1 << 62
 _ORIGIN = "_source, _row, _file, __rank"

@@ -1,10 +1,9 @@
 """What a Node Normalizer or Babel is asked, and what its answers do to nodes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import Column
 from kgmerge_assets.model.spelling import Synonyms
 
 # Nodes that a `strict` look-up does not know are filtered under this name, before any of the project's filters.
@@ -45,10 +44,9 @@ def unknown_nodes(nodes: Rows, known: str) -> str:
         from ({nodes.query}) as n anti join {known} as k on k.id = n.id"""
 
 
-def with_preferred_labels(nodes: Rows, columns: Mapping[str, Column], labels: str) -> Rows:
+def with_preferred_labels(nodes: Rows, labels: str) -> Rows:
     """Merged nodes with the name and categories of the relation `labels`, wherever it has them."""
-    category = "l.category" if columns["category"].is_list else sql.first_item("l.category")
-    values = nodes.values("n") | {"name": "coalesce(l.name, n.name)", "category": f"coalesce({category}, n.category)"}
+    values = nodes.values("n") | {name: f"coalesce(l.{name}, n.{name})" for name in ("name", "category")}
     query = f"""
         select n._source, n._row, n._file, n.__rank, n.__sources, {sql.select_list(values)}
         from ({nodes.query}) as n left join {labels} as l on l.id = n.id"""
