@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from kgmerge_assets import biolink
+from kgmerge_assets.model import slots
 from kgmerge_assets.model.curies import bare
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.parsers import json_text
@@ -52,7 +52,7 @@ def _renamed(block: TableBatch, new: dict[str, str], title: str) -> TableBatch:
 
 def _separator(name: str, options: ReadOptions) -> str | None:
     """What stands between a cell's items, if the column is a list."""
-    is_list = name in biolink.LIST_SLOTS or options.column_types.get(name, "").endswith(("list", "[]"))
+    is_list = name in slots.LISTS or options.column_types.get(name, "").endswith(("list", "[]"))
     return (options.list_separator or "|") if is_list else None
 
 

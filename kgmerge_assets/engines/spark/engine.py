@@ -23,7 +23,7 @@ from kgmerge_assets.engines.rows import Row, RowRange
 from kgmerge_assets.engines.spark.connecting import cause_of, connected, reported
 from kgmerge_assets.engines.spark.dialect import transpiled
 from kgmerge_assets.engines.spark.schemas import united_schema
-from kgmerge_assets.engines.spark.tasks import Errand, join_lines, join_parts
+from kgmerge_assets.engines.spark.tasks import RemoteTask, join_lines, join_parts
 from kgmerge_assets.model import nested_values
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.model.version import __version__
@@ -34,8 +34,8 @@ from kgmerge_assets.system.paths import AnyPath, read_parquet, remove, remove_al
 
 T = TypeVar("T")
 
-# Lines are put in order in stretches of this many bits of `_row`.
-_STRETCH_BITS = 18
+# Lines are put in order within ranges of `_row`, each this many bits wide.
+_RANGE_BITS = 18
 # sqlglot takes some dozens of frames for each level of a query.
 _FRAMES = 20_000
 _HADOOP_SCHEMES = {"s3": "s3a", "gcs": "gs"}
@@ -123,10 +123,10 @@ class SparkEngine(ExitStack):
         self._forget(path)
         with self._frame(query) as frame:
             frame.write.mode("overwrite").parquet(_address(path.resolve()))
-        # Spark adds marks and checksums, and gives each part a random name. In a bucket, a rename is a copy.
+        # Spark adds marker files and checksums, and gives each part a random name. In a bucket, a rename is a copy.
         parts = _parts(path)
         if isinstance(path, Path):
-            parts = [(path / part.name).rename(path / f"part-{place:06}.parquet") for place, part in enumerate(parts)]
+            parts = [(path / part.name).rename(path / f"part-{number:06}.parquet") for number, part in enumerate(parts)]
         remove_all_but(path, {part.name for part in parts})
 
     def write_parts(self, query: str, folder: AnyPath) -> list[AnyPath]:
@@ -141,11 +141,11 @@ class SparkEngine(ExitStack):
     def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath) -> int:
         with self._temporary() as folder:
             with self._frame(query) as frame:
-                marked = frame.selectExpr("*", f"shiftright(CAST(_row AS BIGINT), {_STRETCH_BITS}) AS stretch")
-                marked.repartition("stretch").write.partitionBy("stretch").parquet(_address(folder))
-            stretches = [each for each in folder.iterdir() if each.name.startswith("stretch=")]
-            stretches.sort(key=lambda each: int(each.name.partition("=")[2]))
-            return self.call(partial(join_lines, stretches, path.resolve()))
+                marked = frame.selectExpr("*", f"shiftright(CAST(_row AS BIGINT), {_RANGE_BITS}) AS row_range")
+                marked.repartition("row_range").write.partitionBy("row_range").parquet(_address(folder))
+            ranges = [each for each in folder.iterdir() if each.name.startswith("row_range=")]
+            ranges.sort(key=lambda each: int(each.name.partition("=")[2]))
+            return self.call(partial(join_lines, ranges, path.resolve()))
 
     @contextmanager
     def kept(self, query: str) -> Iterator[str]:
@@ -168,9 +168,9 @@ class SparkEngine(ExitStack):
         return largest_first(tasks, self.cluster_tasks)
 
     def call(self, task: Callable[[], T]) -> T:
-        errand = Errand(pickle.dumps(task), __version__, self._scratch)
+        remote = RemoteTask(pickle.dumps(task), __version__, self._scratch)
         with reported(self._settings):
-            [(sent,)] = self.session.range(1, numPartitions=1).mapInArrow(errand, "outcome binary").collect()
+            [(sent,)] = self.session.range(1, numPartitions=1).mapInArrow(remote, "outcome binary").collect()
         outcome: T = pickle.loads(sent)
         if isinstance(outcome, KgmergeError | OSError):
             raise outcome

@@ -8,7 +8,7 @@ def _texts(values: tuple[str, ...]) -> str:
 
 
 def _hash(*values: str) -> str:
-    """Never negative, and a null counts in its place."""
+    """Never negative, and the position of a null counts."""
     marked = values if len(values) == 1 else (f"{value}, ({value}) IS NULL" for value in values)
     return f"shiftrightunsigned(xxhash64({', '.join(marked)}), 1)"
 

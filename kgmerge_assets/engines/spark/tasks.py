@@ -16,7 +16,7 @@ from kgmerge_assets.system.paths import AnyPath, read_parquet
 
 
 @dataclass(frozen=True)
-class Errand:
+class RemoteTask:
     """A pickled task, as a function for `mapInArrow`. Its one row is the pickled result or error."""
 
     task: bytes
