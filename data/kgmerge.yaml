@@ -6,6 +6,8 @@ output: build                # the release is published to build/release/
 sources:                     # order is precedence
   genes:
     nodes: sources/genes_nodes.tsv
+  phenotypes:                # an ontology, as it would be published
+    ontology: sources/phenotypes.obo
   diseases:
     nodes: sources/diseases_nodes.tsv
     edges: sources/diseases_edges.tsv
@@ -17,6 +19,11 @@ sources:                     # order is precedence
 
 mappings:                    # each rewrites its object_id to its subject_id
   - mappings/*.sssom.tsv
+
+closure: true                # adds each term's ancestors, and the denormalized tables
+
+editions:                    # a second graph, in build/release/editions/open/
+  open: {exclude_sources: [clinic]}
 
 exports:
   formats: [tsv, jsonl]

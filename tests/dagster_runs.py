@@ -5,13 +5,14 @@ from building import kgmerge
 
 from kgmerge_assets.orchestration.dagster_internals import RANGE_END, RANGE_START
 
-SOURCES = ["genes", "diseases", "clinic", "literature"]
+SOURCES = ["genes", "phenotypes", "diseases", "clinic", "literature"]
 WHOLE_RANGE = {RANGE_START: SOURCES[0], RANGE_END: SOURCES[-1]}
 
 
 def example(folder, **settings):
+    """The example project without its closure and its edition, which would double the time of each run."""
     assert kgmerge("init", folder).exit_code == 0
-    change_settings(folder, lambda given: given.update(settings))
+    change_settings(folder, lambda given: given.update({"closure": False, "editions": {}} | settings))
     return folder
 
 

@@ -25,7 +25,9 @@ def file_triples(
     """Save the files' triples with their ids mapped. Returns their digest, and the files with their row counts."""
     from kgmerge_assets.rules.hierarchy.triples import Triples
 
-    parsed = parse_files(build, files, ReadOptions.model_validate({"columns": TRIPLE}), None, folder, "read")
+    # Under names that no header has, a header is read as a row, and its names can be anything.
+    options = ReadOptions(columns=("first column", "second column", "third column"))
+    parsed = parse_files(build, files, options, None, folder, "read")
     rows, counts = _without_headers(build, parsed.table.relation(build.engine, folder)), parsed.rows_by_file
     _refuse_gaps(build, rows)
     counts = dict.fromkeys(counts, 0) | dict(
