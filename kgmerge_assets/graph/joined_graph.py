@@ -18,6 +18,7 @@ from kgmerge_assets.model.metadata import (
 )
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import KINDS, REQUIRED, Dataset, Kind, Schema, unify
+from kgmerge_assets.project.discovery import why_passed_over
 from kgmerge_assets.read.files.input_file import Ingested
 from kgmerge_assets.store.fingerprints import digest, digest_of_files
 from kgmerge_assets.system.paths import AnyPath
@@ -131,6 +132,8 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
             for kind, rows in kinds.items()
             if rows.rows_in and not rows.ingested.rows_read
         )
+        unread = dict.fromkeys(label for each in raw.summary.kinds.values() for label in each.passed_over)
+        warnings += tuple(f"{label} was not read: {why_passed_over(label)}." for label in unread)
         return JoinedSource(kinds, tuple(dict.fromkeys([*raw.summary.plain, *made_from])), warnings, files_read)
 
     needs: Needs = {raw_sources: {"its parsed rows": [raw.summary.kinds, raw.summary.plain, raw.files_digest()]}}

@@ -1,6 +1,7 @@
 """Reading settings and discovery, as a project uses them."""
 
 import json
+import zipfile
 
 import pytest
 from building import build, kgmerge, rebuild, write_files, write_project
@@ -52,6 +53,10 @@ def test_discovery_names_each_data_file_that_nothing_reads(tmp_path):
     quiet = ["README.txt", "metadata.json", "make_nodes.py", "table.csv"]
     files = dict.fromkeys(["a_nodes.tsv", *unread, *quiet], "id\nA:1\n")
     write_project(tmp_path, files, discover=".", tables={"t": "table.csv"})
+    with zipfile.ZipFile(tmp_path / "c.zip", "w") as archive:
+        for name in ("c_nodes.tsv", "more.tsv", "README.txt"):
+            archive.writestr(name, "id\nA:2\n")
+    unread["c.zip/more.tsv"] = "its name does not say"
     warnings = [line for line in kgmerge("build", tmp_path).stderr.splitlines() if "was not read" in line]
     assert len(warnings) == len(unread)
     assert all(any(name in line and why in line for line in warnings) for name, why in unread.items())

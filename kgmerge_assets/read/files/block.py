@@ -66,6 +66,8 @@ class Request:
     options: ReadOptions
     kind: Kind | None = None
     is_header: Callable[[Sequence[str]], bool] | None = None
+    # Filled while reading: the tables in archives whose names say neither nodes nor edges.
+    passed_over: list[str] = field(default_factory=list, init=False)
 
 
 @dataclass(frozen=True)

@@ -67,9 +67,6 @@ class Chunk:
         del self.data[:offset]
         return Chunk(self.data, self.first_line + skipped, self.count - skipped)
 
-    def pieces(self, most: int, _: bytes) -> Iterator["Chunk"]:
-        return self.split(most)
-
     def split(self, most: int, quoting: Quoting = NO_QUOTING) -> Iterator["Chunk"]:
         """The chunk as smaller chunks of about `most` lines."""
         if self.count <= most:

@@ -40,6 +40,8 @@ class Ingested:
     prefixes: dict[str, int] = field(default_factory=dict)
     # The version and licence that the files state.
     stated: Attribution = field(default_factory=Attribution)
+    # The tables in archives that were not read, since their names say neither nodes nor edges.
+    passed_over: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

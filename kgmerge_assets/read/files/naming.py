@@ -8,8 +8,6 @@ WORKBOOK = frozenset({"xlsx", "xlsm", "xlsb", "xls", "ods"})
 ARCHIVE = frozenset({"tar", "tgz", "tbz2", "txz", "zip"})
 METADATA = frozenset({"yml", "yaml"})
 COMPRESSED = frozenset({"gz", "gzip", "bgz", "zst", "zstd", "bz2", "xz", "snappy"})
-_DATA = {"tsv", "csv", "txt", "tab", "json", "jsonl", "ndjson", "duckdb", "ddb", "db", "parquet", "pq", "obo"}
-_KNOWN = _DATA | WORKBOOK | ARCHIVE | METADATA | COMPRESSED
 
 # The plural may follow a lower-case word if it is capitalised (GeneNodes), but `knowledges` is no marker.
 MARKER = re.compile(r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[NE]))(?i:(nodes|edges)(?![a-z]))|(?i:(?<![a-z])(node|edge)$)")
@@ -17,14 +15,6 @@ MARKER = re.compile(r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[NE]))(?i:(nodes|edges)(?![a
 
 def base_name(name: str) -> str:
     return name.replace("\\", "/").rstrip("/").rpartition("/")[2]
-
-
-def stem(name: str) -> str:
-    """A file's name without its folders and its format and compression extensions."""
-    base = base_name(name)
-    while (parts := base.rpartition("."))[0] and parts[2].lower() in _KNOWN:
-        base = parts[0]
-    return base
 
 
 def extension(name: str) -> str:

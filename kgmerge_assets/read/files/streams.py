@@ -136,7 +136,7 @@ def members(file: InputFile, wanted: Wanted) -> Iterator[Member]:
 
 
 def _members(file: InputFile, wanted: Wanted, measure: Callable[[], None] | None) -> Iterator[Member]:
-    name = file.path.name if naming.stem(file.path.name) != file.path.name else file.label.rpartition("/")[2]
+    name = file.path.name if naming.extension(file.path.name) else file.label.rpartition("/")[2]
     with ExitStack() as stack:
         try:
             handle: Any = stack.enter_context(file.path.open("rb"))

@@ -21,6 +21,7 @@ from kgmerge_assets.read.kgx.columns import Heading
 from kgmerge_assets.read.kgx.parts import StoredRows
 from kgmerge_assets.read.kgx.shaping import ShapedColumn, Shaper
 from kgmerge_assets.read.kgx.values import Stored
+from kgmerge_assets.read.parsers.detection import stem
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 
@@ -151,7 +152,7 @@ def _refuse_edges(block: Block, given: Given) -> None:
     full = {
         heading.name for heading in given if heading.name in REQUIRED["edges"] and not given[heading].text().null_count
     }
-    is_marked = block.labels is not None or naming.marked_kind(naming.stem(block.origin.label)) == "nodes"
+    is_marked = block.labels is not None or naming.marked_kind(stem(block.origin.label)) == "nodes"
     if len(block.rows) and full >= set(REQUIRED["edges"]) and not is_marked:
         cause = "is given as nodes, but its rows have a subject, predicate and object"
         raise DataError(f"{block.origin.label} {cause}. Give it as edges, or put `nodes` in its name.")

@@ -17,7 +17,7 @@ from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
 from kgmerge_assets.read.kgx import columns
 from kgmerge_assets.read.kgx.conform import REJECTED, Conformed, conform
 from kgmerge_assets.read.kgx.parts import PartWriter
-from kgmerge_assets.read.parsers import reader
+from kgmerge_assets.read.parsers import dispatch
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath
@@ -55,7 +55,8 @@ def _read(
     tag: str = "",
 ) -> Ingested:
     request = Request(options, target.kind, partial(columns.names_required, kind=target.kind))
-    return _store(reader.jobs(files, request, numbers), target, options, folder, tag)
+    ingested = _store(dispatch.jobs(files, request, numbers), target, options, folder, tag)
+    return replace(ingested, passed_over=tuple(request.passed_over))
 
 
 def ingest_tables(blocks: Iterable[pa.Table], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
@@ -126,7 +127,8 @@ def _stacked(files: Sequence[Ingested]) -> Ingested:
         prefixes.update(each.prefixes)
     datasets = joined([each.accepted for each in files]), joined([each.rejected for each in files])
     stated = Attribution.of_files(each.stated for each in files)
-    return Ingested(*datasets, rows_by_file.total(), dict(rows_by_file), dict(prefixes), stated)
+    passed_over = tuple(label for each in files for label in each.passed_over)
+    return Ingested(*datasets, rows_by_file.total(), dict(rows_by_file), dict(prefixes), stated, passed_over)
 
 
 class _RequiredColumns:

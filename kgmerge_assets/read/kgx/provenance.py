@@ -6,12 +6,12 @@ import pyarrow.compute as pc
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import JSON_MARK, Column
 from kgmerge_assets.model.slots import NESTED_SOURCES, PRIMARY_SOURCE
-from kgmerge_assets.read.files import naming
 from kgmerge_assets.read.files.block import Block
 from kgmerge_assets.read.files.input_file import Target
 from kgmerge_assets.read.kgx.inferred import needs_escaping
 from kgmerge_assets.read.kgx.shaping import ShapedColumn
 from kgmerge_assets.read.parsers import json_columns
+from kgmerge_assets.read.parsers.detection import stem
 from kgmerge_assets.system import arrays
 
 # Only the entries that mention the role are parsed.
@@ -34,7 +34,7 @@ def add(fields: dict[str, ShapedColumn], block: Block, target: Target) -> None:
         text = pc.coalesce(provided.text, name[0]) if provided.text.null_count else provided.text
         fields["provided_by"] = ShapedColumn(text, column.unify(provided.column))
     files = block.files()
-    stems = arrays.texts([naming.stem(label) for label in files.dictionary.to_pylist()])
+    stems = arrays.texts([stem(label) for label in files.dictionary.to_pylist()])
     text = pa.DictionaryArray.from_arrays(files.indices, stems, safe=False)
     text = text if len(stems) == 1 else text.dictionary_decode()
     fields["file_source"] = ShapedColumn(text, Column(needs_escaping=needs_escaping(stems)))

@@ -13,7 +13,7 @@ from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, Column, Kind
 from kgmerge_assets.read.files.block import Block, Cells, JsonTexts, Request, Values, finished
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.read.kgx import columns, declared, inferred, lists, values
-from kgmerge_assets.read.parsers import numbers, reader
+from kgmerge_assets.read.parsers import dispatch, numbers
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 
@@ -27,7 +27,7 @@ def read_table(files: Sequence[InputFile], options: ReadOptions, kind: Kind | No
     """
     empty: pa.Table | None = None
     label = None
-    for label_now, table in finished(reader.jobs(files, Request(options, kind)), partial(_table, options=options)):
+    for label_now, table in finished(dispatch.jobs(files, Request(options, kind)), partial(_table, options=options)):
         # A block with no rows is worth yielding only if it is all that its file has.
         if empty is not None and label_now != label:
             yield empty

@@ -11,6 +11,7 @@ from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import limits, naming, streams
 from kgmerge_assets.read.files.input_file import InputFile
+from kgmerge_assets.read.parsers.detection import stem
 from kgmerge_assets.system.paths import P
 from kgmerge_assets.system.yaml_text import parse_as_text
 
@@ -44,7 +45,7 @@ def companions(path: P) -> list[P]:
 
 
 def companion_names(name: str) -> tuple[str, ...]:
-    base = naming.stem(name)
+    base = stem(name)
     names = [f"{each}.{form}" for each in (base, f"{base}.sssom") for form in ("yml", "yaml")]
     return tuple(name for name in names if ".sssom." in name)
 
@@ -60,7 +61,7 @@ def external_metadata(file: InputFile) -> Callable[[str], str]:
 
 
 def _base(label: str) -> tuple[str, str]:
-    return label.rpartition("/")[0], naming.stem(label).removesuffix(".sssom")
+    return label.rpartition("/")[0], stem(label).removesuffix(".sssom")
 
 
 def _text(data: bytes, label: str) -> str:

@@ -16,7 +16,7 @@ from kgmerge_assets.read.files.block import Block, Request, finished
 from kgmerge_assets.read.files.input_file import InputFile, MappingSet
 from kgmerge_assets.read.kgx import values
 from kgmerge_assets.read.kgx.parts import PartWriter, StoredRows
-from kgmerge_assets.read.parsers import reader
+from kgmerge_assets.read.parsers import dispatch
 from kgmerge_assets.read.parsers.numbers import NUMBER
 from kgmerge_assets.read.sssom.metadata import ENDS, LITERAL, SetMetadata, external_metadata, read_metadata
 from kgmerge_assets.settings.read_options import ReadOptions
@@ -38,7 +38,7 @@ def ingest_mappings(file: InputFile, folder: AnyPath) -> MappingSet:
     curie_map: dict[str, str] = {}
     any_predicates, stated = False, Attribution()
     with PartWriter(folder, "mappings", dict(_COLUMNS)) as writer:
-        for rows, metadata, has_predicates in finished(reader.jobs([file], request), partial(_rows, metadata_of)):
+        for rows, metadata, has_predicates in finished(dispatch.jobs([file], request), partial(_rows, metadata_of)):
             writer.add(rows)
             curie_map = metadata.curie_map | curie_map
             stated = Attribution.of_files([stated, metadata.stated])
