@@ -91,4 +91,5 @@ def test_all_text_has_enough_contrast(page, scheme):
 def test_the_old_name_stands_left_of_the_new_though_both_read_from_the_right(page):
     show(page, 1240)
     old, new = (page.locator("#t-change_samples td:last-child bdi", has_text=each).first for each in ("שלום", "مرحبا"))
+    page.add_style_tag(content="#t-change_samples td { white-space: nowrap; }")
     assert old.bounding_box()["x"] < new.bounding_box()["x"]

@@ -1,0 +1,45 @@
+"""The report's advice, and the causes in its diff, are the same on both engines."""
+
+import pytest
+from building import build
+from releases import report_of
+
+pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
+
+HEAD = "id→subject→predicate→object→publications→disease_context_qualifier\n"
+MAPPINGS = "subject_id→object_id\nD:1→O:1\nD:1→O:2\nW:1→N:1\n"
+BEFORE = {
+    "a_nodes.tsv": "id→name→note\nD:1→one\nD:2→two\nO:1\nO:2\nN:1\nOrphanet:5\n",
+    "a_edges.tsv": f"""{HEAD}e1→D:1→biolink:affects→D:2→P:1→O:1
+e2→D:1→biolink:treats→D:2
+e3→D:2→biolink:treats→O:3
+e4→W:1→biolink:causes→Orphanet:5
+e5→W:1→biolink:causes→ORPHA:5
+e6→D:2→biolink:causes→D:2
+""",
+    "b_edges.tsv": f"{HEAD}f1→D:1→biolink:affects→D:2→P:2→O:1\n",
+    "m.sssom.tsv": f"{MAPPINGS}D:1→O:3\n",
+}
+AFTER = BEFORE | {
+    "a_edges.tsv": BEFORE["a_edges.tsv"].replace("treats→D:2", "treats→TYPO:1").replace("biolink:causes→D:2", "→D:2"),
+    "b_edges.tsv": BEFORE["b_edges.tsv"].replace("P:2", "P:3"),
+    "m.sssom.tsv": MAPPINGS,
+}
+
+
+def test_both_engines_give_the_same_advice_and_causes(tmp_path):
+    reports = {}
+    for kind in ("duckdb", "spark"):
+        for files in (BEFORE, AFTER):
+            built = build(tmp_path / kind, files, engine={"kind": kind}, exports={"formats": []})
+        reports[kind] = report_of(built.layout.report_data)
+    found = reports["spark"]
+    assert found == reports["duckdb"]
+    assert {each["cause"]: each["sources"] for each in found["previous"]["edges"]["by_cause"]} == {
+        "now dangling": {"a": 2},
+        "now rejected": {"a": 1},
+        "values changed": {"b": 1},
+    }
+    advised = {each["table"] for each in found["advice"]}
+    assert advised >= {"backward_mappings", "unmapped_columns", "fused_nodes", "empty_columns"}
+    assert [(each["recovered_edges"], each["added_edges"]) for each in found["repairs"]] == [(1, 0)]
