@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.inspection import matching, merged_members
+from kgmerge_assets.inspection import matching
 from kgmerge_assets.inspection.changes import CAUSES, EDITED, REMAPPED, Change
 from kgmerge_assets.inspection.compared_graph import ComparedGraph
 from kgmerge_assets.inspection.content import Content
 from kgmerge_assets.inspection.edited_rows import edited_traces
 from kgmerge_assets.inspection.fates import exact_traces
+from kgmerge_assets.inspection.merged_members import differing_members
 from kgmerge_assets.inspection.missing_ends import with_missing_ends
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
@@ -113,13 +114,8 @@ class Differences:
         old, new = self._old.relation, self._new.relation
         both = f"{pairs} as p join {old} as o on o.__n = p.__old join {new} as n on n.__n = p.__new"
         is_remapped = sql.any_of(f"o.{name} <> n.{name}" for name in self.content.ids)
-        members = (
-            merged_members.members(
-                f"select {alias}.*, p.__new as __pair from {both} where not {is_remapped}", self.content, graph
-            )
-            for alias, graph in zip("on", self._graphs, strict=True)
-        )
-        culprits = self.space.keep(merged_members.differing_members(*members))
+        changed = [f"select {alias}.*, p.__new as __pair from {both} where not {is_remapped}" for alias in "on"]
+        culprits = differing_members(self.space, changed, self._graphs, self.content)
         return f"""
             select 'changed' as __change, {sql.case([(is_remapped, sql.text(REMAPPED))], sql.text(EDITED))} as __cause,
                 m.__detail, coalesce(m._source, n._source) as _source, coalesce(m._file, n._file) as _file,
@@ -143,10 +139,10 @@ class Differences:
 
     def _traces(self, rows: Rows, change: Change, own: ComparedGraph, other: ComparedGraph) -> str:
         traces = self.space.keep(exact_traces(rows, self.content, other))
-        untraced = self.space.keep(f"select t.* from ({rows.query}) as t anti join {traces} as f on f.__n = t.__n")
-        if self.space.count(untraced):
-            edited = edited_traces(Rows(f"select * from {untraced}", rows.columns), self.content, own, other, traces)
-            traces = self.space.keep(sql.union([f"select * from {traces}", edited]))
+        untraced = f"select t.* from ({rows.query}) as t anti join {traces} as f on f.__n = t.__n"
+        if self.engine.rows(f"select 1 from ({untraced}) as t limit 1"):
+            edited = edited_traces(self.space, Rows(untraced, rows.columns), self.content, (own, other), traces)
+            traces = self.space.keep(sql.union([f"select * from {traces}", edited])) if edited else traces
         if self.space.count(traces, "__fate = 'dangling'"):
             traces = self.space.keep(with_missing_ends(traces, change, own, other))
         return traces

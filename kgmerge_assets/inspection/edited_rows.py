@@ -7,6 +7,7 @@ has and that shares a *clue* with it: its id, or for a record without an id most
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows
 from kgmerge_assets.inspection.content import Content
 from kgmerge_assets.inspection.fates import TABLES, TRACE, trace_columns
@@ -35,16 +36,27 @@ _CELL = r'([^\t,"]+)'
 _TRIPLE_IN_LINE = sql.text(rf"{_CELL}[\t,](biolink:[a-z_]+)[\t,]{_CELL}")
 
 
-def edited_traces(rows: Rows, content: Content, own: ComparedGraph, other: ComparedGraph, traced: str) -> str:
-    """At most one trace for each of these rows of `own`, and one row for each trace. `traced` has the exact traces."""
-    records = dict(_new_records(rows, content, own, other, traced))
-    theirs = sql.union(_clues(query, sql.names(TRACE), fate) for fate, query in records.items())
-    ours = _clues(f"select __n, _source, _file, _line, {_fields(rows, content)} from ({rows.query}) as t", "__n")
+def edited_traces(
+    space: Workspace, rows: Rows, content: Content, graphs: tuple[ComparedGraph, ComparedGraph], traced: str
+) -> str | None:
+    """At most one trace for each of these rows of the first graph, and one row for each trace.
+
+    `traced` is the relation of the exact traces. The result is None if there is nothing to pair the rows with.
+    """
+    records = _new_records(rows, content, *graphs, traced)
+    kept = space.keep(sql.union(_clues(query, sql.names(TRACE), fate) for fate, query in records))
+    if not space.count(kept):
+        return None
+    theirs = f"select * from {kept}"
+    candidates = f"""
+        select __n, _source, _file, _line, {_fields(rows, content)} from ({rows.query}) as t
+        where _source in (select _source from {kept})"""
+    ours = f"select o.* from ({_clues(candidates, '__n')}) as o semi join {kept} as r on r.clue = o.clue"
 
     def numbered(clues: str) -> str:
         return f"""
             select *, row_number() over (partition by _source, clue order by _file, _line) as occurrence
-            from ({clues}) as t where clue is not null"""
+            from ({clues}) as t"""
 
     best_record = f"""
         select o.__n, o.strength, {sql.names(TRACE, "r")} from ({numbered(ours)}) as o join ({numbered(theirs)}) as r
@@ -70,7 +82,7 @@ def _clues(query: str, kept: str, fate: str | None = None) -> str:
     kept = kept if fate else f"{kept}, _source, _file, _line"
     return f"""
         select {kept}, t.cell.strength as strength, t.cell.clue as clue
-        from (select {kept}, unnest([{cells}]) as cell from ({query}) as t) as t"""
+        from (select {kept}, unnest([{cells}]) as cell from ({query}) as t) as t where t.cell.clue is not null"""
 
 
 def _written(rows: Rows, column: str) -> str:

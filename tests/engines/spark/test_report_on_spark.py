@@ -6,6 +6,8 @@ from releases import report_of
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
+# Without a database a release has Parquet tables, which Spark can compare with.
+EXPORTS = {"formats": [], "database": False}
 HEAD = "id→subject→predicate→object→publications→disease_context_qualifier\n"
 MAPPINGS = "subject_id→object_id\nD:1→O:1\nD:1→O:2\nW:1→N:1\n"
 BEFORE = {
@@ -30,8 +32,8 @@ AFTER = BEFORE | {
 def test_both_engines_give_the_same_advice_and_causes(tmp_path):
     reports = {}
     for kind in ("duckdb", "spark"):
-        for files in (BEFORE, AFTER):
-            built = build(tmp_path / kind, files, engine={"kind": kind}, exports={"formats": []})
+        build(tmp_path / kind, BEFORE, exports=EXPORTS)
+        built = build(tmp_path / kind, AFTER, exports=EXPORTS, engine={"kind": kind})
         reports[kind] = report_of(built.layout.report_data)
     found = reports["spark"]
     assert found == reports["duckdb"]
