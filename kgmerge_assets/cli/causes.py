@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from kgmerge_assets.cli.terminal import place
+from kgmerge_assets.cli.terminal import file_and_line
 
 if TYPE_CHECKING:
     from kgmerge_assets.inspection.changes import CauseChanges
@@ -16,7 +16,7 @@ def cause_lines(kind: str, cause: "CauseChanges") -> Iterator[str]:
     yield f"{kind.title()} {cause.change}, {cause.cause}: {cause.rows:,} ({sources})"
     for sample in cause.samples[:_SAMPLES_SHOWN]:
         shown = filter(None, [sample.id if kind == "nodes" else None, sample.label])
-        yield f"  {' '.join(shown)}  ({place(sample.file, sample.line) or sample.source})"
+        yield f"  {' '.join(shown)}  ({file_and_line(sample.file, sample.line) or sample.source})"
         if sample.detail:
             yield f"      [{sample.detail}]"
         for value in sample.values:

@@ -62,13 +62,13 @@ def described(found: "GraphDiff") -> str:
 
 
 def _last_two(project: str | None) -> tuple[Path, Path]:
-    from kgmerge_assets.inspection.opening import place_of
+    from kgmerge_assets.inspection.opening import location_of
     from kgmerge_assets.project.named_releases import history_and_release
 
     history, new = history_and_release(project)
     if not (old := history.before(new)):
         raise UsageError(f"No release before version {new.version} is kept. Name two releases to compare.")
-    return place_of(history, old), place_of(history, new)
+    return location_of(history, old), location_of(history, new)
 
 
 def _details(kind: str, found: "KindDiff") -> Iterator[str]:

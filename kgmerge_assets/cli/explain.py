@@ -11,7 +11,7 @@ import click
 
 from kgmerge_assets.cli import options
 from kgmerge_assets.cli.causes import cause_lines
-from kgmerge_assets.cli.terminal import one_line, place, say
+from kgmerge_assets.cli.terminal import file_and_line, one_line, say
 from kgmerge_assets.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -121,21 +121,21 @@ def _cut(lines: Sequence[str], total: int = 0) -> list[str]:
 
 
 def _origin(origin: "RowOrigin") -> str:
-    return f"{origin.source} ({place(origin.file, origin.line)})" if origin.file else str(origin.source)
+    return f"{origin.source} ({file_and_line(origin.file, origin.line)})" if origin.file else str(origin.source)
 
 
 def _step(step: "Step") -> str:
     how = (
         "prefix respelt"
         if step.how == "respelt"
-        else ", ".join(filter(None, [step.predicate, place(step.file, step.line)]))
+        else ", ".join(filter(None, [step.predicate, file_and_line(step.file, step.line)]))
     )
     return f"{step.from_id} -> {step.to_id}  ({how})"
 
 
 def _refusal(refusal: "Refusal") -> str:
     why = ": ".join(filter(None, [refusal.reason, refusal.detail]))
-    return f"{refusal.object_id} -> {refusal.subject_id}  ({place(refusal.file, refusal.line)}) {why}"
+    return f"{refusal.object_id} -> {refusal.subject_id}  ({file_and_line(refusal.file, refusal.line)}) {why}"
 
 
 def _field(field: "FieldStory") -> Iterator[str]:

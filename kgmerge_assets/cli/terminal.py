@@ -47,5 +47,5 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
 
 
-def place(file: str | None, line: int | None) -> str:
+def file_and_line(file: str | None, line: int | None) -> str:
     return ", ".join(filter(None, [file, f"line {line}" if line else None]))

@@ -56,7 +56,7 @@ class Release:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<kgmerge release at {self._release.place}>"
+        return f"<kgmerge release at {self._release.location}>"
 
     def close(self) -> None:
         self._close()

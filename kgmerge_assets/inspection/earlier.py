@@ -16,7 +16,7 @@ def earlier_release(release: ReleaseTables, named: Path | None) -> Iterator[Rele
     with ExitStack() as stack:
 
         def open_at(path: Path | None) -> ReleaseTables | None:
-            if path is None or (location := locate(path)).resolve() == release.place.resolve():
+            if path is None or (location := locate(path)).resolve() == release.location.resolve():
                 return None
             return stack.enter_context(opened(release.engine.local, location))
 
@@ -24,5 +24,5 @@ def earlier_release(release: ReleaseTables, named: Path | None) -> Iterator[Rele
         if named is None:
             # A kept release that is damaged must not stand in the way of questions about this one.
             with suppress(KgmergeError):
-                earlier = open_at(release_before(release.place))
+                earlier = open_at(release_before(release.location))
         yield earlier

@@ -43,9 +43,10 @@ def edited_traces(
 
     `traced` is the relation of the exact traces. The result is None if there is nothing to pair the rows with.
     """
-    records = _new_records(rows, content, *graphs, traced)
-    kept = space.keep(sql.union(_clues(query, sql.names(TRACE), fate) for fate, query in records))
-    if not space.count(kept):
+    records = [
+        _clues(query, sql.names(TRACE), fate) for fate, query in _new_records(space, rows, content, graphs, traced)
+    ]
+    if not records or not space.count(kept := space.keep(sql.union(records))):
         return None
     theirs = f"select * from {kept}"
     candidates = f"""
@@ -104,11 +105,13 @@ def _as_fields(values: Mapping[str, str], has_id: str) -> str:
 
 
 def _new_records(
-    rows: Rows, content: Content, own: ComparedGraph, other: ComparedGraph, traced: str
+    space: Workspace, rows: Rows, content: Content, graphs: tuple[ComparedGraph, ComparedGraph], traced: str
 ) -> Iterator[tuple[str, str]]:
     """By fate, a query of the records that only the other release has, with `TRACE` and the `_FIELDS`."""
+    own, other = graphs
     in_sources = f"_source in (select _source from ({rows.query}) as t)"
-    yield "rejected", _newly_rejected(content, own, other, in_sources)
+    if space.engine.rows(f"select 1 from ({other.rejected}) as t limit 1"):
+        yield "rejected", _newly_rejected(content, own, other, in_sources)
     if content.kind == "nodes":
         return
     # Most records have nothing in common with these rows, and are left out before their values are hashed.
@@ -117,6 +120,9 @@ def _new_records(
     )
     for fate, table in TABLES["edges"].items():
         theirs = _narrowed(other.rows(table, "edges"), f"{in_sources} and {related}")
+        if not space.count(relation := space.keep(theirs.query)):
+            continue
+        theirs = replace(theirs, query=f"select * from {relation}")
         same_subject = f"__written_subject in (select {_written(theirs, 'subject')} from ({theirs.query}) as t)"
         ours = _narrowed(own.rows(table, "edges"), same_subject)
         new, old = (

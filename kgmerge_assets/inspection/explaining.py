@@ -53,7 +53,7 @@ def explain(release: ReleaseTables, question: Sequence[str], earlier: ReleaseTab
         return found
     why = "no node, edge, former id or mapping has that id" if len(words) == 1 else "no edge has or had that triple"
     raise DataError(
-        f"'{found.id}' is not in {release.place}: {why}. Check its spelling, or give it as its source does."
+        f"'{found.id}' is not in {release.location}: {why}. Check its spelling, or give it as its source does."
     )
 
 
@@ -146,8 +146,8 @@ def _edge_story(look: Lookup, table: str, record: Record) -> Story:
     followed, refused, unused = [], [], list[Refusal]()
     for end in ENDS:
         trails = Trails(look, record[end])
-        # An edge that was turned keeps its `original_*` ends as its source wrote them.
-        originals = (row.get(f"original_{mirror(end) if _is_turned(row) else end}") for row in rows)
+        # An edge that was inverted keeps its `original_*` ends as its source wrote them.
+        originals = (row.get(f"original_{mirror(end) if _is_inverted(row) else end}") for row in rows)
         written = [each for each in dict.fromkeys(originals) if each]
         steps = [step for each in written for step in trails.path(each)]
         passed = {record[end], *(step.from_id for step in steps)}
@@ -208,7 +208,7 @@ def _rule(table: str, record: Record) -> str | None:
     return f"the filter '{record.get('_filter')}'" if table in _FATES else None
 
 
-def _is_turned(row: Record) -> bool:
+def _is_inverted(row: Record) -> bool:
     former = biolink.PREDICATES.get(row.get("original_predicate") or "")
     return former is not None and former.inverse == row["predicate"]
 
@@ -217,7 +217,7 @@ def _origin(kind: Kind, row: Record) -> RowOrigin:
     written = (row["_former_id"] or row["id"]) if "_former_id" in row else None
     if kind == "edges":
         subject, target = (row.get(f"original_{end}") or row[end] for end in ENDS)
-        written = f"{subject} {row['original_predicate' if _is_turned(row) else 'predicate']} {target}"
+        written = f"{subject} {row['original_predicate' if _is_inverted(row) else 'predicate']} {target}"
     return RowOrigin(row.get("_source") or row.get("file_source"), row.get("_file"), row.get("_line"), written)
 
 

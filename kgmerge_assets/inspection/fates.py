@@ -27,43 +27,51 @@ def trace_columns(rows: Rows, fate: str, detail: str = "__detail") -> str:
 
 def exact_traces(rows: Rows, content: Content, other: ComparedGraph) -> str:
     """The best trace of each of these rows that the other release still read as the same node or statement."""
-    find = _node_traces if content.kind == "nodes" else _edge_traces
-    traces = sql.union(
-        f"select {rank} as __rank, * from ({find(rows, content, other.rows(table, content.kind), fate)}) as t"
-        for rank, (fate, table) in enumerate(TABLES[content.kind].items())
-    )
+    traces = []
+    for rank, (fate, table) in enumerate(TABLES[content.kind].items()):
+        records = other.rows(table, content.kind)
+        if content.kind == "nodes":
+            keys = _node_keys(rows), _node_keys(records)
+            trace = trace_columns(Rows.none(()), fate, records.value("id") if fate == "merged" else "__detail")
+            found = records.query
+        else:
+            edges = content.comparable(records)
+            keys = _edge_keys(rows, content, fate), _edge_keys(edges, content, fate)
+            trace, found = trace_columns(edges, fate), edges.query
+        ours = f"select __n, _source, _file, _line, unnest(list_distinct({keys[0]})) as __key from ({rows.query}) as t"
+        theirs = f"select {trace}, unnest(list_distinct({keys[1]})) as __key from ({found}) as t"
+        traces.append(f"select {rank} as __rank, * from ({_paired(ours, theirs)}) as t")
     return f"""
-        select __n, {sql.names(TRACE)} from ({traces}) as t
-        qualify row_number() over (partition by __n order by __rank, __distance, __detail, _source, _file, _line) = 1"""
+        select __n, {sql.names(TRACE)} from ({sql.union(traces)}) as t
+        qualify row_number() over (
+            partition by __n order by __rank, is_fallback, __detail, _source, _file, _line) = 1"""
 
 
-# Of several equal records, the one that is nearest to where the row itself was read is the row's own.
-_DISTANCE = f"coalesce(case when f._file = t._file then abs(f._line - t._line) end, {1 << 40}) as __distance"
+def _paired(ours: str, theirs: str) -> str:
+    """A source's nth row with a key gets its nth record with that key, and as a fallback any source's first.
+
+    Joining on the key alone would take quadratic time where many rows have one triple.
+    """
+    occurrence = "row_number() over (partition by __key, _source order by _file, _line) as __occurrence"
+    return f"""
+        with ours as (select *, {occurrence} from ({ours}) as t),
+        theirs as (
+            select *, {occurrence},
+                row_number() over (partition by __key order by __detail, _source, _file, _line) as __overall
+            from (select f.* from ({theirs}) as f semi join ours as t on t.__key = f.__key) as f)
+        select t.__n, false as is_fallback, {sql.names(TRACE, "f")} from ours as t
+        join theirs as f on f.__key = t.__key and f._source = t._source and f.__occurrence = t.__occurrence
+        union all select t.__n, true, {sql.names(TRACE, "f")} from ours as t
+        join (select * from theirs where __overall = 1) as f on f.__key = t.__key"""
 
 
-def _node_traces(rows: Rows, content: Content, found: Rows, fate: str) -> str:
+def _node_keys(nodes: Rows) -> str:
     """A node is found by any id that it has or had."""
-
-    def named(nodes: Rows, kept: str) -> str:
-        ids = f"concat_ws({sql.SEPARATOR}, {nodes.value('id')}, {nodes.value('equivalent_identifiers')})"
-        return f"select {kept}, unnest({sql.items(ids)}) as alias from ({nodes.query}) as t"
-
-    trace = trace_columns(Rows.none(()), fate, found.value("id") if fate == "merged" else "__detail")
-    return f"""
-        select t.__n, {_DISTANCE}, {sql.names(TRACE, "f")} from ({named(rows, "__n, _file, _line")}) as t
-        join ({named(found, trace)}) as f on f.alias = t.alias"""
+    return sql.items(f"concat_ws({sql.SEPARATOR}, {nodes.value('id')}, {nodes.value('equivalent_identifiers')})")
 
 
-def _edge_traces(rows: Rows, content: Content, found: Rows, fate: str) -> str:
+def _edge_keys(edges: Rows, content: Content, fate: str) -> str:
     """An edge is found by its ends, as they stand or as written. Only dangling does not depend on its other values."""
-
-    def keyed(edges: Rows, kept: str) -> str:
-        keys = key_values(edges, content)
-        rest = hashed(["predicate"]) if fate == "dangling" else keys["__merge_key"]
-        ends = f"unnest([{keys['__ids']}, {keys['__written']}])"
-        return f"select {kept}, {rest} as rest, {ends} as ends from ({edges.query}) as t"
-
-    found = content.comparable(found)
-    return f"""
-        select t.__n, {_DISTANCE}, {sql.names(TRACE, "f")} from ({keyed(rows, "__n, _file, _line")}) as t
-        join ({keyed(found, trace_columns(found, fate))}) as f on f.ends = t.ends and f.rest = t.rest"""
+    keys = key_values(edges, content)
+    rest = hashed(["predicate"]) if fate == "dangling" else keys["__merge_key"]
+    return f"[hash({keys['__ids']}, {rest}), hash({keys['__written']}, {rest})]"

@@ -43,7 +43,7 @@ def locate(path: Path) -> Path:
     if url_of(path):
         return path
     if has_version(str(path)):
-        return place_of(*history_and_release(str(path)))
+        return location_of(*history_and_release(str(path)))
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a release's database, a release folder or a project folder.")
     if path.suffix in _PROJECT_SUFFIXES or (path / "kgmerge.yaml").is_file():
@@ -62,7 +62,7 @@ def locate(path: Path) -> Path:
     raise UsageError(f"{path} holds no release. Name a release's database, a release folder or a project folder.")
 
 
-def place_of(history: History, release: Release) -> Path:
+def location_of(history: History, release: Release) -> Path:
     """What `locate` gives for one of a project's releases."""
     if output := history.layout.remote_output:
         return Path(f"{output}@{release.version}")
@@ -79,7 +79,7 @@ def published_by(project: Path | None) -> Path:
     history = History(layout)
     # A log that a writer of an earlier release left behind makes the database unreadable, but not its kept copy.
     if history.store.live and history.store.live.write_ahead_logs() and history.current:
-        return place_of(history, history.current)
+        return location_of(history, history.current)
     if layout.database.is_file():
         return layout.database
     if has_parquet_tables(layout.manifest.parent):
@@ -88,17 +88,21 @@ def published_by(project: Path | None) -> Path:
 
 
 @contextmanager
-def opened(engine: DuckEngine, place: Path) -> Iterator[ReleaseTables]:
-    """The tables at a place that `locate` gave, read-only."""
+def opened(engine: DuckEngine, location: Path) -> Iterator[ReleaseTables]:
+    """The tables at a location that `locate` gave, read-only."""
     with ExitStack() as stack:
-        if url := url_of(place):
+        if url := url_of(location):
             _download_tables(url, folder := Path(stack.enter_context(TemporaryDirectory(prefix="kgmerge-"))))
-            place = locate(folder)
+            location = locate(folder)
         try:
-            tables = parquet_tables(engine, place) if place.is_dir() else attached_despite_writers(engine, place, stack)
+            tables = (
+                parquet_tables(engine, location)
+                if location.is_dir()
+                else attached_despite_writers(engine, location, stack)
+            )
         except (duckdb.Error, pa.ArrowException, OSError) as error:
-            raise unreadable(place, error) from error
-        yield replace(tables, place=place)
+            raise unreadable(location, error) from error
+        yield replace(tables, location=location)
 
 
 def _download_tables(url: str, target: Path) -> None:
@@ -129,9 +133,9 @@ def attached_despite_writers(engine: DuckEngine, database: Path, stack: ExitStac
 
 def manifest_of(release: ReleaseTables) -> dict[str, Any] | None:
     """The manifest that lies with a release, if there is one and it describes this graph."""
-    place = release.place
-    beside = [place.with_suffix(".manifest.json"), place.with_name("manifest.json")] if place.is_file() else []
-    for path in beside or [place / "manifest.json"]:
+    location = release.location
+    beside = [location.with_suffix(".manifest.json"), location.with_name("manifest.json")] if location.is_file() else []
+    for path in beside or [location / "manifest.json"]:
         with suppress(OSError, ValueError):
             manifest = json.loads(path.read_bytes())
             if isinstance(manifest, dict) and manifest.get("graph_digest", "") == release.info.get("graph_digest"):
@@ -139,23 +143,23 @@ def manifest_of(release: ReleaseTables) -> dict[str, Any] | None:
     return None
 
 
-def unreadable(place: object, error: Exception) -> DataError:
+def unreadable(location: object, error: Exception) -> DataError:
     cause = str(error).partition("\n")[0]
-    return DataError(f"{place} cannot be read as a release: {cause}\nName another one, or build it again.")
+    return DataError(f"{location} cannot be read as a release: {cause}\nName another one, or build it again.")
 
 
 @contextmanager
 def releases(*paths: Path) -> Iterator[list[ReleaseTables]]:
     """The releases at these paths, on one engine. Damage that shows only when rows are read is reported too."""
-    places = [locate(path) for path in paths]
+    locations = [locate(path) for path in paths]
     with ExitStack() as stack:
         engine = stack.enter_context(reading_engine())
         # A diff of two large graphs spills to disk beyond this, however much memory the machine has.
         limit = min(machine.memory() // 2, max(_LEAST_BYTES, workers() * _THREAD_BYTES))
         engine.rows(f"set memory_limit = '{limit}B'; set preserve_insertion_order = false")
-        distinct = {place.resolve(): place for place in places}
-        found = {key: stack.enter_context(opened(engine, place)) for key, place in distinct.items()}
+        distinct = {location.resolve(): location for location in locations}
+        found = {key: stack.enter_context(opened(engine, location)) for key, location in distinct.items()}
         try:
-            yield [found[place.resolve()] for place in places]
+            yield [found[location.resolve()] for location in locations]
         except duckdb.Error as error:
             raise unreadable(" or ".join(map(str, distinct.values())), error) from error

@@ -35,26 +35,26 @@ class ReleaseTables:
     tables: Mapping[str, PublishedTable]
     info: Mapping[str, str]
     # The database file, or the release folder.
-    place: Path
+    location: Path
 
     @classmethod
-    def checked(cls, engine: Engine, tables: Mapping[str, PublishedTable], place: Path) -> "ReleaseTables":
+    def checked(cls, engine: Engine, tables: Mapping[str, PublishedTable], location: Path) -> "ReleaseTables":
         facts = tables.get("release_info")
         is_ours = facts and {"key", "value"} <= facts.columns.keys()
         listed = engine.rows(f"select {sql.names(['key', 'value'])} from {facts.relation}") if facts and is_ours else []
         info = {str(key): str(value) for key, value in listed}
         if (version := info.get("format_version", "1")) not in map(str, range(1, FORMAT_VERSION + 1)):
             raise DataError(
-                f"{place} has release format {version}, and this kgmerge reads formats up to {FORMAT_VERSION}. "
+                f"{location} has release format {version}, and this kgmerge reads formats up to {FORMAT_VERSION}. "
                 "Upgrade kgmerge to read it."
             )
         graph = [kind for kind in KINDS if kind in tables]
         if not graph or not all(set(REQUIRED[kind]) <= tables[kind].columns.keys() for kind in graph):
             raise DataError(
-                f"{place} holds no graph: it needs a table `nodes` with `id`, or `edges` with `subject`, `predicate` "
-                "and `object`. Name a release that kgmerge or koza wrote."
+                f"{location} holds no graph: it needs a table `nodes` with `id`, or `edges` with `subject`, "
+                "`predicate` and `object`. Name a release that kgmerge or koza wrote."
             )
-        return cls(engine, tables, info, place)
+        return cls(engine, tables, info, location)
 
     def count(self, table: str) -> int:
         if table not in self.tables:

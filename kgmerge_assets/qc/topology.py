@@ -1,4 +1,4 @@
-"""The shape of the whole graph. Its edges are joined to its nodes once, and all else is counted on numbers."""
+"""The shape of the whole graph. Its edges are joined to its nodes once, and everything else is counted on integers."""
 
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.chosen_edges import ChosenEdges, stacked_hashes
@@ -17,7 +17,7 @@ _MOST_PATTERNS = 100_000
 class Topology:
     """`nodes` has `id`, `name`, `n` and `kind`: a number for its categories and whether it is deprecated.
 
-    `links` has `source` (its rank), the ends' numbers `a` and `b`, their kinds, and a hash of the predicate.
+    `edges` has `source` (its rank), the ends' numbers `a` and `b`, their kinds, and a hash of the predicate.
     """
 
     def __init__(self, graph: Graph, hashes: str, space: Workspace) -> None:
@@ -37,14 +37,14 @@ class Topology:
         # Should two nodes ever have one hash, their edges are still counted once.
         first = f"(select * from {self.nodes} qualify row_number() over (partition by hashed order by id) = 1)"
         ends = first if self.has_twins else self.nodes
-        self.links = space.keep(f"""
+        self.edges = space.keep(f"""
             select cast({PLACE} as integer) as source, s.n as a, o.n as b,
                 s.kind as a_kind, o.kind as b_kind, {sql.hashed("l.predicate")} as predicate
             from ({hashes}) as l
             left join {ends} as s on s.hashed = l.subject left join {ends} as o on o.hashed = l.object""")
 
     def findings(self) -> Findings:
-        whole = f"(select a, b from {self.links} where a is not null and b is not null)"
+        whole = f"(select a, b from {self.edges} where a is not null and b is not null)"
         labels = self.space.enter_context(components(self.engine, whole, self.size))
         shared = {"patterns": self._patterns(), "degrees": self._degrees(), "parts": self._parts(labels)}
         tables = collect(self.engine, self._listings(), shared).tables
@@ -74,12 +74,12 @@ class Topology:
         return f"""
             select t.source, s.category as subject, p.predicate, o.category as object, t.n,
                 s.deprecated or o.deprecated as deprecated
-            from (select source, a_kind, predicate, b_kind, count(*) as n from {self.links} group by 1, 2, 3, 4) as t
+            from (select source, a_kind, predicate, b_kind, count(*) as n from {self.edges} group by 1, 2, 3, 4) as t
             left join {self.kinds} as s on s.n = t.a_kind left join {self.kinds} as o on o.n = t.b_kind
             left join ({names}) as p on {sql.hashed("p.predicate")} = t.predicate"""
 
     def _degrees(self) -> str:
-        ends = f"select a as n from {self.links} union all select b from {self.links}"
+        ends = f"select a as n from {self.edges} union all select b from {self.edges}"
         return f"""
             select t.id, t.name, t.kind, coalesce(d.degree, 0) as degree
             from {self.nodes} as t
@@ -130,8 +130,8 @@ def _digits(number: str) -> str:
 
 
 def _by_size(by_digits: Tally, column: str) -> Tally:
-    def span(digits: int) -> str:
+    def size_range(digits: int) -> str:
         return str(digits) if digits < 2 else f"{1 << (digits - 1):,}–{(1 << digits) - 1:,}"
 
     counts = {int(str(row["size"])): row["count"] for row in by_digits.rows}
-    return Tally([{column: span(digits), "count": counts[digits]} for digits in sorted(counts)])
+    return Tally([{column: size_range(digits), "count": counts[digits]} for digits in sorted(counts)])
