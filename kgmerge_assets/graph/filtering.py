@@ -91,7 +91,8 @@ def late_removals(
 ) -> dict[Kind, str]:
     """Run the late filters in order over stacked rows. Returns queries of `_source`, `_row` and `_filter`.
 
-    `edge_key` is equal for edge rows that will merge. `known` is a query of each node's `id`, filtered or not.
+    `edge_key` is equal for edge rows that will merge. `known` is a query of the `id` of each node of the project,
+    also of one that is filtered or that this edition lacks.
     """
     unfiltered, graph = graph, dict(graph)
     removals = {kind: [sql.empty({"_source": "text", "_row": "bigint", "_filter": "text"})] for kind in graph}
@@ -135,9 +136,10 @@ def _canonical_term(build: Build, rule: Filter, term: str, graph: dict[Kind, Row
     """A term under the id that mappings gave it. One that the graph lacks is taken to be misspelt."""
     nodes, edges, given = graph["nodes"], graph["edges"], sql.text(term)
     searches = (
-        f"select id from ({known}) as t where id = {given}",
+        f"select id from ({nodes.query}) as t where id = {given}",
         f"select id from ({nodes.query}) as t where {filters.overlaps(nodes.value('equivalent_identifiers'), [term])}",
         f"select {given} from ({edges.query}) as t where subject = {given} or object = {given}",
+        f"select id from ({known}) as t where id = {given}",
     )
     for search in searches:
         if found := build.engine.rows(f"{search} order by 1 limit 1"):

@@ -182,7 +182,7 @@ class _Merge:
         columns: dict[Kind, Schema] = {"nodes": node_columns, "edges": edge_columns(self.build)}
         key = "__rank" if self.settings.edge_merge.key == "none" else sql.hashed(self.key.exact(edges))
         graph: dict[Kind, Rows] = {"nodes": nodes, "edges": edges}
-        removals = late_removals(self.build, graph, columns, key, known_ids(self.build), self.space)
+        removals = late_removals(self.build, graph, columns, key, known_ids(self.build.main), self.space)
         tables = {kind: self._save(f"filtered_{kind}", query) for kind, query in removals.items()}
         for name in tables["edges"].digests:
             self.edges[name] = self.edges[name].without(

@@ -110,9 +110,10 @@ def denormalized_edges(build: Build) -> Recipe[Denormalized]:
     """Each edge with the labels, categories and ancestors of its ends."""
     settings, columns = closure_settings(build), graph_of(build).columns
     fields = dict.fromkeys(settings.edge_fields, True) | dict.fromkeys(settings.label_fields, False)
+    known = graph_of(build.main).columns["edges"] | columns["edges"]
     for name in fields:
-        if name.lower() not in map(str.lower, columns["edges"]):
-            key, hint = "edge_fields" if fields[name] else "label_fields", suggestion(name, columns["edges"])
+        if name.lower() not in map(str.lower, known):
+            key, hint = "edge_fields" if fields[name] else "label_fields", suggestion(name, known)
             raise UsageError(f"`closure.{key}` names the column '{name}', which no edges have.{hint}")
     query = denormalizing.edges_query(columns["edges"], columns["nodes"], fields, ORIGIN)
     return _recipe(build, query, KINDS, [term_lists(build).summary])

@@ -35,7 +35,7 @@ from kgmerge_assets.write.database import ReleaseTable
 CLOSURE_STAGES: list[Stage[Any]] = [closure, information_content, closure_size, denormalized_edges, denormalized_nodes]
 _GRAPH_STAGES: dict[str, Stage[Any]] = {
     **dict.fromkeys([*(each.name for each in ROW_TABLES), "release_info"], merged_edges),
-    **dict.fromkeys(["mappings", "mapping_conflicts"], id_map),
+    **dict.fromkeys(["mappings", "mapping_conflicts", "unused_mappings"], id_map),
     **dict.fromkeys(["sources", "mapping_sets"], attributions),
     "rejected_rows": joined_graph,
     "row_ledger": qc_report,

@@ -31,8 +31,11 @@ def edges_query(columns: Schema, nodes: Schema, fields: Mapping[str, bool], book
     added = {"evidence_count": _evidence_count(edges), "grouping_key": _grouping_key(edges)}
     joins = []
     for number, (field, with_ancestors) in enumerate(fields.items()):
-        expand = _of_many_nodes if edges[field.lower()].is_list else _of_one_node
-        values, join = expand(field, edges[field.lower()], nodes, with_ancestors, f"f{number}")
+        # An edition may lack the sources that have the column.
+        column = edges.get(field.lower())
+        ids = _as_text(sql.names([field], "e"), column) if column else sql.NULL_TEXT
+        expand = _of_many_nodes if column and column.is_list else _details
+        values, join = expand(ids, nodes, with_ancestors, f"f{number}")
         if field.lower() in ENDS:
             values |= _taxon(field, edges, nodes, f"f{number}")
         added |= {f"{field}_{suffix}": value for suffix, value in values.items()}
@@ -125,13 +128,8 @@ def _as_text(value: str, column: Column) -> str:
     return value if sql_type(column) == wanted else f"cast({value} as {wanted})"
 
 
-def _of_one_node(field: str, column: Column, nodes: Schema, with_ancestors: bool, alias: str) -> tuple[Values, str]:
-    return _details(_as_text(sql.names([field], "e"), column), nodes, with_ancestors, alias)
-
-
-def _of_many_nodes(field: str, column: Column, nodes: Schema, with_ancestors: bool, alias: str) -> tuple[Values, str]:
+def _of_many_nodes(ids: str, nodes: Schema, with_ancestors: bool, alias: str) -> tuple[Values, str]:
     """For a list of ids, each value is the set over its nodes, so that an edge stays one row."""
-    ids = _as_text(sql.names([field], "e"), column)
     values, join = _details("i.id", nodes, with_ancestors, "n")
     lists = {"closure", "closure_label"}
     lists |= {key for key, name in (("label", "name"), ("category", "category")) if nodes.get(name, Column()).is_list}

@@ -3,7 +3,7 @@ import random
 import duckdb
 import numpy as np
 import pytest
-from building import build, rebuild, write_files
+from building import build, query_database, rebuild, write_files
 from hierarchies import IS_A, PART_OF, assert_naive_tables, files_for, naive_closure, parquet_tables, random_hierarchy
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -127,6 +127,21 @@ def test_the_denormalized_columns(tmp_path):
     assert "evidence_count" not in built.column("describe edges")
     with pytest.raises(UsageError, match=r"`closure.label_fields` names the column 'onset_qualifer'.*onset_qualifier"):
         build(tmp_path, FILES, closure={"label_fields": "onset_qualifer"})
+
+
+def test_an_edition_may_lack_a_field_and_a_term_that_the_project_names(tmp_path):
+    built = build(
+        tmp_path,
+        FILES,
+        closure={"edge_fields": ["subject", "onset_qualifier"]},
+        filters=[{"name": "f", "drop_nodes": {"under": "G:1"}}],
+        editions={"terms": {"exclude_sources": "genes"}},
+    )
+    query = "select subject_closure, onset_qualifier_closure from denormalized_edges order by subject"
+    assert query_database(built.folder / "editions/terms/terms.duckdb", query) == [
+        (["T:a", "T:root"], None),
+        (["T:a", "T:b", "T:root"], None),
+    ]
 
 
 def test_only_what_a_change_concerns_is_made_again(tmp_path):
