@@ -6,6 +6,7 @@ from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import PLACE
 from kgmerge_assets.qc import vocabulary
+from kgmerge_assets.qc.hierarchy_findings import core_connectivity
 from kgmerge_assets.qc.tally import SAMPLES, Findings, Listing, Tally, collect, counted, sampled
 from kgmerge_assets.rules.components import components, numbered
 from kgmerge_assets.rules.endpoints import TRIPLE
@@ -58,6 +59,8 @@ class Topology:
             "component_sizes": _by_size(tables["component_sizes"], "nodes_per_component"),
             "deprecated_ends": self._by_source(tables["deprecated_ends"]),
         }
+        if self.graph.build.settings.core:
+            tables["core_connectivity"] = core_connectivity(self.graph, self.nodes, labels)
         largest = tables["components"].rows[:1]
         figures = {
             "components": tables["component_sizes"].total,

@@ -2,7 +2,7 @@ import duckdb
 import pytest
 from building import build
 from hierarchies import assert_naive_tables, files_for, naive_closure, parquet_tables, random_hierarchy
-from releases import tables_of
+from releases import report_of, tables_of
 from small_graphs import node
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
@@ -38,4 +38,5 @@ def test_the_closure_its_filters_and_derived_tables_are_as_on_duckdb(tmp_path):
     assert parts.execute(listed).fetchall() == duck.rows(listed)
     assert tables_of(spark.layout.database) == tables_of(duck.layout.database)
     assert spark.rows("from top") == duck.rows("from top") != []
+    assert report_of(spark.layout.report_data) == report_of(duck.layout.report_data)
     assert len({(each.layout.exports / "tables/counts.tsv").read_text() for each in (duck, spark)}) == 1
