@@ -142,3 +142,59 @@ def test_a_tables_malformed_rows_reach_the_rejected_ones(read):
     found = read.from_tables(read.blocks("id,name\nA:1,a\nA:2,b,c\nA:3,d\n", malformed="reject"))
     assert found["id"] == ["A:1", "A:3"]
     assert [(row["_file"], row["_row"], row["content"]) for row in found.rejected] == [("t.csv", 3, "A:2,b,c")]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected", "column_type"),
+    [
+        ("has_count", ["3", " +007 ", "3.0", "1e3", "NaN"], [3, 7, 3, 1000, None], "bigint"),
+        ("has_count", ["3", "3.5"], [3, "3.5"], "text"),
+        ("p_value", ["1", ".5", "-Inf"], [1, Decimal("0.5"), Decimal("-inf")], "double"),
+        ("p_value", ["1E-400", "NA", "<0.001"], [Decimal("1e-400"), "NA", "<0.001"], "text"),
+        ("p_value", [str(2**53 + 1)], [2**53 + 1], "text"),
+        ("deprecated", ["TRUE", "no", "1"], [True, False, True], "boolean"),
+        ("deprecated", ["True", "soon"], [True, "soon"], "text"),
+        ("log_odds_ratio_95_ci", ["1|1", "|2", "[NaN, 2]"], [[1, 1], [None, 2], [None, 2]], "double[]"),
+        ("own", ["1", "true", "a\x1eb"], ["1", "true", "a\x1eb"], "text"),
+    ],
+)
+def test_biolink_types_its_slots_and_no_others(read, name, cells, expected, column_type):
+    found = read.nodes(f"id→{name}\n" + "".join(f"A:1→{cell}\n" for cell in cells))
+    assert (found.values(name), sql_type(found.columns[name])) == (expected, column_type)
+
+
+def test_column_types_outrank_biolink(read):
+    assert read.nodes("id→p_value\nA:1→0.50\n", column_types={"p_value": "text"}).values("p_value") == ["0.50"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "items"),
+    [
+        ("A:1|V:HG38|17|C||T|B:2|", ["A:1", "V:HG38|17|C||T", "B:2"]),
+        ("A:1||B:2", ["A:1", "B:2"]),
+        ('["A:1", "bare"]', ["A:1", "bare"]),
+    ],
+)
+def test_a_fragment_without_a_colon_belongs_to_the_id_before_it(read, cell, items):
+    assert read.nodes(f"id→same_as\nX:1→{cell}\n")["same_as"] == [items]
+
+
+def test_neo4j_columns_stay_only_where_they_say_more(read):
+    found = read.nodes("id,category,:ID,:LABEL\nA:1,a|b,A:1,b;a\nA:2,,A:2,c;d\nA:3,a,A:3,a;e\n")
+    assert found["category"] == [["a", "b"], ["c", "d"], ["a"]]
+    assert found["neo4j_label"] == [None, None, ["a", "e"]]
+    assert set(found.columns) == {"id", "category", "neo4j_label", "provided_by", "file_source"}
+
+
+def test_keys_that_differ_in_case_keep_their_own_values(read):
+    found = read.nodes('{"id": "A:1", "P": 1, "p": 1}\n{"id": "A:2", "P": 2}\n{"id": "A:3", "p": 3}\n', "n.jsonl")
+    assert (found.values("p"), found.values("P_2")) == ([1, None, 3], [1, 2, None])
+
+
+@pytest.mark.parametrize("name", ["id", "subject", "predicate", "object"])
+@pytest.mark.parametrize("character", "\t\n\r")
+def test_an_edge_with_a_tab_or_line_break_in_an_id_is_rejected(read, name, character):
+    edge = {"id": "e", "subject": "A:1", "predicate": "p", "object": "A:2"}
+    rows = [edge | {name: f"X:a{character}b"}, edge | {name: f"X:a{character}"}]
+    found = read.edges("\n".join(map(json.dumps, rows)), "e.jsonl")
+    assert (found[name], [row["reason"] for row in found.rejected]) == (["X:a"], [f"a tab or line break in its {name}"])

@@ -4,6 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import odd_values
 import pytest
 import yaml
 from building import build, kgmerge, write_files
@@ -59,3 +60,15 @@ def test_a_random_graph_gives_the_same_tables_and_report(graph):
         )
         assert tables_of(spark.database) == tables_of(duck.database)
         assert report_of(spark.report_data) == report_of(duck.report_data)
+
+
+def test_every_kind_of_value_gives_the_same_tables_report_and_exports(tmp_path):
+    settings = {"exports": {"formats": ["jsonl", "tsv", "neo4j", "nt"]}, "single_valued": ["category"]}
+    duck, spark = (
+        build(tmp_path / kind, odd_values.FILES, **settings, engine={"kind": kind}) for kind in ("duckdb", "spark")
+    )
+    assert tables_of(spark.layout.database) == tables_of(duck.layout.database)
+    assert report_of(spark.layout.report_data) == report_of(duck.layout.report_data)
+    for path in (*duck.folder.glob("g_nodes.*"), *duck.folder.glob("g_edges.*")):
+        # The engines differ in the letter case of an escape such as `\\u001f`.
+        assert (spark.folder / path.name).read_text().lower() == path.read_text().lower()
