@@ -36,11 +36,11 @@ def _kinds(stored: pa.Array) -> Iterator[tuple[ValueKind, int]]:
     if not arrays.holds(stored, JSON_MARK):
         yield "text", int(arrays.mask(stored.is_valid()).argmax()) if stored.null_count else 0
         return
+    # Arrow may keep bytes under a null.
+    filled, stored = arrays.where(stored.is_valid()), stored.drop_null()
     data, ends = arrays.content(stored), arrays.offsets(stored) - arrays.offsets(stored)[0]
-    row_starts = ends[:-1][arrays.mask(stored.is_valid())]
-    after_separators = np.flatnonzero(data == _SEPARATOR) + 1
-    starts = np.union1d(row_starts, after_separators[~np.isin(after_separators, ends)])
-    rows = np.searchsorted(ends, starts, "right") - 1
+    starts = np.union1d(ends, np.flatnonzero(data == _SEPARATOR) + 1)[:-1]
+    rows = filled[np.searchsorted(ends, starts, "right") - 1]
     # The first character of each marked item's JSON tells its type.
     leads = np.where(data[starts] == _MARK, data.take(starts + 1, mode="clip"), 0)
     kinds: dict[ValueKind, bytes] = {
