@@ -42,11 +42,11 @@ def test_a_header_alone_gives_one_empty_table(read):
     assert (table.column_names, len(table)) == (["a", "b", "_row", "_file"], 0)
 
 
-def test_json_keeps_each_values_type(read):
+def test_json_keeps_its_types_unless_they_vary(read):
     content = '{"n": 1, "l": ["a"], "v": 1, "w": ["a"], "o": {"a": 1}}\n{"n": 2, "v": "x", "w": "b"}\n'
     assert read.table(content, "t.jsonl") == [
         {"n": 1, "l": '["a"]', "v": "1", "w": '["a"]', "o": '{"a":1}'},
-        {"n": 2, "l": None, "v": '"x"', "w": '"b"', "o": None},
+        {"n": 2, "l": None, "v": "x", "w": '"b"', "o": None},
     ]
 
 

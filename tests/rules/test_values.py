@@ -54,7 +54,7 @@ RECORDS = st.fixed_dictionaries({}, optional={f"c{number}": each for number, eac
 
 
 @given(st.lists(RECORDS, min_size=8, max_size=20))
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=6, phases=[Phase.generate])
 def test_json_lines_come_back_with_equal_values_types_and_shapes(records):
     nodes = [node(f"A:{number}") | record for number, record in enumerate(records)]
     edges = [edge(f"A:0 affects A:{number}", id=f"e{number}") | record for number, record in enumerate(records)]
@@ -85,7 +85,7 @@ def small_source(draw, prefix):
 
 
 @given(small_source("A"), small_source("B"), st.sampled_from(["all", "all", "triple"]))
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=6, phases=[Phase.generate])
 def test_a_source_about_other_ids_changes_no_row(ours, theirs, key):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -72,7 +72,9 @@ class Shaper:
         setting = self._types.get(name.lower()) or self._types.get(heading.written.lower())
         first_only = name.lower() in self._single_valued
         splits = name in slots.LISTS or (setting.is_list if setting else heading.is_list)
-        is_single = first_only or name in biolink.SINGLE_SLOTS or bool(setting and not splits)
+        is_single = (
+            first_only or name in biolink.SINGLE_SLOTS or name in slots.IDENTIFIERS or bool(setting and not splits)
+        )
         splits = splits or (first_only and name not in biolink.SINGLE_SLOTS)
         item: ItemType | None = heading.item if heading.item in _CONVERTED else biolink.SLOT_TYPES.get(name)
         is_strict = setting is not None and setting != declared.COLUMNS["list"]

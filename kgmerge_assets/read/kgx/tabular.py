@@ -77,18 +77,14 @@ def _as_given(cells: Cells, length: int) -> pa.Array:
     stored = values.stored(cells, length)
     texts = values.json_texts(cells)
     if np.isin(arrays.first_bytes(texts), list(b"[{")).any():
-        return _as_json(arrays.spread(texts, cells.positions, length))
+        texts = arrays.only(texts, pc.not_equal(texts, arrays.text("null")))
+        return arrays.spread(texts, cells.positions, length).cast(pa.json_())
     if stored.typed is None:
         return pa.nulls(length) if stored.is_empty else stored.loose
     column = inferred.item_type(inferred.first_rows(stored.typed))
     if stored.loose is None and column.item in _TYPES:
         return stored.text().cast(_TYPES[column.item])
-    # A workbook's column of numbers and remarks is text. In JSON each value keeps its type.
-    return stored.text() if isinstance(cells, Values) else _as_json(arrays.spread(texts, cells.positions, length))
-
-
-def _as_json(texts: pa.Array) -> pa.Array:
-    return arrays.only(texts, pc.not_equal(texts, arrays.text("null"))).cast(pa.json_())
+    return stored.text()
 
 
 def _declared(cells: Cells, column: Column, name: str, block: Block, options: ReadOptions) -> pa.Array:
