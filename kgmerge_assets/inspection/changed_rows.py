@@ -69,7 +69,7 @@ def _rows(found: Differences, causes: str) -> str:
     def as_json(which: int, is_whole: str) -> str:
         members = []
         for name in names:
-            value = found.values(name)[which]
+            value = found.shown_values(name)[which]
             as_text = f"coalesce(cast(to_json(replace({value}, {sql.SEPARATOR}, '|')) as text), 'null')"
             is_shown = f"{found.differs(name)} or ({is_whole} and {value} is not null)"
             members.append(sql.case([(is_shown, f"{sql.text(json.dumps(name) + ':')} || {as_text}")]))

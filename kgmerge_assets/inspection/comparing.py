@@ -86,7 +86,9 @@ def by_cause(found: Differences, causes: str) -> tuple[CauseChanges, ...]:
 def _samples(found: Differences, causes: str, cause: str) -> tuple[Sample, ...]:
     is_edge, columns = found.content.kind == "edges", list(found.content.columns)
     label = f"concat_ws(' ', {', '.join(map(found.latest, TRIPLE))})" if is_edge else found.latest("name")
-    cells = ", ".join(sql.case([(found.differs(name), value)]) for name in columns for value in found.values(name))
+    cells = ", ".join(
+        sql.case([(found.differs(name), value)]) for name in columns for value in found.shown_values(name)
+    )
     chosen = f"(select * from {causes} as j where __cause = {sql.text(cause)} order by {ORDER} limit {SAMPLES})"
     rows = found.engine.rows(f"""
         select {found.latest("id")}, {label}, j._source, j._file, j._line, j.__detail, {cells}

@@ -8,7 +8,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.inspection.compared_graph import LOCATION, ComparedGraph, ComparedRows
 from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import REQUIRED, Column, Kind, Schema, unify
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, REQUIRED, Column, Kind, Schema, unify
 from kgmerge_assets.rules.edge_key import EdgeKey
 from kgmerge_assets.rules.endpoints import ENDS
 from kgmerge_assets.settings.merge_settings import EdgeMergeSettings
@@ -86,6 +86,15 @@ class Content:
         parts = EdgeKey.of(self.columns, EdgeMergeSettings(key=key, ignore=())).parts(rows)
         return hashed(part for name, part in parts.items() if name not in ENDS)
 
+    def shown(self, name: str, value: str) -> str:
+        """A comparable value for people to read. Numbers are compared as doubles, which end a whole one with `.0`."""
+        ending = sql.text(rf"\.0({ITEM_SEPARATOR}|$)")
+        return rf"regexp_replace({value}, {ending}, '\1', 'g')" if self._has_numbers(name) else value
+
+    def _has_numbers(self, name: str) -> bool:
+        is_float = any(each.item == "float" for each in self.types[name])
+        return is_float or biolink.SLOT_TYPES.get(name) in ("float", "integer")
+
     def _is_nested(self, name: str) -> bool:
         return any(each.item == "json" for each in self.types[name])
 
@@ -93,7 +102,7 @@ class Content:
         types = self.types[name]
         # An older release holds Biolink's typed slots as text, and so does one in which some value does not fit.
         items = {each.item for each in types} | {biolink.SLOT_TYPES.get(name)}
-        has_numbers = "float" in items or biolink.SLOT_TYPES.get(name) == "integer"
+        has_numbers = self._has_numbers(name)
         if name == "negated":
             return sql.case([(sql.one_of(f"lower({value})", _TRUE), "'true'")])
         if self._is_nested(name):

@@ -1,6 +1,6 @@
 """Every node or edge that differs between two graphs, with its cause, as a relation of any engine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kgmerge_assets.engines.workspace import Workspace
@@ -26,6 +26,11 @@ class _Leftovers:
     relation: str
     rows: Rows
     count: int
+    # Its column in a relation of pairs.
+    column: str
+
+    def unpaired(self, pairs: str) -> Rows:
+        return Rows(matching.unpaired(self.relation, pairs, self.column), self.rows.columns)
 
 
 class Differences:
@@ -55,6 +60,9 @@ class Differences:
             return f"coalesce({before}, j.__{column})", f"coalesce({after}, j.__{column})"
         return before, after
 
+    def shown_values(self, column: str) -> list[str]:
+        return [self.content.shown(column, value) for value in self.values(column)]
+
     def differs(self, column: str) -> str:
         """Whether both releases have the row, and this column differs. Of a removed row, only its triple is known."""
         before, after = self.values(column)
@@ -69,14 +77,24 @@ class Differences:
         return f"coalesce({after}, case when j.__new is null then {before} end)"
 
     def _causes(self) -> Iterator[str]:
-        pairs, paired = self._pairs()
-        if paired:
+        kind, (old, new) = self.content.kind, self._graphs
+        pairs = self.space.keep(f"select __n as __old, __n as __new from {self._old.relation} where false")
+        keys = self._keys()
+        pairs = self._paired(pairs, keys, matching.STRICT_ROUNDS[kind])
+        traces = self._exact_traces(self._old, pairs, new), self._exact_traces(self._new, pairs, old)
+        if keys and traces[0] and traces[1]:
+            removed = "f.__n = t.__n and f.__fate in ('dangling', 'filtered')"
+            keys = [
+                f"(select t.* from {own} as t anti join {found} as f on {removed})"
+                for own, found in zip(keys, traces, strict=True)
+            ]
+            pairs = self._paired(pairs, keys, matching.LOOSE_ROUNDS[kind])
+        if paired := self.space.count(pairs):
             yield self._changed(pairs)
-        old, new = self._graphs
-        if self._old.count > paired:
-            yield self._one_sided("removed", matching.unpaired(self._old.relation, pairs, "__old"), old, new)
-        if self._new.count > paired:
-            yield self._one_sided("added", matching.unpaired(self._new.relation, pairs, "__new"), new, old)
+        if traces[0] and self._old.count > paired:
+            yield self._one_sided("removed", self._old.unpaired(pairs), traces[0], (old, new))
+        if traces[1] and self._new.count > paired:
+            yield self._one_sided("added", self._new.unpaired(pairs), traces[1], (new, old))
 
     def _suspects(self) -> Iterator[Rows]:
         """Each graph's rows that may differ. Only this step reads all rows."""
@@ -94,21 +112,29 @@ class Differences:
         surplus = self.space.keep(matching.surplus((rows, self.content.whole()) for rows in (old, new)))
         for rows, own, other in ((old, "__old", "__new"), (new, "__new", "__old")):
             relation = self.space.keep(matching.leftovers(rows, self.content, surplus, own, other))
-            yield _Leftovers(relation, Rows(f"select * from {relation}", rows.columns), self.space.count(relation))
+            yield _Leftovers(relation, Rows(f"select * from {relation}", rows.columns), self.space.count(relation), own)
 
-    def _pairs(self) -> tuple[str, int]:
-        """The relation of the paired leftovers, and their number."""
-        old, new = self._old, self._new
-        pairs, paired = self.space.keep(f"select __n as __old, __n as __new from {old.relation} where false"), 0
-        if not (old.count and new.count):
-            return pairs, paired
-        mapped = self.space.keep(matching.mapped_ids([old.relation, new.relation], self.content, self._graphs))
-        old_keys, new_keys = (self.space.keep(matching.keys(each.rows, self.content, mapped)) for each in (old, new))
-        for key in matching.ROUNDS[self.content.kind]:
-            pairs = self.space.keep(matching.with_more_pairs(old_keys, new_keys, pairs, key))
-            if (paired := self.space.count(pairs)) == min(old.count, new.count):
+    def _keys(self) -> list[str]:
+        """The relations of the old and the new leftovers' keys. There are none if one graph has no leftovers."""
+        both = self._old, self._new
+        if not all(each.count for each in both):
+            return []
+        mapped = self.space.keep(matching.mapped_ids([each.relation for each in both], self.content, self._graphs))
+        return [self.space.keep(matching.keys(each.rows, self.content, mapped)) for each in both]
+
+    def _paired(self, pairs: str, keys: Sequence[str], rounds: Iterable[Sequence[str]]) -> str:
+        """The relation of these pairs and of those that the rounds add."""
+        for key in rounds:
+            if self.space.count(pairs) == min(self._old.count, self._new.count):
                 break
-        return pairs, paired
+            pairs = self.space.keep(matching.with_more_pairs(keys[0], keys[1], pairs, key))
+        return pairs
+
+    def _exact_traces(self, own: _Leftovers, pairs: str, other: ComparedGraph) -> str | None:
+        """Of the rows that are not paired, if there are any."""
+        if own.count == self.space.count(pairs):
+            return None
+        return self.space.keep(exact_traces(own.unpaired(pairs), self.content, other))
 
     def _changed(self, pairs: str) -> str:
         old, new = self._old.relation, self._new.relation
@@ -123,8 +149,9 @@ class Differences:
                 {sql.select_list(dict.fromkeys(_TRACED, sql.NULL_TEXT))}
             from {both} left join {culprits} as m on m.__pair = p.__new"""
 
-    def _one_sided(self, change: Change, query: str, own: ComparedGraph, other: ComparedGraph) -> str:
-        traces = self._traces(Rows(query, self._old.rows.columns), change, own, other)
+    def _one_sided(self, change: Change, rows: Rows, traces: str, graphs: tuple[ComparedGraph, ComparedGraph]) -> str:
+        """The causes of rows that only the first of these graphs has."""
+        traces = self._all_traces(change, rows, traces, graphs)
         causes = ((f"f.__fate = {sql.text(fate)}", sql.text(words[change])) for fate, words in CAUSES.items())
         no_row = "case when false then t.__n end"
         old, new = ("t.__n", no_row) if change == "removed" else (no_row, "t.__n")
@@ -135,14 +162,14 @@ class Differences:
             select {sql.text(change)} as __change, {sql.case(causes, sql.text(CAUSES["absent"][change]))} as __cause,
                 f.__detail, t._source, {sql.select_list(location)}, {old} as __old, {new} as __new,
                 {sql.names(_TRACED, "f")}
-            from ({query}) as t left join {traces} as f on f.__n = t.__n"""
+            from ({rows.query}) as t left join {traces} as f on f.__n = t.__n"""
 
-    def _traces(self, rows: Rows, change: Change, own: ComparedGraph, other: ComparedGraph) -> str:
-        traces = self.space.keep(exact_traces(rows, self.content, other))
+    def _all_traces(self, change: Change, rows: Rows, traces: str, graphs: tuple[ComparedGraph, ComparedGraph]) -> str:
+        """The exact traces with those of edited rows, and with the missing ends spelt out."""
         untraced = f"select t.* from ({rows.query}) as t anti join {traces} as f on f.__n = t.__n"
         if self.engine.rows(f"select 1 from ({untraced}) as t limit 1"):
-            edited = edited_traces(self.space, Rows(untraced, rows.columns), self.content, (own, other), traces)
+            edited = edited_traces(self.space, Rows(untraced, rows.columns), self.content, graphs, traces)
             traces = self.space.keep(sql.union([f"select * from {traces}", edited])) if edited else traces
         if self.space.count(traces, "__fate = 'dangling'"):
-            traces = self.space.keep(with_missing_ends(traces, change, own, other))
+            traces = self.space.keep(with_missing_ends(traces, change, *graphs))
         return traces

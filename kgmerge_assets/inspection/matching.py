@@ -15,16 +15,14 @@ from kgmerge_assets.model.schema import Kind
 
 # Columns of `keys`. Ids count as they stand, as the source wrote them, or after both releases' mappings.
 _IDS = ("__ids", "__written", "__mapped")
-ROUNDS: dict[Kind, tuple[tuple[str, ...], ...]] = {
+STRICT_ROUNDS: dict[Kind, tuple[tuple[str, ...], ...]] = {
     "nodes": (("__ids",), ("__mapped", "__rest"), ("__mapped",), ("__written",)),
-    "edges": (
-        ("__written", "__rest"),
-        ("__mapped", "__rest"),
-        ("__ids", "__merge_key"),
-        ("__ids", "__claim", "__id"),
-        *((ids, "__statement") for ids in _IDS),
-        ("__ids", "__claim", "_source"),
-    ),
+    "edges": (("__written", "__rest"), ("__mapped", "__rest"), ("__ids", "__merge_key")),
+}
+# These pair edges that only resemble each other. An edge that the other graph pruned or filtered takes no part.
+LOOSE_ROUNDS: dict[Kind, tuple[tuple[str, ...], ...]] = {
+    "nodes": (),
+    "edges": (("__ids", "__claim", "__id"), *((ids, "__statement") for ids in _IDS), ("__ids", "__claim", "_source")),
 }
 
 

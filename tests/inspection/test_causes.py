@@ -72,6 +72,23 @@ def test_a_new_dangling_row_is_not_taken_for_a_deleted_one(tmp_path):
     assert list(found) == [("edges", "gone from the source")]
 
 
+def test_an_edge_that_dangles_is_not_paired_with_a_similar_one_that_no_longer_does(tmp_path):
+    def files(mapped, count):
+        rows = f"→A:1→p:q→OLD:1→1\n→A:1→p:q→OLD:2→2\n→A:2→p:q→B:1→{count}\n"
+        mappings = f"{MAPPINGS}B:1→skos:exactMatch→{mapped}\n"
+        return {
+            "a_nodes.tsv": NODES,
+            "a_edges.tsv": f"id→subject→predicate→object→has_count\n{rows}",
+            "m.sssom.tsv": mappings,
+        }
+
+    found = changes(tmp_path, files("OLD:1", 10), files("OLD:2", 11))
+    assert {cause for _, cause in found} == {"now dangling", "no longer dangling", "values changed"}
+    assert [each["values"] for each in found["edges", "values changed"]] == [
+        [{"column": "has_count", "before": "10", "after": "11"}]
+    ]
+
+
 def test_a_node_whose_row_is_rejected_takes_its_edges_along(tmp_path):
     found = changes(tmp_path, BASE, BASE | {"a_nodes.tsv": NODES.replace("B:2", "")})
     assert {key: each["detail"] for key, [each] in found.items()} == {
