@@ -112,7 +112,7 @@ def warnings(build: Build) -> Iterator[str]:
             yield from (f"edition {edition.project.edition}: {check.name}: {check.message}" for check in failed)
         yield from widened_columns(build)
         yield from _unknown_columns(build)
-        if changed := sum(sum(share.summary.tsv_changes.values()) for share in exports.each(build).values()):
+        if changed := sum(sum(part.summary.tsv_changes.values()) for part in exports.each(build).values()):
             yield f"TSV cannot carry {changed:,} of the values as they are. See `tsv_changes` in the manifest."
 
 

@@ -26,7 +26,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Aligned columns, with numbers to the right."""
     cells = [[f"{each:,}" if type(each) is int else printable(str(each)) for each in row] for row in [header, *rows]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    numeric = [any(type(row[place]) is int for row in rows) for place in range(len(header))]
+    numeric = [any(type(row[column]) is int for row in rows) for column in range(len(header))]
     return "\n".join(
         "  ".join(
             (str.rjust if right else str.ljust)(cell, width)

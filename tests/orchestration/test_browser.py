@@ -85,12 +85,20 @@ def partitions(page):
     return nodes[0]["partitionKeys"] if nodes else None
 
 
+def load_error(page):
+    entries = "locationEntries {locationOrLoadError {... on PythonError {message errorChain {error {message}}}}}"
+    return str(ask(page, f"{{workspaceOrError {{... on Workspace {{{entries}}}}}}}")["workspaceOrError"]).replace(
+        "\\", ""
+    )
+
+
 def test_the_ui_builds_all_sources_in_one_run_and_shows_the_results(page, tmp_path):
     from playwright.sync_api import expect
 
     eventually(lambda: partitions(page) == SOURCES, "the definitions")
     page.goto("/asset-groups")
     expect(page.get_by_role("button", name="Materialize all (11)")).to_be_visible()
+    expect(page.locator("svg foreignObject").get_by_text("pruned_graph")).to_be_visible()
 
     page.goto("/locations/kgmerge_assets.definitions/jobs/rebuild")
     page.get_by_role("button", name="Materialize all").click()
@@ -108,6 +116,16 @@ def test_the_ui_builds_all_sources_in_one_run_and_shows_the_results(page, tmp_pa
     page.get_by_text("ledger_balances").first.click(force=True)
     expect(page.get_by_role("row", name=re.compile("explanation Every row that was read"))).to_be_visible()
     expect(page.get_by_text("Passed", exact=True).first).to_be_visible()
+
+    with page.context.expect_page() as opened:
+        page.locator("a[href^='/logs/']").first.click()
+    expect(opened.value.get_by_role("heading", name="Where the rows went")).to_be_visible()
+
+    settings = (file := tmp_path / "kgmerge.yaml").read_text()
+    file.write_text(settings.replace("exports:", "exprts:"))
+    eventually(lambda: "Did you mean 'exports'?" in load_error(page), "the typo to show")
+    file.write_text(settings)
+    eventually(lambda: partitions(page) == SOURCES, "the UI to recover")
 
     add_source(tmp_path, "extra")
     eventually(lambda: partitions(page) == [*SOURCES, "extra"], "the new source's partition")
