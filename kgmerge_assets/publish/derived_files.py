@@ -60,7 +60,7 @@ def _batches(parts: Sequence[AnyPath]) -> Iterator[TableBatch]:
     for part in parts:
         with part.open("rb") as file, pq.ParquetFile(file) as opened:
             # A part without rows still names the columns.
-            empty = pa.RecordBatch.from_pylist([], opened.schema_arrow)
+            empty = pa.record_batch({name: pa.nulls(0) for name in opened.schema_arrow.names})
             for batch in opened.iter_batches(BLOCK_ROWS) if opened.metadata.num_rows else [empty]:
                 cells = {name: typed_cells.from_arrow(batch[name]) for name in batch.schema.names}
                 yield typed_cells.block_of(arrays.numbers(np.arange(len(batch))), pa.nulls(len(batch)), cells)

@@ -14,8 +14,8 @@ from kgmerge_assets.settings.select_statement import Select
 from kgmerge_assets.write.database import ReleaseTable, over_tables
 
 _LOCKED = {**OFFLINE, "enable_external_access": False, "python_enable_replacements": False, "threads": 1}
-# A sum of integers has this type, which Parquet would round to a double.
-_HUGE = re.compile(r"\bU?HUGEINT\b")
+# Types that would not survive Parquet, with their stand-ins. A sum of integers would be rounded to a double.
+_STORED_AS = {r"\bU?HUGEINT\b": "BIGINT", r'\bINTERVAL\b|"NULL"': "VARCHAR"}
 
 
 @contextmanager
@@ -33,14 +33,23 @@ def result_columns(engine: Engine, name: str, select: Select, tables: Mapping[st
     """The names and types of the result. The trial has only empty tables, so a name that means a file fails there."""
     with duckdb.connect(config=dict(_LOCKED)) as trial:
         for table, each in tables.items():
-            # Only a table of sources has an `empty` that needs no engine.
-            empty = trial.sql(each.empty) if each.source_column else trial.from_arrow(engine.arrow(each.empty))
-            empty.create(table)
+            trial.sql(_standalone_empty(engine, trial, each)).create(table)
         found = [(column, kind) for column, kind, *_ in trial.execute(f"describe {select.text}").fetchall()]
     names = [column.lower() for column, _ in found]
     if repeated := [each for each in names if names.count(each) > 1]:
         raise UsageError(f"The derived table '{name}' has two columns named '{repeated[0]}'. Rename one with `as`.")
-    return {column: _HUGE.sub("BIGINT", kind) for column, kind in found}
+    for pattern, stand_in in _STORED_AS.items():
+        found = [(column, re.sub(pattern, stand_in, kind)) for column, kind in found]
+    return dict(found)
+
+
+def _standalone_empty(engine: Engine, trial: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:
+    """A query of the table's columns that reads nothing. That of a table without sources may read the cache."""
+    if table.source_column:
+        return table.empty
+    local = engine.local
+    bound = local.cursor.sql(table.empty) if engine is local else trial.from_arrow(engine.arrow(table.empty))
+    return sql.empty(dict(zip(bound.columns, map(str, bound.types), strict=True)))
 
 
 def stored_query(select: Select, columns: Mapping[str, str], tables: Mapping[str, ReleaseTable]) -> str:

@@ -43,6 +43,15 @@ def test_each_is_a_table_and_is_exported(tmp_path):
     assert (tables / "none.tsv").read_text() == "id\n"
 
 
+def test_values_keep_their_types_through_another_derived_table(tmp_path):
+    values = """'{"a": [1]}'::json as j, {'b': ['x']} as s, interval 1 day as i, null as n, date '2020-01-02' as d"""
+    built = build(tmp_path, FILES, derived={"a": f"select {values}", "b": {"sql": "from a", "export": "jsonl"}})
+    types = ["JSON", "STRUCT(b VARCHAR[])", "VARCHAR", "VARCHAR", "DATE"]
+    assert [row[1] for row in built.rows("describe b")] == types
+    exported = json.loads((built.layout.exports / "tables/b.jsonl").read_text())
+    assert exported == {"j": {"a": [1]}, "s": {"b": ["x"]}, "i": "1 day", "n": None, "d": "2020-01-02"}
+
+
 def test_a_release_of_parquet_tables_has_them(tmp_path):
     settings = {"closure": True, "exports": {"database": False}}
     tables = parquet_tables(build(tmp_path, FILES, derived=DERIVED, **settings))

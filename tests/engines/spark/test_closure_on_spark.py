@@ -3,7 +3,6 @@ import pytest
 from building import build
 from hierarchies import assert_naive_tables, files_for, naive_closure, parquet_tables, random_hierarchy
 from releases import report_of, tables_of
-from small_graphs import node
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
@@ -13,7 +12,6 @@ PREDICATES = ["subclass_of", "part_of"]
 def test_the_closure_its_filters_and_derived_tables_are_as_on_duckdb(tmp_path):
     nodes, edges = random_hierarchy(5)
     edges[0]["qualifiers"] = [nodes[1]["id"], nodes[2]["id"]]
-    removed = [node("X:1"), node("X:2")]
     settings = {
         "closure": {"predicates": PREDICATES, "edge_fields": ["subject", "object", "qualifiers"]},
         "core": ["a"],
@@ -28,7 +26,7 @@ def test_the_closure_its_filters_and_derived_tables_are_as_on_duckdb(tmp_path):
         },
         "exports": {"formats": []},
     }
-    files = files_for(nodes, edges) | {"c_nodes.tsv": "id\n" + "".join(f"{each['id']}\n" for each in removed)}
+    files = files_for(nodes, edges) | {"c_nodes.tsv": "id\nX:1\nX:2\n"}
     duck, spark = (build(tmp_path / kind, files, **settings, engine={"kind": kind}) for kind in ("duckdb", "spark"))
     assert len(naive_closure(edges, PREDICATES)) > len(edges)
     with duckdb.connect(str(spark.layout.database), read_only=True) as database:
