@@ -49,7 +49,7 @@ def duckdb_config(project: Project) -> dict[str, Any]:
 
 def default_memory_limit(memory: int, threads: int) -> int:
     """DuckDB's own default would leave a small container no room for Python and its threads' blocks of rows."""
-    most = int(memory * machine.DUCKDB_SHARE)
+    most = int(memory * machine.DUCKDB_FRACTION)
     return min(max(memory - _PYTHON_BYTES - threads * _THREAD_BYTES, most // 2), most)
 
 

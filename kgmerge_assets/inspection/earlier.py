@@ -7,7 +7,7 @@ from pathlib import Path
 from kgmerge_assets.inspection.opening import locate, opened
 from kgmerge_assets.inspection.published_tables import ReleaseTables
 from kgmerge_assets.model.errors import KgmergeError
-from kgmerge_assets.store.history import release_before
+from kgmerge_assets.project.named_releases import release_before
 
 
 @contextmanager

@@ -75,3 +75,13 @@ def path_named(text: str, root: Path = Path()) -> AnyPath:
         return Remote(without_credentials(text).rstrip("/"))
     except ValueError as error:
         raise UsageError(f"The release cannot be read: {error}") from None
+
+
+def release_before(path: Path) -> Path | None:
+    """The folder of the kept release before the one in this database or release folder."""
+    folder = (path if path.is_dir() else path.parent).absolute()
+    history = History(Layout.of_project(folder.parents[1] if folder.parent.name == "releases" else folder.parent, ""))
+    kept = next((each for each in history.all if each.folder == folder), None)
+    this = history.current if folder == history.layout.folder else kept
+    before = history.before(this) if this else None
+    return Path(str(before.folder)) if before else None

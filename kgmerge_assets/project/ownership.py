@@ -32,7 +32,7 @@ def require_own_output(project: Project, history: History, *, force: bool) -> No
             f"Give each project its own `output`.{handover}"
         )
     # Any machine may publish to a bucket, so there the file's name proves nothing.
-    if is_renamed and not force and (project.layout.remote_output or (recorded and not is_same_file)):
+    if is_renamed and not force and (project.layout.remote_output or not is_same_file):
         raise UsageError(
             f"{store.manifest.parent} holds the release of another project, named '{name}'. Give each project its own "
             "`output`. If this project was renamed, build with --force."

@@ -18,7 +18,7 @@ from kgmerge_assets.publish.describing import all_inputs, manifest_of
 from kgmerge_assets.publish.parquet_tables import has_parquet_tables, table_folder, table_parts
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.store.fingerprints import checksum, code_version, digest
-from kgmerge_assets.store.releases import Release
+from kgmerge_assets.store.releases import path_in
 from kgmerge_assets.system import records
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, copy
@@ -106,7 +106,7 @@ class GraphFiles:
         return str(PurePosixPath(self.build.subfolder, self._layout.key(path)))
 
     def _staged(self, path: Path) -> AnyPath:
-        return Release(self._store.staging, {}).path(self._name(path))
+        return path_in(self._store.staging, self._name(path))
 
     def _reusable(self, path: Path) -> AnyPath | None:
         """Where a release still has this file as the last build wrote it."""

@@ -4,7 +4,6 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import lineage
 from kgmerge_assets.publish.graph_files import GraphFiles
 from kgmerge_assets.publish.release import outcome_of, release
-from kgmerge_assets.store.history import origin_of
 
 
 def is_held_back(build: Build) -> bool:
@@ -21,4 +20,4 @@ def release_decides(build: Build) -> bool:
         return True
     if build.force or not build.history.current:
         return False
-    return bool(build.history.withdrawn_as(origin_of(GraphFiles(build, lineage(release)).draft)))
+    return bool(build.history.withdrawn_as(GraphFiles(build, lineage(release)).draft))

@@ -27,7 +27,6 @@ from kgmerge_assets.qc.previous import gate_baseline
 from kgmerge_assets.qc.release_report import refusal, release_report
 from kgmerge_assets.qc.report_link import report_link
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.store.history import origin_of
 from kgmerge_assets.store.releases import Release
 
 Outcome = Literal["published", "named", "restored", "unchanged", "withdrawn", "not published"]
@@ -57,7 +56,7 @@ def what_happened(build: Build) -> str:
     sentences: dict[Outcome, str] = {
         "published": f"Published version {published.version}.",
         "named": f"Nothing changed. The current release is now version {published.version}.",
-        "restored": f"Nothing changed since version {published.version}, whose files were put in place.",
+        "restored": f"Version {published.version} has this very content, and was made the current release.",
         "unchanged": f"The release is up to date: version {published.version}.",
         "withdrawn": f"Nothing was published: these inputs gave version {published.withdrawn}, which was withdrawn by "
         f"a rollback to {published.version}. Changed inputs, or --force, publish again.",
@@ -120,7 +119,7 @@ class _Publication:
         self.graphs = _graphs(build)
         self.inputs = self.graphs[0].inputs
         self.content = digest([(each.build.subfolder, each.content) for each in self.graphs])
-        self.withdrawn = None if build.force else self.history.withdrawn_as(origin_of(self.graphs[0].draft))
+        self.withdrawn = None if build.force else self.history.withdrawn_as(self.graphs[0].draft)
         self.last = last.graphs if (last := release.last(build)) else {}
 
     def needs(self) -> Needs:
@@ -244,10 +243,9 @@ class _Publication:
             manifests.append(manifest)
         others = zip(self.graphs[1:], manifests[1:], strict=True)
         outputs = [*manifests[0].outputs, *(file for each, its in others for file in each.stage_as_edition(its))]
-        own = {"content_digest": self.content, "project_file": project_file_of(build.project)}
-        return Release.of(history.local.staging, replace(manifests[0], outputs=outputs)).at(
-            history.local.staging, **own
-        )
+        project_file = project_file_of(build.project)
+        manifest = replace(manifests[0], outputs=outputs, content_digest=self.content, project_file=project_file)
+        return Release.of(history.local.staging, manifest)
 
     def _tidy(self) -> None:
         baselines = filter(None, (gate_baseline(each.build) for each in self.graphs))

@@ -10,7 +10,7 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.inspection.published_tables import attached
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.manifest import FileRecord
-from kgmerge_assets.store.releases import Release
+from kgmerge_assets.store.releases import path_in
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.system.remote import is_remote
 
@@ -22,7 +22,7 @@ def require_harmless(build: Build, names: Sequence[str], inputs: Iterable[FileRe
         raise UsageError(f"Two outputs would be written to {repeated[0]}. Choose another output or name.")
     # In a release folder, the files of the release that is replaced go too.
     going = [*names, *(history.disk.live.checksums if history.disk.live and layout.folder else ())]
-    doomed = {Path(str(Release(layout.manifest.parent, {}).path(name))).resolve() for name in going}
+    doomed = {path_in(layout.manifest.parent, name).resolve() for name in going}
     # An input may be a folder of parts.
     doomed |= {folder for path in doomed for folder in path.parents}
     builds = layout.remote_release and layout.remote_release / "builds"

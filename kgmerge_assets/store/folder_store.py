@@ -12,7 +12,7 @@ from kgmerge_assets.store.early_copy import EarlyCopy
 from kgmerge_assets.store.fingerprints import checksum
 from kgmerge_assets.store.layout import Layout, mark
 from kgmerge_assets.store.release_store import ReleaseStore
-from kgmerge_assets.store.releases import MANIFEST, Release
+from kgmerge_assets.store.releases import MANIFEST, Release, path_in
 from kgmerge_assets.system import durable, records
 from kgmerge_assets.system.paths import AnyPath, copy, remove
 
@@ -26,9 +26,10 @@ class FolderStore(ReleaseStore):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout.manifest, archive := layout.archive, layout.cache)
         self._layout, self._archive, self._folder = layout, archive, layout.manifest.parent.resolve()
-        self.staging = _renamable_to(self._folder, layout.cache / "staging")
-        self._aside = _renamable_to(self._folder, layout.cache / "replaced")
-        any_kept = (archive or layout.cache) / "release"
+        # Either folder may be a symbolic link to another disk.
+        current, any_kept = self._folder if layout.folder else layout.database, (archive or layout.cache) / "version"
+        self.staging = _renamable_to(current, layout.cache / "staging")
+        self._aside = _renamable_to(current, layout.cache / "replaced")
         self._keeping = _renamable_to(any_kept, layout.cache / "keeping")
         self._removing = _renamable_to(any_kept, layout.cache / "removing")
         self.early_copy = EarlyCopy(layout.cache / "copied_early")
@@ -70,7 +71,6 @@ class FolderStore(ReleaseStore):
     def keep(self, release: Release) -> None:
         if not self._archive:
             return
-        copied = release.at(self._keeping)
         for name, sha256 in release.checksums.items():
             if (target := self._keeping / name).exists():
                 self.stamps.vouch(target, sha256)
@@ -79,7 +79,7 @@ class FolderStore(ReleaseStore):
                 self.stamps.vouch(target, sha256)
             else:
                 self.put(release.path(name), target, sha256)
-        self._finish(copied)
+        self._finish(release, self._keeping)
         self._archive.mkdir(exist_ok=True)
         durable.flush(self._archive.parent)
         durable.rename(self._keeping, self._archive / release.version)
@@ -87,7 +87,7 @@ class FolderStore(ReleaseStore):
 
     def switch(self, staged: Release) -> None:
         self._carry_over(staged)
-        self._finish(staged)
+        self._finish(staged, self.staging)
         if self._folder.exists() and not durable.exchange(self.staging, self._folder):
             self._folder.rename(self._aside)
         if not self._folder.exists():
@@ -156,9 +156,8 @@ class FolderStore(ReleaseStore):
                 target.mkdir(parents=True)
                 _copy_permissions(path, target)
 
-    def _finish(self, release: Release) -> None:
+    def _finish(self, release: Release, folder: Path) -> None:
         """Add the manifest, give all the permissions of the current release, and flush it to the disk."""
-        folder = Path(str(release.folder))
         records.save(release.fields, folder / MANIFEST)
         names = [name for name in (*release.checksums, MANIFEST) if (folder / name).exists()]
         for name in _with_folders(names):
@@ -189,8 +188,8 @@ class LooseStore(FolderStore):
         records.save(staged.fields, staged.path(manifest))
         moves = {}
         for name in (*(staged.checksums.keys() - {database}), manifest, database):
-            final = Path(str(published.path(name)))
-            moves[final] = _ready_to_replace(final, Path(str(staged.path(name))))
+            final = path_in(self.manifest.parent, name)
+            moves[final] = _ready_to_replace(final, path_in(self.staging, name))
         layout.note_written({final: mark(ready) for final, ready in moves.items()})
         for log in published.write_ahead_logs():
             log.unlink()

@@ -9,17 +9,14 @@ from filelock import FileLock, Timeout
 from kgmerge_assets.model.errors import DataError, UsageError, suggestion
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.store.bucket_store import BucketStore
-from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.folder_store import FolderStore, LooseStore
-from kgmerge_assets.store.layout import CACHE, WITHDRAWN, Layout
+from kgmerge_assets.store.layout import CACHE, Layout
 from kgmerge_assets.store.lease import Lease, leased
 from kgmerge_assets.store.release_store import ReleaseStore, newest_first
 from kgmerge_assets.store.releases import MANIFEST, Release, dated_version
+from kgmerge_assets.store.withdrawals import Withdrawals
 from kgmerge_assets.system import durable, records
-from kgmerge_assets.system.paths import AnyPath, children, files_under, remove
-
-# Changing one of these is no reason to undo a rollback.
-_OPERATING_SETTINGS = ("output", "schedule", "watch")
+from kgmerge_assets.system.paths import AnyPath, children, files_under
 
 
 class History:
@@ -33,9 +30,7 @@ class History:
         self.store: ReleaseStore = BucketStore(layout.remote_output, lease) if layout.remote_output else self.disk
         self.local: ReleaseStore = self.store if layout.cluster_cache else self.disk
         self._stores = {self.store, self.local}
-        # The output keeps the record when the cache is deleted, and the cache when CI keeps only that and `release/`.
-        output = layout.remote_output or layout.cache.parent
-        self._withdrawals = [output / WITHDRAWN, output / CACHE / WITHDRAWN] if layout.folder else []
+        self._withdrawals = Withdrawals(layout)
 
     @property
     def current(self) -> Release | None:
@@ -87,7 +82,7 @@ class History:
         return next(replaced, older[0] if older else None)
 
     def next_dated(self, date: str) -> str:
-        return dated_version(date, [*self._taken(), *(each.version for each in self.all), *self._withdrawn()])
+        return dated_version(date, [*self._taken(), *(each.version for each in self.all), *self._withdrawals.origins])
 
     def next_sequence(self) -> int:
         return _next_sequence(self.all)
@@ -127,8 +122,7 @@ class History:
             self._forget_unpublished(ready)
             raise
         with _after_the_fact():
-            for record in self._withdrawals:
-                remove(record)
+            self._withdrawals.clear()
             if self.local is not self.store:
                 self.local.switch(staged)
 
@@ -156,20 +150,17 @@ class History:
         withdrawn = current if current and current.manifest.sequence > target.manifest.sequence else None
         # Noted first, so that no crash leaves a rollback that the next build would undo.
         if withdrawn:
-            noted = self._withdrawn() | {withdrawn.version: origin_of(withdrawn.manifest)}
-            for record in self._withdrawals:
-                records.save(noted, record, flushed=True)
+            self._withdrawals.add(withdrawn)
         self.make_current(target)
         self.tidy(None, ())
         return withdrawn
 
-    def withdrawn_as(self, origin: str) -> str | None:
-        """The version under which a graph from these very inputs was withdrawn since the last publication."""
+    def withdrawn_as(self, manifest: Manifest) -> str | None:
+        """The version under which this graph from these inputs was withdrawn, unless that rollback was undone."""
         if not (current := self.current):
             return None
-        ranks = {each.version: each.manifest.sequence for each in self.all}
-        found = (version for version, noted in self._withdrawn().items() if noted == origin)
-        return next((each for each in found if ranks.get(each, self.next_sequence()) > current.manifest.sequence), None)
+        not_newer = {each.version for each in self.all if each.manifest.sequence <= current.manifest.sequence}
+        return next((each for each in self._withdrawals.like(manifest) if each not in not_newer), None)
 
     def adopt(self) -> None:
         """Keep a current release that the history lacks: one of format 1, or one that CI restored on its own."""
@@ -213,9 +204,11 @@ class History:
         if held and held.fields == live.fields and not held.write_ahead_logs() and not self.local.damaged(held):
             return
         self.local.recover()
-        whole = {name for name in live.checksums if live.path(name).is_file()}
-        outputs = [each for each in live.fields["outputs"] if each["path"] in whole]
-        self.local.switch(self.local.stage(live.at(live.folder, outputs=outputs)).at(self.local.staging, **live.fields))
+        # A file that the bucket has lost is left out, and is then made again.
+        present = live.sizes()
+        outputs = [each for each in live.fields["outputs"] if each["path"] in present]
+        self.local.stage(live.at(live.folder, outputs=outputs))
+        self.local.switch(live.at(self.local.staging))
         self.local.recover()
 
     def start(self) -> None:
@@ -241,16 +234,6 @@ class History:
 
     def _taken(self) -> list[str]:
         return [each.name for each in children(self.store.archive)] if self.store.archive else []
-
-    def _withdrawn(self) -> dict[str, str]:
-        """The origin of each release that was withdrawn, by version."""
-        return next(filter(None, (records.load(dict[str, str], each) for each in self._withdrawals)), {})
-
-
-def origin_of(manifest: Manifest) -> str:
-    """Equal for releases of the same graph from the same inputs and settings."""
-    settings = {key: value for key, value in manifest.settings.items() if key not in _OPERATING_SETTINGS}
-    return digest([manifest.graph_digest, manifest.inputs, settings])
 
 
 def _next_sequence(releases: list[Release]) -> int:
@@ -284,17 +267,3 @@ def open_history(layout: Layout, on_wait: Callable[[], None] = lambda: None) -> 
         history.start()
         stack.callback(history.finish)
         yield history
-
-
-def release_before(place: Path) -> Path | None:
-    """The folder of the kept release before the one in this database or release folder."""
-    folder = (place if place.is_dir() else place.parent).absolute()
-    output = folder.parents[1] if folder.parent.name == "releases" else folder.parent
-    history = History(Layout.of_project(output, ""))
-    this = (
-        history.current
-        if folder == history.layout.folder
-        else next((each for each in history.all if each.folder == folder), None)
-    )
-    before = this and history.before(this)
-    return Path(str(before.folder)) if before else None

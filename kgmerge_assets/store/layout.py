@@ -93,6 +93,8 @@ class Layout:
 
     @classmethod
     def beside(cls, database: Path, exports: Path) -> "Layout":
+        # The manifest names files by relative paths, which a symbolic link on the way would falsify.
+        database, exports = database.parent.resolve() / database.name, exports.resolve()
         return cls(
             cache=database.parent / CACHE / database.name,
             database=database,

@@ -1,4 +1,4 @@
-"""What every place that holds releases can do.
+"""What a folder and a bucket of releases have in common.
 
 A release is first staged, where no reader looks. `keep` then copies it into the history, and `switch` makes it the
 current one. Each of the two takes effect in one step, so that a reader or a crash never meets half a release.

@@ -17,7 +17,7 @@ from kgmerge_assets.model.manifest import FORMAT_VERSION, Manifest
 from kgmerge_assets.store.fingerprints import checksum
 from kgmerge_assets.system import records
 from kgmerge_assets.system.parallel import all_of
-from kgmerge_assets.system.paths import AnyPath, size_of
+from kgmerge_assets.system.paths import AnyPath, P, size_of
 from kgmerge_assets.system.remote import stays_inside
 
 MANIFEST = "manifest.json"
@@ -62,8 +62,7 @@ class Release:
         )
 
     def path(self, name: str) -> AnyPath:
-        path = self.folder / name
-        return Path(os.path.normpath(path)) if isinstance(path, Path) else path
+        return path_in(self.folder, name)
 
     def at(self, folder: AnyPath, **changed_fields: object) -> Self:
         return replace(self, folder=folder, fields=self.fields | changed_fields)
@@ -97,6 +96,13 @@ class Release:
 
         logs = [f"{log.name} was left by a program that wrote to the database" for log in self.write_ahead_logs()]
         return [*filter(None, all_of(fault, self.checksums)), *logs]
+
+
+def path_in(folder: P, name: str) -> P:
+    """A name of `kgmerge merge` may lead out of the folder."""
+    if isinstance(folder, Path) and name.startswith("../"):
+        return Path(os.path.normpath(folder.resolve() / name))
+    return folder / name
 
 
 def read_release(manifest: AnyPath) -> Release | None:

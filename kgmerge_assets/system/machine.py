@@ -2,7 +2,7 @@
 
 from functools import cache
 
-DUCKDB_SHARE = 0.8
+DUCKDB_FRACTION = 0.8
 
 
 @cache
@@ -14,7 +14,7 @@ def _allowance() -> tuple[int, int]:
         [(threads, limit)] = connection.execute(
             "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
         ).fetchall()
-    return threads, int(limit / DUCKDB_SHARE)
+    return threads, int(limit / DUCKDB_FRACTION)
 
 
 def cores() -> int:

@@ -283,3 +283,18 @@ def test_after_a_small_change_the_database_is_copied_while_the_stages_run(projec
     monkeypatch.setattr(durable, "clone", lambda *given: (copied.append(given[1].name), clone(*given))[1])
     publish(project)
     assert copied == ["copied_early", "g.duckdb"] and content(project) == clean_content(project)
+
+
+def test_paths_may_go_through_parents_and_symbolic_links(project, edit, monkeypatch):
+    (project.parent / "deep/er").mkdir(parents=True)
+    (project.parent / "link").symlink_to("deep/er")
+    monkeypatch.chdir(project.parent / "deep")
+    write_project(project, {}, output="../link/../out")
+    publish("../project", version="a")
+    edit("c_edges.tsv", "causes", "treats")
+    publish("../project")
+    assert kgmerge("rollback", "a", "../project").exit_code == 0
+    assert len(Consumer(project.parent / "deep/out").whole_releases()) == 3
+    paths = ("-n", "../project/a_nodes.tsv", "-o", "../link/g.duckdb", "--export-dir", "../link/../kgx")
+    assert kgmerge("merge", "--skip-normalize", *paths).exit_code == 0
+    assert Path("kgx/merged_graph_nodes.tsv").is_file() and kgmerge("verify", "../link/g.duckdb").exit_code == 0

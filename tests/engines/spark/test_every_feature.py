@@ -91,7 +91,7 @@ def test_both_engines_publish_the_same_release_before_and_after_a_change(tmp_pat
     for number, files in enumerate((FILES, FILES | {"right.csv": FILES["right.csv"] + "2,4\n"})):
         duck = build(tmp_path / "duckdb", files, **SETTINGS | {"sources": sources})
         spark = build(driver := tmp_path / f"driver{number}", files, **SETTINGS | {"sources": sources} | cluster)
-        [release] = {path.parent for path in (bucket.folder / "kg/release/builds").glob("*/g.duckdb")}
+        release = max((bucket.folder / "kg/release/builds").iterdir())
         tables = tables_of(duck.layout.database)
         assert [name for name, (_, rows) in tables.items() if not rows] == ["dangling_edges", "singleton_nodes"]
         assert tables_of(release / "g.duckdb") == tables
@@ -117,5 +117,5 @@ def test_both_engines_publish_the_same_release_before_and_after_a_change(tmp_pat
 
     (release / "g_edges.tsv").write_text("damaged")
     assert rebuild(driver).rebuilt == {("release", "")}
-    [mended] = (bucket.folder / "kg/release/builds").glob("*/g_edges.tsv")
+    mended = max((bucket.folder / "kg/release/builds").glob("*/g_edges.tsv"))
     assert mended.read_bytes() == (duck.folder / "g_edges.tsv").read_bytes()
