@@ -39,7 +39,9 @@ class Layout:
     def of_settings(cls, root: Path, settings: Settings) -> "Layout":
         output, cache = settings.output, settings.cache
         remote = Remote(output) if is_remote(output) else None
-        local = cls.of_project(root / Path(settings.work if remote else output).expanduser(), settings.name)
+        folder = root / Path(settings.work if remote else output).expanduser()
+        # After a symbolic link, DuckDB and the system disagree on where `..` leads.
+        local = cls.of_project(folder.resolve() if ".." in folder.parts else folder, settings.name)
         kept_at = Remote(cache) if isinstance(cache, str) else remote / CACHE if remote and cache else None
         is_apart = remote and settings.engine.is_cluster and "work" not in settings.model_fields_set
         return replace(local, remote_output=remote, remote_cache=kept_at, cluster_cache=kept_at if is_apart else None)

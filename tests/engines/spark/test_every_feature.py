@@ -93,7 +93,8 @@ def test_both_engines_publish_the_same_release_before_and_after_a_change(tmp_pat
         spark = build(driver := tmp_path / f"driver{number}", files, **SETTINGS | {"sources": sources} | cluster)
         release = max((bucket.folder / "kg/release/builds").iterdir())
         tables = tables_of(duck.layout.database)
-        assert [name for name, (_, rows) in tables.items() if not rows] == ["dangling_edges", "singleton_nodes"]
+        empty = [name for name, (_, rows) in tables.items() if not rows]
+        assert empty == ["dangling_edges", "singleton_nodes", "unused_mappings"]
         assert tables_of(release / "g.duckdb") == tables
         assert {name: rows for name, (_, rows) in parquet_tables_of(release).items()} == {
             name: rows for name, (_, rows) in tables.items()
