@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
+from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.final_graph import graph_of
+from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.publish.exports import export_formats, stored_parts
@@ -45,21 +47,39 @@ def stamped_artifacts(build: Build, manifest: Manifest, releases: Sequence[Manif
 
     for name, path in ((PAGE, layout.report), (DATA, layout.report_data)):
         yield Artifact(path, "", None, partial(_write, build, partial(content, name)))
+    yield from graph_artifacts(build, manifest)
 
 
-def graph_artifacts(build: Build) -> Iterator[Artifact]:
+def graph_artifacts(build: Build, manifest: Manifest | None = None) -> Iterator[Artifact]:
+    """The exports that depend on the graph alone or, given a release's manifest, those that show its version."""
     layout = build.project.layout
-    for file in _export_files(build):
+    for file in _export_files(build, manifest):
         yield Artifact(layout.exports / file.name, file.digest, file.rows, partial(_write, build, file.content))
 
 
-def _export_files(build: Build) -> Iterator[ExportFile]:
-    graph, settings, scratch = graph_of(build), build.settings, build.project.layout.shared_scratch
+def _exported_graph(build: Build, format_name: str, manifest: Manifest | None) -> ExportedGraph:
+    graph = graph_of(build)
+    return ExportedGraph(
+        build.settings,
+        graph.columns,
+        graph.content,
+        graph.whole,
+        stored_parts(build, format_name),
+        build.project.layout.shared_scratch,
+        attributions(build).summary.sources,
+        next((each.data_version for each in id_map(build).summary.services), ""),
+        (manifest and manifest.version) or "",
+        manifest.created if manifest else "",
+    )
+
+
+def _export_files(build: Build, manifest: Manifest | None) -> Iterator[ExportFile]:
+    settings = build.settings
     archived: list[ExportFile] = []
     for name, form in export_formats(build).items():
-        exported = ExportedGraph(
-            settings, graph.columns, graph.content, graph.whole, stored_parts(build, name), scratch
-        )
+        if form.is_stamped != bool(manifest):
+            continue
+        exported = _exported_graph(build, name, manifest)
         if form.is_kgx and (settings.exports.archive or settings.exports.compress):
             archived += form.files(exported)
         else:

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any, Literal, Protocol, cast
 
+import pyarrow as pa
 from isal import igzip_threaded
 
 from kgmerge_assets.engines import line_files
@@ -66,7 +67,7 @@ class Archive:
     """A tar file that is the same for the same members: they carry no time or owner."""
 
     members: Mapping[str, SizedContent]
-    compression: Literal["gz"] | None
+    compression: Literal["gz", "zst"] | None
 
     def write(self, target: IO[bytes]) -> None:
         with self._compressed(target) as stream, tarfile.open(mode="w|", fileobj=stream, bufsize=BLOCK_BYTES) as tar:
@@ -79,6 +80,8 @@ class Archive:
     def _compressed(self, target: IO[bytes]) -> AbstractContextManager[Any]:
         if self.compression == "gz":
             return cast(IO[bytes], igzip_threaded.open(target, "wb", 1, threads=_GZIP_THREADS))  # type: ignore[no-untyped-call]
+        if self.compression == "zst":
+            return cast(IO[bytes], pa.CompressedOutputStream(pa.PythonFile(target, "w"), "zstd"))
         return nullcontext(target)
 
 

@@ -12,6 +12,7 @@ from typing import ClassVar
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.rows import RowRange
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import KINDS, Kind, Schema
 from kgmerge_assets.settings.project_settings import Settings
@@ -51,11 +52,17 @@ class ExportedGraph:
     parts: Mapping[Kind, Mapping[str, StoredPart]]
     # A folder for temporary files, which the engine can write to.
     scratch: AnyPath
+    # Each source's version and licence, and the data version of the Node Normalizer if one was asked.
+    sources: Mapping[str, Attribution]
+    babel_version: str
+    # The release's version and time. Only a format that `is_stamped` gets them.
+    version: str
+    created: str
 
 
 @dataclass(frozen=True)
 class ExportFile:
-    """A file to publish. `content` is called only if the last release has no file with this `digest`."""
+    """A file to publish. If its `digest` is not empty and the last release has it, `content` is never called."""
 
     name: str
     digest: str
@@ -75,6 +82,8 @@ class ExportFormat:
     extension: ClassVar[str] = ""
     # Whether `archive` and `compress` put its files into the KGX archive.
     is_kgx: ClassVar[bool] = False
+    # Whether its files show the release's version or time, and so are written for each release.
+    is_stamped: ClassVar[bool] = False
 
     engine: Engine
     # The project's `prefixes` setting, and the `curie_map` of each mapping file.
