@@ -1,8 +1,10 @@
+import io
 import json
+import tarfile
 
+import pyarrow as pa
 import pytest
 from building import build, kgmerge
-from bundles import members_of
 
 NODES = [
     {"id": "HGNC:1", "category": ["biolink:Gene"], "name": "one"},
@@ -25,6 +27,11 @@ SOURCES = {
     "b": {"edges": "b_edges.tsv", "url": "https://example.org/b", "citation": "PMID:1"},
 }
 SETTINGS = {"sources": SOURCES, "license": "CC-BY-4.0", "exports": {"formats": ["translator", "jsonl"]}}
+
+
+def members_of(folder):
+    with pa.input_stream(folder / "g.tar.zst") as stream, tarfile.open(fileobj=io.BytesIO(stream.read())) as tar:
+        return {each.name: tar.extractfile(each).read() for each in tar}
 
 
 def by_id(text):

@@ -3,9 +3,17 @@
 import json
 
 import pytest
-from building import build
-from bundles import members_of
-from releases import tables_of
+from building import opened, write_project
+
+from kgmerge_assets.engines.line_files import read_text
+from kgmerge_assets.graph.final_graph import graph_of
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.withheld import as_published
+from kgmerge_assets.model.schema import KINDS
+from kgmerge_assets.publish.editions import edition_build
+from kgmerge_assets.publish.exports import stored_parts
+from kgmerge_assets.publish.release_tables import graph_tables
+from kgmerge_assets.write.graph_schema import graph_schema
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
@@ -19,22 +27,35 @@ FILES = {
 }
 SETTINGS = {
     "mappings": ["m.sssom.tsv", {"from_nodes": "same_as"}],
-    "exports": {"formats": [], "database": False},
+    "exports": {"formats": []},
     "editions": {
         "g": {"filters": {"name": "b", "drop_nodes": {"prefix": "B"}}, "exports": {"formats": ["translator", "nt"]}}
     },
 }
 
 
-def published(built):
-    folder = built.folder / "editions/g"
-    members = members_of(folder)
-    rows = [list(map(json.loads, members[f"{kind}.jsonl"].splitlines())) for kind in ("nodes", "edges")]
-    schema = json.loads(members["graph-metadata.json"])["schema"]
-    return rows, schema, (folder / "g_edges.nt").read_text(), tables_of(folder / "g.duckdb")
+def made(folder, engine):
+    """Only the queries in question are run, since a whole release takes Spark a minute."""
+    with opened(write_project(folder, FILES, engine={"kind": engine}, **SETTINGS)) as build:
+        edition = edition_build(build, "g")
+        graph = graph_of(edition)
+
+        def text(form, kind):
+            return b"".join(read_text(stored_parts(edition, form)[kind]["a"].path))
+
+        tables = {each.name: each for each in (*id_map.tables(edition), *graph_tables(edition))}
+        return (
+            [list(map(json.loads, text("translator", kind).splitlines())) for kind in KINDS],
+            text("nt", "edges"),
+            graph_schema(build.engine, *map(graph.whole, KINDS)),
+            [
+                sorted(build.engine.rows(f"select {column} from ({as_published(edition, tables[name]).query}) as t"))
+                for name, column in (("mappings", "object_id"), ("duplicate_nodes", "_merged_into"))
+            ],
+        )
 
 
-def test_both_engines_publish_the_same_edition(tmp_path):
-    duck = published(build(tmp_path / "duckdb", FILES, **SETTINGS))
-    assert published(build(tmp_path / "spark", FILES, engine={"kind": "spark"}, **SETTINGS)) == duck
-    assert [len(duck[-1][name][1]) for name in ("nodes", "duplicate_nodes", "mappings")] == [2, 2, 1]
+def test_both_engines_make_the_same_edition(tmp_path):
+    duck = made(tmp_path / "duckdb", "duckdb")
+    assert duck[-1] == [[("OLD:1",)], [("A:1",), ("A:1",)]]
+    assert made(tmp_path / "spark", "spark") == duck
