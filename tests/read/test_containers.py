@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.schema import LINE_BITS, Column
+from kgmerge_assets.model.schema import LINE_BITS
 from kgmerge_assets.read.files import limits
 from kgmerge_assets.read.files.input_file import InputFile, Target
 from kgmerge_assets.read.kgx.ingest import ingest
@@ -119,7 +119,7 @@ def test_a_release_database_reads_back_without_its_bookkeeping(read):
     found = read.nodes(path)
     assert list(found.columns) == ["id", "xref", "o", "sources", "n", "provided_by", "file_source"]
     assert (found["xref"], found["o"], found["n"]) == ([["x|y"]], ['{"a":1}'], ["1"])
-    assert found.columns["sources"] == Column("json", True)
+    assert (found.columns["sources"].item, found.columns["sources"].is_list) == ("json", True)
     assert kinds_in(path) == {"nodes", "edges"}
     assert read.nodes(gzip.compress(path.read_bytes()), "g.duckdb.gz")["id"] == ["A:1"]
     with pytest.raises(DataError, match="holds no edges"):

@@ -21,6 +21,7 @@ import pytest
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import chunks
+from kgmerge_assets.read.parsers import documents
 
 RUNS = int(os.environ.get("KGMERGE_FUZZ_RUNS", 30))
 TOKEN = re.compile(r"(T:9\d\d9)")
@@ -107,15 +108,18 @@ def everything_read(read, make, content, name, **options):
 
 @pytest.mark.parametrize("make", [nodes_table, plain_table, mappings, json_lines, json_document])
 def test_no_row_of_an_edited_text_file_is_lost(read, monkeypatch, make):
+    refused = 0
     for seed in range(RUNS):
         rng = random.Random(seed)
         text, name = make(rng)
         content = edited(rng, text)
         monkeypatch.setattr(chunks, "BLOCK_BYTES", rng.choice([256, 1 << 16]))
+        monkeypatch.setattr(documents, "WHOLE_DOCUMENT_BYTES", rng.choice([16, 1 << 16]))
         try:
             rows = everything_read(read, make, content, name, malformed=rng.choice(["fail", "reject"]))
         except DataError as error:
             assert name in str(error), (seed, content)
+            refused += 1
             continue
         values = json.dumps([list(row.values()) for row in rows], default=str)
         # A mapping keeps only some of its cells, and a commented-out one is no row.
@@ -123,6 +127,7 @@ def test_no_row_of_an_edited_text_file_is_lost(read, monkeypatch, make):
             assert len(rows) >= len(live_lines(content)) or '"' in content, (seed, content)
         else:
             assert set(TOKEN.findall(text)) <= set(TOKEN.findall(values + str(rows))), (seed, content)
+    assert refused < 0.95 * RUNS
 
 
 def live_lines(content):

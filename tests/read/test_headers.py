@@ -24,6 +24,7 @@ from kgmerge_assets.settings.read_options import ReadOptions
         ("gene,HP:1,HP:2\nTP53,1,0\n", ["gene", "TP53"]),
         ("disease,ICD10\ndiabetes,E11\nasthma,J45\n", ["disease", "diabetes", "asthma"]),
         ("tissue,2024-03-01\nliver,3\n", ["tissue", "liver"]),
+        ("note,gene,level\nx,T:1,1\na;T:2,1\nb;c,T:3,1\n", ["note", "x", "a;T:2", "b;c"]),
         ("0,1\n5,6\n", ["0", "5"]),
         ("Curated genes, March 2024\ngene,level\nTP53,1\n", ["gene", "TP53"]),
         ("Date:,today\n\ngene,level\nTP53,1\n", ["gene", "TP53"]),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import limits
@@ -82,9 +83,12 @@ class Chunk:
             start = stop
 
 
-def as_lines(chunk: Chunk) -> pa.Array:
-    """Each line, with its line end, as bytes."""
-    return arrays.cut(chunk.data, chunk.ends())
+def filled_lines(chunk: Chunk) -> tuple[pa.Array, arrays.Integers]:
+    """The lines that are not blank, as bytes with their line ends, and their numbers."""
+    lines = arrays.cut(chunk.data, chunk.ends())
+    filled = pc.invert(pc.ascii_is_space(lines.view(pa.string())))
+    numbers = chunk.first_line + arrays.where(filled)
+    return lines if len(numbers) == len(lines) else lines.filter(filled), numbers
 
 
 def utf8(member: Member, encoding: str) -> io.BufferedReader:

@@ -1,13 +1,14 @@
 """Opens compression and archives strictly. Python's own readers take some kinds of damage for the end of the data."""
 
 import bz2
+import io
 import lzma
 import struct
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import IO, Any, Self
 
@@ -74,6 +75,16 @@ DECOMPRESSORS: dict[bytes, Callable[[Any], Read]] = {
         for first_block in (b"1AY&SY", b"\x17rE8P\x90")
     },
 }
+
+
+def expands_past(decompress: Callable[[Any], Read], start: bytes, most: int) -> bool:
+    """Whether the first bytes of a compressed file expand to more than `most`."""
+    read, size = decompress(io.BytesIO(start)), 0
+    # The bytes stop in the middle of the stream, which the decompressor takes for damage.
+    with suppress(*_DAMAGE):
+        while size <= most and (data := read(_READ_BYTES)):
+            size += len(data)
+    return size > most
 
 
 class _CheckedEntry(tarfile.TarInfo):

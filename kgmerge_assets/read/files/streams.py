@@ -17,6 +17,8 @@ from kgmerge_assets.system.paths import AnyPath, size_of
 PEEK_BYTES = 1 << 16
 # Real data seldom expands more than this. Past it, the whole size is measured before any more is parsed.
 _USUAL_EXPANSION = 50
+# So it is if a file's first bytes alone expand to this.
+_SUSPECT_BYTES = 2 * _USUAL_EXPANSION * PEEK_BYTES
 # A workbook is a zip file too. It is known by the name of its first entry.
 _WORKBOOK_ENTRIES = (b"[Content_Types].xml", b"_rels/", b"docProps/", b"xl/", b"mimetype")
 
@@ -97,11 +99,18 @@ class _Unpacker:
         elif layer == limits.LAYERS:
             raise DataError(f"{member.label} is packed over {limits.LAYERS} layers deep. Unpack it first.")
         elif decompress:
+            if self._measure and containers.expands_past(decompress, start, _SUSPECT_BYTES):
+                self._measure_once()
             yield from self._inside(replace(member, path=None), decompress(member.stream), layer)
         else:
             for name, read in self._archived(member, is_zip):
                 inner = replace(member, name=name, label=f"{member.label}/{name}", path=None, archived=True)
                 yield from self._inside(inner, read, layer)
+
+    def _measure_once(self) -> None:
+        if measure := self._measure:
+            self._measure = None
+            measure()
 
     def _archived(self, member: Member, is_zip: bool) -> Iterator[tuple[str, Read]]:
         if is_zip:
@@ -116,9 +125,8 @@ class _Unpacker:
                 data = read(size)
             self._unpacked[layer] += len(data)
             limits.check_expansion(self._unpacked[layer], member.most_bytes, member.label)
-            if self._measure and self._unpacked[layer] > self._usual_bytes:
-                self._measure()
-                self._measure = None
+            if self._unpacked[layer] > self._usual_bytes:
+                self._measure_once()
             return data
 
         return self.members(replace(member, stream=pulled(counted)), layer + 1)

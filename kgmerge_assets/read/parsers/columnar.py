@@ -55,7 +55,7 @@ def _parquet_batches(handle: IO[bytes], most_bytes: int, label: str) -> Iterator
         file = pq.ParquetFile(handle, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True)
         schema = file.schema_arrow
         limits.check_columns(len(schema), label)
-        expansion.check_stated_size(file.metadata, most_bytes, label)
+        expansion.check_stated_size(file, most_bytes, label)
         # pandas stores a frame's unnamed index as if it were a column.
         kept = [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]
         size = rows = 0

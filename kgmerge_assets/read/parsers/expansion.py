@@ -22,10 +22,13 @@ _BATCH_BYTES = 128 << 20
 _ITEM_BYTES = 8
 
 
-def check_stated_size(metadata: pq.FileMetaData, most_bytes: int, label: str) -> None:
+def check_stated_size(file: pq.ParquetFile, most_bytes: int, label: str) -> None:
     """Refuse a Parquet file whose pages, rows and list items alone are past the limit."""
     size = 0
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+    for index in range(file.num_row_groups):
+        # Asking for no rows raises an error if a column's metadata is damaged. `group.column` would end the process.
+        next(file.reader.iter_batches(0, [index], use_threads=False), None)
+        group = file.metadata.row_group(index)
         items = sum(max(group.column(at).num_values - group.num_rows, 0) for at in range(group.num_columns))
         size += group.total_byte_size + _ITEM_BYTES * (group.num_rows + items)
     limits.check_expansion(size, most_bytes, label)
@@ -74,6 +77,8 @@ def decoded_size(array: pa.Array) -> int:
     """A column's bytes with each value written out, as categories will be."""
     if array.null_count == len(array):
         return 0
+    if isinstance(array, pa.ListArray | pa.LargeListArray):
+        return _ITEM_BYTES * len(array) + decoded_size(array.flatten())
     if pa.types.is_dictionary(array.type) and array.type.value_type in (pa.string(), pa.large_string(), pa.binary()):
         return int(pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0)
     return int(array.nbytes)

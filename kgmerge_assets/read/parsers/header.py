@@ -52,11 +52,11 @@ class _Sample:
         start, end = self.offsets[index : index + 2]
         return Header(stripped(self.rows[index]), self.dialect, start, end, self.below(index))
 
-    def fit(self, index: int) -> tuple[bool, bool, float]:
-        """How well the delimiter explains the rows from the header on."""
+    def fit(self, index: int) -> tuple[bool, bool, int, int]:
+        """How well the delimiter explains the file. Rows that it takes for titles count for nothing."""
         widths = Counter(len(row) for row in self.rows[index:] if any(row))
         width = len(self.rows[index])
-        return width > 1, width > 1 and self.dialect.delimiter == "\t", widths[width] / max(widths.total(), 1)
+        return width > 1, width > 1 and self.dialect.delimiter == "\t", widths[width], -widths.total()
 
 
 def _rows(data: bytearray, start: int, dialect: Dialect) -> Iterator[tuple[Row, int]]:

@@ -49,22 +49,23 @@ def _record(line: bytes) -> dict[str, Any]:
 def _parse_lines(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
     """DuckDB parses the chunk. Python takes the few lines that are broken, or that DuckDB would not keep exactly."""
     chunk.check_text(origin.label)
-    lines = chunks.as_lines(chunk)
+    lines, numbers = chunks.filled_lines(chunk)
+    if not len(lines):
+        return from_records([], numbers, origin)
     fields, left = json_columns.fields(lines.view(pa.string()))
-    is_record = np.ones(chunk.count, np.bool_)
+    is_record = np.ones(len(lines), np.bool_)
     is_record[left] = False
     records, malformed = {}, []
     for at, line in zip(left.tolist(), lines.take(arrays.numbers(left)).to_pylist(), strict=True):
         try:
-            if not line.isspace():
-                records[at], is_record[at] = _record(line), True
+            records[at], is_record[at] = _record(line), True
         except ValueError as error:
             advice = f"Make each {origin.unit} one whole object"
-            malformed.append(origin.malformed(chunk.first_line + at, json_text.cause(error), advice, line, options))
+            malformed.append(origin.malformed(int(numbers[at]), json_text.cause(error), advice, line, options))
     if records:
         fields = _interleaved(fields, _fields_of(list(records.values()), np.fromiter(records, np.int64)))
     fields = Fields((np.cumsum(is_record) - 1)[fields.records], fields.keys, fields.texts)
-    return _block(fields, chunk.first_line + np.flatnonzero(is_record), origin, malformed)
+    return _block(fields, numbers[is_record], origin, malformed)
 
 
 def from_records(
