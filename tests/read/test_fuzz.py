@@ -126,7 +126,9 @@ def test_no_row_of_an_edited_text_file_is_lost(read, monkeypatch, make):
         if make is mappings:
             assert len(rows) >= len(live_lines(content)) or '"' in content, (seed, content)
         else:
-            assert set(TOKEN.findall(text)) <= set(TOKEN.findall(values + str(rows))), (seed, content)
+            # An edit that deletes the header's line end makes the first row part of the header.
+            joined = TOKEN.split(content)[0].count("\n") < TOKEN.split(text)[0].count("\n")
+            assert set(TOKEN.findall(text)[joined:]) <= set(TOKEN.findall(values + str(rows))), (seed, content)
     assert refused < 0.95 * RUNS
 
 

@@ -1,6 +1,7 @@
 """Reads JSON Lines, and turns records into columns."""
 
 import codecs
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -24,19 +25,28 @@ _SAMPLE_LINES = 64
 def jobs(chunks: Iterable[Chunk], origin: Origin, options: ReadOptions) -> Iterator[Job]:
     chunk = None
     for chunk in chunks:
-        for lines in chunk.split(rows_per_block(_width(chunk))):
+        for lines in chunk.split(rows_per_block(_width(chunk, origin.label))):
             yield partial(_parse_lines, lines, origin, options)
     if chunk is None:
         yield partial(from_records, [], counted(0, 0), origin)
 
 
-def _width(chunk: Chunk) -> int:
-    """About how many columns a chunk has. Sparse records show few of them in a sample, so those count many times."""
-    keys: set[str] = set()
-    for line in chunk.data[: 1 << 17].split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]:
+def _width(chunk: Chunk, label: str) -> int:
+    """About how many columns a chunk has."""
+    sample = chunk.data[: 1 << 17].split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+    keys = _keys(sample, label)
+    # Where nearly every record brings a new key, a sample says little, and parsing is slow enough to count first.
+    is_sparse = len(keys) >= _SAMPLE_LINES and 8 * keys.total() < len(keys) * len(sample)
+    return len(_keys(chunk.data.split(b"\n"), label) if is_sparse else keys)
+
+
+def _keys(lines: Iterable[bytearray], label: str) -> Counter[str]:
+    keys: Counter[str] = Counter()
+    for line in lines:
         with suppress(ValueError):
-            keys.update(_record(bytes(line)))
-    return len(keys) if len(keys) < _SAMPLE_LINES else min(max(len(keys) ** 2 // _SAMPLE_LINES, 1000), limits.COLUMNS)
+            keys.update(_record(bytes(line)).keys())
+        limits.check_columns(len(keys), label)
+    return keys
 
 
 def _record(line: bytes) -> dict[str, Any]:
