@@ -116,10 +116,10 @@ def _counted(build: Build, summary: NormalizedEdges, edge_index: str) -> Normali
         from ({endpoints.changed(f"select * from {edge_index}")}) as t
         group by was_subject, was_object order by 4, 7""")
     ends, ranges = Counter[str](), {}
-    for place, end in enumerate(ENDS, 1):
+    for number, end in enumerate(ENDS, 1):
         limits: dict[str, list[str]] = {}
         for row in found:
-            was, *lowest_and_highest = row[3 * place : 3 * place + 3]
+            was, *lowest_and_highest = row[3 * number : 3 * number + 3]
             if was is not None:
                 ends[was] += row[0]
                 limits.setdefault(was, []).extend(lowest_and_highest)

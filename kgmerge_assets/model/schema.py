@@ -3,11 +3,12 @@
 Stages see every data column as text, so that sources which disagree on a type can be stacked. Each stored value says
 what it is, whatever else its column holds:
 
-- Text is stored as it is. An empty text or list is null.
+- Text is stored as it is. An empty cell is null.
 - A number, boolean or nested value is `JSON_MARK` followed by its compact JSON. So is a null inside a list, and text
   that holds the mark or the separator. Only `negated`, which is always a boolean, has no mark.
 - A list is its items with `ITEM_SEPARATOR` between them and after the last. A list of text in one of Biolink's list
   slots needs no separator at its end, since there a single text is a list too.
+- JSON's `""` and `[]` count as null too, but are stored as `BLANKS` so that JSON Lines can give them back.
 
 A `Column` sums up what a column holds. It decides the type in the release and spares queries the decoding of plain
 text, but it never decides a merge. `typed.py` has the SQL that reads stored values.
@@ -24,11 +25,13 @@ ID_COLUMNS: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": ("subje
 
 ITEM_SEPARATOR = "\x1f"
 JSON_MARK = "\x1e"
+# The space tells this `[]` from a value in a column that is declared as JSON.
+BLANKS: Mapping[str, str] = {'""': JSON_MARK + '""', "[]": JSON_MARK + "[ ]"}
 
 # `_row` orders a source's rows and locates them: the file's index, shifted by LINE_BITS, plus the line number.
 LINE_BITS = 33
 ROW_BITS = 50
-# A row's rank in the whole graph puts its source's place above `_row`, and leaves one bit to spare.
+# A row's rank in the whole graph puts its source's rank above `_row`, and leaves one bit to spare.
 MAX_SOURCES = 1 << (62 - ROW_BITS)
 
 # Bookkeeping columns of stored rows. Stages' working columns start with two underscores.
@@ -48,7 +51,7 @@ BOOKKEEPING = frozenset(
     }
 )
 
-ItemType = Literal["none", "text", "boolean", "integer", "float", "json"]
+ItemType = Literal["none", "blank", "text", "boolean", "integer", "float", "json"]
 
 
 def is_bookkeeping(name: str) -> bool:
@@ -57,7 +60,7 @@ def is_bookkeeping(name: str) -> bool:
 
 @dataclass(frozen=True)
 class Column:
-    """The type of a column. `none` is the item type of a column that holds no value."""
+    """The type of a column. `item` is `none` if it holds nothing, and `blank` if only `BLANKS` and null items."""
 
     item: ItemType = "text"
     is_list: bool = False
@@ -72,6 +75,7 @@ class Column:
     ragged: bool = False
     # Whether it holds an integer that a double would round.
     has_long_integer: bool = False
+    has_blanks: bool = False
 
     @property
     def is_array(self) -> bool:
@@ -81,13 +85,14 @@ class Column:
     def unify(self, other: "Column") -> "Column":
         """The narrowest type that holds both columns' values."""
         items = {self.item, other.item} - {"none"}
+        items = items - {"blank"} or items
         has_long_integer = self.has_long_integer or other.has_long_integer
         if items == {"integer", "float"} and not has_long_integer:
             items = {"float"}
         disagree = len(items) > 1
         item: ItemType = "json" if "json" in items else "text" if disagree else next(iter(items), "none")
         is_list = self.is_list or other.is_list
-        has_singles = any(not each.is_list and each.item != "none" for each in (self, other))
+        has_singles = any(not each.is_list and each.item not in ("none", "blank") for each in (self, other))
         return Column(
             item,
             is_list,
@@ -96,6 +101,7 @@ class Column:
             self.mixed or other.mixed or (disagree and (self.marked or other.marked)),
             self.ragged or other.ragged or (is_list and has_singles and (self.marked or other.marked)),
             has_long_integer,
+            self.has_blanks or other.has_blanks,
         )
 
 
@@ -107,7 +113,7 @@ ValueKind = Literal[
 VALUE_KINDS: Mapping[ValueKind, Column] = {
     "text": Column(),
     "escaped text": Column(needs_escaping=True, marked=True, mixed=True),
-    "null": Column("none", marked=True, mixed=True),
+    "null": Column("blank", marked=True, mixed=True),
     "boolean": Column("boolean", marked=True),
     "integer": Column("integer", marked=True),
     "long integer": Column("integer", marked=True, has_long_integer=True),

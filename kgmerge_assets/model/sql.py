@@ -136,7 +136,7 @@ def list_union(stored_list: str, rank: str) -> str:
 
 
 def without_repeats(stored_list: str) -> str:
-    """A stored list with each item at its first place only. Each engine defines `first_of_each` in its own way."""
+    """A stored list with only the first of equal items. Each engine defines `first_of_each` in its own way."""
     return _if_several(stored_list, f"first_of_each({items(stored_list)})")
 
 

@@ -1,10 +1,11 @@
 """SQL that turns stored values (see `schema.py`) into the release's types, into JSON, or into a form for comparing."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, Column, ItemType
+from kgmerge_assets.model.schema import BLANKS, ITEM_SEPARATOR, JSON_MARK, Column, ItemType
 
 _SQL_TYPES: dict[ItemType, str] = {"boolean": "boolean", "integer": "bigint", "float": "double", "json": "json"}
 _ESCAPED_TEXT = sql.text(JSON_MARK + '"')
@@ -32,8 +33,16 @@ def typed_query(rows: Rows, columns: Mapping[str, Column], **bookkeeping: str) -
     return f"select {sql.select_list(typed_values(rows, columns) | bookkeeping)} from ({rows.query}) as t"
 
 
+def without_blanks(value: str, column: Column) -> tuple[str, Column]:
+    """The value with null for an empty text or array, and the column as it then is."""
+    if not column.has_blanks:
+        return value, column
+    return sql.case([(f"not {sql.one_of(value, BLANKS.values())}", value)]), replace(column, has_blanks=False)
+
+
 def unmarked(value: str, column: Column) -> str:
     """As `sql.unmarked`, at no cost for a column of plain text."""
+    value, column = without_blanks(value, column)
     if not column.marked:
         return value
     return sql.unmarked(value) if column.is_list or column.ragged else f"replace({value}, {sql.MARK}, '')"
@@ -41,6 +50,7 @@ def unmarked(value: str, column: Column) -> str:
 
 def item_texts(value: str, column: Column) -> str:
     """An array with the text of each item, which in a nested column is JSON. A null item stays null."""
+    value, column = without_blanks(value, column)
     if not column.mixed:
         return sql.items(unmarked(value, column))
     return _each_item(value, _item_json("__item") if column.item == "json" else _item_text("__item"))
@@ -48,6 +58,7 @@ def item_texts(value: str, column: Column) -> str:
 
 def single_text(value: str, column: Column, name: str = "") -> str:
     """The text of a value in a column that is no array. In a nested column it is JSON."""
+    value, column = without_blanks(value, column)
     if column.item == "json":
         return as_json(value, column, name)
     if not column.mixed:
@@ -58,6 +69,7 @@ def single_text(value: str, column: Column, name: str = "") -> str:
 
 def as_json(value: str, column: Column, name: str = "") -> str:
     """A value as JSON text, with the type and the shape that it was read with."""
+    value, column = without_blanks(value, column)
     if column.item == "float" or column.mixed:
         # JSON has no infinity, so it goes out as text.
         for token in ("inf", "-inf"):
@@ -114,6 +126,7 @@ def comparable(value: str, column: Column) -> str:
 
     A number or boolean equals its text, since a TSV cannot tell them apart. A value equals a list of only that value.
     """
+    value, column = without_blanks(value, column)
     if not column.marked:
         return value
     has_marks = f"contains({value}, {sql.MARK})"

@@ -12,6 +12,6 @@ def empty_columns(build: Build, source: str) -> Findings:
         {"source": source, "kind": kind, "column": name}
         for kind, rows in read.items()
         for name, column in rows.columns.items()
-        if rows.rows and column.item == "none"
+        if rows.rows and column.item in ("none", "blank")
     )
     return Findings({}, {"empty_columns": found} if found.rows else {})

@@ -1,4 +1,4 @@
-"""Turning an edge around: which columns belong to its subject's side, and which predicates are inverses."""
+"""Turning an edge around: which columns belong to its subject, and which predicates are inverses."""
 
 from collections.abc import Iterable, Mapping
 

@@ -1,7 +1,7 @@
 """Edges with canonical endpoints.
 
-Wide rows are never stored twice. An edge's *link* is its `edge_hashes`, with the ends that were rewritten.
-`overlaid` puts edge_index and wide rows together again.
+Wide rows are never stored twice. The edge index has each edge's `edge_hashes`, with the ends that were rewritten.
+`overlaid` puts the index and the wide rows together again.
 """
 
 from collections.abc import Iterable, Mapping
@@ -28,7 +28,7 @@ def normalized(edges: Rows, rewrites: Mapping[str, Rewrite]) -> Rows:
 
 
 def rewritten_ends() -> dict[str, str]:
-    """What a link notes of `normalized` edges: each rewritten end as `new_*`, and its prefix before as `was_*`."""
+    """For the index of `normalized` edges: each rewritten end as `new_*`, and its former prefix as `was_*`."""
     values = {"is_new_loop": IS_NEW_LOOP}
     for end in ENDS:
         is_rewritten = f"__former_{end} is not null"
@@ -42,7 +42,7 @@ def changed(edge_index: str) -> str:
 
 
 def overlaid(edges: Rows, edge_index: str | None) -> Rows:
-    """The `normalized` edges again, from their edge_index."""
+    """The `normalized` edges again, from their index."""
     if not edge_index:
         return _with_ends(edges, {end: (f"e.{end}", sql.NULL_TEXT) for end in ENDS}, "")
     ends = {

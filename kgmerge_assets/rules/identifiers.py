@@ -38,16 +38,16 @@ class Rewrite:
     def _distinct_values(self, rows: Rows, value: str) -> str:
         canonical, join = self.lookup("i.item", "m")
         spellings = sql.literal_rows({"written": "text", "spelt": "text"}, self.spelling.by_lower_case.items())
-        entries = f"list_transform({sql.items('v')}, lambda __item, __place: {{'item': __item, 'place': __place}})"
+        entries = f"list_transform({sql.items('v')}, lambda __item, __nth: {{'item': __item, 'nth': __nth}})"
         recased = "s.spelt || substr(e.entry.item, instr(e.entry.item, ':'))"
         return f"""
             with distinct_values as (select distinct {value} as v from ({rows.query}) as t where {value} is not null),
             entries as (select v, unnest({entries}) as entry from distinct_values),
             items as (
-                select e.v, e.entry.place as place, coalesce({recased}, e.entry.item) as item from entries as e
+                select e.v, e.entry.nth as nth, coalesce({recased}, e.entry.item) as item from entries as e
                 left join ({spellings}) as s on s.written = lower({sql.prefix("e.entry.item")})),
             mapped as (
-                select i.v, {sql.list_union(canonical, "i.place")} as ids from items as i {join} group by i.v)
+                select i.v, {sql.list_union(canonical, "i.nth")} as ids from items as i {join} group by i.v)
             select v as __value, {sql.without_repeats("ids")} as __mapped from mapped"""
 
 

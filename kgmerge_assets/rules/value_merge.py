@@ -2,7 +2,7 @@
 
 from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.schema import Column
-from kgmerge_assets.model.typed import comparable, holds_typed, is_list_value
+from kgmerge_assets.model.typed import comparable, holds_typed, is_list_value, without_blanks
 
 
 def aggregate(name: str, value: str, column: Column, rank: str, unites_nested: bool = False) -> str:
@@ -11,6 +11,8 @@ def aggregate(name: str, value: str, column: Column, rank: str, unites_nested: b
     With `unites_nested`, lists of objects are united too.
     """
     first = sql.first_value(value, rank)
+    if column.has_blanks:
+        return f"coalesce({aggregate(name, *without_blanks(value, column), rank, unites_nested)}, {first})"
     if not column.is_list:
         return first
     if not column.marked:
@@ -38,7 +40,8 @@ def tidied(name: str, value: str, column: Column) -> str:
 
 def is_lost(name: str, value: str, merged: str, column: Column, unites_nested: bool = False) -> str:
     """Whether a row's value is neither the merged value nor united into it."""
-    differs = f"{value} is not null and {comparable(value, column)} is distinct from {comparable(merged, column)}"
+    is_given = f"{without_blanks(value, column)[0]} is not null"
+    differs = f"{is_given} and {comparable(value, column)} is distinct from {comparable(merged, column)}"
     if not column.is_list:
         return differs
     whole = sql.any_of(holds_typed(each, nested=not unites_nested) for each in (value, merged))

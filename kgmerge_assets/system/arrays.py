@@ -169,7 +169,7 @@ def trimmed(array: pa.Array) -> pa.Array:
     return array if is_plain(content(array)) else without_empty(pc.utf8_trim(array, SPACES))
 
 
-def spread(array: pa.Array, positions: Integers, length: int) -> pa.Array:
+def scattered(array: pa.Array, positions: Integers, length: int) -> pa.Array:
     """An array of `length` with these values at the rising `positions`, and nulls between."""
     if len(array) == length:
         return array
@@ -202,7 +202,7 @@ def mapped(array: pa.Array, chosen: Mask, change: Callable[[pa.Array], pa.Array]
         return pa.nulls(len(array), pa.string())
     if chosen.all():
         return change(array)
-    return spread(change(array.filter(numbers(chosen))), np.flatnonzero(chosen), len(array))
+    return scattered(change(array.filter(numbers(chosen))), np.flatnonzero(chosen), len(array))
 
 
 def between(before: str, array: pa.Array, after: str) -> pa.Array:

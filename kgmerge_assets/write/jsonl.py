@@ -1,10 +1,11 @@
 """KGX JSON Lines. A null is left out."""
 
 import json
+from dataclasses import replace
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import Column, Schema
+from kgmerge_assets.model.schema import BLANKS, Column, Schema
 from kgmerge_assets.model.typed import as_json, unmarked
 from kgmerge_assets.write.export_format import LineFormat, PartRows
 
@@ -32,6 +33,9 @@ def json_lines(rows: Rows, columns: Schema) -> str:
 def _as_json(name: str, column: Column) -> tuple[str, str, str]:
     """A stored value as JSON: some text, an expression, and some more text. Most values need no escapes."""
     value = sql.name(name)
+    if column.has_blanks:
+        blanks = ((f"{value} = {sql.text(stored)}", sql.text(written)) for written, stored in BLANKS.items())
+        return "", sql.case(blanks, as_json(value, replace(column, has_blanks=False), name)), ""
     if column.item != "text" or column.needs_escaping or column.mixed or column.ragged:
         return "", as_json(value, column, name), ""
     if column.is_list:

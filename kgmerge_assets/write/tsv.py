@@ -7,7 +7,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Column, Kind, Schema
-from kgmerge_assets.model.typed import as_json, holds_escapes, single_text, unmarked
+from kgmerge_assets.model.typed import as_json, holds_escapes, single_text, unmarked, without_blanks
 from kgmerge_assets.write.export_format import LineFormat, PartRows, holds_any, quoted
 
 _END = "\n"
@@ -93,7 +93,7 @@ def _is_nested(value: str) -> str:
 
 def _splits_wrongly(name: str, column: Column) -> str:
     """Whether a list that is joined by `|` would be read back as other items."""
-    value = sql.name(name)
+    value, column = without_blanks(sql.name(name), column)
     pattern = _MISREAD + (_NO_PREFIX if name in slots.ID_LISTS else "")
     wrongly = f"regexp_matches({unmarked(value, column)}, {sql.text(pattern)})"
     return sql.any_of([wrongly, holds_escapes(value)]) if column.mixed else wrongly
@@ -127,7 +127,7 @@ def untyped_columns(columns: Schema) -> list[str]:
     return [
         name
         for name, column in columns.items()
-        if column.item != "none"
+        if column.item not in ("none", "blank")
         and name not in biolink.SLOT_TYPES
         and (column.item != "text" or column.mixed or (column.is_list and name not in slots.LISTS))
     ]

@@ -54,10 +54,10 @@ def test_a_field_keeps_its_values_and_gets_the_type_that_fits_them_all(read, wri
     assert list(map(type, found.values("x"))) == list(map(type, expected))
 
 
-def test_what_is_empty_or_not_a_number_is_null_and_keeps_its_place_in_an_array(read):
+def test_nan_is_null_and_keeps_its_place_in_an_array(read):
     nan, inf = float("nan"), float("inf")
-    found = read.nodes(lines({"id": "A:1", "x": each} for each in ["", [], nan, [nan, 1], -inf, [inf]]), "n.jsonl")
-    assert found.values("x") == [None, None, None, [None, 1], -inf, [inf]]
+    found = read.nodes(lines({"id": "A:1", "x": each} for each in [nan, [nan, 1], -inf, [inf]]), "n.jsonl")
+    assert found.values("x") == [None, [None, 1], -inf, [inf]]
     assert sql_type(found.columns["x"]) == "double[]"
 
 

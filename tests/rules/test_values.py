@@ -49,7 +49,7 @@ NESTED = st.recursive(
     max_leaves=4,
 )
 KINDS = [TEXTS, SCALARS, st.integers(-9, 9), st.lists(TEXTS), st.lists(st.none() | st.floats(-9, 9)), NESTED]
-VALUES = [each.filter(lambda value: value not in (None, "", [])) for each in KINDS]
+VALUES = [st.sampled_from(["", []]) | each.filter(lambda value: value is not None) for each in KINDS]
 RECORDS = st.fixed_dictionaries({}, optional={f"c{number}": each for number, each in enumerate(VALUES)})
 
 
@@ -66,7 +66,25 @@ def test_json_lines_come_back_with_equal_values_types_and_shapes(records):
 
 COLUMNS = ["own", "other", "p_value", "publications", "has_attribute", "qualifiers", "my_qualifier", "sources", "xref"]
 FEW = [
-    *("a", "b", "1", 1, 1.0, 2.5, True, "a\x1fb", ["a"], ["a", "a"], ["b", "a"], ["1", "1"], [1, 1], [None, "a"]),
+    *(
+        "",
+        [],
+        [None],
+        "a",
+        "b",
+        "1",
+        1,
+        1.0,
+        2.5,
+        True,
+        "a\x1fb",
+        ["a"],
+        ["a", "a"],
+        ["b", "a"],
+        ["1", "1"],
+        [1, 1],
+        [None, "a"],
+    ),
     *({"a": 1, "b": 2}, {"b": 2, "a": 1}, [{"a": 1}], [source("p", urls=["u"])], [source("p")], 2**60),
 ]
 
@@ -183,6 +201,18 @@ def test_a_diff_sees_values_and_not_their_spelling(tmp_path):
     with open_release(new.layout.database) as release:
         changes = release.changes_since(old.layout.database)
     assert (changes.nodes.changed, changes.edges.changed) == (1, 1)
+
+
+def test_an_empty_text_or_array_counts_as_null_but_for_json_lines(tmp_path):
+    nodes = [node("A:1", n="", tags=[], never=[]), node("A:1", n=1, tags=["x"]), node("A:2", n="", tags=[None])]
+    edges = [edge("A:1 affects A:2", tags=[], note=""), edge("A:1 affects A:2")]
+    exports = {"formats": ["jsonl", "tsv", "neo4j", "nt"]}
+    built = build(tmp_path, files_of(a_nodes=nodes, a_edges=edges), exports=exports)
+    assert built.rows("select n, tags, never from nodes order by id") == [(1, ["x"], None), (None, [None], None)]
+    assert built.rows("select tags, note from edges") == [(None, None)]
+    assert [(each["n"], each.get("never")) for each in exported(built, "nodes")] == [(1, []), ("", None)]
+    assert not any("[ ]" in path.read_text() for path in built.folder.glob("g_nodes.*"))
+    assert not json.loads(built.layout.report_data.read_bytes())["tables"].get("lost_node_values", {}).get("rows")
 
 
 def test_an_ignored_column_is_united(tmp_path):

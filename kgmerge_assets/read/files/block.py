@@ -112,7 +112,7 @@ class Block:
     def files(self) -> pa.Array:
         return arrays.constant(self.origin.label, len(self.rows)) if self.labels is None else self.labels
 
-    def place(self, position: int) -> str:
+    def location(self, position: int) -> str:
         """Where a row stands in its file, for a message."""
         line = int(self.rows[position]) % (1 << LINE_BITS)
         return f"{self.files()[int(position)].as_py()}, {self.origin.unit} {line}"

@@ -73,7 +73,7 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
         {name: field.column for name, field in fields.items()},
     )
     seen = {
-        name.lower(): {kind: block.place(row) for kind, row in field.first_rows.items()}
+        name.lower(): {kind: block.location(row) for kind, row in field.first_rows.items()}
         for name, field in fields.items()
     }
     used = prefixes.count({name: fields[name].text for name in ID_COLUMNS[target.kind]})

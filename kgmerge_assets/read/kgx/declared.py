@@ -108,4 +108,4 @@ def _not_of_type(
 ) -> DataError:
     value = str(values.as_text(text[row : row + 1])[0].as_py()).replace(ITEM_SEPARATOR, "|")[:80]
     advice = "Write true or false, or leave it empty" if negation else "Mend the value, or change `column_types`"
-    return DataError(f"{block.place(row)}: '{name}' is {value!r}, which is not {_WANTED[item]}. {advice}.")
+    return DataError(f"{block.location(row)}: '{name}' is {value!r}, which is not {_WANTED[item]}. {advice}.")

@@ -67,9 +67,7 @@ def _number_kinds(tokens: pa.Array) -> dict[ValueKind, arrays.Mask]:
 
 def item_type(kinds: dict[ValueKind, int]) -> Column:
     """The type of a column of single values of these kinds."""
-    column = reduce(Column.unify, (VALUE_KINDS[kind] for kind in kinds), Column("none"))
-    # A list of nothing but nulls is still a value.
-    return replace(column, item="text") if kinds and column.item == "none" else column
+    return reduce(Column.unify, (VALUE_KINDS[kind] for kind in kinds), Column("none"))
 
 
 def with_shape(column: Column, stored: pa.Array, is_list_slot: bool, is_single: bool) -> Column:

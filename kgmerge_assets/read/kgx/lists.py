@@ -55,7 +55,7 @@ def as_lists(lists: pa.Array) -> pa.Array:
 
 
 def with_gaps_as_null(cells: pa.Array) -> pa.Array:
-    """In a list of numbers, as in `|2.5`, an empty item is a missing number and keeps its place."""
+    """In a list of numbers, as in `|2.5`, an empty item is a missing number and keeps its position."""
 
     def filled(gapped: pa.Array) -> pa.Array:
         listed = pc.split_pattern(gapped, "|")
@@ -103,9 +103,9 @@ def _at_marks(cells: pa.Array, lists: pa.Array, whole: Sequence[pa.Array]) -> pa
 
 
 def _rejoined(items: str, identifier: str) -> str:
-    pieces = identifier.replace("|", ITEM_SEPARATOR)
+    fragments = identifier.replace("|", ITEM_SEPARATOR)
     padded = ITEM_SEPARATOR.join(["", *(item.strip() for item in items.split(ITEM_SEPARATOR)), ""])
-    return padded.replace(pieces.join([ITEM_SEPARATOR] * 2), identifier.join([ITEM_SEPARATOR] * 2))
+    return padded.replace(fragments.join([ITEM_SEPARATOR] * 2), identifier.join([ITEM_SEPARATOR] * 2))
 
 
 def tidied(lists: pa.Array, plain: bool = False) -> pa.Array:

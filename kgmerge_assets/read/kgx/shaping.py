@@ -60,6 +60,10 @@ class Shaper:
 
     def shape(self, heading: Heading, stored: Stored) -> ShapedColumn:
         """Many columns hold one value throughout. That is shaped once, and given as an `arrays.constant`."""
+        if stored.blanks is not None:
+            shaped = self._shaped(heading, stored)
+            column = shaped.column.unify(Column("blank", marked=True, has_blanks=True))
+            return replace(shaped, text=pc.coalesce(shaped.text, stored.blanks), column=column)
         cells = [each for each in (stored.typed, stored.loose) if each is not None]
         if len(cells) == 1 and not (self._piped_ids or heading.name in _READ_AGAIN) and arrays.is_constant(cells[0]):
             first = self._shaped(heading, stored.changed(lambda each: each[:1]))

@@ -73,12 +73,12 @@ def _as_given(cells: Cells, length: int) -> pa.Array:
     if not isinstance(cells, Values | JsonTexts):
         return arrays.without_empty(cells) if cells.type == pa.string() else cells
     if isinstance(cells, Values) and set(map(type, cells.values)) in ({datetime.date}, {datetime.datetime}):
-        return arrays.spread(pa.array(cells.values), cells.positions, length)
+        return arrays.scattered(pa.array(cells.values), cells.positions, length)
     stored = values.stored(cells, length)
     texts = values.json_texts(cells)
     if np.isin(arrays.first_bytes(texts), list(b"[{")).any():
         texts = arrays.only(texts, pc.not_equal(texts, arrays.text("null")))
-        return arrays.spread(texts, cells.positions, length).cast(pa.json_())
+        return arrays.scattered(texts, cells.positions, length).cast(pa.json_())
     if stored.typed is None:
         return pa.nulls(length) if stored.is_empty else stored.loose
     column = inferred.item_type(inferred.first_rows(stored.typed))
@@ -111,4 +111,4 @@ def _declared(cells: Cells, column: Column, name: str, block: Block, options: Re
     items = items.cast(_TYPES.get(column.item, pa.string()))
     if column.is_list:
         return pa.ListArray.from_arrays(listed.offsets, items, mask=listed.is_null())
-    return arrays.spread(items, arrays.where(listed.is_valid()), len(listed))
+    return arrays.scattered(items, arrays.where(listed.is_valid()), len(listed))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK
+from kgmerge_assets.model.schema import BLANKS, ITEM_SEPARATOR, JSON_MARK
 from kgmerge_assets.read.files.block import Cells, JsonTexts, Values
 from kgmerge_assets.read.kgx import nested
 from kgmerge_assets.read.parsers import json_text, numbers
@@ -36,10 +37,14 @@ class Stored:
     is_list: bool = False
     # JSON has arrays of its own, so U+001F in its text is an ordinary character.
     is_json: bool = False
+    # JSON's empty texts and arrays, as `BLANKS`. They are null in the other two.
+    blanks: pa.Array | None = None
 
     def changed(self, change: Callable[[pa.Array], pa.Array]) -> "Stored":
-        typed, loose = (None if each is None else change(each) for each in (self.typed, self.loose))
-        return replace(self, typed=typed, loose=loose)
+        typed, loose, blanks = (
+            None if each is None else change(each) for each in (self.typed, self.loose, self.blanks)
+        )
+        return replace(self, typed=typed, loose=loose, blanks=blanks)
 
     @property
     def is_empty(self) -> bool:
@@ -58,7 +63,7 @@ def coalesced(*columns: pa.Array | None) -> pa.Array:
 def overlaid(top: Stored, bottom: Stored) -> Stored:
     """One column from two that have values in different rows."""
     typed, loose = coalesced(top.typed, bottom.typed), coalesced(top.loose, bottom.loose)
-    return Stored(typed, loose, top.is_list or bottom.is_list, top.is_json)
+    return Stored(typed, loose, top.is_list or bottom.is_list, top.is_json, coalesced(top.blanks, bottom.blanks))
 
 
 def as_text(stored: pa.Array) -> pa.Array:
@@ -101,8 +106,10 @@ def joined(items: pa.Array, counts: arrays.Integers) -> pa.Array:
 def stored(cells: Cells, length: int, is_slot: bool = False) -> Stored:
     """In one of Biolink's slots, the items of a list are trimmed, and empty ones are dropped."""
     if isinstance(cells, Values | JsonTexts):
-        positions = cells.positions
-        return _from_json(json_texts(cells), is_slot).changed(lambda each: arrays.spread(each, positions, length))
+        texts, positions = json_texts(cells), cells.positions
+        keeps_blanks = isinstance(cells, JsonTexts) and not is_slot
+        found = replace(_from_json(texts, is_slot), blanks=_blanks(texts) if keeps_blanks else None)
+        return found.changed(lambda each: arrays.scattered(each, positions, length))
     kind = cells.type
     if cells.null_count == len(cells):
         return Stored(None, pa.nulls(length, pa.string()), nested.is_list(kind))
@@ -118,6 +125,13 @@ def stored(cells: Cells, length: int, is_slot: bool = False) -> Stored:
 
 def json_texts(cells: Values | JsonTexts) -> pa.Array:
     return cells.texts if isinstance(cells, JsonTexts) else _dumped(cells.values)
+
+
+def _blanks(texts: pa.Array) -> pa.Array | None:
+    if not (np.diff(arrays.offsets(texts)) == len("[]")).any():
+        return None
+    found = arrays.texts(list(BLANKS.values())).take(pc.index_in(texts, arrays.texts(list(BLANKS))))
+    return found if found.null_count < len(found) else None
 
 
 def _dumped(values: list[Any]) -> pa.Array:
@@ -143,15 +157,12 @@ def _from_scalars(array: pa.Array) -> Stored:
 
 def _lists(items: Stored, counts: arrays.Integers, is_slot: bool) -> pa.Array:
     text = items.loose
-    each = coalesced(items.typed, None if text is None else escaped(_item_trimmed(text) if is_slot else text))
-    is_null = items.text().is_null() if each.null_count else None
-    if is_null is not None:
-        each = pc.if_else(is_null, arrays.text(NULL_ITEM), each)
+    if text is not None:
+        text = escaped(arrays.without_empty(arrays.trimmed(text)) if is_slot else text)
+    each = coalesced(items.typed, text)
+    if each.null_count:
+        each = pc.if_else(coalesced(items.typed, items.loose).is_null(), arrays.text(NULL_ITEM), each)
     return terminated(joined(each, counts), always=not is_slot)
-
-
-def _item_trimmed(text: pa.Array) -> pa.Array:
-    return arrays.without_empty(arrays.trimmed(text))
 
 
 def _from_json(texts: pa.Array, is_slot: bool) -> Stored:
@@ -195,15 +206,16 @@ def _from_json_arrays(texts: pa.Array, is_slot: bool) -> pa.Array:
     objects = arrays.mapped(texts, are_objects, _object_lists)
     if are_objects.all():
         return objects
-    # Compact JSON holds no control character, so the separator can stand between its items.
-    left, split = ~are_objects & arrays.mask(pc.not_equal(texts, arrays.text("[]"))), []
-    for pattern, between in (*_SIMPLE_ARRAYS, ("", "")):
+    is_filled = ~are_objects & (np.diff(arrays.offsets(texts)) > len("[]"))
+    left, split = is_filled, []
+    for pattern, between in _SIMPLE_ARRAYS:
         chosen = left & arrays.matches(texts, pattern) if left.any() else left
-        split.append(arrays.mapped(texts, chosen, lambda each, between=between: _split(each, between)))  # type: ignore[misc]
+        split.append(arrays.mapped(texts, chosen, partial(_split_at, between)))
         left = left & ~chosen
+    split.append(arrays.mapped(texts, left, _split_by_parsing))
     listed = pc.split_pattern(coalesced(*split), ITEM_SEPARATOR)
     lists = _lists(_from_json_items(listed.values), np.diff(arrays.offsets(listed)), is_slot)
-    is_one_value = arrays.mask(listed.is_null()) & ~are_objects & (np.diff(arrays.offsets(texts)) > len("[]"))
+    is_one_value = arrays.mask(listed.is_null()) & is_filled
     return coalesced(objects, lists, arrays.mapped(texts, is_one_value, marked))
 
 
@@ -212,10 +224,13 @@ def _object_lists(texts: pa.Array) -> pa.Array:
     return arrays.between(JSON_MARK, items, ITEM_SEPARATOR)
 
 
-def _split(texts: pa.Array, between: str) -> pa.Array:
-    """Each array's items with the separator between them; or null, if the array is one nested value."""
-    if between:
-        return pc.replace_substring(_inside(texts), between, between.replace(",", ITEM_SEPARATOR))
+def _split_at(between: str, texts: pa.Array) -> pa.Array:
+    """Each array's items with the separator between them. Compact JSON holds no control character of its own."""
+    return pc.replace_substring(_inside(texts), between, between.replace(",", ITEM_SEPARATOR))
+
+
+def _split_by_parsing(texts: pa.Array) -> pa.Array:
+    """The same for any array, with null for one that is a single nested value."""
     distinct = texts.dictionary_encode()
     items = [_parsed_items(each) for each in distinct.dictionary.view(pa.binary()).to_pylist()]
     return arrays.without_empty(arrays.binaries(items).view(pa.string())).take(distinct.indices)

@@ -90,8 +90,8 @@ def _parse_document(text: bytes, label: str) -> Any:
     try:
         return json_text.loads(text)
     except ValueError as error:
-        place = f"{label}, line {error.lineno}" if isinstance(error, json.JSONDecodeError) else label
-        raise DataError(f"{place}: {json_text.cause(error)}. Mend it, or export the file again.") from None
+        location = f"{label}, line {error.lineno}" if isinstance(error, json.JSONDecodeError) else label
+        raise DataError(f"{location}: {json_text.cause(error)}. Mend it, or export the file again.") from None
 
 
 def _array_of(document: Any, label: str, kind: Kind | None) -> list[Any]:

@@ -144,4 +144,4 @@ def _negated(modifiers: pa.Array, block: Block) -> arrays.Mask:
 def _refuse(faults: arrays.Mask, text: pa.Array, block: Block, name: str, advice: str) -> None:
     if faults.any():
         at = int(faults.argmax())
-        raise DataError(f"{block.place(at)}: '{name}' is {text[at].as_py()[:80]!r}. {advice}, or leave it empty.")
+        raise DataError(f"{block.location(at)}: '{name}' is {text[at].as_py()[:80]!r}. {advice}, or leave it empty.")

@@ -63,7 +63,8 @@ def test_a_random_graph_gives_the_same_tables_and_report(graph):
 
 
 def test_every_kind_of_value_gives_the_same_tables_report_and_exports(tmp_path):
-    settings = {"exports": {"formats": ["jsonl", "tsv", "neo4j", "nt"]}, "single_valued": ["category"]}
+    formats = ["jsonl", "tsv", "neo4j", "nt"] if EVERYTHING else ["jsonl"]
+    settings = {"exports": {"formats": formats}, "single_valued": ["category"]}
     duck, spark = (
         build(tmp_path / kind, odd_values.FILES, **settings, engine={"kind": kind}) for kind in ("duckdb", "spark")
     )
