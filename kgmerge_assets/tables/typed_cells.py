@@ -49,7 +49,7 @@ def from_python(given: list[Any]) -> Encoded:
 def _from_stored(stored: values.Stored) -> Encoded:
     kinds = inferred.first_rows(stored.typed) if stored.typed is not None else {}
     item = inferred.item_type(kinds).item if kinds else "none" if stored.is_empty else "text"
-    return stored.text().cast(TEXT), "text" if item == "json" else item
+    return stored.text().cast(TEXT), "text" if item in ("json", "blank") else item
 
 
 def block_of(row: pa.Array, file: pa.Array, columns: dict[str, Encoded]) -> TableBatch:

@@ -128,11 +128,11 @@ def test_odd_ids_from_mappings_and_placeholders_shift_no_row(tmp_path):
     files = {
         "a_nodes.tsv": "id\nA:1|2\nA:3\n",
         "a_edges.tsv": "subject→predicate→object\nA:1|2→biolink:affects→A:3\n",
-        "m.sssom.tsv": 'subject_id→object_id\nB:1→A:1|2\n"""B:3"""→A:3\n',
+        "m.sssom.tsv": 'subject_id→object_id\nB:1→A:1|2\nB:"3"→A:3\n',
     }
     built = assert_reads_back(tmp_path, files)
     assert built.rows("select id, equivalent_identifiers from nodes order by 1") == [
-        ('"B:3"', ["A:3"]),
+        ('B:"3"', ["A:3"]),
         ("B:1", ["A:1|2"]),
     ]
     files = {"a_edges.jsonl": jsonl([{"subject": 'A:"1', "predicate": "biolink:affects", "object": "A:2"}])}
