@@ -54,8 +54,8 @@ class Malformed:
 class KindMissingError(DataError):
     """A file that could hold both kinds of rows has none of the kind asked for."""
 
-    def __init__(self, label: str, kind: Kind | None, place: str) -> None:
-        what = f"no {kind}: it has no {place} named '{kind}'" if kind else f"no single {place} of rows"
+    def __init__(self, label: str, kind: Kind | None, container: str) -> None:
+        what = f"no {kind}: it has no {container} named '{kind}'" if kind else f"no single {container} of rows"
         super().__init__(f"{label} holds {what}. Check that it is the right file, given as the right kind.")
 
 
