@@ -10,6 +10,7 @@ import pyarrow as pa
 
 # Left alone, pandas turns integers beside a null into floats, and booleans into objects.
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+_TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
 
 def data_frame(table: pa.Table) -> pd.DataFrame:
@@ -25,6 +26,10 @@ def data_frame(table: pa.Table) -> pd.DataFrame:
 
 
 def _series(column: pa.ChunkedArray) -> "pd.Series[Any]":
+    if column.type == pa.large_string():
+        # `to_pandas` would copy the text.
+        text = pd.arrays.ArrowStringArray(column, dtype=_TEXT)  # type: ignore[call-arg]
+        return pd.Series(text, copy=False)
     if not pa.types.is_nested(column.type):
         series: pd.Series[Any] = column.to_pandas(types_mapper=_NULLABLE.get)
         return series

@@ -79,8 +79,14 @@ def test_wholly_empty_columns_are_listed_by_source(report, tsv):
 @pytest.mark.parametrize(
     ("more", "settings", "recovered", "added", "said"),
     [
-        ([], {}, 3, 0, "The graph gains no edge: 3 merge with others."),
-        (["ORPHA:1 Orphanet:3", "ORPHA:1 ORPHA:3"], {}, 5, 1, "The graph gains 1 edge: 4 merge with others."),
+        ([], {}, 3, 0, "The graph gains no edge, since 3 merge with equal edges."),
+        (
+            ["ORPHA:1 Orphanet:3", "ORPHA:1 ORPHA:3"],
+            {},
+            5,
+            1,
+            "The graph gains 1 edge, since 4 merge with equal edges.",
+        ),
         ([], {"edge_merge": {"key": "none"}}, 3, 3, "The graph gains 3 edges."),
         ([], {"dangling": "keep"}, 3, 0, "it keeps them already"),
     ],
@@ -181,6 +187,13 @@ def test_a_table_that_is_cut_says_so(report, tsv):
     assert "Not listed: others, with 30 edges." in panels["dangling_samples"]
     assert "Not listed: 125 more." in panels["lost_node_samples"]
     assert "Listed: the first 20 of 130." in panels["hubs"]
+
+
+def test_the_page_names_its_release_and_plots_each_source_across_releases(tmp_path, tsv):
+    for ids in (["A:1"], ["A:1", "A:2", "A:3"]):
+        built = build(tmp_path, {"a_nodes.tsv": tsv.nodes("B:1"), "b_nodes.tsv": tsv.nodes(*ids)})
+    version, page = json.loads(built.layout.report_data.read_bytes())["version"], words(built.layout.report.read_text())
+    assert f"Release {version}" in page and "All nodes nodes 2 4 All edges edges 0 0 b nodes 1 3 a nodes 1 1" in page
 
 
 def test_numbers_in_sentences():

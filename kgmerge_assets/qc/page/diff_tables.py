@@ -14,7 +14,7 @@ PANELS = (
     Panel("changes_by_cause", "By cause", "rows", none="No node or edge was added, removed or changed."),
     Panel("changes_by_source", "By source"),
     Panel("changed_columns", "Columns that changed", "rows", overlaps=True),
-    Panel("change_samples", "Samples", note="To list every row, use `kgmerge diff` with an output file.", is_wide=True),
+    Panel("change_samples", "Samples", note="To list every row, run kgmerge diff --output FILE.", is_wide=True),
 )
 
 

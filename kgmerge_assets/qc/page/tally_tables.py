@@ -38,16 +38,16 @@ def _cell(column: str, value: Cell) -> Markup:
     return Markup("{}{}</td>").format(start, text(shown.removeprefix(_BIOLINK)))
 
 
-def _row(entry: Entry, columns: Sequence[str], largest: int, is_folded: bool) -> Markup:
+def _row(entry: Entry, columns: Sequence[str], largest: int) -> Markup:
     cells = joined(_cell(column, entry.get(column)) for column in columns)
     if largest:
         bar = '<td class="num">{}</td><td class="bar"><i style="width:{:.1f}%"></i></td>'
         cells += Markup(bar).format(number(weight(entry)), 100 * weight(entry) / largest)
-    return Markup('<tr class="more">{}</tr>' if is_folded else "<tr>{}</tr>").format(cells)
+    return cells
 
 
 def table(tally: Tally, unit: str = "", *, without: str = "", out_of: int | None = None) -> Markup:
-    """The first rows are open, and a switch shows the rest. A last line says what is not listed."""
+    """A last line says what is not listed."""
     if not tally.rows:
         return Markup('<p class="note cut">They are counted, and not listed.</p>' if tally.others else "")
     first = tally.rows[0]
@@ -55,13 +55,21 @@ def table(tally: Tally, unit: str = "", *, without: str = "", out_of: int | None
     largest = max(map(weight, tally.rows)) if "count" in first else 0
     heads = [("num" if isinstance(first[name], int) else "", name.replace("_", " ")) for name in columns]
     heads += [("num", unit or "count"), ("bar", "")] if largest else []
-    opened = len(tally.rows) if len(tally.rows) <= _OPEN_ROWS + 2 else _OPEN_ROWS
-    switch = Markup('<label><input type="checkbox"> show {} more</label>').format(len(tally.rows) - opened)
+    return folded(heads, [_row(row, columns, largest) for row in tally.rows], _not_listed(tally, unit, out_of))
+
+
+def folded(heads: Iterable[tuple[str, object]], rows: Sequence[Markup], ending: Markup) -> Markup:
+    """A table whose first rows are open, with a switch for the rest. Each head has a class, and each row its cells."""
+    opened = len(rows) if len(rows) <= _OPEN_ROWS + 2 else _OPEN_ROWS
+    switch = Markup('<label><input type="checkbox"> show {} more</label>').format(len(rows) - opened)
+    lines = (
+        Markup("<tr>{}</tr>" if at < opened else '<tr class="more">{}</tr>').format(row) for at, row in enumerate(rows)
+    )
     return Markup('<div class="table"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table>{}{}</div>').format(
         joined(Markup('<th class="{}">{}</th>').format(*head) for head in heads),
-        joined(_row(row, columns, largest, at >= opened) for at, row in enumerate(tally.rows)),
-        switch if opened < len(tally.rows) else "",
-        _not_listed(tally, unit, out_of),
+        joined(lines),
+        switch if opened < len(rows) else "",
+        ending,
     )
 
 

@@ -61,7 +61,11 @@ class Losses:
             words = "Any that repeat another edge will merge with it, so the graph may gain fewer."
         else:
             words = inflected(added, "The graph gains # [edge|edges]") if added else "The graph gains no edge"
-            words += inflected(effect.merging, ": # [merges|merge] with others.") if effect.merging else "."
+            words += (
+                inflected(effect.merging, ", since # [merges|merge] with [an equal edge|equal edges].")
+                if effect.merging
+                else "."
+            )
         if self.build.settings.filters:
             words += " Filters may still remove some."
         return Repair(kind, title, evidence, effect.recovered, setting, added, words)
