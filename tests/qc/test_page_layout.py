@@ -42,6 +42,7 @@ def files(name):
     nodes = "".join(f"NCBIGene:{n}→biolink:{each}→{name}\n" for n, each in enumerate(CATEGORIES))
     edges = "".join(f"NCBIGene:{n % 6}→biolink:gene_associated_with_condition→NCBIGene:{n // 6}\n" for n in range(36))
     lost = "NCBIGene:1→biolink:gene_associated_with_condition→http://identifiers.org/ncbigene/2\nNCBIGene:1\n"
+    lost += "WWWWWWWWWWW:MMMMMMMMMMMM→WWWWWWWWWWWMMMMMMMMMMMMM→WWWWWWWWWWW:MMMMMMMMMMMM\n"
     return {
         f"{LONG}_nodes.tsv": f"id→category→name\n{nodes}{nodes}",
         f"{LONG}_edges.tsv": f"subject→predicate→object\n{edges}{lost * 40}",

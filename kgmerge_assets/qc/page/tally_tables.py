@@ -14,8 +14,9 @@ _OPEN_ROWS = 8
 _BIOLINK = "biolink:"
 # In these columns an empty cell stays blank. Elsewhere it reads "(none)".
 _BLANK = {"missing_subject", "missing_object", "name", "detail", "line", "version", "license", "url", "citation"}
-# A longer value may break anywhere. A shorter one breaks only between words, so no column gets a letter per line.
-_LONGEST_WORD = 24
+# Short values break only between words, so that no column gets a letter per line. Longer ones have a least width and
+# may break anywhere: `long` ones always, and `medium` ones on paper, which cannot scroll.
+_SIZES = {"long": 24, "medium": 14}
 
 
 def joined(parts: Iterable[Markup]) -> Markup:
@@ -32,7 +33,8 @@ def _cell(column: str, value: Cell) -> Markup:
     if not value:
         return Markup('<td class="faint">{}</td>').format("" if value is None and column in _BLANK else "(none)")
     shown = value.replace(ITEM_SEPARATOR, " | ")
-    start = Markup('<td class="long">' if len(shown) > _LONGEST_WORD else "<td>")
+    size = next((name for name, length in _SIZES.items() if len(shown) > length), None)
+    start = Markup(f'<td class="{size}">' if size else "<td>")
     if shown.startswith(_BIOLINK):
         start += Markup('<span class="faint">{}</span>').format(_BIOLINK)
     return Markup("{}{}</td>").format(start, text(shown.removeprefix(_BIOLINK)))
