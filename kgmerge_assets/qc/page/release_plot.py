@@ -18,6 +18,7 @@ def release_plot(ledgers: Mapping[str, Sequence[LedgerRow]]) -> Markup:
     if len(ledgers) < 2:
         return Markup()
     versions = list(ledgers)[-_MOST_BARS:]
+    series: dict[tuple[str, str], list[int]]
     series = {(f"All {kind}", kind): [total(ledgers[each], kind, "kept") for each in versions] for kind in KINDS}
     by_source: dict[tuple[str, str], list[int]] = {}
     for at, version in enumerate(versions):
