@@ -11,29 +11,21 @@ from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.write.database import ReleaseTable, TablePartition
 
-# An edition has these tables without their rows.
-_LEFT_OUT = (
-    "filtered_nodes",
-    "filtered_edges",
-    "singleton_nodes",
-    "dangling_edges",
-    "rejected_rows",
-    "mapping_conflicts",
-)
+# The tables that hold only the final graph's rows, and counts. Any other, a new one too, is empty in an edition.
+_OF_THE_GRAPH = ("nodes", "edges", "duplicate_edges", "row_ledger", "sources", "mapping_sets", "release_info")
 
 
 def as_published(build: Build, table: ReleaseTable) -> ReleaseTable:
     """A release table as this graph may publish it."""
-    if not build.project.edition:
+    # Views and finished files are the closure's and the derived tables, which are made from what is published.
+    if not build.project.edition or table.name in _OF_THE_GRAPH or table.view or table.files:
         return table
     graph = graph_of(build)
-    if table.name in _LEFT_OUT:
-        return replace(table, partitions={})
     if table.name == "mappings":
         return _narrowed(graph, table, _mappings_of_nodes)
-    if table.name == "duplicate_nodes" and _has_lost_nodes(graph):
-        return _narrowed(graph, table, _rows_of_nodes)
-    return table
+    if table.name == "duplicate_nodes":
+        return _narrowed(graph, table, _rows_of_nodes) if _has_lost_nodes(graph) else table
+    return replace(table, partitions={})
 
 
 def _has_lost_nodes(graph: Graph) -> bool:

@@ -38,8 +38,11 @@ def edition_build(build: Build, name: str) -> Build:
 
 
 def edition_builds(build: Build) -> list[Build]:
-    """Those of all editions, brought up to date."""
-    return [edition_build(build, name) for name in editions.each(build)]
+    """Those of all editions, brought up to date one by one, since each takes the memory of a whole build."""
+    names = editions.partitions(build)
+    for name in names:
+        editions(build, name)
+    return [edition_build(build, name) for name in names]
 
 
 @contextmanager

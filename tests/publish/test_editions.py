@@ -17,6 +17,10 @@ from kgmerge_assets.write import common_database
 SECRET = "zqsecret"
 NODES = "id→category→name→synonym→same_as"
 EDGES = "subject→predicate→object→publications"
+NARROWED = {
+    *("filtered_nodes", "filtered_edges", "singleton_nodes", "dangling_edges", "rejected_rows"),
+    *("duplicate_nodes", "mappings", "mapping_conflicts", "unused_mappings"),
+}
 
 
 def table(header, rows):
@@ -46,7 +50,8 @@ def assert_same_graph(edition, alone):
     assert exports and sorted(exports) == sorted(name for name in files_of(edition) if name.startswith("open_"))
     for name in exports:
         assert (edition / name).read_bytes() == (alone / name).read_bytes(), name
-    for name in ("nodes", "edges", "duplicate_edges", "row_ledger", "sources"):
+    tables = {name for (name,) in query_database(alone / "open.duckdb", "show tables")} - NARROWED
+    for name in tables:
         query = f"from {name} order by all"
         assert query_database(edition / "open.duckdb", query) == query_database(alone / "open.duckdb", query), name
 
@@ -152,12 +157,16 @@ def test_editions_reuse_what_the_project_and_each_other_have_made(tmp_path, monk
 
 
 def test_rows_that_a_slice_loses_in_other_ways_are_withheld_too(tmp_path):
+    matches = {"C": "exact", "D": "exact", "E": "close"}.items()
     files = FILES | {
         "c_nodes.tsv": f"id→name\nC:{SECRET}→{SECRET} 1\nOLD:{SECRET}→{SECRET} 2\n",
         "c_edges.tsv": table(
             EDGES, [("A:0", "biolink:subclass_of", f"NO:{SECRET}", ""), ("A:1", "biolink:subclass_of", "A:2", "")]
         ),
-        "m.sssom.tsv": f"subject_id→object_id\nC:{SECRET}→OLD:{SECRET}\nD:{SECRET}→OLD:{SECRET}\n",
+        "m.sssom.tsv": table(
+            "subject_id→object_id→predicate_id",
+            [(f"{new}:{SECRET}", f"OLD:{SECRET}", f"skos:{how}Match") for new, how in matches],
+        ),
         "lab.tsv": f"note\n{SECRET}\n",
     }
     edition = {
@@ -176,6 +185,7 @@ def test_rows_that_a_slice_loses_in_other_ways_are_withheld_too(tmp_path):
     )
     folder = built.folder / "editions/slice"
     assert_withheld(folder, SECRET)
+    assert query_database(folder / "slice.duckdb", "select count(*) from denormalized_nodes") == [(3,)]
     assert query_database(folder / "slice.duckdb", "select count(*) from edges") == [(3,)]
     assert query_database(folder / "slice.duckdb", "select sum(filtered), sum(dangling) from row_ledger") == [(1, 1)]
     assert query_database(folder / "slice.duckdb", "from closure where subject_id <> object_id") == [
