@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from graphlib import TopologicalSorter
 
 import dagster as dg
 
 from kgmerge_assets.orchestration.dagster_internals import RANGE_END, RANGE_START
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.publish.catalog import INPUT_FILES, Asset, assets_of
+from kgmerge_assets.publish.catalog import INPUT_FILES, Asset, ancestors_in, assets_of
 
 
 class GraphPlan:
@@ -23,15 +22,11 @@ class GraphPlan:
     @cached_property
     def assets(self) -> dict[Asset, list[Asset]]:
         """Each asset with those that it reads, which come before it."""
-        upstream = assets_of(self.project)
-        return {asset: upstream[asset] for asset in TopologicalSorter(upstream).static_order()}
+        return assets_of(self.project)
 
     @cached_property
     def ancestors(self) -> dict[Asset, set[Asset]]:
-        found: dict[Asset, set[Asset]] = {}
-        for asset, upstream in self.assets.items():
-            found[asset] = set(upstream).union(*(found[each] for each in upstream))
-        return found
+        return ancestors_in(self.assets)
 
     @property
     def group(self) -> str:

@@ -2,8 +2,9 @@
 
 import keyword
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 from typing import Any
 
 from kgmerge_assets.graph.mappings.id_map import id_map
@@ -60,9 +61,28 @@ def asset_partitions(build: Build) -> dict[Stage[Any], list[str]]:
 
 
 def assets_of(project: Project) -> dict[Asset, list[Asset]]:
-    """Each asset with those that it reads, in the order of the stages."""
+    """Each asset with those that it reads, which come before it.
+
+    A stage that it reads only through inner steps is left out if another path leads there, or long edges would
+    cross the whole picture.
+    """
     assets = list(_assets(project))
-    return {asset: _upstream(asset, assets, project) for asset in assets}
+    read = {asset: _upstream(asset, assets, project) for asset in assets}
+    ancestors = ancestors_in(read)
+
+    def is_drawn(asset: Asset, upstream: Asset) -> bool:
+        is_direct = upstream.stage in asset.stage.inputs or upstream.stage.assets is not None
+        return is_direct or not any(upstream in ancestors[each] for each in read[asset])
+
+    return {asset: [each for each in read[asset] if is_drawn(asset, each)] for asset in ancestors}
+
+
+def ancestors_in(read: Mapping[Asset, Sequence[Asset]]) -> dict[Asset, set[Asset]]:
+    """Each asset with all that lead to it, which come before it."""
+    found: dict[Asset, set[Asset]] = {}
+    for asset in TopologicalSorter(read).static_order():
+        found[asset] = set(read[asset]).union(*(found[each] for each in read[asset]))
+    return found
 
 
 def _assets(project: Project) -> Iterator[Asset]:

@@ -21,9 +21,9 @@ GRAPH = {
     "pruned_graph": ("merge", True, {"normalized_edges", "merged_nodes"}),
     "merged_edges": ("merge", False, {"pruned_graph", "merged_nodes"}),
     "qc_report": ("qc", True, {"pruned_graph", "merged_edges"}),
-    "release_report": ("qc", False, {"qc_report", "merged_edges", "id_map", "joined_graph"}),
+    "release_report": ("qc", False, {"qc_report", "merged_edges", "id_map"}),
     "exports": ("publish", True, {"pruned_graph", "merged_edges", "id_map"}),
-    "release": ("publish", False, {"exports", "release_report", "raw_sources", "joined_graph"}),
+    "release": ("publish", False, {"exports", "release_report"}),
 }
 PARTITIONS = {
     (name, source) for name, (_, is_split, _) in GRAPH.items() for source in (SOURCES if is_split else [None])

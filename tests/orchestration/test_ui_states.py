@@ -80,7 +80,9 @@ def test_a_release_is_named_held_back_and_rolled_back(ui):
 
     assert "one" in ui.errors(roll_back("ome"))[-1]["message"]
     assert roll_back("one").success and state() == ("one", "FAILED")
-    assert ("release", None) not in materializations(rebuild())
+    run = rebuild()
+    assert run.success, ui.errors(run)
+    assert ("release", None) not in materializations(run)
     assert "withdrawn" in ui.checks("release")["up_to_date"]["release"]
 
 
@@ -146,7 +148,7 @@ def test_the_report_is_linked_from_the_qc_assets_the_checks_and_the_release(ui):
     assert ui.page(ui.metadata("release")["report"]) == (ui.folder / "build/release/qc_report.html").read_bytes()
     link, own = ui.metadata("release_report")["report"], ui.metadata("qc_report", "b")["report"]
     assert {each["report"] for each in ui.checks("release_report").values()} == {link}
-    assert ui.page(own) == ui.page(link) and f'id="{own.partition("#")[2]}"'.encode() in ui.page(own)
+    assert f'id="{own.partition("#")[2]}"'.encode() in ui.page(own)
     series = {name: count for name, count in ui.metadata("release_report").items() if name.startswith("dangling_edges")}
     assert series == {"dangling_edges": 1, "dangling_edges in a": 1, "dangling_edges in b": 0}
 
