@@ -25,7 +25,13 @@ _PRUNED = "Both ends of every edge are nodes."
 
 SECTIONS: dict[str, tuple[Panel, ...]] = {
     "rows": (
-        Panel("rejected_rows", "Rejected rows", "rows", "The database has each in `rejected_rows`.", is_wide=True),
+        Panel(
+            "rejected_rows",
+            "Rejected rows",
+            "rows",
+            "Unless this is an edition, the database has each in `rejected_rows`.",
+            is_wide=True,
+        ),
         Panel("filtered_rows", "Filtered rows", "rows", is_wide=True),
         Panel("merged_rows", "Rows that merged into another", "rows", is_wide=True),
         Panel("singleton_rows", "Nodes removed for having no edge", "nodes", is_wide=True),
