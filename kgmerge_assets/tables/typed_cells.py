@@ -41,7 +41,10 @@ def from_python(given: list[Any]) -> Encoded:
     if kinds <= {str}:
         return from_arrow(pa.array(given, TEXT))
     if kinds == {int, float} or (len(kinds) == 1 and not kinds & {list, dict, Decimal}):
-        return _from_stored(values.stored(Values(np.arange(len(given)), given), len(given)))
+        found = _from_stored(values.stored(Values(np.arange(len(given)), given), len(given)))
+        # Beside an integer that a double would round, floats stay numbers only as nested cells.
+        if found[1] != "text" or float not in kinds:
+            return found
     cells = [each if each is None or isinstance(each, str) else MARK + json_text.dumps(each).decode() for each in given]
     return pa.array(cells, TEXT), "nested"
 

@@ -13,7 +13,7 @@ from building import build, rebuild, write_files
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from odd_values import source
-from small_graphs import edge, files_of, node
+from small_graphs import edge, files_of, mapping, node
 
 from kgmerge_assets import open_release
 from kgmerge_assets.graph.widened_columns import widened_columns
@@ -254,3 +254,20 @@ def test_a_single_category_is_chosen_after_merging(tmp_path):
     assert built.column("select category from duplicate_nodes where _source = 'b' and id = 'A:1'") == [
         "biolink:Protein"
     ]
+
+
+def test_values_keep_their_types_through_a_transformer_and_through_id_columns(tmp_path):
+    nodes = [
+        node("A:1", tiny="#1e-400#", serial=2**53 + 1, gaps=[1, None], about=["B:1"]),
+        node("A:2", tiny=0.5, serial=0.5, about="B:1"),
+    ]
+    files = odd_values.with_long_numbers(files_of(nodes=nodes)) | mapping("A:2 B:1")
+    sources = {"a": {"nodes": "nodes.jsonl", "transform_nodes": {"constants": {"batch": 1}}}}
+    one, two = exported(build(tmp_path, files, sources=sources, id_columns=["about"], exports=JSONL), "nodes")
+    assert [one[name] for name in ("tiny", "serial", "gaps", "about")] == [
+        Decimal("1e-400"),
+        2**53 + 1,
+        [1, None],
+        ["A:2"],
+    ]
+    assert [two[name] for name in ("tiny", "serial", "about")] == [0.5, 0.5, "A:2"]

@@ -24,7 +24,9 @@ def first_rows(stored: pa.Array, declared: ItemType | None = None) -> dict[Value
     """The position of the first value of each kind, in that order. A value not of the `declared` type is a misfit."""
     found: dict[ValueKind, int] = {}
     for kind, row in sorted(_kinds(stored), key=lambda each: each[1]):
-        if declared in _FITTING and kind not in ("null", "nested"):
+        if declared == "float" and kind == "long integer":
+            kind = "exact"
+        if declared in _FITTING and kind not in ("null", "nested", "exact"):
             kind = "misfit" if kind not in _FITTING[declared] else "float" if declared == "float" else kind
         found.setdefault(kind, row)
     return found

@@ -177,7 +177,10 @@ def _described(rule: _Rule, text: pa.Array) -> ShapedColumn:
     first_rows = inferred.first_rows(text, rule.item)
     column = inferred.with_shape(inferred.item_type(first_rows), text, rule.name in slots.LISTS, rule.is_single)
     if rule.item == "json" and column.item != "none":
-        column = column.unify(Column("json", column.is_list, marked=True))
+        # Values of any type are what the project asked for here, so none is worth a warning.
+        column, first_rows = column.unify(Column("json", column.is_list, marked=True)), {}
+    elif rule.is_single and column.ragged:
+        first_rows.setdefault("misfit", int(arrays.where(pc.ends_with(text, ITEM_SEPARATOR))[0]))
     if column.item == "text" and not column.needs_escaping:
         # Another source may make this column a list, and these values its items.
         may_be_list = rule.name not in biolink.SINGLE_SLOTS

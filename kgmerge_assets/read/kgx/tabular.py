@@ -76,14 +76,17 @@ def _as_given(cells: Cells, length: int) -> pa.Array:
         return arrays.scattered(pa.array(cells.values), cells.positions, length)
     stored = values.stored(cells, length)
     texts = values.json_texts(cells)
-    if np.isin(arrays.first_bytes(texts), list(b"[{")).any():
+    firsts = set(np.unique(arrays.first_bytes(texts)).tobytes().decode())
+    if stored.typed is None and firsts.isdisjoint("[{"):
+        return pa.nulls(length) if stored.is_empty else stored.loose
+    kinds = {} if stored.typed is None else inferred.first_rows(stored.typed)
+    item = inferred.item_type(kinds).item
+    if firsts.isdisjoint("[{") and (stored.loose is None or stored.loose.null_count == length) and item in _TYPES:
+        return stored.text().cast(_TYPES[item])
+    # As JSON, floats stay numbers beside one that a double cannot hold.
+    if not firsts.isdisjoint("[{") or (firsts.isdisjoint('"tf') and "float" in kinds):
         texts = arrays.only(texts, pc.not_equal(texts, arrays.text("null")))
         return arrays.scattered(texts, cells.positions, length).cast(pa.json_())
-    if stored.typed is None:
-        return pa.nulls(length) if stored.is_empty else stored.loose
-    column = inferred.item_type(inferred.first_rows(stored.typed))
-    if stored.loose is None and column.item in _TYPES:
-        return stored.text().cast(_TYPES[column.item])
     return stored.text()
 
 
