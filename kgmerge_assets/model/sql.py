@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, LINE_BITS
+from kgmerge_assets.model.schema import BLANKS, ITEM_SEPARATOR, JSON_MARK, LINE_BITS
 
 NULL_TEXT = "cast(null as text)"
 SEPARATOR = f"chr({ord(ITEM_SEPARATOR)})"
@@ -74,9 +74,14 @@ def unterminated(value: str) -> str:
     return case([(f"ends_with({value}, {SEPARATOR})", f"substr({value}, 1, length({value}) - 1)")], value)
 
 
+def unless_blank(value: str) -> str:
+    """Null for JSON's empty text or array."""
+    return case([(f"not {one_of(value, BLANKS.values())}", value)])
+
+
 def unmarked(value: str) -> str:
     """A stored value of any type as text, with `SEPARATOR` between a list's items."""
-    return f"replace({unterminated(value)}, {MARK}, '')"
+    return f"replace({unterminated(unless_blank(value))}, {MARK}, '')"
 
 
 def first_item(stored_list: str) -> str:

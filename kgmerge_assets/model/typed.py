@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import BLANKS, ITEM_SEPARATOR, JSON_MARK, Column, ItemType
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, Column, ItemType
 
 _SQL_TYPES: dict[ItemType, str] = {"boolean": "boolean", "integer": "bigint", "float": "double", "json": "json"}
 _ESCAPED_TEXT = sql.text(JSON_MARK + '"')
@@ -37,7 +37,7 @@ def without_blanks(value: str, column: Column) -> tuple[str, Column]:
     """The value with null for an empty text or array, and the column as it then is."""
     if not column.has_blanks:
         return value, column
-    return sql.case([(f"not {sql.one_of(value, BLANKS.values())}", value)]), replace(column, has_blanks=False)
+    return sql.unless_blank(value), replace(column, has_blanks=False)
 
 
 def unmarked(value: str, column: Column) -> str:
@@ -45,7 +45,7 @@ def unmarked(value: str, column: Column) -> str:
     value, column = without_blanks(value, column)
     if not column.marked:
         return value
-    return sql.unmarked(value) if column.is_list or column.ragged else f"replace({value}, {sql.MARK}, '')"
+    return f"replace({sql.unterminated(value) if column.is_list or column.ragged else value}, {sql.MARK}, '')"
 
 
 def item_texts(value: str, column: Column) -> str:
@@ -63,7 +63,7 @@ def single_text(value: str, column: Column, name: str = "") -> str:
         return as_json(value, column, name)
     if not column.mixed:
         return unmarked(value, column)
-    joined = f"replace({sql.unmarked(value)}, {sql.SEPARATOR}, '|')"
+    joined = f"replace({unmarked(value, column)}, {sql.SEPARATOR}, '|')"
     return sql.case([(f"contains({value}, {sql.SEPARATOR})", joined)], _item_text(value))
 
 
