@@ -1,4 +1,4 @@
-"""Some of a source's normalized edges, as queries over its wide rows and its edge_index."""
+"""Some of a source's normalized edges, as queries over its wide rows and its edge index."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.normalized_edges import before_ends, normalized_edges
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.query import Rows, rank
+from kgmerge_assets.model.query import Rows, of_source, rank
 from kgmerge_assets.rules import edge_hashes, endpoints
 from kgmerge_assets.rules.pruning import without
 
@@ -39,12 +39,12 @@ class ChosenEdges:
         """The whole rows, before their ends are rewritten."""
         output = normalized_edges(self.build, self.source)
         edges = before_ends(self.build, self.source, output.summary, output.folder)
-        return replace(edges, query=self._narrowed(edges.query))
+        return replace(edges, query=self.among(edges.query))
 
     @property
     def hashes(self) -> str:
         """Their `edge_hashes`, which are far cheaper."""
-        return f"select _row, {sql.names(edge_hashes.HASH_COLUMNS)} from ({self._narrowed(self._edge_index)}) as t"
+        return f"select _row, {sql.names(edge_hashes.HASH_COLUMNS)} from ({self.among(self._edge_index)}) as t"
 
     @property
     def _edge_index(self) -> str:
@@ -60,7 +60,8 @@ class ChosenEdges:
             else query
         )
 
-    def _narrowed(self, query: str) -> str:
+    def among(self, query: str) -> str:
+        """Those rows of a query with `_row` that are chosen."""
         query = self._picked_from(query)
         return without(query, sql.union(self.left_out)) if self.left_out else query
 
@@ -78,8 +79,9 @@ def stacked_hashes(space: Workspace, chosen: Sequence[ChosenEdges]) -> str:
     return without(query, f"select * from {space.keep(sql.union(gone))}", "__rank") if gone else query
 
 
-def by_source(build: Build, places: str) -> dict[str, str]:
-    """For each source that has rows in a relation of `unranked` rows, a query of them for `ChosenEdges.only`."""
-    names = list(build.project.sources)
-    found = build.engine.rows(f"select distinct __place from {places} order by 1")
-    return {names[place]: f"select _row from {places} where __place = {place}" for (place,) in found}
+def by_source(build: Build, located: str) -> dict[str, str]:
+    """For each source that has rows in a relation of `_source` and `_row`, a query of them for `ChosenEdges.only`."""
+    found = {name for (name,) in build.engine.rows(f"select distinct _source from {located}")}
+    return {
+        name: f"select _row from ({of_source(located, name)}) as t" for name in build.project.sources if name in found
+    }

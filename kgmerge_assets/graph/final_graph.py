@@ -9,7 +9,8 @@ from kgmerge_assets.engines.rows import RowRange
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.chosen_edges import ChosenEdges, stacked_hashes
 from kgmerge_assets.graph.joined_graph import input_columns, joined
-from kgmerge_assets.graph.merged_edges import mergeable, merged_edges
+from kgmerge_assets.graph.merge_candidates import candidates_of, mergeable
+from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.merged_nodes import merged_nodes
 from kgmerge_assets.graph.normalized_edges import edge_columns
 from kgmerge_assets.graph.pruned_graph import kept_edges, pruned_graph
@@ -19,8 +20,8 @@ from kgmerge_assets.incremental.stored import TableBySource
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows, appended, of_source, stacked, with_ranks
 from kgmerge_assets.model.schema import KINDS, ROW_BITS, Column, Kind, Schema, unify
-from kgmerge_assets.rules import edge_ids, loose_ends
-from kgmerge_assets.rules.edge_hashes import HASH_COLUMNS, edge_hashes, renamed
+from kgmerge_assets.rules import edge_ids, edge_merge, loose_ends
+from kgmerge_assets.rules.edge_hashes import HASH_COLUMNS, edge_hashes, is_hashed, renamed
 from kgmerge_assets.rules.endpoints import TRIPLE
 from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.store.fingerprints import digest
@@ -32,7 +33,7 @@ _LEADING: dict[Kind, tuple[str, ...]] = {
 
 
 class Graph:
-    """A source's *share* is the nodes or edges whose first row it gave."""
+    """A source's rows of the graph are the nodes or edges whose first row it gave."""
 
     def __init__(self, build: Build) -> None:
         self.build = build
@@ -54,7 +55,7 @@ class Graph:
         }
 
     def source_columns(self, source: str, kind: Kind) -> Schema:
-        """The release's columns, where only those of the share can be needs_escaping."""
+        """The release's columns, of which only those that the source fills can need escaping."""
         held = self.source_rows(source, kind)
         return {
             name: each if held.has(name) else replace(each, needs_escaping=False)
@@ -71,7 +72,7 @@ class Graph:
         return of_source(self.relation(table), source)
 
     def sources(self, kind: Kind) -> list[str]:
-        """The sources that may have a share, in rank order."""
+        """The sources that may have rows of a kind, in rank order."""
         if kind == "nodes":
             return [
                 name
@@ -84,41 +85,49 @@ class Graph:
         return self._source_nodes(source) if kind == "nodes" else self._source_edges(source)
 
     def whole(self, kind: Kind, columns: tuple[str, ...] | None = None) -> Rows:
-        """All shares, with `_source` and `__rank`."""
-        shares = {name: self.source_rows(name, kind) for name in self.sources(kind)}
-        return stacked(shares, columns or self.columns[kind], self.build.project.ranks)
-
-    def unmerged(self, source: str) -> ChosenEdges:
-        """A source's final edges that are a single input row."""
-        return self._unfiltered(source, duplicates_left_out="true")
+        """All sources' rows, with `_source` and `__rank`."""
+        rows = {name: self.source_rows(name, kind) for name in self.sources(kind)}
+        return stacked(rows, columns or self.columns[kind], self.build.project.ranks)
 
     def first_rows(self, source: str) -> ChosenEdges:
-        """The input rows that give a source's final edges their places and triples."""
-        return self._unfiltered(source, duplicates_left_out="not _first")
-
-    def _unfiltered(self, source: str, duplicates_left_out: str) -> ChosenEdges:
+        """The input rows that give a source's final edges their positions and triples."""
         edges = kept_edges(self.build, source)
-        for table, condition in ((self.edges.filtered_edges, "true"), (self.edges.duplicates, duplicates_left_out)):
+        for table, condition in ((self.edges.filtered_edges, "true"), (self.edges.duplicates, "not _first")):
             edges = edges.without(f"{self.part(table, source)} and {condition}") if source in table.digests else edges
         return edges
 
-    def without_ends(self, source: str) -> list[Rows]:
-        """A source's final edges in pieces, for a query that reads neither their ends nor their ids."""
-        merged = [self._merged(source)] if source in self.edges.merged.digests else []
-        return [self.unmerged(source).as_written, *merged]
+    def without_ends(self, source: str) -> Rows:
+        """A source's final edges, for a query that reads neither their ends nor their ids."""
+        return self._with_merged_values(self.first_rows(source).as_written, source)
+
+    def duplicate_edges(self, source: str) -> Rows:
+        """The source's rows of merged groups, with `_first` and `_merged_into`. It must have some."""
+        rows = candidates_of(self.build, source)
+        assert rows
+        members = self.part(self.edges.duplicates, source)
+        query = (
+            f"select t.*, d._first, d._merged_into from ({rows.query}) as t join ({members}) as d on d._row = t._row"
+        )
+        return Rows(query, rows.columns)
+
+    def merged_edges(self) -> Rows:
+        """The edge that each merged group became, before any new id. It has `_source` and `__rank`."""
+        firsts = {name: self.duplicate_edges(name).where("_first") for name in self.edges.merged.digests}
+        rows = {name: self._with_merged_values(each, name) for name, each in firsts.items()}
+        return stacked(rows, self.edges.columns, self.build.project.ranks)
 
     def all_hashes(self, space: Workspace) -> str:
         """The `edge_hashes` of all final edges, with `__rank` in place of `_row`."""
         ranks, edges = self.build.project.ranks, self.edges
-        hashes = stacked_hashes(space, list(map(self.unmerged, self.sources("edges"))))
-        if edges.merged.rows:
-            merged = Rows(with_ranks(self.relation(edges.merged), ranks), tuple(edges.columns))
-            kept = space.keep(edge_hashes(merged, __rank="__rank"))
-            hashes = sql.union([hashes, f"select __rank, {sql.names(HASH_COLUMNS)} from {kept}"])
+        hashes = stacked_hashes(space, list(map(self.first_rows, self.sources("edges"))))
+        if any(map(is_hashed, edges.merged_columns)):
+            kept = space.keep(edge_hashes(self.merged_edges(), __rank="__rank"))
+            merged = f"select __rank, {sql.names(HASH_COLUMNS)} from {kept}"
+            hashes = sql.union([without(hashes, merged, "__rank"), merged])
         return renamed(hashes, with_ranks(self.relation(edges.new_ids), ranks)) if edges.new_ids.rows else hashes
 
     def row_ranges(self, source: str, kind: Kind, most: int = 0) -> list[RowRange]:
-        """Stretches of `_row` that cover a share. Each is one parsed part, or several to keep them to `most`."""
+        """Ranges of `_row` that cover a source's rows. Each is one parsed part, or several to keep them to `most`."""
         parts = joined(self.build, source, kind).ingested.accepted.parts
         step = max(math.ceil(len(parts) / most), 1) if most else 1
         ends = [parts[at : at + step][-1].last_row for at in range(0, len(parts), step)]
@@ -126,7 +135,7 @@ class Graph:
         return list(zip(starts, ends or [0], strict=False))
 
     def source_digest(self, source: str, kind: Kind) -> str:
-        """Changes whenever a source's share of that kind, or what became of its other rows, may have."""
+        """Changes whenever a source's rows of that kind, or what became of its other rows, may have."""
         nodes, edges = self.nodes, self.edges
         if kind == "nodes":
             tables = [
@@ -140,7 +149,8 @@ class Graph:
             base = joined(self.build, source, kind).content
         else:
             tables = [edges.merged, edges.duplicates, edges.new_ids, edges.filtered_edges]
-            base = digest([pruned_graph(self.build, source).content, edges.collapses])
+            merged_columns = source in edges.merged.digests and edges.merged_columns
+            base = digest([pruned_graph(self.build, source).content, edges.collapses, merged_columns])
         return digest([base, [table.digests.get(source) for table in tables]])
 
     def needs(self, source: str, kinds: Iterable[Kind]) -> Needs:
@@ -150,8 +160,8 @@ class Graph:
     @cached_property
     def content(self) -> str:
         """Equal for equal graphs."""
-        shares = [(name, self.source_digest(name, kind)) for name in self.build.project.sources for kind in KINDS]
-        return digest([shares, self.columns])
+        sources = [(name, self.source_digest(name, kind)) for name in self.build.project.sources for kind in KINDS]
+        return digest([sources, self.columns])
 
     def _without(self, query: str, source: str, *tables: TableBySource) -> str:
         for table in tables:
@@ -167,13 +177,15 @@ class Graph:
             return appended(rows, loose_ends.placeholder_rows(self.part(self.edges.placeholders, source)))
         return rows
 
-    def _merged(self, source: str) -> Rows:
-        return Rows(self.part(self.edges.merged, source), tuple(self.edges.columns))
+    def _with_merged_values(self, rows: Rows, source: str) -> Rows:
+        if source not in self.edges.merged.digests or not self.edges.merged_columns:
+            return rows
+        return edge_merge.with_merged_values(
+            rows, Rows(self.part(self.edges.merged, source), self.edges.merged_columns)
+        )
 
     def _source_edges(self, source: str) -> Rows:
-        rows = mergeable(self.unmerged(source), self.edges.collapses)
-        if source in self.edges.merged.digests:
-            rows = appended(rows, self._merged(source))
+        rows = self._with_merged_values(mergeable(self.first_rows(source), self.edges.collapses), source)
         if source in self.edges.new_ids.digests:
             rows = edge_ids.renamed(rows, self.part(self.edges.new_ids, source))
         return rows

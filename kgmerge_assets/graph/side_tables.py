@@ -37,12 +37,11 @@ ROW_TABLES = (
 
 
 def table_rows(graph: Graph, table: str, source: str) -> Iterator[Rows]:
-    """A source's rows of one of the `ROW_TABLES`, in as many pieces as there are places that hold some."""
+    """A source's rows of one of the `ROW_TABLES`, as one query for each stage that holds some."""
     nodes, edges = graph.nodes, graph.edges
     node_columns = tuple(nodes.columns)
     stored = {
         "duplicate_nodes": (nodes.duplicates, node_columns),
-        "duplicate_edges": (edges.duplicates, tuple(edges.columns)),
         "filtered_nodes": (nodes.filtered, node_columns),
     }
     late = {
@@ -57,6 +56,8 @@ def table_rows(graph: Graph, table: str, source: str) -> Iterator[Rows]:
         yield graph.source_rows(source, spec.kind)
     if table in stored and source in stored[table][0].digests:
         yield Rows(graph.part(stored[table][0], source), stored[table][1])
+    if table == "duplicate_edges" and source in edges.duplicates.digests:
+        yield graph.duplicate_edges(source)
     if fate and pruned_graph(graph.build, source).summary.counts.get(fate):
         verdicts = f"select * from {fates_of(graph.build, source)} where _fate = {sql.text(fate)}"
         yield endpoints.picked_by(ChosenEdges(graph.build, source).as_written, verdicts, spec.extra)

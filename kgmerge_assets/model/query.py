@@ -7,8 +7,8 @@ from functools import cached_property
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import ROW_BITS
 
-# The place among the sources, of a row that was read.
-PLACE = f"(__rank >> {ROW_BITS})"
+# The rank of the source of a row that was read.
+SOURCE_RANK = f"(__rank >> {ROW_BITS})"
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ def stacked(sources: Mapping[str, Rows], columns: Iterable[str], ranks: Mapping[
     return Rows(sql.union(queries), wanted)
 
 
-def rank(place: int) -> str:
-    return f"cast({place << ROW_BITS} as bigint) + _row"
+def rank(source_rank: int) -> str:
+    return f"cast({source_rank << ROW_BITS} as bigint) + _row"
 
 
 def with_ranks(relation: str, ranks: Mapping[str, int]) -> str:
     """A query of the relation's rows, which have `_source` and `_row`, with their `__rank`."""
-    starts = ((source, place << ROW_BITS) for source, place in ranks.items())
+    starts = ((source, number << ROW_BITS) for source, number in ranks.items())
     return f"""
         select t.*, p.start + t._row as __rank from {relation} as t
         join ({sql.literal_rows({"source": "text", "start": "bigint"}, starts)}) as p on p.source = t._source"""
@@ -78,6 +78,9 @@ def of_source(relation: str, source: str) -> str:
     return f"select * from {relation} where _source = {sql.text(source)}"
 
 
-def unranked(ranks: str) -> str:
-    """The rows, with each `__rank` also as its source's `__place` and its `_row`."""
-    return f"select *, {PLACE} as __place, __rank % {1 << ROW_BITS} as _row from ({ranks}) as t"
+def with_sources(query: str, ranks: Mapping[str, int]) -> str:
+    """A query's rows, which have `__rank`, with the `_source` and `_row` that it stands for."""
+    sources = sql.literal_rows({"_source": "text", "rank": "bigint"}, ranks.items())
+    return f"""
+        select t.*, s._source, t.__rank % {1 << ROW_BITS} as _row from ({query}) as t
+        join ({sources}) as s on s.rank = {SOURCE_RANK}"""

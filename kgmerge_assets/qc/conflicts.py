@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.graph.mappings.id_map import id_map
-from kgmerge_assets.incremental.stored import TableBySource
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import Kind, Schema
 from kgmerge_assets.qc import vocabulary
@@ -21,10 +20,14 @@ _BETWEEN_LISTS = "\x1e"
 
 def merge_findings(graph: Graph) -> Findings:
     nodes, edges, merging = graph.nodes, graph.edges, graph.build.settings.edge_merge
-    lost = {"node": _Disagreements(graph, nodes.duplicates, nodes.nodes, nodes.columns, "nodes")}
+    contested = nodes.columns if nodes.duplicates.rows else {}
+    lost = {
+        "node": _Disagreements(graph, graph.relation(nodes.duplicates), graph.relation(nodes.nodes), contested, "nodes")
+    }
     # By default, edges merge only when nothing is lost.
     if merging.ignore or merging.key in ("statement", "triple"):
-        lost["edge"] = _Disagreements(graph, edges.duplicates, edges.merged, edges.columns, "edges")
+        merged, contested = f"({graph.merged_edges().query})", edges.columns if edges.duplicates.rows else {}
+        lost["edge"] = _Disagreements(graph, _duplicate_edges(graph), merged, contested, "edges")
     counts = {kind: each.counts() for kind, each in lost.items()}
     samples = {f"lost_{kind}_samples": lost[kind].samples(tally) for kind, tally in counts.items() if tally.rows}
     tables = collect(graph.build.engine, samples | _refusals(graph) | _mixed_groups(graph) | _fused(graph)).tables
@@ -38,25 +41,32 @@ def merge_findings(graph: Graph) -> Findings:
     return Findings.sum([Findings({}, tables), _mapping_findings(graph)])
 
 
+def _duplicate_edges(graph: Graph) -> str:
+    names = {name: name for name in ("_row", "_first", "_merged_into")}
+    queries = [
+        graph.duplicate_edges(source).select(graph.edges.columns, _source=sql.text(source), **names)
+        for source in graph.edges.duplicates.digests
+    ]
+    return f"({sql.union(queries)})" if queries else ""
+
+
 class _Disagreements:
     """The values of merged rows that are not the ones kept."""
 
-    def __init__(
-        self, graph: Graph, duplicates: TableBySource, merged: TableBySource, columns: Schema, kind: Kind
-    ) -> None:
-        self.engine, rows = graph.build.engine, graph.relation(duplicates)
+    def __init__(self, graph: Graph, rows: str, merged: str, columns: Schema, kind: Kind) -> None:
+        self.engine = graph.build.engine
         # For each column in which a value can lose, whether the row `d` lost its value to the merged row `m`.
         self.contested = {
             name: is_lost(name, sql.names([name], "d"), sql.names([name], "m"), column, kind == "edges")
             for name, column in columns.items()
-            if duplicates.rows and (column.marked or not column.is_list) and _can_lose(name, kind)
+            if (column.marked or not column.is_list) and _can_lose(name, kind)
         }
         if "iri" in self.contested and kind == "nodes":
             # A mapped row's IRI only spells out its former id, which `equivalent_identifiers` keeps.
             self.contested["iri"] += " and d._former_id is null"
         self.pairs = f"""
             {rows} as d join {rows} as f on f._merged_into = d._merged_into and f._first
-            join {graph.relation(merged)} as m on m._source = f._source and m._row = f._row"""
+            join {merged} as m on m._source = f._source and m._row = f._row"""
 
     def counts(self) -> Tally:
         if not self.contested:

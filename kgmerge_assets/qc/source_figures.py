@@ -24,7 +24,7 @@ def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow]) -> F
         shared["node_counts"] = _node_counts(graph.source_rows(source, "nodes"))
         listings |= _node_listings()
     if source in graph.sources("edges"):
-        shared["edge_counts"] = sql.union(map(_edge_counts, graph.without_ends(source)))
+        shared["edge_counts"] = _edge_counts(graph.without_ends(source))
         listings |= _edge_listings() | _self_loops(graph, source)
     return _judged(collect(graph.build.engine, listings, shared).tables)
 

@@ -6,7 +6,7 @@ from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.chosen_edges import ChosenEdges, by_source
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.query import Rows, stacked, unranked
+from kgmerge_assets.model.query import Rows, stacked, with_sources
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Listing, Tally, collect, counted
 from kgmerge_assets.rules.edge_hashes import hashed_id
 from kgmerge_assets.rules.edge_key import EdgeKey, is_in_statement
@@ -78,7 +78,7 @@ class Statements:
         return Findings(figures | {"compared_statements": compared}, {"apart_by_column": differing})
 
     def _positions(self, ranks: str) -> str:
-        return self.space.keep(unranked(ranks))
+        return self.space.keep(with_sources(ranks, self.graph.build.project.ranks))
 
     def _rows(self, positions: str) -> dict[str, Rows]:
         """The rows that were read at these positions. A merged edge agrees with its first row on the whole key."""

@@ -4,7 +4,7 @@ from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.chosen_edges import ChosenEdges, stacked_hashes
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.query import PLACE
+from kgmerge_assets.model.query import SOURCE_RANK
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.hierarchy_findings import core_connectivity
 from kgmerge_assets.qc.tally import SAMPLES, Findings, Listing, Tally, collect, counted, sampled
@@ -39,7 +39,7 @@ class Topology:
         first = f"(select * from {self.nodes} qualify row_number() over (partition by hashed order by id) = 1)"
         ends = first if self.has_twins else self.nodes
         self.edges = space.keep(f"""
-            select cast({PLACE} as integer) as source, s.n as a, o.n as b,
+            select cast({SOURCE_RANK} as integer) as source, s.n as a, o.n as b,
                 s.kind as a_kind, o.kind as b_kind, {sql.hashed("l.predicate")} as predicate
             from ({hashes}) as l
             left join {ends} as s on s.hashed = l.subject left join {ends} as o on o.hashed = l.object""")

@@ -106,10 +106,10 @@ def unmapped_columns(graph: Graph, sampled: Mapping[str, Sequence[ColumnPrefixes
 def _values(graph: Graph, source: str, found: ColumnPrefixes, scaled_to: int | None) -> str:
     """A column's distinct values with their counts: in the graph, or in a sample that is scaled to so many rows."""
     if scaled_to:
-        parts = [_sample(graph.build, source, found.kind)]
+        rows = _sample(graph.build, source, found.kind)
     else:
-        parts = graph.without_ends(source) if found.kind == "edges" else [joined_rows(graph.build, source, "nodes")]
-    cells = sql.union(rows.select([], value=rows.value(found.column)) for rows in parts)
+        rows = graph.without_ends(source) if found.kind == "edges" else joined_rows(graph.build, source, "nodes")
+    cells = rows.select([], value=rows.value(found.column))
     count = f"n * {scaled_to} / sum(n) over ()" if scaled_to else "n"
     return f"""
         select {sql.text(found.kind)} as kind, {sql.text(found.column)} as name, value, {count} as n

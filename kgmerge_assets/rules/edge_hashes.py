@@ -4,7 +4,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Column
-from kgmerge_assets.rules.edge_key import EdgeKey
+from kgmerge_assets.rules.edge_key import EdgeKey, is_in_statement
 from kgmerge_assets.rules.endpoints import TRIPLE
 
 HASH_COLUMNS = ("id", *TRIPLE, "context", "negated")
@@ -32,6 +32,11 @@ def edge_hashes(edges: Rows, **others: str) -> str:
         "negated": negated,
     }
     return f"select _row, {sql.select_list(values | others)} from ({edges.query}) as t"
+
+
+def is_hashed(column: str) -> bool:
+    """Whether a column enters the `edge_hashes`."""
+    return column == "id" or is_in_statement(column)
 
 
 def is_negated(edges: Rows) -> str:

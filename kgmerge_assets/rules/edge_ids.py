@@ -17,12 +17,16 @@ def outranked(edges: Rows, hashes: str) -> str:
         ) as t where __rank > holder"""
 
 
-def derived(edges: Rows, losers: str, key: EdgeKey, twins: bool) -> str:
-    """A new `id` for each edge that needs one. With `twins`, several edges may have one key, and are numbered."""
-    keys = f"""
+def needing_ids(edges: Rows, losers: str, key: EdgeKey) -> str:
+    """Each edge that has no id or is `outranked`, with `hex`: the digest of its key."""
+    return f"""
         select _source, _row, __rank, id is not null as __had_id, md5({key.exact(edges)}) as hex
         from (select e.* from ({edges.query}) as e left join {losers} as l on l.__rank = e.__rank
               where e.id is null or l.__rank is not null) as t"""
+
+
+def derived(keys: str, twins: bool) -> str:
+    """A new `id` for each of the edges `needing_ids`. With `twins`, several may have one key, and are numbered."""
     if twins:
         number = "row_number() over (partition by hex order by __rank)"
         numbered = f"case when {number} = 1 then hex else md5(concat(hex, {number})) end"
@@ -42,8 +46,8 @@ def derived_again(proposed: str, taken_ids: str) -> str:
 
 
 def _as_ids(hashed: str) -> str:
-    pieces = ", ".join(f"substr(hex, {start}, {size})" for start, size in ((1, 8), (9, 4), (13, 4), (17, 4), (21, 12)))
-    return f"select _source, _row, __rank, __had_id, 'urn:uuid:' || concat_ws('-', {pieces}) as id from ({hashed}) as t"
+    fields = ", ".join(f"substr(hex, {start}, {size})" for start, size in ((1, 8), (9, 4), (13, 4), (17, 4), (21, 12)))
+    return f"select _source, _row, __rank, __had_id, 'urn:uuid:' || concat_ws('-', {fields}) as id from ({hashed}) as t"
 
 
 def renamed(edges: Rows, new_ids: str) -> Rows:

@@ -13,14 +13,15 @@ from kgmerge_assets.rules.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey, is_uni
 
 
 def keyed(candidates: Rows, key: EdgeKey) -> str:
-    return f"select *, {key.exact(candidates)} as __key from ({candidates.query}) as t"
+    """The rows with `__key`, a digest of what they must agree on. It is short, and so quick to group."""
+    return candidates.select(candidates.columns, _row="_row", _file="_file", __key=f"md5({key.exact(candidates)})")
 
 
-def groups(keyed_rows: str) -> str:
+def groups(keys: str) -> str:
     """Each row of each merged group: `__rank`, and `__group`, which is the rank of the group's first row."""
     return f"""
-        select t.__rank, g.__group from {keyed_rows} as t join (
-            select __key, min(__rank) as __group from {keyed_rows} as t group by __key having count(*) > 1
+        select t.__rank, g.__group from {keys} as t join (
+            select __key, min(__rank) as __group from {keys} as t group by __key having count(*) > 1
         ) as g on g.__key = t.__key"""
 
 
@@ -32,27 +33,50 @@ def members(candidates: Rows, grouping: str) -> Rows:
     return Rows(query, candidates.columns)
 
 
-def contested(rows: Rows, columns: Mapping[str, Column], key: EdgeKey) -> tuple[list[str], str]:
-    """The columns to which later rows might add, and a query that says for each whether any does."""
-    names = [name for name in rows.columns if not _comes_from_first_row(name, columns[name], key)]
-    differs = (f"bool_or({sql.names([name], 't')} is distinct from {sql.names([name], 'f')})" for name in names)
+def contested(rows: Rows, columns: Mapping[str, Column], key: EdgeKey, collapse: bool) -> tuple[list[str], str]:
+    """The columns of `members`, and a query that says for each whether merging changes it in any group's first row."""
+
+    def changes(name: str) -> str:
+        column, own, first = columns[name], sql.names([name], "t"), sql.names([name], "f")
+        untidy = f"(t._first and {value_merge.tidied(name, own, column)} <> {own})" if column.is_list else "false"
+        if _comes_from_first_row(name, column, key):
+            return untidy
+        if column.is_list or (collapse and biolink.is_qualifier(name)):
+            return f"{own} is distinct from {first} or {untidy}"
+        return f"{own} is not null and {first} is null"
+
+    conditions = {name: condition for name in rows.columns if (condition := changes(name)) != "false"}
     query = f"""
-        select {", ".join(differs)} from ({_aligned(rows, key)}) as t
+        select {", ".join(f"bool_or({each})" for each in conditions.values())} from ({_aligned(rows, key)}) as t
         join ({rows.where("_first").query}) as f on f.__group = t.__group"""
-    return names, query
+    return list(conditions), query
 
 
-def merged(rows: Rows, columns: Mapping[str, Column], key: EdgeKey, added_to: Sequence[str], collapse: bool) -> Rows:
-    """One edge per group of `members`: its first row, with what the others add. Only `added_to` is aggregated."""
-    aggregates = {name: _aggregate(name, columns[name], key, collapse) for name in added_to}
-    values = rows.values("t") | {name: sql.names([name], "g") for name in aggregates}
-    values = {name: value_merge.tidied(name, value, columns[name]) for name, value in values.items()}
-    grouped = sql.select_list({"__group": "__group"} | aggregates)
+def aligned_values(rows: Rows, names: Sequence[str], key: EdgeKey) -> str:
+    """The `__group`, the `__rank` and these columns of `members`."""
+    return Rows(_aligned(rows, key), rows.columns).select(names, __group="__group", __rank="__rank")
+
+
+def merged_values(values: str, columns: Mapping[str, Column], key: EdgeKey, collapse: bool) -> str:
+    """Each `__group` of the `aligned_values`, with its one value for each of the columns."""
+    aggregates = {name: _aggregate(name, column, key, collapse) for name, column in columns.items()}
+    tidied = {name: value_merge.tidied(name, sql.name(name), column) for name, column in columns.items()}
+    group = {"__group": "__group"}
+    return f"""
+        select {sql.select_list(group | tidied)}
+        from (select {sql.select_list(group | aggregates)} from ({values}) as t group by __group) as t"""
+
+
+def with_merged_values(edges: Rows, merged: Rows) -> Rows:
+    """A source's edges, where the first row of each group has the group's values. `merged` has them by `_row`."""
+    values = edges.values("e")
+    for name in merged.columns:
+        own = next((each for each in values if each.lower() == name.lower()), name)
+        values[own] = sql.case([("m._row is not null", sql.names([name], "m"))], edges.value(name, "e"))
     query = f"""
-        select t._source, t._row, t._file, t.__rank, {sql.select_list(values)}
-        from ({rows.where("_first").query}) as t
-        join (select {grouped} from ({_aligned(rows, key)}) as t group by __group) as g on g.__group = t.__group"""
-    return Rows(query, rows.columns)
+        select e._row, e._file, {sql.select_list(values)}
+        from ({edges.query}) as e left join ({merged.query}) as m on m._row = e._row"""
+    return Rows(query, tuple(values))
 
 
 def _aligned(rows: Rows, key: EdgeKey) -> str:
@@ -60,7 +84,7 @@ def _aligned(rows: Rows, key: EdgeKey) -> str:
     if not key.either_direction:
         return rows.query
     return f"""
-        select t.__group, t.__rank, {sql.select_list(turned(rows, rows.columns, "subject <> f.__subject"))}
+        select t.__group, t.__rank, t._first, {sql.select_list(turned(rows, rows.columns, "subject <> f.__subject"))}
         from ({rows.query}) as t
         join (select __group, subject as __subject from ({rows.query}) as t where _first) as f
         on f.__group = t.__group"""
@@ -74,6 +98,8 @@ def _comes_from_first_row(name: str, column: Column, key: EdgeKey) -> bool:
 
 def _aggregate(name: str, column: Column, key: EdgeKey, collapse: bool) -> str:
     value = sql.name(name)
+    if _comes_from_first_row(name, column, key):
+        return sql.first_value(sql.case([("__rank = __group", value)]), "__rank")
     if collapse and biolink.is_qualifier(name):
         # One row's qualifier beside another's would be a claim that no source made.
         same = sql.as_set(comparable(value, column)) if column.is_list else comparable(value, column)

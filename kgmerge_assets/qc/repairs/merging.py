@@ -4,7 +4,7 @@ from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.chosen_edges import ChosenEdges, by_source
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.query import stacked, unranked
+from kgmerge_assets.model.query import stacked, with_sources
 from kgmerge_assets.rules.edge_key import EdgeKey
 from kgmerge_assets.rules.endpoints import ENDS
 
@@ -23,7 +23,7 @@ def merging_edges(graph: Graph, hashes: str, recovered: str) -> dict[int, int] |
         return {}
     key = EdgeKey.of(graph.columns["edges"], build.settings.edge_merge, build.settings.biolink.merge_symmetric)
     with Workspace(build.engine) as space:
-        rivals = space.keep(unranked(_sharing_a_triple(space, key, hashes, recovered)))
+        rivals = space.keep(with_sources(_sharing_a_triple(space, key, hashes, recovered), build.project.ranks))
         if not (size := space.count(rivals)) or size > MOST_COMPARED:
             return None if size else {}
         chosen = {name: ChosenEdges(build, name).only(rows).rows for name, rows in by_source(build, rivals).items()}

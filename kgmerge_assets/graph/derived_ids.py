@@ -1,0 +1,44 @@
+"""Finding the edges that have no id of their own, and deriving one for each."""
+
+from collections.abc import Mapping
+
+from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.chosen_edges import ChosenEdges, by_source
+from kgmerge_assets.graph.merge_candidates import collapses, edge_key, mergeable, merged_columns, repeated_edges
+from kgmerge_assets.graph.merge_groups import MergeGroups
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.model.query import Rows, of_source, stacked, with_sources
+from kgmerge_assets.rules import edge_ids, edge_merge
+
+
+def derived_ids(build: Build, edges: Mapping[str, ChosenEdges], groups: MergeGroups, space: Workspace) -> str:
+    """The relation of the edges that get a derived id, with the columns of `edge_ids.NONE`."""
+    repeats, ranks = repeated_edges(build), build.project.ranks
+    if not (repeats.summary.ids.rows or repeats.summary.lacking_ids):
+        return f"({edge_ids.NONE})"
+    absorbed = space.keep(with_sources(f"select __rank from {groups.grouping} where __rank <> __group", ranks))
+
+    def merged(name: str, chosen: ChosenEdges) -> Rows:
+        rows = mergeable(chosen.without(of_source(absorbed, name)), collapses(build))
+        values = Rows(of_source(f"({groups.merged.query}) as t", name), groups.merged.columns)
+        return edge_merge.with_merged_values(rows, values)
+
+    everything = stacked({name: merged(name, each) for name, each in edges.items()}, ["id"], ranks)
+    repeated = repeats.summary.ids.relation(build.engine, repeats.folder)
+    losers = space.keep(with_sources(edge_ids.outranked(everything, repeated), ranks))
+    needy = {name: edges[name].only(rows) for name, rows in by_source(build, losers).items()}
+    needy |= {name: edges[name] for name in repeats.summary.lacking_ids}
+    if not needy:
+        return f"({edge_ids.NONE})"
+
+    def derived(name: str, chosen: ChosenEdges) -> str:
+        rows = merged(name, chosen)
+        columns = [column for column in merged_columns(build) if column == "id" or rows.has(column)]
+        return edge_ids.needing_ids(stacked({name: rows}, columns, ranks), losers, edge_key(build))
+
+    keys = space.keep_all([derived(name, each) for name, each in needy.items()])
+    proposed = space.keep(edge_ids.derived(f"select * from {keys} as t", build.settings.edge_merge.key == "none"))
+    held = everything.where("id is not null")
+    while space.count(taken := space.keep(edge_ids.taken(proposed, held))):
+        proposed = space.keep(edge_ids.derived_again(proposed, taken))
+    return proposed

@@ -1,0 +1,128 @@
+"""The edge rows that might merge, because another row has their triple.
+
+These steps come before pruning, so a changed node reruns neither, and a changed source rereads only the sources with
+which it shares a triple.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.graph.chosen_edges import ChosenEdges, stacked_hashes
+from kgmerge_assets.graph.joined_graph import having, rows_read
+from kgmerge_assets.graph.normalized_edges import edge_columns, normalized_edges
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned, whole
+from kgmerge_assets.incremental.stored import Table, TableBySource, store, store_by_source
+from kgmerge_assets.model.query import Rows, of_source, with_sources
+from kgmerge_assets.model.schema import Column, Schema, unify
+from kgmerge_assets.rules import edge_merge
+from kgmerge_assets.rules.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
+from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.system.parallel import Task
+from kgmerge_assets.system.paths import AnyPath
+
+KEY_SETTINGS = ("edge_merge", "biolink.merge_symmetric")
+
+
+def collapses(build: Build) -> bool:
+    """Whether edges merge by their triple alone."""
+    return build.settings.edge_merge.key == "triple"
+
+
+def merged_columns(build: Build) -> Schema:
+    """The edge columns that hold a value, with any that merging adds."""
+    added = {ALL_KNOWLEDGE_SOURCES: Column(is_list=True, needs_escaping=True)} if collapses(build) else {}
+    return {name: each for name, each in unify([edge_columns(build), added]).items() if each.item != "none"}
+
+
+def edge_key(build: Build) -> EdgeKey:
+    return EdgeKey.of(merged_columns(build), build.settings.edge_merge, build.settings.biolink.merge_symmetric)
+
+
+def mergeable(edges: ChosenEdges, collapse: bool) -> Rows:
+    """The whole rows, with any column that merging adds."""
+    return edge_merge.with_all_knowledge_sources(edges.rows) if collapse else edges.rows
+
+
+@dataclass(frozen=True)
+class Repeats:
+    # The `_row` of each edge whose triple may be another's too.
+    triples: TableBySource
+    # The hash `h` of each edge id that may repeat.
+    ids: Table
+    # The sources that have an edge without an id.
+    lacking_ids: tuple[str, ...]
+
+
+@whole(Repeats, upstream=[normalized_edges], settings=KEY_SETTINGS)
+def repeated_edges(build: Build) -> Recipe[Repeats]:
+    sources, engine = having(build, "edges"), build.engine
+    size = sum(each.ingested.accepted.rows for each in sources.values())
+    ranks = build.project.ranks
+
+    def triples(hashes: str, folder: AnyPath) -> TableBySource:
+        merges = build.settings.edge_merge.key != "none"
+        coarse = f"select __rank, {edge_key(build).coarse()} as h from ({hashes}) as t where {merges}"
+        with engine.repeated(f"select h from ({coarse}) as t", size) as shared:
+            rows = with_sources(f"select __rank from ({coarse}) as t semi join {shared} as s on s.h = t.h", ranks)
+            query = f"select _source, _row from ({rows}) as t"
+            return store_by_source(engine, query, folder, "triples")
+
+    def ids(hashes: str, folder: AnyPath) -> tuple[Table, tuple[str, ...]]:
+        with engine.repeated(f"select id as h from ({hashes}) as t where id is not null", size) as shared:
+            repeated = store(engine, f"select h from {shared}", folder, "ids")
+        lacking = with_sources(f"select __rank from ({hashes}) as t where id is null", ranks)
+        return repeated, tuple(
+            name for (name,) in engine.rows(f"select distinct _source from ({lacking}) as t order by 1")
+        )
+
+    def make(folder: AnyPath) -> Repeats:
+        with Workspace(engine) as space:
+            hashes = stacked_hashes(space, [ChosenEdges(build, name) for name in sources])
+            tasks: list[Task[Any]] = [Task(size, partial(step, hashes, folder)) for step in (triples, ids)]
+            found, (repeated, lacking) = engine.run_all(tasks)
+        return Repeats(found, repeated, lacking)
+
+    edges = {f"the edges of {name}": normalized_edges(build, name).content for name in sources}
+    return Recipe(make, {normalized_edges: edges, "the order of edge sources": list(sources)})
+
+
+@dataclass(frozen=True)
+class Candidates:
+    # The whole rows, with the `__key` on which they merge. None if the source has no candidate.
+    table: Table | None = None
+    columns: tuple[str, ...] = ()
+
+
+@partitioned(Candidates, upstream=[normalized_edges, repeated_edges], settings=KEY_SETTINGS)
+def merge_candidates(build: Build, name: str) -> Recipe[Candidates]:
+    repeats = repeated_edges(build)
+    triples = repeats.summary.triples
+    if name not in triples.digests:
+        return Recipe(lambda _: Candidates(), {normalized_edges: {}, repeated_edges: {}})
+    key, own = edge_key(build), normalized_edges(build, name).content
+    # These decide the rows, so the rows themselves need not be digested.
+    table = Table("candidates", triples.rows_of(name), digest([own, triples.digests[name], key, collapses(build)]))
+
+    def make(folder: AnyPath) -> Candidates:
+        chosen = ChosenEdges(build, name).only(of_source(triples.relation(build.engine, repeats.folder), name))
+        rows = mergeable(chosen, collapses(build))
+        build.engine.write(edge_merge.keyed(rows, key), table.path(folder))
+        return Candidates(table, rows.columns)
+
+    needs: Needs = {
+        normalized_edges: {"its normalized edges": own},
+        repeated_edges: {"the triples that it shares": triples.digests[name]},
+        "the columns of the edge key": key,
+    }
+    return Recipe(make, needs, size=rows_read(build, name))
+
+
+def candidates_of(build: Build, name: str) -> Rows | None:
+    output = merge_candidates(build, name)
+    table = output.summary.table
+    return (
+        Rows(f"select * from {table.relation(build.engine, output.folder)}", output.summary.columns) if table else None
+    )
