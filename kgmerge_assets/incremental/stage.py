@@ -142,6 +142,14 @@ class Stage(Generic[S]):
         entry = build.cache.partition(self.name, partition).entry()
         return self._parse(entry) if entry and entry.needs.get(_VERSION) == code_version() else None
 
+    def last_output(self, build: Build, partition: str) -> Output[S] | None:
+        """The output that `last` describes, if its files are whole. They stay until its successor is complete."""
+        cached, summary = build.cache.partition(self.name, partition), self.last(build, partition)
+        entry = cached.entry()
+        if build.force or not (summary and entry and isinstance(cached.find(entry.needs, read_only=True), Entry)):
+            return None
+        return Output(cached.folder(entry), summary, entry, reused=True)
+
     def _look_up(self, build: Build, partition: str) -> Task[None] | None:
         """Give the build the cached output, or return the task that makes a new one."""
         key, cached = (self.name, partition), build.cache.partition(self.name, partition)

@@ -10,6 +10,9 @@ from kgmerge_assets.model.schema import Dataset
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.database import ReleaseTable
 
+# A hash of all the columns of a row.
+ROW_HASH = "hash(unpack(collision_safe(columns(*))))"
+
 
 def _path(folder: AnyPath, name: str) -> AnyPath:
     return folder / f"{name}.parquet"
@@ -47,7 +50,7 @@ class TableBySource(Table):
 
 def digest_of(*columns: str) -> str:
     """Aggregate: a digest of these columns of the rows, or of all."""
-    row = sql.hashed(*columns) if columns else "hash(unpack(collision_safe(columns(*))))"
+    row = sql.hashed(*columns) if columns else ROW_HASH
     # The outer hash keeps values that swap places between rows from cancelling out.
     return f"concat(count(*), '-', sum(cast(hash({row}) as decimal(38, 0))))"
 

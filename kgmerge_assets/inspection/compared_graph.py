@@ -1,7 +1,7 @@
 """One of the two graphs of a diff, with its tables of removed rows, as rows of text."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from kgmerge_assets.inspection.published_tables import PublishedTable, ReleaseTables
 from kgmerge_assets.model import sql
@@ -42,6 +42,12 @@ class ComparedGraph:
     rejected: str
     # koza overwrites `provided_by` with the file's name.
     keeps_provided_by: bool = True
+    # If set, its other edges are known to be the other graph's too.
+    differing_edges: ComparedRows | None = None
+
+    def candidates(self, kind: Kind) -> ComparedRows:
+        """The nodes or edges that the other graph may lack."""
+        return self.differing_edges if kind == "edges" and self.differing_edges else self.rows(kind, kind)
 
 
 def no_rows() -> ComparedRows:
@@ -63,6 +69,12 @@ def published_graph(release: ReleaseTables, sources: Mapping[Kind, Collection[st
         _with_columns(release.tables.get("rejected_rows"), REJECTED),
         keeps_provided_by=bool(release.info),
     )
+
+
+def published_edges(release: ReleaseTables, conditions: Iterable[str]) -> ComparedRows:
+    """The edges that meet one of the conditions, which must not overlap."""
+    first, *others = (_as_text(release.tables["edges"], each) for each in conditions)
+    return replace(first, query=sql.union(each.query for each in (first, *others)))
 
 
 def _with_columns(table: PublishedTable | None, columns: Mapping[str, str]) -> str:

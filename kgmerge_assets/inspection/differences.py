@@ -99,7 +99,7 @@ class Differences:
     def _suspects(self) -> Iterator[Rows]:
         """Each graph's rows that may differ. Only this step reads all rows."""
         kind = self.content.kind
-        both = [graph.rows(kind, kind) for graph in self._graphs]
+        both = [graph.candidates(kind) for graph in self._graphs]
         surplus = self.space.keep(matching.surplus((rows, self.content.rough(rows)) for rows in both))
         for rows, own in zip(both, ("__old", "__new"), strict=True):
             suspects = matching.suspects(rows, self.content, surplus, own)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from kgmerge_assets import biolink
+from kgmerge_assets.graph.changed_edges import ChangedRows, changed_since
 from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.side_tables import ROW_TABLES, RowTable, table_rows
 from kgmerge_assets.incremental.build import Build
@@ -13,7 +14,7 @@ from kgmerge_assets.model.manifest import FORMAT_VERSION
 from kgmerge_assets.model.typed import sql_type, typed_query
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.qc.qc_report import ledger
-from kgmerge_assets.write.database import ReleaseTable, TablePartition
+from kgmerge_assets.write.database import Patch, ReleaseTable, TablePartition
 
 # Where each row came from.
 ORIGIN = {"_source": "text", "_file": "text", "_line": "bigint"}
@@ -42,8 +43,8 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
     columns = graph.columns[table.kind]
     sizes = {row.source: getattr(row, table.outcome) for row in rows if row.kind == table.kind}
 
-    def queries(source: str, ranges: int) -> list[str]:
-        found = list(table_rows(graph, table.name, source))
+    def queries(source: str, only: ChangedRows | None, ranges: int) -> list[str]:
+        found = [only.among(each) if only else each for each in table_rows(graph, table.name, source)]
         if ranges > 1:
             row_ranges = graph.row_ranges(source, table.kind, ranges)
             found = [each.where(f"_row between {first} and {last}") for each in found for first, last in row_ranges]
@@ -53,8 +54,15 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
         }
         return [typed_query(each, columns, **bookkeeping) for each in found]
 
+    def patch(source: str, earlier: str) -> Patch | None:
+        if not (changed := changed_since(graph.build, source, earlier) if table.kind == "edges" else None):
+            return None
+        size = min(changed.count, sizes.get(source, 0))
+        return Patch(changed.condition, TablePartition("", size, partial(queries, source, changed)))
+
     def partition(source: str) -> TablePartition:
-        return TablePartition(graph.source_digest(source, table.kind), sizes.get(source, 0), partial(queries, source))
+        content, size = graph.source_digest(source, table.kind), sizes.get(source, 0)
+        return TablePartition(content, size, partial(queries, source, None), partial(patch, source))
 
     partitions = {
         source: partition(source)

@@ -3,12 +3,15 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
 from kgmerge_assets.engines.duck import DuckEngine
+from kgmerge_assets.graph.changed_edges import ChangedRows, changed_since
 from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.joined_graph import joined, rejected_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
@@ -24,6 +27,7 @@ from kgmerge_assets.inspection.compared_graph import (
     as_published,
     no_rows,
     published_columns,
+    published_edges,
     published_graph,
 )
 from kgmerge_assets.inspection.comparing import compare
@@ -68,10 +72,27 @@ def _changes(graph: Graph) -> GraphDiff | None:
             release = _open_published(build, stack)
             if release is None or not _is_described(release, manifest):
                 return None
-            graphs = published_graph(release, sources), _built_graph(graph, sources)
+            graphs = _both_graphs(graph, release, manifest, sources)
             for kind in filter(sources.get, KINDS):
                 found[kind] = compare(build.engine, kind, *graphs, manifest.tables[kind], _size(graph, kind))
     return GraphDiff(found["nodes"], found["edges"])
+
+
+def _both_graphs(
+    graph: Graph, release: ReleaseTables, manifest: Manifest, sources: Mapping[Kind, Sequence[str]]
+) -> tuple[ComparedGraph, ComparedGraph]:
+    """Where it is known which rows of a source have changed, only those are compared."""
+    old, new = published_graph(release, sources), _built_graph(graph, sources)
+    before = manifest.source_digests.get("edges", {})
+    changed = {name: rows for name in sources["edges"] if (rows := changed_since(graph.build, name, before.get(name)))}
+    if not changed:
+        return old, new
+    conditions = [f"_source = {sql.text(name)} and {rows.condition}" for name, rows in changed.items()]
+    conditions.append(sql.one_of("_source", (name for name in sources["edges"] if name not in changed)))
+    return (
+        replace(old, differing_edges=published_edges(release, conditions)),
+        replace(new, differing_edges=_built_rows(graph, sources, changed, "edges", "edges")),
+    )
 
 
 def _changed_sources(graph: Graph, manifest: Manifest, kind: Kind) -> list[str]:
@@ -104,22 +125,27 @@ def _is_described(release: ReleaseTables, manifest: Manifest) -> bool:
     )
 
 
-def _built_graph(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> ComparedGraph:
-    def rows(table: str, kind: Kind) -> ComparedRows:
-        extra = next(each.extra for each in ROW_TABLES if each.name == table)
-        location = {
-            "_file": "_file",
-            "_line": sql.case([("_row >= 0", sql.LINE)], "null"),
-            "__detail": next((name for name in DETAILS if name in extra), sql.NULL_TEXT),
-        }
-        queries = [
-            as_published(part, graph.columns[kind]).select(graph.columns[kind], _source=sql.text(source), **location)
-            for source in sources[kind]
-            if source in graph.build.project.sources
-            for part in table_rows(graph, table, source)
-        ]
-        return ComparedRows(sql.union(queries), tuple(graph.columns[kind])) if queries else no_rows()
+def _built_rows(
+    graph: Graph, sources: Mapping[Kind, Sequence[str]], only: Mapping[str, ChangedRows], table: str, kind: Kind
+) -> ComparedRows:
+    columns, extra = graph.columns[kind], next(each.extra for each in ROW_TABLES if each.name == table)
+    location = {
+        "_file": "_file",
+        "_line": sql.case([("_row >= 0", sql.LINE)], "null"),
+        "__detail": next((name for name in DETAILS if name in extra), sql.NULL_TEXT),
+    }
+    queries = [
+        as_published(only[source].among(rows) if source in only else rows, columns).select(
+            columns, _source=sql.text(source), **location
+        )
+        for source in sources[kind]
+        if source in graph.build.project.sources
+        for rows in table_rows(graph, table, source)
+    ]
+    return ComparedRows(sql.union(queries), tuple(columns)) if queries else no_rows()
 
+
+def _built_graph(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> ComparedGraph:
     ids = id_map(graph.build)
     rejected = [
         rejected_rows(graph.build, source, kind).select(
@@ -131,4 +157,6 @@ def _built_graph(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> Compare
     ]
     mappings = f"select {sql.names(MAPPINGS)} from {ids.summary.mappings.relation(graph.build.engine, ids.folder)}"
     columns = {kind: published_columns(graph.columns[kind]) for kind in KINDS}
-    return ComparedGraph(columns, rows, mappings, sql.union(rejected or [sql.empty(REJECTED)]))
+    return ComparedGraph(
+        columns, partial(_built_rows, graph, sources, {}), mappings, sql.union(rejected or [sql.empty(REJECTED)])
+    )

@@ -6,6 +6,7 @@ from pydantic_core import to_json
 
 from kgmerge_assets import biolink
 from kgmerge_assets.graph.attributions import attributions
+from kgmerge_assets.graph.changed_edges import changed_edges
 from kgmerge_assets.graph.closure.closure_stage import closure
 from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
@@ -70,7 +71,7 @@ def refusal(build: Build) -> DataError | None:
 
 @whole(
     ReleaseReport,
-    upstream=[id_map, merged_edges, qc_report, attributions, closure, *mapping_stages()],
+    upstream=[id_map, merged_edges, changed_edges, qc_report, attributions, closure, *mapping_stages()],
     settings=[
         "name",
         "dangling",
@@ -90,9 +91,12 @@ def refusal(build: Build) -> DataError | None:
 def release_report(build: Build) -> Recipe[ReleaseReport]:
     """QC of the whole graph. Its blocking checks decide whether the graph is published."""
     settings, graph = build.settings, graph_of(build)
+    changed_edges.each(build)
     expected = expectations.read_expectations(build.project.root / file) if (file := settings.gates.qc_expect) else []
     needs = {
         merged_edges: {"the graph": graph.content},
+        # It only spares comparing rows that are equal.
+        changed_edges: {},
         closure: {"the closure": closure_findings(build)},
         "the previous release": baseline_digest(build),
         "gates.drop.baseline": named_baseline(build),

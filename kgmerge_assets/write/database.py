@@ -27,6 +27,14 @@ _MOST_REPLACED = 1 / 3
 
 
 @dataclass(frozen=True)
+class Patch:
+    """Brings an earlier state of a partition up to date: the rows that meet the condition go, and others come."""
+
+    condition: str
+    added: "TablePartition"
+
+
+@dataclass(frozen=True)
 class TablePartition:
     """Rows that are replaced together. `rows` may be an estimate.
 
@@ -36,6 +44,8 @@ class TablePartition:
     digest: str
     rows: int
     queries: Callable[[int], Sequence[str]]
+    # The patch for the state with an earlier digest. Without one, the partition is replaced whole.
+    patch_for: Callable[[str], Patch | None] = lambda digest: None
 
 
 @dataclass(frozen=True)
@@ -134,11 +144,18 @@ class DatabaseState:
             if key not in table.partitions or table.partitions[key].digest != was
         }
 
+    def patches(self, table: ReleaseTable) -> dict[str, Patch]:
+        """For those of the `outdated` partitions that need not go whole."""
+        held, remaining = self.partitions.get(table.name, {}), self.outdated(table).keys() & table.partitions.keys()
+        return {key: patch for key in sorted(remaining) if (patch := table.partitions[key].patch_for(held[key][0]))}
+
+    def _replaced(self, table: ReleaseTable) -> int:
+        patches = self.patches(table)
+        return sum(patches[key].added.rows if key in patches else rows for key, rows in self.outdated(table).items())
+
     def patched(self, tables: Sequence[ReleaseTable]) -> "DatabaseState | None":
         """The state after patching, if that is possible and worth it."""
-        after = DatabaseState.of(
-            tables, self.replaced_rows + sum(sum(self.outdated(table).values()) for table in tables)
-        )
+        after = DatabaseState.of(tables, self.replaced_rows + sum(map(self._replaced, tables)))
         size = sum(partition.rows for table in _stored(tables) for partition in table.partitions.values())
         return after if after.layout == self.layout and after.replaced_rows <= size * _MOST_REPLACED else None
 
@@ -157,12 +174,21 @@ def write_database(
     cursor.execute(opening)
     for table in _stored(tables):
         target, outdated = f"release.{sql.name(table.name)}", held.outdated(table)
+        patches = held.patches(table)
         if table.name not in held.partitions or (outdated and not table.source_column):
             cursor.execute(f"create or replace table {target} ({_column_definitions(cursor, table)})")
-        elif outdated and table.source_column:
-            cursor.execute(f"delete from {target} where {sql.one_of(sql.name(table.source_column), outdated)}")
+        elif table.source_column:
+            for key in outdated:
+                own = f"{sql.name(table.source_column)} = {sql.text(key)}"
+                cursor.execute(
+                    f"delete from {target} where {own} and {patches[key].condition if key in patches else True}"
+                )
         present = held.partitions.get(table.name, {}).keys() - outdated.keys()
-        missing = [partition for key, partition in table.partitions.items() if key not in present]
+        missing = [
+            patches[key].added if key in patches else partition
+            for key, partition in table.partitions.items()
+            if key not in present
+        ]
         if table.files:
             in_order += [f"insert into {target} {query}" for partition in missing for query in partition.queries(1)]
             continue
