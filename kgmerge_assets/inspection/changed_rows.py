@@ -1,7 +1,7 @@
 """Writing every row of a diff to a file. One query does it, so no row passes through Python."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,8 +18,10 @@ _FORMATS = {
     ".tsv": "format csv, delimiter '\t'",
     ".csv": "format csv",
     ".jsonl": "format json",
-    ".parquet": "format parquet, compression zstd",
+    ".parquet": "format parquet, compression zstd, row_group_size 16384",
 }
+# Sorting wide rows is the one step that does not keep to a memory limit.
+_MOST_SORTED = 100_000
 _IDENTITY = ("id", "name", *TRIPLE)
 _COLUMNS = dict.fromkeys(
     ("kind", "change", "cause", "detail", "source", "file", "line", *_IDENTITY, "columns", "before", "after"), "text"
@@ -36,13 +38,14 @@ def check_target(path: Path) -> None:
         raise UsageError(f"{path} belongs to a release. Write the changed rows somewhere else.")
 
 
-def write_changed_rows(engine: DuckEngine, differences: Iterable[Differences], path: Path) -> None:
+def write_changed_rows(engine: DuckEngine, differences: Collection[Differences], path: Path) -> None:
     check_target(path)
     suffix = path.suffix.lower()
     rows = sql.union([sql.empty(_COLUMNS), *(_rows(each, each.causes) for each in differences if each.causes)])
     values = {name: _cell(name, suffix) for name in _COLUMNS}
-    order = "t.kind desc, t.change, t.cause, t.source, t.file, t.line, t.id"
-    query = f"select {sql.select_list(values)} from ({rows}) as t order by {order}"
+    size = sum(each.space.count(each.causes) for each in differences if each.causes)
+    order = "order by t.kind desc, t.change, t.cause, t.source, t.file, t.line, t.id" if size <= _MOST_SORTED else ""
+    query = f"select {sql.select_list(values)} from ({rows}) as t {order}"
     try:
         with TemporaryDirectory(dir=path.parent, prefix=".kgmerge-") as folder:
             partial = Path(folder).absolute() / f"rows{suffix}"

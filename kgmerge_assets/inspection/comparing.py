@@ -118,14 +118,17 @@ def _shown(value: str | None) -> str | None:
 
 
 def _metadata_changes(old: ReleaseTables, new: ReleaseTables) -> Iterator[AttributionChange]:
-    before, after = _metadata(old), _metadata(new)
+    """An older release that records none of this is not compared."""
+    before, after = (
+        _metadata(each) if "mapping_sets" in old.tables.keys() & new.tables.keys() else {} for each in (old, new)
+    )
     for key in after | before:
         if before.get(key) != after.get(key):
             yield AttributionChange(*key, before.get(key), after.get(key))
 
 
 def _metadata(release: ReleaseTables) -> dict[tuple[str | None, str], str]:
-    """The versions, licences and the like, by source or mapping file and by field. Older releases have none."""
+    """The versions, licences and the like, by source or mapping file and by field."""
     found: dict[tuple[str | None, str], str] = {
         (None, name): release.info[name] for name in ("license", "description", "url") if name in release.info
     }

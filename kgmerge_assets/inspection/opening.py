@@ -161,5 +161,10 @@ def releases(*paths: Path) -> Iterator[list[ReleaseTables]]:
         found = {key: stack.enter_context(opened(engine, location)) for key, location in distinct.items()}
         try:
             yield [found[location.resolve()] for location in locations]
+        except duckdb.OutOfMemoryException as error:
+            cause = str(error).partition("\n")[0]
+            raise DataError(
+                f"{cause}\nMake room in the temporary folder, or use a machine with more memory."
+            ) from error
         except duckdb.Error as error:
             raise unreadable(" or ".join(map(str, distinct.values())), error) from error
