@@ -10,8 +10,8 @@ from kgmerge_assets.inspection.compared_graph import ComparedGraph
 from kgmerge_assets.inspection.content import Content
 from kgmerge_assets.inspection.edited_rows import edited_traces
 from kgmerge_assets.inspection.fates import exact_traces
+from kgmerge_assets.inspection.mapping_notes import remapping_notes, with_missing_ends
 from kgmerge_assets.inspection.merged_members import differing_members
-from kgmerge_assets.inspection.missing_ends import with_missing_ends
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Kind
@@ -142,12 +142,16 @@ class Differences:
         is_remapped = sql.any_of(f"o.{name} <> n.{name}" for name in self.content.ids)
         changed = [f"select {alias}.*, p.__new as __pair from {both} where not {is_remapped}" for alias in "on"]
         culprits = differing_members(self.space, changed, self._graphs, self.content)
+        notes = f"select __pair, __detail from {culprits} where false"
+        if self.engine.rows(f"select 1 from {both} where {is_remapped} limit 1"):
+            notes = remapping_notes(both, self.content, *self._graphs)
         return f"""
             select 'changed' as __change, {sql.case([(is_remapped, sql.text(REMAPPED))], sql.text(EDITED))} as __cause,
-                m.__detail, coalesce(m._source, n._source) as _source, coalesce(m._file, n._file) as _file,
-                coalesce(m._line, n._line) as _line, p.__old, p.__new,
+                coalesce(m.__detail, r.__detail) as __detail, coalesce(m._source, n._source) as _source,
+                coalesce(m._file, n._file) as _file, coalesce(m._line, n._line) as _line, p.__old, p.__new,
                 {sql.select_list(dict.fromkeys(_TRACED, sql.NULL_TEXT))}
-            from {both} left join {culprits} as m on m.__pair = p.__new"""
+            from {both} left join {culprits} as m on m.__pair = p.__new
+            left join ({notes}) as r on r.__pair = p.__new"""
 
     def _one_sided(self, change: Change, rows: Rows, traces: str, graphs: tuple[ComparedGraph, ComparedGraph]) -> str:
         """The causes of rows that only the first of these graphs has."""

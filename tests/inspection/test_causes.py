@@ -117,6 +117,15 @@ def test_a_withdrawn_mapping_is_named_with_the_id_that_is_missing(withdrawn):
     assert "no longer maps OLD:1 to B:1" in (withdrawn[0] / "build/release/qc_report.html").read_text()
 
 
+def test_a_remapped_row_names_the_mapping_that_changed(tmp_path):
+    files = {"a_nodes.tsv": "id\nA:1\nB:1\n", "a_edges.tsv": HEAD + "e1→A:1→biolink:causes→OLD:1\n"}
+    pairs = ("A:1", "OLD:1"), ("NEW:1", "B:1")
+    before, after = (files | {"m.sssom.tsv": f"{MAPPINGS}{new}→skos:exactMatch→{old}\n"} for new, old in pairs)
+    found = changes(tmp_path, before, after, dangling="keep")
+    assert found["nodes", "remapped"][0]["detail"] == "m.sssom.tsv, line 3 now maps B:1 to NEW:1"
+    assert found["edges", "remapped"][0]["detail"] == "m.sssom.tsv no longer maps OLD:1 to A:1"
+
+
 def explain(folder, *question):
     result = kgmerge("explain", *question, "--db", folder)
     assert result.exit_code == 0, result.output
