@@ -11,13 +11,14 @@ EXPORTS = {"formats": [], "database": False}
 HEAD = "id→subject→predicate→object→publications→disease_context_qualifier\n"
 MAPPINGS = "subject_id→object_id\nD:1→O:1\nD:1→O:2\nW:1→N:1\n"
 BEFORE = {
-    "a_nodes.tsv": "id→name→note\nD:1→one\nD:2→two\nO:1\nO:2\nN:1\nOrphanet:5\n",
+    "a_nodes.tsv": "id→name→note\nD:1→one\nD:2→two\nO:1\nO:2\nN:1\nOrphanet:5\nK:1\n",
     "a_edges.tsv": f"""{HEAD}e1→D:1→biolink:affects→D:2→P:1→O:1
 e2→D:1→biolink:treats→D:2
 e3→D:2→biolink:treats→O:3
 e4→W:1→biolink:causes→Orphanet:5
 e5→W:1→biolink:causes→ORPHA:5
 e6→D:2→biolink:causes→D:2
+e7→K:1→biolink:affects→D:1
 """,
     "b_edges.tsv": f"{HEAD}f1→D:1→biolink:affects→D:2→P:2→O:1\n",
     "m.sssom.tsv": f"{MAPPINGS}D:1→O:3\n",
@@ -25,7 +26,7 @@ e6→D:2→biolink:causes→D:2
 AFTER = BEFORE | {
     "a_edges.tsv": BEFORE["a_edges.tsv"].replace("treats→D:2", "treats→TYPO:1").replace("biolink:causes→D:2", "→D:2"),
     "b_edges.tsv": BEFORE["b_edges.tsv"].replace("P:2", "P:3"),
-    "m.sssom.tsv": MAPPINGS,
+    "m.sssom.tsv": f"{MAPPINGS}K:2→K:1\n",
 }
 
 
@@ -40,6 +41,7 @@ def test_both_engines_give_the_same_advice_and_causes(tmp_path):
     assert {each["cause"]: each["sources"] for each in found["previous"]["edges"]["by_cause"]} == {
         "now dangling": {"a": 2},
         "now rejected": {"a": 1},
+        "remapped": {"a": 1},
         "values changed": {"b": 1},
     }
     advised = {each["table"] for each in found["advice"]}
