@@ -63,7 +63,9 @@ def dangling_counts(build: Build) -> Metadata:
     """For the metadata of the whole graph: the total, and each source's count."""
     outputs = pruned_graph.each(build)
     total: Metadata = {"dangling_edges": sum(each.summary.lacking_an_end for each in outputs.values())}
-    return total | {key: count for name in outputs for key, count in _own_series(build, name).items()}
+    # Dagster draws only the first hundred plots.
+    worst_first = sorted(outputs, key=lambda name: -outputs[name].summary.lacking_an_end)
+    return total | {key: count for name in worst_first for key, count in _own_series(build, name).items()}
 
 
 def _metadata(build: Build, name: str) -> Metadata:
