@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install -q --disable-pip-version-check -c requirements.lock
 
-.PHONY: run ui test test-ui test-spark test-package lint bench biolink
+.PHONY: run ui test test-ui test-spark test-package lint bench lock biolink
 
 run: $(VENV)/.with-base  ## Build the example project
 	$(BIN)/kgmerge build data
@@ -32,6 +33,11 @@ lint: $(VENV)/.with-dev $(VENV)/.with-spark  ## Run ruff, import-linter and mypy
 bench: $(VENV)/.with-dev  ## Time kgmerge beside koza and cat-merge; choose jobs with ARGS="cold tiny --runs 1"
 	$(BIN)/python tests/benchmark/run.py $(ARGS)
 
+lock: | $(BIN)/python  ## Pin what pyproject.toml needs in requirements.lock; ARGS=--upgrade moves every pin
+	$(BIN)/pip install -q --disable-pip-version-check uv
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make lock" -o requirements.lock $(ARGS)
+
 biolink: $(VENV)/.with-base  ## Regenerate the Biolink digest from the newest biolink-model
 	$(BIN)/pip install -q --upgrade --no-deps biolink-model
 	$(BIN)/python -m kgmerge_assets.biolink.regenerate
@@ -40,14 +46,14 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kgmerge needs Python 3.11 or later. Set PYTHON.")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.with-base: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q --disable-pip-version-check -e .
+$(VENV)/.with-base: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) -e .
 	@touch $@
 
-$(VENV)/.with-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q --disable-pip-version-check -e '.[dev,s3]'
+$(VENV)/.with-dev: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) -e '.[dev,s3]'
 	@touch $@ $(VENV)/.with-base
 
-$(VENV)/.with-spark: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q --disable-pip-version-check -e '.[spark]'
+$(VENV)/.with-spark: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) -e '.[spark]'
 	@touch $@
