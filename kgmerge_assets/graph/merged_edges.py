@@ -35,7 +35,6 @@ from kgmerge_assets.model.query import Rows, of_source, stacked, with_ranks, wit
 from kgmerge_assets.model.schema import Kind, Schema
 from kgmerge_assets.rules import loose_ends, pruning
 from kgmerge_assets.rules.pruning import without
-from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 
 
@@ -43,8 +42,6 @@ from kgmerge_assets.system.paths import AnyPath
 class MergedEdges:
     """Each table has `_source` and `_row`."""
 
-    # A digest of the pruned sources, to which these tables apply.
-    base: str
     # The columns that hold a value.
     columns: Schema
     # The first row of each merged group, with the group's values of the `merged_columns`. It has its own of the others.
@@ -108,7 +105,7 @@ def merged_edges(build: Build) -> Recipe[MergedEdges]:
 
     def make(folder: AnyPath) -> MergedEdges:
         with Workspace(build.engine) as space:
-            return _Merge(build, sources, folder, space).run(digest(edges))
+            return _Merge(build, sources, folder, space).run()
 
     return Recipe(make, needs, size=_size(build, sources))
 
@@ -126,7 +123,7 @@ class _Merge:
         self.edges = {name: kept_edges(build, name) for name in sources}
         self.collapse, self.columns, self.key = collapses(build), merged_columns(build), edge_key(build)
 
-    def run(self, base: str) -> MergedEdges:
+    def run(self) -> MergedEdges:
         filtered = self._filter()
         groups = merge_groups(self.build, self.edges, self.space)
         new_ids = derived_ids(self.build, self.edges, groups, self.space)
@@ -143,7 +140,6 @@ class _Merge:
         # In this order, a query for one source's rows, or for a range of them, can skip the others.
         stored = {name: self._save(name, f"{query} order by 1, 2") for name, query in tables.items()}
         return MergedEdges(
-            base,
             self.columns,
             stored["merged"],
             groups.merged.columns,

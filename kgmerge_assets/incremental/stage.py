@@ -79,7 +79,7 @@ class Stage(Generic[S]):
     description: str = ""
     # The stages that it reads. A function may give them, for stages that read each other's other partitions.
     upstream: Sequence["Stage[Any]"] | Callable[[], Sequence["Stage[Any]"]] = ()
-    # Upstream stages to which it stores only changes. Its summary covers them, so its readers may read them too.
+    # Upstream stages to which it stores only changes. Its readers may read them too, and depend on them.
     overlays: Sequence["Stage[Any]"] = ()
     # The paths of the settings that it reads, such as `dangling` or `exports.formats`.
     settings: Sequence[str] = ()
@@ -108,6 +108,10 @@ class Stage(Generic[S]):
     @property
     def inputs(self) -> list["Stage[Any]"]:
         return [*self.overlays, *(self.upstream() if callable(self.upstream) else self.upstream)]
+
+    @property
+    def with_overlays(self) -> list["Stage[Any]"]:
+        return list(dict.fromkeys([self, *(stage for each in self.overlays for stage in each.with_overlays)]))
 
     def partitions(self, build: Build) -> list[str]:
         """Those that the project has now."""
@@ -207,15 +211,14 @@ class Stage(Generic[S]):
             if upstream in needs:
                 needs |= needs.pop(upstream)
             else:
-                needs[upstream.name] = {name: output.content for name, output in upstream.each(build).items()}
+                for stage in upstream.with_overlays:
+                    needs[stage.name] = {name: output.content for name, output in stage.each(build).items()}
         digests = {name: digest(value) for name, value in needs.items()}
         return {_VERSION: code_version(), "the engine": settings.engine.kind} | digests
 
     @cached_property
     def _readable(self) -> declared_inputs.Reads:
-        stages = [self, *self.inputs]
-        for stage in stages:
-            stages += [each for each in stage.overlays if each not in stages]
+        stages = [self, *(stage for each in self.inputs for stage in each.with_overlays)]
         # The engine's limits change no result, and its kind is in every fingerprint.
         settings: declared_inputs.Reads = {("setting", path) for path in (*self.settings, "engine")}
         return settings | {("stage", each.name) for each in stages}

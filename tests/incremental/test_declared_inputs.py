@@ -4,8 +4,10 @@ import pytest
 import yaml
 from building import opened
 
+from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.normalized_edges import normalized_edges
 from kgmerge_assets.incremental.declared_inputs import UndeclaredInputError
 from kgmerge_assets.incremental.stage import Recipe, whole
@@ -58,3 +60,14 @@ def test_a_stage_reruns_when_a_declared_setting_or_stage_changes_and_only_then(p
     assert run(singletons="remove") == ("('remove', 1)", False)
     edit("c_edges.tsv", "A:3\n", "A:3\nA:1\tbiolink:causes\tA:3\n")
     assert run() == ("('remove', 2)", False)
+
+
+def test_a_stage_depends_on_what_its_upstream_stage_overlays(project, edit):
+    def names(build):
+        return build.engine.rows(f"select max(name) from ({graph_of(build).whole('nodes').query})")
+
+    stage = stage_that(names, upstream=[merged_edges])
+    for name in ("two", "zwei"):
+        edit("a_nodes.tsv", "two", name)
+        with opened(project) as build:
+            assert name in stage(build).summary
