@@ -40,10 +40,6 @@ class StepReport:
         self._links: dict[Asset, dict[str, Any]] = {}
         self._has_reported = False
 
-    def links(self, asset: Asset) -> dict[str, Any]:
-        """The links in the metadata that this step reported of an asset."""
-        return self._links.get(asset, {})
-
     def events(self) -> Iterator[Event]:
         """Each must be stored before the next is asked for, since it may point to those before it."""
         if not self.run.watcher.is_recorded or self._has_reported:
@@ -55,11 +51,11 @@ class StepReport:
             others = self._to_catch_up(asset, own)
             caught_up += [_label(asset, each) for each in others if not self._output(asset, each).reused]
             yield from self._materializations(asset, others, {})
-            if others and asset is not self.asset:
-                yield from self.evaluations(asset)
             if own:
                 first = {"brought_up_to_date": dg.MetadataValue.json(list(caught_up))} if caught_up else {}
                 yield from self._materializations(asset, own, first)
+            if own or others:
+                yield from self._evaluations(asset)
         if caught_up:
             self.context.log.info(f"Brought up to date first: {', '.join(caught_up)}")
 
@@ -145,8 +141,8 @@ class StepReport:
             tags = provenance | internals.version_tags(self._output(asset, partition).content)
             yield dg.AssetMaterialization(key, None, values | more, _dagster_partition(asset, partition) or None, tags)
 
-    def evaluations(self, asset: Asset) -> Iterator[Event]:
-        for result in check_results(self.run.build, asset, self.links(asset)):
+    def _evaluations(self, asset: Asset) -> Iterator[Event]:
+        for result in check_results(self.run.build, asset, self._links.get(asset, {})):
             yield internals.check_evaluation(self._instance, self._plan.key(asset.name), result)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from kgmerge_assets.model.errors import KgmergeError, explained
-from kgmerge_assets.orchestration.asset_checks import check_results, check_specs
+from kgmerge_assets.orchestration.asset_checks import check_specs
 from kgmerge_assets.orchestration.asset_events import Event, StepReport
 from kgmerge_assets.orchestration.dagster_internals import NO_EVENT
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
@@ -16,7 +16,7 @@ from kgmerge_assets.orchestration.resources import Run, as_failure
 from kgmerge_assets.publish.catalog import Asset
 from kgmerge_assets.publish.held_back import release_decides
 
-_Results = Iterator[Event | dg.MaterializeResult[None] | dg.AssetCheckResult | dg.Output[None]]
+_Results = Iterator[Event | dg.MaterializeResult[None] | dg.Output[None]]
 
 
 def graph_assets(plan: GraphPlan) -> list[dg.AssetsDefinition]:
@@ -66,16 +66,12 @@ def _materialized(report: StepReport) -> _Results:
     _build(run, asset, report.partitions)
     refusal = asset.stage.checks.refusal(run.build, asset.partition) if asset.stage.checks else None
     yield from report.events()
-    yield dg.MaterializeResult(metadata=NO_EVENT)
-    if refusal and release_decides(run.build):
-        # As evaluations, the failed checks are shown and stop nothing.
-        yield from report.evaluations(asset)
-        yield from (dg.Output(None, name) for name in report.context.assets_def.check_specs_by_output_name)
-        return
-    yield from check_results(run.build, asset, report.links(asset))
-    if refusal:
-        # Dagster would stop at the failed check too, but with a stack trace in place of the reason.
+    if refusal and not release_decides(run.build):
+        # Dagster would stop at a failed check by itself, but with a stack trace in place of the reason.
         raise refusal
+    # The events and the checks' results are reported. These outputs only let the next steps start.
+    yield dg.MaterializeResult(metadata=NO_EVENT)
+    yield from (dg.Output(None, name) for name in report.context.assets_def.check_specs_by_output_name)
 
 
 def _build(run: Run, asset: Asset, partitions: Sequence[str]) -> None:

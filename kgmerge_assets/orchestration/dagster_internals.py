@@ -102,7 +102,7 @@ def _plan(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str, r
 def check_evaluation(
     instance: dg.DagsterInstance, key: dg.AssetKey, result: dg.AssetCheckResult
 ) -> dg.AssetCheckEvaluation:
-    """A result for a check of another step's asset. The UI shows it only if it names the last materialization."""
+    """A check's result, which any step can report. The UI shows it only if it names the last materialization."""
     last = next(iter(instance.fetch_materializations(key, limit=1).records), None)
     target = last and AssetCheckEvaluationTargetMaterializationData(
         storage_id=last.storage_id, run_id=last.run_id, timestamp=last.timestamp
