@@ -142,7 +142,7 @@ def test_a_mistake_is_explained_and_harms_nothing(arguments, status, words):
 
 
 def test_a_suggested_setting_says_that_it_needs_a_project():
-    assert "`kgmerge init` starts one" in merge(BOTH).stdout
+    assert "The report has a project file with it." in merge(BOTH).stdout
 
 
 def test_another_builds_manifest_among_the_sources_is_no_source(tmp_path):

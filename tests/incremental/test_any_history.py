@@ -35,10 +35,9 @@ SETTINGS = st.sampled_from(
 
 
 class History(RuleBasedStateMachine):
-    patches = 0
-
     def __init__(self):
         super().__init__()
+        self.patches = 0
         self.folder = Path(tempfile.mkdtemp())
         self.settings = {"exports": {"formats": ["tsv", "jsonl", "parquet"]}}
 
@@ -56,7 +55,7 @@ class History(RuleBasedStateMachine):
         return build(self.folder, files, **chosen, **self.settings)
 
     def check(self):
-        History.patches += bool(release(self.build().build).summary.graphs[""].database.replaced_rows)
+        self.patches += bool(release(self.build().build).summary.graphs[""].database.replaced_rows)
         assert is_whole(self.folder)
         assert content(self.folder) == clean_content(self.folder)
 
@@ -115,7 +114,6 @@ class History(RuleBasedStateMachine):
 def test_any_history_gives_the_release_of_a_clean_build():
     few = settings(max_examples=3, stateful_step_count=6, phases=[Phase.generate])
     run_state_machine_as_test(History, settings=few)
-    assert History.patches
 
 
 def test_every_kind_of_change_in_turn_gives_the_release_of_a_clean_build():
@@ -128,6 +126,8 @@ def test_every_kind_of_change_in_turn_gives_the_release_of_a_clean_build():
     try:
         history.start(source("one", "A:2", "C:1"), source("two", "B:1", "A:2"), [])
         history.remap([[mapping | {"predicate_modifier": None, "confidence": None}]])
+        history.replace_edges(1, source("two", "A:2")["edges"])
+        assert history.patches
         history.reorder()
         history.add(source("three", "C:1", "B:1"))
         history.rename(0)

@@ -89,7 +89,7 @@ def test_its_lineage_is_what_it_reads(tmp_path):
         {"denormalized_nodes"},
         {"merged_edges"},
     ]
-    assert read["closure_size"] == {"closure", "merged_edges"}
+    assert read["closure_size"] == {"closure"}
     assert {*DERIVED, "closure", "denormalized_edges", "information_content"} <= read["release"]
 
 

@@ -145,7 +145,9 @@ def test_editions_reuse_what_the_project_and_each_other_have_made(tmp_path, monk
     monkeypatch.setattr(common_database.durable, "clone", lambda *paths: started.append(shutil.copyfile(*paths).name))
     editions = OPEN | {"twin": {"exclude_sources": "b", "exports": {"formats": "jsonl"}}}
     built = build(tmp_path, FILES, sources=SOURCES, editions=editions)
-    assert made_for(built, "open") == {("merged_edges", ""), ("attributions", ""), ("release_report", "")}
+    assert made_for(built, "open") == {
+        (stage, "") for stage in ("repeated_edges", "merged_edges", "attributions", "release_report")
+    }
     assert made_for(built, "twin") == {("exports", "a"), ("release_report", "")}
     assert {"g.duckdb", "open.duckdb", "twin.duckdb"} <= set(started)
     assert len(built.rows("from edges")) == 3

@@ -1,11 +1,11 @@
 import re
 
 import pytest
-import yaml
 from building import REPOSITORY
 
 from kgmerge_assets.project.project import validated
 from kgmerge_assets.settings.project_settings import Settings
+from kgmerge_assets.system.yaml_text import parse_settings
 
 
 def page(name):
@@ -14,7 +14,7 @@ def page(name):
 
 @pytest.mark.parametrize("name", ["merging.md", "filters.md", "project-file.md"])
 def test_each_example_is_a_valid_project(name):
-    examples = [yaml.safe_load(text) for text in re.findall(r"```yaml\n(.*?)```", page(name), re.DOTALL)]
+    examples = [parse_settings(text.encode()) for text in re.findall(r"```yaml\n(.*?)```", page(name), re.DOTALL)]
     assert examples
     for example in examples:
         assert validated(example, name).model_fields_set == set(example)

@@ -12,7 +12,7 @@ RECORDED = Path(__file__).parents[4] / "shared" / "real" / "nodenorm"
 
 
 def test_listed_ids_count_only_on_request_and_only_as_curies_or_iris(folder):
-    folder.write(nodes="id same_as equivalent_identifiers;A:1 B:1|aspirin|12|12:30|http://x.org/1 A:1|C:1")
+    folder.write(nodes="id same_as equivalent_identifiers;A:1 aspirin|12|B:1|12:30|http://x.org/1 A:1|C:1")
     assert folder.build().pairs == {}
     assert folder.build(mappings={"from_nodes": True}).pairs == dict.fromkeys(["B:1", "C:1", "http://x.org/1"], "A:1")
     assert folder.build(mappings={"from_nodes": "equivalent_identifiers"}).mappings == [

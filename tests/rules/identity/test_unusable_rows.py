@@ -13,7 +13,7 @@ def write(folder, name, text):
     "side", ["nan", "heart disease: type 1", "C:", "C:nan", "C:1|C:2", "C:1, D:2", "C:1 C:2", "#C:1", "['C:1']"]
 )
 def test_what_is_not_one_id_applies_only_while_the_graph_holds_it(folder, side):
-    write(folder, "m", f"subject_id\tobject_id\n{side}\tA:1\nB:2\tA:2\n")
+    write(folder, "m", f"object_id\tsubject_id\nA:1\t{side}\nA:2\tB:2\n")
     built = folder.build(mappings="m.tsv")
     assert (built.pairs, built.summary.unused) == ({"A:2": "B:2"}, {reasons.NOT_AN_ID: 1})
     write(folder, "edges", f"predicate\tsubject\tobject\np\tA:1\t{side}\n")
