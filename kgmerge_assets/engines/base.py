@@ -20,7 +20,7 @@ class Engine(Protocol):
     """Runs queries written in DuckDB's dialect, in the forms that `sql.py` shows. Safe to call from several threads.
 
     A *relation* is text that can follow `from`. Beside standard functions, queries may use `sql.hashed`, whose
-    values differ between engines, and `first_of_each(array)`, which drops a stored list's repeated items.
+    values differ between engines, `sql.list_union` and `sql.without_repeats`.
     `len` measures a list, and `length` a text.
     """
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgmerge_assets.engines.line_files import PackedLines, write_blocks
 from kgmerge_assets.engines.rows import Row, RowRange
@@ -30,13 +31,16 @@ _UNEVEN = 1.15
 _REUSED_BYTES = 384 << 20
 _MANY_ROWS = 2_000_000
 
-# Looking each item up is quadratic, and sorting takes 500 bytes an item. So long lists go through Python.
+# Looking each item up is quadratic, so long lists go through Arrow.
 # DuckDB's hash takes text in words of eight bytes, and changes to the last bytes of two words often cancel out.
 # So `collision_safe` also hashes the text moved by half a word.
 _MACROS = f"""
-create macro first_of_each(xs) as case
-    when len(xs) <= 100 then list_filter(xs, lambda x, i: list_position(xs, x) = i)
-    else {sql.items(f"distinct_items({sql.stored('xs')})")} end;
+create macro first_of_each(xs) as list_filter(xs, lambda x, i: list_position(xs, x) = i);
+create macro without_repeats(x) as case
+    when not contains(x, {sql.SEPARATOR}) then x
+    when strlen(x) - strlen(replace(x, {sql.SEPARATOR}, '')) < 100 then {sql.stored(f"first_of_each({sql.items('x')})")}
+    else distinct_items(x) end;
+create macro joined_by_rank(x, rank) as string_agg(x, {sql.SEPARATOR} order by rank);
 create macro json_unquoted(x) as json_extract_string(x, '$');
 create macro collision_safe_text(x) as hash(x, concat('....', x));
 create macro collision_safe(x text) as collision_safe_text(x),
@@ -45,7 +49,9 @@ create macro collision_safe(x text) as collision_safe_text(x),
 
 
 def _distinct_items(stored_list: str) -> str:
-    return ITEM_SEPARATOR.join(dict.fromkeys(stored_list.split(ITEM_SEPARATOR)))
+    items = pc.unique(pc.split_pattern(arrays.texts([stored_list]), ITEM_SEPARATOR).values)
+    whole = pa.ListArray.from_arrays(arrays.numbers(np.array([0, len(items)], np.int32)), items)
+    return str(pc.binary_join(whole, arrays.text(ITEM_SEPARATOR))[0].as_py())
 
 
 class DuckEngine:

@@ -4,11 +4,13 @@ import os
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets.system import arrays
+from kgmerge_assets.system.durable import release_pages
 from kgmerge_assets.system.paths import BLOCK_BYTES, AnyPath
 
 # The size is stored in a "skippable frame", which readers of LZ4 ignore: this number, a length, the data.
@@ -52,6 +54,8 @@ def write_blocks(path: AnyPath, blocks: Iterable[PackedLines]) -> int:
         for block in blocks:
             file.writelines(block.frames)
             lines, size = lines + block.lines, size + block.size
+            if isinstance(path, Path):
+                release_pages(path)
         file.write(_TRAILER.pack(_SKIPPABLE, _TRAILER.size - 8, size))
     return lines
 

@@ -117,14 +117,19 @@ class Graph:
         return stacked(rows, self.edges.columns, self.build.project.ranks)
 
     def all_hashes(self, space: Workspace) -> str:
-        """The `edge_hashes` of all final edges, with `__rank` in place of `_row`."""
-        ranks, edges = self.build.project.ranks, self.edges
+        """The `edge_hashes` of all final edges before any new id, with `__rank` in place of `_row`."""
+        edges = self.edges
         hashes = stacked_hashes(space, list(map(self.first_rows, self.sources("edges"))))
         if any(map(is_hashed, edges.merged_columns)):
             kept = space.keep(edge_hashes(self.merged_edges(), __rank="__rank"))
             merged = f"select __rank, {sql.names(HASH_COLUMNS)} from {kept}"
             hashes = sql.union([without(hashes, merged, "__rank"), merged])
-        return renamed(hashes, with_ranks(self.relation(edges.new_ids), ranks)) if edges.new_ids.rows else hashes
+        return hashes
+
+    def with_new_ids(self, hashes: str) -> str:
+        """`all_hashes` with the hashes of derived ids."""
+        new_ids = self.edges.new_ids
+        return renamed(hashes, with_ranks(self.relation(new_ids), self.build.project.ranks)) if new_ids.rows else hashes
 
     def row_ranges(self, source: str, kind: Kind, most: int = 0) -> list[RowRange]:
         """Ranges of `_row` that cover a source's rows. Each is one parsed part, or several to keep them to `most`."""

@@ -136,23 +136,19 @@ def first_value(value: str, rank: str) -> str:
 
 def list_union(stored_list: str, rank: str) -> str:
     """Aggregate: stored lists joined in rank order. Pass the result to `without_repeats`."""
-    ranked = f"list_sort(list({{'r': {rank}, 'v': {stored_list}}}) filter (where {stored_list} is not null))"
-    return stored(f"list_transform({ranked}, lambda __entry: __entry.v)")
+    return f"joined_by_rank({stored_list}, {rank})"
 
 
 def without_repeats(stored_list: str) -> str:
-    """A stored list with only the first of equal items. Each engine defines `first_of_each` in its own way."""
-    return _if_several(stored_list, f"first_of_each({items(stored_list)})")
+    """A stored list with only the first of equal items."""
+    return f"without_repeats({stored_list})"
 
 
 def as_set(stored_list: str) -> str:
     """A stored list in a form that is equal for equal sets."""
-    return _if_several(stored_list, f"list_sort(list_distinct({items(stored_list)}))")
-
-
-def _if_several(stored_list: str, array: str) -> str:
-    """Most lists have one item, and splitting them would be wasted."""
-    return case([(f"contains({stored_list}, {SEPARATOR})", stored(array))], stored_list)
+    ordered = stored(f"list_sort(list_distinct({items(stored_list)}))")
+    # Most lists have one item, and splitting them would be wasted.
+    return case([(f"contains({stored_list}, {SEPARATOR})", ordered)], stored_list)
 
 
 def hashed(*values: str) -> str:

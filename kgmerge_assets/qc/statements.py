@@ -23,17 +23,13 @@ class Statements:
     def __init__(self, graph: Graph, hashes: str, size: int, space: Workspace) -> None:
         self.graph, self.engine, self.size, self.space = graph, graph.build.engine, size, space
         self.hashes = f"""
-            select __rank, id, negated, {sql.hashed(*TRIPLE)} as triple,
+            select __rank, negated, {sql.hashed(*TRIPLE)} as triple,
                 {sql.hashed(*TRIPLE, "context")} as statement
             from ({hashes}) as t"""
-
-    def _repeated(self, column: str) -> str:
-        return self.space.repeated(
-            f"select {column} as h from ({self.hashes}) as t where {column} is not null", self.size
-        )
+        self._ids = graph.with_new_ids(hashes)
 
     def repeated_ids(self) -> Findings:
-        repeated = self._repeated("id")
+        repeated = self.space.repeated(f"select id as h from ({self._ids}) as t where id is not null", self.size)
         if not self.space.count(repeated):
             return Findings()
         # Different ids can have one hash.
@@ -62,7 +58,7 @@ class Statements:
 
     def apart(self) -> Findings:
         """The statements that several edges make, and the columns that kept those edges apart."""
-        shared = self._repeated("statement")
+        shared = self.space.repeated(f"select statement as h from ({self.hashes}) as t", self.size)
         [(statements, edges)] = self.engine.rows(f"select count(*), coalesce(sum(n), 0) from {shared}")
         figures = {"shared_statements": statements, "edges_sharing_a_statement": int(edges)}
         if not statements:

@@ -25,13 +25,11 @@ def needing_ids(edges: Rows, losers: str, key: EdgeKey) -> str:
               where e.id is null or l.__rank is not null) as t"""
 
 
-def derived(keys: str, twins: bool) -> str:
-    """A new `id` for each of the edges `needing_ids`. With `twins`, several may have one key, and are numbered."""
-    if twins:
-        number = "row_number() over (partition by hex order by __rank)"
-        numbered = f"case when {number} = 1 then hex else md5(concat(hex, {number})) end"
-        keys = f"select _source, _row, __rank, __had_id, {numbered} as hex from ({keys}) as t"
-    return _as_ids(keys)
+def numbered_twins(keys: str) -> str:
+    """The edges `needing_ids`, with another digest for each further edge that has the same key."""
+    number = "row_number() over (partition by hex order by __rank)"
+    numbered = f"case when {number} = 1 then hex else md5(concat(hex, {number})) end"
+    return f"select _source, _row, __rank, __had_id, {numbered} as hex from ({keys}) as t"
 
 
 def taken(proposed: str, edges: Rows) -> str:
@@ -42,10 +40,11 @@ def taken(proposed: str, edges: Rows) -> str:
 def derived_again(proposed: str, taken_ids: str) -> str:
     return f"""
         select p.* from {proposed} as p anti join {taken_ids} as t on t.id = p.id union all
-        {_as_ids(f"select p.*, md5(p.id) as hex from {proposed} as p semi join {taken_ids} as t on t.id = p.id")}"""
+        {as_ids(f"select p.*, md5(p.id) as hex from {proposed} as p semi join {taken_ids} as t on t.id = p.id")}"""
 
 
-def _as_ids(hashed: str) -> str:
+def as_ids(hashed: str) -> str:
+    """The edges with an `id` made from their digest."""
     fields = ", ".join(f"substr(hex, {start}, {size})" for start, size in ((1, 8), (9, 4), (13, 4), (17, 4), (21, 12)))
     return f"select _source, _row, __rank, __had_id, 'urn:uuid:' || concat_ws('-', {fields}) as id from ({hashed}) as t"
 

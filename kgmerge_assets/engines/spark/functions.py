@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from kgmerge_assets.model.sql import SEPARATOR
+
 
 def _texts(values: tuple[str, ...]) -> str:
     return ", ".join(f"CAST({value} AS STRING)" for value in values)
@@ -69,7 +71,7 @@ FUNCTIONS: dict[str, Callable[..., str]] = {
     # `length` measures text. Nothing in a query's syntax tells the two apart.
     "len": _same("array_size"),
     "array_length": _same("array_size"),
-    "first_of_each": _same("array_distinct"),
+    "without_repeats": lambda listed: f"array_join(array_distinct({_split(listed, SEPARATOR)}), {SEPARATOR})",
     "list_distinct": lambda items: f"array_distinct(array_compact({items}))",
     "list_sort": lambda items: f"array_sort({items})",
     "list_sum": _sum,
@@ -88,5 +90,15 @@ def _list(only: str, value: str) -> str:
     return f"CASE WHEN count(*){only} > 0 THEN (collect_list(named_struct('v', {value})){only}).v END"
 
 
+def _joined_by_rank(only: str, value: str, rank: str) -> str:
+    entry = f"CASE WHEN ({value}) IS NOT NULL THEN named_struct('r', {rank}, 'v', {value}) END"
+    return f"nullif(array_join(array_sort(collect_list({entry}){only}).v, {SEPARATOR}), '')"
+
+
 # Each takes its `filter` clause first.
-AGGREGATES: dict[str, Callable[..., str]] = {"arg_min": _picked("min_by"), "arg_max": _picked("max_by"), "list": _list}
+AGGREGATES: dict[str, Callable[..., str]] = {
+    "arg_min": _picked("min_by"),
+    "arg_max": _picked("max_by"),
+    "list": _list,
+    "joined_by_rank": _joined_by_rank,
+}

@@ -39,7 +39,14 @@ class JsonTexts:
     texts: pa.Array
 
 
-Cells: TypeAlias = pa.Array | Values | JsonTexts
+@dataclass(frozen=True)
+class JsonValues:
+    """A column of JSON values that all have one type, as an Arrow array of that type."""
+
+    values: pa.Array
+
+
+Cells: TypeAlias = pa.Array | Values | JsonTexts | JsonValues
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, Column, Kind
-from kgmerge_assets.read.files.block import Block, Cells, JsonTexts, Request, Values, finished
+from kgmerge_assets.read.files.block import Block, Cells, JsonTexts, JsonValues, Request, Values, finished
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.read.kgx import columns, declared, inferred, lists, values
 from kgmerge_assets.read.parsers import dispatch, numbers
@@ -70,6 +70,8 @@ def _with_malformed(table: pa.Table, block: Block) -> pa.Table:
 
 def _as_given(cells: Cells, length: int) -> pa.Array:
     """A column of one Arrow type: text, a number, a boolean, a date or else JSON."""
+    if isinstance(cells, JsonValues):
+        cells = values.as_json_texts(cells)
     if not isinstance(cells, Values | JsonTexts):
         return arrays.without_empty(cells) if cells.type == pa.string() else cells
     if isinstance(cells, Values) and set(map(type, cells.values)) in ({datetime.date}, {datetime.datetime}):

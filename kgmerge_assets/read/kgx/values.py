@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.model.schema import BLANKS, ITEM_SEPARATOR, JSON_MARK
-from kgmerge_assets.read.files.block import Cells, JsonTexts, Values
+from kgmerge_assets.read.files.block import Cells, JsonTexts, JsonValues, Values
 from kgmerge_assets.read.kgx import nested
 from kgmerge_assets.read.parsers import json_text, numbers
 from kgmerge_assets.system import arrays
@@ -105,6 +105,10 @@ def joined(items: pa.Array, counts: arrays.Integers) -> pa.Array:
 
 def stored(cells: Cells, length: int, is_slot: bool = False) -> Stored:
     """In one of Biolink's slots, the items of a list are trimmed, and empty ones are dropped."""
+    if isinstance(cells, JsonValues):
+        if is_slot or not _has_blanks(cells.values):
+            return replace(stored(cells.values, length, is_slot), is_list=False, is_json=True)
+        cells = as_json_texts(cells)
     if isinstance(cells, Values | JsonTexts):
         texts, positions = json_texts(cells), cells.positions
         keeps_blanks = isinstance(cells, JsonTexts) and not is_slot
@@ -121,6 +125,15 @@ def stored(cells: Cells, length: int, is_slot: bool = False) -> Stored:
         return _from_scalars(cells).changed(arrays.without_empty)
     texts = nested.as_json(cells) if pa.types.is_nested(kind) else _dumped(nested.to_python(cells))
     return replace(_from_json(texts, is_slot), is_list=nested.is_list(kind), is_json=False)
+
+
+def as_json_texts(cells: JsonValues) -> JsonTexts:
+    return JsonTexts(arrays.where(cells.values.is_valid()), nested.as_json(cells.values.drop_null()))
+
+
+def _has_blanks(array: pa.Array) -> bool:
+    has_lengths = _is_text(array.type) or nested.is_list(array.type)
+    return has_lengths and np.count_nonzero(np.diff(arrays.offsets(array))) < len(array) - array.null_count
 
 
 def json_texts(cells: Values | JsonTexts) -> pa.Array:

@@ -15,10 +15,10 @@ from kgmerge_assets.read.parsers import numbers
 from kgmerge_assets.system import arrays
 
 # What DuckDB might read differently from `json_text.loads`: a long number, NaN, infinity or a comma before a bracket.
-_UNUSUAL = rf"[:,\[]\s*-?(?:{numbers.LONG_NUMBER}|(?i:nan|inf|infinity)\s*[,\]}}])|,\s*[\]}}]"
-_FIELDS = f"""
-    try(json_keys(value)) as keys, try(json_extract(value, '$.*')) as fields,
-    regexp_extract_all(value, {sql.text(_UNUSUAL)}) as unusual"""
+_UNUSUAL = rf"""(?:"\s*:|[,\[])\s*-?(?:{numbers.LONG_NUMBER}|(?i:nan|inf|infinity)\s*[,\]}}])|,\s*[\]}}]"""
+# A line with so many brackets may be nested too deeply.
+_MANY_BRACKETS = rf"^(?:[^\[{{]*[\[{{]){{{limits.NESTING + 1}}}"
+_FIELDS = "try(json_keys(value)) as keys, try(json_extract(value, '$.*')) as fields"
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,13 @@ def select(expressions: str, values: pa.Array) -> list[pa.Array]:
 
 def fields(lines: pa.Array) -> tuple[Fields, arrays.Integers]:
     """The fields of the lines that DuckDB reads exactly, and the positions of all other lines."""
-    keys, texts, unusual = select(_FIELDS, lines)
+    keys, texts = select(_FIELDS, lines)
     counts = np.diff(arrays.offsets(keys))
     records = np.repeat(np.arange(len(lines)), counts)
     names = keys.flatten().dictionary_encode()
-    is_left = (counts == 0) | _may_be_too_deep(lines)
-    is_left[_inexact_lines(unusual)] = True
+    is_left = counts == 0
+    if len(suspects := np.flatnonzero(arrays.matches(lines, f"{_MANY_BRACKETS}|{_UNUSUAL}"))):
+        is_left[suspects] |= _may_be_altered(lines.take(arrays.numbers(suspects)))
     # A key that a record repeats would lose one of its values.
     cells = np.sort(records * len(names.dictionary) + arrays.view(names.indices, np.int32))
     is_left[cells[1:][cells[1:] == cells[:-1]] // max(len(names.dictionary), 1)] = True
@@ -62,16 +63,15 @@ def fields(lines: pa.Array) -> tuple[Fields, arrays.Integers]:
     return found, np.flatnonzero(is_left)
 
 
-def _may_be_too_deep(lines: pa.Array) -> arrays.Mask:
-    # A brace and a square bracket differ in one bit.
-    opens = np.flatnonzero(arrays.content(lines) | 0x20 == ord("{"))
-    ends = arrays.offsets(lines)
-    counts: arrays.Integers = np.diff(np.searchsorted(opens, ends - ends[0]))
-    return counts > limits.NESTING
+def _may_be_altered(lines: pa.Array) -> arrays.Mask:
+    found = arrays.matches(lines, _MANY_BRACKETS).copy()
+    [unusual] = select(f"regexp_extract_all(value, {sql.text(_UNUSUAL)})", lines)
+    found[_inexact_lines(unusual)] = True
+    return found
 
 
 def _inexact_lines(unusual: pa.Array) -> arrays.Integers:
-    tokens = pc.ascii_ltrim(unusual.flatten(), ":,[ \t\r")
+    tokens = pc.ascii_ltrim(unusual.flatten(), '":,[ \t\r')
     is_number = arrays.matches(tokens, f"^{numbers.NUMBER}$")
     is_decimal = is_number & ~numbers.is_integer(tokens)
     inexact = ~is_number

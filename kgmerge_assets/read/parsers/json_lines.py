@@ -12,9 +12,18 @@ import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets.read.files import chunks, limits
-from kgmerge_assets.read.files.block import Block, Job, JsonTexts, Malformed, Origin, counted, rows_per_block
+from kgmerge_assets.read.files.block import (
+    Block,
+    Job,
+    JsonTexts,
+    JsonValues,
+    Malformed,
+    Origin,
+    counted,
+    rows_per_block,
+)
 from kgmerge_assets.read.files.chunks import Chunk
-from kgmerge_assets.read.parsers import json_columns, json_text
+from kgmerge_assets.read.parsers import flat_records, json_columns, json_text
 from kgmerge_assets.read.parsers.json_columns import Fields
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
@@ -31,22 +40,31 @@ def jobs(chunks: Iterable[Chunk], origin: Origin, options: ReadOptions) -> Itera
         yield partial(from_records, [], counted(0, 0), origin)
 
 
+def _sample(chunk: Chunk) -> list[dict[str, Any]]:
+    return list(_records(chunk.data[: 1 << 17].split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]))
+
+
 def _width(chunk: Chunk, label: str) -> int:
     """About how many columns a chunk has."""
-    sample = chunk.data[: 1 << 17].split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
-    keys = _keys(sample, label)
+    keys = _keys(sample := _sample(chunk), label)
     # Where nearly every record brings a new key, a sample says little, and parsing is slow enough to count first.
     is_sparse = len(keys) >= _SAMPLE_LINES and 8 * keys.total() < len(keys) * len(sample)
-    return len(_keys(chunk.data.split(b"\n"), label) if is_sparse else keys)
+    return len(_keys(_records(chunk.data.split(b"\n")), label) if is_sparse else keys)
 
 
-def _keys(lines: Iterable[bytearray], label: str) -> Counter[str]:
+def _keys(records: Iterable[dict[str, Any]], label: str) -> Counter[str]:
     keys: Counter[str] = Counter()
-    for line in lines:
-        with suppress(ValueError):
-            keys.update(_record(bytes(line)).keys())
+    for record in records:
+        keys.update(record.keys())
         limits.check_columns(len(keys), label)
     return keys
+
+
+def _records(lines: Iterable[bytes | bytearray]) -> Iterator[dict[str, Any]]:
+    """Those of the lines that are records."""
+    for line in lines:
+        with suppress(ValueError):
+            yield _record(bytes(line))
 
 
 def _record(line: bytes) -> dict[str, Any]:
@@ -57,11 +75,14 @@ def _record(line: bytes) -> dict[str, Any]:
 
 
 def _parse_lines(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
-    """DuckDB parses the chunk. Python takes the few lines that are broken, or that DuckDB would not keep exactly."""
+    """Arrow parses flat records, and DuckDB others. Python takes the few lines that are broken or would be altered."""
     chunk.check_text(origin.label)
     lines, numbers = chunks.filled_lines(chunk)
     if not len(lines):
         return from_records([], numbers, origin)
+    if (table := flat_records.parsed(lines, _sample(chunk))) is not None:
+        columns = [JsonValues(arrays.whole(each)) for each in table.columns]
+        return Block(origin, origin.rows(numbers), table.column_names, columns, keyed=True)
     fields, left = json_columns.fields(lines.view(pa.string()))
     is_record = np.ones(len(lines), np.bool_)
     is_record[left] = False
