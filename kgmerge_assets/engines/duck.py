@@ -177,13 +177,15 @@ class DuckEngine:
         with self._one_thread_each(threads) if fills_cores and 1 < threads <= workers() else nullcontext():
             return largest_first(tasks, min(threads, workers()))
 
+    def memory_limit(self) -> int:
+        return self._bytes("memory_limit")
+
+    def _bytes(self, setting: str) -> int:
+        return int(self.rows(f"select parse_formatted_bytes(current_setting({sql.text(setting)}))")[0][0])
+
     def _reuse_blocks(self) -> None:
         """Only the first large step sets this. DuckDB then keeps the memory to the end."""
-        sizes = (
-            f"parse_formatted_bytes(current_setting('{name}'))" for name in ("block_allocator_memory", "memory_limit")
-        )
-        [(reused, limit)] = self.rows(f"select {', '.join(sizes)}")
-        if not reused and limit >= 8 * _REUSED_BYTES:
+        if not self._bytes("block_allocator_memory") and self.memory_limit() >= 8 * _REUSED_BYTES:
             self.rows(f"set block_allocator_memory = '{_REUSED_BYTES}B'")
 
     @contextmanager

@@ -52,6 +52,15 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         wait([future for future in pending if not future.cancel()])
 
 
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The items, each made on another thread while the caller uses the one before. None may be None."""
+    with ThreadPoolExecutor(1) as helper:
+        coming = helper.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = helper.submit(next, items, None)
+            yield item
+
+
 def all_of(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> list[R]:
     """`map` on threads, for small results: a slow item holds up no other."""
     with ThreadPoolExecutor(threads or workers()) as own:

@@ -1,5 +1,6 @@
 """Writing the release's DuckDB file, anew or by patching a copy of the previous one."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,6 +19,8 @@ from kgmerge_assets.system.paths import AnyPath
 # Enough to fill row groups, and few enough to bound the memory of a statement's joins.
 _STATEMENT_ROWS = 500_000
 _ROUND_ROWS = 2_000_000
+# Under a lower memory limit, both of those shrink in proportion.
+_AMPLE_MEMORY = 1600 << 20
 # Each query holds buffers for its columns until the statement ends, however few rows it gives.
 _COLUMNS_AT_ONCE = 600
 # A row group is held whole until it is compressed, and a row with lists of ancestors takes kilobytes.
@@ -170,31 +173,17 @@ def write_database(
     closing = "checkpoint release; detach release"
     inserts: list[Task[object]] = []
     in_order: list[str] = []
-    cursor = engine.cursor
+    cursor, scale = engine.cursor, min(engine.memory_limit() / _AMPLE_MEMORY, 1)
     cursor.execute(opening)
     for table in _stored(tables):
-        target, outdated = f"release.{sql.name(table.name)}", held.outdated(table)
-        patches = held.patches(table)
-        if table.name not in held.partitions or (outdated and not table.source_column):
-            cursor.execute(f"create or replace table {target} ({_column_definitions(cursor, table)})")
-        elif table.source_column:
-            for key in outdated:
-                own = f"{sql.name(table.source_column)} = {sql.text(key)}"
-                cursor.execute(
-                    f"delete from {target} where {own} and {patches[key].condition if key in patches else True}"
-                )
-        present = held.partitions.get(table.name, {}).keys() - outdated.keys()
-        missing = [
-            patches[key].added if key in patches else partition
-            for key, partition in table.partitions.items()
-            if key not in present
-        ]
+        target, missing = f"release.{sql.name(table.name)}", _remove_outdated(cursor, table, held)
         if table.files:
             in_order += [f"insert into {target} {query}" for partition in missing for query in partition.queries(1)]
             continue
-        for size, queries in _batches(missing, max(_COLUMNS_AT_ONCE // len(cursor.table(target).columns), 2)):
+        most_queries = max(_COLUMNS_AT_ONCE // len(cursor.table(target).columns), 2)
+        for size, queries in _batches(missing, math.ceil(_STATEMENT_ROWS * scale), most_queries):
             inserts.append(Task(size, partial(engine.rows, f"insert into {target} from ({sql.union(queries)})")))
-    for number, statements in enumerate(_rounds(inserts)):
+    for number, statements in enumerate(_rounds(inserts, math.ceil(_ROUND_ROWS * scale))):
         if number:
             # DuckDB keeps what it has written in memory for as long as the file is open.
             cursor.execute(f"{closing}; {opening}")
@@ -216,6 +205,22 @@ def write_database(
     return dict(rows)
 
 
+def _remove_outdated(
+    cursor: duckdb.DuckDBPyConnection, table: ReleaseTable, held: DatabaseState
+) -> list[TablePartition]:
+    """Leave the table with only its current rows, which may be none. Returns the rows that it then lacks."""
+    target, outdated, patches = f"release.{sql.name(table.name)}", held.outdated(table), held.patches(table)
+    if table.name not in held.partitions or (outdated and not table.source_column):
+        cursor.execute(f"create or replace table {target} ({_column_definitions(cursor, table)})")
+    elif table.source_column:
+        for key in outdated:
+            which = patches[key].condition if key in patches else "true"
+            cursor.execute(f"delete from {target} where {sql.name(table.source_column)} = {sql.text(key)} and {which}")
+    present = held.partitions.get(table.name, {}).keys() - outdated.keys()
+    lacking = {key: partition for key, partition in table.partitions.items() if key not in present}
+    return [patches[key].added if key in patches else partition for key, partition in lacking.items()]
+
+
 def _count(table: ReleaseTable) -> str:
     counted = table.view.tables[0] if table.view else table
     return f"select {sql.text(table.name)}, count(*) from release.{sql.name(counted.name)}"
@@ -229,14 +234,16 @@ def _column_definitions(cursor: duckdb.DuckDBPyConnection, table: ReleaseTable) 
     )
 
 
-def _batches(partitions: Sequence[TablePartition], most_queries: int) -> Iterator[tuple[int, list[str]]]:
+def _batches(
+    partitions: Sequence[TablePartition], most_rows: int, most_queries: int
+) -> Iterator[tuple[int, list[str]]]:
     """The queries of each statement, with about how many rows they give."""
     batch: list[str] = []
     rows = 0
     for partition in partitions:
-        queries = partition.queries(partition.rows // _STATEMENT_ROWS + 1)
+        queries = partition.queries(partition.rows // most_rows + 1)
         for query in queries:
-            if batch and (rows + partition.rows // len(queries) > _STATEMENT_ROWS or len(batch) == most_queries):
+            if batch and (rows + partition.rows // len(queries) > most_rows or len(batch) == most_queries):
                 yield rows, batch
                 batch, rows = [], 0
             batch.append(query)
@@ -245,9 +252,9 @@ def _batches(partitions: Sequence[TablePartition], most_queries: int) -> Iterato
         yield rows, batch
 
 
-def _rounds(inserts: Sequence[Task[object]]) -> list[list[Task[object]]]:
+def _rounds(inserts: Sequence[Task[object]], most_rows: int) -> list[list[Task[object]]]:
     """The statements dealt into rounds of about equal size."""
-    sizes = [0] * (sum(each.size for each in inserts) // _ROUND_ROWS + 1)
+    sizes = [0] * (sum(each.size for each in inserts) // most_rows + 1)
     rounds: list[list[Task[object]]] = [[] for _ in sizes]
     for insert in sorted(inserts, key=lambda each: -each.size):
         smallest = sizes.index(min(sizes))

@@ -1,12 +1,16 @@
 """The jobs that have no peer: growth with size, memory limits, and the cost of releases' history."""
 
 import shutil
+import sys
 
+from features import time_commands
 from graphs import Graph, new_project
-from measuring import BIN, measure
-from shapes import SHAPES
+from measuring import BIN, measure, median
 
 BUILD = [BIN / "kgmerge", "build", "-q"]
+# `kgmerge merge` keeps no history.
+WITHOUT_FLUSHING = "import os; os.fsync = lambda _: None; from kgmerge_assets.cli import main; main()"
+MERGE = ["merge", "-d", "sources", "--mappings-dir", "mappings", "-o", "out/g.duckdb", "--export", "-q"]
 
 
 def _show(name, took):
@@ -27,7 +31,25 @@ def scale(work, seed):
 
 
 def growth(work, seed):
-    """Each hard shape at one size and at ten times that."""
-    for shape in SHAPES:
+    """The shapes in which many rows merge, at one size and at ten times that."""
+    for shape in ("duplicates", "hub"):
         for edges in (500_000, 5_000_000):
-            _within("2GB", Graph(edges, shape=shape), work, seed)
+            _within("4GB", Graph(edges, shape=shape), work, seed)
+
+
+def history(work, seed):
+    """What flushing, the history, a rollback and an edition add to a build, and the commands on so large a release."""
+    folder, bare, whole = Graph().made_in(work, seed), [], []
+    new_project(folder, editions={"open": {"exclude_sources": "assoc19"}})
+    _show("a build with an edition that lacks one small source", measure(BUILD, folder))
+    for _ in range(3):
+        new_project(folder)
+        (folder / "out").mkdir()
+        bare.append(measure([sys.executable, "-c", WITHOUT_FLUSHING, *MERGE], folder))
+        new_project(folder)
+        whole.append(measure([*BUILD, "--version", "first"], folder))
+    _show("a build without flushing or history", median(bare))
+    _show("a build", median(whole))
+    time_commands(folder, Graph().edges, seed)
+    _show("a rollback", measure([BIN / "kgmerge", "rollback", "first"], folder))
+    shutil.rmtree(folder / "out")

@@ -8,12 +8,13 @@ import venv
 from pathlib import Path
 from random import Random
 
-from alone import growth, scale
+from alone import growth, history, scale
 from beside_peers import JOBS, Job, compare
 from features import features
+from formats import formats
 
 PEERS = ("koza==2.7.0", "cat-merge==1.0.2")
-ONLY_IF_NAMED = {job.__name__: job for job in (features, growth, scale)}
+ONLY_IF_NAMED = {job.__name__: job for job in (history, features, formats, growth, scale)}
 
 
 def main():

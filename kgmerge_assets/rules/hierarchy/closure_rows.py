@@ -19,6 +19,7 @@ from kgmerge_assets.rules.hierarchy.triples import (
 )
 from kgmerge_assets.settings.closure_settings import SUBCLASS_OF
 from kgmerge_assets.system import arrays
+from kgmerge_assets.system.parallel import read_ahead
 from kgmerge_assets.system.paths import AnyPath
 
 _ROW_GROUP = 122_880
@@ -31,7 +32,8 @@ def write_rows(tables: Iterable[pa.Table], path: AnyPath) -> int:
     # Without Arrow's schema, readers see plain text and no dictionaries. Statistics would take half of the time.
     options = {"store_schema": False, "write_statistics": first.column_names[:1], "compression": "zstd"}
     with path.open("wb") as file, pq.ParquetWriter(file, first.schema, compression_level=1, **options) as writer:
-        for table in chain([first], remaining):
+        # Each chunk is written while the next is computed.
+        for table in chain([first], read_ahead(remaining)):
             writer.write_table(table)
             rows += len(table)
     return rows
