@@ -14,10 +14,13 @@ def _spelling(build: Build, prefixes: Iterable[str] | None) -> Spelling:
     return spelling if prefixes is None else spelling.for_prefixes(prefixes)
 
 
-def rewrite_needs(build: Build, prefixes: Iterable[str]) -> dict[str, object]:
+def rewrite_needs(build: Build, prefixes: Collection[str]) -> dict[str, object]:
     """Narrows `id_map` to what can change ids with these prefixes."""
-    spelling = _spelling(build, None if build.settings.id_columns else prefixes)
-    return {"id_map": [id_map(build).summary.pairs_digest, spelling]}
+    pairs = id_map(build).summary.pair_digests
+    if build.settings.id_columns:
+        return {"id_map": [pairs, _spelling(build, None)]}
+    spelling = _spelling(build, prefixes)
+    return {"id_map": [[pairs.get(prefix) for prefix in spelling.spelt(prefixes)], spelling]}
 
 
 def rewrite(build: Build, prefixes: Collection[str] | None = None) -> Rewrite:

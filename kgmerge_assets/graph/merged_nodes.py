@@ -84,11 +84,14 @@ def merged_nodes(build: Build) -> Recipe[MergedNodes]:
     """One node per canonical id, merged field by field."""
     sources = having(build, "nodes")
     prefixes = sorted({prefix for rows in sources.values() for prefix in rows.prefixes})
+    # It also counts the nodes that mappings lead to, so any mapping concerns it.
+    ids = id_map(build).summary
+    from_id_map = {"the mappings": ids.pair_digests, "the labels from id_map": ids.node_tables}
     needs = {
         joined_graph: {
             f"the nodes of {name}": [rows.content, rows.ingested.accepted] for name, rows in sources.items()
         },
-        id_map: rewrite_needs(build, prefixes) | {"the labels from id_map": id_map(build).summary.node_tables},
+        id_map: rewrite_needs(build, prefixes) | from_id_map,
         "the order of node sources": list(sources),
         "the node columns": _columns(build),
         "filters": [rule if rule.kind == "nodes" else None for rule in build.settings.early_filters],

@@ -38,10 +38,13 @@ class Spelling:
         }
         return Spelling({old: new for old, new in own.prefixes.items() if f"{old}:" not in stems}, stems | own.stems)
 
+    def spelt(self, used: Iterable[str]) -> list[str]:
+        """The prefixes that ids with these prefixes can have once they are respelt."""
+        return sorted({*(self.prefixes.get(prefix, prefix) for prefix in used), *self.stems.values()})
+
     def ranges(self, used: Iterable[str]) -> list[sql.Range]:
-        """Where ids with these prefixes can lie once they are respelt."""
-        spelt = {*(self.prefixes.get(prefix, prefix) for prefix in used), *self.stems.values()}
-        return list(map(sql.range_of, sorted(spelt)))
+        """Where such ids can lie."""
+        return list(map(sql.range_of, self.spelt(used)))
 
     def respelt(self, identifier: str) -> str:
         """An expression for the id with its prefix spelt as the graph spells it."""

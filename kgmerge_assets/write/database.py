@@ -18,7 +18,7 @@ from kgmerge_assets.system.paths import AnyPath
 
 # Enough to fill row groups, and few enough to bound the memory of a statement's joins.
 _STATEMENT_ROWS = 500_000
-_ROUND_ROWS = 2_000_000
+_ROUND_ROWS = 1_500_000
 # Under a lower memory limit, both of those shrink in proportion.
 _AMPLE_MEMORY = 1600 << 20
 # Each query holds buffers for its columns until the statement ends, however few rows it gives.

@@ -70,7 +70,7 @@ def _show(name, ours, peer, peer_name="koza"):
 
 
 def _one_run(job, folder, peers, random):
-    """Yields what was timed, with its measure."""
+    """Yields what was measured, with its measure."""
     shutil.rmtree(folder / "peer", ignore_errors=True)
     (folder / "peer").mkdir()
     new_project(folder, exports={"formats": job.export, "compress": job.compress}, closure=job.closure)
@@ -80,7 +80,8 @@ def _one_run(job, folder, peers, random):
     build = [BIN / "kgmerge", "build", "-q"]
     yield "cold", measure(build, folder)
     if job.graph.shape not in KOZA_IS_WRONG:
-        check_against_koza(folder / OURS, folder / KOZAS)
+        check_against_koza(folder / OURS, folder / KOZAS, ids_repeat=job.graph.shape == "overlap")
+    yield "sizes", [(folder / each).stat().st_size / 1e6 for each in (OURS, KOZAS)]
     for database in (OURS, KOZAS) if job.closure else ():
         yield database, measure([sys.executable, "-c", READ_DENORMALIZED, database], folder)
     if job.rebuilds:
@@ -96,9 +97,9 @@ def compare(name, job, folder, peers, runs, random):
     for _ in range(runs):
         for what, took in _one_run(job, folder, peers, random):
             times[what].append(took)
+    sizes = times.pop("sizes")[0]
     middle = {what: median(each) for what, each in times.items()}
     peer = min(middle.keys() & {"koza", "cat-merge"}, key=lambda key: middle[key].seconds)
-    sizes = [(folder / each).stat().st_size / 1e6 for each in (OURS, KOZAS)]
     _show(f"{name} (database {sizes[0]:.0f} MB, koza's {sizes[1]:.0f} MB)", middle["cold"], middle[peer], peer)
     for what in (*CHANGES, "nothing changed") if job.rebuilds else ():
         _show(what, middle[what], middle[peer])

@@ -46,15 +46,18 @@ def median(measures):
     )
 
 
-def check_against_koza(ours, theirs):
+def check_against_koza(ours, theirs, ids_repeat=False):
     """koza merges no statements, so its edges are our kept and merged rows. Nodes and dangling edges are the same."""
-    counts = "select (select count(*) from nodes), (select count(*) from dangling_edges), "
+    # Of the rows that have one id, koza keeps the first.
+    rows = "count(distinct id)" if ids_repeat else "count(*)"
+    counts = f"select (select count(*) from nodes), (select {rows} from dangling_edges), "
+    by_id = "select count(*) from (select id from edges union select id from duplicate_edges)"
     triples = (
         "select sum(hash(subject, predicate, object)) from (select distinct subject, predicate, object from edges)"
     )
     found = []
     for path, edges in (
-        (ours, "select sum(kept + merged) from row_ledger where kind = 'edges'"),
+        (ours, by_id if ids_repeat else "select sum(kept + merged) from row_ledger where kind = 'edges'"),
         (theirs, "select count(*) from edges"),
     ):
         with duckdb.connect(str(path), read_only=True) as db:

@@ -157,3 +157,11 @@ def test_the_manifest_lists_a_transformers_files_and_the_expectations(project):
     rebuild(write_project(project, {}, sources={"a": source}, gates={"qc_expect": "expect.yaml"}))
     listed = {each["path"]: each["rows"] for each in manifest_of(project)["inputs"]}
     assert listed == {"a_nodes.tsv": 3, "lookup.txt": None, "expect.yaml": None}
+
+
+def test_a_mapping_reruns_only_the_sources_with_its_prefix(project, edit):
+    rebuild(project)
+    edit("m.sssom.tsv", "A:1\tB:1", "A:3\tB:1")
+    built = rebuild(project)
+    assert {partition for stage, partition in built.rebuilt if stage == "normalized_edges"} == {"b"}
+    assert built.column("select subject from edges where _source = 'b'") == ["A:3"]

@@ -71,7 +71,7 @@ def hierarchy(build: Build) -> Recipe[Hierarchy]:
         files, ids = find_inputs(build, [settings.file]), id_map(build).summary
         needs: Needs = {
             **input_needs(files, "closure"),
-            id_map: {"id_map": [ids.pairs_digest, ids.spelling]},
+            id_map: {"id_map": [ids.pair_digests, ids.spelling]},
             merged_edges: {},
             "closure": settings.max_rows,
         }

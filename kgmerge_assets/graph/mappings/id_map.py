@@ -53,8 +53,8 @@ class IdMap:
     # `object_id` (unique, respelt), its canonical `subject_id`, and the next id on the way there as `via_id`. Then
     # the `predicate_id`, `file` and `line` of the row that joins it to that id.
     mappings: Table
-    # A digest of the first two columns alone.
-    pairs_digest: str
+    # A digest of the first two columns alone, for each prefix of `object_id`.
+    pair_digests: dict[str, str]
     # `subject_id`, `object_id`, `reason`, `detail`, `predicate_id`, `file` and `line`.
     conflicts: Table
     # `id` (canonical, unique), `name`, `category` (a stored list): fills gaps in nodes. None if nothing gives labels.
@@ -159,10 +159,11 @@ def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, fold
         }
         tables = {name: store(engine, query, folder, name) for name, query in queries.items() if query}
     repeats = {reasons.REPEAT: refused.pop(reasons.REPEAT)} if reasons.REPEAT in refused else {}
+    pairs = digest_of("object_id", "subject_id")
     return IdMap(
         spelling,
         mappings,
-        engine.rows(f"select {digest_of('object_id', 'subject_id')} from {stored}")[0][0],
+        dict(engine.rows(f"select {sql.prefix('object_id')}, {pairs} from {stored} group by 1 order by 1")),
         tables["conflicts"],
         tables.get("labels"),
         done.unused | repeats,
