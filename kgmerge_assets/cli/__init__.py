@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from kgmerge_assets.cli import (
-    build,
+    build_command,
     diff,
     explain,
     init,
@@ -40,7 +40,7 @@ def main() -> None:
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 
 
-for _module in (build, diff, explain, init, merge, partition_range, releases, rollback, status, ui, verify):
+for _module in (build_command, diff, explain, init, merge, partition_range, releases, rollback, status, ui, verify):
     # Only the command's own work is wrapped, since explaining imports DuckDB.
     _module.command.callback = explained()(_module.command.callback)
     main.add_command(_module.command)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import pyarrow as pa
 
-from kgmerge_assets.engines.rows import Row, RowRange
+from kgmerge_assets.engines.row_types import Row, RowRange
 from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath
 

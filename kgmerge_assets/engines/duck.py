@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.engines.line_files import PackedLines, write_blocks
-from kgmerge_assets.engines.rows import Row, RowRange
+from kgmerge_assets.engines.row_types import Row, RowRange
 from kgmerge_assets.model import nested_values, sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR
 from kgmerge_assets.system import arrays
@@ -110,7 +110,7 @@ class DuckEngine:
         return self.cursor.sql(query).to_arrow_table(8192)
 
     def write(self, query: str, path: AnyPath) -> None:
-        # Small row groups let a query for one source or span skip the rest.
+        # Small row groups let a query for one source or row range skip the rest.
         layout = "row_group_size 32768, dictionary_size_limit 2048, write_bloom_filter false"
         self._copy(query, path, f"compression lz4, parquet_version v2, {layout}")
 
@@ -150,7 +150,7 @@ class DuckEngine:
             ordered, filled = np.empty(min(rows, 2 * _MOST_SORTED), np.uint64), 0
             for batch in self.cursor.sql(chosen).to_arrow_reader(1 << 17):
                 if filled + len(batch) > len(ordered):
-                    # One hash is so common that its slice is twice its share.
+                    # One hash is so common that its slice has twice the expected size.
                     ordered = np.resize(ordered, 2 * len(ordered) + len(batch))
                 ordered[filled : filled + len(batch)] = arrays.view(batch["h"], np.uint64)
                 filled += len(batch)

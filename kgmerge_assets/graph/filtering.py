@@ -162,17 +162,17 @@ def _in_small_components(build: Build, graph: dict[Kind, Rows], rule: Filter, sp
     engine = build.engine
     exempt = f"{filters.overlaps('__sources', rule.exempt)} as exempt"
     nodes = space.keep(numbered(f"select id, __rank, {exempt} from ({graph['nodes'].query}) as t"))
-    links = f"""
+    pairs = f"""
         select s.n as a, o.n as b, {exempt} from ({graph["edges"].query}) as e
         join (select id, n from {nodes}) as s on s.id = e.subject
         join (select id, n from {nodes}) as o on o.id = e.object"""
-    links = space.keep(links)
-    found = space.enter_context(components(engine, links, engine.rows(f"select count(*) from {nodes}")[0][0]))
+    pairs = space.keep(pairs)
+    found = space.enter_context(components(engine, pairs, engine.rows(f"select count(*) from {nodes}")[0][0]))
     # A component stays whole if it holds any row of an exempt source.
     return f"""
         with placed as (select t.n, t.__rank, t.exempt, c.component from {nodes} as t join {found} as c on c.n = t.n),
         small as (
             select p.component from placed as p
-            left join (select distinct a from {links} where exempt) as x on x.a = p.n group by p.component
+            left join (select distinct a from {pairs} where exempt) as x on x.a = p.n group by p.component
             having count(*) < {rule.min_component_size} and not bool_or(p.exempt or x.a is not null))
         select p.__rank as __key from placed as p semi join small as s on s.component = p.component"""

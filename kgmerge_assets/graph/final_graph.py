@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from kgmerge_assets.engines.rows import RowRange
+from kgmerge_assets.engines.row_types import RowRange
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.chosen_edges import ChosenEdges, stacked_hashes
 from kgmerge_assets.graph.joined_graph import input_columns, joined

@@ -13,7 +13,7 @@ from kgmerge_assets.incremental.stored import dataset_rows
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import (
     Metadata,
-    Sample,
+    RowPreview,
     column_schema,
 )
 from kgmerge_assets.model.query import Rows
@@ -75,9 +75,9 @@ def _metadata(build: Build, name: str) -> Metadata:
     }
 
 
-def _preview(build: Build, name: str) -> Sample:
+def _preview(build: Build, name: str) -> RowPreview:
     rows = joined_rows(build, name, "edges" if accepted_rows(build, name)["edges"] else "nodes")
-    return Sample(f"({rows.query}) as t", sql.as_they_are(rows.columns))
+    return RowPreview(f"({rows.query}) as t", sql.as_they_are(rows.columns))
 
 
 def _rejected_table(build: Build) -> list[ReleaseTable]:

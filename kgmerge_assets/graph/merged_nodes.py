@@ -17,7 +17,7 @@ from kgmerge_assets.incremental.stored import TableBySource, digest_of, store_by
 from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.metadata import (
     Metadata,
-    Sample,
+    RowPreview,
     column_schema,
     resolution_by_prefix,
 )
@@ -67,9 +67,11 @@ def _metadata(build: Build, _: str) -> Metadata:
     }
 
 
-def _preview(build: Build, _: str) -> Sample:
+def _preview(build: Build, _: str) -> RowPreview:
     output = merged_nodes(build)
-    return Sample(output.summary.nodes.relation(build.engine, output.folder), sql.as_they_are(output.summary.columns))
+    return RowPreview(
+        output.summary.nodes.relation(build.engine, output.folder), sql.as_they_are(output.summary.columns)
+    )
 
 
 @whole(

@@ -12,7 +12,7 @@ from kgmerge_assets.incremental.stored import Table, digest_of, store
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import (
     Metadata,
-    Sample,
+    RowPreview,
     column_schema,
 )
 from kgmerge_assets.model.query import Rows
@@ -51,12 +51,12 @@ def _metadata(build: Build, name: str) -> Metadata:
     return {**accepted_rows(build, name), **counts, **column_schema(edges.columns)}
 
 
-def preview_of_ends(build: Build, name: str) -> Sample:
+def preview_of_ends(build: Build, name: str) -> RowPreview:
     output = normalized_edges(build, name)
     index = output.summary.edge_index
     rewritten = f"select * from {index.relation(build.engine, output.folder)}" if index else None
     edges = endpoints.overlaid(before_ends(build, name, output.summary, output.folder), rewritten)
-    return Sample(
+    return RowPreview(
         f"({edges.query}) as t", sql.as_they_are(TRIPLE) | {f"former {end}": f"__former_{end}" for end in ENDS}
     )
 

@@ -14,7 +14,7 @@ from kgmerge_assets.incremental.stored import Table, store
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import (
     Metadata,
-    Sample,
+    RowPreview,
     column_schema,
     grid,
     resolution_by_prefix,
@@ -89,9 +89,11 @@ def _metadata(build: Build, name: str) -> Metadata:
     return values | column_schema(edges.columns)
 
 
-def _preview(build: Build, name: str) -> Sample:
+def _preview(build: Build, name: str) -> RowPreview:
     if fates := fates_of(build, name):
-        return Sample(fates, sql.as_they_are(TRIPLE) | {"fate": "_fate", "missing": "_missing", "filter": "_filter"})
+        return RowPreview(
+            fates, sql.as_they_are(TRIPLE) | {"fate": "_fate", "missing": "_missing", "filter": "_filter"}
+        )
     return preview_of_ends(build, name)
 
 

@@ -11,7 +11,7 @@ from kgmerge_assets.incremental.previews import PREVIEW_ROWS
 from kgmerge_assets.incremental.stage import Needs, Recipe, Stage, partitioned
 from kgmerge_assets.incremental.stored import store
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.metadata import ColumnTypes, Metadata, Sample, grid
+from kgmerge_assets.model.metadata import ColumnTypes, Metadata, RowPreview, grid
 from kgmerge_assets.model.schema import LINE_BITS, Kind
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.parsers.delimited import with_header_file
@@ -65,9 +65,9 @@ def _metadata(build: Build, name: str) -> Metadata:
     return values
 
 
-def _preview(build: Build, name: str) -> Sample:
+def _preview(build: Build, name: str) -> RowPreview:
     relation = table_relation(build, name)
-    return Sample(
+    return RowPreview(
         f"(select * from ({relation.query}) as t order by _row limit {PREVIEW_ROWS}) as t", relation.sql_names
     )
 

@@ -56,7 +56,7 @@ def _local(build: Build, location: Location) -> Iterator[Input]:
 
 
 def _copied(build: Build, url: str) -> Input:
-    from kgmerge_assets.read.sssom.metadata import companion_names
+    from kgmerge_assets.read.sssom.set_metadata import companion_names
 
     def obtain() -> Input:
         copy = Copy(build.project.layout.cache, url, companion_names(url.rpartition("/")[2]))

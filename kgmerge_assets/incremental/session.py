@@ -17,8 +17,8 @@ from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.history import History, open_history
 from kgmerge_assets.store.layout import CACHE, mark
 from kgmerge_assets.store.lease import leased
-from kgmerge_assets.store.releases import require_safe_version
 from kgmerge_assets.store.remote_cache import RemoteCache
+from kgmerge_assets.store.stored_release import require_safe_version
 from kgmerge_assets.system import machine
 from kgmerge_assets.system.parallel import workers
 from kgmerge_assets.system.paths import remove

@@ -14,7 +14,7 @@ from kgmerge_assets.incremental import declared_inputs
 from kgmerge_assets.incremental.asset_declarations import Checks, PartitionAsset
 from kgmerge_assets.incremental.build import Build, Key, Output
 from kgmerge_assets.model.errors import KgmergeError, combined
-from kgmerge_assets.model.metadata import Metadata, Sample
+from kgmerge_assets.model.metadata import Metadata, RowPreview
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.cache import Entry
 from kgmerge_assets.store.fingerprints import code_version, digest
@@ -97,7 +97,7 @@ class Stage(Generic[S]):
     enabled: Callable[[Project], bool] = has_sources
     metadata: Callable[[Build, str], Metadata] = lambda build, partition: {}
     # Rows to show in the UI.
-    preview: Callable[[Build, str], Sample] | None = None
+    preview: Callable[[Build, str], RowPreview] | None = None
     # What it adds to the release database.
     tables: Callable[[Build], Iterable[ReleaseTable]] = lambda build: ()
 
@@ -240,7 +240,7 @@ class Declaration(TypedDict, total=False):
     in_python: bool
     enabled: Callable[[Project], bool]
     metadata: Callable[[Build, str], Metadata]
-    preview: Callable[[Build, str], Sample]
+    preview: Callable[[Build, str], RowPreview]
     tables: Callable[[Build], Iterable[ReleaseTable]]
 
 

@@ -17,7 +17,7 @@ from kgmerge_assets.inspection.published_tables import ReleaseTables, attached, 
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.named_releases import has_version, history_and_release, named_release, path_named
 from kgmerge_assets.store.history import History
-from kgmerge_assets.store.releases import MANIFEST, Release
+from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease
 from kgmerge_assets.system import machine, records
 from kgmerge_assets.system.parallel import all_of, workers
 from kgmerge_assets.system.paths import copy
@@ -62,7 +62,7 @@ def locate(path: Path) -> Path:
     raise UsageError(f"{path} holds no release. Name a release's database, a release folder or a project folder.")
 
 
-def location_of(history: History, release: Release) -> Path:
+def location_of(history: History, release: StoredRelease) -> Path:
     """What `locate` gives for one of a project's releases."""
     if output := history.layout.remote_output:
         return Path(f"{output}@{release.version}")

@@ -41,7 +41,7 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Sample:
+class RowPreview:
     """Where to find rows to show: a relation, and an expression for each heading."""
 
     relation: str

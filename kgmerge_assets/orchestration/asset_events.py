@@ -14,8 +14,8 @@ from kgmerge_assets.incremental.build import Output
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.orchestration import dagster_internals as internals
 from kgmerge_assets.orchestration.asset_checks import check_results
+from kgmerge_assets.orchestration.asset_metadata import links_among, metadata
 from kgmerge_assets.orchestration.input_assets import observation
-from kgmerge_assets.orchestration.metadata import links_among, metadata
 from kgmerge_assets.orchestration.resources import Run
 from kgmerge_assets.publish.catalog import INPUT_FILES, Asset
 from kgmerge_assets.publish.held_back import is_held_back

@@ -11,7 +11,7 @@ from kgmerge_assets.orchestration.automation import automation
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.input_assets import input_assets
 from kgmerge_assets.orchestration.resources import Watcher, build_resource
-from kgmerge_assets.orchestration.rollback import rollback_job
+from kgmerge_assets.orchestration.rollback_job import rollback_job
 from kgmerge_assets.project.project import Project, load_project
 
 

@@ -6,7 +6,7 @@ from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import FILE_NAME, load_project
 from kgmerge_assets.store.history import History
 from kgmerge_assets.store.layout import Layout
-from kgmerge_assets.store.releases import MANIFEST, Release, read_release
+from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease, read_release
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.system.remote import Remote, is_remote, without_credentials
 
@@ -34,7 +34,7 @@ def has_version(text: str, root: Path = Path()) -> bool:
     return not path.exists() if isinstance(path, Path) else not path.name.endswith(".duckdb")
 
 
-def history_and_release(text: str | None, root: Path = Path()) -> tuple[History, Release]:
+def history_and_release(text: str | None, root: Path = Path()) -> tuple[History, StoredRelease]:
     """PROJECT@VERSION, or a project's current release."""
     if text and has_version(text, root):
         project, _, version = text.rpartition("@")
@@ -46,7 +46,7 @@ def history_and_release(text: str | None, root: Path = Path()) -> tuple[History,
     return history, current
 
 
-def named_release(text: str | None, root: Path = Path()) -> Release:
+def named_release(text: str | None, root: Path = Path()) -> StoredRelease:
     """A project, PROJECT@VERSION, an output, a release folder, a manifest or a database, as a path or a URL."""
     if text and has_version(text, root):
         return history_and_release(text, root)[1]

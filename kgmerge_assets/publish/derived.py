@@ -19,7 +19,7 @@ from kgmerge_assets.incremental.stage import WHOLE, Needs, Recipe, Stage, lineag
 from kgmerge_assets.incremental.stored import digest_of
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
-from kgmerge_assets.model.metadata import Metadata, Sample
+from kgmerge_assets.model.metadata import Metadata, RowPreview
 from kgmerge_assets.model.secrets import without_secrets
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.denormalized import denormalized_edges, denormalized_nodes
@@ -97,8 +97,10 @@ def _metadata(build: Build, name: str) -> Metadata:
     return table_metadata(table.rows, table.columns)
 
 
-def _preview(build: Build, name: str) -> Sample:
-    return Sample(f"({_release_table(build, name).query}) as t", sql.as_they_are(derived(build, name).summary.columns))
+def _preview(build: Build, name: str) -> RowPreview:
+    return RowPreview(
+        f"({_release_table(build, name).query}) as t", sql.as_they_are(derived(build, name).summary.columns)
+    )
 
 
 def has_derived(project: Project) -> bool:

@@ -11,7 +11,7 @@ from kgmerge_assets.incremental.declared_inputs import unchecked
 from kgmerge_assets.incremental.stage import Needs, OutOfDate, Recipe, partitioned
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.model.metadata import Metadata
-from kgmerge_assets.project.editions import edition_project, edition_settings
+from kgmerge_assets.project.edition_projects import edition_project, edition_settings
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.derived import CLOSURE_STAGES, derived
 from kgmerge_assets.publish.exports import exports

@@ -18,7 +18,7 @@ from kgmerge_assets.publish.describing import all_inputs, manifest_of
 from kgmerge_assets.publish.parquet_tables import has_parquet_tables, table_folder, table_parts
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.store.fingerprints import checksum, code_version, digest
-from kgmerge_assets.store.releases import path_in
+from kgmerge_assets.store.stored_release import path_in
 from kgmerge_assets.system import records
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, copy

@@ -7,7 +7,7 @@ from typing import Any
 from kgmerge_assets.project.ownership import require_own_output
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.history import History, open_history
-from kgmerge_assets.store.releases import Release
+from kgmerge_assets.store.stored_release import StoredRelease
 from kgmerge_assets.system import records
 
 
@@ -27,7 +27,7 @@ def list_releases(history: History) -> list[ListedRelease]:
     """Newest first."""
     current = history.current
 
-    def listed(release: Release) -> ListedRelease:
+    def listed(release: StoredRelease) -> ListedRelease:
         manifest = release.manifest
         counts = manifest.tables.get("nodes"), manifest.tables.get("edges")
         return ListedRelease(release.version, manifest.created, *counts, _verdict(release), release == current)
@@ -35,7 +35,7 @@ def list_releases(history: History) -> list[ListedRelease]:
     return list(map(listed, history.listed))
 
 
-def _verdict(release: Release) -> str | None:
+def _verdict(release: StoredRelease) -> str | None:
     verdict: str | None = (records.load(dict[str, Any], release.path("qc_report.json")) or {}).get("verdict")
     return verdict
 

@@ -27,7 +27,7 @@ from kgmerge_assets.qc.previous import gate_baseline
 from kgmerge_assets.qc.release_report import refusal, release_report
 from kgmerge_assets.qc.report_link import report_link
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.store.releases import Release
+from kgmerge_assets.store.stored_release import StoredRelease
 
 Outcome = Literal["published", "named", "restored", "unchanged", "withdrawn", "not published"]
 # The build's graph is then not the current release.
@@ -186,7 +186,7 @@ class _Publication:
             return self._return_to(same)
         return self._publish(same)
 
-    def _same_release(self) -> Release | None:
+    def _same_release(self) -> StoredRelease | None:
         """The release that already has this content, and so spares a new one."""
         history, version = self.history, self.build.version
         if version and history.is_taken(version):
@@ -201,7 +201,7 @@ class _Publication:
         candidates = [] if self.build.force else [history.current, *history.all[:1]]
         return next((each for each in candidates if each and each.manifest.content_digest == self.content), None)
 
-    def _return_to(self, same: Release) -> Outcome:
+    def _return_to(self, same: StoredRelease) -> Outcome:
         is_in_place = same == self.history.current and not self.history.damage()
         if not is_in_place:
             self.history.make_current(same)
@@ -209,7 +209,7 @@ class _Publication:
             self.history.keep_for_good(same)
         return "unchanged" if is_in_place else "restored"
 
-    def _publish(self, same: Release | None) -> Outcome:
+    def _publish(self, same: StoredRelease | None) -> Outcome:
         """`same` is given a name, or else is damaged."""
         build, history = self.build, self.history
         renamed = same if same and build.version and build.version != same.version else None
@@ -224,7 +224,7 @@ class _Publication:
         history.publish(staged)
         return "named" if renamed else "published"
 
-    def _stage(self, renamed: Release | None) -> Release:
+    def _stage(self, renamed: StoredRelease | None) -> StoredRelease:
         build, history = self.build, self.history
         now, current = datetime.now(UTC).isoformat(timespec="seconds"), history.current
         replaced = current.version if current else None
@@ -245,7 +245,7 @@ class _Publication:
         outputs = [*manifests[0].outputs, *(file for each, its in others for file in each.stage_as_edition(its))]
         project_file = project_file_of(build.project)
         manifest = replace(manifests[0], outputs=outputs, content_digest=self.content, project_file=project_file)
-        return Release.of(history.local.staging, manifest)
+        return StoredRelease.of(history.local.staging, manifest)
 
     def _tidy(self) -> None:
         baselines = filter(None, (gate_baseline(each.build) for each in self.graphs))

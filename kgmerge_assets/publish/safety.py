@@ -10,7 +10,7 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.inspection.published_tables import attached
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.manifest import FileRecord
-from kgmerge_assets.store.releases import path_in
+from kgmerge_assets.store.stored_release import path_in
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.system.remote import is_remote
 

@@ -9,7 +9,7 @@ from kgmerge_assets.qc import conflicts, dangling
 from kgmerge_assets.qc.hierarchy_findings import closure_findings
 from kgmerge_assets.qc.mapping_direction import backward_mappings
 from kgmerge_assets.qc.qc_report import qc_report
-from kgmerge_assets.qc.repairs import find_repairs, merging
+from kgmerge_assets.qc.repairs import find_repairs, merge_effect
 from kgmerge_assets.qc.repairs.obsolete_terms import obsolete_term_repairs
 from kgmerge_assets.qc.report import Repair
 from kgmerge_assets.qc.statements import Statements
@@ -29,7 +29,7 @@ def graph_findings(graph: Graph, found: Findings) -> tuple[Findings, Tally, list
         parts: list[Task[Any]] = [
             Task(edges, partial(_shape, graph, hashes)),
             Task(edges // 2, partial(_statements, graph, hashes, found)),
-            Task(edges // 4, partial(_dangling, graph, hashes if edges <= merging.MOST_EDGES else None)),
+            Task(edges // 4, partial(_dangling, graph, hashes if edges <= merge_effect.MOST_EDGES else None)),
             Task(edges // 8, partial(_merging_and_mapping, graph)),
         ]
         # For a large graph, memory counts for more than the time that running them side by side saves.

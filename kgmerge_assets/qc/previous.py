@@ -5,13 +5,13 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.project.named_releases import named_release
-from kgmerge_assets.store.releases import Release
+from kgmerge_assets.store.stored_release import StoredRelease
 
 
-def published_release(build: Build) -> Release | None:
+def published_release(build: Build) -> StoredRelease | None:
     """This graph in the release that was current when the build first looked."""
 
-    def find() -> Release | None:
+    def find() -> StoredRelease | None:
         current = build.history.readable
         return current and current.part(build.subfolder)
 
@@ -31,12 +31,12 @@ def baseline_digest(build: Build) -> str | None:
     return manifest.previous_graph_digest if manifest.graph_digest == graph_of(build).content else manifest.graph_digest
 
 
-def gate_baseline(build: Build) -> Release | None:
+def gate_baseline(build: Build) -> StoredRelease | None:
     """The whole release that `gates.drop.baseline` names. One that is missing must not switch the gate off."""
     if not (named := build.settings.gates.drop and build.settings.gates.drop.baseline):
         return None
 
-    def find(text: str) -> Release:
+    def find(text: str) -> StoredRelease:
         is_version = any(each.version == text for each in build.history.all)
         is_path = "/" in text or "@" in text or (build.project.root / text).exists()
         try:

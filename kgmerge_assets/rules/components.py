@@ -11,10 +11,10 @@ from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.system import arrays
 
-# The most links held in this process. A cluster first contracts a larger graph; one machine takes it in slices.
+# The most edges held in this process. A cluster first contracts a larger graph; one machine takes it in slices.
 MOST_COLLECTED = 10_000_000
-# The fewest links that are joined in one step.
-FEWEST_LINKS = 1 << 16
+# The fewest edges that are joined in one step.
+FEWEST_EDGES = 1 << 16
 
 
 def numbered(nodes: str) -> str:
@@ -23,15 +23,15 @@ def numbered(nodes: str) -> str:
 
 
 @contextmanager
-def components(engine: Engine, links: str, nodes: int, most_collected: int = MOST_COLLECTED) -> Iterator[str]:
-    """A relation of every `n` below `nodes` with its `component`. `links` is a relation of node numbers `a` and `b`."""
+def components(engine: Engine, edges: str, nodes: int, most_collected: int = MOST_COLLECTED) -> Iterator[str]:
+    """A relation of every `n` below `nodes` with its `component`. `edges` is a relation of node numbers `a` and `b`."""
     with Workspace(engine) as space:
         steps: list[str] = []
-        while (size := engine.rows(f"select count(*) from {links}")[0][0]) > most_collected and engine.cluster_tasks:
-            steps.append(space.keep(_representatives(links, salt=len(steps))))
-            links = space.keep(_contracted(links, steps[-1]))
+        while (size := engine.rows(f"select count(*) from {edges}")[0][0]) > most_collected and engine.cluster_tasks:
+            steps.append(space.keep(_representatives(edges, salt=len(steps))))
+            edges = space.keep(_contracted(edges, steps[-1]))
         count = size // (most_collected + 1) + 1
-        slices = (engine.arrow(f"select a, b from {links} where a % {count} = {each}") for each in range(count))
+        slices = (engine.arrow(f"select a, b from {edges} where a % {count} = {each}") for each in range(count))
         found = space.upload(_labels(slices, nodes))
         labels = f"select n, n as at, 0 as rounds from {found}"
         for number, step in enumerate(steps, 1):
@@ -50,29 +50,29 @@ def components(engine: Engine, links: str, nodes: int, most_collected: int = MOS
         )
 
 
-def _representatives(links: str, salt: int) -> str:
-    """Each linked node picks the lowest of itself and its neighbours in a shuffled order: a constant share goes."""
+def _representatives(edges: str, salt: int) -> str:
+    """Each node picks the lowest of itself and its neighbours in a shuffled order, which removes a fixed fraction."""
     lowest = f"arg_min(b, hash(b, {salt}))"
     return f"""
         with nearest as (
-            select a, {lowest} as b from (select a, b from {links} union all select b, a from {links}) as t group by a)
+            select a, {lowest} as b from (select a, b from {edges} union all select b, a from {edges}) as t group by a)
         select a as n, case when hash(a, {salt}) < hash(b, {salt}) then a else b end as representative from nearest"""
 
 
-def _contracted(links: str, step: str) -> str:
+def _contracted(edges: str, step: str) -> str:
     return f"""
         select distinct least(x.representative, y.representative) as a,
             greatest(x.representative, y.representative) as b
-        from {links} as l join {step} as x on x.n = l.a join {step} as y on y.n = l.b
+        from {edges} as l join {step} as x on x.n = l.a join {step} as y on y.n = l.b
         where x.representative <> y.representative"""
 
 
 def _labels(slices: Iterable[pa.Table], nodes: int) -> pa.Table:
-    """Hook the higher root of each link to the lower, and flatten the trees, until no link joins two."""
-    # After the first few steps, most links join nothing new. Each step costs a pass over the nodes.
-    root, step = np.arange(nodes, dtype=np.int32), max(nodes, FEWEST_LINKS)
-    for links in (each.slice(at, step) for each in slices for at in range(0, len(each), step)):
-        a, b = (cast(np.ndarray, np.from_dlpack(links[end].combine_chunks())) for end in "ab")
+    """Hook the higher root of each edge to the lower, and flatten the trees, until no edge joins two."""
+    # After the first few steps, most edges join nothing new. Each step costs a pass over the nodes.
+    root, step = np.arange(nodes, dtype=np.int32), max(nodes, FEWEST_EDGES)
+    for edges in (each.slice(at, step) for each in slices for at in range(0, len(each), step)):
+        a, b = (cast(np.ndarray, np.from_dlpack(edges[end].combine_chunks())) for end in "ab")
         while (apart := (a := root[a]) != (b := root[b])).any():
             a, b = a[apart], b[apart]
             np.minimum.at(root, np.maximum(a, b), np.minimum(a, b))

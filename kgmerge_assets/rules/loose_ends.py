@@ -7,15 +7,15 @@ from kgmerge_assets.model.query import Rows
 NO_NODES = sql.empty({"_source": "text", "_row": "bigint", "id": "text"})
 
 
-def singletons(nodes: str, links: str) -> str:
+def singletons(nodes: str, edges: str) -> str:
     return f"""
         select n._source, n._row, n.id from ({nodes}) as n anti join (
-            select subject as id from ({links}) as t union select object from ({links}) as t
+            select subject as id from ({edges}) as t union select object from ({edges}) as t
         ) as linked on linked.id = n.id"""
 
 
 def placeholders(ends: Rows) -> str:
-    """A node for each missing id, in the share of the first source to name it. Only these have a negative `_row`."""
+    """A node for each missing id, among the rows of the first source to name it. Only these have a negative `_row`."""
     return f"""
         select _source, -row_number() over (partition by _source order by id desc) as _row, id
         from (select id, arg_min(_source, __rank) as _source from ({ends.query}) as t group by id) as t"""

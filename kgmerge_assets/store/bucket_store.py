@@ -11,7 +11,7 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.store.layout import CACHE
 from kgmerge_assets.store.lease import Lease
 from kgmerge_assets.store.release_store import ReleaseStore
-from kgmerge_assets.store.releases import IN_A_PREFIX, MANIFEST, Release
+from kgmerge_assets.store.stored_release import IN_A_PREFIX, MANIFEST, StoredRelease
 from kgmerge_assets.system import durable
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, copy, files_under, remove
@@ -33,7 +33,7 @@ class BucketStore(ReleaseStore):
         copy(source, target)
         self.stamps.vouch(target, sha256)
 
-    def keep(self, release: Release) -> None:
+    def keep(self, release: StoredRelease) -> None:
         folder = self._archive / release.version
 
         def bring(name: str) -> None:
@@ -51,7 +51,7 @@ class BucketStore(ReleaseStore):
         self.look_again()
         remove(self._unfinished / release.version)
 
-    def switch(self, staged: Release) -> None:
+    def switch(self, staged: StoredRelease) -> None:
         assert self._lease
         files, pointer, replaced = self._folder.files(), self._folder / MANIFEST, self.live
         outputs = [each | {"path": f"{self._prefix}/{each['path']}"} for each in staged.fields["outputs"]]
@@ -72,7 +72,7 @@ class BucketStore(ReleaseStore):
         ]
         self._next_prefix()
 
-    def remove(self, kept: Release) -> None:
+    def remove(self, kept: StoredRelease) -> None:
         self._require_lease()
         (self._unfinished / kept.version).write_bytes(b"")
         remove(kept.folder / MANIFEST)

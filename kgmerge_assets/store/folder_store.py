@@ -12,7 +12,7 @@ from kgmerge_assets.store.early_copy import EarlyCopy
 from kgmerge_assets.store.fingerprints import checksum
 from kgmerge_assets.store.layout import Layout, mark
 from kgmerge_assets.store.release_store import ReleaseStore
-from kgmerge_assets.store.releases import MANIFEST, Release, path_in
+from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease, path_in
 from kgmerge_assets.system import durable, records
 from kgmerge_assets.system.paths import AnyPath, copy, remove
 
@@ -68,7 +68,7 @@ class FolderStore(ReleaseStore):
         copying.result()
         return sha256
 
-    def keep(self, release: Release) -> None:
+    def keep(self, release: StoredRelease) -> None:
         if not self._archive:
             return
         for name, sha256 in release.checksums.items():
@@ -85,7 +85,7 @@ class FolderStore(ReleaseStore):
         durable.rename(self._keeping, self._archive / release.version)
         self.look_again()
 
-    def switch(self, staged: Release) -> None:
+    def switch(self, staged: StoredRelease) -> None:
         self._carry_over(staged)
         self._finish(staged, self.staging)
         if self._folder.exists() and not durable.exchange(self.staging, self._folder):
@@ -95,7 +95,7 @@ class FolderStore(ReleaseStore):
         durable.flush(self._folder.parent)
         self.look_again()
 
-    def remove(self, kept: Release) -> None:
+    def remove(self, kept: StoredRelease) -> None:
         assert isinstance(kept.folder, Path)
         kept.folder.rename(self._removing)
         durable.flush(kept.folder.parent)
@@ -111,7 +111,7 @@ class FolderStore(ReleaseStore):
         for leftover in (self._aside, self._removing, *self.unfinished):
             remove(leftover)
 
-    def mend(self, staged: Release) -> None:
+    def mend(self, staged: StoredRelease) -> None:
         """Give kept releases back the files that they have lost, where a staged file is the very same."""
         for kept in self.kept:
             for name, sha256 in kept.checksums.items() & staged.checksums.items():
@@ -142,7 +142,7 @@ class FolderStore(ReleaseStore):
         """If the manifest is lost, the history still tells which names are kgmerge's."""
         return {name for each in ([self.live] if self.live else self.kept) for name in each.checksums} | {MANIFEST}
 
-    def _carry_over(self, staged: Release) -> None:
+    def _carry_over(self, staged: StoredRelease) -> None:
         """Files that someone else put in the release folder stay there."""
         releases = [staged.at(self._folder), *([self.live.at(self._folder)] if self.live else [])]
         dropped = {self._folder / name for name in self._our_names()}
@@ -156,7 +156,7 @@ class FolderStore(ReleaseStore):
                 target.mkdir(parents=True)
                 _copy_permissions(path, target)
 
-    def _finish(self, release: Release, folder: Path) -> None:
+    def _finish(self, release: StoredRelease, folder: Path) -> None:
         """Add the manifest, give all the permissions of the current release, and flush it to the disk."""
         records.save(release.fields, folder / MANIFEST)
         names = [name for name in (*release.checksums, MANIFEST) if (folder / name).exists()]
@@ -182,7 +182,7 @@ class LooseStore(FolderStore):
         """The user has chosen these paths."""
         return []
 
-    def switch(self, staged: Release) -> None:
+    def switch(self, staged: StoredRelease) -> None:
         layout, published = self._layout, staged.at(self.manifest.parent)
         manifest, database = self.manifest.name, layout.key(layout.database)
         records.save(staged.fields, staged.path(manifest))

@@ -13,7 +13,7 @@ from kgmerge_assets.store.folder_store import FolderStore, LooseStore
 from kgmerge_assets.store.layout import CACHE, Layout
 from kgmerge_assets.store.lease import Lease, leased
 from kgmerge_assets.store.release_store import ReleaseStore, newest_first
-from kgmerge_assets.store.releases import MANIFEST, Release, dated_version
+from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease, dated_version
 from kgmerge_assets.store.withdrawals import Withdrawals
 from kgmerge_assets.system import durable, records
 from kgmerge_assets.system.paths import AnyPath, children, files_under
@@ -33,7 +33,7 @@ class History:
         self._withdrawals = Withdrawals(layout)
 
     @property
-    def current(self) -> Release | None:
+    def current(self) -> StoredRelease | None:
         """Its kept copy, if it has one. If not, it has the version and the rank under which it will be kept."""
         live, kept = self.store.live, self.store.kept
         if live is None:
@@ -45,13 +45,13 @@ class History:
         return live.at(live.folder, version=version, sequence=live.manifest.sequence or _next_sequence(kept))
 
     @property
-    def all(self) -> list[Release]:
+    def all(self) -> list[StoredRelease]:
         """Newest first."""
         current, kept = self.current, self.store.kept
         return newest_first([*kept, current]) if current and current not in kept else kept
 
     @property
-    def listed(self) -> list[Release]:
+    def listed(self) -> list[StoredRelease]:
         """Without the dated versions of releases that were later given a name. Those stay for who has their paths."""
         releases, current = self.all, self.current
         named = {(each.manifest.sequence, each.manifest.created) for each in releases if each.manifest.named}
@@ -62,11 +62,11 @@ class History:
         ]
 
     @property
-    def readable(self) -> Release | None:
+    def readable(self) -> StoredRelease | None:
         """The current release where this machine's engine can read it, and where nobody has written to it."""
         return self.current if self.local is self.store or not self.store.live else self.local.live
 
-    def version(self, version: str) -> Release:
+    def version(self, version: str) -> StoredRelease:
         if found := next((each for each in self.all if each.version == version), None):
             return found
         if self.store.archive and version in self._taken():
@@ -75,7 +75,7 @@ class History:
         hint = f" The kept ones are: {', '.join(known)}." if known else " Nothing has been published."
         raise UsageError(f"There is no release with the version {version!r}.{suggestion(version, known)}{hint}")
 
-    def before(self, release: Release) -> Release | None:
+    def before(self, release: StoredRelease) -> StoredRelease | None:
         """The release that this one replaced, or else the newest kept one that is older."""
         older = [each for each in self.all if each.manifest.sequence < release.manifest.sequence]
         replaced = (each for each in older if each.version == release.manifest.previous_version)
@@ -99,7 +99,7 @@ class History:
             return f"{logs[0].name} was left by a program that wrote to the database"
         return next((f"{name} is missing or was changed" for name in self.store.damaged(live)), None)
 
-    def is_whole(self, release: Release) -> bool:
+    def is_whole(self, release: StoredRelease) -> bool:
         return not self.store.damaged(release)
 
     def expect_small_change(self) -> None:
@@ -112,7 +112,7 @@ class History:
         """Files are staged within this block."""
         return durable.flushing_ahead(self.disk.unfinished)
 
-    def publish(self, staged: Release) -> None:
+    def publish(self, staged: StoredRelease) -> None:
         """Keep a release that is staged in `local`, and make it current."""
         ready = staged if self.local is self.store else self.store.stage(staged)
         try:
@@ -126,7 +126,7 @@ class History:
             if self.local is not self.store:
                 self.local.switch(staged)
 
-    def make_current(self, release: Release) -> None:
+    def make_current(self, release: StoredRelease) -> None:
         """Put a whole kept release where readers find the current one."""
         self.store.recover()
         if self.store is self.disk and (foreign := self.disk.foreign(release.checksums)):
@@ -138,7 +138,7 @@ class History:
             with _after_the_fact():
                 self.refresh_working_copy()
 
-    def roll_back(self, version: str) -> Release | None:
+    def roll_back(self, version: str) -> StoredRelease | None:
         """Make a kept release current. Returns the release that is withdrawn, if the one given is older."""
         self.version(version)
         self.adopt()
@@ -168,13 +168,13 @@ class History:
         if self.store.archive and current and current not in self.store.kept and self.is_whole(current):
             self.store.keep(current)
 
-    def keep_for_good(self, kept: Release) -> None:
+    def keep_for_good(self, kept: StoredRelease) -> None:
         """A date that the user gives as the version is a name like any other."""
         if not kept.manifest.named and kept in self.store.kept:
             records.save(kept.fields | {"named": True}, kept.folder / MANIFEST, flushed=True)
             self.store.look_again()
 
-    def mend(self, staged: Release) -> None:
+    def mend(self, staged: StoredRelease) -> None:
         """An export that was edited in `release/` has changed in every kept release that is linked to it."""
         if self.store is self.disk:
             self.disk.mend(staged)
@@ -185,7 +185,7 @@ class History:
         with _after_the_fact():
             self.disk.make_kept_as_private()
 
-        def newest(releases: list[Release]) -> list[Release]:
+        def newest(releases: list[StoredRelease]) -> list[StoredRelease]:
             dated = [each for each in releases if not each.manifest.named]
             return sorted(dated, key=lambda each: each != current)[:keep]
 
@@ -223,7 +223,7 @@ class History:
                 store.recover()
                 store.save_stamps()
 
-    def _forget_unpublished(self, release: Release) -> None:
+    def _forget_unpublished(self, release: StoredRelease) -> None:
         """A release that failed to become current is no part of the history."""
         with _after_the_fact():
             self.store.look_again()
@@ -236,11 +236,11 @@ class History:
         return [each.name for each in children(self.store.archive)] if self.store.archive else []
 
 
-def _next_sequence(releases: list[Release]) -> int:
+def _next_sequence(releases: list[StoredRelease]) -> int:
     return max((each.manifest.sequence for each in releases), default=0) + 1
 
 
-def _has_added_files(release: Release) -> bool:
+def _has_added_files(release: StoredRelease) -> bool:
     ours: set[AnyPath] = {release.path(name) for name in (*release.checksums, MANIFEST)}
     ours.update(release.write_ahead_logs())
     return any(file not in ours and file.name != ".DS_Store" for file in files_under(release.folder))

@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from kgmerge_assets.store.releases import MANIFEST, Release, read_release
 from kgmerge_assets.store.stamps import Stamps
+from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease, read_release
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, children
 
@@ -24,12 +24,12 @@ class ReleaseStore(ABC):
         self.manifest, self.archive, self._stamps_record = manifest, archive, cache / "published.json"
 
     @cached_property
-    def live(self) -> Release | None:
+    def live(self) -> StoredRelease | None:
         """The current release, where its readers find it."""
         return read_release(self.manifest)
 
     @cached_property
-    def kept(self) -> list[Release]:
+    def kept(self) -> list[StoredRelease]:
         """Newest first. A release that someone copied here under another name counts as named, so it stays."""
         folders = [each for each in children(self.archive) if not each.name.startswith(".")] if self.archive else []
         found = all_of(lambda folder: read_release(folder / MANIFEST), folders)
@@ -55,18 +55,18 @@ class ReleaseStore(ABC):
         for name in ("live", "kept"):
             vars(self).pop(name, None)
 
-    def damaged(self, release: Release) -> list[str]:
+    def damaged(self, release: StoredRelease) -> list[str]:
         """The names of its files that are missing or were changed."""
         stamps, listed = self.stamps, release.checksums
         whole = all_of(lambda name: stamps.holds(release.path(name), listed[name]), listed)
         return [name for name, is_whole in zip(listed, whole, strict=True) if not is_whole]
 
-    def find(self, name: str, sha256: str, among: Iterable[Release] | None = None) -> AnyPath | None:
+    def find(self, name: str, sha256: str, among: Iterable[StoredRelease] | None = None) -> AnyPath | None:
         """A whole file with this name and content. Kept releases come first, since nobody writes to those."""
         having = (each for each in (self._all() if among is None else among) if each.checksums.get(name) == sha256)
         return next((each.path(name) for each in having if self.stamps.holds(each.path(name), sha256)), None)
 
-    def stage(self, release: Release) -> Release:
+    def stage(self, release: StoredRelease) -> StoredRelease:
         """Stage a copy of a release from anywhere. Files that this store already has are not transferred."""
         staged = release.at(self.staging)
 
@@ -82,30 +82,30 @@ class ReleaseStore(ABC):
         """Copy a file into this store, as cheaply as is safe."""
 
     @abstractmethod
-    def keep(self, release: Release) -> None:
+    def keep(self, release: StoredRelease) -> None:
         """Add a copy of a staged or the current release to the history."""
 
     @abstractmethod
-    def switch(self, staged: Release) -> None:
+    def switch(self, staged: StoredRelease) -> None:
         """Make a staged release the current one."""
 
     @abstractmethod
-    def remove(self, kept: Release) -> None:
+    def remove(self, kept: StoredRelease) -> None:
         """Take a release out of the history, and delete its files."""
 
     @abstractmethod
     def recover(self) -> None:
         """Clear away what a build left unfinished, or no longer needs."""
 
-    def _all(self) -> list[Release]:
+    def _all(self) -> list[StoredRelease]:
         return [*self.kept, *([self.live] if self.live else [])]
 
     def _files(self) -> Iterator[AnyPath]:
         return (each.path(name) for each in self._all() for name in each.checksums)
 
 
-def newest_first(releases: Iterable[Release]) -> list[Release]:
-    def age(release: Release) -> tuple[int, str, bool, str]:
+def newest_first(releases: Iterable[StoredRelease]) -> list[StoredRelease]:
+    def age(release: StoredRelease) -> tuple[int, str, bool, str]:
         return release.manifest.sequence, release.manifest.created, release.manifest.named, release.version
 
     return sorted(releases, key=age, reverse=True)

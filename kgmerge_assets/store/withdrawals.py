@@ -3,7 +3,7 @@
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.layout import CACHE, WITHDRAWN, Layout
-from kgmerge_assets.store.releases import Release
+from kgmerge_assets.store.stored_release import StoredRelease
 from kgmerge_assets.system import records
 from kgmerge_assets.system.paths import remove
 
@@ -26,7 +26,7 @@ class Withdrawals:
         """The versions that have this manifest's graph, from the same inputs and settings."""
         return [version for version, origin in self.origins.items() if origin == _origin(manifest)]
 
-    def add(self, release: Release) -> None:
+    def add(self, release: StoredRelease) -> None:
         origins = self.origins | {release.version: _origin(release.manifest)}
         for path in self._copies:
             records.save(origins, path, flushed=True)

@@ -74,6 +74,6 @@ def all_of(work: Callable[[T], R], items: Iterable[T], threads: int | None = Non
 
 def largest_first(tasks: Sequence[Task[R]], threads: int | None = None) -> list[R]:
     """The tasks' results, in their order. Small tasks run last, so that all threads end at about the same time."""
-    order = sorted(range(len(tasks)), key=lambda place: -tasks[place].size)
-    results = dict(zip(order, all_of(lambda place: tasks[place].run(), order, threads), strict=True))
-    return [results[place] for place in range(len(tasks))]
+    order = sorted(range(len(tasks)), key=lambda at: -tasks[at].size)
+    results = dict(zip(order, all_of(lambda at: tasks[at].run(), order, threads), strict=True))
+    return [results[at] for at in range(len(tasks))]

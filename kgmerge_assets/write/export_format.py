@@ -10,7 +10,7 @@ from functools import partial
 from typing import ClassVar
 
 from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.engines.rows import RowRange
+from kgmerge_assets.engines.row_types import RowRange
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.query import Rows

@@ -16,7 +16,7 @@ from snapshots import clean_content, content, file_bytes, is_whole, manifest_of
 from kgmerge_assets import open_release
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.store import stamps
-from kgmerge_assets.store.releases import dated_version
+from kgmerge_assets.store.stored_release import dated_version
 from kgmerge_assets.system import durable
 from kgmerge_assets.system.remote import Remote
 

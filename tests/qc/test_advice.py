@@ -8,7 +8,7 @@ import yaml
 from building import build, kgmerge, write_files, write_project
 
 from kgmerge_assets.qc import unmapped_columns
-from kgmerge_assets.qc.repairs import merging
+from kgmerge_assets.qc.repairs import merge_effect
 from kgmerge_assets.qc.wording import inflected, percent
 
 
@@ -106,7 +106,7 @@ def test_a_repair_says_what_the_graph_would_gain(report, tsv, more, settings, re
 
 
 def test_a_repair_of_a_large_graph_promises_no_gain(report, tsv, monkeypatch):
-    monkeypatch.setattr(merging, "MOST_EDGES", 0)
+    monkeypatch.setattr(merge_effect, "MOST_EDGES", 0)
     found = report(
         {
             "a_nodes.tsv": tsv.nodes("Orphanet:1"),

@@ -110,7 +110,7 @@ def test_small_blocks_parts_and_statements_give_the_release_that_no_shortcut_giv
 
 
 def test_components_are_joined_across_steps(engine):
-    size = 3 * components.FEWEST_LINKS
+    size = 3 * components.FEWEST_EDGES
     # Two paths, through the even and the odd nodes, each link given three times and in no order.
     links = f"select i::int as a, i::int + 2 as b from range({size // 3 - 2}) as t(i), range(3) order by hash(i)"
     with engine.kept(links) as relation, components.components(engine, relation, size // 3) as found:

@@ -19,7 +19,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot.errors import SqlglotError
 
 from kgmerge_assets.engines.duck import DuckEngine
-from kgmerge_assets.engines.rows import Row, RowRange
+from kgmerge_assets.engines.row_types import Row, RowRange
 from kgmerge_assets.engines.spark.connecting import cause_of, connected, reported
 from kgmerge_assets.engines.spark.dialect import transpiled
 from kgmerge_assets.engines.spark.schemas import united_schema

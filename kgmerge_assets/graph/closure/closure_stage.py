@@ -11,7 +11,7 @@ from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.incremental.stored import Table
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.metadata import ColumnTypes, Metadata, Sample, grid
+from kgmerge_assets.model.metadata import ColumnTypes, Metadata, RowPreview, grid
 from kgmerge_assets.settings.closure_settings import PART_OF, RELATIONS, SUBCLASS_OF
 from kgmerge_assets.store.fingerprints import digest_of_files
 from kgmerge_assets.system.paths import AnyPath
@@ -61,9 +61,9 @@ def table_metadata(rows: int, columns: dict[str, str]) -> Metadata:
 
 def preview_of(
     tables: Callable[[Build], Iterable[ReleaseTable]], columns: Iterable[str]
-) -> Callable[[Build, str], Sample]:
+) -> Callable[[Build, str], RowPreview]:
     """The preview of a stage's first table."""
-    return lambda build, _: Sample(f"({next(iter(tables(build))).query}) as t", sql.as_they_are(columns))
+    return lambda build, _: RowPreview(f"({next(iter(tables(build))).query}) as t", sql.as_they_are(columns))
 
 
 def _tables(build: Build) -> list[ReleaseTable]:

@@ -23,8 +23,8 @@ from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ID_COLUMNS, KINDS, unify
 from kgmerge_assets.read.files.input_file import InputFile
-from kgmerge_assets.read.sssom.metadata import companions
-from kgmerge_assets.read.sssom.rows import ingest_mappings
+from kgmerge_assets.read.sssom.set_metadata import companions
+from kgmerge_assets.read.sssom.sssom_rows import ingest_mappings
 from kgmerge_assets.rules.identity.claims import Reading, irregular_ids, irregular_only_for, ranked
 from kgmerge_assets.rules.identity.node_columns import listed_ids
 from kgmerge_assets.rules.identity.replacements import REPLACED_BY, replacement_rows

@@ -8,7 +8,7 @@ import yaml
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.model import sql
-from kgmerge_assets.qc.repairs.merging import merging_edges
+from kgmerge_assets.qc.repairs.merge_effect import merging_edges
 from kgmerge_assets.qc.report import Repair, RepairKind
 from kgmerge_assets.qc.wording import inflected
 from kgmerge_assets.rules.endpoints import ENDS

@@ -27,7 +27,7 @@ _SAFE_NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)(\.|$))[A-Za-z0-9](
 
 
 @dataclass(frozen=True)
-class Release:
+class StoredRelease:
     """`fields` is the manifest as it is stored, so that an older format is copied without loss."""
 
     folder: AnyPath
@@ -67,11 +67,11 @@ class Release:
     def at(self, folder: AnyPath, **changed_fields: object) -> Self:
         return replace(self, folder=folder, fields=self.fields | changed_fields)
 
-    def part(self, subfolder: str) -> "Release | None":
+    def part(self, subfolder: str) -> "StoredRelease | None":
         """The edition in a subfolder, if there is one, or the release itself for an empty name."""
         return read_release(self.folder / subfolder / MANIFEST) if subfolder else self
 
-    def is_copy_of(self, other: "Release") -> bool:
+    def is_copy_of(self, other: "StoredRelease") -> bool:
         return (self.manifest.created, self.checksums) == (other.manifest.created, other.checksums)
 
     def sizes(self) -> dict[str, int]:
@@ -105,7 +105,7 @@ def path_in(folder: P, name: str) -> P:
     return folder / name
 
 
-def read_release(manifest: AnyPath) -> Release | None:
+def read_release(manifest: AnyPath) -> StoredRelease | None:
     """None if the manifest is missing, damaged or another tool's."""
     fields = records.load(dict[str, Any], manifest) or {}
     if "kgmerge_version" not in fields:
@@ -115,7 +115,7 @@ def read_release(manifest: AnyPath) -> Release | None:
             f"{manifest} has release format {stored}, and this kgmerge reads formats up to {FORMAT_VERSION}. "
             "Upgrade kgmerge."
         )
-    release = Release(manifest.parent, fields)
+    release = StoredRelease(manifest.parent, fields)
     try:
         names = list(release.checksums)
     except ValidationError:

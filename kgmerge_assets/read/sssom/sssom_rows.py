@@ -18,7 +18,7 @@ from kgmerge_assets.read.kgx import values
 from kgmerge_assets.read.kgx.parts import PartWriter, StoredRows
 from kgmerge_assets.read.parsers import dispatch
 from kgmerge_assets.read.parsers.numbers import NUMBER
-from kgmerge_assets.read.sssom.metadata import ENDS, LITERAL, SetMetadata, external_metadata, read_metadata
+from kgmerge_assets.read.sssom.set_metadata import ENDS, LITERAL, SetMetadata, external_metadata, read_metadata
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath
