@@ -119,6 +119,7 @@ FORMS = {
     "windows.obo": "\ufeff" + OBO.replace("\n", "\r\n"),
     "toy.json.gz": gzip.compress(JSON.encode()),
     "download": OBO,
+    "retyped.json": JSON.replace('"CLASS"', '" Class"').replace('"PROPERTY"', '"property"'),
 }
 
 
@@ -166,6 +167,15 @@ def test_the_category_setting_is_for_ontologies(tmp_path):
         build(tmp_path, {"n.tsv": "id\nA:1\n"}, sources={"toy": {"nodes": "n.tsv", "category": "Gene"}})
 
 
+def test_a_json_node_without_a_type_is_a_class_if_it_is_in_the_hierarchy(tmp_path):
+    # So many nodes that the file is read in several pieces.
+    nodes = [{"id": f"{PURL}{name}", "lbl": name} for name in ("RO_1", "a#slim", *(f"A_{n}" for n in range(3000)))]
+    edges = [{"sub": f"{PURL}A_{n}", "pred": "is_a", "obj": f"{PURL}A_0"} for n in range(1, 3000)]
+    graph = json.dumps({"graphs": [{"nodes": nodes, "edges": edges}]})
+    built = build(tmp_path, {"a.json": graph}, sources={"a": {"ontology": "a.json"}})
+    assert set(built.column("select id from nodes")) == {f"A:{n}" for n in range(3000)}
+
+
 def test_an_alt_id_never_replaces_a_live_term_and_adds_to_an_obsolete_one(tmp_path):
     text = "[Term]\nid: A:1\nname: a\nalt_id: A:2\nalt_id: A:3\n"
     text += "[Term]\nid: A:2\nname: b\n[Term]\nid: A:3\nis_obsolete: true\n"
@@ -190,10 +200,11 @@ def test_an_alt_id_never_replaces_a_live_term_and_adds_to_an_obsolete_one(tmp_pa
         ("t.json", JSON.replace('"lbl": "2-', '"lbl" "2-'), "t.json, line 7: the JSON is broken"),
         ("t.json", "\n".join(JSON.splitlines()[:30]), "t.json, line 30: the JSON is broken"),
         ("t.json", JSON.replace('"sub"', '"s"', 1), r"t.json, line \d+ \(edge 1\): it has no 'sub'"),
+        ("t.json", JSON.replace('"CLASS"', '"TERM"', 1), r"t.json, line \d+ \(node 1\): its type is 'TERM'"),
         ("t.owl", '<?xml version="1.0"?>\n<rdf:RDF>', r"OWL or RDF.*OBO Graphs JSON \(.json\).*\(.obo\)"),
         ("t.xml", '<?xml version="1.0"?>\n<rdf:RDF>', "OWL or RDF"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_broken_ontology_gets_its_file_line_and_cause(tmp_path, name, text, message):
     with pytest.raises(DataError, match=message):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import IO, Any, TypeVar
 
 import ijson
@@ -18,6 +19,10 @@ _NOT_BETWEEN_CLASSES = ("subPropertyOf", "inverseOf", "type")
 _ADVICE = "Mend it, or download the ontology again."
 
 
+class _UnreadableError(Exception):
+    """A fault in a node or an edge, whose line is yet to be found."""
+
+
 class OboGraphsOntology:
     def __init__(self, handle: IO[bytes], label: str) -> None:
         self._handle, self._label = handle, label
@@ -26,10 +31,28 @@ class OboGraphsOntology:
 
     def terms(self) -> Iterator[tuple[int, Term]]:
         """Each with its position among the file's nodes."""
-        return self._each("nodes.item", "node", _term)
+        return self._each("nodes.item", "node", lambda node: _term(node) if self._is_class(node) else None)
 
     def edges(self) -> Iterator[tuple[int, Record]]:
         return self._each("edges.item", "edge", _edge)
+
+    def _is_class(self, node: Any) -> bool:
+        stated = (node.get("type") or "").strip().upper()
+        if stated not in ("CLASS", "PROPERTY", "INDIVIDUAL", ""):
+            raise _UnreadableError(f"its type is {node['type']!r}, and not CLASS, PROPERTY or INDIVIDUAL")
+        # The format lets the type be left out. Subsets and synonym types do so, and their IRIs have a fragment.
+        return stated == "CLASS" if stated else "#" not in node["id"] and node["id"] in self._in_hierarchy
+
+    @cached_property
+    def _in_hierarchy(self) -> set[str]:
+        """The ends of `is_a` edges, which are classes. The pass over the nodes goes on where it was."""
+        position = self._handle.tell()
+        pairs = self._each(
+            "edges.item", "edge", lambda given: (given["sub"], given["obj"]) if given["pred"] == "is_a" else ()
+        )
+        ends = {end for _, pair in pairs for end in pair}
+        self._handle.seek(position)
+        return ends
 
     def _each(self, path: str, what: str, convert: Callable[[Any], T | None]) -> Iterator[tuple[int, T]]:
         self._handle.seek(0)
@@ -37,8 +60,9 @@ class OboGraphsOntology:
             for number, item in enumerate(ijson.items(self._handle, f"graphs.item.{path}"), 1):
                 try:
                     converted = convert(item)
-                except (KeyError, TypeError, AttributeError) as error:
-                    cause = f"it has no {error}" if isinstance(error, KeyError) else "a value has the wrong type"
+                except (KeyError, TypeError, AttributeError, _UnreadableError) as error:
+                    causes = {KeyError: f"it has no {error}", _UnreadableError: str(error)}
+                    cause = causes.get(type(error), "a value has the wrong type")
                     line = self._line_of(path, number)
                     raise DataError(f"{self._label}, line {line} ({what} {number}): {cause}. {_ADVICE}") from None
                 if converted is not None:
@@ -76,9 +100,7 @@ def _properties(meta: Any) -> list[tuple[str, str]]:
     return [(each["pred"], str(each["val"])) for each in meta.get("basicPropertyValues") or () if "val" in each]
 
 
-def _term(node: Any) -> Term | None:
-    if node.get("type") != "CLASS":
-        return None
+def _term(node: Any) -> Term:
     meta = node.get("meta") or {}
     term = Term(as_curie(node["id"]), node["id"], node.get("lbl"), (meta.get("definition") or {}).get("val"))
     term.deprecated = str(meta.get("deprecated")).lower() == "true"
