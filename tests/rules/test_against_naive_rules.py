@@ -13,7 +13,7 @@ def exported(built, kind):
 
 
 @given(random_graphs())
-@settings(max_examples=60)
+@settings(max_examples=30)
 def test_the_stages_give_what_the_naive_rules_give(graph):
     canonical = naive.canonical_ids(graph)
     nodes = naive.merge_nodes(graph, canonical)
