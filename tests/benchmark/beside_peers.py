@@ -83,7 +83,9 @@ def _one_run(job, folder, peers, random):
         check_against_koza(folder / OURS, folder / KOZAS, ids_repeat=job.graph.shape == "overlap")
     yield "sizes", [(folder / each).stat().st_size / 1e6 for each in (OURS, KOZAS)]
     for database in (OURS, KOZAS) if job.closure else ():
-        yield database, measure([sys.executable, "-c", READ_DENORMALIZED, database], folder)
+        # A release leaves the page cache when it is published, so both databases are timed on their second read.
+        measure(read := [sys.executable, "-c", READ_DENORMALIZED, database], folder)
+        yield database, measure(read, folder)
     if job.rebuilds:
         yield "nothing changed", measure(build, folder)
         with changing(folder, random) as change:
