@@ -1,6 +1,5 @@
 """Both engines give one graph. With KGMERGE_ALL_CASES=1, every merge case and more random graphs are run."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -11,12 +10,12 @@ from building import build, kgmerge, write_files
 from hypothesis import Phase, assume, given, settings
 from random_graphs import random_graphs
 from releases import report_of, tables_of
+from slow_cases import EVERYTHING
 
 from kgmerge_assets.project import command_line
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
-EVERYTHING = bool(os.environ.get("KGMERGE_ALL_CASES"))
 CASES = yaml.safe_load((Path(__file__).parents[2] / "cases" / "merge.yaml").read_bytes())
 SOME = [
     "negated-mapping-vetoes-a-chain",

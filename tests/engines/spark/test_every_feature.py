@@ -2,20 +2,18 @@
 
 import hashlib
 import json
-import os
 from typing import get_args
 
 import duckdb
 import pytest
 from building import build, kgmerge, rebuild
 from releases import parquet_tables_of, report_of, tables_of
+from slow_cases import EVERYTHING
 
 from kgmerge_assets.settings.export_settings import Format
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
-# Each build takes Spark two minutes, so the one after a change runs only with KGMERGE_ALL_CASES=1.
-WITH_A_CHANGE = bool(os.environ.get("KGMERGE_ALL_CASES"))
 SECRET = "hunter2-hunter2"
 NODES = [
     {"id": "G:1", "category": ["biolink:NamedThing", "biolink:Gene"], "name": '"one"', "same_as": ["X:1"], "n": 1},
@@ -92,7 +90,7 @@ def test_both_engines_publish_the_same_release(tmp_path, bucket):
     sources = SETTINGS["sources"] | {"_things": {"nodes": ["one.jsonl", f"{bucket.url}/two.tsv"]}}
     cluster = {"engine": bucket.engine | {"conf": {"spark.hadoop.token": SECRET}}, "output": f"{bucket.url}/kg"}
     changed = FILES | {"right.csv": FILES["right.csv"] + "2,4\n"}
-    for number, files in enumerate([FILES, changed] if WITH_A_CHANGE else [FILES]):
+    for number, files in enumerate([FILES, changed] if EVERYTHING else [FILES]):
         duck = build(tmp_path / "duckdb", files, **SETTINGS | {"sources": sources})
         spark = build(driver := tmp_path / f"driver{number}", files, **SETTINGS | {"sources": sources} | cluster)
         release = max((bucket.folder / "kg/release/builds").iterdir())
@@ -113,7 +111,7 @@ def test_both_engines_publish_the_same_release(tmp_path, bucket):
             )
         assert {path.name for path in (driver / "build").rglob("*") if path.is_file()} <= {"lock", "inputs.json"}
 
-    if WITH_A_CHANGE:
+    if EVERYTHING:
         assert report_of(release / "qc_report.json")["previous"]["edges"]["changed"]
         assert ("merged_nodes", "") not in spark.rebuilt
     assert rebuild(driver).rebuilt == set() and "up to date" in kgmerge("status", driver).output
