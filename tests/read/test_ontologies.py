@@ -171,9 +171,11 @@ def test_a_json_node_without_a_type_is_a_class_if_it_is_in_the_hierarchy(tmp_pat
     # So many nodes that the file is read in several pieces.
     nodes = [{"id": f"{PURL}{name}", "lbl": name} for name in ("RO_1", "a#slim", *(f"A_{n}" for n in range(3000)))]
     edges = [{"sub": f"{PURL}A_{n}", "pred": "is_a", "obj": f"{PURL}A_0"} for n in range(1, 3000)]
+    nodes.append({"id": "http://example.org/a#b", "lbl": "b"})
+    edges.append({"sub": "http://example.org/a#b", "pred": "is_a", "obj": f"{PURL}A_0"})
     graph = json.dumps({"graphs": [{"nodes": nodes, "edges": edges}]})
     built = build(tmp_path, {"a.json": graph}, sources={"a": {"ontology": "a.json"}})
-    assert set(built.column("select id from nodes")) == {f"A:{n}" for n in range(3000)}
+    assert set(built.column("select id from nodes")) == {"http://example.org/a#b", *(f"A:{n}" for n in range(3000))}
 
 
 def test_an_alt_id_never_replaces_a_live_term_and_adds_to_an_obsolete_one(tmp_path):

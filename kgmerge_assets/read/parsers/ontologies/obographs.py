@@ -40,8 +40,8 @@ class OboGraphsOntology:
         stated = (node.get("type") or "").strip().upper()
         if stated not in ("CLASS", "PROPERTY", "INDIVIDUAL", ""):
             raise _UnreadableError(f"its type is {node['type']!r}, and not CLASS, PROPERTY or INDIVIDUAL")
-        # The format lets the type be left out. Subsets and synonym types do so, and their IRIs have a fragment.
-        return stated == "CLASS" if stated else "#" not in node["id"] and node["id"] in self._in_hierarchy
+        # The format lets the type be left out.
+        return stated == "CLASS" if stated else node["id"] in self._in_hierarchy
 
     @cached_property
     def _in_hierarchy(self) -> set[str]:
