@@ -198,3 +198,19 @@ def test_an_edge_with_a_tab_or_line_break_in_an_id_is_rejected(read, name, chara
     rows = [edge | {name: f"X:a{character}b"}, edge | {name: f"X:a{character}"}]
     found = read.edges("\n".join(map(json.dumps, rows)), "e.jsonl")
     assert (found[name], [row["reason"] for row in found.rejected]) == (["X:a"], [f"a tab or line break in its {name}"])
+
+
+@pytest.mark.parametrize("both_first", [True, False])
+def test_keys_that_stand_together_in_one_record_are_apart_in_the_whole_file(read, small_blocks, both_first):
+    both = [{"id": "A:0", "P": 1, "p": 2}]
+    alone = [{"id": f"A:{number}", "pP"[number % 2]: number} for number in range(1, 12)]
+    rows = both + alone if both_first else alone + both
+    found = read.nodes("\n".join(map(json.dumps, rows)), "n.jsonl")
+    assert (found.values("p"), found.values("P_2")) == tuple([row.get(name) for row in rows] for name in "pP")
+    assert sorted(each.name for each in found.folder.iterdir()) == [each.name for each in found.ingested.accepted.parts]
+
+
+def test_columns_that_stand_together_in_one_header_are_apart_in_the_sources_other_files(read):
+    texts = ["ID→P:int\nA:1→1\n", "id→p→P→ID\nA:2→2→3→x\n", "id→p\nA:3→4\n"]
+    found = read.ingest([read.file(text, f"{at}_nodes.tsv") for at, text in enumerate(texts)], "nodes")
+    assert (found["id"], found["p"], found["P_2"]) == (["A:1", "A:2", "A:3"], [None, "2", "4"], ["1", "3", None])

@@ -74,7 +74,8 @@ def test_a_long_integer_makes_floats_in_other_blocks_text(read, small_blocks):
 def test_spellings_of_one_key_are_one_column(read):
     records = [{"id": 7, "name": ["a"]}, {"ID": "A:2", "biolink:name": ["b", "c"], "category": "x|y"}]
     found = read.nodes(lines(records), "n.jsonl")
-    assert (found["id"], found["name"], found["category"]) == (["7", "A:2"], ["a", "b|c"], [None, ["x", "y"]])
+    assert (found["id"], found["category"]) == (["7", "A:2"], [None, ["x", "y"]])
+    assert found.values("name") == ["a", ["b", "c"]]
     assert len(found.columns) == 5
 
 

@@ -271,3 +271,14 @@ def test_values_keep_their_types_through_a_transformer_and_through_id_columns(tm
         ["A:2"],
     ]
     assert [two[name] for name in ("tiny", "serial", "about")] == [0.5, 0.5, "A:2"]
+
+
+def test_an_array_in_a_single_valued_slot_is_joined_except_in_json_lines(tmp_path):
+    nodes = [node("A:1", description=["a|b", "c"]), node("A:2", description=["d"]), node("A:3", description="e")]
+    edges = [edge("A:1 affects A:2", object_aspect_qualifier=each) for each in (["x", "y"], "x|y", "x")]
+    built = build(tmp_path, files_of(a_nodes=nodes, a_edges=edges), exports={"formats": ["jsonl", "tsv"]})
+    assert [row["description"] for row in exported(built, "nodes")] == [["a|b", "c"], "d", "e"]
+    assert [row["object_aspect_qualifier"] for row in exported(built, "edges")] == [["x", "y"], "x"]
+    with open_release(built.folder) as release:
+        assert sorted(release.nodes()["description"]) == ["a|b|c", "d", "e"]
+    assert "\ta|b|c\t" in (built.folder / "g_nodes.tsv").read_text()

@@ -23,6 +23,8 @@ class Target:
     kind: Kind
     # Columns that keep only the first item of a list.
     single_valued: tuple[str, ...] = ()
+    # Names such as `p` and `P` that stand together somewhere in the source, and so are two columns in all of it.
+    twins: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Ingested:
     stated: Attribution = field(default_factory=Attribution)
     # The tables in archives that were not read, since their names say neither nodes nor edges.
     passed_over: tuple[str, ...] = ()
+    # The `Target.twins` that its blocks showed, each set once.
+    twins: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True)

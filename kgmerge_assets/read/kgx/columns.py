@@ -1,7 +1,7 @@
 """What a header's names mean: the stored name of each column, and the type that the header declares."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -42,6 +42,11 @@ class Heading:
     def is_neo4j_copy(self) -> bool:
         """Whether it is a column such as `:TYPE`, beside the KGX column that it repeats."""
         return self.alias_of is not None and self.written.strip(SPACES).startswith(":")
+
+    @property
+    def unnumbered(self) -> str:
+        """Its name without the number that tells it from the column that it is `second_to`."""
+        return self.name.rpartition("_")[0] if self.second_to else self.name
 
     @property
     def is_slot(self) -> bool:
@@ -107,6 +112,18 @@ def headings(names: tuple[str, ...], kind: Kind) -> tuple[Heading, ...]:
         found[at] = replace(each, name=name, second_to=first.get(each.name.lower()) if each.name else None)
         first.setdefault(each.name.lower(), name)
     return tuple(found)
+
+
+def twins(found: Collection[Heading]) -> tuple[str, ...]:
+    """The names that differ only in letter case and are two columns. A slot is one column however it is spelt."""
+    pairs = ((each.second_to, each.unnumbered) for each in found if each.second_to not in (None, each.unnumbered))
+    return tuple(sorted({name for pair in pairs for name in pair if name and name.lower() not in _SLOTS}))
+
+
+def headings_beside(known_twins: Sequence[str], names: Sequence[str], kind: Kind) -> tuple[Heading, ...]:
+    """The `headings` that these names would have if the header also had all the `twins`."""
+    present = {each.unnumbered for each in headings(tuple(names), kind)}
+    return headings((*names, *(name for name in known_twins if name not in present)), kind)[: len(names)]
 
 
 def names_required(names: Sequence[str], kind: Kind) -> bool:

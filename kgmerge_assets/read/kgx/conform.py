@@ -49,10 +49,11 @@ class Conformed:
     first_seen: dict[str, dict[ValueKind, str]]
     prefixes: Counter[str]
     stated: Attribution
+    twins: tuple[str, ...]
 
 
 def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
-    given = _named(block, target.kind)
+    given = _named(block, target)
     if target.kind == "nodes":
         _refuse_edges(block, given)
     # Unusable rows go first, so that a repeated header cannot spoil a column's type.
@@ -77,9 +78,8 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
         for name, field in fields.items()
     }
     used = prefixes.count({name: fields[name].text for name in ID_COLUMNS[target.kind]})
-    return Conformed(
-        block.origin.label, block.keyed, block.names, missing, accepted, rejected, counts, seen, used, block.stated
-    )
+    about_file = block.origin.label, block.keyed, block.names, missing
+    return Conformed(*about_file, accepted, rejected, counts, seen, used, block.stated, columns.twins(given))
 
 
 def _count(block: Block) -> Counter[str]:
@@ -94,9 +94,9 @@ def _is_unnamed(heading: Heading) -> bool:
     return not heading.written or bool(re.fullmatch(r"column_\d+", heading.written))
 
 
-def _named(block: Block, kind: Kind) -> Given:
+def _named(block: Block, target: Target) -> Given:
     """The block's columns. An alias, or a record's other spelling of a key, fills the gaps of its main column."""
-    headings = columns.headings(tuple(block.names), kind)
+    headings = columns.headings_beside(target.twins, block.names, target.kind)
     given = {
         heading: values.stored(cells, len(block.rows), heading.is_slot)
         for heading, cells in zip(headings, block.columns, strict=True)
@@ -108,7 +108,7 @@ def _named(block: Block, kind: Kind) -> Given:
         if not main:
             continue
         first, second = given[main].text(), given[heading].text()
-        if not (main.is_slot or pc.equal(first, second).null_count == len(first)):
+        if not main.is_slot and (heading.unnumbered in target.twins or pc.equal(first, second).null_count < len(first)):
             # Keys such as `p` and `P` that stand in one record are two columns.
             continue
         filling = _labels(given[heading]) if heading.is_list else given[heading]

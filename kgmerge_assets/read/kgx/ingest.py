@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +32,7 @@ Runner = Callable[[list[Callable[[], Ingested]]], list[Ingested]]
 
 def ingest(files: Sequence[InputFile], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
     """Parse the target's kind of rows out of the files, and write them as parts into `folder`."""
-    return _read(files, target, options, folder)
+    return _with_twins_apart(lambda each: _read(files, each, options, folder), target, folder)
 
 
 def ingest_apart(
@@ -39,11 +40,25 @@ def ingest_apart(
 ) -> Ingested:
     """The same with a task for each file, for `run` to run on several machines."""
     step = limits.FILES // max(len(files), 1)
-    tasks: list[Callable[[], Ingested]] = [
-        partial(_read, [file], target, options, folder, range(at * step, (at + 1) * step), f"-{at:06}")
-        for at, file in enumerate(files)
-    ]
-    return _stacked(run(tasks))
+
+    def read(target: Target) -> Ingested:
+        tasks: list[Callable[[], Ingested]] = [
+            partial(_read, [file], target, options, folder, range(at * step, (at + 1) * step), f"-{at:06}")
+            for at, file in enumerate(files)
+        ]
+        return _stacked(run(tasks))
+
+    return _with_twins_apart(read, target, folder)
+
+
+def _with_twins_apart(read: Callable[[Target], Ingested], target: Target, folder: AnyPath) -> Ingested:
+    """If only some blocks have both `p` and `P`, the others took them for one column, so all is read again."""
+    found = read(target)
+    if len(found.twins) < 2:
+        return found
+    for part in (*found.accepted.parts, *found.rejected.parts):
+        (folder / part.name).unlink()
+    return read(replace(target, twins=tuple(sorted(set(chain(*found.twins))))))
 
 
 def _read(
@@ -92,6 +107,7 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
     prefixes: Counter[str] = Counter()
     first_seen: dict[str, dict[ValueKind, str]] = {}
     stated = Attribution()
+    twins: set[tuple[str, ...]] = set()
     required = _RequiredColumns(target.kind)
     with (
         PartWriter(folder, target.kind + tag) as accepted,
@@ -104,11 +120,13 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
             prefixes.update(block.prefixes)
             first_seen = earliest([first_seen, block.first_seen])
             stated = Attribution.of_files([stated, block.stated])
+            twins.add(block.twins)
             accepted.add(block.accepted)
             rejected.add(block.rejected)
         required.check()
         counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
-        return Ingested(replace(accepted.finish(), first_seen=first_seen), rejected.finish(), *counts, stated)
+        datasets = replace(accepted.finish(), first_seen=first_seen), rejected.finish()
+        return Ingested(*datasets, *counts, stated, twins=tuple(sorted(twins)))
 
 
 def _stacked(files: Sequence[Ingested]) -> Ingested:
@@ -128,7 +146,8 @@ def _stacked(files: Sequence[Ingested]) -> Ingested:
     datasets = joined([each.accepted for each in files]), joined([each.rejected for each in files])
     stated = Attribution.of_files(each.stated for each in files)
     passed_over = tuple(label for each in files for label in each.passed_over)
-    return Ingested(*datasets, rows_by_file.total(), dict(rows_by_file), dict(prefixes), stated, passed_over)
+    twins = tuple(sorted({names for each in files for names in each.twins}))
+    return Ingested(*datasets, rows_by_file.total(), dict(rows_by_file), dict(prefixes), stated, passed_over, twins)
 
 
 class _RequiredColumns:

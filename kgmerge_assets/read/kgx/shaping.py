@@ -98,7 +98,7 @@ class Shaper:
             )
         text = self._typed(rule, values.coalesced(stored.typed, self._loose(heading, rule, stored)))
         if rule.is_single and arrays.holds(text, ITEM_SEPARATOR):
-            text = self._single(rule, text)
+            text = self._single(rule, text, stored.is_json)
         if rule.name == "negated":
             return self._negated(text)
         return _described(rule, arrays.trimmed(text) if rule.name in _TRIMMED else text)
@@ -144,15 +144,16 @@ class Shaper:
             text = arrays.changed(text, is_open, lambda each: values.terminated(each, always=False))
         return text
 
-    def _single(self, rule: _Rule, text: pa.Array) -> pa.Array:
-        """Lists in a single-valued column. Text is joined by `|`, and several typed values stay a list."""
+    def _single(self, rule: _Rule, text: pa.Array, is_json: bool) -> pa.Array:
+        """Lists in a single-valued column. Several values stay a list if typed or from JSON, and are joined if not."""
         if rule.keeps_first_item and rule.name == "category":
             # A node's category is chosen after merging.
             return text if self._kind == "nodes" else lists.most_specific(text)
         if rule.keeps_first_item:
             text = pc.replace_substring_regex(text, r"(?s)\x1f.*", "")
             return arrays.only(text, pc.not_equal(text, arrays.text(values.NULL_ITEM)))
-        stays = arrays.matches(text, r"\x1e[\[{n]|\x1e.*\x1f.|\x1f\x1e")
+        several = r"|(?s)\x1f." if is_json and not rule.is_strict else ""
+        stays = arrays.matches(text, r"\x1e[\[{n]|\x1e.*\x1f.|\x1f\x1e" + several)
         text = arrays.changed(text, ~stays, _joined_by_pipes)
         return arrays.changed(text, stays & arrays.matches(text, r"\x1f[^\x1f]+$"), lists.as_lists)
 
