@@ -17,7 +17,7 @@ from kgmerge_assets.engines.row_types import Row, RowRange
 from kgmerge_assets.model import nested_values, sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR
 from kgmerge_assets.system import arrays
-from kgmerge_assets.system.parallel import Task, in_order, largest_first, workers
+from kgmerge_assets.system.parallel import Task, in_order, largest_first, longest_share, workers
 from kgmerge_assets.system.paths import AnyPath
 
 T = TypeVar("T")
@@ -25,13 +25,14 @@ T = TypeVar("T")
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 STORAGE_VERSION = "v1.5.0"
 _MOST_SORTED = 20_000_000
-# How far a task may outlast the others, and still be better off on one thread.
+# How far one thread may outlast the others, and each task still be better off on one thread.
 _UNEVEN = 1.15
 # Memory that DuckDB keeps for reuse, which spares a third of all page faults. Fewer rows would not need as much.
 _REUSED_BYTES = 384 << 20
 _MANY_ROWS = 2_000_000
 
 # Looking each item up is quadratic, so long lists go through Arrow.
+# Sorting each group's list takes a third of the time of an aggregate with `order by`.
 # DuckDB's hash takes text in words of eight bytes, and changes to the last bytes of two words often cancel out.
 # So `collision_safe` also hashes the text moved by half a word.
 _MACROS = f"""
@@ -40,7 +41,8 @@ create macro without_repeats(x) as case
     when not contains(x, {sql.SEPARATOR}) then x
     when strlen(x) - strlen(replace(x, {sql.SEPARATOR}, '')) < 100 then {sql.stored(f"first_of_each({sql.items('x')})")}
     else distinct_items(x) end;
-create macro joined_by_rank(x, rank) as string_agg(x, {sql.SEPARATOR} order by rank);
+create macro present(x, value) as list(value) filter (x is not null);
+create macro joined_by_rank(x, rank) as {sql.stored("list_select(present(x, x), list_grade_up(present(x, rank)))")};
 create macro json_unquoted(x) as json_extract_string(x, '$');
 create macro collision_safe_text(x) as hash(x, concat('....', x));
 create macro collision_safe(x text) as collision_safe_text(x),
@@ -173,7 +175,7 @@ class DuckEngine:
             self._reuse_blocks()
         [(threads,)] = self.rows("select current_setting('threads')")
         # A query does a sixth less work on one thread, which pays if there are enough others to fill the cores.
-        fills_cores = 0 < max(sizes, default=0) * threads <= sum(sizes) * _UNEVEN
+        fills_cores = 0 < longest_share(sizes, threads) * threads <= sum(sizes) * _UNEVEN
         with self._one_thread_each(threads) if fills_cores and 1 < threads <= workers() else nullcontext():
             return largest_first(tasks, min(threads, workers()))
 

@@ -28,6 +28,8 @@ from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath
 
+MANY_ROWS = 100_000
+
 
 @dataclass(frozen=True)
 class PrefixCounts:
@@ -134,14 +136,14 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
         # A filter by source alone takes that source's rows out before they can add to another's node.
         rows, before = _filter(build, rows, [each for each in rules if filters.is_by_source_alone(each[1])], space)
         shared = space.keep(node_merge.shared_ids(rows))
-        groups = space.keep(node_merge.members(rows, shared))
+        duplicates = node_merge.members(rows, shared)
         # A single category is chosen after merging.
         listed = columns | {"category": replace(columns["category"], is_list=True)}
+        groups = _thinned(Rows(duplicates, rows.columns), shared, listed, space)
         nodes = node_merge.completed(
             node_merge.merged(rows, shared, groups, listed, build.settings.core), listed, labels
         )
         nodes = changed_by_mappings(build, nodes, rows)
-        duplicates = f"select * from {groups}"
         if not columns["category"].is_list:
             nodes = replace(nodes, query=_recategorized(build, nodes.query, _most_specific, space))
             duplicates, before = (_recategorized(build, each, _most_specific, space) for each in (duplicates, before))
@@ -164,6 +166,16 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
     read = ["id", "__rule", *(["category"] if has_patterns else [])]
     [(ids_digest,)] = engine.rows(f"select {digest_of(*read)} from ({ids}) as t")
     return MergedNodes(columns, stored["nodes"], stored["duplicates"], stored["filtered"], ids_digest, resolution)
+
+
+def _thinned(members: Rows, shared: str, columns: Schema, space: Workspace) -> str:
+    """Lists are united in memory, so a node with very many rows first loses the lists that it repeats."""
+    large = f"__rows > {MANY_ROWS}"
+    if not space.count(shared, large):
+        return members.query
+    lists = ["__sources", *(name for name in members.columns if columns[name].is_list)]
+    repeats = {name: space.keep(node_merge.repeated_values(members.where(large), name)) for name in lists}
+    return node_merge.without_repeated_values(members, repeats)
 
 
 def _canonical_rows(build: Build, sources: list[str], prefixes: list[str], columns: Schema) -> Rows:

@@ -30,15 +30,36 @@ def with_canonical_ids(nodes: Rows, rewrite: Rewrite) -> Rows:
 
 
 def shared_ids(nodes: Rows) -> str:
-    """The ids of several rows, with the `__order` of the first."""
-    return f"select id, min(__order) as __first from ({nodes.query}) as t group by id having count(*) > 1"
+    """The ids of several rows, with the `__order` of the first and their number."""
+    return f"""
+        select id, min(__order) as __first, count(*) as __rows from ({nodes.query}) as t
+        group by id having count(*) > 1"""
 
 
 def members(nodes: Rows, shared: str) -> str:
     """Every row of every merged group."""
     return f"""
-        select n.*, n.id as _merged_into, n.__order = g.__first as _first
+        select n.*, n.id as _merged_into, n.__order = g.__first as _first, g.__rows
         from ({nodes.query}) as n join {shared} as g on g.id = n.id"""
+
+
+def repeated_values(groups: Rows, column: str) -> str:
+    """Each `value` of a column that one source gives a node several times, with the `__order` of the first."""
+    return f"""
+        select id, _source, {sql.name(column)} as value, min(__order) as __order from ({groups.query}) as t
+        where {sql.name(column)} is not null group by 1, 2, 3 having count(*) > 1"""
+
+
+def without_repeated_values(groups: Rows, repeats: Mapping[str, str]) -> str:
+    """The rows with only the first of each column's `repeated_values`. They merge as they would have."""
+    values, joins = {}, []
+    for number, (column, relation) in enumerate(repeats.items()):
+        own, r = sql.names([column], "n"), f"r{number}"
+        joins.append(f"left join {relation} as {r} on {r}.id = n.id and {r}._source = n._source and {r}.value = {own}")
+        values[column] = sql.case([(f"coalesce({r}.__order, n.__order) = n.__order", own)])
+    return f"""
+        select n.* exclude ({sql.names(values)}), {sql.select_list(values)}
+        from ({groups.query}) as n {" ".join(joins)}"""
 
 
 def merged(nodes: Rows, shared: str, groups: str, columns: Mapping[str, Column], core: Sequence[str]) -> Rows:
@@ -55,7 +76,7 @@ def merged(nodes: Rows, shared: str, groups: str, columns: Mapping[str, Column],
         from (select n.* from ({nodes.query}) as n anti join {shared} as g on g.id = n.id) as t
         union all
         select {_ORIGIN}, id, {sql.select_list(tidied)}
-        from (select {origin}, id, {sql.select_list(aggregates)} from {groups} group by id) as t"""
+        from (select {origin}, id, {sql.select_list(aggregates)} from ({groups}) as t group by id) as t"""
     return Rows(query, nodes.columns)
 
 

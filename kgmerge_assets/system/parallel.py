@@ -1,5 +1,6 @@
 """Running work on threads. DuckDB, Arrow and hashing release the interpreter's lock, so threads use all cores."""
 
+import heapq
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -77,3 +78,11 @@ def largest_first(tasks: Sequence[Task[R]], threads: int | None = None) -> list[
     order = sorted(range(len(tasks)), key=lambda at: -tasks[at].size)
     results = dict(zip(order, all_of(lambda at: tasks[at].run(), order, threads), strict=True))
     return [results[at] for at in range(len(tasks))]
+
+
+def longest_share(sizes: Iterable[int], threads: int) -> int:
+    """How much the busiest thread gets to do under `largest_first`."""
+    shares = [0] * threads
+    for size in sorted(sizes, reverse=True):
+        heapq.heapreplace(shares, shares[0] + size)
+    return max(shares)

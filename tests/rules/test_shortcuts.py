@@ -3,13 +3,16 @@
 from collections import Counter
 
 import duckdb
+import odd_values
 import pytest
 from building import build
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from releases import tables_of
+from small_graphs import files_of, node
 
 from kgmerge_assets.engines import duck
+from kgmerge_assets.graph import merged_nodes
 from kgmerge_assets.model import sql
 from kgmerge_assets.read.files import chunks
 from kgmerge_assets.read.kgx import parts, prefixes
@@ -109,6 +112,28 @@ def test_small_blocks_parts_and_statements_give_the_release_that_no_shortcut_giv
     assert cut.column("select distinct note from edges") == ["it's \\ %"]
 
 
+def test_nodes_that_first_lose_their_repeated_lists_merge_as_others_do(tmp_path, monkeypatch):
+    def rows(name):
+        return [node(name, category=[f"C:{n % 2}"], synonym=[f"s{n % 3}"], replaced_by=["R:1"]) for n in range(5)]
+
+    files = files_of(a_nodes=[*rows("B:1"), *odd_values.A_NODES * 2], b_nodes=[*odd_values.B_NODES * 2, *rows("A:1")])
+    files["m.sssom.tsv"] = "subject_id→object_id\nA:1→B:1\n"
+    plain = build(tmp_path / "plain", files, core=["b"])
+    monkeypatch.setattr(merged_nodes, "MANY_ROWS", 1)
+    thinned = build(tmp_path / "thinned", files, core=["b"])
+    assert tables_of(thinned.layout.database) == tables_of(plain.layout.database)
+    assert thinned.column("select synonym from nodes where id = 'A:1'") == [["s0", "s1", "s2"]]
+
+
+def test_lists_are_joined_in_rank_order_whichever_thread_reads_them(engine):
+    rows = "select i % 1000 as g, i, if(i % 7 > 0, i::text, null) as x from range(400000) as t(i) order by hash(i)"
+    with engine.kept(rows) as kept:
+        both = f"{sql.list_union('x', 'i')} as found, string_agg(x, chr(31) order by i) as plain"
+        assert engine.rows(f"select count(*) from (select {both} from {kept} group by g) where found = plain") == [
+            (1000,)
+        ]
+
+
 def test_components_are_joined_across_steps(engine):
     size = 3 * components.FEWEST_EDGES
     # Two paths, through the even and the odd nodes, each link given three times and in no order.
@@ -118,7 +143,7 @@ def test_components_are_joined_across_steps(engine):
     assert groups == [(size // 6, 1)] * 2
 
 
-@pytest.mark.parametrize(("sizes", "each_has"), [((5, 6, 5), 1), ((1, 20, 1), 2), ((0, 0, 0), 2)])
+@pytest.mark.parametrize(("sizes", "each_has"), [((5, 9, 5), 1), ((5, 5, 5), 2), ((1, 20, 1), 2), ((0, 0, 0), 2)])
 def test_tasks_get_one_thread_each_only_if_they_fill_the_cores(monkeypatch, sizes, each_has):
     monkeypatch.setattr(duck, "workers", lambda: 2)
     with duckdb.connect(config={"threads": 2}) as connection:
