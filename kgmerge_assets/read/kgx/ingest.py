@@ -21,7 +21,7 @@ from kgmerge_assets.read.kgx.parts import PartWriter
 from kgmerge_assets.read.parsers import dispatch
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
-from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.system.row_counter import count_rows
 
 _CARRIED = ("_row", "_file", "_reason", "__content")
@@ -57,7 +57,7 @@ def _with_twins_apart(read: Callable[[Target], Ingested], target: Target, folder
     if len(found.twins) < 2:
         return found
     for part in (*found.accepted.parts, *found.rejected.parts):
-        (folder / part.name).unlink()
+        remove(folder / part.name)
     return read(replace(target, twins=tuple(sorted(set(chain(*found.twins))))))
 
 
@@ -125,8 +125,8 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
             rejected.add(block.rejected)
         required.check()
         counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
-        datasets = replace(accepted.finish(), first_seen=first_seen), rejected.finish()
-        return Ingested(*datasets, *counts, stated, twins=tuple(sorted(twins)))
+        rows = replace(accepted.finish(), first_seen=first_seen)
+        return Ingested(rows, rejected.finish(), *counts, stated, (), tuple(sorted(twins)))
 
 
 def _stacked(files: Sequence[Ingested]) -> Ingested:
