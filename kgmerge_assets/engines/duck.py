@@ -65,6 +65,7 @@ class DuckEngine:
         self._connection = connection
         self._threads = threading.local()
         self._serial = count()
+        self._streaming, self._lock = 0, threading.Lock()
         connection.create_function("distinct_items", _distinct_items)
         for function in nested_values.SQL_FUNCTIONS:
             connection.create_function(function.__name__, function)
@@ -98,6 +99,24 @@ class DuckEngine:
         finally:
             self.cursor.execute("reset session preserve_insertion_order")
 
+    @contextmanager
+    def streaming_wide_rows(self) -> Iterator[None]:
+        """For the block, each join holds its right side in memory, where queries put their few or narrow rows.
+
+        DuckDB would often guess the wide rows to be fewer and hold those, which costs a third more time.
+        """
+        self._count_streaming(1)
+        try:
+            yield
+        finally:
+            self._count_streaming(-1)
+
+    def _count_streaming(self, change: int) -> None:
+        # The setting holds for all threads.
+        with self._lock:
+            self._streaming += change
+            self.rows(f"set disabled_optimizers = '{'build_side_probe_side' if self._streaming else ''}'")
+
     def problem_with(self, query: str) -> str | None:
         try:
             if len(self.cursor.extract_statements(query)) > 1:
@@ -117,6 +136,10 @@ class DuckEngine:
         self._copy(query, path, f"compression lz4, parquet_version v2, {layout}")
 
     def write_parquet(self, query: str, path: AnyPath) -> None:
+        with self.streaming_wide_rows():
+            self._export(query, path)
+
+    def _export(self, query: str, path: AnyPath) -> None:
         # A column that DuckDB knows to be full would be marked as required, and files could then not be joined.
         nulls = ", ".join("null" for _ in self.cursor.sql(query).columns)
         query = sql.union([query, f"select {nulls} where random() < 0"])
@@ -124,7 +147,7 @@ class DuckEngine:
 
     def write_parts(self, query: str, folder: AnyPath) -> list[AnyPath]:
         folder.mkdir()
-        self.write_parquet(query, part := folder / "part.parquet")
+        self._export(query, part := folder / "part.parquet")
         return [part]
 
     def _copy(self, query: str, path: AnyPath, options: str) -> None:
@@ -135,7 +158,8 @@ class DuckEngine:
             chosen = f"select _row, line from ({query}) where _row between {rows[0]} and {rows[1]}"
             return PackedLines.of_rows(self.arrow(chosen))
 
-        return write_blocks(path, in_order(lines, row_ranges))
+        with self.streaming_wide_rows():
+            return write_blocks(path, in_order(lines, row_ranges))
 
     @contextmanager
     def kept(self, query: str) -> Iterator[str]:

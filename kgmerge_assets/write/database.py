@@ -187,7 +187,8 @@ def write_database(
         if number:
             # DuckDB keeps what it has written in memory for as long as the file is open.
             cursor.execute(f"{closing}; {opening}")
-        engine.run_all(statements)
+        with engine.streaming_wide_rows():
+            engine.run_all(statements)
     for statement in in_order:
         cursor.execute(f"{closing}; {attach}, row_group_size {_SMALL_ROW_GROUP})")
         with engine.keeping_order():
