@@ -107,6 +107,8 @@ def dumps(value: Any) -> bytes:
 
 def dumps_cell(value: Any) -> bytes:
     """As `dumps`, but an infinite number stays one where a column of floats can hold it."""
+    if value is None:
+        return b"null"
     if isinstance(value, float) and math.isinf(value):
         return json.dumps(value).encode()
     text = dumps(value)

@@ -69,7 +69,8 @@ class OboFile:
 
     def words(self, clause: Clause, count: int) -> list[str]:
         """The ids that a clause must start with."""
-        words = re.findall(r"(?:[^\s\\]|\\.)+", _split(clause.text)[0])
+        value = _split(clause.text)[0]
+        words = re.findall(r"(?:[^\s\\]|\\.)+", value) if "\\" in value else value.split()
         if len(words) < count:
             raise self.broken(clause.line, f"`{clause.tag}` needs {'an id' if count == 1 else 'a relation and an id'}")
         return list(map(_unescaped, words[:count]))
