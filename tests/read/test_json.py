@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.typed import sql_type
-from kgmerge_assets.read.parsers import documents, json_columns, json_stream
+from kgmerge_assets.read.parsers import documents, json_columns, json_stream, regular_records
 
 GRAPH = {"meta": {"x": "]"}, "edges": [], "nodes": [{"id": "A:1", "n": 1.5, "o": {"a": 2.5}}, {"id": "A:2", "n": 2}]}
 
@@ -20,6 +20,7 @@ def lines(records):
 def by_python_alone(patch):
     """Sends every line down the path that otherwise takes only the unusual ones."""
     fields = json_columns.fields
+    patch.setattr(regular_records, "parsed", lambda *_: None)
     patch.setattr(json_columns, "fields", lambda lines: (fields(lines[:0])[0], np.arange(len(lines))))
 
 
@@ -140,6 +141,35 @@ def test_both_parsers_give_the_same_rows(read, values):
     assert (fast.values("x"), fast.columns) == (careful.values("x"), careful.columns)
 
 
+@pytest.mark.parametrize(
+    ("fields", "is_regular"),
+    [
+        ('"p": 2', True),
+        ('"p":9007199254740993.0', True),
+        ('"p" : 1E-400 ', True),
+        ('"t": ",\\"p\\":7,", "p": 0.12345678901234567890123', True),
+        ('"s": [{"n": null, "a": "\\u00e9"}, null, {}], "p": null', True),
+        ('"s": [], "t": ""', True),
+        ('"\\u0070": 2.5', False),
+        ('"p": NaN', False),
+        ('"p": "2.5"', False),
+        ('"s": [{"n": 1.00000000000000000001}]', False),
+        ('"s": [{"n": 10000000000000000000000}]', False),
+        ('"s": [{"p": 3}], "p": 4', False),
+    ],
+)
+def test_a_record_after_many_regular_ones_is_read_as_on_its_own(read, monkeypatch, fields, is_regular):
+    content = (
+        lines([{"id": "A:1", "t": "x", "s": [{"a": "b", "n": 1}], "p": 0.5}] * 70) + f'{{"id": "A:2", {fields}}}\n'
+    )
+    parsed, outcomes = regular_records.parsed, []
+    monkeypatch.setattr(regular_records, "parsed", lambda *given: outcomes.append(found := parsed(*given)) or found)
+    fast = read.nodes(content, "n.jsonl")
+    by_python_alone(monkeypatch)
+    careful = read.nodes(content, "n.jsonl")
+    assert (fast.rows, fast.columns, list(map(bool, outcomes))) == (careful.rows, careful.columns, [is_regular])
+
+
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(OBJECTS, max_size=6), st.integers(1, 40), st.sampled_from([None, 1]), st.booleans())
 def test_a_document_reads_the_same_in_pieces_of_any_size(read, objects, size, indent, bare):
@@ -154,7 +184,13 @@ def test_a_document_reads_the_same_in_pieces_of_any_size(read, objects, size, in
 
 
 @pytest.mark.parametrize(
-    "line", ['{"id":"A:1","s":[{"a":"b"},{"c":[1]}],"l":["x"],"o":{"k":2}}', '{"id":"A:1","l":["x}"],"k":2}']
+    "line",
+    [
+        '{"id":"A:1","s":[{"a":"b"},{"c":[1]}],"l":["x"],"o":{"k":2}}',
+        '{"id":"A:1","l":["x}"],"k":2}',
+        '{"id":"A:1","l":["p"],"p":1.5,"q": 0.25 ,"o":{"k":2}}',
+        '{"id":"A:1","p":1.5,"o":{"p":2.5},"m":[1,"a"]}',
+    ],
 )
 @settings(derandomize=True, deadline=None, max_examples=100)
 @given(at=st.integers(0, 60), removed=st.integers(0, 2), inserted=st.text('{}[]":,\\1\n', max_size=2))

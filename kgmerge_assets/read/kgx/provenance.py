@@ -21,6 +21,11 @@ _ENTRIES = f"""[
 _PRIMARY_IDS = f"""[
     trim(entry[2]) for entry in {_ENTRIES} if entry[1] in ('{PRIMARY_SOURCE}', 'biolink:{PRIMARY_SOURCE}')]"""
 
+# An edge should have one. Several are joined, as in any single-valued slot.
+_JOINED = f"""[
+    list_aggr(list_filter(ids, lambda x, i: x <> '' and list_position(ids, x) = i), 'string_agg', '|')
+    for ids in [{_PRIMARY_IDS}]][1]"""
+
 
 def add(fields: dict[str, ShapedColumn], block: Block, target: Target) -> None:
     if target.kind == "edges" and NESTED_SOURCES in fields:
@@ -45,11 +50,8 @@ def _add_primary_source(fields: dict[str, ShapedColumn]) -> None:
     own = fields.get(PRIMARY_SOURCE, ShapedColumn(pa.nulls(len(sources.text), pa.string()), Column("none")))
     if not own.text.null_count or sources.column.item != "json":
         return
-    [ids] = json_columns.select(_PRIMARY_IDS, arrays.only(sources.text, own.text.is_null()))
-    # An edge should have one. Several are joined, as in any single-valued slot.
-    [named] = json_columns.select(
-        "list_aggr(list_filter(value, lambda x, i: x <> '' and list_position(value, x) = i), 'string_agg', '|')", ids
-    )
+    lacking = arrays.mask(own.text.is_null())
+    named = arrays.mapped(sources.text, lacking, lambda each: json_columns.select(_JOINED, each)[0].cast(pa.string()))
     if named.null_count < len(named):
         column = own.column.unify(Column(needs_escaping=needs_escaping(named)))
         fields[PRIMARY_SOURCE] = ShapedColumn(pc.coalesce(own.text, named), column)

@@ -16,14 +16,13 @@ from kgmerge_assets.read.files.block import (
     Block,
     Job,
     JsonTexts,
-    JsonValues,
     Malformed,
     Origin,
     counted,
     rows_per_block,
 )
 from kgmerge_assets.read.files.chunks import Chunk
-from kgmerge_assets.read.parsers import flat_records, json_columns, json_text
+from kgmerge_assets.read.parsers import json_columns, json_text, regular_records
 from kgmerge_assets.read.parsers.json_columns import Fields
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
@@ -75,14 +74,13 @@ def _record(line: bytes) -> dict[str, Any]:
 
 
 def _parse_lines(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
-    """Arrow parses flat records, and DuckDB others. Python takes the few lines that are broken or would be altered."""
+    """Arrow parses regular records, and DuckDB others. Python takes the few lines that are broken or would be altered."""
     chunk.check_text(origin.label)
     lines, numbers = chunks.filled_lines(chunk)
     if not len(lines):
         return from_records([], numbers, origin)
-    if (table := flat_records.parsed(lines, _sample(chunk))) is not None:
-        columns = [JsonValues(arrays.whole(each)) for each in table.columns]
-        return Block(origin, origin.rows(numbers), table.column_names, columns, keyed=True)
+    if columns := regular_records.parsed(lines, _sample(chunk)):
+        return Block(origin, origin.rows(numbers), list(columns), list(columns.values()), keyed=True)
     fields, left = json_columns.fields(lines.view(pa.string()))
     is_record = np.ones(len(lines), np.bool_)
     is_record[left] = False
