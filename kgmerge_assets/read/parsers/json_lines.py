@@ -74,7 +74,7 @@ def _record(line: bytes) -> dict[str, Any]:
 
 
 def _parse_lines(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
-    """Arrow parses regular records, and DuckDB others. Python takes the few lines that are broken or would be altered."""
+    """Arrow parses regular records, and DuckDB others. Python takes the lines that are broken or would be altered."""
     chunk.check_text(origin.label)
     lines, numbers = chunks.filled_lines(chunk)
     if not len(lines):
