@@ -22,6 +22,7 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import (
     Metadata,
     grid,
@@ -75,6 +76,7 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     """The source's files, parsed once. Each row keeps its file and line."""
     source = build.project.sources[name]
     inputs = {kind: find_inputs(build, source.inputs(kind)) for kind in KINDS if source.inputs(kind)}
+    ontologies = find_inputs(build, source.ontology)
     as_tables = [kind for kind in plain_kinds(build, name) if kind in inputs]
 
     def make(folder: AnyPath) -> RawSource:
@@ -93,10 +95,14 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
             with reading(build, files) as found:
                 kinds[kind] = _ingest(build, found, target, source, folder)
             records += input_records(files, kinds[kind].rows_by_file)
+        if "nodes" in kinds:
+            _require_terms(input_records(ontologies, kinds["nodes"].rows_by_file))
         return RawSource(kinds, (*records, *header_records(build, source)), plain)
 
     needs: Needs = {"how its files are read": reading_needs(source), tables: table_needs(build, source.tables)}
     needs |= header_needs(build, source)
+    if ontologies:
+        needs["which files are ontologies"] = [each.file.label for each in ontologies]
     if as_tables:
         needs["what is read as a plain table"] = {
             kind: [each.shown for each in source.inputs(kind)] for kind in as_tables
@@ -106,6 +112,12 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     paths = [each.file.path for files in inputs.values() for each in files]
     size = sum(path.stat().st_size for path in paths if isinstance(path, Path) and path.is_file())
     return Recipe(make, needs, size=size // _USUAL_ROW_BYTES)
+
+
+def _require_terms(ontologies: Sequence[InputRecord]) -> None:
+    """A download that failed often leaves an empty file, which would pass for a KGX file without rows."""
+    if empty := next((each.path for each in ontologies if not each.rows), None):
+        raise DataError(f"{empty} is given as an ontology, but is empty. Download it again.")
 
 
 def _ingest(build: Build, files: list[InputFile], target: Target, source: SourceSettings, folder: AnyPath) -> Ingested:

@@ -235,3 +235,9 @@ def test_published_ontologies_give_their_counts_and_the_same_graph_from_both_for
         assert (*by_state, *by_predicate) == counts
         graphs.append((nodes, edges))
     assert graphs[0] == graphs[-1]
+
+
+@pytest.mark.parametrize("text", ["", "[]"])
+def test_an_empty_ontology_fails_the_build(tmp_path, text):
+    with pytest.raises(DataError, match=r"o\.json is given as an ontology, but is empty"):
+        build(tmp_path, {"o.json": text, "n.tsv": "id\nA:1\n"}, sources={"o": {"ontology": "o.json", "nodes": "n.tsv"}})
