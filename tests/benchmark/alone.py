@@ -33,7 +33,7 @@ def scale(work, seed):
 def growth(work, seed):
     """The shapes in which many rows merge, at one size and at ten times that."""
     for shape in ("duplicates", "hub"):
-        for edges in (500_000, 5_000_000):
+        for edges in (1_000_000, 10_000_000):
             _within("4GB", Graph(edges, shape=shape), work, seed)
 
 
