@@ -19,7 +19,7 @@ test-ui: $(VENV)/.with-dev  ## Drive the UI in Chromium, which must be on PATH
 	$(BIN)/pytest -m browser
 
 test-spark: $(VENV)/.with-dev $(VENV)/.with-spark  ## Compare Spark with DuckDB; needs Java 17 or later
-	$(BIN)/pytest -m spark
+	$(BIN)/pytest -m spark -n 2 --dist worksteal
 
 test-package: $(VENV)/.with-dev  ## Install the wheel and the git URL outside the checkout
 	$(BIN)/pytest -m package
