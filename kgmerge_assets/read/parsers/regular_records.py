@@ -1,6 +1,6 @@
 """Parses JSON Lines with Arrow, where that is exact: if each key has one type, and no fraction is inside a value.
 
-Most KGX is like that, and a build from it takes 15% to 40% less time than through `json_columns.py`.
+Most KGX is like that, and a build from it takes 10% to 40% less time than through `json_columns.py`.
 """
 
 import re
