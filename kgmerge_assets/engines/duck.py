@@ -17,7 +17,7 @@ from kgmerge_assets.engines.row_types import Row, RowRange
 from kgmerge_assets.model import nested_values, sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR
 from kgmerge_assets.system import arrays
-from kgmerge_assets.system.parallel import Task, in_order, largest_first, longest_share, workers
+from kgmerge_assets.system.parallel import Task, dealt, in_order, largest_first, workers
 from kgmerge_assets.system.paths import AnyPath
 
 T = TypeVar("T")
@@ -199,7 +199,8 @@ class DuckEngine:
             self._reuse_blocks()
         [(threads,)] = self.rows("select current_setting('threads')")
         # A query does a sixth less work on one thread, which pays if there are enough others to fill the cores.
-        fills_cores = 0 < longest_share(sizes, threads) * threads <= sum(sizes) * _UNEVEN
+        longest = max(sum(task.size for task in share) for share in dealt(tasks, threads))
+        fills_cores = 0 < longest * threads <= sum(sizes) * _UNEVEN
         with self._one_thread_each(threads) if fills_cores and 1 < threads <= workers() else nullcontext():
             return largest_first(tasks, min(threads, workers()))
 

@@ -1,6 +1,5 @@
 """Running work on threads. DuckDB, Arrow and hashing release the interpreter's lock, so threads use all cores."""
 
-import heapq
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -80,9 +79,12 @@ def largest_first(tasks: Sequence[Task[R]], threads: int | None = None) -> list[
     return [results[at] for at in range(len(tasks))]
 
 
-def longest_share(sizes: Iterable[int], threads: int) -> int:
-    """How much the busiest thread gets to do under `largest_first`."""
-    shares = [0] * threads
-    for size in sorted(sizes, reverse=True):
-        heapq.heapreplace(shares, shares[0] + size)
-    return max(shares)
+def dealt(tasks: Sequence[Task[R]], count: int) -> list[list[Task[R]]]:
+    """The tasks in so many shares of about equal size, as so many threads would get them from `largest_first`."""
+    sizes = [0] * count
+    shares: list[list[Task[R]]] = [[] for _ in sizes]
+    for task in sorted(tasks, key=lambda each: -each.size):
+        smallest = sizes.index(min(sizes))
+        sizes[smallest] += task.size
+        shares[smallest].append(task)
+    return shares

@@ -13,7 +13,7 @@ from kgmerge_assets.engines.duck import STORAGE_VERSION, DuckEngine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.system.parallel import Task
+from kgmerge_assets.system.parallel import Task, dealt
 from kgmerge_assets.system.paths import AnyPath
 
 # Enough to fill row groups, and few enough to bound the memory of a statement's joins.
@@ -255,10 +255,4 @@ def _batches(
 
 def _rounds(inserts: Sequence[Task[object]], most_rows: int) -> list[list[Task[object]]]:
     """The statements dealt into rounds of about equal size."""
-    sizes = [0] * (sum(each.size for each in inserts) // most_rows + 1)
-    rounds: list[list[Task[object]]] = [[] for _ in sizes]
-    for insert in sorted(inserts, key=lambda each: -each.size):
-        smallest = sizes.index(min(sizes))
-        sizes[smallest] += insert.size
-        rounds[smallest].append(insert)
-    return [each for each in rounds if each]
+    return [each for each in dealt(inserts, sum(each.size for each in inserts) // most_rows + 1) if each]
