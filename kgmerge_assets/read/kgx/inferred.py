@@ -41,8 +41,7 @@ def _kinds(stored: pa.Array) -> Iterator[tuple[ValueKind, int]]:
     # Arrow may keep bytes under a null.
     filled, stored = arrays.where(stored.is_valid()), stored.drop_null()
     data, ends = arrays.content(stored), arrays.offsets(stored) - arrays.offsets(stored)[0]
-    starts = np.sort(np.concatenate((ends, np.flatnonzero(data == _SEPARATOR) + 1)), kind="stable")
-    starts = starts[:-1][starts[:-1] < starts[1:]]
+    starts = np.union1d(ends, np.flatnonzero(data == _SEPARATOR) + 1)[:-1]
     rows = filled[np.searchsorted(ends, starts, "right") - 1]
     # The first character of each marked item's JSON tells its type.
     leads = np.where(data[starts] == _MARK, data.take(starts + 1, mode="clip"), 0)
