@@ -8,17 +8,20 @@ import pyarrow as pa
 
 from kgmerge_assets import biolink
 from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.joined_graph import having, input_columns, joined_rows
+from kgmerge_assets.graph.joined_graph import having, input_columns, joined_graph, joined_rows
 from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import WHOLE, Recipe, partitioned
+from kgmerge_assets.incremental.stored import Table, store
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.query import Rows, stacked
-from kgmerge_assets.model.schema import Kind, Schema
+from kgmerge_assets.model.schema import Kind, Schema, unify
 from kgmerge_assets.model.typed import typed_query
-from kgmerge_assets.rules import filters
+from kgmerge_assets.rules import filters, node_merge
 from kgmerge_assets.rules.components import components, numbered
 from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.settings.filter_settings import Filter
+from kgmerge_assets.system.paths import AnyPath
 
 
 def filter_columns(build: Build, kind: Kind, columns: Schema) -> Schema:
@@ -47,6 +50,68 @@ def checked_filters(
         for holder, column, term in rule.terms:
             _check_term(build.main, rule, holder, column, term)
     return chosen
+
+
+def _withholding_filters(build: Build) -> list[Filter]:
+    """In an edition: the filters that remove a source's nodes, and its own `drop_nodes` that need no other row."""
+    if not (edition := build.project.edition):
+        return []
+    own = build.main.project.settings.editions[edition].filters
+    return [
+        rule
+        for rule in build.project.settings.filters
+        if rule.kind == "nodes" and rule.match and not rule.needs_whole_graph
+        if filters.is_by_source_alone(rule) or (rule in own and not rule.keeps)
+    ]
+
+
+@partitioned(
+    Table, lambda build: [WHOLE] if _withholding_filters(build) else [], upstream=[joined_graph], settings=["filters"]
+)
+def left_out_nodes(build: Build, _: str) -> Recipe[Table]:
+    """`_source`, `_row` and `by_source` of the node rows that those filters remove, judged before any id is mapped."""
+    columns = filter_columns(build, "nodes", unify([input_columns(build, "nodes"), node_merge.ALWAYS]))
+    rules = checked_filters(build, _withholding_filters(build), "nodes", columns.copy)
+
+    def make(folder: AnyPath) -> Table:
+        sources = {name: joined_rows(build, name, "nodes") for name in having(build, "nodes")}
+        rows = stacked(sources, columns, build.project.ranks)
+        rows = Rows(f"select *, _source as __sources from ({rows.query}) as t", rows.columns)
+        of_sources = [number for number, rule in rules if filters.is_by_source_alone(rule)]
+        removals = (
+            f"select __key, {number in of_sources} as by_source "
+            f"from ({filters.removed(rule, rows, '__rank', columns, '')}) as t"
+            for number, rule in rules
+        )
+        # A filter by values judges the merged node, so it may keep a row for the sake of another with the same id.
+        query = f"""
+            with removed as (
+                select __key, bool_or(by_source) as by_source from ({sql.union(removals)}) as t group by __key),
+            judged as (
+                select n._source, n._row, n.id, r.by_source
+                from ({rows.query}) as n left join removed as r on r.__key = n.__rank),
+            kept as (select id from judged where by_source is null)
+            select _source, _row, by_source from judged where by_source
+            union all
+            select j._source, j._row, j.by_source
+            from judged as j anti join kept as k on k.id = j.id where not j.by_source"""
+        with running(rule for _, rule in rules):
+            return store(build.engine, query, folder, "rows")
+
+    return Recipe(make, {"the node columns": columns, "filters": rules})
+
+
+def nodes_that_map(build: Build, source: str, *, by_values: bool) -> Rows:
+    """A source's nodes whose other ids and replacements count. A row that an edition leaves out maps nothing there.
+
+    Without `by_values`, only filters by source count.
+    """
+    nodes = joined_rows(build, source, "nodes")
+    for output in left_out_nodes.each(build).values():
+        stored = output.summary.relation(build.engine, output.folder)
+        left_out = f"select _row from {stored} where _source = {sql.text(source)} and (by_source or {by_values})"
+        nodes = Rows(without(nodes.query, left_out, "_row"), nodes.columns)
+    return nodes
 
 
 def _check_term(build: Build, rule: Filter, kind: Kind, column: str, term: str) -> None:

@@ -50,9 +50,15 @@ class RawSource:
     plain: dict[Kind, Parsed] = field(default_factory=dict)
 
 
-def source_attribution(build: Build, name: str) -> Attribution:
-    """What the project file says of a source, filled in from what its files state."""
-    stated = Attribution.of_files(each.stated for each in raw_sources(build, name).summary.kinds.values())
+def source_attribution(build: Build, name: str, label: str | None = None) -> Attribution:
+    """What the project file says of a source or of one of its inputs, filled in from what the files state."""
+    kinds = raw_sources(build, name).summary.kinds.values()
+    stated = Attribution.of_files(
+        rows.ontologies.get(file, Attribution())
+        for rows in kinds
+        for file in rows.rows_by_file
+        if label is None or f"{file}/".startswith(f"{label}/")
+    )
     return build.project.sources[name].attribution | Attribution(**scrubbed(stated.known()))
 
 

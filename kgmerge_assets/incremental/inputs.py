@@ -9,6 +9,7 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.cluster_inputs import remote_checksum, within_reach
 from kgmerge_assets.incremental.stage import Needs
 from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.secrets import without_folders
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.settings.locations import Location, matches
@@ -52,7 +53,8 @@ def _local(build: Build, location: Location) -> Iterator[Input]:
         if is_remote(label) and not project.layout.cluster_cache:
             yield _copied(build, label)
         else:
-            yield fingerprinted(build, InputFile(Remote(label) if is_remote(label) else project.root / label, label))
+            path = Remote(label) if is_remote(label) else project.root / label
+            yield fingerprinted(build, InputFile(path, _label(build, label)))
 
 
 def _copied(build: Build, url: str) -> Input:
@@ -60,7 +62,7 @@ def _copied(build: Build, url: str) -> Input:
 
     def obtain() -> Input:
         copy = Copy(build.project.layout.cache, url, companion_names(url.rpartition("/")[2]))
-        file = InputFile(copy.path, url)
+        file = InputFile(copy.path, _label(build, url))
         return fingerprinted(build, file) if copy.update(build.only_look) else Input(file, digest(copy.versions()), ())
 
     return build.once(f"copy of {url}", obtain)
@@ -85,7 +87,7 @@ def download_of(project: Project, location: Location) -> Download:
 
 def _downloaded(build: Build, location: Location) -> Input:
     download = download_of(build.project, location)
-    label = build.once("URL labels", lambda: _labels(build.project)).get(download.url, location.shown)
+    label = _labels(build).get(download.url, location.shown)
 
     def obtain() -> Input | DataError:
         try:
@@ -103,15 +105,54 @@ def _downloaded(build: Build, location: Location) -> Input:
     return found
 
 
-def _labels(project: Project) -> dict[str, str]:
-    """Each URL's label. Those that differ only in what is not shown are numbered."""
+def _labels(build: Build) -> dict[str, str]:
+    """Each URL's label, as rows have it in `_file`.
+
+    Editions share the project's parsed rows, and show no URL's folders. So a project with editions leaves them out.
+    """
+
+    def labels() -> dict[str, str]:
+        shown = _shown_urls(build)
+        if _has_editions(build):
+            shown = {url: without_folders(text) for url, text in shown.items()}
+        return _numbered(shown)
+
+    return build.main.once("URL labels", labels)
+
+
+def _label(build: Build, path: str) -> str:
+    return _labels(build).get(path, without_folders(path)) if is_remote(path) and _has_editions(build) else path
+
+
+def _has_editions(build: Build) -> bool:
+    return bool(build.main.project.settings.editions)
+
+
+def full_label(build: Build, label: str) -> str:
+    """An input's label with the folders of its URL, for the project's own manifest."""
+
+    def full_labels() -> dict[str, str]:
+        return dict(zip(_labels(build).values(), _numbered(_shown_urls(build)).values(), strict=True))
+
+    return build.main.once("full URL labels", full_labels).get(label, label)
+
+
+def _shown_urls(build: Build) -> dict[str, str]:
+    def shown() -> dict[str, str]:
+        project = build.main.project
+        stored = {each.url: each.url for each in remote_inputs(project)} if _has_editions(build) else {}
+        return {each.url: each.shown for each in all_locations(project) if each.url} | stored
+
+    return build.main.once("URLs", shown)
+
+
+def _numbered(shown: dict[str, str]) -> dict[str, str]:
+    """URLs that differ only in what is not shown are told apart by a number."""
     labels: dict[str, str] = {}
     uses: Counter[str] = Counter()
-    for location in all_locations(project):
-        if location.url and location.url not in labels:
-            uses[location.shown] += 1
-            number = uses[location.shown]
-            labels[location.url] = location.shown if number == 1 else f"({number}) {location.shown}"
+    for url, text in shown.items():
+        uses[text] += 1
+        labels[url] = text if uses[text] == 1 else f"({uses[text]}) {text}"
     return labels
 
 

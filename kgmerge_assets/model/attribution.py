@@ -31,11 +31,17 @@ class Attribution:
 
     @classmethod
     def of_files(cls, stated: Iterable["Attribution"]) -> "Attribution":
-        """What a source's files state between them. Where they differ, all values are kept: each licence binds."""
+        """What a source's files state between them. Where they differ, all values are kept: each licence binds.
+
+        A licence covers only the file that states it, so together they have none if one of them has none.
+        """
+        files = list(stated)
         found: dict[str, dict[str, None]] = {}
-        for each in stated:
+        for each in files:
             for name, value in each.known().items():
                 found.setdefault(name, {}).update(dict.fromkeys(value.split(" AND ")))
+        if not all(each.license for each in files):
+            found.pop("license", None)
         return cls(**{name: " AND ".join(values) for name, values in found.items()})
 
 

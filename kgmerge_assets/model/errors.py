@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from kgmerge_assets.model.secrets import without_secrets
+from kgmerge_assets.model.secrets import with_variables, without_secrets, without_variables
 
 
 class KgmergeError(Exception):
@@ -14,7 +14,7 @@ class KgmergeError(Exception):
 
     def __str__(self) -> str:
         # Messages quote what users wrote, and any setting or argument may hold a URL with a password.
-        return without_secrets(super().__str__())
+        return without_secrets(without_variables(super().__str__()))
 
 
 class DataError(KgmergeError):
@@ -25,6 +25,14 @@ class UsageError(KgmergeError):
     """The command line or the project file is wrong."""
 
     exit_status = 2
+
+
+def address(url: str) -> str:
+    """What to request for a URL in the settings, which may have `${NAME}` for a variable of the environment."""
+    try:
+        return with_variables(url)
+    except KeyError as error:
+        raise UsageError(f"{url}: the environment has no variable {error.args[0]}. Set it, and try again.") from None
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

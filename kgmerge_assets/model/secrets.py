@@ -1,9 +1,10 @@
 """Keeping the passwords and tokens of URLs out of everything that is shown or published."""
 
+import os
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 # A URL is still a secret when it is mistyped, or when a path has folded its two slashes into one.
 _SCHEME = r"(?:(?<![a-z0-9+.-])[a-z][a-z0-9+.-]{1,30}:/+|\bhttps?[:;]*[/\\]+|\bhttps?:)"
@@ -21,12 +22,47 @@ _SECRET_KEY = re.compile(r"(?i)passw(or)?d|secret|credential|authorization|(^|[_
 _IRI_STEM = re.compile(r"[^@]*[?&;][\w.-]+=")
 _SHORTEST_SECRET = 4
 HIDDEN = "***"
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+# The names of the variables that this process has put into a URL. A library's error may quote their values.
+_used_variables: set[str] = set()
+
+
+def with_variables(url: str) -> str:
+    """A URL with each `${NAME}` taken from the environment, only to be requested. Raises KeyError if one is not set."""
+    _used_variables.update(VARIABLE.findall(url))
+    return VARIABLE.sub(lambda match: os.environ[match[1]], url)
+
+
+def without_variables(message: str) -> str:
+    """A message with `${NAME}` in place of each value that went into a URL."""
+    for name in sorted(_used_variables, key=lambda name: -len(os.environ.get(name, ""))):
+        if len(value := os.environ.get(name, "")) >= _SHORTEST_SECRET:
+            for form in (value, quote(value, safe=""), unquote(value)):
+                message = message.replace(form, f"${{{name}}}")
+    return message
+
+
+def without_folders(text: str) -> str:
+    """Any text, with each URL in it cut down to its host and file name, since a path may hold a token."""
+
+    def shortened(match: re.Match[str]) -> str:
+        # A `file:///` URL has no host.
+        host, _, path = (f"/{match[2]}" if match[1].endswith("///") else match[2]).partition("/")
+        folders, _, name = path.partition("?")[0].rstrip("/").rpartition("/")
+        return f"{match[1].replace('///', '//')}{host}/.../{name}" if folders else match[0]
+
+    return _URL.sub(shortened, without_secrets(text))
 
 
 def redacted(url: str) -> str:
     """A URL without its user, password, query and fragment."""
     scheme, separator, rest = url.strip().partition("://")
     return scheme + separator + re.split(r"[?#]", _split_user(rest)[1])[0]
+
+
+def host_of(url: str) -> str:
+    """A service's address without its path."""
+    return "/".join(redacted(url).split("/")[:3])
 
 
 def _split_user(rest: str) -> tuple[str, str]:

@@ -3,28 +3,18 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from kgmerge_assets.model.attribution import Attribution
-from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.settings.filter_settings import Filter, Match
 from kgmerge_assets.settings.gate_settings import GateSettings
 from kgmerge_assets.settings.identity_settings import MappingSettings
 from kgmerge_assets.settings.project_settings import Settings
+from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.settings.table_settings import TableSettings
 
 
-def edition_project(project: Project, name: str, attributions: Mapping[str, Attribution]) -> Project:
-    """`attributions` has each source's licence, which only its parsed files may tell."""
-    edition, settings = project.settings.editions[name], edition_settings(project.settings, name)
-    sources = {
-        source: entry
-        for source, entry in project.sources.items()
-        if source not in edition.exclude_sources
-        and (not edition.licenses or attributions[source].is_licensed_under(edition.licenses))
-    }
-    if not sources:
-        licenses = ", ".join(f"{source} ({each.license or 'no licence'})" for source, each in attributions.items())
-        raise UsageError(f"No source is left. Change `exclude_sources` or `licenses`. The sources are: {licenses}.")
+def edition_project(project: Project, name: str, sources: dict[str, SourceSettings]) -> Project:
+    """`sources` are those that it takes, which only their parsed files may tell."""
+    settings = edition_settings(project.settings, name)
     narrowed = {
         "sources": sources,
         "discover": (),

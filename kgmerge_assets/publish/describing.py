@@ -14,10 +14,10 @@ from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.graph.table_stages import table_inputs
 from kgmerge_assets.graph.transforming import transformer_of
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.inputs import Input, fingerprinted
+from kgmerge_assets.incremental.inputs import Input, fingerprinted, full_label
 from kgmerge_assets.model.manifest import FORMAT_VERSION, FileRecord, Manifest
 from kgmerge_assets.model.schema import KINDS
-from kgmerge_assets.model.secrets import scrubbed
+from kgmerge_assets.model.secrets import host_of, scrubbed, without_folders
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.publish.editions import edition_builds
 from kgmerge_assets.publish.exports import exports
@@ -26,6 +26,8 @@ from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.write import tsv
 
+_FOR_READERS = ("description", "license", "url", "citation", "version", "prefixes", "match_predicates", "predicates")
+
 
 def shown_settings(build: Build) -> dict[str, Any]:
     """Those that shape the release, with the discovered sources."""
@@ -33,10 +35,26 @@ def shown_settings(build: Build) -> dict[str, Any]:
         name: each.model_dump(mode="json", exclude_defaults=True) for name, each in build.project.sources.items()
     }
     others = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work", "releases"})
-    if build.project.edition:
-        # A filter's condition can spell out the very rows that it removes.
-        others["filters"] = [{"name": each.name} for each in build.settings.filters]
-    return dict(scrubbed(others | {"sources": sources}))
+    shown = dict(scrubbed(others | {"sources": sources}))
+    if not build.project.edition:
+        return shown
+    # A filter's condition can spell out the very rows that it removes.
+    shown["filters"] = [{"name": each["name"]} for each in shown["filters"]]
+    return dict(_without_url_folders(shown))
+
+
+def _without_url_folders(value: Any, path: tuple[str, ...] = ()) -> Any:
+    """Settings in which only the URLs that are written for readers, such as a home page, keep their folders."""
+    is_of_entry = len(path) == 1 or path[:-1] == ("mappings",) or (len(path) == 3 and path[0] == "sources")
+    if is_of_entry and path[-1] in _FOR_READERS:
+        return value
+    if isinstance(value, dict):
+        return {key: _without_url_folders(item, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_url_folders(item, path) for item in value]
+    if path == ("mappings", "normalizer", "url"):
+        return host_of(value)
+    return without_folders(value) if isinstance(value, str) else value
 
 
 def manifest_of(build: Build, inputs: list[FileRecord]) -> Manifest:
@@ -94,7 +112,8 @@ def all_inputs(build: Build) -> list[FileRecord]:
     ]
     # Editions may have mappings of their own.
     of_editions = {each.path: each for edition in edition_builds(build) for each in all_inputs(edition)}
-    return own + [each for path, each in of_editions.items() if path not in known and path not in checksums]
+    own += [each for path, each in of_editions.items() if path not in known and path not in checksums]
+    return own if build.project.edition else [replace(each, path=full_label(build, each.path)) for each in own]
 
 
 def _uncounted_inputs(build: Build) -> Iterator[Input]:

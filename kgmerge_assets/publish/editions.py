@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from kgmerge_assets.graph.attributions import attributions
+from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.incremental.asset_declarations import Checks, DeclaredCheck, PartitionAsset
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.declared_inputs import unchecked
@@ -14,6 +15,7 @@ from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.project.edition_projects import edition_project, edition_settings
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.derived import CLOSURE_STAGES, derived
+from kgmerge_assets.publish.edition_sources import account_of, edition_sources
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.qc.checks import CheckResult, checks_of
 from kgmerge_assets.qc.qc_report import qc_report
@@ -29,10 +31,11 @@ def edition_build(build: Build, name: str) -> Build:
     """It may reuse the outputs of the project's own graph, and of the editions that are listed before it."""
 
     def make() -> Build:
-        names, licenses = list(build.project.settings.editions), attributions(build).summary.sources
+        names = list(build.project.settings.editions)
+        raw_sources.each(build)
         earlier = [edition_build(build, each) for each in names[: names.index(name)]]
         with about_edition(name):
-            return build.of_edition(edition_project(build.project, name, licenses), earlier)
+            return build.of_edition(edition_project(build.project, name, edition_sources(build, name)), earlier)
 
     return unchecked(lambda: build.once(f"edition {name}", make))
 
@@ -74,6 +77,7 @@ def _metadata(build: Build, name: str) -> Metadata:
         **release_report.metadata(edition, ""),
         "sources": ", ".join(editions(build, name).summary.sources),
         "excluded_sources": ", ".join(left_out),
+        "left_out": " ".join(account_of(edition).left_out),
     }
 
 

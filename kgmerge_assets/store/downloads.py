@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.errors import DataError, address
 from kgmerge_assets.model.secrets import redacted
 from kgmerge_assets.store.fingerprints import Fingerprint, checksum, digest
 from kgmerge_assets.system import http, records
@@ -112,7 +112,7 @@ class Download:
         headers = {"Accept-Encoding": "identity", **(copy.conditions if copy else {})}
         try:
             with http.session() as session:
-                response = session.get(self.url, headers=headers, stream=True, timeout=http.TIMEOUT)
+                response = session.get(address(self.url), headers=headers, stream=True, timeout=http.TIMEOUT)
         except (RequestException, ValueError) as error:
             raise self._failed(http.cause(error)) from None
         if response.status_code != 200 and not (copy and response.status_code == _NOT_MODIFIED):
@@ -131,7 +131,7 @@ class Download:
         modified = response.headers.get("Last-Modified")
         if whole == copy.target[1] and not modified:
             with suppress(RequestException), http.session(retries=0) as session:
-                head = session.head(self.url, allow_redirects=True, timeout=http.TIMEOUT)
+                head = session.head(address(self.url), allow_redirects=True, timeout=http.TIMEOUT)
                 modified = head.headers.get("Last-Modified") if head.ok else None
         return whole == copy.target[1] and modified in (None, copy.conditions.get("If-Modified-Since"))
 

@@ -278,3 +278,73 @@ def test_an_edition_is_published_to_a_url_and_its_cache_is_kept_there(tmp_path):
     assert_withheld(edition, SECRET)
     assert kgmerge("verify", f"file://{edition}").exit_code == 0
     assert not made_for(build(tmp_path / "another machine", FILES, **project), "open")
+
+
+def ontology(prefix, licence):
+    stated = f"property_value: http://purl.org/dc/terms/license {licence}\n" if licence else ""
+    terms = f"[Term]\nid: {prefix}:1\nname: root\n\n[Term]\nid: {prefix}:2\nname: child\nis_a: {prefix}:1\n"
+    return f"format-version: 1.2\n{stated}\n{terms}"
+
+
+def test_a_files_own_licence_covers_that_file_alone(tmp_path):
+    by = "https://creativecommons.org/licenses/by/4.0/"
+    files = {
+        "hp.obo": ontology("HP", by),
+        "hp_edges.tsv": table(EDGES, [("HP:2", "biolink:related_to", "HP:1", f"P:{SECRET}")]),
+        "more/open.obo": ontology("MP", by),
+        f"more/{SECRET}1.obo": ontology(SECRET, None),
+        f"more/{SECRET}2.obo": ontology(f"{SECRET}x", "https://example.org/terms"),
+    }
+    sources = {"hp": {"ontology": "hp.obo", "edges": "hp_edges.tsv"}, "more": {"ontology": "more/*.obo"}}
+    built = build(tmp_path, files, sources=sources, editions={"open": {"licenses": "CC-BY-4.0"}})
+    folder = built.folder / "editions/open"
+    assert_withheld(folder, SECRET)
+    assert query_database(folder / "open.duckdb", "select subject from edges order by 1") == [("HP:2",), ("MP:2",)]
+    assert query_database(folder / "open.duckdb", "select license from sources") == [(by,), (by,)]
+    assert built.column("select license from sources") == [None, None]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"drop_nodes": {"source": "r"}},
+        {"keep_nodes": {"source": "a"}},
+        {"drop_nodes": {"prefix": SECRET}},
+        {"drop_nodes": {"column": "name", "values": "private"}},
+    ],
+)
+def test_a_row_that_an_edition_leaves_out_maps_nothing_there(tmp_path, rule):
+    files = FILES | {"r_nodes.tsv": f"id→name→same_as\n{SECRET}:1→private→A:1\n"}
+    built = build(
+        tmp_path,
+        files,
+        sources={"a": SOURCES["a"], "r": {"nodes": "r_nodes.tsv"}},
+        mappings=[{"from_nodes": True}],
+        editions={"open": {"filters": {"name": "private", **rule}}},
+    )
+    folder = built.folder / "editions/open"
+    assert_withheld(folder, SECRET)
+    assert query_database(folder / "open.duckdb", "select object from edges order by 1") == [("A:1",), ("A:2",)]
+    assert f"{SECRET}:1" in built.column("select object from edges")
+
+
+def test_obsolete_terms_are_replaced_in_an_edition_unless_their_source_is_filtered(tmp_path):
+    header = "id→deprecated→replaced_by\n"
+    files = FILES | {
+        "o_nodes.tsv": f"{header}A:1→true→A:3\n",
+        "r_nodes.tsv": f"{header}A:2→true→{SECRET}:2\n{SECRET}:2→→\n",
+    }
+    filters = [
+        {"name": "private", "drop_nodes": {"source": "r"}},
+        {"name": "obsolete", "drop_nodes": {"column": "deprecated", "values": True}},
+    ]
+    built = build(
+        tmp_path,
+        files,
+        sources={"a": SOURCES["a"], "o": {"nodes": "o_nodes.tsv"}, "r": {"nodes": "r_nodes.tsv"}},
+        mappings=[{"replaced_by": ["o", "r"]}],
+        editions={"open": {"filters": filters}},
+    )
+    folder = built.folder / "editions/open"
+    assert_withheld(folder, SECRET)
+    assert query_database(folder / "open.duckdb", "select object from edges order by 1") == [("A:2",), ("A:3",)]

@@ -25,7 +25,7 @@ from kgmerge_assets.engines.spark.dialect import transpiled
 from kgmerge_assets.engines.spark.schemas import united_schema
 from kgmerge_assets.engines.spark.tasks import RemoteTask, join_lines, join_parts
 from kgmerge_assets.model import nested_values
-from kgmerge_assets.model.errors import KgmergeError
+from kgmerge_assets.model.errors import KgmergeError, address
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.settings.engine_settings import EngineSettings
 from kgmerge_assets.store.fingerprints import digest
@@ -189,7 +189,7 @@ def _address(path: AnyPath) -> str:
     """Without a scheme, a cluster would look in its default file system. Hadoop takes the path unencoded."""
     if isinstance(path, Path):
         return f"file:{path.as_posix()}"
-    return _HADOOP_SCHEMES.get(path.scheme, path.scheme) + path.url[len(path.scheme) :]
+    return _HADOOP_SCHEMES.get(path.scheme, path.scheme) + address(path.url)[len(path.scheme) :]
 
 
 def _parts(folder: AnyPath) -> list[AnyPath]:

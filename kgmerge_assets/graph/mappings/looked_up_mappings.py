@@ -34,7 +34,9 @@ from kgmerge_assets.incremental.stage import Needs, Recipe, Stage, partitioned
 from kgmerge_assets.incremental.stored import Table, store
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.errors import address
 from kgmerge_assets.model.schema import ID_COLUMNS, KINDS
+from kgmerge_assets.model.secrets import host_of, redacted
 from kgmerge_assets.model.spelling import Spelling, Synonyms
 from kgmerge_assets.read.lookups.cliques import NAMES, PAIRS, Question
 from kgmerge_assets.rules.identity.claims import Reading, equivalences
@@ -166,15 +168,17 @@ def normalizer_replies(build: Build, number: str) -> Recipe[MappingRows]:
     settings = build.settings.mappings[int(number) - 1].normalizer
     assert settings is not None
     ids = ids_to_look_up(build, number)
+    # Editions share these rows, and show no URL's path.
+    label = host_of(settings.url) if build.main.project.settings.editions else settings.label
     with closing(Normalizer(settings)) as service:
         version = service.data_version()
 
     def make(folder: AnyPath) -> MappingRows:
         cache = build.project.layout.cache / NORMALIZER_CACHE
         with closing(Normalizer(settings)) as service:
-            asked = ask_normalizer(service, version, _question(build, ids), cache, folder)
-        record = ServiceRecord(settings.label, version, service.flags, asked)
+            asked = ask_normalizer(service, label, version, _question(build, ids), cache, folder)
+        record = ServiceRecord(label, version, service.flags, asked)
         return replace(_store_answers(build, folder), service=record, stated=Attribution(version or None))
 
-    needs = _question_needs(ids, [settings.label, service.flags, settings.skip])
+    needs = _question_needs(ids, [label, redacted(address(settings.url)), service.flags, settings.skip])
     return Recipe(make, needs | {"the Node Normalizer's data version": cache_key(version)})

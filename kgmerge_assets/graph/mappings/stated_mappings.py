@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from kgmerge_assets.graph.filtering import left_out_nodes, nodes_that_map
 from kgmerge_assets.graph.joined_graph import having, input_columns, joined, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.mapping_rows import (
     MappingInput,
@@ -158,13 +159,13 @@ def _require_a_column(build: Build, columns: Sequence[str], sources: Iterable[st
         raise UsageError(f"`from_nodes` reads {' and '.join(columns)}, but its nodes have no such column.{hint}")
 
 
-@partitioned(MappingRows, _node_identity_partitions, upstream=[joined_graph], settings=["mappings"])
+@partitioned(MappingRows, _node_identity_partitions, upstream=[joined_graph, left_out_nodes], settings=["mappings"])
 def node_identities(build: Build, partition: str) -> Recipe[MappingRows]:
     number, _, name = partition.partition(" ")
     columns = (build.settings.mappings[int(number) - 1].from_nodes or NodeIdentitySettings()).columns
 
     def make(folder: AnyPath) -> MappingRows:
-        nodes = joined_rows(build, name, "nodes")
+        nodes = nodes_that_map(build, name, by_values=True)
         present = [column for column in columns if nodes.has(column)]
         return store_equivalences(build, listed_ids(nodes, present), folder) if present else _NO_ROWS
 
@@ -177,7 +178,12 @@ def _replacing_entries(build: Build) -> list[str]:
     return [str(number) for number, entry in enumerate(build.settings.mappings, 1) if entry.replaced_by]
 
 
-@partitioned(MappingRows, _replacing_entries, upstream=[joined_graph], settings=["mappings", "prefixes", "id_columns"])
+@partitioned(
+    MappingRows,
+    _replacing_entries,
+    upstream=[joined_graph, left_out_nodes],
+    settings=["mappings", "prefixes", "id_columns"],
+)
 def replaced_terms(build: Build, number: str) -> Recipe[MappingRows]:
     names = build.settings.mappings[int(number) - 1].replaced_by
     for name in names:
@@ -187,7 +193,8 @@ def replaced_terms(build: Build, number: str) -> Recipe[MappingRows]:
     spelling = spelling_with(build, []).for_prefixes({*prefixes, "http", "https"})
 
     def make(folder: AnyPath) -> MappingRows:
-        nodes = [joined_rows(build, name, "nodes") for name in sources]
+        # An obsolete term lives on in its replacement, so a filter of deprecated nodes does not leave it out.
+        nodes = [nodes_that_map(build, name, by_values=False) for name in sources]
         return store_equivalences(build, replacement_rows(nodes, spelling), folder) if nodes else _NO_ROWS
 
     read = {f"the nodes of {name}": rows.content for name, rows in sources.items()}

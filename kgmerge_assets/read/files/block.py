@@ -114,7 +114,7 @@ class Block:
     # What separates the items in the file's `name:type[]` columns, if the file itself shows that.
     list_separator: str | None = None
     # The version and licence that the file states. A reader may set it on any of the file's blocks.
-    stated: Attribution = field(default_factory=Attribution)
+    stated: Attribution | None = None
 
     def files(self) -> pa.Array:
         return arrays.constant(self.origin.label, len(self.rows)) if self.labels is None else self.labels

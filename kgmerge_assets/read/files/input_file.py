@@ -40,8 +40,8 @@ class Ingested:
     rows_read: int
     rows_by_file: dict[str, int]
     prefixes: dict[str, int] = field(default_factory=dict)
-    # The version and licence that the files state.
-    stated: Attribution = field(default_factory=Attribution)
+    # Each `_file` that is an ontology, with the version and licence that it states.
+    ontologies: dict[str, Attribution] = field(default_factory=dict)
     # The tables in archives that were not read, since their names say neither nodes nor edges.
     passed_over: tuple[str, ...] = ()
     # The `Target.twins` that its blocks showed, each set once.

@@ -48,7 +48,7 @@ class Conformed:
     rows_by_file: Counter[str]
     first_seen: dict[str, dict[ValueKind, str]]
     prefixes: Counter[str]
-    stated: Attribution
+    stated: Attribution | None
     twins: tuple[str, ...]
 
 

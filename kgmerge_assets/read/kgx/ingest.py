@@ -106,7 +106,7 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
     rows_by_file: Counter[str] = Counter()
     prefixes: Counter[str] = Counter()
     first_seen: dict[str, dict[ValueKind, str]] = {}
-    stated = Attribution()
+    ontologies: dict[str, Attribution] = {}
     twins: set[tuple[str, ...]] = set()
     required = _RequiredColumns(target.kind)
     with (
@@ -119,14 +119,15 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
             count_rows(sum(block.rows_by_file.values()))
             prefixes.update(block.prefixes)
             first_seen = earliest([first_seen, block.first_seen])
-            stated = Attribution.of_files([stated, block.stated])
+            if block.stated:
+                ontologies |= dict.fromkeys(block.rows_by_file, block.stated)
             twins.add(block.twins)
             accepted.add(block.accepted)
             rejected.add(block.rejected)
         required.check()
         counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
         rows = replace(accepted.finish(), first_seen=first_seen)
-        return Ingested(rows, rejected.finish(), *counts, stated, (), tuple(sorted(twins)))
+        return Ingested(rows, rejected.finish(), *counts, ontologies, (), tuple(sorted(twins)))
 
 
 def _stacked(files: Sequence[Ingested]) -> Ingested:
@@ -144,10 +145,11 @@ def _stacked(files: Sequence[Ingested]) -> Ingested:
         rows_by_file.update(each.rows_by_file)
         prefixes.update(each.prefixes)
     datasets = joined([each.accepted for each in files]), joined([each.rejected for each in files])
-    stated = Attribution.of_files(each.stated for each in files)
+    ontologies = {label: stated for each in files for label, stated in each.ontologies.items()}
     passed_over = tuple(label for each in files for label in each.passed_over)
     twins = tuple(sorted({names for each in files for names in each.twins}))
-    return Ingested(*datasets, rows_by_file.total(), dict(rows_by_file), dict(prefixes), stated, passed_over, twins)
+    counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
+    return Ingested(*datasets, *counts, ontologies, passed_over, twins)
 
 
 class _RequiredColumns:

@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 import orjson
 import requests
 
-from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.errors import DataError, address
+from kgmerge_assets.model.secrets import redacted
 from kgmerge_assets.read.lookups.cliques import Clique, Question, answers_to
 from kgmerge_assets.settings.identity_settings import NormalizerSettings
 from kgmerge_assets.store.fingerprints import digest
@@ -88,7 +89,7 @@ class Normalizer:
             time.sleep(http.BACKOFF * attempt)
             status = None
             try:
-                base = urlsplit(self.settings.url)
+                base = urlsplit(address(self.settings.url))
                 url = base._replace(path=f"{base.path.rstrip('/')}/{endpoint}").geturl()
                 method, timeout = "POST" if body else "GET", self.settings.timeout
                 with session.request(method, url, json=body, timeout=timeout, stream=True) as response:
@@ -125,19 +126,29 @@ def cache_key(version: str) -> str:
     return f"{version} on {datetime.now(UTC).date()}" if version == _UNKNOWN_VERSION else version
 
 
-def ask_normalizer(service: Normalizer, version: str, question: Question, cache: Path, folder: AnyPath) -> int:
-    """Write the answers into a folder, and count the ids asked about. Replies are kept in `cache`."""
-    replies = cache / digest(service.settings.label) / digest(cache_key(version)) / f"{digest(service.flags)}.sqlite"
+def ask_normalizer(
+    service: Normalizer, label: str, version: str, question: Question, cache: Path, folder: AnyPath
+) -> int:
+    """Write the answers into a folder, and count the ids asked about. Replies are kept in `cache`.
+
+    `label` is the answers' `_file`.
+    """
+    replies = (
+        cache
+        / digest(redacted(address(service.settings.url)))
+        / digest(cache_key(version))
+        / f"{digest(service.flags)}.sqlite"
+    )
     replies.parent.mkdir(parents=True, exist_ok=True)
     remove_all_but(replies.parent.parent, {replies.parent.name})
     try:
-        asked = _answer(service, question, replies, folder)
+        asked = _answer(service, label, question, replies, folder)
     except sqlite3.OperationalError as error:
         raise DataError(f"{replies}: cannot be written: {error}. Free some disk space, or delete the file.") from None
     except (sqlite3.DatabaseError, ValueError, TypeError):
         # The cache is damaged.
         remove(replies)
-        asked = _answer(service, question, replies, folder)
+        asked = _answer(service, label, question, replies, folder)
     if (now := service.data_version()) != version:
         remove(replies)
         raise DataError(
@@ -147,7 +158,7 @@ def ask_normalizer(service: Normalizer, version: str, question: Question, cache:
     return asked
 
 
-def _answer(service: Normalizer, question: Question, replies: Path, folder: AnyPath) -> int:
+def _answer(service: Normalizer, label: str, question: Question, replies: Path, folder: AnyPath) -> int:
     asked, skipped = 0, set(map(question.synonyms.folded, service.settings.skip))
 
     def wanted() -> Iterator[str]:
@@ -163,7 +174,6 @@ def _answer(service: Normalizer, question: Question, replies: Path, folder: AnyP
                         "insert into replies values (?, ?)", zip(found, map(orjson.dumps, found.values()), strict=True)
                     )
         service.raise_for_failed_ids()
-        label = service.settings.label
         for each in wanted():
             asked += 1
             if clique := orjson.loads(_kept_reply(kept, each) or b""):

@@ -36,14 +36,14 @@ def ingest_mappings(file: InputFile, folder: AnyPath) -> MappingSet:
     request, external = Request(ReadOptions(quoting="csv"), is_header=_is_header), external_metadata(file)
     metadata_of = cache(lambda preamble, label: read_metadata(preamble, external(label), label))
     curie_map: dict[str, str] = {}
-    any_predicates, stated = False, Attribution()
+    any_predicates, stated = False, list[Attribution]()
     with PartWriter(folder, "mappings", dict(_COLUMNS)) as writer:
         for rows, metadata, has_predicates in finished(dispatch.jobs([file], request), partial(_rows, metadata_of)):
             writer.add(rows)
             curie_map = metadata.curie_map | curie_map
-            stated = Attribution.of_files([stated, metadata.stated])
+            stated.append(metadata.stated)
             any_predicates |= has_predicates
-        return MappingSet(writer.finish(), any_predicates, curie_map, stated)
+        return MappingSet(writer.finish(), any_predicates, curie_map, Attribution.of_files(stated))
 
 
 def _column_name(written: str) -> str:

@@ -1,0 +1,112 @@
+"""The sources and files that an edition takes, and an account of what it leaves out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kgmerge_assets.graph.raw_sources import raw_sources, source_attribution
+from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.inputs import find_inputs, full_label
+from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.errors import UsageError
+from kgmerge_assets.model.ledger import total
+from kgmerge_assets.model.schema import KINDS
+from kgmerge_assets.qc.qc_report import ledger
+from kgmerge_assets.qc.release_report import release_report
+from kgmerge_assets.qc.wording import amount
+from kgmerge_assets.settings.locations import Location
+from kgmerge_assets.settings.source_settings import SourceSettings
+
+
+@dataclass(frozen=True)
+class EditionAccount:
+    """For the project's own eyes, since it names what the edition withholds. The lists hold sentences."""
+
+    name: str
+    headline: str
+    left_out: list[str]
+    failed_checks: list[str]
+
+
+def edition_sources(build: Build, edition: str) -> dict[str, SourceSettings]:
+    """`build` is the project's own."""
+    settings = build.settings.editions[edition]
+    sources = {
+        name: _licensed_part(build, name, settings.licenses) if settings.licenses else source
+        for name, source in build.project.sources.items()
+        if name not in settings.exclude_sources
+    }
+    if not any(sources.values()):
+        licenses = ", ".join(f"{name} ({_license(source_attribution(build, name))})" for name in build.project.sources)
+        raise UsageError(f"No source is left. Change `exclude_sources` or `licenses`. The sources are: {licenses}.")
+    return {name: source for name, source in sources.items() if source}
+
+
+def _licensed_part(build: Build, name: str, licenses: tuple[str, ...]) -> SourceSettings | None:
+    """The source with only those of its files that have one of these licences."""
+    source = build.project.sources[name]
+    if source_attribution(build, name).is_licensed_under(licenses):
+        return source
+    # Code and steps may mix the rows of several files.
+    if source.transformer or any(map(source.steps, KINDS)):
+        return None
+
+    def licensed(location: Location) -> list[Location]:
+        files = [each.file for each in find_inputs(build, [location])]
+        allowed = [file for file in files if source_attribution(build, name, file.label).is_licensed_under(licenses)]
+        if allowed and allowed == files:
+            return [location]
+        # What a glob matches is named one by one.
+        return [Location(file=full_label(build, file.label)) for file in allowed]
+
+    kept = {
+        key: tuple(part for location in getattr(source, key) for part in licensed(location))
+        for key in (*KINDS, "ontology")
+    }
+    return source.model_copy(update=kept) if any(kept.values()) else None
+
+
+def account_of(edition: Build) -> EditionAccount:
+    main, report = edition.main, release_report(edition).summary
+    name, figures = edition.project.edition or "", report.findings.figures
+    size = " and ".join(amount(figures[kind], kind) for kind in KINDS)
+    return EditionAccount(
+        name,
+        f"Edition {name}: {size}, from {len(edition.project.sources)} of {len(main.project.sources)} sources.",
+        [*_inputs_left_out(edition), *_rows_lost(edition)],
+        [f"{check.name}: {check.message}" for check in report.checks if not check.passed],
+    )
+
+
+def _inputs_left_out(edition: Build) -> Iterator[str]:
+    main = edition.main
+    excluded = main.settings.editions[edition.project.edition or ""].exclude_sources
+    for name, source in main.project.sources.items():
+        if name not in edition.project.sources:
+            why = "`exclude_sources`" if name in excluded else f"`licenses`: {_license(source_attribution(main, name))}"
+            rows = " and ".join(amount(row.rows_read, row.kind) for row in ledger(main) if row.source == name)
+            yield f"It leaves out {name} ({why}), with {rows or 'no rows'}."
+        elif edition.project.sources[name] != source:
+            taken = {each.path for each in raw_sources(edition, name).summary.inputs}
+            for each in raw_sources(main, name).summary.inputs:
+                if each.path not in taken:
+                    why = f"`licenses`: {_license(source_attribution(main, name, each.path))}"
+                    yield f"It leaves out the file {each.path} of {name} ({why}), with {amount(each.rows, 'rows')}."
+
+
+def _rows_lost(edition: Build) -> Iterator[str]:
+    """What the sources that it takes lose in the edition, beyond what they lose in the project's graph."""
+    filters = ", ".join(f"'{each.name}'" for each in edition.settings.filters)
+    causes = {
+        "dangling": "for lack of a node",
+        "filtered": f"to filters ({filters})" if filters else "to a strict look-up",
+        "singleton": "for having no edge",
+    }
+    shared = [row for row in ledger(edition.main) if row.source in edition.project.sources]
+    for outcome, cause in causes.items():
+        for kind in KINDS:
+            if (more := total(ledger(edition), kind, outcome) - total(shared, kind, outcome)) > 0:
+                yield f"It loses {amount(more, kind)} more than the project's graph {cause}."
+
+
+def _license(attribution: Attribution) -> str:
+    return attribution.license or "no licence"
