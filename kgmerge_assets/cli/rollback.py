@@ -12,7 +12,7 @@ from kgmerge_assets.cli.terminal import say
 def command(version: str, project: str | None) -> None:
     """Make a kept release the current one.
 
-    A later build from the same inputs leaves the withdrawn release unpublished.
+    The releases after it are withdrawn: no build publishes the same rows again, unless it has --force.
     """
     from kgmerge_assets.project.project import load_project
     from kgmerge_assets.publish.history_commands import roll_back

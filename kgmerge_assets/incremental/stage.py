@@ -48,6 +48,8 @@ class Recipe(Generic[S]):
     stale_reason: Callable[[S], str | None] | None = None
     # About how many rows `make` goes through, so that the largest partitions start first.
     size: int = 0
+    # What a build does in place of `make` if it reuses the output. Planning itself must change nothing.
+    on_reuse: Callable[[S], None] | None = None
 
 
 class OutOfDate(KgmergeError):
@@ -165,6 +167,11 @@ class Stage(Generic[S]):
             build.on_start(self.name, partition)
             note(cached.fill(needs, lambda folder: to_json(recipe.make(folder)).decode()), reused=False)
 
+        def reuse(recipe: Recipe[S], entry: Entry) -> None:
+            if recipe.on_reuse and not build.only_look:
+                recipe.on_reuse(self._parse(entry))
+            note(entry, reused=True)
+
         def look() -> Task[None] | None:
             recipe = self.plan(build, partition)
             needs = self._fingerprint(build, recipe)
@@ -177,7 +184,7 @@ class Stage(Generic[S]):
             if recipe.stale_reason and isinstance(entry, Entry) and (reason := recipe.stale_reason(self._parse(entry))):
                 entry = [reason]
             if isinstance(entry, Entry):
-                note(entry, reused=True)
+                reuse(recipe, entry)
                 return None
             if build.only_look:
                 raise OutOfDate(key, entry)

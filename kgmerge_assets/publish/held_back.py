@@ -1,9 +1,7 @@
 """Builds that end without publishing their graph: those that were asked not to, and those of a withdrawn graph."""
 
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.stage import lineage
-from kgmerge_assets.publish.graph_files import GraphFiles
-from kgmerge_assets.publish.release import outcome_of, release
+from kgmerge_assets.publish.release import outcome_of, possible_withdrawals
 
 
 def is_held_back(build: Build) -> bool:
@@ -16,8 +14,4 @@ def release_decides(build: Build) -> bool:
     One that is not to be published writes its report and diff there before it fails. A withdrawn graph is not
     published anyway, so its checks fail nothing.
     """
-    if not build.publish:
-        return True
-    if build.force or not build.history.current:
-        return False
-    return bool(build.history.withdrawn_as(GraphFiles(build, lineage(release)).draft))
+    return not build.publish or bool(possible_withdrawals(build))

@@ -1,11 +1,14 @@
 """Listing a project's releases, and going back to one. The command line and Dagster share these."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.project.ownership import require_own_output
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.publish.withdrawn_graphs import WithdrawnGraphs
 from kgmerge_assets.store.history import History, open_history
 from kgmerge_assets.store.stored_release import StoredRelease
 from kgmerge_assets.system import records
@@ -45,7 +48,10 @@ def roll_back(project: Project, version: str, on_wait: Callable[[], None] = lamb
     with open_history(project.layout, on_wait) as history:
         require_own_output(project, history, force=False)
         withdrawn = history.roll_back(version)
-    said = f"Version {version} is the current release."
+        # The rollback has taken effect. If this fails, the next build does it before it publishes anything.
+        with suppress(OSError, DataError):
+            WithdrawnGraphs(history).update()
+    said = [f"Version {version} is the current release.", *(f"Version {name} is withdrawn." for name in withdrawn)]
     if withdrawn:
-        said += f" Version {withdrawn.version} is withdrawn: a build from the same inputs will not publish it again."
-    return said
+        said.append("A withdrawn graph is not published again until its rows change, or with --force.")
+    return " ".join(said)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from kgmerge_assets.graph.attributions import attribution_metadata, attributions
+from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.pruned_graph import dangling_counts
 from kgmerge_assets.graph.table_stages import table_files
 from kgmerge_assets.incremental.build import Build
@@ -23,11 +24,15 @@ from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph, common_d
 from kgmerge_assets.publish.preview import remove_previews, write_previews
 from kgmerge_assets.publish.release_tables import graph_tables
 from kgmerge_assets.publish.safety import require_harmless, versions_in_use
+from kgmerge_assets.publish.withdrawn_graphs import WithdrawnGraphs
 from kgmerge_assets.qc.previous import gate_baseline
+from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.release_report import refusal, release_report
 from kgmerge_assets.qc.report_link import report_link
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.stored_release import StoredRelease
+from kgmerge_assets.store.withdrawals import Withdrawal
+from kgmerge_assets.system.paths import remove
 
 Outcome = Literal["published", "named", "restored", "unchanged", "withdrawn", "not published"]
 # The build's graph is then not the current release.
@@ -58,8 +63,8 @@ def what_happened(build: Build) -> str:
         "named": f"Nothing changed. The current release is now version {published.version}.",
         "restored": f"Version {published.version} has this very content, and was made the current release.",
         "unchanged": f"The release is up to date: version {published.version}.",
-        "withdrawn": f"Nothing was published: these inputs gave version {published.withdrawn}, which was withdrawn by "
-        f"a rollback to {published.version}. Changed inputs, or --force, publish again.",
+        "withdrawn": f"Nothing was published: this build gives the same as version {published.withdrawn}, which was "
+        f"withdrawn by a rollback. Version {published.version} stays current. Changed rows, or --force, publish again.",
         "not published": "Nothing was published, as was asked.",
     }
     return sentences[outcome_of(build)]
@@ -99,8 +104,25 @@ def release(build: Build) -> Recipe[PublishedRelease]:
     publication = unchecked(lambda: _Publication(build))
     needs: Needs = {stage: {} for stage in release.inputs}
     needs |= unchecked(publication.needs)
-    unchecked(publication.prepare)
-    return Recipe(lambda _: unchecked(publication.run), needs, publication.stale_reason)
+    if build.only_look and not unchecked(lambda: possible_withdrawals(build)):
+        unchecked(publication.require_passing)
+    return Recipe(
+        lambda _: unchecked(publication.run),
+        needs,
+        publication.stale_reason,
+        on_reuse=lambda published: unchecked(lambda: publication.confirm(published)),
+    )
+
+
+def possible_withdrawals(build: Build) -> list[Withdrawal]:
+    """The withdrawn releases that have as many nodes and edges as this build's graph, and so may be the same."""
+    if build.force or not (withdrawn := build.history.withdrawn):
+        return []
+    size = [0, 0]
+    if build.project.sources:
+        size = [sum(row.kept for row in ledger(build) if row.kind == kind) for kind in KINDS]
+        size[0] += graph_of(build).edges.placeholders.rows
+    return [withdrawal for withdrawal in withdrawn if withdrawal.size == size]
 
 
 def _graphs(build: Build) -> list[GraphFiles]:
@@ -113,13 +135,16 @@ def _graphs(build: Build) -> list[GraphFiles]:
 
 
 class _Publication:
+    """Making one, `needs` and `stale_reason` only look. `run` and `confirm` act."""
+
     def __init__(self, build: Build) -> None:
         require_own_output(build.project, build.history, force=build.force)
         self.build, self.history = build, build.history
         self.graphs = _graphs(build)
         self.inputs = self.graphs[0].inputs
         self.content = digest([(each.build.subfolder, each.content) for each in self.graphs])
-        self.withdrawn = None if build.force else self.history.withdrawn_as(self.graphs[0].draft)
+        self.withdrawn_graphs = WithdrawnGraphs(self.history)
+        self._staged: tuple[StoredRelease, dict[str, StagedGraph]] | None = None
         self.last = last.graphs if (last := release.last(build)) else {}
 
     def needs(self) -> Needs:
@@ -130,25 +155,6 @@ class _Publication:
             "the settings": [each.draft.settings for each in self.graphs],
         }
 
-    def prepare(self) -> None:
-        """What every build does, whether or not it has anything to publish."""
-        build = self.build
-        if build.project.sources and not (build.publish or build.only_look):
-            write_previews([each.build for each in self.graphs])
-        for graph in self.graphs if build.project.sources and not self.withdrawn else ():
-            with about_edition(graph.build.project.edition):
-                if error := refusal(graph.build):
-                    raise error
-        if build.only_look:
-            return
-        build.project.layout.blocked_report.unlink(missing_ok=True)
-        for graph in self.graphs:
-            sweep(graph.build, lineage(release))
-        if build.publish:
-            remove_previews(build.project.layout)
-            self.history.adopt()
-            self._tidy()
-
     def stale_reason(self, published: PublishedRelease) -> str | None:
         current = self.history.current
         if not self.build.publish:
@@ -157,34 +163,91 @@ class _Publication:
             return "the last build did not publish it"
         if damage := self.history.damage():
             return damage
-        if not current or (published.version, published.withdrawn) != (current.version, self.withdrawn):
+        is_still_withdrawn = any(withdrawal.version == published.withdrawn for withdrawal in self.history.withdrawn)
+        if not current or published.version != current.version or (published.withdrawn and not is_still_withdrawn):
             return "another version was made current"
-        if not self.withdrawn and current.manifest.content_digest != self.content:
+        if not published.withdrawn and current.manifest.content_digest != self.content:
             return "the current release was made from other inputs"
         return "it is given a version" if self.build.version else None
 
+    def require_passing(self) -> None:
+        for graph in self.graphs if self.build.project.sources else ():
+            with about_edition(graph.build.project.edition):
+                if error := refusal(graph.build):
+                    raise error
+
+    def confirm(self, published: PublishedRelease) -> None:
+        """The last build's outcome stands, but a gate's baseline or `keep` may have changed."""
+        if not published.withdrawn:
+            self.require_passing()
+        self._clear_up()
+        self._tidy()
+
     def run(self) -> PublishedRelease:
-        outcome = self._act()
-        if self.build.publish:
+        build = self.build
+        if build.project.sources and not build.publish:
+            write_previews([graph.build for graph in self.graphs])
+        if build.publish:
+            self.history.adopt()
+        withdrawn = self._withdrawn_as()
+        if not withdrawn:
+            self.require_passing()
+            # It refuses a version that is taken, which a build that is not to be published must say too.
+            self._same_release()
+            require_harmless(build, [name for graph in self.graphs for name in graph.names], self.inputs)
+        self._clear_up()
+        outcome: Outcome = "not published"
+        if build.publish:
+            outcome = self._hold_back() if withdrawn else self._release()
             self._tidy()
         current = self.history.current
-        return PublishedRelease(outcome, current.version if current else None, self.last, self.withdrawn)
+        return PublishedRelease(outcome, current.version if current else None, self.last, withdrawn)
 
-    def _act(self) -> Outcome:
-        build, history = self.build, self.history
-        current = history.current
-        same = current if self.withdrawn else self._same_release()
-        if not self.withdrawn:
-            require_harmless(build, [name for each in self.graphs for name in each.names], self.inputs)
-        if not build.publish:
-            return "not published"
-        if self.withdrawn:
-            if same and history.damage() and history.is_whole(same):
-                history.make_current(same)
-            return "withdrawn"
-        if same and (not build.version or build.version == same.version) and history.is_whole(same):
+    def _withdrawn_as(self) -> str | None:
+        """The version of a withdrawn release that this build would publish again."""
+        history, current = self.history, self.history.last_current
+        self.withdrawn_graphs.update()
+        if self.build.force or (current and current.manifest.content_digest == self.content):
+            return None
+        possible, graph_digest = possible_withdrawals(self.build), self.graphs[0].draft.graph_digest
+        for withdrawal in possible:
+            if withdrawal.content_digest == self.content or (graph_digest and withdrawal.graph_digest == graph_digest):
+                return withdrawal.version
+        if unknown := [withdrawal.version for withdrawal in history.withdrawn if withdrawal.sequence is None]:
+            raise DataError(
+                f"An earlier kgmerge withdrew version {unknown[0]}, whose files are gone, so nothing tells whether "
+                "this is the same graph. Nothing was published. If it is a good one, build once with --force."
+            )
+        # Those digests change with line numbers and with kgmerge's code, so only the finished tables can tell.
+        if any(withdrawal.digests for withdrawal in possible):
+            return next((same.version for same in self.withdrawn_graphs.describing(self._stage(None)[0])), None)
+        return None
+
+    def _hold_back(self) -> Outcome:
+        """Leave the release that was rolled back to in place, and whole."""
+        history, current = self.history, self.history.last_current
+        history.repair()
+        if history.damage() and current and not history.is_whole(current):
+            history.repair(self._stage(None)[0])
+        self._discard_staged()
+        if damage := history.damage():
+            if not (current and history.is_whole(current)):
+                raise DataError(
+                    f"In the current release, {damage}, and no whole copy of it is kept. This build's graph was "
+                    "withdrawn, so it cannot take its place. Roll back to another version, or build with --force."
+                )
+            history.make_current(current)
+        return "withdrawn"
+
+    def _release(self) -> Outcome:
+        build, history, same = self.build, self.history, self._same_release()
+        history.repair()
+        if same and build.version in (None, same.version) and history.is_whole(same):
             return self._return_to(same)
-        return self._publish(same)
+        outcome = self._publish(same)
+        if build.force:
+            history.note(withdrawn=[withdrawal for withdrawal in history.withdrawn if withdrawal.sequence is not None])
+        return outcome
 
     def _same_release(self) -> StoredRelease | None:
         """The release that already has this content, and so spares a new one."""
@@ -198,25 +261,30 @@ class _Publication:
                 )
             return found
         # The newest is not the current one if its build was killed just before it could make it so.
-        candidates = [] if self.build.force else [history.current, *history.all[:1]]
+        newest = [release for release in history.all[:1] if not history.is_withdrawn(release.version)]
+        candidates = [] if self.build.force else [history.last_current, *newest]
         return next((each for each in candidates if each and each.manifest.content_digest == self.content), None)
 
     def _return_to(self, same: StoredRelease) -> Outcome:
-        is_in_place = same == self.history.current and not self.history.damage()
-        if not is_in_place:
-            self.history.make_current(same)
+        history = self.history
+        self._discard_staged()
         if self.build.version:
-            self.history.keep_for_good(same)
-        return "unchanged" if is_in_place else "restored"
+            history.keep_for_good(same)
+            same = history.version(same.version)
+        is_unchanged = same == history.current and not history.damage()
+        if not is_unchanged:
+            history.make_current(same)
+        return "unchanged" if is_unchanged else "restored"
 
     def _publish(self, same: StoredRelease | None) -> Outcome:
         """`same` is given a name, or else is damaged."""
         build, history = self.build, self.history
         renamed = same if same and build.version and build.version != same.version else None
-        with history.writing():
-            staged = self._stage(renamed)
+        if renamed:
+            self._discard_staged()
+        staged, self.last = self._stage(renamed)
         require_harmless(build, list(staged.checksums), self.inputs)
-        history.mend(staged)
+        history.repair(staged)
         if same and not renamed and history.is_whole(same):
             return self._return_to(same)
         if history.is_taken(staged.version):
@@ -224,9 +292,22 @@ class _Publication:
         history.publish(staged)
         return "named" if renamed else "published"
 
-    def _stage(self, renamed: StoredRelease | None) -> StoredRelease:
+    def _stage(self, renamed: StoredRelease | None) -> tuple[StoredRelease, dict[str, StagedGraph]]:
+        """Write the release where no reader looks, unless that has been done already."""
+        if not self._staged:
+            with self.history.writing():
+                self._staged = self._write(renamed)
+        return self._staged
+
+    def _discard_staged(self) -> None:
+        if self._staged:
+            self._staged = None
+            remove(self.history.local.staging)
+            self.history.local.recover()
+
+    def _write(self, renamed: StoredRelease | None) -> tuple[StoredRelease, dict[str, StagedGraph]]:
         build, history = self.build, self.history
-        now, current = datetime.now(UTC).isoformat(timespec="seconds"), history.current
+        now, current = datetime.now(UTC).isoformat(timespec="seconds"), history.last_current
         replaced = current.version if current else None
         publication = {
             "version": build.version or history.next_dated(now[:10]),
@@ -235,19 +316,32 @@ class _Publication:
             "sequence": renamed.manifest.sequence if renamed else history.next_sequence(),
             "previous_version": renamed.manifest.previous_version if renamed else replaced,
         }
-        last, self.last, manifests = {} if build.force else self.last, {}, []
+        last, staged, manifests = {} if build.force else self.last, {}, []
         common = common_database(self.graphs)
         for graph in self.graphs:
             subfolder = graph.build.subfolder
-            manifest, self.last[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()), common)
+            manifest, staged[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()), common)
             manifests.append(manifest)
         others = zip(self.graphs[1:], manifests[1:], strict=True)
         outputs = [*manifests[0].outputs, *(file for each, its in others for file in each.stage_as_edition(its))]
         project_file = project_file_of(build.project)
         manifest = replace(manifests[0], outputs=outputs, content_digest=self.content, project_file=project_file)
-        return StoredRelease.of(history.local.staging, manifest)
+        return StoredRelease.of(history.local.staging, manifest), staged
+
+    def _clear_up(self) -> None:
+        """Remove what earlier builds left in the cache, and their pages."""
+        layout = self.build.project.layout
+        layout.blocked_report.unlink(missing_ok=True)
+        for graph in self.graphs:
+            sweep(graph.build, lineage(release))
+        if self.build.publish:
+            remove_previews(layout)
 
     def _tidy(self) -> None:
+        self.history.adopt()
+        self.history.repair()
+        # A withdrawn release must have been read before it is removed.
+        self.withdrawn_graphs.update()
         baselines = filter(None, (gate_baseline(each.build) for each in self.graphs))
         spared = versions_in_use(self.build, self.inputs) | {each.version for each in baselines}
         keep = self.build.settings.releases.keep

@@ -1,10 +1,12 @@
 """Releases on a disk, where a rename takes one step and a hard link costs nothing."""
 
 import os
+import shutil
 import stat
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from kgmerge_assets.model.errors import DataError, UsageError
@@ -14,11 +16,17 @@ from kgmerge_assets.store.layout import Layout, mark
 from kgmerge_assets.store.release_store import ReleaseStore
 from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease, path_in
 from kgmerge_assets.system import durable, records
-from kgmerge_assets.system.paths import AnyPath, copy, remove
+from kgmerge_assets.system.paths import AnyPath, children, copy, remove
+
+# Windows can neither flush nor delete a read-only file.
+_WRITING = 0 if os.name == "nt" else stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 class FolderStore(ReleaseStore):
-    """`release/` is exchanged as a whole. It shares all files with its kept copy, except the databases."""
+    """`release/` is exchanged as a whole. Its exports are read-only, and hard links to those of dated releases.
+
+    It shares no database with any kept release, and no file at all with a named one.
+    """
 
     staging: Path
     manifest: Path
@@ -26,6 +34,9 @@ class FolderStore(ReleaseStore):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout.manifest, archive := layout.archive, layout.cache)
         self._layout, self._archive, self._folder = layout, archive, layout.manifest.parent.resolve()
+        if layout.folder and layout.folder.is_symlink() and self._is_kept(self._folder):
+            # The link itself is then replaced, and not the release that it leads to.
+            self._folder = layout.folder.parent.resolve() / layout.folder.name
         # Either folder may be a symbolic link to another disk.
         current, any_kept = self._folder if layout.folder else layout.database, (archive or layout.cache) / "version"
         self.staging = _renamable_to(current, layout.cache / "staging")
@@ -39,7 +50,11 @@ class FolderStore(ReleaseStore):
         """The folders in which files are written."""
         return [self.staging, self._keeping]
 
-    def put(self, source: AnyPath, target: AnyPath, sha256: str) -> None:
+    def is_held_by_duckdb(self, path: Path) -> bool:
+        """Whether this may be a database that is being written, or its log."""
+        return not path.is_relative_to(self._keeping) and any(map(self._is_database, (path, path.with_suffix(""))))
+
+    def put(self, source: AnyPath, target: AnyPath, sha256: str, *, may_link: bool = True) -> None:
         assert isinstance(target, Path)
         target.parent.mkdir(parents=True, exist_ok=True)
         if not isinstance(source, Path):
@@ -47,14 +62,25 @@ class FolderStore(ReleaseStore):
             # A damaged download is left out, which makes the next look at the release find the damage.
             if checksum(target, "sha256") != sha256:
                 return target.unlink()
-        elif self._is_database(source):
+        elif not may_link or self._is_database(source) or _inode(source) in self._named_files:
             # A link would let a writer change both, and would share the lock of whoever has one of them open.
             self.early_copy.clone(source, target)
+            if not self._is_database(source):
+                shutil.copymode(source, target)
             if not self.stamps.holds(source, sha256):
                 raise DataError(f"{source} changed while it was copied. Close it in other programs, and try again.")
         else:
             durable.link_or_copy(source, target)
         self.stamps.vouch(target, sha256)
+
+    def look_again(self) -> None:
+        super().look_again()
+        vars(self).pop("_named_files", None)
+
+    def exposed(self) -> list[str]:
+        """The files in `release/` through which a writer would reach a named version."""
+        live = self.live
+        return [name for name in live.checksums if _inode(live.path(name)) in self._named_files] if live else []
 
     def checksum_of_new(self, database: Path) -> str:
         """The SHA-256 of a staged database. The copy that `keep` will need is made meanwhile."""
@@ -71,14 +97,18 @@ class FolderStore(ReleaseStore):
     def keep(self, release: StoredRelease) -> None:
         if not self._archive:
             return
+        is_named = release.manifest.named
+        named = [kept for kept in self.kept if kept.manifest.named and is_named]
         for name, sha256 in release.checksums.items():
-            if (target := self._keeping / name).exists():
+            # A dated release gets its exports from the staged ones, which are links already where they may be.
+            sharing = self.kept if self._is_database(target := self._keeping / name) else named
+            if target.exists():
                 self.stamps.vouch(target, sha256)
-            elif isinstance(twin := self.find(name, sha256, self.kept), Path):
-                durable.link_or_copy(twin, target)
+            elif isinstance(same := self.find(name, sha256, sharing), Path):
+                durable.link_or_copy(same, target)
                 self.stamps.vouch(target, sha256)
             else:
-                self.put(release.path(name), target, sha256)
+                self.put(release.path(name), target, sha256, may_link=not is_named)
         self._finish(release, self._keeping)
         self._archive.mkdir(exist_ok=True)
         durable.flush(self._archive.parent)
@@ -91,6 +121,8 @@ class FolderStore(ReleaseStore):
         if self._folder.exists() and not durable.exchange(self.staging, self._folder):
             self._folder.rename(self._aside)
         if not self._folder.exists():
+            if self._folder.is_symlink():
+                self._folder.unlink()
             self.staging.rename(self._folder)
         durable.flush(self._folder.parent)
         self.look_again()
@@ -111,22 +143,13 @@ class FolderStore(ReleaseStore):
         for leftover in (self._aside, self._removing, *self.unfinished):
             remove(leftover)
 
-    def mend(self, staged: StoredRelease) -> None:
-        """Give kept releases back the files that they have lost, where a staged file is the very same."""
-        for kept in self.kept:
-            for name, sha256 in kept.checksums.items() & staged.checksums.items():
-                if not self.stamps.holds(target := Path(str(kept.path(name))), sha256):
-                    self.put(staged.path(name), self._removing, sha256)
-                    durable.flush(self._removing)
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    durable.rename(self._removing, target)
-
-    def make_kept_as_private(self) -> None:
-        """Take away from every kept release the permissions that the current one does not give to others."""
-        for name in _with_folders([*self.live.checksums, MANIFEST]) if self.live else ():
-            with suppress(FileNotFoundError):
-                denied = ~(self._folder / name).stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
-                for path in (Path(str(kept.path(name))) for kept in self.kept):
+    def protect(self) -> None:
+        """Make exports read-only, and take from kept releases the permissions that the current one gives no others."""
+        for name in _with_folders([*self.live.checksums, MANIFEST]) if self.live and self._archive else ():
+            with suppress(FileNotFoundError, PermissionError):
+                current = self._folder / name
+                denied = ~current.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) | self._withheld_permissions(current)
+                for path in (current, *(Path(str(kept.path(name))) for kept in self.kept)):
                     if path.exists() and (mode := stat.S_IMODE(path.stat().st_mode)) & denied:
                         path.chmod(mode & ~denied)
 
@@ -137,6 +160,31 @@ class FolderStore(ReleaseStore):
 
     def _is_database(self, path: Path) -> bool:
         return path.suffix == ".duckdb" or path.name == self._layout.database.name
+
+    def _is_kept(self, folder: Path) -> bool:
+        """Whether a folder is in this history or another project's."""
+        kept = children(self._archive) if self._archive else []
+        in_archive = self._archive and folder.is_relative_to(self._archive.resolve())
+        # A kept release may have been moved to another disk, and linked to.
+        is_moved = any(isinstance(path, Path) and path.is_symlink() and path.readlink() == folder for path in kept)
+        return bool(in_archive or is_moved or (folder.parent.name == "releases" and (folder / MANIFEST).is_file()))
+
+    @cached_property
+    def _named_files(self) -> set[tuple[int, int]]:
+        named = (kept for kept in self.kept if kept.manifest.named)
+        return {inode for kept in named for name in kept.checksums if (inode := _inode(kept.path(name)))}
+
+    def _withheld_permissions(self, path: Path) -> int:
+        is_export = path.is_file() and path.name != MANIFEST and not self._is_database(path)
+        return _WRITING if is_export else 0
+
+    def _put_back(self, source: AnyPath, kept: StoredRelease, name: str) -> None:
+        target = Path(str(kept.path(name)))
+        self.put(source, self._removing, kept.checksums[name], may_link=not kept.manifest.named)
+        durable.flush(self._removing)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        durable.rename(self._removing, target)
+        vars(self).pop("_named_files", None)
 
     def _our_names(self) -> set[str]:
         """If the manifest is lost, the history still tells which names are kgmerge's."""
@@ -161,7 +209,7 @@ class FolderStore(ReleaseStore):
         records.save(release.fields, folder / MANIFEST)
         names = [name for name in (*release.checksums, MANIFEST) if (folder / name).exists()]
         for name in _with_folders(names):
-            _copy_permissions(self._folder / name, folder / name)
+            _copy_permissions(self._folder / name, folder / name, self._withheld_permissions(folder / name))
         durable.flush_all((folder / name for name in names), folder)
 
 
@@ -223,15 +271,23 @@ def _with_folders(names: Iterable[str]) -> set[str]:
     return {str(each) for name in names for each in (name, *PurePosixPath(name).parents)}
 
 
-def _copy_permissions(old: Path, new: Path) -> None:
-    if not old.exists():
+def _inode(path: AnyPath) -> tuple[int, int] | None:
+    if not (isinstance(path, Path) and path.is_file()):
+        return None
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _copy_permissions(old: Path, new: Path, withheld: int = 0) -> None:
+    if not new.exists():
         return
-    wanted, present = old.stat(), new.stat()
+    wanted, present = (old if old.exists() else new).stat(), new.stat()
     # Only a file's owner may do this. What belongs to someone else is a link, and has its permissions already.
     with suppress(PermissionError):
         if wanted.st_gid != present.st_gid:
             os.chown(new, -1, wanted.st_gid)
     with suppress(PermissionError):
         # A folder that its owner may not write could be neither renamed nor removed.
-        if (mode := stat.S_IMODE(wanted.st_mode) | stat.S_IRWXU * new.is_dir()) != stat.S_IMODE(present.st_mode):
+        mode = stat.S_IMODE(wanted.st_mode) & ~withheld | stat.S_IRWXU * new.is_dir()
+        if mode != stat.S_IMODE(present.st_mode):
             new.chmod(mode)

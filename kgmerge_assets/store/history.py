@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from kgmerge_assets.model.errors import DataError, UsageError, suggestion
-from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.store.bucket_store import BucketStore
 from kgmerge_assets.store.folder_store import FolderStore, LooseStore
 from kgmerge_assets.store.layout import CACHE, Layout
 from kgmerge_assets.store.lease import Lease, leased
 from kgmerge_assets.store.release_store import ReleaseStore, newest_first
-from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease, dated_version
-from kgmerge_assets.store.withdrawals import Withdrawals
+from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease, dated_version, read_release
+from kgmerge_assets.store.withdrawals import RollbackFile, Rollbacks, Withdrawal, withdrawals
 from kgmerge_assets.system import durable, records
 from kgmerge_assets.system.paths import AnyPath, children, files_under
 
@@ -30,7 +32,7 @@ class History:
         self.store: ReleaseStore = BucketStore(layout.remote_output, lease) if layout.remote_output else self.disk
         self.local: ReleaseStore = self.store if layout.cluster_cache else self.disk
         self._stores = {self.store, self.local}
-        self._withdrawals = Withdrawals(layout)
+        self._rollback_file = RollbackFile(layout)
 
     @property
     def current(self) -> StoredRelease | None:
@@ -43,6 +45,41 @@ class History:
         taken = self._taken()
         version = dated_version(live.manifest.created[:10], taken) if live.version in taken else live.version
         return live.at(live.folder, version=version, sequence=live.manifest.sequence or _next_sequence(kept))
+
+    @property
+    def last_current(self) -> StoredRelease | None:
+        """The current release or, if `release/` or its manifest is lost, the kept one that belongs there."""
+        if current := self.current:
+            return current
+        withdrawn = {withdrawal.sequence for withdrawal in self.rollbacks.withdrawn}
+        standing = [release for release in self.store.kept if release.manifest.sequence not in withdrawn]
+        noted = [release for release in standing if release.version == self.rollbacks.current]
+        return next(iter(noted or standing), None)
+
+    @cached_property
+    def rollbacks(self) -> Rollbacks:
+        return self._rollback_file.load(self.all, self.current)
+
+    @property
+    def withdrawn(self) -> list[Withdrawal]:
+        """The current release is never one of them."""
+        noted, current = self.rollbacks.withdrawn, self.current
+        own = [withdrawal for withdrawal in noted if current and withdrawal.sequence == current.manifest.sequence]
+        if any(withdrawal.digests is None for withdrawal in own):
+            # The rollback was noted, and stopped before it took effect.
+            return [withdrawal for withdrawal in noted if withdrawal.digests is not None]
+        return [withdrawal for withdrawal in noted if withdrawal not in own]
+
+    def is_withdrawn(self, version: str) -> bool:
+        sequences = {withdrawal.sequence for withdrawal in self.withdrawn}
+        return any(release.version == version and release.manifest.sequence in sequences for release in self.all)
+
+    def note(self, **changes: Any) -> None:
+        """Change the record of rollbacks. A history that has only ever moved forward needs none."""
+        changed, newest = replace(self.rollbacks, **changes), [release.version for release in self.all[:1]]
+        if self.rollbacks != Rollbacks([]) or changed.withdrawn or changed.current not in (None, *newest):
+            self._rollback_file.save(changed)
+            self.rollbacks = changed
 
     @property
     def all(self) -> list[StoredRelease]:
@@ -64,7 +101,7 @@ class History:
     @property
     def readable(self) -> StoredRelease | None:
         """The current release where this machine's engine can read it, and where nobody has written to it."""
-        return self.current if self.local is self.store or not self.store.live else self.local.live
+        return self.last_current if self.local is self.store or not self.store.live else self.local.live
 
     def version(self, version: str) -> StoredRelease:
         if found := next((each for each in self.all if each.version == version), None):
@@ -82,10 +119,12 @@ class History:
         return next(replaced, older[0] if older else None)
 
     def next_dated(self, date: str) -> str:
-        return dated_version(date, [*self._taken(), *(each.version for each in self.all), *self._withdrawals.origins])
+        used = [*self._taken(), *(release.version for release in self.all)]
+        return dated_version(date, [*used, *(withdrawal.version for withdrawal in self.rollbacks.withdrawn)])
 
     def next_sequence(self) -> int:
-        return _next_sequence(self.all)
+        """A withdrawal goes by this number, so it is not used again once that release is removed."""
+        return max([_next_sequence(self.all), *((gone.sequence or 0) + 1 for gone in self.rollbacks.withdrawn)])
 
     def is_taken(self, version: str) -> bool:
         """Some file systems ignore letter case, and a history may be copied to one of those."""
@@ -97,7 +136,9 @@ class History:
             return f"{MANIFEST} is missing or was changed"
         if logs := live.write_ahead_logs():
             return f"{logs[0].name} was left by a program that wrote to the database"
-        return next((f"{name} is missing or was changed" for name in self.store.damaged(live)), None)
+        if damaged := self.store.damaged(live):
+            return f"{damaged[0]} is missing or was changed"
+        return next((f"{name} is a link to a file of a named version" for name in self.disk.exposed()), None)
 
     def is_whole(self, release: StoredRelease) -> bool:
         return not self.store.damaged(release)
@@ -110,11 +151,12 @@ class History:
 
     def writing(self) -> AbstractContextManager[None]:
         """Files are staged within this block."""
-        return durable.flushing_ahead(self.disk.unfinished)
+        return durable.flushing_ahead(self.disk.unfinished, self.disk.is_held_by_duckdb)
 
     def publish(self, staged: StoredRelease) -> None:
         """Keep a release that is staged in `local`, and make it current."""
         ready = staged if self.local is self.store else self.store.stage(staged)
+        replaced = self.last_current
         try:
             self.store.keep(ready)
             self.store.switch(ready)
@@ -122,7 +164,7 @@ class History:
             self._forget_unpublished(ready)
             raise
         with _after_the_fact():
-            self._withdrawals.clear()
+            self._note_switch(replaced)
             if self.local is not self.store:
                 self.local.switch(staged)
 
@@ -133,34 +175,30 @@ class History:
             raise UsageError(f"{foreign[0]} is not kgmerge's, and {release.version} has a file of that name. Move it.")
         with self.writing():
             staged = self.store.stage(release)
+        replaced = self.last_current
         self.store.switch(staged)
-        if self.local.live:
-            with _after_the_fact():
+        with _after_the_fact():
+            self._note_switch(replaced)
+            if self.local.live:
                 self.refresh_working_copy()
 
-    def roll_back(self, version: str) -> StoredRelease | None:
-        """Make a kept release current. Returns the release that is withdrawn, if the one given is older."""
+    def roll_back(self, version: str) -> list[str]:
+        """Make a kept release current. Returns the versions that are withdrawn: all from there to the current one."""
         self.version(version)
         self.adopt()
-        target, current = self.version(version), self.current
+        target, current = self.version(version), self.last_current
         if damaged := self.store.damaged(target):
             raise DataError(f"{target.path(damaged[0])} is missing or was changed, so {version} was not made current.")
         if target == current and not self.damage():
-            return None
-        withdrawn = current if current and current.manifest.sequence > target.manifest.sequence else None
+            return []
+        earlier = {withdrawal.sequence for withdrawal in self.withdrawn}
+        passed = withdrawals(self.all, target, current.manifest.sequence if current else 0)
+        added = [withdrawal for withdrawal in passed if withdrawal.sequence not in earlier]
         # Noted first, so that no crash leaves a rollback that the next build would undo.
-        if withdrawn:
-            self._withdrawals.add(withdrawn)
+        self.note(withdrawn=[*self.withdrawn, *added])
         self.make_current(target)
         self.tidy(None, ())
-        return withdrawn
-
-    def withdrawn_as(self, manifest: Manifest) -> str | None:
-        """The version under which this graph from these inputs was withdrawn, unless that rollback was undone."""
-        if not (current := self.current):
-            return None
-        not_newer = {each.version for each in self.all if each.manifest.sequence <= current.manifest.sequence}
-        return next((each for each in self._withdrawals.like(manifest) if each not in not_newer), None)
+        return [withdrawal.version for withdrawal in added]
 
     def adopt(self) -> None:
         """Keep a current release that the history lacks: one of format 1, or one that CI restored on its own."""
@@ -174,20 +212,28 @@ class History:
             records.save(kept.fields | {"named": True}, kept.folder / MANIFEST, flushed=True)
             self.store.look_again()
 
-    def mend(self, staged: StoredRelease) -> None:
-        """An export that was edited in `release/` has changed in every kept release that is linked to it."""
-        if self.store is self.disk:
-            self.disk.mend(staged)
+    def repair(self, source: StoredRelease | None = None) -> None:
+        """Give kept releases their lost files back, from a staged release or else from the current one."""
+        if source and self.local is self.store:
+            self.store.repair(source)
+        elif not source and self.store.live:
+            self.store.repair(self.store.live)
 
     def tidy(self, keep: int | None, spared: Collection[str]) -> None:
-        """Remove all but the newest dated releases. One to which somebody has added files is left to them."""
-        current = self.current
+        """Remove all but so many dated releases. One to which somebody has added files is left to them."""
         with _after_the_fact():
-            self.disk.make_kept_as_private()
+            self.disk.protect()
+        if not (current := self.last_current):
+            return
+        noted, withdrawn = self.rollbacks, {withdrawal.sequence for withdrawal in self.withdrawn}
+        replaced = noted.replaced if noted.current == current.version else current.manifest.previous_version
+
+        def precedence(release: StoredRelease) -> tuple[bool, ...]:
+            sequence = release.manifest.sequence
+            return sequence != current.manifest.sequence, release.version != replaced, sequence in withdrawn
 
         def newest(releases: list[StoredRelease]) -> list[StoredRelease]:
-            dated = [each for each in releases if not each.manifest.named]
-            return sorted(dated, key=lambda each: each != current)[:keep]
+            return sorted((release for release in releases if not release.manifest.named), key=precedence)[:keep]
 
         staying = [*newest(self.all), *newest(self.listed)]
         for each in self.store.kept:
@@ -216,12 +262,24 @@ class History:
             # The stamps are read before anything is linked or unlinked.
             _ = store.stamps
             store.recover()
+        # An earlier kgmerge's record is read against the release that is current now.
+        _ = self.rollbacks
 
     def finish(self) -> None:
         for store in self._stores:
             with _after_the_fact():
                 store.recover()
                 store.save_stamps()
+
+    def _note_switch(self, replaced: StoredRelease | None) -> None:
+        if not (current := self.current):
+            return
+        sequence, noted = current.manifest.sequence, self.rollbacks
+        # Restoring the current release, or giving it a name, replaces nothing.
+        is_other = replaced and replaced.manifest.sequence != sequence
+        before = replaced.version if replaced and is_other else noted.replaced or current.manifest.previous_version
+        remaining = [withdrawal for withdrawal in noted.withdrawn if withdrawal.sequence != sequence]
+        self.note(current=current.version, replaced=before, withdrawn=remaining)
 
     def _forget_unpublished(self, release: StoredRelease) -> None:
         """A release that failed to become current is no part of the history."""
@@ -251,9 +309,19 @@ def _after_the_fact() -> AbstractContextManager[None]:
     return suppress(OSError, DataError)
 
 
+def _require_outside_kept_releases(layout: Layout) -> None:
+    # A project's `release/` may be a link to one, since the link is replaced.
+    for path in [layout.cache] if layout.folder else [layout.database, layout.exports / MANIFEST]:
+        for folder in path.resolve().parents:
+            kept = read_release(folder / MANIFEST) if folder.parent.name == "releases" else None
+            if kept:
+                raise UsageError(f"{folder} is a kept release, which never changes. Choose another output.")
+
+
 @contextmanager
 def open_history(layout: Layout, on_wait: Callable[[], None] = lambda: None) -> Iterator[History]:
     """The history, for one writer at a time. It waits for any other to finish first."""
+    _require_outside_kept_releases(layout)
     layout.cache.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         lock = FileLock(layout.cache / "lock", thread_local=False)

@@ -8,6 +8,7 @@ Publishing is all three, and a rollback stages a kept release and switches to it
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 
 from kgmerge_assets.store.stamps import Stamps
 from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease, read_release
@@ -32,6 +33,7 @@ class ReleaseStore(ABC):
     def kept(self) -> list[StoredRelease]:
         """Newest first. A release that someone copied here under another name counts as named, so it stays."""
         folders = [each for each in children(self.archive) if not each.name.startswith(".")] if self.archive else []
+        folders = [folder for folder in folders if not self._is_link_to_current(folder)]
         found = all_of(lambda folder: read_release(folder / MANIFEST), folders)
         releases = [
             each if each.manifest.version == folder.name else each.at(each.folder, version=folder.name, named=True)
@@ -77,6 +79,13 @@ class ReleaseStore(ABC):
         all_of(bring, release.checksums)
         return staged
 
+    def repair(self, source: StoredRelease) -> None:
+        """Give kept releases back the files that they have lost, where this release has the very same."""
+        for kept in self.kept:
+            for name, sha256 in kept.checksums.items() & source.checksums.items():
+                if not self.stamps.holds(kept.path(name), sha256) and self.stamps.holds(source.path(name), sha256):
+                    self._put_back(source.path(name), kept, name)
+
     @abstractmethod
     def put(self, source: AnyPath, target: AnyPath, sha256: str) -> None:
         """Copy a file into this store, as cheaply as is safe."""
@@ -96,6 +105,13 @@ class ReleaseStore(ABC):
     @abstractmethod
     def recover(self) -> None:
         """Clear away what a build left unfinished, or no longer needs."""
+
+    def _put_back(self, source: AnyPath, kept: StoredRelease, name: str) -> None:
+        self.put(source, kept.path(name), kept.checksums[name])
+
+    def _is_link_to_current(self, folder: AnyPath) -> bool:
+        """Such as `releases/latest`. It changes with every publication, so it is no kept release."""
+        return isinstance(folder, Path) and folder.is_symlink() and folder.resolve() == self.manifest.parent.resolve()
 
     def _all(self) -> list[StoredRelease]:
         return [*self.kept, *([self.live] if self.live else [])]

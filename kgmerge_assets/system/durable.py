@@ -1,11 +1,12 @@
 """Local file operations whose results survive a crash or a power failure."""
 
 import ctypes
+import errno
 import os
 import shutil
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,9 +26,24 @@ def flush(path: Path) -> None:
         return
     descriptor = os.open(path, os.O_RDWR if is_windows else os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        if not _flush_drive(descriptor):
+            os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _flush_drive(descriptor: int) -> bool:
+    """On macOS, `fsync` leaves the data in the drive's own cache. Returns False where this way is not offered."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return True
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+                raise
+    return False
 
 
 def release_pages(path: Path) -> None:
@@ -48,8 +64,11 @@ def flush_all(files: Iterable[Path], top: Path) -> None:
 
 
 @contextmanager
-def flushing_ahead(folders: Iterable[Path]) -> Iterator[None]:
-    """Keep flushing the large files that grow in these folders, so that the last flush has little left to wait for."""
+def flushing_ahead(folders: Iterable[Path], is_held: Callable[[Path], bool]) -> Iterator[None]:
+    """Keep flushing the large files that grow in these folders, so that the last flush has little left to wait for.
+
+    Files that DuckDB holds are left alone. Windows refuses a second handle, and elsewhere closing one drops the lock.
+    """
     done = threading.Event()
 
     def keep_flushing(watched: list[Path]) -> None:
@@ -57,7 +76,7 @@ def flushing_ahead(folders: Iterable[Path]) -> Iterator[None]:
             # Writers remove their temporary files meanwhile.
             with suppress(FileNotFoundError):
                 for file in (each for folder in watched if folder.is_dir() for each in files_under(folder)):
-                    if file.stat().st_size > _LARGE_BYTES:
+                    if not is_held(file) and file.stat().st_size > _LARGE_BYTES:
                         flush(file)
                         release_pages(file)
 

@@ -195,6 +195,7 @@ def test_an_unknown_or_damaged_version_is_explained_and_changes_nothing(tmp_path
         result = kgmerge(*call)
         assert result.exit_code == 2 and "Did you mean '2027.1'" in result.output
     assert kgmerge("rollback", "../release", tmp_path).exit_code == 2
+    (tmp_path / "build/releases/2027.1/tables/t.tsv").chmod(0o644)
     (tmp_path / "build/releases/2027.1/tables/t.tsv").write_text("id\ny\n")
     for call in (("rollback", "2027.1", tmp_path), ("verify", f"{tmp_path}@2027.1")):
         result = kgmerge(*call)
@@ -204,12 +205,12 @@ def test_an_unknown_or_damaged_version_is_explained_and_changes_nothing(tmp_path
     assert [kgmerge("verify", each).exit_code for each in (tmp_path, tmp_path / "build/release")] == [1, 1]
 
 
-def test_a_kept_release_shares_its_exports_but_no_writer_reaches_its_database(project, edit, monkeypatch):
+def test_named_releases_share_their_exports_but_no_writer_reaches_them(project, edit, monkeypatch):
     publish(project, version="a")
     edit("c_edges.tsv", "causes", "treats")
     publish(project, version="b")
     release, a, b = (project / "build" / name for name in ("release", "releases/a", "releases/b"))
-    assert (a / "g_nodes.tsv").samefile(b / "g_nodes.tsv") and (release / "g_edges.tsv").samefile(b / "g_edges.tsv")
+    assert (a / "g_nodes.tsv").samefile(b / "g_nodes.tsv") and not (release / "g_edges.tsv").samefile(b / "g_edges.tsv")
     assert json.loads((b / "qc_report.json").read_bytes())["version"] == "b"
 
     with monkeypatch.context() as patch:
@@ -222,6 +223,7 @@ def test_a_kept_release_shares_its_exports_but_no_writer_reaches_its_database(pr
 
     with duckdb.connect(str(release / "g.duckdb")) as connection:
         connection.execute("delete from edges")
+    (release / "g_nodes.tsv").chmod(0o644)
     (release / "g_nodes.tsv").write_text("edited in place")
     assert all(name in kgmerge("verify", project).output for name in ("g.duckdb was changed", "g_nodes.tsv was"))
     assert query_database(b / "g.duckdb", "select count(*) from edges") == [(2,)]
@@ -277,7 +279,7 @@ def test_the_drop_gate_compares_with_the_baseline_that_is_named(tmp_path):
 
 
 def test_after_a_small_change_the_database_is_copied_while_the_stages_run(project, edit, monkeypatch):
-    publish(write_project(project, {"d_edges.tsv": edges(9), "z_nodes.tsv": NODES}), version="a")
+    publish(write_project(project, {"d_edges.tsv": edges(9), "z_nodes.tsv": NODES}))
     edit("c_edges.tsv", "causes", "treats")
     copied, clone = [], durable.clone
     monkeypatch.setattr(durable, "clone", lambda *given: (copied.append(given[1].name), clone(*given))[1])
