@@ -26,6 +26,7 @@ from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.wording import amount
 
 _ALWAYS_SHOWN = ("merged", "dangling", "kept")
+_MOST_RESPELT = 10
 
 
 def summary(build: Build) -> str:
@@ -38,7 +39,7 @@ def summary(build: Build) -> str:
 
 
 def _graph(build: Build) -> str:
-    return f"{_ledger(build)}\n\n{_mappings(build)}\n{_editions(build)}{_repair(build)}"
+    return f"{_ledger(build)}\n\n{_respelt(build)}{_mappings(build)}\n{_editions(build)}{_repair(build)}"
 
 
 def _files(build: Build) -> str:
@@ -76,6 +77,21 @@ def _ledger(build: Build) -> str:
         for kind in KINDS
     ]
     return table(["source", "kind", *(name.replace("_", " ") for name in counts)], lines + totals)
+
+
+def _respelt(build: Build) -> str:
+    """The prefixes that sources write otherwise than the graph does."""
+    sources = {
+        name: {prefix for rows in output.summary.kinds.values() for prefix in rows.prefixes}
+        for name, output in joined_graph.each(build).items()
+    }
+    changes = [
+        f"{old}: as {new}: (in {', '.join(names)})"
+        for old, new in id_map(build).summary.spelling.prefixes.items()
+        if (names := [name for name, used in sources.items() if old in used])
+    ]
+    more = f", and {len(changes) - _MOST_RESPELT:,} more" if len(changes) > _MOST_RESPELT else ""
+    return printable(f"Prefixes respelt: {', '.join(changes[:_MOST_RESPELT])}{more}.\n") if changes else ""
 
 
 def _mappings(build: Build) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.curies import bare, folded_start, prefix_of
 
@@ -127,16 +128,19 @@ def _end_of_chain(key: str, direct: Mapping[str, str]) -> str:
 def decide_spelling(
     synonyms: Synonyms, nodes: Iterable[Mapping[str, int]], edges: Iterable[Mapping[str, int]], mapped: Sequence[str]
 ) -> Spelling:
-    """Spell each prefix as most node rows do, else as `prefixes:` does, else most edge ends, else the first mapping.
+    """Choose one spelling for each prefix: Biolink's if a source uses it, else the best-ranked source's.
 
-    `nodes` and `edges` count prefixes source by source, and all three are in order of first sight.
+    `nodes` and `edges` count prefixes source by source, in order of rank. All three are in order of first sight.
     """
     counts = [list(nodes), list(edges)]
-    in_nodes, in_edges = (_most_used_first(synonyms, each) for each in counts)
+    in_nodes, in_edges = (
+        [prefix for source in each for prefix in _most_used_first(synonyms, source)] for each in counts
+    )
+    as_in_biolink = [prefix for prefix in (*in_nodes, *in_edges) if prefix in biolink.PREFIXES]
     asked_for = [new for old, new in synonyms.prefixes.items() if old == new.lower()]
     targets = [*synonyms.prefixes.values(), *synonyms.stems.values()]
     chosen: dict[str, str] = {}
-    for prefix in (*asked_for, *in_nodes, *targets, *in_edges, *map(synonyms.renamed, mapped)):
+    for prefix in (*asked_for, *as_in_biolink, *in_nodes, *targets, *in_edges, *map(synonyms.renamed, mapped)):
         chosen.setdefault(prefix.lower(), prefix)
     seen = sorted({*synonyms.written, *targets, *mapped}.union(*counts[0], *counts[1]))
     return Spelling(
@@ -151,9 +155,8 @@ def decide_spelling(
     )
 
 
-def _most_used_first(synonyms: Synonyms, counts: Iterable[Mapping[str, int]]) -> list[str]:
+def _most_used_first(synonyms: Synonyms, counts: Mapping[str, int]) -> list[str]:
     total: Counter[str] = Counter()
-    for each in counts:
-        for prefix, ids in each.items():
-            total[synonyms.renamed(prefix)] += ids
+    for prefix, ids in counts.items():
+        total[synonyms.renamed(prefix)] += ids
     return [prefix for prefix, _ in total.most_common()]

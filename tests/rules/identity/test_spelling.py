@@ -1,5 +1,6 @@
 import duckdb
 import pytest
+from building import kgmerge, write_project
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError
@@ -18,9 +19,20 @@ def respelt(ids, prefixes=None, nodes=(), edges=(), mapped=()):
     return " ".join(found)
 
 
-def test_most_node_rows_decide_then_edges_then_the_first_mapping():
-    nodes, edges = [{"mesh": 2, "MeSH": 2}, {"MeSH": 1}], [{"MESH": 99, "go": 1, "GO": 2}]
-    assert respelt("MESH:d1 go:1 HP:1", None, nodes, edges, ["Go", "Hp"]) == "MeSH:d1 GO:1 Hp:1"
+def test_the_best_ranked_source_with_nodes_decides_then_edges_then_the_first_mapping():
+    nodes, edges = [{"x": 1}, {"lab": 1, "Lab": 2}, {"LAB": 9}], [{"LAB": 99, "ab": 1, "Ab": 2}, {"AB": 9}]
+    assert respelt("LAB:d1 ab:1 HP:1", None, nodes, edges, ["aB", "Hp"]) == "Lab:d1 Ab:1 Hp:1"
+
+
+def test_biolinks_spelling_wins_only_if_a_source_uses_it():
+    nodes, edges = [{"mesh": 9, "go": 9, "hp": 9}, {"MESH": 1}], [{"GO": 1}]
+    assert respelt("mesh:d1 go:1 HP:1", None, nodes, edges, ["HP"]) == "MESH:d1 GO:1 hp:1"
+
+
+def test_the_summary_says_what_was_respelt_and_where(tmp_path):
+    files = {"a_nodes.tsv": "id\nA:1\n", "b_nodes.tsv": "id\na:2\na:3\n"}
+    done = kgmerge("build", "-p", str(write_project(tmp_path, files, prefixes={"unused": "A"})))
+    assert "Prefixes respelt: a: as A: (in b).\n" in done.output
 
 
 def test_a_tie_goes_to_the_first_seen():
@@ -38,8 +50,8 @@ def test_synonyms_chain_in_any_letter_case():
 
 
 def test_a_synonym_counts_for_its_target_and_nodes_may_outvote_it():
-    assert respelt("ORPHA:1", {"ORPHA": "Orphanet"}, [{"orphanet": 1, "ORPHA": 2}]) == "Orphanet:1"
-    assert respelt("ORPHA:1", {"ORPHA": "Orphanet"}, [{"orphanet": 3, "ORPHA": 2}]) == "orphanet:1"
+    assert respelt("OLD:1", {"OLD": "Lab"}, [{"lab": 1, "OLD": 2}]) == "Lab:1"
+    assert respelt("OLD:1", {"OLD": "Lab"}, [{"lab": 3, "OLD": 2}]) == "lab:1"
 
 
 def test_a_synonym_that_changes_only_case_fixes_the_spelling():
