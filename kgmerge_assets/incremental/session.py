@@ -127,7 +127,8 @@ def _engine(project: Project, local: DuckEngine, stack: ExitStack) -> Engine:
     if settings.kind == "duckdb":
         return local
     if not all(map(find_spec, ("pyspark", "sqlglot"))):
-        raise UsageError("`engine.kind` is spark, which is not installed. Run `pip install 'kgmerge[spark]'`.")
+        advice = "Run `pip install '.[spark]'` in a clone of kgmerge"
+        raise UsageError(f"`engine.kind` is spark, but pyspark or sqlglot is not installed. {advice}.")
     from kgmerge_assets.engines.spark.engine import SparkEngine
 
     return stack.enter_context(SparkEngine(settings, project.layout.shared_scratch, local))

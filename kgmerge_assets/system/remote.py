@@ -135,7 +135,7 @@ class Remote:
         try:
             system, path = url_to_fs(self.url)
         except (ImportError, ValueError) as error:
-            advice = "Run `pip install 'kgmerge[s3]'`" if self.scheme in ("s3", "s3a") else str(error).rstrip(".")
+            advice = "Run `pip install s3fs`" if self.scheme in ("s3", "s3a") else str(error).rstrip(".")
             raise UsageError(f"{self.url}: {self.scheme}:// URLs cannot be read here. {advice}.") from None
         # A process that lives on, as Dagster's does, must see what others have written since.
         system.dircache.use_listings_cache = False
