@@ -2,11 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 
 from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.graph.table_stages import reading_needs
-from kgmerge_assets.graph.transforming import changed_file, transform, transform_needs, transformed_kinds
+from kgmerge_assets.graph.transforming import transform, transform_needs, transformed_kinds
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.incremental.stored import dataset_rows
@@ -22,6 +23,7 @@ from kgmerge_assets.project.discovery import why_passed_over
 from kgmerge_assets.read.files.input_file import Ingested
 from kgmerge_assets.store.fingerprints import digest, digest_of_files
 from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.transformers.files_read import Reads
 from kgmerge_assets.write.database import ReleaseTable, TablePartition
 
 _REJECTED = {"source": "text", "kind": "text", "file": "text", "line": "bigint", "reason": "text", "content": "text"}
@@ -55,8 +57,7 @@ class JoinedSource:
     # KGX rows stay where `raw_sources` wrote them; only these kinds, made from plain tables, are stored here.
     transformed: tuple[Kind, ...]
     warnings: tuple[str, ...] = ()
-    # The state of each file that its transformer read without declaring it, by its path from the project's folder.
-    files_read: dict[str, str] = field(default_factory=dict)
+    reads: Reads = field(default_factory=Reads)
 
 
 def accepted_rows(build: Build, name: str) -> dict[str, int]:
@@ -112,14 +113,14 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
     raw = raw_sources(build, name)
     made_from = transformed_kinds(build, name)
     source = build.project.sources[name]
-    files_read: dict[str, str] = {}
+    reads: list[Reads] = []
 
     def describe(kind: Kind, folder: AnyPath) -> JoinedRows:
         ingested, content = raw.summary.kinds.get(kind, _NOTHING), raw.files_digest(kind)
         rows_in = ingested.rows_read
         if parsed := raw.summary.plain.get(made_from.get(kind, kind)):
-            ingested, states = transform(build, name, kind, parsed, raw.folder, folder)
-            files_read.update(states)
+            ingested, of_kind = transform(build, name, kind, parsed, raw.folder, folder)
+            reads.append(of_kind)
             rows_in = rows_in if source.inputs(kind) else parsed.table.rows
             parts = [folder / part.name for part in (*ingested.accepted.parts, *ingested.rejected.parts)]
             content = build.near_the_files(partial(digest_of_files, parts))
@@ -134,12 +135,14 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
         )
         unread = dict.fromkeys(label for each in raw.summary.kinds.values() for label in each.passed_over)
         warnings += tuple(f"{label} was not read: {why_passed_over(label)}." for label in unread)
-        return JoinedSource(kinds, tuple(dict.fromkeys([*raw.summary.plain, *made_from])), warnings, files_read)
+        transformed = tuple(dict.fromkeys([*raw.summary.plain, *made_from]))
+        return JoinedSource(kinds, transformed, warnings, reduce(or_, reads, Reads()))
 
     needs: Needs = {raw_sources: {"its parsed rows": [raw.summary.kinds, raw.summary.plain, raw.files_digest()]}}
     if made_from:
         needs |= {"how its rows are typed": reading_needs(source)}
-    return Recipe(make, needs | transform_needs(build, name), lambda last: changed_file(build, last.files_read))
+    needs |= transform_needs(build, name)
+    return Recipe(make, needs, lambda last: last.reads.stale_reason(build.project.root, build.checksums.of))
 
 
 def _folder(build: Build, name: str, kind: Kind) -> AnyPath:

@@ -1,9 +1,9 @@
 """Turning a source's plain tables into KGX: which kinds are transformed, what that depends on, and running it."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
 
 from kgmerge_assets.incremental.build import Build
@@ -18,7 +18,7 @@ from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import Parsed, PlainTable
 from kgmerge_assets.transformers.code import Code
-from kgmerge_assets.transformers.files_read import ABSENT, state_of
+from kgmerge_assets.transformers.files_read import Reads
 from kgmerge_assets.transformers.importing import overridden_kinds
 
 
@@ -79,20 +79,12 @@ def transform_needs(build: Build, name: str) -> Needs:
     return needs
 
 
-def changed_file(build: Build, files_read: Mapping[str, str]) -> str | None:
-    """Which of the files that a transformer read has changed since, in words for `kgmerge status`."""
-    for label, state in files_read.items():
-        if state_of(build.project.root / label, build.checksums.of) != state:
-            return f"{label} changed"
-    return None
-
-
 def transform(
     build: Build, name: str, kind: Kind, parsed: Parsed, raw_folder: AnyPath, folder: AnyPath
-) -> tuple[Ingested, dict[str, str]]:
+) -> tuple[Ingested, Reads]:
     """Run a kind's query, transformer and steps, whichever it has, and store the rows.
 
-    Also returns the state of each file that the transformer read, by its path from the project's folder.
+    Also returns what else the transformer read, with paths from the project's folder.
     """
     from kgmerge_assets.transformers.finishing import Finish, TableInFolder
     from kgmerge_assets.transformers.querying import run_query
@@ -107,7 +99,7 @@ def transform(
         task = partial(run_query, steps.sql, f"{title}.sql", build.settings.engine.memory_limit)
         inputs = [TableInFolder(build.engine.call(partial(task, parsed.table, raw_folder, work, "queried")), work)]
     blame, advice = f"Source '{name}'", ""
-    files_read: dict[str, str] = {}
+    reads = Reads()
     if transformer and kind in transformer.kinds:
         # With steps of its own, the entry plainly asks for this kind.
         unasked = borrowed and not source.steps(kind)
@@ -118,7 +110,7 @@ def transform(
             )
         outputs = _call(build, transformer, kind, unasked, advice, inputs[0].table, inputs[0].folder, work)
         inputs = [TableInFolder(table, work) for table, _ in outputs]
-        files_read = _by_label(build, {path: state for _, states in outputs for path, state in states.items()})
+        reads = _by_label(build, reduce(or_, (of_batch for _, of_batch in outputs), reads))
         blame, made_by = f"{transformer.code.title}: the output of transform_{kind}", transformer.settings.object
     target = Target(name, kind, build.settings.single_valued)
     finish = Finish(target, source, steps, title, _untraced_label(name, made_by, parsed))
@@ -131,20 +123,19 @@ def transform(
         cause = str(error).removeprefix(f"source '{name}'").replace(", or give the source a transformer", "")
         raise DataError(f"{blame}{'' if cause.startswith(' ') else ': '}{cause}{advice}") from None
     remove(work)
-    return ingested, files_read
+    return ingested, reads
 
 
-def _by_label(build: Build, states: Mapping[str, str]) -> dict[str, str]:
+def _by_label(build: Build, reads: Reads) -> Reads:
     """Paths within the project become relative, so that its cache still holds when its folder is moved."""
-    root, layout = Path(os.path.normpath(build.project.root)), build.project.layout
-    files = {Path(path): state for path, state in sorted(states.items())}
-    return {
+    root, cache = Path(os.path.normpath(build.project.root)), build.project.layout.cache
+    paths = {Path(path): state for path, state in sorted(reads.files.items())}
+    files = {
         str(path.relative_to(root) if path.is_relative_to(root) else path): state
-        for path, state in files.items()
-        # What is absent outside the project was only guessed at, and so depends on where the build was started.
-        if path.is_relative_to(root) or state != ABSENT
-        if not path.is_relative_to(layout.cache)
+        for path, state in paths.items()
+        if not path.is_relative_to(cache)
     }
+    return replace(reads, files=files)
 
 
 def _call(
@@ -156,7 +147,7 @@ def _call(
     table: PlainTable,
     table_folder: AnyPath,
     folder: AnyPath,
-) -> list[tuple[PlainTable, dict[str, str]]]:
+) -> list[tuple[PlainTable, Reads]]:
     """The method's output: from one task, or from one per stored part if it takes batches."""
     from kgmerge_assets.transformers.method_call import MethodCall
 

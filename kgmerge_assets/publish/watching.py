@@ -64,7 +64,7 @@ def _read_by_transformers(project: Project) -> Iterator[Path]:
     cache = Cache(project.layout.cluster_cache or project.layout.cache)
     for name, source in project.sources.items():
         if source.transformer and (entry := cache.partition(joined_graph.name, name).entry()):
-            paths = (project.root / label for label in json.loads(entry.summary).get("files_read", ()))
+            paths = (project.root / label for label in json.loads(entry.summary).get("reads", {}).get("files", ()))
             # A folder that was listed may hold the release, so only its own files count.
             yield from (each for path in paths for each in (path, *path.glob("*")) if each.is_file())
 

@@ -71,6 +71,11 @@ class Code:
             raise UsageError(f"{title}: there is no {name.replace('.', '/')}.py beside the project file.{hint}")
         return cls(title, name, attribute, modules, root, frozenset(libraries - sys.stdlib_module_names), secrets)
 
+    @property
+    def locations(self) -> list[Path]:
+        """The files of its modules, and the folders of its packages."""
+        return [module.package_folder or module.path for module in self.modules.values()]
+
     def needs(self) -> dict[str, object]:
         sources = {module.label: module.source.hex() for _, module in sorted(self.modules.items())}
         versions = {f"the version of {name}": _version(name) for name in sorted(self.libraries - {_OWN_PACKAGE})}

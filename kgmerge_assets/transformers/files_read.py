@@ -1,11 +1,11 @@
-"""Recording the files that users' code reads, so that an edit to one reruns it.
+"""Recording the files and environment variables that users' code reads, so that a change to one reruns it.
 
-Python's audit events name each file that it opens, imported modules included. Libraries such as DuckDB and Arrow open
-files without Python, so file names that stand in the code or its arguments count too.
+Python's audit events name each file that it opens, imported modules included. Libraries such as DuckDB, and other
+programs, open files without Python. Code that uses one may have read anything, so it runs in every build.
 """
 
-import ast
-import glob
+import builtins
+import importlib
 import os
 import re
 import sys
@@ -13,49 +13,88 @@ import sysconfig
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache, wraps
+from importlib.machinery import EXTENSION_SUFFIXES, all_suffixes
 from importlib.util import source_from_cache
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from kgmerge_assets.store.fingerprints import checksum, digest
 
-ABSENT = "absent"
-_NATIVE_READERS = re.compile(rb"duckdb|pyarrow|polars|h5py|subprocess")
-_FILE_NAME = re.compile(r"(?<![\w./*-])[\w./*-]{1,250}\.[A-Za-z]\w{0,9}(?![\w.(])")
-_EVENTS = frozenset({"open", "sqlite3.connect", "os.listdir", "os.scandir"})
+_ABSENT = "absent"
+# The state of a folder that was looked for, but not listed.
+_FOLDER = "a folder"
+_FILE_EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
+_UNTRACKED_EVENTS = {
+    **dict.fromkeys(("subprocess.Popen", "os.system", "os.spawn", "os.posix_spawn", "os.fork"), "another program"),
+    **dict.fromkeys(("socket.connect", "urllib.Request"), "the network"),
+    "sqlite3.connect": "SQLite",
+}
+# These open files through Python, apart from the readers below.
+_TRACKED_LIBRARIES = (sys.stdlib_module_names - {"ctypes", "dbm", "multiprocessing", "shelve"}) | {
+    *("pandas", "numpy", "dateutil", "yaml", "orjson", "tqdm", "kgmerge_assets")
+}
+_NATIVE_PANDAS_READERS = ("read_parquet", "read_orc", "read_hdf", "read_spss", "read_iceberg")
 _OWN_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
 # Users' code runs one block at a time, so this holds one recorder at most.
-_recording: list["FilesRead"] = []
+_recording: list["Recorder"] = []
 
 
-def state_of(path: Path, checksum_of: Callable[[Path], str] = lambda file: checksum(file, "sha256")) -> str:
+@dataclass(frozen=True)
+class Reads:
+    """What a transformer read without declaring it."""
+
+    # Each path's state when it was first read. What the code wrote itself is left out.
+    files: dict[str, str] = field(default_factory=dict)
+    # A digest of each environment variable.
+    variables: dict[str, str] = field(default_factory=dict)
+    # What it used that reads without Python's knowledge.
+    untracked: tuple[str, ...] = ()
+
+    def __or__(self, other: "Reads") -> "Reads":
+        untracked = tuple(sorted({*self.untracked, *other.untracked}))
+        return Reads(other.files | self.files, other.variables | self.variables, untracked)
+
+    def stale_reason(self, root: Path, checksum_of: Callable[[Path], str]) -> str | None:
+        """Why the transformer has to run again, in words for `kgmerge status`. Relative paths start at `root`."""
+        if self.untracked:
+            return (
+                f"its transformer runs in every build, since it may read anything through {', '.join(self.untracked)}"
+            )
+        for label, state in self.files.items():
+            if _state_of(root / label, checksum_of, is_listed=state != _FOLDER) != state:
+                return f"{label} changed"
+        changed = (name for name, state in self.variables.items() if digest(os.environ.get(name)) != state)
+        return next((f"the environment variable {name} changed" for name in changed), None)
+
+
+def _state_of(path: Path, checksum_of: Callable[[Path], str], *, is_listed: bool) -> str:
     """A file's checksum, or a digest of the names in a folder."""
     with suppress(OSError, ValueError):
         if path.is_dir():
-            return digest(sorted(each.name for each in path.iterdir() if not each.name.startswith((".", "__pycache"))))
+            names = (entry.name for entry in path.iterdir() if not entry.name.startswith((".", "__pycache")))
+            return digest(sorted(names)) if is_listed else _FOLDER
         if path.is_file():
             return checksum_of(path)
-    return ABSENT
-
-
-def is_installed(path: str) -> bool:
-    """Whether a file belongs to Python, to a library or to the system, and so not to the user."""
-    return path.startswith(_installed_folders()) or bool(re.search(r"[/\\](site|dist)-packages([/\\]|$)", path))
+    return _ABSENT
 
 
 @cache
-def _installed_folders() -> tuple[str, ...]:
-    python = (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), Path(_OWN_FOLDER))
-    return tuple(f"{each}{os.sep}" for each in (*python, "/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share"))
+def _is_installed(path: str) -> bool:
+    folders = (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), Path(_OWN_FOLDER))
+    starts = ("<frozen", *(f"{folder}{os.sep}" for folder in folders))
+    return path.startswith(starts) or bool(re.search(r"[/\\](site|dist)-packages([/\\]|$)", path))
 
 
-class FilesRead:
-    """`states` has each path's state when it was first read. What the code wrote itself is left out."""
+class Recorder:
+    """Gathers the `Reads` of users' code. `own` has the paths of its modules and packages, which may be installed."""
 
-    def __init__(self) -> None:
-        self.states: dict[str, str] = {}
+    def __init__(self, own: Iterable[Path]) -> None:
+        self.reads = Reads()
+        self._own = tuple(map(str, own))
         self._written: set[str] = set()
 
     @contextmanager
@@ -63,11 +102,13 @@ class FilesRead:
         """Record what this thread reads, and the threads that it starts."""
         _listen()
         self._thread, self._earlier_threads = threading.current_thread(), set(threading.enumerate())
-        _recording.append(self)
-        try:
+        with ExitStack() as stack:
+            for owner, name, listener in _calls_without_events():
+                stack.callback(setattr, owner, name, function := getattr(owner, name))
+                setattr(owner, name, _reporting(function, listener))
+            _recording.append(self)
+            stack.callback(_recording.remove, self)
             yield
-        finally:
-            _recording.remove(self)
 
     def covers_this_thread(self) -> bool:
         """Python does not say who started a thread. A new one is the user's, unless kgmerge's code is running in it."""
@@ -79,20 +120,102 @@ class FilesRead:
             each.startswith(_OWN_FOLDER) and "transformers" not in each[len(_OWN_FOLDER) :] for each in files
         )
 
-    def add(self, path: str) -> None:
-        if path not in self.states and path not in self._written and not is_installed(path):
-            # Taking the checksum opens the file, which must find it recorded already.
-            self.states[path] = ABSENT
-            self.states[path] = state_of(Path(path))
+    def _is_library(self, path: str) -> bool:
+        return _is_installed(path) and not path.startswith(self._own)
 
-    def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not isinstance(arguments[0], int):
-            path = os.path.abspath(os.fsdecode(arguments[0] or "."))  # noqa: PTH100
-            if event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
-                self._written.add(path)
-                self.states.pop(path, None)
-            else:
-                self.add(source_from_cache(path) if path.endswith(".pyc") else path)
+    def _is_library_loading(self) -> bool:
+        """Whether Python is looking for a module, or a library is starting up. That depends on what ran earlier."""
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            file = frame.f_code.co_filename
+            if file.startswith("<frozen importlib") or not self._is_library(file):
+                return self._is_library(file)
+        return False
+
+    def _add(self, given: Any, *, is_listed: bool) -> None:
+        path, files = os.path.abspath(os.fsdecode(given or ".")), self.reads.files  # noqa: PTH100
+        is_module = path.endswith((".pyc", *all_suffixes()))
+        path = source_from_cache(path) if path.endswith(".pyc") else path
+        is_known = path in self._written or (path in files and not (is_listed and files[path] == _FOLDER))
+        if not (is_known or (self._is_library(path) if is_module else self._is_library_loading())):
+            # Taking the state reads the path, which must find it recorded already.
+            files[path] = _ABSENT
+            files[path] = _state_of(Path(path), lambda file: checksum(file, "sha256"), is_listed=is_listed)
+
+    def _add_untracked(self, name: str) -> None:
+        self.reads |= Reads(untracked=(name,))
+
+    def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _UNTRACKED_EVENTS:
+            if not self._is_library_loading():
+                self._add_untracked(_UNTRACKED_EVENTS[event])
+        elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+            self._written.add(os.path.abspath(os.fsdecode(arguments[0])))  # noqa: PTH100
+        elif not isinstance(arguments[0], int):
+            self._add(arguments[0], is_listed=True)
+
+    def on_stat(self, _: FrameType, path: Any, *__: Any) -> None:
+        self._add(path, is_listed=False)
+
+    def on_variable(self, _: FrameType, environment: Any, name: Any) -> None:
+        name, variables = os.fsdecode(name), self.reads.variables
+        if name not in variables and not self._is_library_loading():
+            # Taking the digest reads the variable, which must find it recorded already.
+            variables[name] = _ABSENT
+            variables[name] = digest(os.environ.get(name))
+
+    def on_import(self, caller: FrameType, name: str, *_: Any) -> None:
+        top = name.partition(".")[0]
+        if top in _TRACKED_LIBRARIES or top not in sys.modules or self._is_library(caller.f_code.co_filename):
+            return
+        spec = sys.modules[top].__spec__
+        places = [spec.origin] if spec and spec.origin else list((spec and spec.submodule_search_locations) or ())
+        if top in sys.stdlib_module_names or any(
+            self._is_library(place) or place.endswith(tuple(EXTENSION_SUFFIXES)) for place in places
+        ):
+            self._add_untracked(top)
+
+    def on_duckdb(self, *_: Any) -> None:
+        """kgmerge's own Python API reads through it."""
+        self._add_untracked("duckdb")
+
+    def on_native_reader(self, _: FrameType, path: Any = None, *__: Any) -> None:
+        """A single file can be followed, unlike a folder or a list of files."""
+        if isinstance(path, str | os.PathLike) and Path(path).is_file():
+            self._add(path, is_listed=True)
+        elif not hasattr(path, "read"):
+            self._add_untracked("a reader of pandas")
+
+
+def _calls_without_events() -> Iterator[tuple[object, str, Callable[..., None]]]:
+    """The functions that matter here and raise no audit event. `import` raises one only for a module's first use."""
+    import duckdb
+    import pandas as pd
+
+    yield from ((os, name, Recorder.on_stat) for name in ("stat", "lstat", "access"))
+    yield type(os.environ), "__getitem__", Recorder.on_variable
+    yield builtins, "__import__", Recorder.on_import
+    yield importlib, "import_module", Recorder.on_import
+    yield duckdb, "connect", Recorder.on_duckdb
+    yield from ((pd, name, Recorder.on_native_reader) for name in _NATIVE_PANDAS_READERS)
+
+
+def _reporting(function: Callable[..., Any], listener: Callable[..., None]) -> Callable[..., Any]:
+    @wraps(function)
+    def reporting(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            _report(listener, sys._getframe(1), *arguments)
+
+    return reporting
+
+
+def _report(listener: Callable[..., None], *arguments: Any) -> None:
+    for recorder in _recording:
+        if recorder.covers_this_thread():
+            # The call itself reports arguments that are wrong.
+            with suppress(TypeError, ValueError):
+                listener(recorder, *arguments)
 
 
 def is_recording() -> bool:
@@ -102,40 +225,7 @@ def is_recording() -> bool:
 @cache
 def _listen() -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        for files in _recording if event in _EVENTS else ():
-            # The import system lists every folder that it searches, and a new file there changes nothing.
-            is_search = event == "os.listdir" and "importlib" in sys._getframe(1).f_code.co_filename
-            if not is_search and files.covers_this_thread():
-                with suppress(TypeError, ValueError):
-                    files.hear(event, arguments)
+        if _recording and (event in _FILE_EVENTS or event in _UNTRACKED_EVENTS):
+            _report(Recorder.on_event, event, arguments)
 
     sys.addaudithook(hook)
-
-
-def named_files(modules: Iterable[Path], arguments: object, root: Path) -> Iterator[Path]:
-    """The files that these modules and arguments name, whether they exist or not."""
-    for module in modules:
-        with suppress(OSError, SyntaxError, ValueError):
-            source = module.read_bytes()
-            texts = [repr(arguments), *map(_as_glob, ast.walk(ast.parse(source)))]
-            for name in {name for text in texts for name in _FILE_NAME.findall(text)}:
-                # What is computed at the start of a path is, as a rule, the folder of the project or of the module.
-                pattern = re.sub(r"^\*+/", "", name).replace("**", "*")
-                for folder in {root, module.parent, Path.cwd()}:
-                    if "*" not in pattern:
-                        yield folder / pattern
-                    elif _NATIVE_READERS.search(source):
-                        yield from (folder / each for each in glob.glob(pattern, root_dir=folder))  # noqa: PTH207
-
-
-def _as_glob(node: ast.AST) -> str:
-    """The text or path that an expression makes, with `*` for each part that is computed."""
-    if isinstance(node, ast.Constant) and isinstance(node.value, str):
-        return node.value
-    if isinstance(node, ast.JoinedStr):
-        return "".join(map(_as_glob, node.values))
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div | ast.Add):
-        return ("/" if isinstance(node.op, ast.Div) else "").join(map(_as_glob, (node.left, node.right)))
-    if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("path.join", "Path", "joinpath")):
-        return "/".join(map(_as_glob, node.args)) or "*"
-    return "*"

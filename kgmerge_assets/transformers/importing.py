@@ -17,7 +17,7 @@ from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.model.secrets import HIDDEN
 from kgmerge_assets.tables.plain import listed_columns
 from kgmerge_assets.transformers.code import IMPORTING, Code
-from kgmerge_assets.transformers.files_read import FilesRead, is_recording
+from kgmerge_assets.transformers.files_read import Recorder, is_recording
 from kgmerge_assets.transformers.graph_transformer import GraphTransformer
 
 
@@ -46,7 +46,7 @@ class _SnapshotImporter(MetaPathFinder, Loader):
 
 
 @contextmanager
-def _importable(code: Code, files: FilesRead) -> Iterator[None]:
+def _importable(code: Code, recorder: Recorder) -> Iterator[None]:
     """For the block, the snapshot's names mean its modules. Afterwards, none of the user's modules stays imported.
 
     One block runs at a time.
@@ -65,7 +65,7 @@ def _importable(code: Code, files: FilesRead) -> Iterator[None]:
             sys.meta_path.remove(importer)
             sys.path[:], sys.dont_write_bytecode = path, skips_bytecode
             new = {name: module for name, module in sys.modules.copy().items() if name not in before}
-            tops |= {name.partition(".")[0] for name, module in new.items() if _file_of(module) in files.states}
+            tops |= {name.partition(".")[0] for name, module in new.items() if _file_of(module) in recorder.reads.files}
             for name in new:
                 if name.partition(".")[0] in tops:
                     del sys.modules[name]
@@ -108,10 +108,10 @@ def _location(code: Code, error: BaseException) -> str:
 
 
 @contextmanager
-def transformer_class(code: Code, files: FilesRead) -> Iterator[type[GraphTransformer]]:
+def transformer_class(code: Code, recorder: Recorder) -> Iterator[type[GraphTransformer]]:
     """The class, freshly imported. It can import the project's modules until the block ends."""
-    with _importable(code, files):
-        with blamed(code, "importing it"), files.recording():
+    with _importable(code, recorder):
+        with blamed(code, "importing it"), recorder.recording():
             module = import_module(code.module)
         found = getattr(module, code.attribute, None)
         label = code.modules[code.module].label
@@ -125,7 +125,7 @@ def transformer_class(code: Code, files: FilesRead) -> Iterator[type[GraphTransf
 
 
 def overridden_kinds(code: Code) -> tuple[Kind, ...]:
-    with transformer_class(code, FilesRead()) as found:
+    with transformer_class(code, Recorder(code.locations)) as found:
         methods = {kind: f"transform_{kind}" for kind in KINDS}
         kinds = tuple(
             kind for kind in KINDS if getattr(found, methods[kind]) is not getattr(GraphTransformer, methods[kind])

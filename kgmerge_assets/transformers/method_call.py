@@ -1,12 +1,9 @@
 """The task that calls a transformer's method."""
 
 import copy
-import fnmatch
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -19,7 +16,7 @@ from kgmerge_assets.tables.frames import from_frame, to_frame
 from kgmerge_assets.tables.plain import PlainTable, TableBatch
 from kgmerge_assets.tables.storing import write_blocks
 from kgmerge_assets.transformers.code import Code
-from kgmerge_assets.transformers.files_read import FilesRead, named_files
+from kgmerge_assets.transformers.files_read import Reads, Recorder
 from kgmerge_assets.transformers.importing import blamed, transformer_class
 from kgmerge_assets.transformers.positions import INPUT_ROW, positions
 
@@ -39,32 +36,29 @@ class MethodCall:
 
     def run(
         self, table: PlainTable, table_folder: AnyPath, parts: Sequence[str], folder: AnyPath, stem: str
-    ) -> tuple[PlainTable, dict[str, str]]:
-        """Transform these parts of a table, and store the output. Also returns the state of each file that was read."""
-        files = FilesRead()
+    ) -> tuple[PlainTable, Reads]:
+        """Transform these parts of a table, and store the output. Also returns what else the code read."""
+        recorder = Recorder(self.code.locations)
         blocks = table.blocks(table_folder, self.batch_size, parts) if self.batch_size else [table.whole(table_folder)]
-        with ExitStack() as stack, transformer_class(self.code, files) as found:
+        with ExitStack() as stack, transformer_class(self.code, recorder) as found:
             kwargs = self.kwargs | {keyword: stack.enter_context(on_disk(file)) for keyword, file in self.files.items()}
             with (
                 blamed(self.code, "creating it", " Take its `kwargs` in the methods, not in `__init__`."),
-                files.recording(),
+                recorder.recording(),
             ):
                 method = getattr(found(), f"transform_{self.kind}")
-            output = write_blocks((self._transformed(method, block, kwargs, files) for block in blocks), folder, stem)
-        snapshot = [module.path for module in self.code.modules.values()]
-        for path in named_files(
-            [*snapshot, *map(Path, fnmatch.filter(files.states, "*.py"))], self.kwargs, self.code.root
-        ):
-            files.add(os.path.normpath(path))
+            output = write_blocks(
+                (self._transformed(method, block, kwargs, recorder) for block in blocks), folder, stem
+            )
         # These are in the fingerprint already.
-        declared = {*map(str, snapshot), *(str(kwargs[keyword]) for keyword in self.files)}
-        states = {path: state for path, state in files.states.items() if path not in declared}
-        return output if table.in_order else replace(output, in_order=False), states
+        for path in (*(module.path for module in self.code.modules.values()), *map(kwargs.get, self.files)):
+            recorder.reads.files.pop(str(path), None)
+        return output if table.in_order else replace(output, in_order=False), recorder.reads
 
-    def _transformed(self, method: Any, block: TableBatch, kwargs: dict[str, Any], files: FilesRead) -> TableBatch:
+    def _transformed(self, method: Any, block: TableBatch, kwargs: dict[str, Any], recorder: Recorder) -> TableBatch:
         doing = f"transform_{self.kind}"
         frame = to_frame(block).rename_axis(INPUT_ROW)
-        with blamed(self.code, doing, self.advice, list(block.columns)), files.recording():
+        with blamed(self.code, doing, self.advice, list(block.columns)), recorder.recording():
             result = method(frame, **copy.deepcopy(kwargs))
         if self.borrowed and (result is None or self._passes_through(result, block)):
             result = pd.DataFrame()

@@ -158,7 +158,8 @@ def test_a_file_that_the_transformer_reads_rebuilds_it(lab):
         ("helper.py", "WORD = runpy.run_path(str(HERE / '.'.join(['helper', 'py'])))['WORD']"),
         ("words/w", "WORD = (HERE / 'words/w').read_text()[8]"),
         ("words/w", "WORD = ThreadPoolExecutor().submit((HERE / 'words/w').read_text).result()[8]"),
-        ("words/w.csv", "import pyarrow as pa; WORD = chr(pa.OSFile(f'{HERE}/words/{chr(119)}.csv').read()[8])"),
+        ("site-packages/w", "WORD = (HERE / 'site-packages/w').read_text()[8]"),
+        ("w 1.csv", "import pandas as pd; WORD = pd.read_csv(HERE / 'w 1.csv').columns[0][8]"),
     ],
 )
 def test_an_edit_is_seen_however_the_code_reaches_the_file(lab, file, code):
@@ -175,6 +176,38 @@ def test_an_edit_is_seen_however_the_code_reaches_the_file(lab, file, code):
     lab.write("notes.txt", "unrelated")
     lab.summary()
     assert (lab.built, sys.path, list(lab.path.rglob("*.pyc"))) == ([], path, [])
+
+
+@pytest.mark.parametrize(
+    ("expression", "runs_always"),
+    [
+        ("pd.read_parquet(HERE / 'lookups/p 0.parquet').x[0]", False),
+        ("os.getenv('LAB_WORD')", False),
+        ("pd.read_parquet(HERE / 'lookups').x[0]", True),
+        ("pd.read_parquet(path=[str(HERE / 'lookups/p 0.parquet')]).x[0]", True),
+        ("__import__('duckdb').read_csv(str(HERE / 'gene names.csv'), header=True).fetchone()[0]", True),
+        ("importlib.import_module('py' + 'arrow').OSFile(str(HERE / 'gene names.csv')).read().decode()[2]", True),
+        ("importlib.import_module('hel' + 'per').word(HERE)", True),
+        ("subprocess.check_output(['cat', HERE / 'gene names.csv'], text=True)[2]", True),
+    ],
+)
+def test_a_transformer_is_never_stale_and_is_reused_if_its_reads_are_known(lab, monkeypatch, expression, runs_always):
+    lab.write("pairs.csv", PAIRS)
+    lab.write(
+        "helper.py", "import pyarrow.parquet as pq\nword = lambda here: str(pq.read_table(here / 'lookups')[0][0])"
+    )
+    lab.transformer(EDGES % expression)
+    start = "import importlib, os, pathlib, subprocess\nHERE = pathlib.Path(__file__).parent\n"
+    lab.write("mine.py", start + (lab.path / "mine.py").read_text())
+    lab.source(edges="pairs.csv", transformer="mine.Lab")
+    (lab.path / "lookups").mkdir()
+    for word in "pq":
+        lab.write("gene names.csv", f"x\n{word}\n")
+        pq.write_table(pa.table({"x": [word]}), lab.path / "lookups/p 0.parquet")
+        monkeypatch.setenv("LAB_WORD", word)
+        assert lab.rows("edges", "predicate")[0] == (word,)
+    lab.summary()
+    assert lab.built == ["joined_graph lab"] * runs_always
 
 
 def test_a_new_file_in_a_listed_folder_or_an_optional_one_is_seen(lab):
