@@ -59,8 +59,11 @@ def assert_naive_tables(database, nodes, edges, predicates):
     def listed(ids):
         return sorted(ids) or None, sorted({names[each] for each in ids} - {None}) or None
 
-    def above(terms, among=rows):
+    def reached(terms, among):
         return {b for a, _, b in among if a in terms}
+
+    def above(terms):
+        return reached(terms, rows) | terms
 
     assert database.execute("select * from closure").fetchall() == rows
     ends = (
@@ -76,7 +79,7 @@ def assert_naive_tables(database, nodes, edges, predicates):
         for each in edges
     }
     phenotypes = {each: {b for a, b in _pairs(edges, "has_phenotype") if a == each} for each in names}
-    below = {each: {a for a, _, b in rows if b == each} for each in names}
+    below = {each: {c for a, _, b in rows for c in (a, b) if each in (c, b)} for each in names}
     columns = [f"has_phenotype{end}" for end in ("", "_label", "_count", "_closure", "_closure_label")]
     columns += [f"has_descendant{end}" for end in ("", "_label", "_count")]
     assert read(f"id, {', '.join(columns)}", "denormalized_nodes") == {
@@ -88,7 +91,7 @@ def assert_naive_tables(database, nodes, edges, predicates):
     assert dict(database.execute("select term, ic from information_content").fetchall()) == pytest.approx(
         {term: -math.log2(objects.count(term) / len(set(objects))) for term in objects}
     )
-    sizes = {each: (len(above(own, is_a)),) for each, own in phenotypes.items() if above(own, is_a)}
+    sizes = {each: (len(reached(own, is_a)),) for each, own in phenotypes.items() if reached(own, is_a)}
     assert read("entity, size", "closure_size") == sizes
 
 

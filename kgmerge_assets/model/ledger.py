@@ -1,7 +1,7 @@
 """The row ledger: where each source's rows went."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, fields
 
 from kgmerge_assets.model.schema import KINDS, Kind
 
@@ -31,6 +31,18 @@ class LedgerRow:
 
 def total(rows: Iterable[LedgerRow], kind: Kind, column: str) -> int:
     return sum(getattr(row, column) for row in rows if row.kind == kind)
+
+
+def with_others_summed(rows: Sequence[LedgerRow], sources: Collection[str]) -> list[LedgerRow]:
+    """An earlier ledger of an edition: its totals are true, but it names no source that is now left out."""
+    others = [row for row in rows if row.source not in sources]
+    counts = [each.name for each in fields(LedgerRow)[2:]]
+    summed = (
+        LedgerRow("(sources now left out)", kind, *(total(others, kind, column) for column in counts))
+        for kind in KINDS
+        if any(row.kind == kind for row in others)
+    )
+    return [*(row for row in rows if row.source in sources), *summed]
 
 
 def ledger_figures(rows: Sequence[LedgerRow]) -> dict[str, int]:

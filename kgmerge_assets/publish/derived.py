@@ -1,7 +1,8 @@
 """`derived`: each entry under `derived:`, which is one `select` over the release's other tables."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kgmerge_assets.graph.attributions import attributions
@@ -23,7 +24,7 @@ from kgmerge_assets.model.metadata import Metadata, RowPreview
 from kgmerge_assets.model.secrets import without_secrets
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.denormalized import denormalized_edges, denormalized_nodes
-from kgmerge_assets.publish.derived_queries import failures_of, result_columns, stored_query
+from kgmerge_assets.publish.derived_queries import can_run, column_types, failures_of, result_columns, stored_query
 from kgmerge_assets.publish.release_tables import graph_tables
 from kgmerge_assets.qc.qc_report import qc_report
 from kgmerge_assets.rules.denormalizing import TERMS, field_table
@@ -140,7 +141,30 @@ def _tables_read(build: Build, name: str, select: Select) -> dict[str, ReleaseTa
         elif table in (each.name for each in CLOSURE_STAGES):
             hint = " Set `closure: true` to have it."
         raise UsageError(f"The derived table '{name}' reads '{table}', which is not a table that it can read.{hint}")
-    return {table: _table(build, table, *readable[table]) for table in sorted(select.tables & readable.keys())}
+    tables = {table: _table(build, table, *readable[table]) for table in sorted(select.tables & readable.keys())}
+    if not project.edition or can_run(build.engine, select, tables):
+        return tables
+    return {table: _with_left_out_columns(build, select, table, each) for table, each in tables.items()}
+
+
+def _with_left_out_columns(build: Build, select: Select, name: str, table: ReleaseTable) -> ReleaseTable:
+    """An edition's table with the project's other columns, all null. Only those that the query names are added."""
+    main = build.main.project
+    in_project = {table: (stage, WHOLE) for table, stage in _own_tables(main).items()}
+    in_project |= {each.lower(): (derived, each) for each in main.settings.derived}
+    if name not in in_project:
+        return table
+    own = set(map(str.lower, column_types(build.engine, table)))
+    lacking = {
+        column: f"cast(null as {kind})"
+        for column, kind in column_types(build.engine, _table(build.main, name, *in_project[name])).items()
+        if column.lower() not in own and re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", select.text)
+    }
+    if not lacking:
+        return table
+    empty, query = (f"select *, {sql.select_list(lacking)} from ({each}) as t" for each in (table.empty, table.query))
+    widened = ReleaseTable.of_query(table.name, empty, query, digest([table.content, lacking]), 0)
+    return replace(widened, source_column=table.source_column)
 
 
 def _table(build: Build, name: str, stage: Stage[Any], partition: str) -> ReleaseTable:

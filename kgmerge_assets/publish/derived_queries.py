@@ -30,17 +30,34 @@ def failures_of(name: str) -> Iterator[None]:
 
 
 def result_columns(engine: Engine, name: str, select: Select, tables: Mapping[str, ReleaseTable]) -> dict[str, str]:
-    """The names and types of the result. The trial has only empty tables, so a name that means a file fails there."""
-    with duckdb.connect(config=dict(_LOCKED)) as trial:
-        for table, each in tables.items():
-            trial.sql(_standalone_empty(engine, trial, each)).create(table)
-        found = [(column, kind) for column, kind, *_ in trial.execute(f"describe {select.text}").fetchall()]
+    """The names and types of the result."""
+    found = _described(engine, select.text, tables)
     names = [column.lower() for column, _ in found]
     if repeated := [each for each in names if names.count(each) > 1]:
         raise UsageError(f"The derived table '{name}' has two columns named '{repeated[0]}'. Rename one with `as`.")
     for pattern, stand_in in _STORED_AS.items():
         found = [(column, re.sub(pattern, stand_in, kind)) for column, kind in found]
     return dict(found)
+
+
+def can_run(engine: Engine, select: Select, tables: Mapping[str, ReleaseTable]) -> bool:
+    """Whether the tables have every column that the query names."""
+    try:
+        return bool(_described(engine, select.text, tables))
+    except duckdb.Error:
+        return False
+
+
+def column_types(engine: Engine, table: ReleaseTable) -> dict[str, str]:
+    return dict(_described(engine, "select * from t", {"t": table}))
+
+
+def _described(engine: Engine, query: str, tables: Mapping[str, ReleaseTable]) -> list[tuple[str, str]]:
+    """A query's columns and their types. The trial has only empty tables, so a name that means a file fails there."""
+    with duckdb.connect(config=dict(_LOCKED)) as trial:
+        for table, each in tables.items():
+            trial.sql(_standalone_empty(engine, trial, each)).create(table)
+        return [(column, kind) for column, kind, *_ in trial.execute(f"describe {query}").fetchall()]
 
 
 def _standalone_empty(engine: Engine, trial: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:

@@ -11,6 +11,7 @@ from kgmerge_assets.graph.withheld import as_published
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Stage
 from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.model.ledger import with_others_summed
 from kgmerge_assets.model.manifest import FileRecord, Manifest
 from kgmerge_assets.publish.artifacts import Artifact, copy_of, graph_artifacts, stamped_artifacts
 from kgmerge_assets.publish.derived_files import derived_artifacts
@@ -131,7 +132,7 @@ class GraphFiles:
         earlier = [replace(part.manifest, version=version) for version, part in parts if part]
         if self.build.project.edition:
             sources = self.build.project.sources
-            earlier = [replace(each, ledger=[row for row in each.ledger if row.source in sources]) for each in earlier]
+            earlier = [replace(each, ledger=with_others_summed(each.ledger, sources)) for each in earlier]
         return list(stamped_artifacts(self.build, manifest, [*earlier, manifest]))
 
     def _exported_tables(self) -> list[Artifact]:

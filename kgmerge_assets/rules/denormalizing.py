@@ -96,8 +96,12 @@ def _namespace(nodes: Schema, alias: str) -> str:
     prefix = sql.prefix(f"{alias}.id")
     if "namespace" not in nodes:
         return prefix
-    own = f"{alias}.namespace[1]" if nodes["namespace"].is_list else f"{alias}.namespace"
-    return f"coalesce(cast({own} as text), {prefix})"
+    return f"coalesce({_first_text(nodes, 'namespace', alias)}, {prefix})"
+
+
+def _first_text(nodes: Schema, name: str, alias: str) -> str:
+    """A node's value as text, or its first item."""
+    return f"cast({_node_value(nodes, name, alias)}{'[1]' if nodes.get(name, Column()).is_list else ''} as text)"
 
 
 def _taxon(field: str, edges: Schema, nodes: Schema, alias: str) -> Values:
@@ -118,7 +122,9 @@ def _details(identifier: str, nodes: Schema, with_ancestors: bool, alias: str) -
     }
     join = f"left join nodes as {alias} on {alias}.id = {identifier}"
     if with_ancestors:
-        values |= {name: f"{alias}_term.{name}" for name in ("closure", "closure_label")}
+        # A node outside the hierarchy is its own only ancestor.
+        for name, own in (("closure", f"{alias}.id"), ("closure_label", _first_text(nodes, "name", alias))):
+            values[name] = f"coalesce({alias}_term.{name}, case when {own} is not null then [{own}] end)"
         join += f" left join {TERMS} as {alias}_term on {alias}_term.id = {alias}.id"
     return values, join
 

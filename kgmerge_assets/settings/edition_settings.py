@@ -6,6 +6,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from kgmerge_assets.settings.attribution_settings import PublicText
 from kgmerge_assets.settings.closure_settings import OptionalClosure
+from kgmerge_assets.settings.derived_settings import DerivedTables
 from kgmerge_assets.settings.export_settings import ExportSettings
 from kgmerge_assets.settings.filter_settings import Filter
 from kgmerge_assets.settings.gate_settings import GateSettings
@@ -31,6 +32,7 @@ class EditionSettings(Model):
     gates: GateSettings = Field(default_factory=GateSettings, description=_REPLACES)
     exports: ExportSettings = Field(default_factory=ExportSettings.model_construct, description=_REPLACES)
     closure: OptionalClosure = Field(None, description=_REPLACES)
+    derived: DerivedTables = Field({}, description=_REPLACES)
     description: PublicText | None = Field(None, description=_REPLACES)
     license: PublicText | None = Field(None, description=_REPLACES)
     url: PublicText | None = Field(None, description=_REPLACES)

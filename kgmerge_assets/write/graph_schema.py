@@ -22,6 +22,11 @@ def graph_schema(engine: Engine, nodes: Rows, edges: Rows) -> dict[str, object]:
     return _node_schema(engine, nodes) | _edge_schema(engine, nodes, edges)
 
 
+def primary_sources(value: str) -> str:
+    """An edge's primary sources as a stored list. It should have one, and several are joined by `|`."""
+    return f"replace({sql.unmarked(value)}, '|', {sql.SEPARATOR})"
+
+
 def _node_schema(engine: Engine, nodes: Rows) -> dict[str, object]:
     columns = [name for name in nodes.columns if name not in ("id", "category")]
     selected = ", ".join(["category", _prefix("id"), "count(*)", *(f"count({sql.name(name)})" for name in columns)])
@@ -72,7 +77,7 @@ def _edge_types(
 ) -> dict[tuple[tuple[str, ...], str, tuple[str, ...]], Tallies]:
     columns = [name for name in edges.columns if name not in (*TRIPLE, _PRIMARY, "sources")]
     # ORION's key for edges without a primary source is JSON's word for nothing.
-    primary = f"coalesce({sql.unmarked(sql.first_item(edges.value(_PRIMARY, 'e')))}, 'null')"
+    primary = f"coalesce({sql.first_item(primary_sources(edges.value(_PRIMARY, 'e')))}, 'null')"
     keys = ["s.category", "e.predicate", "o.category", primary, _prefix("e.subject"), _prefix("e.object")]
     categorized = nodes.select(["id", "category"])
     found = engine.rows(f"""

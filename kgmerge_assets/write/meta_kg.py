@@ -35,14 +35,14 @@ class MetaKgFormat(ExportFormat):
 
 def _meta_knowledge_graph(engine: Engine, nodes: Rows, edges: Rows) -> dict[str, Any]:
     prefixes, node_columns = _node_facts(engine, nodes)
-    patterns = _edge_facts(engine, nodes, edges)
+    patterns, values = _edge_facts(engine, nodes, edges), _qualifier_values(engine, nodes, edges)
     return {
         "nodes": {
             category: {"id_prefixes": _best_first(category, found)} | _attributes(node_columns[category])
             for category, found in sorted(prefixes.items())
         },
         "edges": [
-            dict(zip(TRIPLE, pattern, strict=True)) | _qualifiers(columns) | _attributes(columns)
+            dict(zip(TRIPLE, pattern, strict=True)) | _qualifiers(values[pattern]) | _attributes(columns)
             for pattern, columns in sorted(patterns.items())
             if pattern[0] in prefixes and pattern[2] in prefixes
         ],
@@ -63,16 +63,37 @@ def _node_facts(engine: Engine, nodes: Rows) -> tuple[dict[str, set[str]], dict[
 
 def _edge_facts(engine: Engine, nodes: Rows, edges: Rows) -> dict[Pattern, set[str]]:
     """For each pattern, the columns that its edges fill."""
-    categorized = nodes.select(["id", "category"])
-    found = engine.rows(f"""
-        select s.category, e.predicate, o.category, {_counts(edges, "e")} from ({edges.query}) as e
-        join ({categorized}) as s on s.id = e.subject join ({categorized}) as o on o.id = e.object group by 1, 2, 3""")
     columns: defaultdict[Pattern, set[str]] = defaultdict(set)
-    for subjects, predicate, objects, *counts in found:
+    for pattern, counts in _by_pattern(engine, nodes, edges, _counts(edges, "e"), "1, 2, 3"):
+        columns[pattern].update(compress(edges.columns, counts))
+    return columns
+
+
+def _qualifier_values(engine: Engine, nodes: Rows, edges: Rows) -> dict[Pattern, dict[str, set[str]]]:
+    """For each pattern, the values of each qualifier that its edges fill."""
+    values: defaultdict[Pattern, dict[str, set[str]]] = defaultdict(dict)
+    for name in filter(_is_qualifier, edges.columns):
+        filled = Rows(edges.select([*TRIPLE, name]), (*TRIPLE, name)).where(f"{sql.name(name)} is not null")
+        for pattern, (value,) in _by_pattern(
+            engine, nodes, filled, sql.unmarked(filled.value(name, "e")), "1, 2, 3, 4"
+        ):
+            # Several values in a slot for one are joined by `|`.
+            values[pattern].setdefault(name, set()).update(filter(None, re.split(f"[|{ITEM_SEPARATOR}]", value or "")))
+    return values
+
+
+def _by_pattern(
+    engine: Engine, nodes: Rows, edges: Rows, selected: str, keys: str
+) -> Iterator[tuple[Pattern, list[Any]]]:
+    """Each group of the edges `e` under each of its patterns. The `keys` to group by start with the pattern."""
+    categorized = nodes.select(["id", "category"])
+    groups = engine.rows(f"""
+        select s.category, e.predicate, o.category, {selected} from ({edges.query}) as e
+        join ({categorized}) as s on s.id = e.subject join ({categorized}) as o on o.id = e.object group by {keys}""")
+    for subjects, predicate, objects, *values in groups:
         predicates = [predicate] if _PREDICATE.fullmatch(predicate) else []
         for pattern in product(_specific(subjects), predicates, _specific(objects)):
-            columns[pattern].update(compress(edges.columns, counts))
-    return columns
+            yield pattern, values
 
 
 def _counts(rows: Rows, table: str) -> str:
@@ -94,8 +115,12 @@ def _best_first(category: str, prefixes: set[str]) -> list[str]:
     return [*(each for each in preferred if each in prefixes), *sorted(prefixes - set(preferred))]
 
 
-def _qualifiers(columns: Iterable[str]) -> dict[str, Any]:
-    listed = [{"qualifier_type_id": f"biolink:{name}"} for name in sorted(columns) if _is_qualifier(name)]
+def _qualifiers(values: dict[str, set[str]]) -> dict[str, Any]:
+    listed = [
+        {"qualifier_type_id": f"biolink:{name}", "applicable_values": sorted(values[name])}
+        for name in sorted(values)
+        if values[name]
+    ]
     return {"qualifiers": listed} if listed else {}
 
 

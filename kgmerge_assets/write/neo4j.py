@@ -111,6 +111,15 @@ def _import_script(files: Mapping[Kind, str], options: Iterable[str]) -> str:
 set -e
 database="${{1:-neo4j}}"
 [ $# -eq 0 ] || shift
+# The importer would write its report beside these files, and a release is not to be written to.
+case " $* " in
+  *" --report-file"[=\\ ]*) ;;
+  *)
+    report="$(mktemp -d)/import.report"
+    echo "The importer's report: $report" >&2
+    set -- "--report-file=$report" "$@"
+    ;;
+esac
 cd -- "$(dirname -- "$0")"
 {command}
 """

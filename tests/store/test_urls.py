@@ -2,11 +2,13 @@
 
 import gzip
 import hashlib
+import json
 import logging
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from building import build, kgmerge, query_database, write_project
 
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.raw_sources import raw_sources
@@ -180,3 +182,41 @@ def test_looking_writes_nothing(lab, server):
 )
 def test_redaction_leaves_the_host_and_path(url):
     assert redacted(url) == "https://h.org/a.tsv"
+
+
+def files_with(folder, word):
+    return [each.name for each in folder.rglob("*") if each.is_file() and word.encode() in each.read_bytes()]
+
+
+def test_an_edition_shows_only_the_host_and_file_name_of_a_url(tmp_path, server):
+    host, mappings = server.url.removesuffix("/nodes.tsv"), b"subject_id\tobject_id\nA:1\tA:2\n"
+    server.bodies = {"/s3cret/b/nodes.tsv": TWO, "/s3cret/m.sssom.tsv": mappings}
+    urls = [f"{host}/s3cret/a/nodes.tsv", f"{host}/s3cret/b/nodes.tsv", f"file://{tmp_path}/s3cret/e.tsv"]
+    built = build(
+        tmp_path,
+        {"s3cret/e.tsv": "subject→predicate→object\nA:1→biolink:affects→A:2\n"},
+        sources={"a": {"nodes": urls[:2], "edges": f"file://{tmp_path}/s3cret/*.tsv", "url": "https://a.org/b/c"}},
+        mappings=[f"{host}/s3cret/m.sssom.tsv"],
+        editions={"open": {}},
+    )
+    folder = built.folder / "editions/open"
+    assert files_with(folder, "s3cret") == []
+    assert "manifest.json" in files_with(folder, "https://a.org/b/c")
+    query = "select _file from duplicate_nodes union select _file from edges union select file from mappings order by 1"
+    assert [label for (label,) in query_database(folder / "open.duckdb", query)] == [
+        *(f"(2) {host}/.../nodes.tsv", "file:///.../e.tsv", f"{host}/.../m.sssom.tsv", f"{host}/.../nodes.tsv")
+    ]
+    assert [each["path"] for each in json.loads(built.layout.manifest.read_text())["inputs"]][:3] == urls
+
+
+def test_a_variable_in_a_url_comes_from_the_environment_and_is_never_shown(tmp_path, server, monkeypatch):
+    url = server.url.replace("nodes.tsv", "${LAB_KEY}/nodes.tsv")
+    server.bodies = {"/s3cret/nodes.tsv": TWO}
+    write_project(tmp_path, {}, sources={"a": {"nodes": url}})
+    assert "the environment has no variable LAB_KEY" in kgmerge("build", tmp_path).output
+    monkeypatch.setenv("LAB_KEY", "s3cret")
+    server.faults = [404]
+    failed, done = kgmerge("build", tmp_path), kgmerge("build", tmp_path)
+    assert url in failed.output and "s3cret" not in failed.output + done.output
+    assert query_database(tmp_path / "build/release/g.duckdb", "select id, _file from nodes") == [("A:2", url)]
+    assert files_with(tmp_path, "s3cret") == []

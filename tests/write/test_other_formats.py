@@ -83,7 +83,7 @@ def arguments_of(script, tmp_path, *given):
     """What the script passes to a stand-in for neo4j-admin, after the folder that it runs in."""
     (tmp_path / "neo4j-admin").write_text('#!/bin/sh\npwd\nprintf "%s\\n" "$@"\n')
     (tmp_path / "neo4j-admin").chmod(0o755)
-    path = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    path = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
     return subprocess.run(
         ["sh", script, *given], env=path, capture_output=True, text=True, check=True
     ).stdout.splitlines()
@@ -91,11 +91,16 @@ def arguments_of(script, tmp_path, *given):
 
 def test_the_import_script_keeps_the_name_as_text(folder, tmp_path):
     spelt = r"it\x{27}s\x{20}\x{24}\x{28}x\x{29}\x{2c}\x{20}a\x{3d}b"
-    assert arguments_of(folder / f"{NAME}_neo4j_import.sh", tmp_path, "kg", "--verbose")[1:] == [
+    assert arguments_of(folder / f"{NAME}_neo4j_import.sh", tmp_path, "kg", "--report-file", "/r")[1:] == [
         *("database", "import", "full", "kg", f"--nodes={spelt}_nodes.csv", f"--relationships={spelt}_edges.csv"),
         *("--array-delimiter=U+001F", "--strict=true", "--read-buffer-size=4194304", "--multiline-fields=true"),
-        "--verbose",
+        *("--report-file", "/r"),
     ]
+
+
+def test_the_importer_writes_its_report_outside_the_release(folder, tmp_path):
+    *_, report, own = arguments_of(folder / f"{NAME}_neo4j_import.sh", tmp_path, "kg", "--verbose")
+    assert report.startswith(f"--report-file={tmp_path}") and own == "--verbose"
 
 
 def test_the_import_script_allows_for_loose_edges_and_not_for_absent_line_breaks(tmp_path):
@@ -103,7 +108,7 @@ def test_the_import_script_allows_for_loose_edges_and_not_for_absent_line_breaks
     built = build(tmp_path / "project", files, dangling="keep", exports={"formats": ["neo4j", "nt", "meta_kg"]})
     place, *arguments = arguments_of(built.folder / "g_neo4j_import.sh", tmp_path)
     assert built.folder.samefile(place) and arguments[3] == "neo4j"
-    assert arguments[9:] == ["--skip-bad-relationships=true", "--bad-tolerance=1"]
+    assert arguments[9:-1] == ["--skip-bad-relationships=true", "--bad-tolerance=1"]
     assert json.loads((built.folder / "g_meta_kg.json").read_text()) == {"nodes": {}, "edges": []}
 
 
@@ -196,5 +201,5 @@ def test_the_meta_knowledge_graph_has_only_what_its_schema_allows(folder):
         "biolink:affects",
         "biolink:Disease",
     )
-    assert edge["qualifiers"] == [{"qualifier_type_id": "biolink:sex_qualifier"}]
+    assert edge["qualifiers"] == [{"qualifier_type_id": "biolink:sex_qualifier", "applicable_values": ["PATO:1"]}]
     assert {"attribute_type_id": "biolink:negated", "original_attribute_names": ["negated"]} in edge["attributes"]

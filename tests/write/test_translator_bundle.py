@@ -52,15 +52,38 @@ def test_the_bundle_is_the_json_lines_export_with_ancestors_and_sources(folder):
     assert categories[:3] == ["biolink:Disease", "biolink:DiseaseOrPhenotypicFeature", "biolink:BiologicalEntity"]
     assert "biolink:NamedThing" in categories and "biolink:Entity" not in categories
     assert nodes["NCBIGene:2"]["category"][:3] == NODES[1]["category"]
-    assert edges["e:1"]["sources"] == OWN_SOURCES and "sources" not in edges["e:3"]
+    assert edges["e:1"]["sources"] == [{"id": "infores:own", **OWN_SOURCES[0]}] and "sources" not in edges["e:3"]
     assert edges["e:2"]["sources"] == [
-        {"resource_id": 'infores:b"c', "resource_role": "primary_knowledge_source"},
-        {"resource_id": "infores:x", "resource_role": "aggregator_knowledge_source"},
-        {"resource_id": "infores:y", "resource_role": "aggregator_knowledge_source"},
+        {"id": 'infores:b"c', "resource_id": 'infores:b"c', "resource_role": "primary_knowledge_source"},
+        {"id": "infores:x", "resource_id": "infores:x", "resource_role": "aggregator_knowledge_source"},
+        {"id": "infores:y", "resource_id": "infores:y", "resource_role": "aggregator_knowledge_source"},
     ]
-    for rows, kind, added in ((nodes, "nodes", "category"), (edges, "edges", "sources")):
+    for rows, kind, added in ((nodes, "nodes", {"category": None}), (edges, "edges", {"sources": None})):
         plain = by_id((folder / f"g_{kind}.jsonl").read_text())
-        assert [row | {added: None} for row in rows.values()] == [row | {added: None} for row in plain.values()]
+        required = dict.fromkeys(["knowledge_level", "agent_type"] if kind == "edges" else [], "not_provided")
+        assert [row | added for row in rows.values()] == [row | added | required for row in plain.values()]
+
+
+def test_the_bundle_has_biolinks_shapes_whatever_the_rows_had(tmp_path):
+    both = [{"resource_id": f"infores:{name}", "resource_role": "primary_knowledge_source"} for name in "ab"]
+    edge = {"subject": "X:1", "predicate": "biolink:related_to", "object": "X:1"}
+    edges = [
+        {"id": "e:1", **edge, "primary_knowledge_source": ["infores:a", "infores:b"], "agent_type": "manual_agent"},
+        {"id": "e:2", **edge, "sources": [both[0], both[1] | {"id": "own"}]},
+    ]
+    files = {
+        "a_nodes.tsv": "id→category→in_taxon\nX:1→lab:Thing→NCBITaxon:9606\n",
+        "a_edges.jsonl": "\n".join(map(json.dumps, edges)),
+    }
+    members = members_of(build(tmp_path, files, single_valued=["in_taxon"], exports={"formats": "translator"}).folder)
+    node, (flat, nested) = by_id(members["nodes.jsonl"])["X:1"], by_id(members["edges.jsonl"]).values()
+    assert (node["category"], node["in_taxon"]) == (["lab:Thing", "biolink:NamedThing"], ["NCBITaxon:9606"])
+    assert [each["id"] for each in (*flat["sources"], *nested["sources"])] == [
+        *("infores:a", "infores:b"),
+        *("infores:a", "own"),
+    ]
+    assert (flat["primary_knowledge_source"], flat["agent_type"]) == ("infores:a", "manual_agent")
+    assert b"|" not in b"".join(members.values())
 
 
 def test_the_metadata_has_orions_keys_and_the_sources_versions_and_licences(folder):

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 from kgmerge_assets.graph.closure.closure_file import file_triples
 from kgmerge_assets.graph.final_graph import graph_of
+from kgmerge_assets.graph.joined_graph import having
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.declared_inputs import unchecked
 from kgmerge_assets.incremental.inputs import InputRecord, find_inputs, input_needs
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned, whole
 from kgmerge_assets.incremental.stored import Table, store
@@ -21,8 +23,10 @@ from kgmerge_assets.rules.endpoints import TRIPLE
 from kgmerge_assets.settings.closure_settings import ClosureSettings
 from kgmerge_assets.system.paths import AnyPath
 
-# `closure_size` is about this predicate, whatever the node fields are.
-HAS_PHENOTYPE = "has_phenotype"
+# The partition of `annotations` that `closure_size` reads. No predicate has this name.
+PHENOTYPE_PROFILES = "phenotype profiles"
+# Those that Monarch's search reads. It divides by `closure_size`, so any other edge there would lower its scores.
+_PROFILE_CATEGORIES = ("biolink:GeneToPhenotypicFeatureAssociation", "biolink:DiseaseToPhenotypicFeatureAssociation")
 
 
 def has_closure(project: Project) -> bool:
@@ -96,15 +100,38 @@ class Annotations:
 
 
 def _annotating_predicates(build: Build) -> list[str]:
-    return list(dict.fromkeys([HAS_PHENOTYPE, *closure_settings(build).node_fields]))
+    return list(dict.fromkeys([PHENOTYPE_PROFILES, *closure_settings(build).node_fields]))
+
+
+def _ontology_files(build: Build) -> dict[str, list[str]]:
+    """By source, for those that have any."""
+    files = {name: list(rows.ingested.ontologies) for name, rows in having(build, "edges").items()}
+    return {name: labels for name, labels in files.items() if labels}
+
+
+def _phenotype_profiles(build: Build, ontologies: dict[str, list[str]]) -> str:
+    """Genes' and diseases' phenotypes. An edge with no category counts, unless only ontologies give it."""
+    edges = graph_of(build).whole("edges", (*TRIPLE, "negated", "category", "provided_by"))
+    is_profile = filters.overlaps("category", _PROFILE_CATEGORIES)
+    is_annotation = "true"
+    if ontologies:
+        is_in_file = sql.one_of("_file", (label for labels in ontologies.values() for label in labels))
+        others = f"list_filter({sql.items('provided_by')}, lambda __item: not {sql.one_of('__item', ontologies)})"
+        is_annotation = f"not {is_in_file} or len({others}) > 0"
+    chosen = edges.where(f"{is_profile} or ({sql.unless_blank('category')} is null and ({is_annotation}))")
+    return filters.asserted(chosen, ["has_phenotype"])
 
 
 @partitioned(Annotations, _annotating_predicates, upstream=[merged_edges], enabled=has_closure)
 def annotations(build: Build, predicate: str) -> Recipe[Annotations]:
+    ontologies = unchecked(lambda: _ontology_files(build))
+
     def make(folder: AnyPath) -> Annotations:
         from kgmerge_assets.rules.hierarchy.triples import Triples
 
-        content = Triples.collected(build.engine, _asserted(build, {predicate})).save(folder)
+        is_profiles = predicate == PHENOTYPE_PROFILES
+        query = _phenotype_profiles(build, ontologies) if is_profiles else _asserted(build, {predicate})
+        content = Triples.collected(build.engine, query).save(folder)
         return Annotations(content, store_labels(build, Triples.saved_ids(build.engine, folder), folder))
 
-    return Recipe(make, graph_needs(build, "nodes", "edges"))
+    return Recipe(make, graph_needs(build, "nodes", "edges") | {"which files are ontologies": ontologies})

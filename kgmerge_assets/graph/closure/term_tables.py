@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 
 from kgmerge_assets.graph.closure.closure_inputs import (
-    HAS_PHENOTYPE,
+    PHENOTYPE_PROFILES,
     annotations,
     closure_settings,
     graph_needs,
@@ -76,14 +76,14 @@ def information_content(build: Build) -> Recipe[Table]:
 @whole(Table, **_published("closure_size", [closure, annotations]))
 def closure_size(build: Build) -> Recipe[Table]:
     """How many terms each entity's phenotypes and their ancestors come to."""
-    edges = annotations(build, HAS_PHENOTYPE)
+    edges = annotations(build, PHENOTYPE_PROFILES)
 
     def make(folder: AnyPath) -> Table:
         from kgmerge_assets.rules.hierarchy.closure_rows import closure_size_rows
 
         return store_rows(closure_size_rows(triples_of(closure(build)), triples_of(edges)), folder, "closure_size")
 
-    return Recipe(make, _closure_needs(build) | {annotations: {f"the {HAS_PHENOTYPE} edges": edges.summary.digest}})
+    return Recipe(make, _closure_needs(build) | {annotations: {"the has_phenotype edges": edges.summary.digest}})
 
 
 _SIMILARITY_STAGES: dict[str, Stage[Table]] = {each.name: each for each in (information_content, closure_size)}

@@ -13,6 +13,7 @@ from kgmerge_assets.rules.hierarchy.triples import (
     Triples,
     chunks,
     lookup,
+    matrix_of,
     row_sizes,
     sorted_set,
     texts_of,
@@ -84,17 +85,27 @@ def triple_rows(closure: Triples) -> Iterator[pa.Table]:
 
 def term_rows(closure: Triples, labels: pa.Table) -> Iterator[pa.Table]:
     """Each term's ancestors and descendants, by any predicate. `labels` has `id` and `name`."""
-    terms, above = _Labelled(closure.ids, labels), closure.of_any()
+    terms, above = _Labelled(closure.ids, labels), _with_themselves(closure.of_any())
     below = above.T.tocsr()
     for rows in chunks(row_sizes(above) + row_sizes(below)):
         lists = terms.columns("closure", above[rows]) | terms.columns("descendant", below[rows])
         yield pa.table({"id": closure.ids[rows], **lists})
 
 
+def _with_themselves(ancestors: Matrix) -> Matrix:
+    """The closure has no row from a term to itself if only `part_of` edges touch it."""
+    terms = np.arange(ancestors.shape[0])
+    return ancestors + matrix_of(terms, terms, ancestors.shape)
+
+
 def node_field_rows(closure: Triples, labels: pa.Table, edges: Triples, object_labels: pa.Table) -> Iterator[pa.Table]:
     """Each subject of some edges with its objects and all their ancestors."""
-    terms, objects = _Labelled(closure.ids, labels), _Labelled(edges.ids, object_labels)
-    for ids, own, inherited in _inherited(edges, closure.ids, closure.of_any()):
+    # An object outside the hierarchy is a term too, whose only ancestor is itself.
+    known = sorted_set(pa.concat_arrays([closure.ids, edges.ids]))
+    renumbered = lookup(closure.ids, known)
+    ancestors = _with_themselves(renumbered.T.tocsr() @ closure.of_any() @ renumbered)
+    terms, objects = _Labelled(known, pa.concat_tables([labels, object_labels])), _Labelled(edges.ids, object_labels)
+    for ids, own, inherited in _inherited(edges, known, ancestors):
         yield pa.table({"id": ids, **objects.columns("object", own), **terms.columns("closure", inherited)})
 
 

@@ -121,7 +121,7 @@ def test_the_denormalized_columns(tmp_path):
     ]
     more = "onset_qualifier_label, qualifiers_label, qualifiers_namespace, qualifiers_category, qualifiers_closure"
     assert built.rows(f"select {more} from denormalized_edges where id = 'not'") == [
-        ("a", ["b", "one"], ["G", "T"], ["biolink:Gene", "biolink:PhenotypicFeature"], ["T:a", "T:b", "T:root"])
+        ("a", ["b", "one"], ["G", "T"], ["biolink:Gene", "biolink:PhenotypicFeature"], ["G:1", "T:a", "T:b", "T:root"])
     ]
     assert "onset_qualifier_closure" not in built.column("describe denormalized_edges")
     assert "evidence_count" not in built.column("describe edges")
