@@ -1,15 +1,17 @@
 """Turning a source's plain tables into KGX: which kinds are transformed, what that depends on, and running it."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import or_
 from pathlib import Path
+from typing import Any
 
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.inputs import Input, find_inputs, input_needs, reading
 from kgmerge_assets.incremental.stage import Needs
-from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.model.errors import DataError, UsageError, address
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.model.secrets import secrets_in
 from kgmerge_assets.read.files.input_file import Ingested, Target
@@ -36,7 +38,7 @@ def transformer_of(build: Build, name: str) -> Transformer | None:
 
     def load() -> Transformer:
         title = f"Source '{name}', transformer {settings.object}"
-        code = Code.of(build.project.root, settings.object, title, secrets_in(settings.kwargs))
+        code = Code.of(build.project.root, settings.object, title, secrets_in(_with_addresses(settings.kwargs)))
         files = {}
         for keyword, location in settings.files.items():
             files[keyword], *others = find_inputs(build, [location])
@@ -45,6 +47,15 @@ def transformer_of(build: Build, name: str) -> Transformer | None:
         return Transformer(settings, code, overridden_kinds(code), files)
 
     return build.once(f"transformer of {name}", load)
+
+
+def _with_addresses(arguments: Any) -> Any:
+    """A transformer's arguments, with the environment's values for each `${NAME}` in a URL."""
+    if isinstance(arguments, dict):
+        return {key: _with_addresses(value) for key, value in arguments.items()}
+    if isinstance(arguments, list):
+        return list(map(_with_addresses, arguments))
+    return address(arguments) if isinstance(arguments, str) and re.match(r"[\w+.-]+://", arguments) else arguments
 
 
 def other(kind: Kind) -> Kind:
@@ -74,6 +85,7 @@ def transform_needs(build: Build, name: str) -> Needs:
     if transformer := transformer_of(build, name):
         settings = transformer.settings
         chosen = [settings.model_dump(exclude={"files"}), list(settings.files), transformed_kinds(build, name)]
+        needs["the URLs among its `kwargs`"] = _with_addresses(settings.kwargs)
         needs |= {"the transformer's settings": chosen} | transformer.code.needs()
         needs |= input_needs(list(transformer.files.values()), "its transformer's")
     return needs
@@ -155,7 +167,9 @@ def _call(
     batches = [(part,) for part in table.parts] if settings.batch_size else [table.parts]
     with reading(build, list(transformer.files.values())) as files:
         paths = {keyword: file.path for keyword, file in zip(transformer.files, files, strict=True)}
-        call = MethodCall(transformer.code, kind, settings.kwargs, paths, settings.batch_size, borrowed, advice)
+        call = MethodCall(
+            transformer.code, kind, _with_addresses(settings.kwargs), paths, settings.batch_size, borrowed, advice
+        )
         tasks = [partial(call.run, table, table_folder, parts, folder, f"out{at}") for at, parts in enumerate(batches)]
         return all_of(build.engine.call, tasks, build.engine.cluster_tasks)
 

@@ -15,7 +15,8 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError
+from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError, address
+from kgmerge_assets.model.secrets import VARIABLE
 
 # These have no folders to make, and replace an object in one step.
 _OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")
@@ -40,8 +41,9 @@ def without_credentials(text: str) -> str:
     """A validator. Such URLs are shown and recorded as they are written, so they must hold no secret."""
     # A URL that is pasted into quotes often brings a space with it.
     text = text.strip() if "://" in text else text
-    if is_remote(text) and re.search(r"://[^/@]*:[^@]*@|\?[^/]*=", text):
-        raise ValueError("this URL holds a password or a token. Remove it, and set it in the environment.")
+    written = re.sub(rf":{VARIABLE.pattern}(?=@)", "", text)
+    if is_remote(text) and re.search(r"://[^/@]*:[^@]*@|\?[^/]*=", written):
+        raise ValueError("this URL holds a password or a token. Write ${NAME} for it, and set it in the environment.")
     return text
 
 
@@ -133,7 +135,7 @@ class Remote:
         from fsspec.core import url_to_fs
 
         try:
-            system, path = url_to_fs(self.url)
+            system, path = url_to_fs(address(self.url))
         except (ImportError, ValueError) as error:
             advice = "Run `pip install s3fs`" if self.scheme in ("s3", "s3a") else str(error).rstrip(".")
             raise UsageError(f"{self.url}: {self.scheme}:// URLs cannot be read here. {advice}.") from None

@@ -69,3 +69,13 @@ def test_no_file_of_a_build_holds_a_secret(tmp_path):
     files = [each for each in (tmp_path / "build").rglob("*") if each.is_file()]
     assert [each.name for each in files if b"s3cret" in each.read_bytes()] == []
     assert b"https://127.0.0.1/x" in (tmp_path / "build/release/manifest.json").read_bytes()
+
+
+def test_a_variable_reaches_object_storage_and_a_transformer_and_no_error_quotes_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("LAB_KEY", "s3cret")
+    code = FILES["lab.py"].replace("return df", "raise ValueError(kwargs['urls'][0].split('/')[3] + ' is wrong')")
+    files = {"s3cret/n.tsv": FILES["n.tsv"], "lab.py": code}
+    transformer = {"object": "lab.Lab", "kwargs": {"urls": ["https://127.0.0.1/${LAB_KEY}/x"]}}
+    source = {"nodes": f"file://{tmp_path}/${{LAB_KEY}}/*.tsv", "transformer": transformer}
+    done = kgmerge("build", write_project(tmp_path, files, sources={"a": source}))
+    assert "${LAB_KEY} is wrong" in done.output and "s3cret" not in done.output
