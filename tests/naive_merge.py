@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 
+from kgmerge_assets import biolink
+
 # Biolink's lists of text, and its slots of numbers.
 SETS = {"category", "synonym", "provided_by", "publications", "has_evidence", "qualifiers"}
 FLOATS = {"p_value", "log_odds_ratio_95_ci"}
@@ -23,15 +25,19 @@ def typed(name, value):
 
 
 def speller(graph):
-    nodes = Counter(row["id"].split(":")[0] for row in rows_of(graph, "nodes"))
-    ends = Counter(row[end].split(":")[0] for row in rows_of(graph, "edges") for end in ("subject", "object"))
+    nodes = [Counter(row["id"].split(":")[0] for row in kinds.get("nodes", [])) for kinds in graph.sources.values()]
+    ends = [
+        Counter(row[end].split(":")[0] for row in kinds.get("edges", []) for end in ("subject", "object"))
+        for kinds in graph.sources.values()
+    ]
+    in_biolink = {prefix: 1 for counts in (*nodes, *ends) for prefix in counts if prefix in biolink.PREFIXES}
     mapped = {
         row[side].split(":")[0]: 1 for rows in graph.mappings for row in rows for side in ("subject_id", "object_id")
     }
 
     def respell(identifier):
         prefix, local = identifier.split(":")
-        for counts in (nodes, ends, mapped):
+        for counts in (in_biolink, *nodes, *ends, mapped):
             if variants := [each for each in counts if each.lower() == prefix.lower()]:
                 return f"{max(variants, key=counts.get)}:{local}"
         raise AssertionError(identifier)

@@ -61,9 +61,7 @@ class Reads:
     def stale_reason(self, root: Path, checksum_of: Callable[[Path], str]) -> str | None:
         """Why the transformer has to run again, in words for `kgmerge status`. Relative paths start at `root`."""
         if self.untracked:
-            return (
-                f"its transformer runs in every build, since it may read anything through {', '.join(self.untracked)}"
-            )
+            return f"its transformer always runs, since it may read anything through {', '.join(self.untracked)}"
         for label, state in self.files.items():
             if _state_of(root / label, checksum_of, is_listed=state != _FOLDER) != state:
                 return f"{label} changed"
@@ -169,9 +167,8 @@ class Recorder:
             return
         spec = sys.modules[top].__spec__
         places = [spec.origin] if spec and spec.origin else list((spec and spec.submodule_search_locations) or ())
-        if top in sys.stdlib_module_names or any(
-            self._is_library(place) or place.endswith(tuple(EXTENSION_SUFFIXES)) for place in places
-        ):
+        is_compiled = any(place.endswith(tuple(EXTENSION_SUFFIXES)) for place in places)
+        if is_compiled or any(map(self._is_library, places)):
             self._add_untracked(top)
 
     def on_duckdb(self, *_: Any) -> None:

@@ -185,7 +185,7 @@ def test_an_edit_is_seen_however_the_code_reaches_the_file(lab, file, code):
         ("os.getenv('LAB_WORD')", False),
         ("pd.read_parquet(HERE / 'lookups').x[0]", True),
         ("pd.read_parquet(path=[str(HERE / 'lookups/p 0.parquet')]).x[0]", True),
-        ("__import__('duckdb').read_csv(str(HERE / 'gene names.csv'), header=True).fetchone()[0]", True),
+        ("__import__('duckdb').read_csv(str(HERE / 'gene names.csv'), header=True).fetchall()[0][0]", True),
         ("importlib.import_module('py' + 'arrow').OSFile(str(HERE / 'gene names.csv')).read().decode()[2]", True),
         ("importlib.import_module('hel' + 'per').word(HERE)", True),
         ("subprocess.check_output(['cat', HERE / 'gene names.csv'], text=True)[2]", True),
