@@ -162,7 +162,11 @@ def _is_scalar(kind: pa.DataType) -> bool:
 
 def _from_scalars(array: pa.Array) -> Stored:
     kind = array.type
-    if _is_text(kind) or pa.types.is_date32(kind):
+    if pa.types.is_date32(kind):
+        text = array.cast(pa.string())
+        # Arrow writes `<value out of range>` for an infinite date.
+        return Stored(None, pa.array(nested.to_python(array), pa.string()) if arrays.holds(text, "<") else text)
+    if _is_text(kind):
         return Stored(None, array if kind == pa.string() else pa.concat_arrays([array]).cast(pa.string()))
     text = numbers.of_floats(array) if pa.types.is_floating(kind) else array.cast(pa.string())
     return Stored(marked(numbers.spelt(text) if pa.types.is_decimal(kind) else text), None)

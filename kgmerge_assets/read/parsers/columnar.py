@@ -1,5 +1,6 @@
 """Reads the formats that are already typed columns: Parquet files, folders of Parquet parts, and DuckDB files."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -37,6 +38,11 @@ _ISOLATED: dict[str, Any] = {
     "threads": 1,
     "memory_limit": "1GB",
 }
+# DuckDB hands JSON to Arrow as plain text.
+_MARKED = {"JSON": pa.json_(), "JSON[]": pa.list_(pa.json_())}
+# Types that Arrow would get as raw bytes, or with a part missing. A name before a space is a field's.
+_NOT_FOR_ARROW = re.compile(r"\b(U?HUGEINT|BIGNUM|BIT|INTERVAL|TIME WITH TIME ZONE|UNION|VARIANT|GEOMETRY|JSON)\b(?! )")
+_QUOTED = re.compile("\"[^\"]*\"|'[^']*'")
 
 
 def _jobs(batches: Iterable[pa.RecordBatch], origin: Origin) -> Iterator[Job]:
@@ -161,10 +167,12 @@ def _table_batches(database: Any, member: Member, request: Request) -> Iterator[
     names = [name for name in types if not ("row_ledger" in tables and is_bookkeeping(name))]
     limits.check_columns(len(names), member.label)
     rows = expansion.database_batch_rows(database, table, types, member.most_bytes, member.label)
-    reader = database.sql(f"select {sql.names(names)} from {sql.name(table)}").to_arrow_reader(rows)
-    # DuckDB hands JSON to Arrow as plain text.
-    marked = {"JSON": pa.json_(), "JSON[]": pa.list_(pa.json_())}
-    schema = pa.schema([(each.name, marked.get(types[each.name], each.type)) for each in reader.schema])
+    selected = sql.as_they_are(names)
+    for name in names:
+        if types[name] not in _MARKED and _NOT_FOR_ARROW.search(_QUOTED.sub("", types[name])):
+            selected[name], types[name] = f"to_json({selected[name]})", "JSON"
+    reader = database.sql(f"select {sql.select_list(selected)} from {sql.name(table)}").to_arrow_reader(rows)
+    schema = pa.schema([(each.name, _MARKED.get(types[each.name], each.type)) for each in reader.schema])
     yield _no_rows(schema)
     for batch in reader:
         yield batch.cast(schema)

@@ -77,6 +77,8 @@ def decoded_size(array: pa.Array) -> int:
     """A column's bytes with each value written out, as categories will be."""
     if array.null_count == len(array):
         return 0
+    if pa.types.is_map(array.type):
+        array = array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
     if isinstance(array, pa.ListArray | pa.LargeListArray):
         return _ITEM_BYTES * len(array) + decoded_size(array.flatten())
     if pa.types.is_dictionary(array.type) and array.type.value_type in (pa.string(), pa.large_string(), pa.binary()):
