@@ -7,6 +7,9 @@ from kgmerge_assets import biolink
 PRIMARY_SOURCE = "primary_knowledge_source"
 ALL_PRIMARY_SOURCES = "primary_knowledge_sources"
 NESTED_SOURCES = "sources"
+# How sources write a boolean, in lower case.
+TRUE_WORDS = ("true", "t", "yes", "y", "1", "1.0")
+FALSE_WORDS = ("false", "f", "no", "n", "0", "0.0")
 # Columns in which even a single value is a list of one item.
 LISTS = biolink.LIST_SLOTS | {ALL_PRIMARY_SOURCES, "replaced_by"}
 IDENTIFIERS = ("id", "subject", "predicate", "object", "original_subject", "original_object", "original_id")

@@ -110,6 +110,11 @@ def is_list_value(value: str, column: Column, name: str) -> str:
     return sql.any_of([f"contains({value}, {sql.SEPARATOR})", *is_bare_item])
 
 
+def is_true(value: str) -> str:
+    """Whether a value is true, or one of the words for it."""
+    return f"coalesce({sql.one_of(f'lower(trim({sql.unmarked(value)}))', slots.TRUE_WORDS)}, false)"
+
+
 def holds_typed(value: str, nested: bool = True) -> str:
     """Whether a value is or holds a number, a boolean or, with `nested`, an object or array."""
     starts = "-0-9itf" + (r"\[{" if nested else "")

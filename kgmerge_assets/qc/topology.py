@@ -5,6 +5,7 @@ from kgmerge_assets.graph.chosen_edges import ChosenEdges, stacked_hashes
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import SOURCE_RANK
+from kgmerge_assets.model.typed import is_true
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.hierarchy_findings import core_connectivity
 from kgmerge_assets.qc.tally import SAMPLES, Findings, Listing, Tally, collect, counted, sampled
@@ -25,7 +26,7 @@ class Topology:
         """`hashes` is the graph's `all_hashes`."""
         self.graph, self.engine, self.space = graph, graph.build.engine, space
         nodes = graph.whole("nodes", ("id", "name", "category", "deprecated"))
-        deprecated = f"coalesce({sql.one_of(sql.unmarked('lower(deprecated)'), ('true', 't', 'yes', '1'))}, false)"
+        deprecated = is_true("deprecated")
         described = f"select id, name, category, {deprecated} as deprecated from ({nodes.query}) as t"
         self.kinds = space.keep(numbered(f"select distinct category, deprecated from ({described}) as t"))
         self.nodes = space.keep(

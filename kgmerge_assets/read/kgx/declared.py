@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, Column, ItemType
+from kgmerge_assets.model.slots import FALSE_WORDS, TRUE_WORDS
 from kgmerge_assets.read.files.block import Block
 from kgmerge_assets.read.kgx import inferred, values
 from kgmerge_assets.read.parsers import json_text, numbers
@@ -24,10 +25,7 @@ COLUMNS: dict[ColumnType, Column] = {
     "integer[]": Column("integer", is_list=True),
     "float[]": Column("float", is_list=True),
 }
-_TRUTHS = {
-    **dict.fromkeys(("true", "t", "yes", "1", "1.0"), "true"),
-    **dict.fromkeys(("false", "f", "no", "0", "0.0"), "false"),
-}
+_TRUTHS = dict.fromkeys(TRUE_WORDS, "true") | dict.fromkeys(FALSE_WORDS, "false")
 _MISSING = r"^(?:null|(?i:nan))$"
 _WANTED = {"integer": "a 64-bit integer", "float": "a number", "boolean": "true or false", "json": "JSON"}
 
