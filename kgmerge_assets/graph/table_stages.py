@@ -13,6 +13,7 @@ from kgmerge_assets.incremental.stored import store
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import ColumnTypes, Metadata, RowPreview, grid
 from kgmerge_assets.model.schema import LINE_BITS, Kind
+from kgmerge_assets.model.typed import sql_type
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.parsers.delimited import with_header_file
 from kgmerge_assets.settings.locations import Location
@@ -56,7 +57,7 @@ def _metadata(build: Build, name: str) -> Metadata:
         "duplicates_removed": figures.duplicates_removed,
         "inputs": grid(["input", "rows"], figures.rows_in.items()),
         "dagster/row_count": table.rows,
-        "dagster/column_schema": ColumnTypes(table.columns),
+        "dagster/column_schema": ColumnTypes({name: sql_type(each) for name, each in table.columns.items()}),
     }
     if figures.joins:
         values["joins"] = grid([each.name for each in fields(JoinStep)], map(astuple, figures.joins))

@@ -15,12 +15,13 @@ from pydantic import ValidationError
 
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
 from kgmerge_assets.model.errors import UsageError, suggestion
+from kgmerge_assets.model.schema import Column
 from kgmerge_assets.settings.table_settings import MergeSettings
 from kgmerge_assets.system import arrays
 from kgmerge_assets.tables import typed_cells
 from kgmerge_assets.tables.frames import from_frame, to_series
 from kgmerge_assets.tables.merging import merged
-from kgmerge_assets.tables.plain import CellType, Relation
+from kgmerge_assets.tables.plain import Relation
 
 
 def merge_datasets(frames: Mapping[str, pd.DataFrame], **parameters: Any) -> pd.DataFrame:
@@ -77,13 +78,14 @@ def _settings(frames: Mapping[str, pd.DataFrame], parameters: dict[str, Any]) ->
 
 
 def _restored(
-    stored: pa.Array, kind: CellType, origins: Sequence[tuple["pd.Series[Any]", typed_cells.Encoded]]
+    stored: pa.Array, column: Column, origins: Sequence[tuple["pd.Series[Any]", typed_cells.Encoded]]
 ) -> "pd.Series[Any]":
     """A column with the inputs' own Python values, looked up by their stored text. A computed column is decoded."""
-    origins = [each for each in origins if each[1][1] != "none"] or origins[:1]
-    if not origins or (kind == "text" and any(its_kind != "text" for _, (_, its_kind) in origins)):
-        series = to_series(stored, kind)
-        return series.astype("int64") if kind == "integer" and not stored.null_count else series
+    origins = [each for each in origins if each[1][1].item != "none"] or origins[:1]
+    is_text = column.item == "text" and not column.is_list
+    if not origins or (is_text and any(own.item not in ("text", "blank") for _, (_, own) in origins)):
+        series = to_series(stored, column)
+        return series.astype("int64") if column.item == "integer" and not stored.null_count else series
     parts = [series for series, _ in origins]
     if stored.null_count:
         parts = [pd.Series(pd.array(each.to_numpy())) if _lacks_null(each) else each for each in parts]

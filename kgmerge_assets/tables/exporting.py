@@ -57,14 +57,12 @@ def _text_blocks(table: PlainTable, folder: AnyPath) -> Iterator[list[pa.Array]]
     yield [arrays.texts([name]).cast(typed_cells.TEXT) for name in table.columns]
     for block in table.blocks(folder, _TEXT_ROWS):
         columns = []
-        for name, kind in table.columns.items():
-            text = block.cells[name]
-            if kind == "float":
+        for name, column in table.columns.items():
+            cells = block.cells[name]
+            if column.item == "float" and not column.is_list:
                 # Engines spell the floats that they compute differently.
-                text, _ = typed_cells.from_arrow(typed_cells.to_arrow(text, kind))
-            elif kind == "nested":
-                text = pc.replace_substring_regex(text, f"^{typed_cells.MARK}", "")
-            columns.append(text)
+                cells, _ = typed_cells.from_arrow(typed_cells.to_arrow(cells, column))
+            columns.append(typed_cells.to_text(cells).cast(typed_cells.TEXT))
         yield columns
 
 

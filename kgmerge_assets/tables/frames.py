@@ -9,19 +9,20 @@ import pandas as pd
 import pyarrow as pa
 
 from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.schema import Column
 from kgmerge_assets.system import arrays
 from kgmerge_assets.tables import typed_cells
-from kgmerge_assets.tables.plain import CellType, TableBatch
+from kgmerge_assets.tables.plain import TableBatch
 
 _DTYPES = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
-def to_series(stored: pa.Array, kind: CellType) -> "pd.Series[Any]":
+def to_series(stored: pa.Array, column: Column) -> "pd.Series[Any]":
     """Integers and booleans get the nullable dtypes, gap or no gap, so that every batch looks the same."""
-    if kind == "nested":
-        return pd.Series(typed_cells.to_python(stored, kind), dtype=object)
-    series: pd.Series[Any] = typed_cells.to_arrow(stored, kind).to_pandas(types_mapper=_DTYPES.get)
-    return series.astype("str") if kind in ("text", "none") else series.copy()
+    if typed_cells.is_nested(column):
+        return pd.Series(typed_cells.to_python(stored, column), dtype=object)
+    series: pd.Series[Any] = typed_cells.to_arrow(stored, column).to_pandas(types_mapper=_DTYPES.get)
+    return series.astype("str") if column.item in ("text", "blank", "none") else series.copy()
 
 
 def to_frame(block: TableBatch) -> pd.DataFrame:

@@ -8,8 +8,9 @@ from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.schema import Column
 from kgmerge_assets.settings.table_settings import MergeSettings
-from kgmerge_assets.tables.matches import COUNTS, PICKS, aggregated_matches, first_matches, key_of, numeric_columns
+from kgmerge_assets.tables.matches import COUNTS, PICKS, aggregated_matches, first_matches, numeric_columns
 from kgmerge_assets.tables.plain import Relation, require_column, select, sql_name, unified
 
 MAX_ROWS = 1_000_000_000
@@ -89,7 +90,7 @@ def joined(
             computed |= {(index, each) for each in numeric if settings.aggregate_func not in PICKS}
         added = _values(tables[index], index)
         columns = {each: f"l.{each}" for each in values.values()} | {
-            each: f"coalesce(r.{each}, '0')" if column in counted else f"r.{each}"
+            each: f"coalesce(r.{each}, {sql.MARK} || '0')" if column in counted else f"r.{each}"
             for (_, column), each in added.items()
         }
         query = _step(left, _join_input(tables[index], key, index, settings), columns, settings.join_how)
@@ -99,7 +100,7 @@ def joined(
     types = {column: unified(tables[at].columns[old] for at, old in group) for column, group in origins.items()}
     if provenance:
         results.append(sql.text(settings.provenance_value) if settings.provenance_value else "__tables")
-        types[provenance] = "text"
+        types[provenance] = Column()
     query = f"select {select('_row', sql.text(f'tables/{name}'), results)} from ({left}) as t"
     copied = {column: group for column, group in origins.items() if group[0] not in computed}
     [(rows,)] = engine.rows(f"select count(*) from ({left}) as t")
@@ -114,7 +115,7 @@ def _join_input(table: Relation, key: str, index: int, settings: MergeSettings) 
     """One input, with its key, its name, and column names that no other input has."""
     columns = {
         "_row": "_row",
-        "__key": key_of(table.sql_names[key]),
+        "__key": table.comparable(key),
         "__tables": sql.text(settings.dataset_keys[index]),
     }
     columns |= dict(zip(_values(table, index).values(), table.sql_names.values(), strict=True))

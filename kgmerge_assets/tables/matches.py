@@ -1,18 +1,16 @@
 """`handle_one_to_many`: reducing the right table of a join to one row per key that the left table has."""
 
+from typing import Literal
+
 from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.model import sql
+from kgmerge_assets.model import sql, typed
+from kgmerge_assets.model.schema import VALUE_KINDS, ItemType
 from kgmerge_assets.settings.table_settings import Aggregate
-from kgmerge_assets.tables.plain import CellType, Relation, select
+from kgmerge_assets.tables.plain import Relation, select
 
 _INTEGER = sql.text(r"^\s*[-+]?[0-9]{1,18}\s*$")
 COUNTS = ("count", "nunique")
 PICKS = ("first", "last", "min", "max")
-
-
-def key_of(sql_column: str) -> str:
-    """An empty cell is no key."""
-    return f"nullif({sql_column}, '')"
 
 
 def _grouped(right: Relation, key: str, left: str) -> str:
@@ -20,7 +18,7 @@ def _grouped(right: Relation, key: str, left: str) -> str:
     return (
         "select r.*, coalesce('key ' || l.__key, 'row ' || cast(r._row as text)) as __group "
         f"from ({right.query}) as r left join (select distinct __key from ({left}) as t) as l "
-        f"on {key_of('r.' + right.sql_names[key])} = l.__key"
+        f"on {right.comparable(key)} = l.__key"
     )
 
 
@@ -33,15 +31,16 @@ def first_matches(right: Relation, key: str, left: str) -> Relation:
     return Relation(query, right.columns, right.rows)
 
 
-def numeric_columns(engine: Engine, table: Relation, key: str) -> dict[str, CellType]:
+def numeric_columns(engine: Engine, table: Relation, key: str) -> dict[str, ItemType]:
     """The columns other than the key whose values are all numbers, as `integer` or `float`."""
-    numeric = {name: kind for name, kind in table.columns.items() if kind in ("integer", "float")}
-    if texts := [name for name, kind in table.columns.items() if kind == "text"]:
+    singles = {name: column.item for name, column in table.columns.items() if not column.is_list}
+    numeric: dict[str, ItemType] = {name: kind for name, kind in singles.items() if kind in ("integer", "float")}
+    if texts := [name for name, kind in singles.items() if kind == "text"]:
         # The worst cell decides: 0 for a whole number, 1 for another number, 2 for anything else.
         grades = (
-            f"max(case when {key_of(cell)} is null then null when regexp_matches({cell}, {_INTEGER}) then 0 "
+            f"max(case when {cell} is null then null when regexp_matches({cell}, {_INTEGER}) then 0 "
             f"when {sql.holds_numbers(cell)} and try_cast({cell} as double) is not null then 1 else 2 end)"
-            for cell in map(table.sql_names.__getitem__, texts)
+            for cell in map(table.comparable, texts)
         )
         [worst] = engine.rows(f"select {', '.join(grades)} from ({table.query}) as t")
         numeric |= {
@@ -51,33 +50,35 @@ def numeric_columns(engine: Engine, table: Relation, key: str) -> dict[str, Cell
 
 
 def aggregated_matches(
-    right: Relation, key: str, left: str, function: Aggregate, numeric: dict[str, CellType]
+    right: Relation, key: str, left: str, function: Aggregate, numeric: dict[str, ItemType]
 ) -> Relation:
     """Numeric columns are combined by the function, and the others take their first value."""
     gathered, finished, columns = [], [], {}
-    for name, sql_column in right.sql_names.items():
-        gather, finish, kind = _steps(function if name in numeric else "first", sql_column, numeric.get(name, "text"))
+    for name, column in right.columns.items():
+        gather, finish, kind = _steps(function if name in numeric else "first", right, name, numeric.get(name, "text"))
         gathered.append(gather)
-        finished.append(finish)
-        columns[name] = kind or right.columns[name]
+        finished.append(f"{sql.MARK} || cast({finish} as text)" if kind else finish)
+        columns[name] = VALUE_KINDS[kind] if kind else column
     groups = (
         f"select {select('min(t._row)', 'min(t._file)', gathered)} "
         f"from ({_grouped(right, key, left)}) as t group by __group"
     )
-    finished = [f"cast({each} as text)" for each in finished]
     return Relation(f"select {select('_row', '_file', finished)} from ({groups}) as g", columns, right.rows)
 
 
-def _steps(function: Aggregate, sql_column: str, kind: CellType) -> tuple[str, str, CellType | None]:
+def _steps(
+    function: Aggregate, table: Relation, name: str, kind: ItemType
+) -> tuple[str, str, Literal["integer", "float"] | None]:
     """An aggregate, an expression on its result, and the type of that. A value that is picked keeps its type."""
-    value, result = key_of(f"t.{sql_column}"), f"g.{sql_column}"
+    stored, _ = typed.without_blanks(f"t.{table.sql_names[name]}", table.columns[name])
+    value, result = table.comparable(name), f"g.{table.sql_names[name]}"
     number = f"cast({value} as {'decimal(38, 0)' if kind == 'integer' else 'double'})"
     if function in ("first", "last"):
-        return sql.first_value(value, "t._row" if function == "first" else "-t._row"), result, None
+        return sql.first_value(stored, "t._row" if function == "first" else "-t._row"), result, None
     if function in ("min", "max"):
         # The value stays as it is written, and the row breaks ties such as 1 and 1.0.
         rank = f"{{'n': {'-' if function == 'max' else ''}{number}, 'r': t._row}}"
-        return f"arg_min({value}, {rank}) filter (where {value} is not null)", result, None
+        return f"arg_min({stored}, {rank}) filter (where {value} is not null)", result, None
     if function in COUNTS:
         return f"count({'distinct ' if function == 'nunique' else ''}{number})", result, "integer"
     if function == "sum" and kind == "integer":

@@ -9,8 +9,7 @@ from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.settings.table_settings import MergeSettings
 from kgmerge_assets.tables.joining import JoinStep, Origin, joined, unused_name
-from kgmerge_assets.tables.matches import key_of
-from kgmerge_assets.tables.plain import Relation, require_column
+from kgmerge_assets.tables.plain import NO_VALUES, Relation, require_column
 from kgmerge_assets.tables.stacking import stacked, with_constant
 
 
@@ -71,7 +70,7 @@ def _with_key(table: Relation, key: str) -> Relation:
     """An empty JSONL file or DataFrame has no columns, yet joins as an empty table."""
     if table.columns or table.rows or not key:
         return table
-    return replace(with_constant(table, key, ""), columns={key: "none"})
+    return replace(with_constant(table, key, ""), columns={key: NO_VALUES})
 
 
 def _concatenated(tables: Sequence[Relation], settings: MergeSettings, provenance: str | None) -> Relation:
@@ -91,7 +90,7 @@ def _deduplicated(engine: Engine, name: str, table: Relation, settings: MergeSet
     require_column(table.columns, column, f"`deduplication_column`: the table '{name}'")
     if settings.keep == "all":
         return table
-    value = key_of(table.sql_names[column])
+    value = table.comparable(column)
     query = (
         f"select t.* from ({table.query}) as t anti join ("
         f"select _row from ({table.query}) as t where {value} is not null qualify row_number() "

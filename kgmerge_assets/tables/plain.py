@@ -1,31 +1,28 @@
 """A plain table on disk and in SQL.
 
-Every cell is stored as text (see `typed_cells`), so tables stack and join whatever their types. In Parquet and SQL,
+Cells are stored values (see `model/schema.py`), so tables stack and join whatever their types. In Parquet and SQL,
 columns are named by position, as `c0`, `c1` and so on. Their real names may then be anything, and never enter SQL.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import reduce
 
 import pyarrow as pa
 
 from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.model import sql
+from kgmerge_assets.model import sql, typed
 from kgmerge_assets.model.errors import DataError, suggestion
+from kgmerge_assets.model.schema import Column
 from kgmerge_assets.system.paths import AnyPath, parquet_files
 
-CellType = Literal["none", "text", "boolean", "integer", "float", "nested"]
+NO_VALUES = Column("none")
 BLOCK_ROWS = 100_000
 POSITION = ("_row", "_file")
 
 
-def unified(types: Iterable[CellType]) -> CellType:
-    """The narrowest type that holds them all. `none` is that of a column without values."""
-    present = set(types) - {"none"}
-    if len(present) < 2:
-        return present.pop() if present else "none"
-    return "nested" if "nested" in present else "float" if present == {"integer", "float"} else "text"
+def unified(columns: Iterable[Column]) -> Column:
+    return reduce(Column.unify, columns, NO_VALUES)
 
 
 def sql_name(index: int) -> str:
@@ -48,7 +45,7 @@ class Relation:
     """A query with `_row`, `_file` and the columns `c0`, `c1` and so on. `_row` numbers the lines of `files` files."""
 
     query: str
-    columns: dict[str, CellType]
+    columns: dict[str, Column]
     rows: int
     files: int = 1
 
@@ -56,13 +53,17 @@ class Relation:
     def sql_names(self) -> dict[str, str]:
         return {name: sql_name(index) for index, name in enumerate(self.columns)}
 
+    def comparable(self, name: str) -> str:
+        """A column as a key or a number is read from it: without its types, and null where it is empty."""
+        return typed.comparable(self.sql_names[name], self.columns[name])
+
 
 @dataclass(frozen=True)
 class PlainTable:
     """Parquet parts, in the order of their rows. A part may lack the last columns."""
 
     parts: tuple[str, ...]
-    columns: dict[str, CellType]
+    columns: dict[str, Column]
     rows: int
     files: int
     digest: str
@@ -108,7 +109,7 @@ class TableBatch:
     row: pa.Array
     file: pa.Array
     cells: dict[str, pa.Array]
-    columns: dict[str, CellType]
+    columns: dict[str, Column]
 
     def as_stored(self, names: Iterable[str]) -> pa.Table:
         """The rows as they are stored, with these columns in this order."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.schema import LINE_BITS, ROW_BITS
-from kgmerge_assets.tables.plain import Relation, select, unified
+from kgmerge_assets.model.schema import LINE_BITS, ROW_BITS, Column
+from kgmerge_assets.tables.plain import NO_VALUES, Relation, select, unified
 
 MAX_FILES = 1 << (ROW_BITS - LINE_BITS)
 
@@ -23,7 +23,7 @@ def stacked(tables: Sequence[Relation], last: str | None = None) -> Relation:
         files += table.files
     if files > MAX_FILES:
         raise DataError(f"a table stacks {files} files, and the limit is {MAX_FILES}. Join some of the files.")
-    columns = {name: unified(table.columns.get(name, "none") for table in tables) for name in names}
+    columns = {name: unified(table.columns.get(name, NO_VALUES) for table in tables) for name in names}
     return Relation(sql.union(queries), columns, sum(table.rows for table in tables), files)
 
 
@@ -31,4 +31,4 @@ def with_constant(table: Relation, name: str, value: str) -> Relation:
     """The table with a last column that has one value."""
     values = [*table.sql_names.values(), sql.text(value)]
     query = f"select {select('_row', '_file', values)} from ({table.query}) as t"
-    return Relation(query, table.columns | {name: "text"}, table.rows, table.files)
+    return Relation(query, table.columns | {name: Column()}, table.rows, table.files)

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from kgmerge_assets.model.schema import LINE_BITS
+from kgmerge_assets.model.schema import LINE_BITS, Column
 from kgmerge_assets.store.fingerprints import digest_of_files
 from kgmerge_assets.system.paths import AnyPath
-from kgmerge_assets.tables.plain import BLOCK_ROWS, CellType, PlainTable, TableBatch, unified
+from kgmerge_assets.tables.plain import BLOCK_ROWS, NO_VALUES, PlainTable, TableBatch, unified
 
 
 def write_blocks(blocks: Iterable[TableBatch], folder: AnyPath, stem: str) -> PlainTable:
     """Store blocks, whose columns may differ, as one table. Small blocks share a part."""
     import pyarrow.parquet as pq
 
-    columns: dict[str, CellType] = {}
+    columns: dict[str, Column] = {}
     parts: list[str] = []
     waiting: list[pa.Table] = []
     rows = written = last_row = 0
@@ -27,7 +27,7 @@ def write_blocks(blocks: Iterable[TableBatch], folder: AnyPath, stem: str) -> Pl
         waiting.clear()
 
     for block in blocks:
-        columns |= {name: unified([columns.get(name, "none"), kind]) for name, kind in block.columns.items()}
+        columns |= {name: unified([columns.get(name, NO_VALUES), kind]) for name, kind in block.columns.items()}
         if rows - written >= BLOCK_ROWS:
             flush()
             written = rows

@@ -1,99 +1,132 @@
-"""Typed values to a plain table's cells, and back.
-
-A cell is the value's text. In a `nested` column, a value that is not text is a mark followed by its JSON.
-"""
+"""A plain table's cells to and from Arrow and Python. They are stored values, as `model/schema.py` describes."""
 
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.read.files.block import Values
+from kgmerge_assets.model.schema import BLANKS, ITEM_SEPARATOR, JSON_MARK, Column
+from kgmerge_assets.read.files.block import JsonTexts, Values
 from kgmerge_assets.read.kgx import inferred, nested, values
 from kgmerge_assets.read.parsers import json_text
+from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath
-from kgmerge_assets.tables.plain import CellType, PlainTable, TableBatch
+from kgmerge_assets.tables.plain import PlainTable, TableBatch, unified
 
-MARK = "\x1e"
 TEXT = pa.large_string()
-Encoded = tuple[pa.Array, CellType]
+Encoded = tuple[pa.Array, Column]
 _ARROW = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
+_MOST_BYTES = 1 << 30
 
 
 def from_arrow(array: pa.Array) -> Encoded:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
+    if array.type == TEXT and array.nbytes > _MOST_BYTES and (half := len(array) // 2):
+        # The encoder takes `string`, whose offsets have 32 bits.
+        cells, columns = zip(from_arrow(array[:half]), from_arrow(array[half:]), strict=True)
+        return pa.concat_arrays(cells), unified(columns)
     if array.type in (pa.string(), TEXT):
-        return array.cast(TEXT), "text" if array.null_count < len(array) else "none"
-    if pa.types.is_nested(array.type):
-        array = nested.as_json(array).cast(pa.json_())
+        text = array if array.type == pa.string() else pa.concat_arrays([array]).cast(pa.string())
+        filled = arrays.without_empty(text)
+        blanks = None if filled is text else values.escaped(arrays.only(text, filled.is_null()))
+        return _encoded(values.Stored(None, filled, blanks=blanks))
     if isinstance(array.type, pa.JsonType):
         return from_python(nested.to_python(array))
-    return _from_stored(values.stored(array, len(array)))
+    if pa.types.is_nested(array.type):
+        texts = pc.coalesce(nested.as_json(array), arrays.text("null"))
+        return _encoded(values.stored(JsonTexts(np.arange(len(array)), texts), len(array)))
+    return _encoded(values.stored(array, len(array)))
 
 
 def from_python(given: list[Any]) -> Encoded:
     """Values as JSON has them, or dates and the like."""
-    kinds = set(map(type, given)) - {type(None)}
-    if kinds <= {str}:
+    if set(map(type, given)) <= {str, type(None)}:
         return from_arrow(pa.array(given, TEXT))
-    if kinds == {int, float} or (len(kinds) == 1 and not kinds & {list, dict, Decimal}):
-        found = _from_stored(values.stored(Values(np.arange(len(given)), given), len(given)))
-        # Beside an integer that a double would round, floats stay numbers only as nested cells.
-        if found[1] != "text" or float not in kinds:
-            return found
-    cells = [each if each is None or isinstance(each, str) else MARK + json_text.dumps(each).decode() for each in given]
-    return pa.array(cells, TEXT), "nested"
+    rows = np.arange(len(given))
+    return _encoded(values.stored(JsonTexts(rows, values.json_texts(Values(rows, given))), len(given)))
 
 
-def _from_stored(stored: values.Stored) -> Encoded:
-    kinds = inferred.first_rows(stored.typed) if stored.typed is not None else {}
-    item = inferred.item_type(kinds).item if kinds else "none" if stored.is_empty else "text"
-    return stored.text().cast(TEXT), "text" if item in ("json", "blank") else item
+def _encoded(stored: values.Stored) -> Encoded:
+    cells = values.coalesced(stored.typed, None if stored.loose is None else values.escaped(stored.loose))
+    column = inferred.with_shape(inferred.item_type(inferred.first_rows(cells)), cells, False, False)
+    if stored.blanks is not None:
+        is_list = arrays.holds(stored.blanks, "[")
+        column = column.unify(Column("blank", is_list, marked=is_list, has_blanks=True))
+    return values.coalesced(cells, stored.blanks).cast(TEXT), column
 
 
 def block_of(row: pa.Array, file: pa.Array, columns: dict[str, Encoded]) -> TableBatch:
     cells = {name: each for name, (each, _) in columns.items()}
-    return TableBatch(row, file.cast(TEXT), cells, {name: kind for name, (_, kind) in columns.items()})
+    return TableBatch(row, file.cast(TEXT), cells, {name: column for name, (_, column) in columns.items()})
 
 
-def to_python(cells: pa.Array, kind: CellType) -> list[Any]:
-    if kind != "nested":
-        listed: list[Any] = to_arrow(cells, kind).to_pylist()
-        return listed
-    return [_unmarked(each) if each and each.startswith(MARK) else each for each in cells.to_pylist()]
+def is_nested(column: Column) -> bool:
+    return column.is_list or column.item == "json"
 
 
-def _unmarked(cell: str) -> Any:
-    try:
-        return json_text.loads(cell.removeprefix(MARK).encode())
-    except ValueError:
+def to_python(cells: pa.Array, column: Column) -> list[Any]:
+    """Each value with the type that it was read with."""
+    if is_nested(column) or column.mixed or column.has_blanks or column.item == "float":
+        return [each and _decoded(each) for each in cells.to_pylist()]
+    listed: list[Any] = to_arrow(cells, column).to_pylist()
+    return listed
+
+
+def _decoded(cell: str) -> Any:
+    if cell.endswith(ITEM_SEPARATOR):
+        return list(map(_decoded, cell.split(ITEM_SEPARATOR)[:-1]))
+    if not cell.startswith(JSON_MARK):
         return cell
+    token = cell.removeprefix(JSON_MARK)
+    return float(token) if token in ("inf", "-inf", "nan", "-nan") else json_text.loads(token.encode())
 
 
-def to_arrow(cells: pa.Array, kind: CellType) -> pa.Array:
-    """A nested column becomes JSON."""
-    if kind == "nested":
-        texts = [each if each is None else json_text.dumps(each).decode() for each in to_python(cells, kind)]
-        return pa.array(texts, pa.string()).cast(pa.json_())
+def to_text(cells: pa.Array) -> pa.Array:
+    """Each value without its type. A list is written as JSON."""
+
+    def decoded(chosen: pa.Array) -> pa.Array:
+        given = map(_decoded, chosen.to_pylist())
+        return arrays.texts([each if isinstance(each, str) else json_text.dumps(each).decode() for each in given])
+
+    cells = pa.concat_arrays([cells]).cast(pa.string())
+    if not arrays.holds(cells, JSON_MARK + ITEM_SEPARATOR):
+        return cells
+    needs_decoding = arrays.matches(cells, rf'^{JSON_MARK}["\[]|{ITEM_SEPARATOR}$')
+    return values.coalesced(arrays.mapped(cells, needs_decoding, decoded), values.as_text(cells))
+
+
+def to_json(cells: pa.Array, column: Column) -> pa.Array:
+    texts = [each if each is None else json_text.dumps(each).decode() for each in to_python(cells, column)]
+    return pa.array(texts, pa.string()).cast(pa.json_())
+
+
+def to_arrow(cells: pa.Array, column: Column) -> pa.Array:
+    """The values in the one type that holds them all, which is JSON for a nested column."""
+    if is_nested(column):
+        return to_json(cells, column)
+    if column.has_blanks:
+        cells = pc.if_else(pc.equal(cells, BLANKS['""']), None, cells)
+    if column.item not in _ARROW:
+        return to_text(cells) if column.marked else cells.cast(pa.string())
     try:
-        return cells.cast(_ARROW.get(kind, pa.string()))
+        return pc.ascii_ltrim(cells, JSON_MARK).cast(_ARROW[column.item])
     except pa.ArrowInvalid as error:
         raise DataError(f"A sum is too large for an integer ({error}). Make its column a `float`.") from None
 
 
 def typed_tables(table: PlainTable, folder: AnyPath) -> Iterator[pa.Table]:
     """The data columns, in blocks of one schema. Lists of text are Arrow lists, and other nested values are JSON."""
-    lists = {name for name, kind in table.columns.items() if kind == "nested"}
+    lists = {name for name, column in table.columns.items() if column.is_list}
     for block in table.blocks(folder) if lists else ():
-        lists = {name for name in lists if _are_text_lists(to_python(block.cells[name], "nested"))}
+        lists = {name for name in lists if _are_text_lists(to_python(block.cells[name], block.columns[name]))}
     for block in table.blocks(folder):
         yield pa.table(
             {
-                name: pa.array(to_python(cells, "nested"), pa.list_(pa.string()))
+                name: pa.array(to_python(cells, block.columns[name]), pa.list_(pa.string()))
                 if name in lists
                 else to_arrow(cells, block.columns[name])
                 for name, cells in block.cells.items()

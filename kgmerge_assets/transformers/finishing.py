@@ -13,7 +13,7 @@ from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.settings.transform_settings import TransformSettings
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables import typed_cells
-from kgmerge_assets.tables.plain import PlainTable, TableBatch
+from kgmerge_assets.tables.plain import NO_VALUES, PlainTable, TableBatch
 from kgmerge_assets.transformers.steps import applied
 
 
@@ -50,7 +50,7 @@ class Finish:
                 row = pa.array(np.arange(done + 1, done + length + 1))
                 block = replace(block, row=row, file=pa.repeat(self.label, length))
             done += length
-            gap: typed_cells.Encoded = (pa.nulls(length, typed_cells.TEXT), "none")
+            gap: typed_cells.Encoded = (pa.nulls(length, typed_cells.TEXT), NO_VALUES)
             filled = {name: (block.cells[name], block.columns[name]) if name in block.cells else gap for name in names}
             block = applied(typed_cells.block_of(block.row, block.file, filled), self.steps, self.options, self.title)
             yield _typed(block, renames=True)
@@ -59,5 +59,9 @@ class Finish:
 
 def _typed(block: TableBatch, renames: bool) -> pa.Table:
     names = [f"input{name}" if renames and is_bookkeeping(name) else name for name in block.columns]
-    columns = [typed_cells.to_arrow(block.cells[name], kind) for name, kind in block.columns.items()]
+    # As JSON, each value of a mixed column keeps its own type.
+    columns = [
+        (typed_cells.to_json if column.mixed else typed_cells.to_arrow)(block.cells[name], column)
+        for name, column in block.columns.items()
+    ]
     return pa.table([block.row, block.file, *columns], ["_row", "_file", *names])

@@ -42,11 +42,11 @@ def test_a_header_alone_gives_one_empty_table(read):
     assert (table.column_names, len(table)) == (["a", "b", "_row", "_file"], 0)
 
 
-def test_json_keeps_its_types_unless_they_vary(read):
+def test_a_column_whose_types_vary_is_json(read):
     content = '{"n": 1, "l": ["a"], "v": 1, "w": ["a"], "o": {"a": 1}}\n{"n": 2, "v": "x", "w": "b"}\n'
     assert read.table(content, "t.jsonl") == [
         {"n": 1, "l": '["a"]', "v": "1", "w": '["a"]', "o": '{"a":1}'},
-        {"n": 2, "l": None, "v": "x", "w": '"b"', "o": None},
+        {"n": 2, "l": None, "v": '"x"', "w": '"b"', "o": None},
     ]
 
 
@@ -71,8 +71,8 @@ def test_a_sheet_keeps_its_types_and_row_numbers(read):
     day = datetime.date(2024, 3, 1)
     path = workbook(read, data=[["Title"], [], ["id", "n", "day", "mixed"], [7, 1.5, day, 1], [], [8, 2, None, "x"]])
     assert read.table(path) == [
-        {"id": 7, "n": 1.5, "day": day, "mixed": "1"},
-        {"id": 8, "n": 2.0, "day": None, "mixed": "x"},
+        {"id": 7, "n": "1.5", "day": day, "mixed": "1"},
+        {"id": 8, "n": "2", "day": None, "mixed": '"x"'},
     ]
     found = read.nodes(path)
     assert (found["_row"], found["id"], found["day"]) == ([4, 6], ["7", "8"], ["2024-03-01", None])

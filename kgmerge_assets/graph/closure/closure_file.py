@@ -48,7 +48,8 @@ def file_triples(
 
 def _without_headers(build: Build, table: Relation) -> Rows:
     cells = {
-        name: f"nullif(trim({column}), '')" for name, column in zip(TRIPLE, table.sql_names.values(), strict=False)
+        name: f"nullif(trim({table.comparable(column)}), '')"
+        for name, column in zip(TRIPLE, table.columns, strict=False)
     }
     values = sql.select_list(dict.fromkeys(TRIPLE, sql.NULL_TEXT) | cells)
     rows = Rows(f"select _row, _file, {values} from ({table.query}) as t", TRIPLE)

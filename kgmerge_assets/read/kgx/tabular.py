@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, Column, Kind
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, VALUE_KINDS, Column, Kind
 from kgmerge_assets.read.files.block import Block, Cells, JsonTexts, JsonValues, Request, Values, finished
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.read.kgx import columns, declared, inferred, lists, values
@@ -69,27 +69,25 @@ def _with_malformed(table: pa.Table, block: Block) -> pa.Table:
 
 
 def _as_given(cells: Cells, length: int) -> pa.Array:
-    """A column of one Arrow type: text, a number, a boolean, a date or else JSON."""
+    """A column of one Arrow type. Values that are nested, or not all of one type, are JSON."""
     if isinstance(cells, JsonValues):
         cells = values.as_json_texts(cells)
     if not isinstance(cells, Values | JsonTexts):
         return arrays.without_empty(cells) if cells.type == pa.string() else cells
     if isinstance(cells, Values) and set(map(type, cells.values)) in ({datetime.date}, {datetime.datetime}):
         return arrays.scattered(pa.array(cells.values), cells.positions, length)
-    stored = values.stored(cells, length)
     texts = values.json_texts(cells)
-    firsts = set(np.unique(arrays.first_bytes(texts)).tobytes().decode())
-    if stored.typed is None and firsts.isdisjoint("[{"):
-        return pa.nulls(length) if stored.is_empty else stored.loose
-    kinds = {} if stored.typed is None else inferred.first_rows(stored.typed)
-    item = inferred.item_type(kinds).item
-    if firsts.isdisjoint("[{") and (stored.loose is None or stored.loose.null_count == length) and item in _TYPES:
-        return stored.text().cast(_TYPES[item])
-    # As JSON, floats stay numbers beside one that a double cannot hold.
-    if not firsts.isdisjoint("[{") or (firsts.isdisjoint('"tf') and "float" in kinds):
-        texts = arrays.only(texts, pc.not_equal(texts, arrays.text("null")))
-        return arrays.scattered(texts, cells.positions, length).cast(pa.json_())
-    return stored.text()
+    firsts = arrays.first_bytes(texts)
+    has_blanks = isinstance(cells, JsonTexts) and arrays.matches(texts, '^""$').any()
+    if not (has_blanks or np.isin(firsts, list(b"[{")).any()):
+        stored = values.stored(cells, length)
+        if stored.typed is None:
+            return pa.nulls(length) if stored.is_empty else stored.loose
+        items = {VALUE_KINDS[kind].item for kind in inferred.first_rows(stored.typed)}
+        if len(items) == 1 and items <= _TYPES.keys() and not (firsts == ord('"')).any():
+            return pc.ascii_ltrim(stored.typed, JSON_MARK).cast(_TYPES[items.pop()])
+    texts = arrays.only(texts, pc.not_equal(texts, arrays.text("null")))
+    return arrays.scattered(texts, cells.positions, length).cast(pa.json_())
 
 
 def _declared(cells: Cells, column: Column, name: str, block: Block, options: ReadOptions) -> pa.Array:
