@@ -5,11 +5,15 @@ import json
 from datetime import datetime
 
 import fsspec
+import pytest
 from building import kgmerge
 
 from kgmerge_assets.incremental.session import open_build
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.publish import release as release_module
+
+# Where a history can be. The last two are fixtures.
+PLACES = ["folder", *(pytest.param(name, marks=pytest.mark.s3) for name in ("bucket", "seaweed_bucket"))]
 
 
 def publish(project, **options):

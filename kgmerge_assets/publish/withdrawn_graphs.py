@@ -56,6 +56,7 @@ class WithdrawnGraphs:
         history.note(withdrawn=[self._with_digests(withdrawal) for withdrawal in history.withdrawn])
         if current and history.withdrawn and history.rollbacks.checked != current.version and history.is_whole(current):
             undone = self.describing(current)
+            undone += [one for one in history.withdrawn if one.has_digests_of(current.manifest)]
             remaining = [withdrawal for withdrawal in history.withdrawn if withdrawal not in undone]
             history.note(withdrawn=remaining, checked=current.version)
 

@@ -28,6 +28,11 @@ class Withdrawal:
     # See `publish/withdrawn_graphs.py`. None until the release has been read.
     digests: list[str] | None = None
 
+    def has_digests_of(self, manifest: Manifest) -> bool:
+        """Proof that a release is this one, which needs no reading. Unequal digests prove nothing."""
+        pairs = (self.graph_digest, manifest.graph_digest), (self.content_digest, manifest.content_digest)
+        return any(own and own == other for own, other in pairs)
+
     @classmethod
     def of(cls, release: StoredRelease, target: StoredRelease) -> Self:
         bad, good = release.manifest, target.manifest

@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import pytest
 from building import kgmerge, query_database, write_files, write_project
-from histories import Consumer, listed, publish, set_date, versions
+from histories import PLACES, Consumer, listed, publish, set_date, versions
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from snapshots import clean_content, content, file_bytes, is_whole, manifest_of
@@ -27,9 +27,9 @@ def edges(count, predicate="affects"):
     return "subject→predicate→object\n" + "".join(f"A:0→biolink:{predicate}→A:{n + 1}\n" for n in range(count))
 
 
-@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.s3)])
+@pytest.fixture(params=PLACES)
 def output(request, tmp_path):
-    return request.getfixturevalue("bucket") if request.param == "bucket" else str(tmp_path / "out")
+    return str(tmp_path / "out") if request.param == "folder" else request.getfixturevalue(request.param)
 
 
 @pytest.fixture
