@@ -3,6 +3,7 @@
 import click
 
 from kgmerge_assets.cli import options
+from kgmerge_assets.model.errors import KgmergeError
 
 
 @click.command("build")
@@ -20,8 +21,14 @@ def command(
     PROJECT is a kgmerge.yaml or its folder. By default it is $KGMERGE_PROJECT, ./kgmerge.yaml or ./data/kgmerge.yaml.
     """
     from kgmerge_assets.cli.building import build_and_tell
-    from kgmerge_assets.project.project import load_project
+    from kgmerge_assets.project.project import find_project, load_project
 
-    build_and_tell(
-        load_project(project), quiet=quiet, progress=progress, force=force, version=version, publish=not no_publish
-    )
+    file = find_project(project)
+    try:
+        loaded = load_project(file)
+    except KgmergeError:
+        from kgmerge_assets.publish.preview import remove_pages_of
+
+        remove_pages_of(file)
+        raise
+    build_and_tell(loaded, quiet=quiet, progress=progress, force=force, version=version, publish=not no_publish)

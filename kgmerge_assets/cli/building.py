@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from kgmerge_assets.cli.terminal import printable, say
+from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.project import Project
 
 # A build that is done sooner shows no progress, unless asked to.
@@ -20,13 +21,22 @@ def build_and_tell(project: Project, *, quiet: bool, progress: bool, **options: 
     atexit.register(gc.freeze)
 
     from kgmerge_assets.cli.progress import Progress
-    from kgmerge_assets.cli.summary import summary, warnings
+    from kgmerge_assets.cli.summary import preview_summary, summary, warnings
     from kgmerge_assets.orchestration.running import run_job
+    from kgmerge_assets.publish.preview import remove_pages_of
     from kgmerge_assets.publish.release import outcome_of, what_happened
 
     watcher = Progress(delay=0 if progress else float("inf") if quiet else _LONG_SECONDS)
-    with watcher.shown():
-        build = run_job(project, watcher, **options)
+    try:
+        with watcher.shown():
+            build = run_job(project, watcher, **options)
+    except KgmergeError:
+        if not watcher.build and project.file:
+            remove_pages_of(project.file)
+        elif watcher.build and not (watcher.build.publish or quiet) and (preview := preview_summary(watcher.build)):
+            # The diff often shows why a check blocks the build.
+            say(f"The preview:{preview}\n")
+        raise
     if not quiet:
         say(summary(build))
     elif outcome_of(build) == "withdrawn":

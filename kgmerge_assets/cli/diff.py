@@ -14,7 +14,7 @@ from kgmerge_assets.cli.terminal import one_line, say, table
 from kgmerge_assets.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
+    from kgmerge_assets.inspection.changes import KindDiff, ReleaseDiff
 
 
 @click.command("diff")
@@ -46,18 +46,18 @@ def command(old: str | None, new: str | None, output: Path | None, as_json: bool
         say(json.dumps({key: value for key, value in asdict(found).items() if value}, indent=2))
         return
     say(described(found))
+
+
+def described(found: "ReleaseDiff") -> str:
+    kinds = {"nodes": found.nodes, "edges": found.edges}
+    totals = [(kind, each.before, each.after, each.added, each.removed, each.changed) for kind, each in kinds.items()]
+    details = [block for kind, each in kinds.items() for block in _details(kind, each)]
     if found.metadata:
         rows = [
             (each.source or "the graph", each.field, each.before or "(none)", each.after or "(none)")
             for each in found.metadata
         ]
-        say(f"\n{table(['metadata of', 'field', 'before', 'after'], rows)}")
-
-
-def described(found: "GraphDiff") -> str:
-    kinds = {"nodes": found.nodes, "edges": found.edges}
-    totals = [(kind, each.before, each.after, each.added, each.removed, each.changed) for kind, each in kinds.items()]
-    details = (block for kind, each in kinds.items() for block in _details(kind, each))
+        details.append(table(["metadata of", "field", "before", "after"], rows))
     return "\n\n".join([table(["", "before", "after", "added", "removed", "changed"], totals), *details])
 
 

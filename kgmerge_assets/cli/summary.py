@@ -11,6 +11,7 @@ from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.table_stages import table_warnings
 from kgmerge_assets.graph.widened_columns import widened_columns
 from kgmerge_assets.incremental.build import Build, Output
+from kgmerge_assets.inspection.changes import ReleaseDiff
 from kgmerge_assets.model.errors import suggestion
 from kgmerge_assets.model.ledger import OUTCOMES
 from kgmerge_assets.model.schema import KINDS
@@ -18,12 +19,13 @@ from kgmerge_assets.project.discovery import why_passed_over
 from kgmerge_assets.publish.catalog import asset_stages
 from kgmerge_assets.publish.editions import edition_builds
 from kgmerge_assets.publish.exports import exports
+from kgmerge_assets.publish.preview import DIFF
 from kgmerge_assets.publish.release import outcome_of, release, what_happened
-from kgmerge_assets.qc.comparison import changes_since_release
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.refusal import top_repair
 from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.wording import amount
+from kgmerge_assets.system import records
 
 _ALWAYS_SHOWN = ("merged", "dangling", "kept")
 _MOST_RESPELT = 10
@@ -34,7 +36,8 @@ def summary(build: Build) -> str:
     outputs = [output for (name, _), output in build.outputs.items() if name in stages and isinstance(output, Output)]
     reused = f"{sum(output.reused for output in outputs)} of {len(outputs)} stage outputs were reused.\n"
     graph = _graph(build) if build.project.sources else ""
-    files = _preview(build) if not build.publish else "" if outcome_of(build) == "withdrawn" else _files(build)
+    is_withdrawn = outcome_of(build) == "withdrawn"
+    files = preview_summary(build) if not build.publish else "" if is_withdrawn else _files(build)
     return graph + ("" if release(build).reused else reused) + what_happened(build) + files
 
 
@@ -54,11 +57,12 @@ def _files(build: Build) -> str:
     return f"\n  {layout.remote_release}/manifest.json, which points to the files.{copies}"
 
 
-def _preview(build: Build) -> str:
-    if not build.project.sources:
+def preview_summary(build: Build) -> str:
+    """The files of the preview and its diff, or nothing if the build left none."""
+    if not (diff := build.project.layout.preview / DIFF).is_file():
         return ""
     files = "".join(f"\n  {nearby(path)}" for path in sorted(build.project.layout.preview.iterdir()))
-    changes = changes_since_release(build)
+    changes = records.load(ReleaseDiff, diff)
     return f"{files}\n\n{described(changes) if changes else 'There is no release to compare with.'}"
 
 

@@ -10,12 +10,12 @@ import duckdb
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
-from kgmerge_assets.incremental.build import Build, Output
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.ownership import require_own_output
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.history import History, open_history
-from kgmerge_assets.store.layout import CACHE, mark
+from kgmerge_assets.store.layout import CACHE
 from kgmerge_assets.store.lease import leased
 from kgmerge_assets.store.remote_cache import RemoteCache
 from kgmerge_assets.store.stored_release import require_safe_version
@@ -80,22 +80,8 @@ def open_build(
         engine = _engine(project, DuckEngine(connection), stack)
         build = Build(project, engine, history, force=force, version=version, publish=publish)
         stack.callback(build.checksums.save)
-        stack.enter_context(_removing_outdated_report(build))
         _join_remotes(build, stack, on_wait)
         yield build
-
-
-@contextmanager
-def _removing_outdated_report(build: Build) -> Iterator[None]:
-    """Once a stage has failed or been made anew, an earlier build's blocked report no longer describes the project."""
-    report = build.project.layout.blocked_report
-    earlier = mark(report) if report.is_file() else None
-    try:
-        yield
-    finally:
-        has_changed = any(not isinstance(each, Output) or not each.reused for each in build.outputs.values())
-        if has_changed and report.is_file() and mark(report) == earlier:
-            report.unlink()
 
 
 def _join_remotes(build: Build, stack: ExitStack, on_wait: Callable[[], None]) -> None:

@@ -15,13 +15,12 @@ from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.orchestration import dagster_internals as internals
 from kgmerge_assets.orchestration.asset_checks import check_results
 from kgmerge_assets.orchestration.asset_metadata import links_among, metadata
-from kgmerge_assets.orchestration.input_assets import observation
+from kgmerge_assets.orchestration.input_assets import observation_as_read
+from kgmerge_assets.orchestration.release_events import BUILT_VERSION, Event, ReleaseRecord
 from kgmerge_assets.orchestration.resources import Run
 from kgmerge_assets.publish.catalog import INPUT_FILES, Asset
 from kgmerge_assets.publish.held_back import is_held_back
 from kgmerge_assets.publish.release import release, what_happened
-
-Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
 
 
 @dataclass
@@ -39,6 +38,14 @@ class StepReport:
         self._lineage = [*(each for each in self._plan.assets if each in ancestors), self.asset]
         self._links: dict[Asset, dict[str, Any]] = {}
         self._has_reported = False
+        self._releases = ReleaseRecord(self._plan, self._instance, self.run.build.history, self.context.run.run_id)
+
+    def catch_up_on_releases(self) -> None:
+        """The events belong to no run, so that `release` still turns red if this one fails."""
+        if self.run.watcher.is_recorded and not self.run.knows_releases:
+            self.run.knows_releases = True
+            for event in self._releases.catch_up():
+                self._instance.report_runless_asset_event(event)
 
     def events(self) -> Iterator[Event]:
         """Each must be stored before the next is asked for, since it may point to those before it."""
@@ -72,9 +79,7 @@ class StepReport:
             # With no culprit, as after a full disk, the step's own partitions stay failed.
             if asset.stage.is_per_source and (self.asset in ancestors or (asset is self.asset and broken)):
                 key = self._plan.key(asset.name)
-                for partition, run_id in internals.unfinished(self._instance, key, is_partitioned=True).items():
-                    if run_id == self.context.run.run_id and partition not in broken_sources:
-                        internals.mark_not_attempted(self.context, key, partition)
+                internals.mark_not_attempted(self._instance, self.context.run, key, broken_sources)
 
     def _output(self, asset: Asset, partition: str) -> Output[Any]:
         return asset.stage(self.run.build, partition)
@@ -126,9 +131,13 @@ class StepReport:
             return
         if asset.stage in INPUT_FILES:
             # The files as they were read. Without these, the next observation would mark what was built as unsynced.
-            yield from (observation(self._plan, self.run.build, asset.stage, each) for each in partitions)
-        key, deps = self._plan.key(asset.name), list(self._plan.deps(asset))
-        provenance = internals.provenance_tags(self._instance, self.context.run.run_id, deps)
+            yield from (observation_as_read(self._plan, self.run.build, asset.stage, each) for each in partitions)
+        key, deps, built = self._plan.key(asset.name), list(self._plan.deps(asset)), {}
+        if asset.stage is release and self.run.build.publish:
+            published = release(self.run.build).summary
+            built = {BUILT_VERSION: published.withdrawn or published.version or ""}
+            yield from self._releases.mark_reports(built[BUILT_VERSION])
+        provenance = internals.provenance_tags(self._instance, self.context.run.run_id, deps) | built
         for partition in partitions:
             values = metadata(self.run, self._instance, asset.stage, partition)
             self._links[asset] = links_among(values)

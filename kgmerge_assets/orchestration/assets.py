@@ -8,10 +8,11 @@ import dagster as dg
 
 from kgmerge_assets.model.errors import KgmergeError, explained
 from kgmerge_assets.orchestration.asset_checks import check_specs
-from kgmerge_assets.orchestration.asset_events import Event, StepReport
+from kgmerge_assets.orchestration.asset_events import StepReport
 from kgmerge_assets.orchestration.dagster_internals import NO_EVENT
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.markdown import escaped
+from kgmerge_assets.orchestration.release_events import Event
 from kgmerge_assets.orchestration.resources import Run, as_failure
 from kgmerge_assets.publish.catalog import Asset
 from kgmerge_assets.publish.held_back import release_decides
@@ -63,6 +64,7 @@ def _definition(plan: GraphPlan, asset: Asset) -> dg.AssetsDefinition:
 
 def _materialized(report: StepReport) -> _Results:
     run, asset = report.run, report.asset
+    report.catch_up_on_releases()
     _build(run, asset, report.partitions)
     refusal = asset.stage.checks.refusal(run.build, asset.partition) if asset.stage.checks else None
     yield from report.events()

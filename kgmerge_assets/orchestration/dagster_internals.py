@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -85,18 +85,22 @@ def unfinished(instance: dg.DagsterInstance, key: dg.AssetKey, *, is_partitioned
 
 def mark_failed(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str) -> None:
     """Add a partition to the plan of this run, which is about to fail."""
-    _plan(context, key, partition, context.run.run_id)
+    _plan(context.instance, context.run, key, partition, context.run.run_id)
 
 
-def mark_not_attempted(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str) -> None:
-    """Take a partition out of this run's plan. Dagster shows one that was last planned by no run as it was before."""
-    _plan(context, key, partition, "")
+def mark_not_attempted(
+    instance: dg.DagsterInstance, run: dg.DagsterRun, key: dg.AssetKey, broken: Collection[str] = ()
+) -> None:
+    """Take all but the broken partitions out of a run's plan. One that no run planned is shown as it was before."""
+    for partition, run_id in unfinished(instance, key, is_partitioned=True).items():
+        if run_id == run.run_id and partition not in broken:
+            _plan(instance, run, key, partition, "")
 
 
-def _plan(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str, run_id: str) -> None:
+def _plan(instance: dg.DagsterInstance, run: dg.DagsterRun, key: dg.AssetKey, partition: str, run_id: str) -> None:
     data = AssetMaterializationPlannedData(key, partition or None)
-    event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, context.op_def.name, data)
-    context.instance.report_dagster_event(event, run_id, logging.DEBUG)
+    event = dg.DagsterEvent.build_asset_materialization_planned_event(run.job_name, key.to_python_identifier(), data)
+    instance.report_dagster_event(event, run_id, logging.DEBUG)
 
 
 def check_evaluation(

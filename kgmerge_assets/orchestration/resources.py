@@ -18,6 +18,7 @@ from kgmerge_assets.orchestration import dagster_internals
 from kgmerge_assets.orchestration.dagster_internals import PARTITION, RANGE_END, RANGE_START, PlainFailure
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.publish.preview import removing_outdated_pages
 from kgmerge_assets.settings.export_settings import ExportSettings, Format
 from kgmerge_assets.settings.project_settings import Settings
 
@@ -49,6 +50,8 @@ class Run:
     watcher: Watcher
     build: Build
     reported: set[Key] = field(default_factory=set)
+    # Whether its record of the releases has been compared with the history.
+    knows_releases: bool = False
 
 
 @contextmanager
@@ -117,13 +120,26 @@ def _opened(
             if not context.run.run_config.get("loggers"):
                 dagster_internals.hide_debug_lines(context.log)
             stack.enter_context(dagster_internals.event_log_kept_open(context.instance, context.run.run_id))
-        with as_failure(watcher):
+        with _blaming_no_source(context, plan, watcher), as_failure(watcher):
             if context.run:
                 _refuse_empty_range(plan.project, context.run.tags)
                 _refuse_no_partition(plan, context.run)
             build = stack.enter_context(open_(on_wait=wait))
+        stack.enter_context(removing_outdated_pages(build))
         build.on_start, watcher.build = watcher.starts, build
         yield build
+
+
+@contextmanager
+def _blaming_no_source(context: dg.InitResourceContext, plan: GraphPlan, watcher: Watcher) -> Iterator[None]:
+    """Dagster shows all that a failed run planned as failed, even if the run was refused before it read a file."""
+    try:
+        yield
+    except dg.Failure:
+        if context.instance and context.run and watcher.is_recorded:
+            for asset in (asset for asset in plan.assets if asset.stage.is_per_source):
+                dagster_internals.mark_not_attempted(context.instance, context.run, plan.key(asset.name))
+        raise
 
 
 def _refuse_empty_range(project: Project, tags: Mapping[str, str]) -> None:

@@ -12,8 +12,8 @@ from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.publish.exports import export_formats, stored_parts
-from kgmerge_assets.qc.release_report import DATA, PAGE, release_report
-from kgmerge_assets.qc.stamp import stamped
+from kgmerge_assets.qc.release_report import release_report
+from kgmerge_assets.qc.stamp import DATA, PAGE, stamped
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.assembly import Archive, Copied, FileContent, JoinedLines, SizedContent, write_file

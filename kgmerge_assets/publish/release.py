@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from kgmerge_assets.graph.attributions import attribution_metadata, attributions
+from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.pruned_graph import dangling_counts
 from kgmerge_assets.graph.table_stages import table_files
@@ -13,7 +13,7 @@ from kgmerge_assets.incremental.declared_inputs import unchecked
 from kgmerge_assets.incremental.stage import Needs, Recipe, lineage, whole
 from kgmerge_assets.incremental.sweeping import sweep
 from kgmerge_assets.model.errors import DataError, UsageError
-from kgmerge_assets.model.metadata import Folder, Metadata, grid
+from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.ownership import project_file_of, require_own_output
 from kgmerge_assets.publish.derived import CLOSURE_STAGES
@@ -21,6 +21,7 @@ from kgmerge_assets.publish.derived_files import derived_files
 from kgmerge_assets.publish.editions import about_edition, edition_builds, editions
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph, common_database
+from kgmerge_assets.publish.history_commands import current_metadata
 from kgmerge_assets.publish.preview import remove_previews, write_previews
 from kgmerge_assets.publish.release_tables import graph_tables
 from kgmerge_assets.publish.safety import require_harmless, versions_in_use
@@ -28,7 +29,6 @@ from kgmerge_assets.publish.withdrawn_graphs import WithdrawnGraphs
 from kgmerge_assets.qc.previous import gate_baseline
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.release_report import refusal, release_report
-from kgmerge_assets.qc.report_link import report_link
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.stored_release import StoredRelease
 from kgmerge_assets.store.withdrawals import Withdrawal
@@ -71,23 +71,9 @@ def what_happened(build: Build) -> str:
 
 
 def _metadata(build: Build, _: str) -> Metadata:
-    layout, history, outcome = build.project.layout, build.history, what_happened(build)
-    if not (current := history.current):
-        return {"outcome": outcome}
-    report = layout.key(layout.report)
-    tables, readable = current.manifest.tables, history.readable or current
-    dangling = {"dangling_edges": dangling_counts(build)["dangling_edges"]} if build.project.sources else {}
-    return {
-        **(report_link(build, readable.path(report)) if report in readable.checksums else {}),
-        "version": current.version,
-        "created": current.manifest.created,
-        "outcome": outcome,
-        **{name: tables[name] for name in KINDS if name in tables},
-        **({} if outcome_of(build) in _HELD_BACK else dangling),
-        **attribution_metadata(current.manifest),
-        "folder": Folder(str(layout.remote_release or layout.manifest.parent)),
-        "files": grid(["file", "bytes"], current.sizes().items()),
-    }
+    is_current = build.project.sources and outcome_of(build) not in _HELD_BACK
+    dangling = {"dangling_edges": dangling_counts(build)["dangling_edges"]} if is_current else {}
+    return {"outcome": what_happened(build), **dangling, **current_metadata(build.history)}
 
 
 @whole(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kgmerge_assets.inspection.changes import GraphDiff
+from kgmerge_assets.inspection.changes import ReleaseDiff
 from kgmerge_assets.model.ledger import LedgerRow
 
 
@@ -12,4 +12,6 @@ class Baseline:
     created: str
     ledger: list[LedgerRow]
     # None if that release's tables could not be read.
-    changes: GraphDiff | None
+    changes: ReleaseDiff | None
+    # The reports of earlier versions of kgmerge lack it.
+    version: str = ""

@@ -34,7 +34,7 @@ def gate_results(
     elif gates.drop and baseline:
         # Whoever published this graph accepted its drop, and must be able to put the gate back.
         gate = gates.drop.model_copy(update={"severity": "warn"}) if is_published else gates.drop
-        yield _drop(gate, ledger, baseline.ledger)
+        yield _drop(gate, ledger, baseline)
     if gates.least_counts:
         yield _least_counts(gates.least_counts, ledger)
     if gates.required_fields:
@@ -66,11 +66,11 @@ def brought(ledger: Sequence[LedgerRow]) -> dict[tuple[str, Kind], int]:
     return {(row.source, row.kind): row.kept + row.merged for row in ledger}
 
 
-def _drop(gate: DropGate, ledger: Sequence[LedgerRow], previous: Sequence[LedgerRow]) -> CheckResult:
+def _drop(gate: DropGate, ledger: Sequence[LedgerRow], baseline: Baseline) -> CheckResult:
     def shrunk(before: int, now: int) -> bool:
         return now < before and (before - now) / before >= gate.share
 
-    present = brought(ledger)
+    present, previous = brought(ledger), baseline.ledger
     sizes = [(*key, before, present.get(key, 0)) for key, before in brought(previous).items()]
     dropped = sorted((each for each in sizes if shrunk(*each[2:])), key=lambda each: each[3] - each[2])
     for kind in KINDS:
@@ -86,6 +86,9 @@ def _drop(gate: DropGate, ledger: Sequence[LedgerRow], previous: Sequence[Ledger
         for each in dropped
     ]
     advice = f"The limit is {gate.share * 100:g}%. Check that the inputs are whole."
+    if baseline.version:
+        # The warning stays until the graph changes, so this may not be the last release.
+        advice = f"That is since version {baseline.version}. {advice}"
     if gate.severity == "block":
         advice += " If the drop is meant, build once with `gates.drop.severity: warn`."
     return _result("drop", gate, phrases, advice, samples)

@@ -35,7 +35,7 @@ def _metadata(build: Build, name: str) -> Metadata:
     report = qc_report(build, name).summary
     totals = {table: tally.total for table, tally in report.findings.tables.items() if table in TOTALLED}
     dangling = {"dangling_edges": pruned_graph(build, name).summary.lacking_an_end}
-    link = report_link(build, anchor=f"source-{build.project.ranks[name] + 1}")
+    link = report_link(build.project.layout, anchor=f"source-{build.project.ranks[name] + 1}")
     return {**link, **described(report.findings, report.ledger), **totals, **dangling}
 
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from pydantic_core import to_json
-
 from kgmerge_assets import biolink
 from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.changed_edges import changed_edges
@@ -32,12 +30,10 @@ from kgmerge_assets.qc.refusal import refusal_for
 from kgmerge_assets.qc.repairs.project_file import command_line_settings, project_file
 from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, TOTALLED, Repair, Report
 from kgmerge_assets.qc.report_link import report_link
+from kgmerge_assets.qc.stamp import DATA, PAGE, compared, report_file
 from kgmerge_assets.qc.tally import Findings
 from kgmerge_assets.qc.withholding import without_left_out_rows
 from kgmerge_assets.system.paths import AnyPath
-
-PAGE = "report.html"
-DATA = "report.json"
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,8 @@ class ReleaseReport:
 
 def _metadata(build: Build, _: str) -> Metadata:
     report = release_report(build).summary
-    link = report_link(build, release_report(build).folder / PAGE)
+    page = release_report(build).folder / PAGE
+    link = report_link(build.project.layout, page, read=lambda: compared(build, page))
     values = link | described(report.findings, ledger(build)) | dangling_counts(build)
     if report.repairs:
         values["repairs"] = grid(
@@ -106,12 +103,10 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
     }
 
     def make(folder: AnyPath) -> ReleaseReport:
-        from kgmerge_assets.qc.page import render
-
         report = _report(graph, expected)
         shown = without_left_out_rows(report) if build.project.edition else report
-        (folder / PAGE).write_bytes(render(shown).encode())
-        (folder / DATA).write_bytes(to_json(shown, indent=1) + b"\n")
+        for name in (PAGE, DATA):
+            (folder / name).write_bytes(report_file(shown, name))
         head = Findings(report.figures, report.tables).first(ROWS_SHOWN_PER_SOURCE)
         return ReleaseReport(tuple(report.checks), head, tuple(report.repairs))
 

@@ -76,3 +76,5 @@ class Report:
     attributions: Attributions
     # For `kgmerge merge`, which has no project file to repair: one for the same merge, with the best repair.
     project_file: str | None
+    # If `previous` has this very graph: the last release with another one, which the drop gate compares with.
+    previous_graph: Baseline | None = None

@@ -1,9 +1,9 @@
 """An edition's report as it is published: with every count, but with no value of a row that the edition leaves out."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
-from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
+from kgmerge_assets.graph.attributions import Attributions
+from kgmerge_assets.inspection.changes import KindDiff, ReleaseDiff
 from kgmerge_assets.qc import checks
 from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
@@ -35,7 +35,7 @@ def without_left_out_rows(report: Report) -> Report:
         repairs=[],
         tables=_tables(report.tables),
         sources={name: Findings(each.figures, _tables(each.tables)) for name, each in report.sources.items()},
-        previous=report.previous and _baseline(report.previous, report.sources),
+        previous=report.previous and withheld_baseline(report.previous, report.attributions),
     )
 
 
@@ -50,13 +50,14 @@ def _check(result: CheckResult) -> CheckResult:
     return replace(result, message=message, samples=[])
 
 
-def _baseline(baseline: Baseline, sources: Collection[str]) -> Baseline:
-    ledger = [row for row in baseline.ledger if row.source in sources]
-    return replace(baseline, ledger=ledger, changes=baseline.changes and without_samples(baseline.changes, sources))
-
-
-def without_samples(changes: GraphDiff, sources: Collection[str]) -> GraphDiff:
+def withheld_baseline(baseline: Baseline, inputs: Attributions) -> Baseline:
     """The last release of an edition may have held rows, columns and sources that this one must not name."""
+    ledger = [row for row in baseline.ledger if row.source in inputs.sources]
+    return replace(baseline, ledger=ledger, changes=baseline.changes and _without_samples(baseline.changes, inputs))
+
+
+def _without_samples(changes: ReleaseDiff, inputs: Attributions) -> ReleaseDiff:
+    sources, named = inputs.sources, {None, *inputs.sources, *inputs.mapping_sets}
 
     def counts(diff: KindDiff) -> KindDiff:
         causes = tuple(
@@ -66,4 +67,5 @@ def without_samples(changes: GraphDiff, sources: Collection[str]) -> GraphDiff:
         by_source = tuple(each for each in diff.by_source if each.source in sources)
         return replace(diff, by_source=by_source, by_cause=causes, columns={})
 
-    return GraphDiff(counts(changes.nodes), counts(changes.edges))
+    metadata = tuple(change for change in changes.metadata if change.source in named)
+    return ReleaseDiff(counts(changes.nodes), counts(changes.edges), metadata)

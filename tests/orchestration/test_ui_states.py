@@ -4,9 +4,10 @@ import pytest
 import yaml
 from building import kgmerge, write_files, write_project
 from dagster_runs import change_settings, materializations
-from dagster_ui import ui_of
+from dagster_ui import METADATA, ui_of, values_of
 
 from kgmerge_assets import build_definitions
+from kgmerge_assets.orchestration.graph_plan import range_over
 
 NODES = "id→category→name\nX:1→biolink:Gene→one\nX:2→biolink:Gene→two\n"
 EDGES = "subject→predicate→object\nX:1→biolink:related_to→X:2\nX:2→biolink:related_to→X:1\n"
@@ -84,6 +85,72 @@ def test_a_release_is_named_held_back_and_rolled_back(ui):
     assert run.success, ui.errors(run)
     assert ("release", None) not in materializations(run)
     assert "withdrawn" in ui.checks("release")["up_to_date"]["release"]
+
+
+def two_releases(ui):
+    for version, edges in (("one", EDGES), ("two", EDGES + "X:1→biolink:affects→X:2\n")):
+        write_files(ui.folder, {"b_edges.tsv": edges})
+        assert ui.run(
+            "rebuild", {"resources": {"kgmerge": {"config": {"version": version}}}}, partition_key="a"
+        ).success
+
+
+def roll_back_in(ui, version):
+    job = build_definitions(ui.folder).resolve_job_def("rollback")
+    return job.execute_in_process({"version": version}, ui.instance).success
+
+
+ROLLBACKS = {
+    "the job": roll_back_in,
+    "observing": lambda ui, version: kgmerge("rollback", version, ui.folder) and ui.launch("source_files").success,
+    "a run": lambda ui, version: kgmerge("rollback", version, ui.folder) and ui.rebuild().success,
+}
+
+
+@pytest.mark.parametrize("roll_back", ROLLBACKS.values(), ids=ROLLBACKS)
+def test_after_a_rollback_release_describes_the_current_one_and_the_withdrawn_report_says_so(tmp_path, roll_back):
+    notice = "version two, which a rollback has withdrawn"
+    with ui_of(write_project(tmp_path, FILES)) as ui:
+        two_releases(ui)
+        newer, checks = ui.metadata("release"), ui.checks("release_report")
+        assert "| two | current |" in newer["releases"] and "| one |  |" in newer["releases"]
+
+        assert roll_back(ui, "one")
+        shown, report = ui.metadata("release"), ui.metadata("release_report")
+        assert (shown["version"], shown["edges"], newer["edges"]) == ("one", 2, 3) and "g.duckdb" in shown["files"]
+        assert "| two | withdrawn |" in shown["releases"] and "| one | current |" in shown["releases"]
+        assert ui.page(shown["report"]) == (tmp_path / "build/releases/one/qc_report.html").read_bytes()
+        assert ui.not_green() == {} and ui.checks("release")["up_to_date"]["status"] == "FAILED"
+        assert notice in report["withdrawn"]
+        assert all(notice.encode() in ui.page(each["report"]) for each in (report, newer))
+        assert [each["status"] for each in ui.checks("release_report").values()] == ["SUCCEEDED"] * len(checks)
+
+        assert roll_back(ui, "two")
+        report = ui.metadata("release_report")
+        assert ui.metadata("release")["version"] == "two" and "withdrawn" not in report
+        assert not any(notice.encode() in ui.page(each["report"]) for each in (report, newer))
+
+
+def test_a_run_that_is_refused_at_its_start_blames_no_source(ui):
+    bad_version = {"resources": {"kgmerge": {"config": {"version": "2027 spring"}}}}
+    run = ui.run("rebuild", bad_version, tags=range_over(["a", "b"]))
+    assert "cannot be a version" in ui.errors(run)[0]["message"] and ui.red_partitions() == set()
+
+    change_settings(ui.folder, lambda given: given.update(output="taken"))
+    write_files(ui.folder, {"taken/release/manifest.json": '{"of": "another tool"}'})
+    assert "not written by kgmerge" in ui.errors(ui.rebuild("b"))[0]["message"] and ui.red_partitions() == set()
+
+
+def test_the_input_files_have_metadata_after_a_rebuild(ui):
+    ui.launch("source_files")
+    write_files(ui.folder, {"b_edges.tsv": EDGES + DANGLING})
+    ui.rebuild()
+    shown = {
+        asset: values_of(ui.node(asset, f"assetObservations(limit: 1) {{ {METADATA} }}")["assetObservations"][0])
+        for asset in ("source_files", "mapping_files")
+    }
+    assert {values["status"] for values in shown.values()} == {"Read by the last build"}
+    assert r"| b\_edges.tsv | 3 |" in shown["source_files"]["files"]
 
 
 def test_a_partial_run_leaves_everything_in_sync(ui):

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import pytest
 from building import opened, write_project
 
-from kgmerge_assets.qc.release_report import DATA, PAGE, release_report
+from kgmerge_assets.qc.release_report import release_report
+from kgmerge_assets.qc.stamp import DATA, PAGE
 
 
 def table(header, *rows):

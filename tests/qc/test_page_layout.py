@@ -21,6 +21,16 @@ NARROW_TEXT = """[...document.querySelectorAll('td, th, .checks div, summary b')
 CUT_OFF = """[...document.querySelectorAll('td, th, pre, .tiles b, .histogram b')].filter(each =>
     each.getBoundingClientRect().right > each.closest('.panel').getBoundingClientRect().right + 1
     || each.clientWidth && each.scrollWidth > each.clientWidth + 1).map(each => each.innerText)"""
+STRANDED_HEADINGS = """() => {
+    const main = document.querySelector('main'), stranded = [];
+    const column = selector => Math.floor(main.querySelector(selector).getClientRects()[0].left / 703);
+    for (let height = 700; height < 1100; height += 10) {
+        main.style.cssText = `width: 703px; height: ${height}px; columns: 703px; column-gap: 0; column-fill: auto`;
+        if (column('summary b') != column('details h3')) stranded.push(height);
+    }
+    main.style.cssText = '';
+    return stranded;
+}"""
 LOW_CONTRAST = """() => {
     const pen = new OffscreenCanvas(1, 1).getContext('2d', {willReadFrequently: true});
     const light = colours => {
@@ -53,7 +63,7 @@ def files(name):
 def page(tmp_path_factory):
     sync_api = pytest.importorskip("playwright.sync_api")
     folder = tmp_path_factory.mktemp("page")
-    for name in ("שלום", "مرحبا"):
+    for name in ("first", "second", "שלום", "مرحبا"):
         built = build(folder, files(name), name="my_graph", gates={"dangling": 0.1, "biolink": {"severity": "warn"}})
     with sync_api.sync_playwright() as playwright:
         arguments = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
@@ -74,6 +84,19 @@ def show(page, width, media="screen", scheme="light"):
 def test_no_text_runs_a_letter_per_line_and_the_page_does_not_scroll_sideways(page, width):
     show(page, width)
     assert page.evaluate(NARROW_TEXT) == [] and page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_on_a_phone_the_newest_release_is_on_the_screen(page):
+    show(page, 360)
+    newest, panel = page.locator("#releases th").last, page.locator("#releases .table").bounding_box()
+    assert newest.inner_text().endswith(".4")
+    assert newest.bounding_box()["x"] + newest.bounding_box()["width"] <= panel["x"] + panel["width"] + 1
+
+
+def test_on_paper_the_heading_of_a_source_stays_with_its_ledger(page):
+    """Columns break as pages do, and a script can see where."""
+    show(page, A4, "print")
+    assert page.evaluate(STRANDED_HEADINGS) == []
 
 
 def test_on_paper_nothing_is_cut_or_closed_and_the_graph_is_named(page):

@@ -2,7 +2,8 @@
 
 from dataclasses import asdict
 
-from kgmerge_assets.inspection.changes import GraphDiff, KindDiff, Sample
+from kgmerge_assets.inspection.changes import KindDiff, ReleaseDiff, Sample
+from kgmerge_assets.model.attribution import AttributionChange
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.qc.page.sections import Panel
 from kgmerge_assets.qc.report import ROWS_SHOWN
@@ -12,13 +13,14 @@ _PER_CAUSE = 3
 
 PANELS = (
     Panel("changes_by_cause", "By cause", "rows", none="No node or edge was added, removed or changed."),
+    Panel("changed_metadata", "Versions and licences that changed"),
     Panel("changes_by_source", "By source"),
     Panel("changed_columns", "Columns that changed", "rows", overlaps=True),
     Panel("change_samples", "Samples", note="To list every row, run kgmerge diff --output FILE.", is_wide=True),
 )
 
 
-def change_tables(diff: GraphDiff) -> Findings:
+def change_tables(diff: ReleaseDiff) -> Findings:
     kinds: dict[Kind, KindDiff] = {kind: getattr(diff, kind) for kind in KINDS}
     causes = [(kind, cause) for kind, each in kinds.items() for cause in each.by_cause]
     sources: list[Entry] = [{"kind": kind} | asdict(row) for kind, each in kinds.items() for row in each.by_source]
@@ -31,6 +33,7 @@ def change_tables(diff: GraphDiff) -> Findings:
         "changes_by_cause": Tally.of(
             {"kind": kind, "change": cause.change, "cause": cause.cause, "count": cause.rows} for kind, cause in causes
         ),
+        "changed_metadata": Tally(list(map(_metadata_row, diff.metadata))),
         "changes_by_source": Tally(sources),
         "changed_columns": Tally.of(
             {"kind": kind, "column": column, "count": count}
@@ -40,6 +43,11 @@ def change_tables(diff: GraphDiff) -> Findings:
         "change_samples": Tally(samples, sum(cause.rows for _, cause in causes) - len(samples)),
     }
     return Findings({}, tables).first(ROWS_SHOWN)
+
+
+def _metadata_row(change: AttributionChange) -> Entry:
+    values = {"before": change.before or "(none)", "after": change.after or "(none)"}
+    return {"metadata of": change.source or "the graph", "field": change.field, **values}
 
 
 def _where(sample: Sample) -> str:

@@ -1,0 +1,124 @@
+"""Keeping Dagster's record true to the history of releases, which a rollback changes without building anything."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+
+from kgmerge_assets.orchestration import dagster_internals as internals
+from kgmerge_assets.orchestration.asset_checks import check_specs
+from kgmerge_assets.orchestration.asset_metadata import in_dagster_types
+from kgmerge_assets.orchestration.graph_plan import GraphPlan
+from kgmerge_assets.orchestration.page_links import put_notice
+from kgmerge_assets.publish.catalog import Asset
+from kgmerge_assets.publish.editions import editions
+from kgmerge_assets.publish.history_commands import current_metadata
+from kgmerge_assets.publish.release import release
+from kgmerge_assets.qc.release_report import release_report
+from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.store.history import History
+
+Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
+# A tag that gives the version of the release that a build made.
+BUILT_VERSION = "kgmerge/built_version"
+_WITHDRAWN = "withdrawn"
+# How far back the links of `release` get the notice that their version is withdrawn.
+_RECENT_EVENTS = 25
+
+
+@dataclass
+class ReleaseRecord:
+    """An asset's page shows only its last materialization, so that is what must be renewed.
+
+    Each event must be stored before the next is asked for, since it may point to those before it.
+    """
+
+    plan: GraphPlan
+    instance: dg.DagsterInstance
+    history: History
+    run_id: str
+
+    def __post_init__(self) -> None:
+        self._key = self.plan.key(release.name)
+
+    def catch_up(self) -> Iterator[Event]:
+        """Report what happened where Dagster did not see it, such as a rollback from the command line."""
+        recorded = self._latest(self._key)
+        if not (recorded and self.history.current):
+            return
+        shown = _materialization(recorded).metadata.get("releases")
+        present = in_dagster_types({"releases": current_metadata(self.history)["releases"]}, self.instance)
+        if shown != present["releases"]:
+            yield from self.describe(_is_current(self.history.current.version))
+
+    def observed(self) -> Iterator[Event]:
+        """The same, but a release that was never built in this Dagster home is shown too."""
+        if (current := self.history.current) and not self._latest(self._key):
+            yield dg.AssetObservation(self._key, metadata=self._metadata(_is_current(current.version)))
+        yield from self.catch_up()
+
+    def describe(self, outcome: str) -> Iterator[Event]:
+        """Report the current release, and mark the reports of those that are withdrawn."""
+        yield from self.mark_reports()
+        for record in self.instance.fetch_materializations(self._key, limit=_RECENT_EVENTS).records:
+            values = _materialization(record).metadata
+            if version := values.get("version"):
+                put_notice(values.get("report"), self._notice(str(version.value)), self.instance)
+        values = self._metadata(outcome)
+        deps = next(list(self.plan.deps(asset)) for asset in self.plan.assets if asset.stage is release)
+        # Without these, Dagster would call it unsynced, although no build would change it.
+        tags = internals.provenance_tags(self.instance, self.run_id, deps)
+        tags |= internals.version_tags(digest([values.get("version"), values.get("created")]))
+        yield dg.AssetMaterialization(self._key, metadata=values, tags=tags)
+
+    def mark_reports(self, built_version: str | None = None) -> Iterator[Event]:
+        """Say on each asset with a QC report whether that is of a withdrawn release. A build knows its own version."""
+        for asset in (asset for asset in self.plan.assets if asset.stage in (release_report, editions)):
+            record = self._latest(self.plan.key(asset.name))
+            if not (record and (version := built_version or self._version_of(record))):
+                continue
+            made, notice = _materialization(record), self._notice(version)
+            put_notice(made.metadata.get("report"), notice, self.instance)
+            if bool(notice) != (_WITHDRAWN in made.metadata):
+                values = {name: value for name, value in made.metadata.items() if name != _WITHDRAWN}
+                mark: Mapping[str, Any] = {_WITHDRAWN: notice} if notice else {}
+                tags = {**(made.tags or {}), BUILT_VERSION: version}
+                yield dg.AssetMaterialization(made.asset_key, metadata={**mark, **values}, tags=tags)
+                yield from self._repeated_checks(asset)
+
+    def _metadata(self, outcome: str) -> dict[str, Any]:
+        return in_dagster_types({"outcome": outcome, **current_metadata(self.history)}, self.instance)
+
+    def _notice(self, version: str) -> str:
+        is_withdrawn = self.history.is_withdrawn(version)
+        return f"This is the report of version {version}, which a rollback has withdrawn." if is_withdrawn else ""
+
+    def _version_of(self, report: dg.EventLogRecord) -> str | None:
+        """That of the release that was built right after it. None for the report of a preview or a blocked build."""
+        since = dg.AssetRecordsFilter(self._key, after_storage_id=report.storage_id)
+        following = self.instance.fetch_materializations(since, limit=1, ascending=True).records
+        tags = (_materialization(record).tags or {} for record in (report, *following))
+        return next((given[BUILT_VERSION] for given in tags if BUILT_VERSION in given), None)
+
+    def _repeated_checks(self, asset: Asset) -> Iterator[Event]:
+        """The UI shows a check's result only for the materialization that it names."""
+        for spec in check_specs(self.plan, asset):
+            record = self.instance.get_latest_asset_check_evaluation_record(spec.key)
+            if last := record and record.event and record.event.asset_check_evaluation:
+                result = dg.AssetCheckResult(
+                    check_name=spec.name, passed=last.passed, severity=last.severity, metadata=last.metadata
+                )
+                yield internals.check_evaluation(self.instance, spec.asset_key, result)
+
+    def _latest(self, key: dg.AssetKey) -> dg.EventLogRecord | None:
+        return next(iter(self.instance.fetch_materializations(key, limit=1).records), None)
+
+
+def _is_current(version: str) -> str:
+    return f"Version {version} is the current release."
+
+
+def _materialization(record: dg.EventLogRecord) -> dg.AssetMaterialization:
+    assert record.asset_materialization
+    return record.asset_materialization
