@@ -34,7 +34,8 @@ _MANY_ROWS = 2_000_000
 # Looking each item up is quadratic, so long lists go through Arrow.
 # Sorting each group's list takes a third of the time of an aggregate with `order by`.
 # DuckDB's hash takes text in words of eight bytes, and changes to the last bytes of two words often cancel out.
-# So `collision_safe` also hashes the text moved by half a word.
+# So `collision_safe` also hashes the text moved by half a word. It hashes a list's length too, since an empty
+# list has the hash of a null.
 _MACROS = f"""
 create macro first_of_each(xs) as list_filter(xs, lambda x, i: list_position(xs, x) = i);
 create macro without_repeats(x) as case
@@ -46,7 +47,7 @@ create macro joined_by_rank(x, rank) as {sql.stored("list_select(present(x, x), 
 create macro json_unquoted(x) as json_extract_string(x, '$');
 create macro collision_safe_text(x) as hash(x, concat('....', x));
 create macro collision_safe(x text) as collision_safe_text(x),
-    (xs text[]) as list_transform(xs, lambda x: collision_safe_text(x)), (x) as x;
+    (xs text[]) as hash(len(xs), list_transform(xs, lambda x: collision_safe_text(x))), (x) as x;
 """
 
 

@@ -7,6 +7,7 @@ from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Dataset
+from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.database import ReleaseTable
 
@@ -20,7 +21,7 @@ def _path(folder: AnyPath, name: str) -> AnyPath:
 
 @dataclass(frozen=True)
 class Table:
-    """A stored result. Its digest depends on the rows alone, not on their order or the file's layout."""
+    """A stored result. Its digest depends on the columns and rows, not on the rows' order or the file's layout."""
 
     name: str
     rows: int
@@ -55,17 +56,24 @@ def digest_of(*columns: str) -> str:
     return f"concat(count(*), '-', sum(cast(hash({row}) as decimal(38, 0))))"
 
 
+def _columns_digest(engine: Engine, path: AnyPath) -> str:
+    """Equal values hash alike under any name, and in several types."""
+    schema = engine.arrow(f"select * from {engine.scan([path])} limit 0").schema
+    return digest([(column.name, str(column.type)) for column in schema])
+
+
 def store(engine: Engine, query: str, folder: AnyPath, name: str) -> Table:
     engine.write(query, path := _path(folder, name))
-    [(rows, digest)] = engine.rows(f"select count(*), {digest_of()} from {engine.scan([path])}")
-    return Table(name, rows, digest)
+    [(rows, content)] = engine.rows(f"select count(*), {digest_of()} from {engine.scan([path])}")
+    return Table(name, rows, f"{content}-{_columns_digest(engine, path)}")
 
 
 def store_by_source(engine: Engine, query: str, folder: AnyPath, name: str) -> TableBySource:
     """Store rows that have a `_source`."""
     engine.write(query, path := _path(folder, name))
     found = sorted(engine.rows(f"select _source, count(*), {digest_of()} from {engine.scan([path])} group by _source"))
-    digests = {source: digest for source, _, digest in found}
+    columns = _columns_digest(engine, path)
+    digests = {source: f"{content}-{columns}" for source, _, content in found}
     return TableBySource(name, sum(rows for _, rows, _ in found), "+".join(digests.values()), digests)
 
 

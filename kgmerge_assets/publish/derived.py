@@ -17,7 +17,6 @@ from kgmerge_assets.incremental.asset_declarations import PartitionAsset
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.declared_inputs import unchecked
 from kgmerge_assets.incremental.stage import WHOLE, Needs, Recipe, Stage, lineage, partitioned
-from kgmerge_assets.incremental.stored import digest_of
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.metadata import Metadata, RowPreview
@@ -29,7 +28,7 @@ from kgmerge_assets.publish.release_tables import graph_tables
 from kgmerge_assets.qc.qc_report import qc_report
 from kgmerge_assets.rules.denormalizing import TERMS, field_table
 from kgmerge_assets.settings.select_statement import Select
-from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.store.fingerprints import digest, digest_of_files
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.database import ReleaseTable
 
@@ -181,6 +180,7 @@ def _run(build: Build, name: str, select: Select, tables: Mapping[str, ReleaseTa
         query = stored_query(select, columns, tables)
         with engine.local.keeping_order():
             files = engine.write_parts(query, folder / _FOLDER)
-    [(rows, content)] = engine.rows(f"select count(*), {digest_of()} from {engine.scan(files)}")
-    shape = [list(columns.items()), select.text if select.is_ordered else None]
-    return DerivedTable(tuple(each.name for each in files), columns, rows, digest([content, shape]))
+    [(rows,)] = engine.rows(f"select count(*) from {engine.scan(files)}")
+    # A hash of the rows would miss their order, and how their values are nested.
+    content = digest([digest_of_files(files), columns])
+    return DerivedTable(tuple(each.name for each in files), columns, rows, content)

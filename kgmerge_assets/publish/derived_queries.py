@@ -1,10 +1,10 @@
 """Trying a derived table's query where it can reach nothing, and making it fit to store."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import duckdb
+from duckdb.sqltypes import DuckDBPyType
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE
@@ -15,7 +15,11 @@ from kgmerge_assets.write.database import ReleaseTable, over_tables
 
 _LOCKED = {**OFFLINE, "enable_external_access": False, "python_enable_replacements": False, "threads": 1}
 # Types that would not survive Parquet, with their stand-ins. A sum of integers would be rounded to a double.
-_STORED_AS = {r"\bU?HUGEINT\b": "BIGINT", r'\bINTERVAL\b|"NULL"': "VARCHAR"}
+_STORED_AS = {
+    **dict.fromkeys(("hugeint", "uhugeint"), "BIGINT"),
+    **dict.fromkeys(("interval", "time with time zone", "null"), "VARCHAR"),
+    **dict.fromkeys(("union", "variant"), "JSON"),
+}
 
 
 @contextmanager
@@ -35,9 +39,17 @@ def result_columns(engine: Engine, name: str, select: Select, tables: Mapping[st
     names = [column.lower() for column, _ in found]
     if repeated := [each for each in names if names.count(each) > 1]:
         raise UsageError(f"The derived table '{name}' has two columns named '{repeated[0]}'. Rename one with `as`.")
-    for pattern, stand_in in _STORED_AS.items():
-        found = [(column, re.sub(pattern, stand_in, kind)) for column, kind in found]
-    return dict(found)
+    return {column: _stored_type(kind) for column, kind in found}
+
+
+def _stored_type(kind: DuckDBPyType) -> str:
+    if kind.id not in ("list", "array", "map", "struct"):
+        return _STORED_AS.get(kind.id.strip('"'), str(kind))
+    inner = {name: _stored_type(child) for name, child in kind.children if isinstance(child, DuckDBPyType)}
+    if kind.id == "struct":
+        return f"STRUCT({', '.join(f'{sql.name(name)} {child}' for name, child in inner.items())})"
+    # An array becomes a list, since Arrow cannot read a null one from Parquet.
+    return f"MAP({inner['key']}, {inner['value']})" if kind.id == "map" else f"{inner['child']}[]"
 
 
 def can_run(engine: Engine, select: Select, tables: Mapping[str, ReleaseTable]) -> bool:
@@ -49,15 +61,16 @@ def can_run(engine: Engine, select: Select, tables: Mapping[str, ReleaseTable]) 
 
 
 def column_types(engine: Engine, table: ReleaseTable) -> dict[str, str]:
-    return dict(_described(engine, "select * from t", {"t": table}))
+    return {column: str(kind) for column, kind in _described(engine, "select * from t", {"t": table})}
 
 
-def _described(engine: Engine, query: str, tables: Mapping[str, ReleaseTable]) -> list[tuple[str, str]]:
+def _described(engine: Engine, query: str, tables: Mapping[str, ReleaseTable]) -> list[tuple[str, DuckDBPyType]]:
     """A query's columns and their types. The trial has only empty tables, so a name that means a file fails there."""
     with duckdb.connect(config=dict(_LOCKED)) as trial:
         for table, each in tables.items():
             trial.sql(_standalone_empty(engine, trial, each)).create(table)
-        return [(column, kind) for column, kind, *_ in trial.execute(f"describe {query}").fetchall()]
+        result = trial.sql(query)
+        return list(zip(result.columns, result.types, strict=True))
 
 
 def _standalone_empty(engine: Engine, trial: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:
