@@ -35,7 +35,6 @@ SLOT_TYPES: Mapping[str, Literal["boolean", "integer", "float"]] = _digest["slot
 CATEGORIES: Mapping[str, Category] = {key: Category(**value) for key, value in _digest["categories"].items()}
 PREDICATES: Mapping[str, Predicate] = {key: Predicate(**value) for key, value in _digest["predicates"].items()}
 PREFIXES: Mapping[str, str] = _digest["prefixes"]
-RELATIONS: Mapping[str, str] = _digest["relations"]
 ROOT_CATEGORY = "biolink:NamedThing"
 _QUALIFIERS = frozenset(_digest["qualifiers"]) | {"qualifiers"}
 
@@ -44,9 +43,12 @@ def is_qualifier(column: str) -> bool:
     return column.lower() in _QUALIFIERS or column.lower().endswith("_qualifier")
 
 
-def predicate_of(curie: str) -> str | None:
-    """The predicate that Biolink maps an RO or BFO relation to."""
-    return RELATIONS.get(curie)
+@cache
+def relations() -> Mapping[str, str]:
+    """The predicate of each RO or BFO relation that has one. This table is ours, and not part of the digest."""
+    lines = Path(__file__).with_name("relations.tsv").read_text(encoding="utf-8").splitlines()
+    rows = (line.split("\t") for line in lines if not line.startswith("#"))
+    return {relation: f"biolink:{predicate}" for relation, _label, predicate in rows}
 
 
 @cache

@@ -15,10 +15,6 @@ SLOT_TYPES = {
     "integer": "integer",
     **dict.fromkeys(("float", "double", "decimal", "quotient", "percentage frequency value"), "float"),
 }
-# The kinds of mapping from a predicate to a relation, the most reliable first.
-MAPPING_KINDS = ("exact_mappings", "narrow_mappings", "mappings", "close_mappings", "broad_mappings")
-# Biolink lists the first two under their inverses, which would reverse edges, and the third under two predicates.
-RELATIONS_BY_LABEL = {"BFO:0000067": "contains process", "RO:0002203": "develops into", "RO:0002327": "enables"}
 
 
 def slot_name(words: str) -> str:
@@ -57,19 +53,6 @@ def describe_predicate(key: str, slots: Definitions, classes: Definitions) -> di
     }
 
 
-def relations(predicates: list[str], slots: Definitions) -> dict[str, str]:
-    """The predicate of each RO or BFO relation: by the best kind of mapping, then fewest descendants, then name."""
-    candidates = sorted(
-        (rank, sum(key in lineage(each, slots) for each in predicates), key, curie)
-        for key in predicates
-        for rank, kind in enumerate(MAPPING_KINDS)
-        for curie in slots[key].get(kind, [])
-        if curie.startswith(("RO:", "BFO:"))
-    )
-    best = {curie: key for *_, key, curie in reversed(candidates)} | RELATIONS_BY_LABEL
-    return {curie: f"biolink:{slot_name(key)}" for curie, key in best.items()}
-
-
 def digest(package: Path, version: str) -> dict[str, Any]:
     classes: Definitions = {}
     slots: Definitions = {}
@@ -97,7 +80,6 @@ def digest(package: Path, version: str) -> dict[str, Any]:
             for key, value in classes.items()
         },
         "predicates": {f"biolink:{slot_name(key)}": describe_predicate(key, slots, classes) for key in predicates},
-        "relations": relations(predicates, slots),
         "prefixes": json.loads((package / "prefixmaps" / "biolink-model-prefix-map.json").read_bytes()),
     }
 

@@ -1,5 +1,6 @@
 """`raw_sources`: a source's files, parsed once."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -29,6 +30,7 @@ from kgmerge_assets.model.metadata import (
 )
 from kgmerge_assets.model.schema import KINDS, Dataset, Kind
 from kgmerge_assets.model.secrets import scrubbed
+from kgmerge_assets.model.spelling import Synonyms
 from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
 from kgmerge_assets.read.kgx.ingest import ingest, ingest_apart
 from kgmerge_assets.read.parsers.detection import kinds_in
@@ -39,6 +41,7 @@ from kgmerge_assets.tables.plain import Parsed
 from kgmerge_assets.tables.stacking import stacked
 
 _USUAL_ROW_BYTES = 200
+_TABLE_NAME = re.compile(r"\.(tsv|csv|jsonl|parquet)\b")
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def _metadata(build: Build, name: str) -> Metadata:
 @partitioned(
     RawSource,
     upstream=[tables],
-    settings=["single_valued"],
+    settings=["single_valued", "prefixes"],
     group="read",
     in_python=True,
     partitions_read=lambda project, _: {tables: [name for each in project.sources.values() for name in each.tables]},
@@ -83,6 +86,10 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     source = build.project.sources[name]
     inputs = {kind: find_inputs(build, source.inputs(kind)) for kind in KINDS if source.inputs(kind)}
     ontologies = find_inputs(build, source.ontology)
+    # Only an ontology is read by the project's stems, so a new stem does not have tables parsed again.
+    if ontologies or not all(_TABLE_NAME.search(each.file.label) for files in inputs.values() for each in files):
+        stems = Synonyms.of(build.settings.prefixes).stems
+        source = source.with_stems((prefix, stem) for stem, prefix in stems.items() if "://" in stem)
     as_tables = [kind for kind in plain_kinds(build, name) if kind in inputs]
 
     def make(folder: AnyPath) -> RawSource:
@@ -106,7 +113,7 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
         return RawSource(kinds, (*records, *header_records(build, source)), plain)
 
     needs: Needs = {"how its files are read": reading_needs(source), tables: table_needs(build, source.tables)}
-    needs |= header_needs(build, source)
+    needs |= header_needs(build, source) | {"prefixes": source.stems}
     if ontologies:
         needs["which files are ontologies"] = [each.file.label for each in ontologies]
     if as_tables:

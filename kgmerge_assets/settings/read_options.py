@@ -2,9 +2,10 @@
 
 import codecs
 import string
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.settings.locations import Location
@@ -39,6 +40,17 @@ class ReadOptions(Model):
     )
     sheet: str | None = Field(default=None, description="The sheet of an Excel workbook.")
     category: str | None = Field(default=None, min_length=1, description="The category of an ontology's terms.")
+    _stems: tuple[tuple[str, str], ...] = PrivateAttr(default=())
+
+    @property
+    def stems(self) -> tuple[tuple[str, str], ...]:
+        """The project's prefixes with their IRI stems. An ontology's reader needs them, since it shortens IRIs."""
+        return self._stems
+
+    def with_stems(self, stems: Iterable[tuple[str, str]]) -> Self:
+        options = self.model_copy()
+        options._stems = tuple(stems)
+        return options
 
     @property
     def column_names(self) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ import json
 import pytest
 from building import REAL, build, kgmerge, query_database, write_files
 
+from kgmerge_assets import biolink
 from kgmerge_assets.model.errors import DataError, UsageError
 
 OBO = r"""format-version: 1.2
@@ -162,7 +163,8 @@ def test_discovery_and_the_command_line_take_ontologies(tmp_path, monkeypatch):
 
 def test_the_category_setting_is_for_ontologies(tmp_path):
     built = build(tmp_path, {"toy.obo": OBO}, sources={"toy": {"ontology": "toy.obo", "category": "biolink:Procedure"}})
-    assert built.column("select distinct category from nodes") == [["biolink:Procedure"]]
+    procedures = built.column("select id from nodes where category = ['biolink:Procedure'] order by 1")
+    assert procedures == ["HP:1", "HP:3", "HP:9"]
     with pytest.raises(UsageError, match="is for an `ontology`"):
         build(tmp_path, {"n.tsv": "id\nA:1\n"}, sources={"toy": {"nodes": "n.tsv", "category": "Gene"}})
 
@@ -198,6 +200,9 @@ def test_an_alt_id_never_replaces_a_live_term_and_adds_to_an_obsolete_one(tmp_pa
         ("t.obo", OBO.replace("[Term]\nid: GO:2", "id: GO:2"), r"t.obo, line 26: the line \[Term\] is missing"),
         ("t.obo", OBO.replace("likes GO:2", "likes"), "t.obo, line 23: `relationship` needs a relation and an id"),
         ("t.obo", OBO.encode().replace(b"name: two", b"name: tw\xf6"), "t.obo, line 28: this is not UTF-8"),
+        ("t.obo", OBO.replace("efo:EFO_1 ! other", "HP:2 HP:3"), "t.obo, line 20: `is_a` needs one id"),
+        ("t.obo", OBO.replace('"X:1"}', '"X:1"'), "t.obo, line 21: `is_a` needs one id"),
+        ("t.obo", OBO.replace("is_obsolete: true", "is_obsolete: maybe"), "`is_obsolete` needs true or false"),
         ("t.obo", "format-version: 1.2\n", "t.obo holds no term"),
         ("t.json", JSON.replace('"lbl": "2-', '"lbl" "2-'), "t.json, line 7: the JSON is broken"),
         ("t.json", "\n".join(JSON.splitlines()[:30]), "t.json, line 30: the JSON is broken"),
@@ -206,7 +211,7 @@ def test_an_alt_id_never_replaces_a_live_term_and_adds_to_an_obsolete_one(tmp_pa
         ("t.owl", '<?xml version="1.0"?>\n<rdf:RDF>', r"OWL or RDF.*OBO Graphs JSON \(.json\).*\(.obo\)"),
         ("t.xml", '<?xml version="1.0"?>\n<rdf:RDF>', "OWL or RDF"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_broken_ontology_gets_its_file_line_and_cause(tmp_path, name, text, message):
     with pytest.raises(DataError, match=message):
@@ -241,3 +246,56 @@ def test_published_ontologies_give_their_counts_and_the_same_graph_from_both_for
 def test_an_empty_ontology_fails_the_build(tmp_path, text):
     with pytest.raises(DataError, match=r"o\.json is given as an ontology, but is empty"):
         build(tmp_path, {"o.json": text, "n.tsv": "id\nA:1\n"}, sources={"o": {"ontology": "o.json", "nodes": "n.tsv"}})
+
+
+def test_ids_are_shortened_by_the_projects_stems_then_the_files_then_biolinks(tmp_path):
+    ordo = "http://www.orpha.net/ORDO/Orphanet_"
+    text = f"""idspace: rare {ordo}
+        [Term]
+        id: rare:1
+        name: one
+        property_value: skos:exactMatch {ordo}2
+    """
+    node = {"id": f"{ordo}3", "lbl": "three", "type": "CLASS"}
+    node["meta"] = {"basicPropertyValues": values(("skos:exactMatch", f"{ordo.replace('http', 'https')}4"))}
+    files = {"a.obo": text, "b.json": json.dumps({"graphs": [{"nodes": [node]}]})}
+    query = "select id, same_as from nodes order by name"
+    assert build(tmp_path, files).rows(query) == [("rare:1", ["rare:2"]), ("Orphanet:3", ["Orphanet:4"])]
+    again = build(tmp_path, files, prefixes={ordo: "ORPHA"})
+    assert again.rows(query) == [("ORPHA:1", ["ORPHA:2"]), ("ORPHA:3", ["ORPHA:4"])]
+
+
+def test_every_term_has_a_class_and_every_edge_its_provenance(tmp_path):
+    text = "ontology: {0}\n[Term]\nid: {1}:1\nname: a\n[Term]\nid: {1}:2\nname: b\nis_a: {1}:1\n"
+    files = {"a.obo": text.format("hp/hp-base", "HP"), "b.obo": text.format("mp", "MP"), "c.obo": text.format("z", "Z")}
+    sources = {name[0]: {"ontology": name} for name in files}
+    sources["c"]["transform_edges"] = {"constants": {"primary_knowledge_source": "infores:lab"}}
+    built = build(tmp_path, files, sources=sources)
+    assert built.column("select category from nodes where name = 'a' order by id") == [
+        [f"biolink:{name}"] for name in ("PhenotypicFeature", "PhenotypicFeature", "NamedThing")
+    ]
+    assert built.rows("select primary_knowledge_source, knowledge_level, agent_type from edges order by subject") == [
+        (f"infores:{name}", "knowledge_assertion", "manual_agent") for name in ("hpo", "mp", "lab")
+    ]
+
+
+def test_a_replacement_is_found_however_it_is_written_and_only_if_it_is_a_node(tmp_path):
+    forms = ["Z_1", "obo:Z_1", f"{PURL}Z_1", f"{PURL.replace('http', 'https')}Z_1", "Z:404"]
+    frames = (f"[Term]\nid: O:{n}\nis_obsolete: true\nreplaced_by: {form}\n" for n, form in enumerate(forms))
+    files = {
+        "o.obo": "".join(frames),
+        "t_nodes.tsv": "id→deprecated→replaced_by\n" + "".join(f"T:{n}→true→{form}\n" for n, form in enumerate(forms)),
+        "z_nodes.tsv": "id\nZ:1\n",
+    }
+    built = build(tmp_path, files, mappings=[{"replaced_by": ["o", "t"]}])
+    assert built.rows("select id, deprecated from nodes order by id") == [("O:4", True), ("T:4", True), ("Z:1", None)]
+
+
+def test_the_table_of_relations_has_biolinks_predicates_and_none_that_reverses_a_relation():
+    table = biolink.relations()
+    assert set(table.values()) <= set(biolink.PREDICATES)
+    # Induced by, determined by (part of), has material basis in, tributary of, contained in, realizes, towards.
+    unsafe = [f"RO:{n:07}" for n in (2256, 2507, 2509, 4001, 2376, 1018, 2503)] + ["BFO:0000055"]
+    assert table.keys().isdisjoint(unsafe)
+    # "Has intermediate" goes from a process to a chemical.
+    assert table["RO:0002505"] == "biolink:has_participant"

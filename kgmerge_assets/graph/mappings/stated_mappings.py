@@ -188,17 +188,20 @@ def replaced_terms(build: Build, number: str) -> Recipe[MappingRows]:
     names = build.settings.mappings[int(number) - 1].replaced_by
     for name in names:
         build.project.require_source(name, "`replaced_by`")
-    sources = {name: rows for name, rows in having(build, "nodes").items() if name in names}
+    # Any source may have the replacement.
+    sources = having(build, "nodes")
     prefixes = {prefix for rows in sources.values() for prefix in rows.prefixes}
     spelling = spelling_with(build, []).for_prefixes({*prefixes, "http", "https"})
 
     def make(folder: AnyPath) -> MappingRows:
         # An obsolete term lives on in its replacement, so a filter of deprecated nodes does not leave it out.
-        nodes = [nodes_that_map(build, name, by_values=False) for name in sources]
-        return store_equivalences(build, replacement_rows(nodes, spelling), folder) if nodes else _NO_ROWS
+        nodes = {name: nodes_that_map(build, name, by_values=False) for name in sources}
+        if not (listed := [rows for name, rows in nodes.items() if name in names]):
+            return _NO_ROWS
+        return store_equivalences(build, replacement_rows(listed, list(nodes.values()), spelling), folder)
 
     read = {f"the nodes of {name}": rows.content for name, rows in sources.items()}
-    return Recipe(make, {joined_graph: read, "mappings": None, "the spelling of prefixes": spelling})
+    return Recipe(make, {joined_graph: read, "mappings": names, "the spelling of prefixes": spelling})
 
 
 def stated_inputs(build: Build) -> list[list[MappingInput]]:

@@ -19,12 +19,13 @@ def obsolete_term_repairs(graph: Graph) -> list[Repair]:
     """For a graph that has edges on deprecated nodes. Its `recovered_edges` are the edges that would move."""
     build = graph.build
     used = {name for entry in build.settings.mappings for name in entry.replaced_by}
-    nodes = {name: joined_rows(build, name, "nodes") for name in having(build, "nodes") if name not in used}
-    if not (sources := {name: rows for name, rows in nodes.items() if rows.has(REPLACED_BY)}):
+    nodes = {name: joined_rows(build, name, "nodes") for name in having(build, "nodes")}
+    if not (sources := {name: rows for name, rows in nodes.items() if name not in used and rows.has(REPLACED_BY)}):
         return []
     output = id_map(build)
     spelling, mapped = output.summary.spelling, output.summary.mappings.relation(build.engine, output.folder)
-    added = claims([(f"({replacement_rows(list(sources.values()), spelling)})", Reading(REPLACED_BY), spelling)])
+    replacements = replacement_rows(list(sources.values()), list(nodes.values()), spelling)
+    added = claims([(f"({replacements})", Reading(REPLACED_BY), spelling)])
     # The entry comes last, so a term that already maps elsewhere stays as it is.
     free = f"select c.* from ({added}) as c anti join {mapped} as m on m.object_id = c.object_id"
     with Workspace(build.engine) as space:

@@ -14,18 +14,22 @@ REPLACED_BY = "replaced_by"
 DEPRECATED = "deprecated"
 
 
-def replacement_rows(sources: Sequence[Rows], spelling: Spelling) -> str:
-    """A mapping row for each id that these sources' nodes only ever call deprecated, and give one replacement."""
+def replacement_rows(sources: Sequence[Rows], all_sources: Sequence[Rows], spelling: Spelling) -> str:
+    """A mapping row for each id that `sources` only ever call deprecated, and give one replacement that is a node."""
     terms = sql.union(_terms(nodes, rank, spelling) for rank, nodes in enumerate(sources))
-    listed = f"select *, unnest({sql.items('replacements')}) as item from ({terms}) as t where is_deprecated"
-    pairs = f"select *, {spelling.respelt(_as_curie('trim(item)'))} as replacement from ({listed}) as t"
-    single = f"""
-        select arg_min(_row, term_rank) as _row, arg_min(_file, term_rank) as _file, min(replacement) as subject_id,
-            {sql.text(REPLACED_BY)} as predicate_id, id as object_id
-        from ({pairs}) as t where replacement not in (id, '') group by id having count(distinct replacement) = 1"""
+    node_ids = sql.union(f"select {spelling.respelt('id')} as id from ({nodes.query}) as t" for nodes in all_sources)
     return equivalences(f"""
-        select r.* from ({single}) as r
-        anti join (select id from ({terms}) as t where not is_deprecated) as live on live.id = r.object_id
+        with terms as ({terms}),
+        listed as (select *, unnest({sql.items("replacements")}) as item from terms where is_deprecated),
+        shortened as (select *, {_without_obo_stem("trim(item)")} as short_form from listed),
+        pairs as (select *, {spelling.respelt(_as_curie("short_form", "trim(item)"))} as replacement from shortened),
+        replaced as (
+            select arg_min(_row, term_rank) as _row, arg_min(_file, term_rank) as _file,
+                min(replacement) as subject_id, {sql.text(REPLACED_BY)} as predicate_id, id as object_id
+            from pairs where replacement not in (id, '') group by id having count(distinct replacement) = 1)
+        select r.* from replaced as r
+        semi join ({node_ids}) as n on n.id = r.subject_id
+        anti join (select id from terms where not is_deprecated) as live on live.id = r.object_id
         where regexp_matches(r.subject_id, {sql.text(IDENTIFIER)})
             and not regexp_matches(r.subject_id, {sql.text(IRREGULAR)})""")
 
@@ -38,11 +42,17 @@ def _terms(nodes: Rows, rank: int, spelling: Spelling) -> str:
         from ({nodes.query}) as t"""
 
 
-def _as_curie(item: str) -> str:
-    """Converted ontologies often give the replacement as an OBO IRI, though their ids are CURIEs."""
-    local = f"substr({item}, {len(OBO) + 1})"
-    is_obo = f"starts_with({item}, {sql.text(OBO)}) and contains({local}, '_') and not starts_with(id, {sql.text(OBO)})"
-    return sql.case([(is_obo, f"split_part({local}, '_', 1) || ':' || substr({local}, instr({local}, '_') + 1)")], item)
+def _without_obo_stem(item: str) -> str:
+    starts = (OBO, OBO.replace("http:", "https:"), "obo:")
+    cuts = [(f"starts_with({item}, {sql.text(start)})", f"substr({item}, {len(start) + 1})") for start in starts]
+    return sql.case(cuts, item)
+
+
+def _as_curie(short_form: str, written: str) -> str:
+    """Converted ontologies often give the replacement as an OBO IRI or as its end, though their ids are CURIEs."""
+    fits = f"regexp_matches({short_form}, '^[^:_]+_[^:]+$') and not starts_with(id, {sql.text(OBO)})"
+    curie = f"split_part({short_form}, '_', 1) || ':' || substr({short_form}, instr({short_form}, '_') + 1)"
+    return sql.case([(fits, curie)], written)
 
 
 def obsolete_ids(claims: str) -> str:

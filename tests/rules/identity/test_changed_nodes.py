@@ -23,7 +23,7 @@ FILES = {
     "terms_nodes.tsv": TERMS,
     "links_edges.tsv": "subject→predicate→object\n" + "".join(f"G:1→biolink:p{n}→T:{n}\n" for n in range(1, 10)),
 }
-MOVED = ["T:1", "T:1", "T:1", "T:4", "T:5", "T:6", "T:7", "U:1", "T:9"]
+MOVED = ["T:1", "T:1", "T:1", "T:4", "T:5", "T:6", "T:7", "T:8", "T:9"]
 OBJECTS = "select object from edges order by predicate"
 
 
@@ -33,9 +33,9 @@ OBJECTS = "select object from edges order by predicate"
 def test_an_obsolete_term_with_one_replacement_gives_way_to_it(tmp_path, settings):
     built = build(tmp_path, FILES, mappings=[{"replaced_by": "terms"}], **settings)
     assert built.column(OBJECTS) == MOVED
-    assert built.rows("select id, deprecated, replaced_by from nodes where id in ('T:1', 'U:1') order by 1") == [
+    assert built.rows("select id, deprecated, replaced_by from nodes where id in ('T:1', 'T:8', 'U:1') order by 1") == [
         ("T:1", None, None),
-        ("U:1", None, None),
+        ("T:8", True, ["U:1"]),
     ]
     assert built.rows("select name, replaced_by from nodes where id in ('T:1', 'T:4') order by id") == [
         ("live", None),
@@ -47,7 +47,7 @@ def test_the_report_measures_how_many_edges_would_move(tmp_path):
     [repair] = json.loads(build(tmp_path, FILES).layout.report_data.read_text())["repairs"]
     built = build(tmp_path, FILES, **yaml.safe_load(repair["setting"]))
     assert built.column(OBJECTS) == MOVED
-    assert built.column("select count(original_object) from edges") == [repair["recovered_edges"]] == [3]
+    assert built.column("select count(original_object) from edges") == [repair["recovered_edges"]] == [2]
     assert json.loads(built.layout.report_data.read_text())["repairs"] == []
 
 

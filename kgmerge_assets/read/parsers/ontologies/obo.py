@@ -1,142 +1,257 @@
-"""Terms and relations from the OBO text format, versions 1.2 and 1.4."""
+"""Terms and relations from the OBO text format, by the grammar of version 1.4, which also holds for 1.2.
 
+Published files stray from it, so a `!`, a brace or a quote that cannot be syntax where it stands is taken as text.
+"""
+
+import io
 import re
-from collections.abc import Iterator
-from typing import IO
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import IO, NamedTuple
 
 from kgmerge_assets.model.attribution import Attribution
-from kgmerge_assets.model.curies import OBO
-from kgmerge_assets.read.parsers.ontologies.obo_clauses import Clause, OboFile, Stanza
-from kgmerge_assets.read.parsers.ontologies.obo_ids import as_curie
-from kgmerge_assets.read.parsers.ontologies.terms import IS_A, SCOPES, Record, Term, attribution, edge
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.read.files import limits
+from kgmerge_assets.read.parsers.ontologies.terms import (
+    IS_A,
+    PROPERTIES,
+    SCOPES,
+    Edge,
+    Ids,
+    Stems,
+    Term,
+    attribution,
+    property_name,
+)
 
-_HEADER_TAGS = ("ontology", "idspace", "data-version", "default-namespace", "property_value")
+_FRAME_START = re.compile(r"\[(\w+)\]\s*(!.*)?\s*")
+_TAG = re.compile(r"\s*([^\s:!\[]+)\s*:\s*")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "f": "\f", "W": " "}
+
+# The parts of a clause. Version 1.2 lets a qualifier's value go without quotes.
+_KEY = r'(?:[^\s=,{}"\\]|\\.)++'
+_VALUE = r'"(?:[^"\\]|\\.)*+"|(?:[^,{}"\\]|\\.)*+'
+_BLOCK = rf"\{{\s*+(?:{_KEY}\s*=\s*+(?:{_VALUE})[\s,]*+)*+\}}"
+_END = rf"\s*+(?P<qualifiers>(?:{_BLOCK}\s*+)*+)(?:!.*)?"
+_AT_END = rf"(?:{_BLOCK}\s*+)*+(?:!|$)"
+# `#!` is part of some URLs.
+_ID = r'(?:[^\s\\!{"]++|\\.|(?<=#)!)++'
+# It ends at the first quote after which the rest of the clause fits.
+_QUOTED = r'"(?P<text>(?:[^"\\]++|\\.|")*?)"'
+_UNQUOTED = rf"(?:[^\s\\!{{]++|\\.?|(?<=\S)!(?!\s+\S)|(?!{_AT_END})(?:\{{|\s++(?!{_AT_END})))*+"
+_XREF = rf'(?:[^\s\\!{{"]++|\\.?|(?<=#)!|(?<=\S)"(?![^"]*"\s*+{_AT_END})|(?!{_AT_END})(?:\{{|\s++(?!"|{_AT_END})))*+'
+_XREF_LIST = r'\s*\[(?:[^\]"\\]|\\.|"(?:[^"\\]|\\.)*+")*+\]'
+_ANY_XREF_LIST = r"(?:\s+\[.*?\])?"
+_WORD = r'(?:[^\s\\!{"\[]|\\.)++'
+_SCOPE_AND_TYPE = rf"(?:\s*(?P<scope>{_WORD})(?:\s+{_WORD})?)?"
+
+
+class _Syntax:
+    """The readings of a kind of clause, the strictest first, and what to ask for if none fits."""
+
+    def __init__(self, expected: str, *readings: str) -> None:
+        self.expected, self._readings = expected, readings
+
+    @cached_property
+    def readings(self) -> list[re.Pattern[str]]:
+        return [re.compile(reading + _END, re.ASCII) for reading in self._readings]
+
+
+_IN_QUOTES = "a text between two double quotes, and then its xrefs in square brackets"
+_TEXT = _Syntax("a text", f"(?P<text>{_UNQUOTED})")
+_ONE_ID = _Syntax("one id", f"(?P<id>{_ID})")
+_BOOLEAN = _Syntax("true or false", "(?P<text>(?i:true|false))")
+_SYNONYM = _Syntax(_IN_QUOTES, _QUOTED + _SCOPE_AND_TYPE + _XREF_LIST, _QUOTED + _SCOPE_AND_TYPE + _ANY_XREF_LIST)
 _SYNONYM_TAGS = ("synonym", *(f"{scope}_synonym" for scope in SCOPES))
+_SYNTAX = {
+    **dict.fromkeys(("name", "namespace", "ontology", "data-version", "default-namespace"), _TEXT),
+    **dict.fromkeys(("id", "alt_id", "is_a", "replaced_by", "subset"), _ONE_ID),
+    **dict.fromkeys(("is_obsolete", "is_metadata_tag"), _BOOLEAN),
+    **dict.fromkeys(_SYNONYM_TAGS, _SYNONYM),
+    "def": _Syntax(_IN_QUOTES, _QUOTED + _XREF_LIST, _QUOTED + _ANY_XREF_LIST),
+    "xref": _Syntax("an id, and any description between two double quotes", rf"(?P<id>{_XREF})(?:\s*{_QUOTED})?"),
+    "relationship": _Syntax("a relation and an id", rf"(?P<relation>{_ID})\s+(?P<id>{_ID})"),
+    "idspace": _Syntax("a prefix and an IRI", rf"(?P<prefix>{_ID})\s+(?P<id>{_ID})(?:\s*{_QUOTED})?"),
+    "property_value": _Syntax(
+        "a property, and an id or a text between two double quotes",
+        rf"(?P<property>{_ID})\s*{_QUOTED}(?:\s*{_ID})?",
+        rf"(?P<property>{_ID})\s+(?P<text>{_ID})(?:\s+{_ID})?",
+    ),
+}
+_HEADER_TAGS = {"ontology", "idspace", "data-version", "default-namespace", "property_value"}
 _TERM_TAGS = {
     *("id", "name", "def", "namespace", "is_obsolete", "alt_id", "replaced_by", "xref", "subset", "property_value"),
     *_SYNONYM_TAGS,
 }
-# A relation with one of these qualifiers holds only under a condition, or only limits what may be related.
-_CONDITIONAL = re.compile(r'\b(gci_relation|all_only|is_class_level)\s*=|\b(max_?[cC]|c)ardinality\s*=\s*"?0\b')
-# Files often use these without a stanza that gives their ids.
-_USUAL_RELATIONS = {"part_of": "BFO:0000050", "has_part": "BFO:0000051"}
+
+
+class _Clause(NamedTuple):
+    line: int
+    tag: str
+    # All that follows the tag.
+    text: str
+
+
+@dataclass
+class _Frame:
+    """The header is a frame whose kind is empty."""
+
+    line: int
+    kind: str
+    clauses: list[_Clause] = field(default_factory=list)
 
 
 class OboOntology:
-    """It reads the file several times, since a term may refer to stanzas that come after it."""
+    """It reads the file several times, since a term may refer to frames that come after it."""
 
-    def __init__(self, handle: IO[bytes], label: str) -> None:
-        self._file = file = OboFile(handle, label)
-        header = next(file.stanzas(_HEADER_TAGS)).clauses
-        values = {each.tag: file.value(each) for each in header}
-        self._name, self._namespace = values.get("ontology", ""), values.get("default-namespace")
-        self._stems = dict(file.words(each, 2) for each in header if each.tag == "idspace")
-        properties = (self._property(each) for each in header if each.tag == "property_value")
-        self.stated: Attribution = attribution(properties, values.get("data-version"))
+    def __init__(self, handle: IO[bytes], label: str, stems: Stems) -> None:
+        self._label = label
+        # Bytes that are not UTF-8 are let through here, so that the error can name their line.
+        self._text = io.TextIOWrapper(handle, "utf-8", "surrogateescape")
+        header = next(self._frames(_HEADER_TAGS))
+        values = {clause.tag: self._part(clause, "text") for clause in header.clauses if _SYNTAX[clause.tag] is _TEXT}
+        idspaces = [clause for clause in header.clauses if clause.tag == "idspace"]
+        self.name, self._namespace = values.get("ontology", ""), values.get("default-namespace")
+        self.ids = Ids(self.name, stems, [(self._part(space, "prefix"), self._part(space)) for space in idspaces])
+        self.stated: Attribution = attribution(self._properties(header), values.get("data-version"))
 
     def terms(self) -> Iterator[tuple[int, Term]]:
-        """Each with its line. An `alt_id` is a deprecated term, unless a stanza of its own says more."""
+        """Each with the line of its last frame. An `alt_id` is a deprecated term, unless it has a frame of its own."""
+        frames_left: Counter[str] = Counter()
         owners: dict[str, list[str]] = {}
-        for identifier, stanza in self._stanzas({"id", "alt_id"}):
-            for clause in (each for each in stanza.clauses if each.tag == "alt_id"):
-                owners.setdefault(self._id(clause), []).append(identifier)
-        declared = {each for each, _ in self._stanzas({"id"}) if each in owners} if owners else set()
-        for identifier, stanza in self._stanzas(_TERM_TAGS):
-            term = self._term(stanza)
-            if term.deprecated:
-                term.replaced_by += [each for each in owners.get(identifier, ()) if each != identifier]
-            yield stanza.line, term
-            for clause in (each for each in stanza.clauses if each.tag == "alt_id"):
-                if (former := self._id(clause)) not in declared:
-                    iri = self._iri(self._file.words(clause, 1)[0])
-                    yield clause.line, Term(former, iri, deprecated=True, replaced_by=[identifier])
+        for identifier, frame in self._entities({"id", "alt_id"}, "term"):
+            frames_left[key := self.ids.curie(identifier)] += 1
+            for _, former in self._alt_ids(frame):
+                if (former_key := self.ids.curie(former)) != key:
+                    owners.setdefault(former_key, []).append(identifier)
+        unfinished: dict[str, Term] = {}
+        for identifier, frame in self._entities(_TERM_TAGS, "term"):
+            key = self.ids.curie(identifier)
+            term = unfinished.setdefault(key, Term(identifier, namespace=self._namespace))
+            self._add_frame(term, frame)
+            frames_left[key] -= 1
+            if not frames_left[key]:
+                term.replaced_by += owners.get(key, []) if term.deprecated else []
+                yield frame.line, unfinished.pop(key)
+            for line, former in self._alt_ids(frame):
+                if self.ids.curie(former) not in frames_left:
+                    yield line, Term(former, namespace=term.namespace, deprecated=True, replaced_by=[identifier])
 
-    def edges(self) -> Iterator[tuple[int, Record]]:
-        relations = self._relations()
-        for subject, stanza in self._stanzas({"id", "is_a", "relationship"}):
-            for clause in stanza.clauses:
-                if clause.tag == "id" or _CONDITIONAL.search(self._file.qualifiers(clause)):
+    def edges(self) -> Iterator[tuple[int, Edge]]:
+        xrefs: dict[str, list[str]] = {}
+        annotations, individuals = set(), set()
+        for identifier, frame in self._entities({"id", "xref", "is_metadata_tag"}, "typedef", "instance"):
+            if frame.kind == "instance":
+                individuals.add(identifier)
+            for clause in frame.clauses:
+                if clause.tag == "xref" and (xref := self._part(clause)):
+                    xrefs.setdefault(identifier, []).append(xref)
+                elif clause.tag == "is_metadata_tag" and self._part(clause, "text").lower() == "true":
+                    annotations.add(identifier)
+        relations = {"is_a": IS_A}
+        for subject, frame in self._entities({"id", "is_a", "relationship"}, "term"):
+            for clause in (clause for clause in frame.clauses if clause.tag != "id"):
+                parts = self._parsed(clause)
+                name, target = _unescaped(parts.groupdict().get("relation", "is_a")), _unescaped(parts["id"])
+                if name in annotations or target in individuals or _is_conditional(parts["qualifiers"]):
                     continue
-                if clause.tag == "is_a":
-                    yield clause.line, edge(subject, IS_A, self._id(clause))
-                    continue
-                name, target = self._file.words(clause, 2)
-                if relation := relations[name] if name in relations else self._curie(name):
-                    yield clause.line, edge(subject, relation, self._curie(target))
+                if name not in relations:
+                    relations[name] = self.ids.relation(name, xrefs.get(name, ()))
+                yield clause.line, Edge(subject, relations[name], target)
 
-    def _relations(self) -> dict[str, str | None]:
-        """The CURIE of each relation that has a short name. One that only annotates terms has None."""
-        found: dict[str, str | None] = dict(_USUAL_RELATIONS)
-        for stanza in self._file.stanzas({"id", "xref", "is_metadata_tag"}):
-            values = {each.tag: self._file.value(each) for each in stanza.clauses if stanza.kind == "typedef"}
-            if not (name := values.get("id")):
-                continue
-            xrefs = [self._file.words(each, 1)[0] for each in stanza.clauses if each.tag == "xref" and ":" not in name]
-            if values.get("is_metadata_tag") == "true":
-                found[name] = None
-            elif xrefs:
-                found[name] = self._curie(min(xrefs, key=lambda each: not each.startswith(("BFO:", "RO:"))))
-        return found
-
-    def _stanzas(self, tags: set[str]) -> Iterator[tuple[str, Stanza]]:
-        """The terms' stanzas, each after its id."""
-        for stanza in self._file.stanzas(tags):
-            ids = [each for each in stanza.clauses if each.tag == "id"]
-            if len(ids) > bool(stanza.kind):
-                raise self._file.broken(ids[bool(stanza.kind)].line, "the line [Term] is missing above this id")
-            if stanza.kind == "term":
-                if not ids:
-                    raise self._file.broken(stanza.line, "this term has no id")
-                yield self._id(ids[0]), stanza
-
-    def _term(self, stanza: Stanza) -> Term:
-        file, term = self._file, Term("", "", namespace=self._namespace)
-        for clause in stanza.clauses:
+    def _add_frame(self, term: Term, frame: _Frame) -> None:
+        for clause in frame.clauses:
             match clause.tag:
-                case "id":
-                    term.id, term.iri = self._id(clause), self._iri(file.words(clause, 1)[0])
                 case "name":
-                    term.name = term.name or file.value(clause)
+                    term.name = term.name or self._part(clause, "text")
                 case "def":
-                    term.description = file.quoted(clause)[1]
+                    term.description = self._part(clause, "text")
                 case "namespace":
-                    term.namespace = file.value(clause)
+                    term.namespace = self._part(clause, "text")
                 case "is_obsolete":
-                    term.deprecated |= file.value(clause).lower() == "true"
+                    term.deprecated |= self._part(clause, "text").lower() == "true"
                 case "replaced_by":
-                    term.replaced_by.append(self._id(clause))
+                    term.replaced_by.append(self._part(clause))
                 case "xref":
-                    term.xrefs.append(file.quoted(clause, required=False)[0])
+                    term.xrefs.append(self._part(clause))
                 case "subset":
-                    term.subsets.append(re.split("[#/]", file.words(clause, 1)[0])[-1])
-                case "property_value":
-                    term.add_property(*self._property(clause))
+                    term.subsets.append(self._part(clause))
                 case tag if tag in _SYNONYM_TAGS:
-                    _, text, rest = file.quoted(clause)
-                    said = (tag.removesuffix("_synonym"), *rest.lower().split()[:1])
-                    term.synonyms.append((next((each for each in said if each in SCOPES), "related"), text or ""))
-        return term
+                    parts = self._parsed(clause)
+                    scope = tag.removesuffix("_synonym") if tag != "synonym" else (parts["scope"] or "").lower()
+                    term.synonyms.append((scope if scope in SCOPES else "related", _unescaped(parts["text"])))
+        for name, value in self._properties(frame):
+            term.add_property(name, value)
 
-    def _property(self, clause: Clause) -> tuple[str, str]:
-        name, text, _ = self._file.quoted(clause, required=False)
-        if text is None:
-            name, text = self._file.words(clause, 2)
-            return name, self._curie(text) if "://" not in text else text
-        return name, text
+    def _alt_ids(self, frame: _Frame) -> list[tuple[int, str]]:
+        return [(clause.line, self._part(clause)) for clause in frame.clauses if clause.tag == "alt_id"]
 
-    def _id(self, clause: Clause) -> str:
-        return self._curie(self._file.words(clause, 1)[0])
+    def _properties(self, frame: _Frame) -> Iterator[tuple[str, str]]:
+        """Only those that are used are parsed. The others are many, and often free text."""
+        for clause in frame.clauses:
+            name = re.match(_ID, clause.text) if clause.tag == "property_value" else None
+            if name and property_name(name[0]) in PROPERTIES:
+                yield self._part(clause, "property"), self._part(clause, "text")
 
-    def _curie(self, identifier: str) -> str:
-        """As the ontology's JSON form would give it."""
-        prefix, colon, local = identifier.partition(":")
-        if colon and prefix not in self._stems and not local.startswith("//"):
-            return identifier
-        shortened = as_curie(iri := self._iri(identifier))
-        return identifier if shortened == iri else shortened
+    def _entities(self, tags: Collection[str], *kinds: str) -> Iterator[tuple[str, _Frame]]:
+        """The frames of these kinds, each after its id."""
+        for frame in self._frames(tags):
+            ids = [clause for clause in frame.clauses if clause.tag == "id"]
+            allowed = 1 if frame.kind else 0
+            if len(ids) > allowed:
+                raise self._broken(ids[allowed].line, "the line [Term] is missing above this id")
+            if frame.kind in kinds:
+                if not ids:
+                    raise self._broken(frame.line, f"this {frame.kind} has no id")
+                yield self._part(ids[0]), frame
 
-    def _iri(self, identifier: str) -> str:
-        prefix, colon, local = identifier.partition(":")
-        if not colon:
-            return f"{OBO}{self._name}#{identifier}"
-        return identifier if local.startswith("//") else self._stems.get(prefix, f"{OBO}{prefix}_") + local
+    def _frames(self, tags: Collection[str]) -> Iterator[_Frame]:
+        """One pass over the file, which keeps the clauses with these tags."""
+        self._text.seek(0)
+        frame = _Frame(1, "")
+        for number, line in enumerate(iter(partial(self._text.readline, limits.LINE_BYTES), ""), 1):
+            if len(line) == limits.LINE_BYTES:
+                raise self._broken(number, f"it is over {limits.LINE_BYTES >> 20} MB long, which is the limit")
+            if not line.isascii() and re.search("[\udc80-\udcff]", line):
+                raise self._broken(number, "this is not UTF-8 text. If the rest is not either, set `encoding`")
+            if tagged := _TAG.match(line):
+                if (tag := tagged[1]) in tags:
+                    frame.clauses.append(_Clause(number, tag, line[tagged.end() :].rstrip("\n")))
+            elif start := _FRAME_START.fullmatch(line := line.strip()):
+                yield frame
+                frame = _Frame(number, start[1].lower())
+            elif line and not line.startswith("!"):
+                raise self._broken(number, "this is neither `tag: value` nor the start of a frame, such as [Term]")
+        yield frame
+
+    def _parsed(self, clause: _Clause) -> re.Match[str]:
+        syntax = _SYNTAX[clause.tag]
+        for reading in syntax.readings:
+            if parts := reading.fullmatch(clause.text):
+                return parts
+        raise self._broken(clause.line, f"`{clause.tag}` needs {syntax.expected}")
+
+    def _part(self, clause: _Clause, name: str = "id") -> str:
+        return _unescaped(self._parsed(clause)[name])
+
+    def _broken(self, line: int, cause: str) -> DataError:
+        return DataError(f"{self._label}, line {line}: {cause}. Correct it, or download the ontology again.")
+
+
+def _is_conditional(qualifiers: str) -> bool:
+    """Whether a relation holds only under a condition, or only limits what may be related."""
+    for name, written in re.findall(rf"({_KEY})\s*=\s*({_VALUE})", qualifiers) if qualifiers else ():
+        key, value = name.lower(), written.strip('" ').lower()
+        if (
+            key in ("gci_relation", "gci_filler")
+            or (key in ("all_only", "is_class_level") and value != "false")
+            or (key.endswith("cardinality") and value == "0")
+        ):
+            return True
+    return False
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), text) if "\\" in text else text

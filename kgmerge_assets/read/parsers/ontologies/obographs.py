@@ -1,22 +1,21 @@
 """Terms and relations from OBO Graphs JSON, streamed so that a file of any size takes little memory."""
 
 import math
-import re
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import IO, Any, TypeVar
 
 import ijson
 
 from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.curies import OBO
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.read.parsers.ontologies.obo_ids import as_curie
-from kgmerge_assets.read.parsers.ontologies.terms import IS_A, SCOPES, Record, Term, attribution, edge
+from kgmerge_assets.read.parsers.ontologies.terms import SCOPES, Edge, Ids, Stems, Term, attribution
 
 T = TypeVar("T")
 # These link properties to each other, or individuals to classes.
 _NOT_BETWEEN_CLASSES = ("subPropertyOf", "inverseOf", "type")
-_ADVICE = "Mend it, or download the ontology again."
+_ADVICE = "Correct it, or download the ontology again."
 
 
 class _UnreadableError(Exception):
@@ -24,24 +23,33 @@ class _UnreadableError(Exception):
 
 
 class OboGraphsOntology:
-    def __init__(self, handle: IO[bytes], label: str) -> None:
+    def __init__(self, handle: IO[bytes], label: str, stems: Stems) -> None:
         self._handle, self._label = handle, label
         _, meta = next(self._each("meta", "header", _stated), (0, Attribution()))
         self.stated: Attribution = meta
+        _, self.name = next(self._each("id", "id", lambda iri: (iri or "").strip()), (0, ""))
+        self.ids = Ids(self.name.removeprefix(OBO).removesuffix(".owl").removesuffix(".json"), stems)
 
     def terms(self) -> Iterator[tuple[int, Term]]:
         """Each with its position among the file's nodes."""
         return self._each("nodes.item", "node", lambda node: _term(node) if self._is_class(node) else None)
 
-    def edges(self) -> Iterator[tuple[int, Record]]:
-        return self._each("edges.item", "edge", _edge)
+    def edges(self) -> Iterator[tuple[int, Edge]]:
+        """Those between classes."""
+        others = dict(other for _, other in self._each("nodes.item", "node", _unless_class))
+        relation = cache(lambda name: self.ids.relation(name, others.get(name, ())))
+
+        def edge(given: Any) -> Edge | None:
+            subject, name, target = (given[key].strip() for key in ("sub", "pred", "obj"))
+            if name in _NOT_BETWEEN_CLASSES or subject in others or target in others:
+                return None
+            return Edge(subject, relation(name), target)
+
+        return self._each("edges.item", "edge", edge)
 
     def _is_class(self, node: Any) -> bool:
-        stated = (node.get("type") or "").strip().upper()
-        if stated not in ("CLASS", "PROPERTY", "INDIVIDUAL", ""):
-            raise _UnreadableError(f"its type is {node['type']!r}, and not CLASS, PROPERTY or INDIVIDUAL")
         # The format lets the type be left out.
-        return stated == "CLASS" if stated else node["id"] in self._in_hierarchy
+        return stated == "CLASS" if (stated := _type(node)) else node["id"] in self._in_hierarchy
 
     @cached_property
     def _in_hierarchy(self) -> set[str]:
@@ -97,25 +105,38 @@ def _stated(meta: Any) -> Attribution:
 
 
 def _properties(meta: Any) -> list[tuple[str, str]]:
-    return [(each["pred"], str(each["val"])) for each in meta.get("basicPropertyValues") or () if "val" in each]
+    return [(item["pred"], str(item["val"])) for item in _with_value(meta, "basicPropertyValues")]
+
+
+def _type(node: Any) -> str:
+    stated: str = (node.get("type") or "").strip().upper()
+    if stated not in ("CLASS", "PROPERTY", "INDIVIDUAL", ""):
+        raise _UnreadableError(f"its type is {node['type']!r}, and not CLASS, PROPERTY or INDIVIDUAL")
+    return stated
+
+
+def _unless_class(node: Any) -> tuple[str, list[str]] | None:
+    """The id and xrefs of a property or an individual."""
+    return (node["id"], _xrefs(node.get("meta") or {})) if _type(node) in ("PROPERTY", "INDIVIDUAL") else None
+
+
+def _with_value(meta: Any, key: str) -> list[Any]:
+    """Published files have synonyms, xrefs and property values that lack their `val`."""
+    return [item for item in meta.get(key) or () if item and item.get("val") not in (None, "")]
+
+
+def _xrefs(meta: Any) -> list[str]:
+    return [str(xref["val"]) for xref in _with_value(meta, "xrefs")]
 
 
 def _term(node: Any) -> Term:
     meta = node.get("meta") or {}
-    term = Term(as_curie(node["id"]), node["id"], node.get("lbl"), (meta.get("definition") or {}).get("val"))
+    term = Term(node["id"].strip(), node.get("lbl"), (meta.get("definition") or {}).get("val"), xrefs=_xrefs(meta))
     term.deprecated = str(meta.get("deprecated")).lower() == "true"
-    term.xrefs = [each["val"] for each in meta.get("xrefs") or ()]
-    term.subsets = [re.split("[#/]", each)[-1] for each in meta.get("subsets") or ()]
-    for synonym in meta.get("synonyms") or ():
-        said = synonym.get("pred", "").lower()
-        term.synonyms.append((next((each for each in SCOPES if each in said), "related"), synonym["val"]))
+    term.subsets = [subset.strip() for subset in meta.get("subsets") or ()]
+    for synonym in _with_value(meta, "synonyms"):
+        said = (synonym.get("pred") or "").lower()
+        term.synonyms.append((next((scope for scope in SCOPES if scope in said), "related"), str(synonym["val"])))
     for identifier, value in _properties(meta):
         term.add_property(identifier, value)
     return term
-
-
-def _edge(given: Any) -> Record | None:
-    if given["pred"] in _NOT_BETWEEN_CLASSES:
-        return None
-    relation = IS_A if given["pred"] == "is_a" else as_curie(given["pred"])
-    return edge(as_curie(given["sub"]), relation, as_curie(given["obj"]))

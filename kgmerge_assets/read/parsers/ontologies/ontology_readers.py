@@ -22,7 +22,7 @@ from kgmerge_assets.read.parsers.documents import has_top_key
 from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.read.parsers.json_lines import from_records
 from kgmerge_assets.read.parsers.ontologies.obo import OboOntology
-from kgmerge_assets.read.parsers.ontologies.terms import Record, Term
+from kgmerge_assets.read.parsers.ontologies.terms import Edge, Ids, Record, Stems, Term, own_prefixes, short_name
 
 _BLOCK_RECORDS = 10_000
 _GRAPHS_KEY = re.compile(rb'"graphs"\s*:\s*\[')
@@ -33,11 +33,14 @@ _OWL_START = re.compile(rb"<rdf:RDF|<Ontology\b|^Prefix\(|^@prefix ", re.MULTILI
 class Ontology(Protocol):
     """Terms and edges come with their positions in the file, in ascending order."""
 
+    # Its own id or IRI, if it states one.
+    name: str
+    ids: Ids
     stated: Attribution
 
     def terms(self) -> Iterator[tuple[int, Term]]: ...
 
-    def edges(self) -> Iterator[tuple[int, Record]]: ...
+    def edges(self) -> Iterator[tuple[int, Edge]]: ...
 
 
 class _OntologyReader(Reader):
@@ -45,7 +48,7 @@ class _OntologyReader(Reader):
     unit: str
 
     @abstractmethod
-    def opened(self, handle: IO[bytes], label: str) -> Ontology: ...
+    def opened(self, handle: IO[bytes], label: str, stems: Stems) -> Ontology: ...
 
     def kinds(self, member: Member) -> frozenset[Kind]:
         return frozenset(KINDS)
@@ -54,12 +57,8 @@ class _OntologyReader(Reader):
         # It is read more than once, which a stream from an archive does not allow.
         with tempfile.TemporaryFile(prefix="kgmerge-") as copy:
             shutil.copyfileobj(utf8(member, request.options.encoding), copy, 1 << 20)
-            ontology, category = self.opened(copy, origin.label), request.options.category
-            records = (
-                ontology.edges()
-                if request.kind == "edges"
-                else ((position, term.record(category)) for position, term in ontology.terms() if term.is_node)
-            )
+            ontology = self.opened(copy, origin.label, request.options.stems)
+            records = _records(ontology, origin.label, request)
             batch = list(islice(records, _BLOCK_RECORDS))
             if not batch and request.kind != "edges":
                 raise DataError(f"{origin.label} holds no term with a label. Check that it is the right file.")
@@ -67,6 +66,16 @@ class _OntologyReader(Reader):
                 yield partial(_block, batch, replace(origin, unit=self.unit), ontology.stated)
                 if not (batch := list(islice(records, _BLOCK_RECORDS))):
                     return
+
+
+def _records(ontology: Ontology, label: str, request: Request) -> Iterator[tuple[int, Record]]:
+    ids, category = ontology.ids, request.options.category
+    names = [name for name in (short_name(ontology.name), short_name(re.split("[/:!]", label)[-1])) if name]
+    if request.kind == "edges":
+        name = names[0] if names else "ontology"
+        return ((position, edge.record(ids, name)) for position, edge in ontology.edges() if edge.is_informative)
+    own = own_prefixes(names, (term for _, term in ontology.terms()), ids) if category else ()
+    return ((position, term.record(ids, category, own)) for position, term in ontology.terms() if term.is_node)
 
 
 def _block(batch: Sequence[tuple[int, Record]], origin: Origin, stated: Attribution) -> Block:
@@ -81,8 +90,8 @@ class OboReader(_OntologyReader):
     def recognises(self, member: Member) -> bool:
         return super().recognises(member) or bool(_OBO_START.match(member.start()))
 
-    def opened(self, handle: IO[bytes], label: str) -> Ontology:
-        return OboOntology(handle, label)
+    def opened(self, handle: IO[bytes], label: str, stems: Stems) -> Ontology:
+        return OboOntology(handle, label, stems)
 
 
 class OboGraphsReader(_OntologyReader):
@@ -93,10 +102,10 @@ class OboGraphsReader(_OntologyReader):
     def recognises(self, member: Member) -> bool:
         return b'"graphs"' in member.start() and has_top_key(member.start(), _GRAPHS_KEY)
 
-    def opened(self, handle: IO[bytes], label: str) -> Ontology:
+    def opened(self, handle: IO[bytes], label: str, stems: Stems) -> Ontology:
         from kgmerge_assets.read.parsers.ontologies.obographs import OboGraphsOntology
 
-        return OboGraphsOntology(handle, label)
+        return OboGraphsOntology(handle, label, stems)
 
 
 class OwlReader(Reader):
