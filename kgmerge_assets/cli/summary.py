@@ -17,6 +17,7 @@ from kgmerge_assets.model.ledger import OUTCOMES
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.discovery import why_passed_over
 from kgmerge_assets.publish.catalog import asset_stages
+from kgmerge_assets.publish.edition_sources import account_of
 from kgmerge_assets.publish.editions import edition_builds
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.preview import DIFF
@@ -24,7 +25,6 @@ from kgmerge_assets.publish.release import outcome_of, release, what_happened
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.refusal import top_repair
 from kgmerge_assets.qc.release_report import release_report
-from kgmerge_assets.qc.wording import amount
 from kgmerge_assets.system import records
 
 _ALWAYS_SHOWN = ("merged", "dangling", "kept")
@@ -105,12 +105,8 @@ def _mappings(build: Build) -> str:
 
 
 def _editions(build: Build) -> str:
-    def line(edition: Build) -> str:
-        figures, sources = release_report(edition).summary.findings.figures, len(edition.project.sources)
-        size = " and ".join(amount(figures[kind], kind) for kind in KINDS)
-        return f"Edition {edition.project.edition}: {size}, from {sources} of {len(build.project.sources)} sources.\n"
-
-    return "".join(map(line, edition_builds(build)))
+    accounts = map(account_of, edition_builds(build))
+    return printable("".join("\n  ".join([account.headline, *account.left_out]) + "\n" for account in accounts))
 
 
 def _repair(build: Build) -> str:
@@ -127,9 +123,8 @@ def warnings(build: Build) -> Iterator[str]:
         yield from (
             f"{check.name}: {check.message}" for check in release_report(build).summary.checks if not check.passed
         )
-        for edition in edition_builds(build):
-            failed = (check for check in release_report(edition).summary.checks if not check.passed)
-            yield from (f"edition {edition.project.edition}: {check.name}: {check.message}" for check in failed)
+        for account in map(account_of, edition_builds(build)):
+            yield from (f"edition {account.name}: {message}" for message in account.failed_checks)
         yield from widened_columns(build)
         yield from _unknown_columns(build)
         if changed := sum(sum(part.summary.tsv_changes.values()) for part in exports.each(build).values()):

@@ -11,6 +11,8 @@ from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.manifest import Manifest
+from kgmerge_assets.publish.edition_sources import with_accounts
+from kgmerge_assets.publish.editions import edition_builds
 from kgmerge_assets.publish.exports import export_formats, stored_parts
 from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.stamp import DATA, PAGE, stamped
@@ -43,7 +45,8 @@ def stamped_artifacts(build: Build, manifest: Manifest, releases: Sequence[Manif
     layout, folder = build.project.layout, release_report(build).folder
 
     def content(name: str) -> JoinedLines:
-        return JoinedLines(stamped(build, folder / name, manifest.version, releases))
+        report = stamped(build, folder / name, manifest.version, releases)
+        return JoinedLines(with_accounts(report, name, edition_builds(build)))
 
     for name, path in ((PAGE, layout.report), (DATA, layout.report_data)):
         yield Artifact(path, "", None, partial(_write, build, partial(content, name)))

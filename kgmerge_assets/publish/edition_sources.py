@@ -1,7 +1,9 @@
 """The sources and files that an edition takes, and an account of what it leaves out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+import orjson
 
 from kgmerge_assets.graph.raw_sources import raw_sources, source_attribution
 from kgmerge_assets.incremental.build import Build
@@ -15,6 +17,9 @@ from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.wording import amount
 from kgmerge_assets.settings.locations import Location
 from kgmerge_assets.settings.source_settings import SourceSettings
+
+# Where the page's template leaves room.
+_PLACE = b"<!--editions-->"
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ def _licensed_part(build: Build, name: str, licenses: tuple[str, ...]) -> Source
         if allowed and allowed == files:
             return [location]
         # What a glob matches is named one by one.
-        return [Location(file=full_label(build, file.label)) for file in allowed]
+        return [Location.model_validate(full_label(build, file.label)) for file in allowed]
 
     kept = {
         key: tuple(part for location in getattr(source, key) for part in licensed(location))
@@ -75,6 +80,23 @@ def account_of(edition: Build) -> EditionAccount:
         [*_inputs_left_out(edition), *_rows_lost(edition)],
         [f"{check.name}: {check.message}" for check in report.checks if not check.passed],
     )
+
+
+def with_accounts(report: bytes, name: str, editions: Sequence[Build]) -> bytes:
+    """The project's own report as the page or JSON of that name, with an account of each edition."""
+    if not (accounts := [account_of(edition) for edition in editions]):
+        return report
+    if name.endswith(".json"):
+        return report.replace(b"{\n", b'{\n "editions": ' + orjson.dumps(accounts) + b",\n", 1)
+    from kgmerge_assets.qc.page.escaping import with_code
+
+    panels = (
+        f'<div class="panel"><h3>{with_code(account.headline)}</h3>'
+        + "".join(f"<p>{with_code(line)}</p>" for line in (*account.left_out, *account.failed_checks))
+        + "</div>"
+        for account in accounts
+    )
+    return report.replace(_PLACE, f'<h2 id="editions">Editions</h2>{"".join(panels)}'.encode(), 1)
 
 
 def _inputs_left_out(edition: Build) -> Iterator[str]:

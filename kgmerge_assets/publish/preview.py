@@ -12,6 +12,7 @@ from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.ownership import project_file_of
 from kgmerge_assets.project.project import Project, validated
+from kgmerge_assets.publish.edition_sources import with_accounts
 from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.stamp import DATA, PAGE, shown_baseline, stamped
 from kgmerge_assets.store.layout import Layout, mark
@@ -30,8 +31,9 @@ def write_previews(builds: Sequence[Build]) -> None:
     for build in builds:
         source, target = release_report(build).folder, layout.preview / build.subfolder
         target.mkdir(parents=True, exist_ok=True)
-        (target / layout.report.name).write_bytes(stamped(build, source / PAGE))
-        (target / layout.report_data.name).write_bytes(stamped(build, source / DATA))
+        for name, path in ((PAGE, layout.report), (DATA, layout.report_data)):
+            report = with_accounts(stamped(build, source / name), name, () if build.project.edition else builds[1:])
+            (target / path.name).write_bytes(report)
         baseline = shown_baseline(build, source)
         records.save(baseline and baseline.changes, target / DIFF)
 

@@ -35,6 +35,9 @@ from kgmerge_assets.qc.tally import Findings
 from kgmerge_assets.qc.withholding import without_left_out_rows
 from kgmerge_assets.system.paths import AnyPath
 
+# A blocked edition's report is not handed on, so this folder has it with nothing withheld.
+_UNABRIDGED = "unabridged"
+
 
 @dataclass(frozen=True)
 class ReleaseReport:
@@ -63,7 +66,8 @@ def _outcomes(build: Build, _: str) -> tuple[CheckResult, ...]:
 
 def refusal(build: Build) -> DataError | None:
     report = release_report(build)
-    return refusal_for(build, report.summary.checks, report.summary.repairs, report.folder / PAGE)
+    folder = report.folder / _UNABRIDGED if build.project.edition else report.folder
+    return refusal_for(build, report.summary.checks, report.summary.repairs, folder / PAGE)
 
 
 @whole(
@@ -107,6 +111,9 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
         shown = without_left_out_rows(report) if build.project.edition else report
         for name in (PAGE, DATA):
             (folder / name).write_bytes(report_file(shown, name))
+            if build.project.edition and report.verdict == "blocked":
+                (folder / _UNABRIDGED).mkdir(exist_ok=True)
+                (folder / _UNABRIDGED / name).write_bytes(report_file(report, name))
         head = Findings(report.figures, report.tables).first(ROWS_SHOWN_PER_SOURCE)
         return ReleaseReport(tuple(report.checks), head, tuple(report.repairs))
 

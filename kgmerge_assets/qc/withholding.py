@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from kgmerge_assets.graph.attributions import Attributions
 from kgmerge_assets.inspection.changes import KindDiff, ReleaseDiff
+from kgmerge_assets.model.ledger import with_others_summed
 from kgmerge_assets.qc import checks
 from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
@@ -46,13 +47,13 @@ def _tables(tables: dict[str, Tally]) -> dict[str, Tally]:
 def _check(result: CheckResult) -> CheckResult:
     if result.passed or result.name in _PUBLIC_CHECKS:
         return result
-    message = "The details could name rows that this edition leaves out, so only the build's own output has them."
+    message = "The details could name rows that this edition leaves out, so only the project's own report has them."
     return replace(result, message=message, samples=[])
 
 
 def withheld_baseline(baseline: Baseline, inputs: Attributions) -> Baseline:
     """The last release of an edition may have held rows, columns and sources that this one must not name."""
-    ledger = [row for row in baseline.ledger if row.source in inputs.sources]
+    ledger = with_others_summed(baseline.ledger, inputs.sources)
     return replace(baseline, ledger=ledger, changes=baseline.changes and _without_samples(baseline.changes, inputs))
 
 

@@ -1,5 +1,7 @@
 import json
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 from building import build, kgmerge, query_database, rebuild, write_project
@@ -242,6 +244,36 @@ def test_an_editions_blocking_check_holds_back_the_whole_release(tmp_path):
     with pytest.raises(DataError, match=r"(?s)The edition 'open'.*least_counts"):
         build(tmp_path, FILES, sources=SOURCES, editions={"open": strict})
     assert not (tmp_path / "build/release").exists()
+
+
+def test_the_page_of_a_blocked_edition_gives_the_full_reason(tmp_path):
+    files = FILES | {"expect.yaml": "edges:\n  provided_by:\n    a: {min: 9}\n"}
+    with pytest.raises(DataError, match="qc_expect") as blocked:
+        build(tmp_path, files, sources=SOURCES, editions={"open": {"gates": {"qc_expect": "expect.yaml"}}})
+    page = Path(str(blocked.value).rpartition("report: ")[2]).read_text()
+    assert "Blocked by qc_expect" in page and "The details could name rows" not in page
+
+
+def test_the_project_says_what_an_edition_newly_leaves_out_and_its_earlier_totals_stay_true(tmp_path):
+    files = FILES | {"c_nodes.tsv": "id\nC:1\n", "c_edges.tsv": table(EDGES, [("C:1", "biolink:affects", "A:0", "")])}
+    files["a_edges.tsv"] += "A:3→biolink:affects→C:1→P:1\n"
+    sources = SOURCES | {SECRET: {"nodes": "c_nodes.tsv", "edges": "c_edges.tsv"}}
+    build(tmp_path, files, sources=sources, editions={"open": {}})
+    write_project(tmp_path, files, sources=sources, editions={"open": OPEN["open"] | {"exclude_sources": "b"}})
+    printed, folder = kgmerge("build", tmp_path).output, tmp_path / "build/release"
+    left_out = [
+        "It leaves out b (`exclude_sources`), with 1 edge.",
+        f"It leaves out {SECRET} (`licenses`: no licence), with 1 node and 1 edge.",
+        "It loses 1 edge more than the project's graph for lack of a node.",
+    ]
+    assert "\n  ".join(["Edition open: 4 nodes and 2 edges, from 1 of 3 sources.", *left_out]) in printed
+    assert json.loads((folder / "qc_report.json").read_text())["editions"][0]["left_out"] == left_out
+    assert f"It leaves out {SECRET}" in (folder / "qc_report.html").read_text()
+    assert_withheld(folder / "editions/open", SECRET)
+    all_edges, *_ = re.findall(r"All edges</td>.*?</tr>", (folder / "editions/open/qc_report.html").read_text(), re.S)
+    assert re.findall(r'title="[^"]*: (\d+)"', all_edges) == ["5", "2"]
+    earlier = json.loads((folder / "editions/open/qc_report.json").read_text())["previous"]["ledger"]
+    assert sum(row["kept"] for row in earlier if row["kind"] == "edges") == 5
 
 
 @pytest.mark.parametrize(
