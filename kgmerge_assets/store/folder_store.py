@@ -78,9 +78,11 @@ class FolderStore(ReleaseStore):
         vars(self).pop("_named_files", None)
 
     def exposed(self) -> list[str]:
-        """The files in `release/` through which a writer would reach a named version."""
-        live = self.live
-        return [name for name in live.checksums if _inode(live.path(name)) in self._named_files] if live else []
+        """The files in `release/` that are a named version's too. If it is a link to a kept release, all are."""
+        if not (live := self.live):
+            return []
+        is_link = self._folder.is_symlink()
+        return [name for name in live.checksums if is_link or _inode(live.path(name)) in self._named_files]
 
     def checksum_of_new(self, database: Path) -> str:
         """The SHA-256 of a staged database. The copy that `keep` will need is made meanwhile."""
@@ -167,7 +169,8 @@ class FolderStore(ReleaseStore):
         in_archive = self._archive and folder.is_relative_to(self._archive.resolve())
         # A kept release may have been moved to another disk, and linked to.
         is_moved = any(isinstance(path, Path) and path.is_symlink() and path.readlink() == folder for path in kept)
-        return bool(in_archive or is_moved or (folder.parent.name == "releases" and (folder / MANIFEST).is_file()))
+        is_anothers = folder.parent.name == "releases" and (folder / MANIFEST).is_file()
+        return bool(in_archive or is_moved or is_anothers)
 
     @cached_property
     def _named_files(self) -> set[tuple[int, int]]:

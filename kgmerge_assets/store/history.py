@@ -138,7 +138,7 @@ class History:
             return f"{logs[0].name} was left by a program that wrote to the database"
         if damaged := self.store.damaged(live):
             return f"{damaged[0]} is missing or was changed"
-        return next((f"{name} is a link to a file of a named version" for name in self.disk.exposed()), None)
+        return next((f"{name} is a link to a file of a kept release" for name in self.disk.exposed()), None)
 
     def is_whole(self, release: StoredRelease) -> bool:
         return not self.store.damaged(release)

@@ -45,7 +45,8 @@ def test_an_unchanged_sources_parts_are_taken_over(tmp_path):
 def test_a_damaged_part_is_written_again(tmp_path):
     folder = build(tmp_path, FILES, **NO_DATABASE).folder
     before = parquet_tables_of(folder)
-    next(folder.glob("tables/edges.parquet/*")).write_bytes(b"broken")
+    (part := next(folder.glob("tables/edges.parquet/*"))).chmod(0o644)
+    part.write_bytes(b"broken")
     assert parquet_tables_of(build(tmp_path, FILES, **NO_DATABASE).folder) == before
 
 

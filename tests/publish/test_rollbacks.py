@@ -160,15 +160,16 @@ def test_an_earlier_withdrawal_whose_files_are_gone_is_left_to_the_user(anywhere
 
 
 @posix
-@pytest.mark.parametrize("second", ["good", "changed"])
-def test_a_link_to_a_kept_release_is_replaced_and_not_followed(lab, second):
-    lab.table("good", version="1.0")
+@pytest.mark.parametrize(("version", "second"), [("1.0", "changed"), ("1.0", "good"), (None, "good")])
+def test_a_link_to_a_kept_release_is_replaced_and_not_followed(lab, version, second):
+    lab.table("good", version=version)
     out = Path(lab.output)
-    before = file_bytes(out / "releases/1.0")
+    [kept] = (out / "releases").iterdir()
+    before = file_bytes(kept)
     shutil.rmtree(out / "release")
-    (out / "release").symlink_to("releases/1.0")
+    (out / "release").symlink_to(kept.relative_to(out))
     lab.table(second)
-    assert file_bytes(out / "releases/1.0") == before and not (out / "release").is_symlink()
+    assert file_bytes(kept) == before and not (out / "release").is_symlink()
     assert second in (out / "release/tables/t.tsv").read_text()
 
 

@@ -119,6 +119,7 @@ def test_both_engines_publish_the_same_release(tmp_path, bucket):
     changes = json.loads(kgmerge("diff", duck.folder, f"{bucket.url}/kg", "--json").output)
     assert [changes[kind][what] for kind in ("nodes", "edges") for what in ("added", "removed", "changed")] == [0] * 6
 
+    (release / "g_edges.tsv").chmod(0o644)
     (release / "g_edges.tsv").write_text("damaged")
     assert rebuild(driver).rebuilt == {("release", "")}
     mended = max((bucket.folder / "kg/release/builds").glob("*/g_edges.tsv"))
