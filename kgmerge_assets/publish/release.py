@@ -195,10 +195,9 @@ class _Publication:
         self.withdrawn_graphs.update()
         if self.build.force or (current and current.manifest.content_digest == self.content):
             return None
-        possible, graph_digest = possible_withdrawals(self.build), self.graphs[0].draft.graph_digest
-        for withdrawal in possible:
-            if withdrawal.content_digest == self.content or (graph_digest and withdrawal.graph_digest == graph_digest):
-                return withdrawal.version
+        possible, draft = possible_withdrawals(self.build), replace(self.graphs[0].draft, content_digest=self.content)
+        if same := next((withdrawal for withdrawal in possible if withdrawal.has_digests_of(draft)), None):
+            return same.version
         if unknown := [withdrawal.version for withdrawal in history.withdrawn if withdrawal.sequence is None]:
             raise DataError(
                 f"An earlier kgmerge withdrew version {unknown[0]}, whose files are gone, so nothing tells whether "

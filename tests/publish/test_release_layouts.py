@@ -96,5 +96,5 @@ print(sorted({{"pyspark", "sqlglot", "fsspec"}} & set(sys.modules)))"""
 
 def test_spark_without_its_extra_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setattr(session, "find_spec", lambda name: None)
-    with pytest.raises(UsageError, match=r"kgmerge\[spark\]"):
+    with pytest.raises(UsageError, match=r"pip install .*\[spark\]"):
         build(tmp_path, FILES, engine={"kind": "spark"})
