@@ -270,7 +270,7 @@ def test_the_project_says_what_an_edition_newly_leaves_out_and_its_earlier_total
     assert json.loads((folder / "qc_report.json").read_text())["editions"][0]["left_out"] == left_out
     assert f"It leaves out {SECRET}" in (folder / "qc_report.html").read_text()
     assert_withheld(folder / "editions/open", SECRET)
-    all_edges, *_ = re.findall(r"All edges</td>.*?</tr>", (folder / "editions/open/qc_report.html").read_text(), re.S)
+    *_, all_edges = re.findall(r"All edges</td>.*?</tr>", (folder / "editions/open/qc_report.html").read_text(), re.S)
     assert re.findall(r'title="[^"]*: (\d+)"', all_edges) == ["5", "2"]
     earlier = json.loads((folder / "editions/open/qc_report.json").read_text())["previous"]["ledger"]
     assert sum(row["kept"] for row in earlier if row["kind"] == "edges") == 5
