@@ -90,9 +90,8 @@ def test_a_release_is_named_held_back_and_rolled_back(ui):
 def two_releases(ui):
     for version, edges in (("one", EDGES), ("two", EDGES + "X:1→biolink:affects→X:2\n")):
         write_files(ui.folder, {"b_edges.tsv": edges})
-        assert ui.run(
-            "rebuild", {"resources": {"kgmerge": {"config": {"version": version}}}}, partition_key="a"
-        ).success
+        options = {"resources": {"kgmerge": {"config": {"version": version}}}}
+        assert ui.run("rebuild", options, partition_key="a").success
 
 
 def roll_back_in(ui, version):
@@ -125,7 +124,7 @@ def test_after_a_rollback_release_describes_the_current_one_and_the_withdrawn_re
         assert all(notice.encode() in ui.page(each["report"]) for each in (report, newer))
         assert [each["status"] for each in ui.checks("release_report").values()] == ["SUCCEEDED"] * len(checks)
 
-        assert roll_back(ui, "two")
+        assert roll_back_in(ui, "two")
         report = ui.metadata("release_report")
         assert ui.metadata("release")["version"] == "two" and "withdrawn" not in report
         assert not any(notice.encode() in ui.page(each["report"]) for each in (report, newer))
