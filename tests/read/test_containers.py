@@ -19,7 +19,6 @@ from kgmerge_assets.model.schema import LINE_BITS
 from kgmerge_assets.read.files import limits
 from kgmerge_assets.read.files.input_file import InputFile, Target
 from kgmerge_assets.read.kgx.ingest import ingest
-from kgmerge_assets.read.parsers import documents
 from kgmerge_assets.read.parsers.detection import kinds_in, source_name
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system.remote import Remote
@@ -157,7 +156,6 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
         layered = gzip.compress(layered)
     monkeypatch.setattr(limits, "EXPANSION_FLOOR", 1000)
     monkeypatch.setattr(limits, "LINE_BYTES", 1 << 20)
-    monkeypatch.setattr(documents, "WHOLE_DOCUMENT_BYTES", 100)
     for content, name, message in [
         ("→".join(wide), "n.tsv", "10,000 columns"),
         (json.dumps(dict.fromkeys(wide, 1)), "n.jsonl", "10,000 columns"),
@@ -222,3 +220,11 @@ def test_the_format_setting_overrides_detection(read):
     assert read.nodes('{"a"→id\nx→A:1\n', "n.json", format="tsv")["id"] == ["A:1"]
     assert read.nodes(zipped({"a_nodes.dat": NODES}), "g.zip", format="csv")["id"] == ["A:1", "A:2"]
     assert read.nodes('{"id": "A:1", "edges": []}', "n.json", format="jsonl")["id"] == ["A:1"]
+
+
+@pytest.mark.parametrize("extension", ["tsv", "csv", "jsonl", "json", "parquet", "duckdb", "xlsx", "obo", "gaf", "gmt"])
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf \r\n\n", gzip.compress(b"")], ids=["none", "blank", "gzip"])
+def test_an_empty_file_is_refused_in_every_format(read, extension, content):
+    for reader in (read.nodes, read.table):
+        with pytest.raises(DataError, match=rf"n\.{extension} is empty"):
+            reader(content, f"n.{extension}")

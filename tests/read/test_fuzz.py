@@ -21,7 +21,7 @@ import pytest
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import chunks
-from kgmerge_assets.read.parsers import documents
+from kgmerge_assets.read.parsers import json_stream
 
 RUNS = int(os.environ.get("KGMERGE_FUZZ_RUNS", 30))
 TOKEN = re.compile(r"(T:9\d\d9)")
@@ -114,7 +114,7 @@ def test_no_row_of_an_edited_text_file_is_lost(read, monkeypatch, make):
         text, name = make(rng)
         content = edited(rng, text)
         monkeypatch.setattr(chunks, "BLOCK_BYTES", rng.choice([256, 1 << 16]))
-        monkeypatch.setattr(documents, "WHOLE_DOCUMENT_BYTES", rng.choice([16, 1 << 16]))
+        monkeypatch.setattr(json_stream, "BLOCK_BYTES", rng.choice([16, 1 << 16]))
         try:
             rows = everything_read(read, make, content, name, malformed=rng.choice(["fail", "reject"]))
         except DataError as error:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.typed import sql_type
-from kgmerge_assets.read.parsers import documents, json_columns, json_stream, regular_records
+from kgmerge_assets.read.parsers import json_columns, json_stream, regular_records
 
 GRAPH = {"meta": {"x": "]"}, "edges": [], "nodes": [{"id": "A:1", "n": 1.5, "o": {"a": 2.5}}, {"id": "A:2", "n": 2}]}
 
@@ -106,9 +106,34 @@ def test_a_required_key_may_first_appear_late_but_must_appear(read, small_blocks
         read.nodes(lines([{"name": "a"}] * 20), "n.jsonl")
 
 
-@pytest.mark.parametrize("whole_bytes", [8, 1 << 20])
-def test_kgx_json_gives_the_kind_asked_for(read, monkeypatch, whole_bytes):
-    monkeypatch.setattr(documents, "WHOLE_DOCUMENT_BYTES", whole_bytes)
+@pytest.mark.parametrize("block_bytes", [3, 1 << 20])
+def test_the_records_of_a_document_are_found_whatever_its_size(read, monkeypatch, block_bytes):
+    monkeypatch.setattr(json_stream, "BLOCK_BYTES", block_bytes)
+    rows = [{"id": "A:1", "x": float("-inf")}, {"id": "A:2", "x": "é"}]
+    for document in [{"data": rows}, {"tags": ["a"], "data": rows, "n": 2}, {"about": [{"id": "B:1"}], "Nodes": rows}]:
+        assert read.nodes(json.dumps(document), "g.json")["id"] == ["A:1", "A:2"]
+    assert len(read.table(json.dumps({"tags": ["a"], "data": rows}), "t.json")) == 2
+    assert read.nodes(json.dumps({"parts": [{"a": 1}, {"a": 2}], "id": "B:1"}), "g.json").values("parts") == [
+        [{"a": 1}, {"a": 2}]
+    ]
+    for text, message in [
+        (json.dumps({"a": rows, "b": rows}), "holds no nodes"),
+        (json.dumps({"data": rows, "edges": []}), "holds no nodes"),
+        ('{"nodes": [], "nodes": []}', "appears twice"),
+        ('[\n{"id": "A:1"},\n]', "line 3: the JSON is broken"),
+        ('[\n{"id": "A:1"},\n{"id":\n A:2, "name": "long enough"}]', "line 4: the JSON is broken"),
+        (b'[\n{"id": "A:1"},\n{"id": "\xe9"}]', "line 3: the byte 0xE9"),
+    ]:
+        with pytest.raises(DataError, match=message):
+            read.nodes(text, "g.json")
+
+
+def test_a_document_of_several_blocks_is_read_like_a_small_one(read):
+    document = {"data": [{"id": f"J:{number}", "name": "x" * 1000} for number in range(9000)]}
+    assert read.nodes(json.dumps(document), "j.json").ingested.accepted.rows == 9000
+
+
+def test_kgx_json_gives_the_kind_asked_for(read):
     found = read.nodes(json.dumps(GRAPH, indent=1), "g.json")
     assert (found["_row"], found["n"], found["o"]) == ([1, 2], ["1.5", "2"], ['{"a":2.5}', None])
     assert read.edges(json.dumps(GRAPH), "g.json").rows == []
@@ -178,7 +203,6 @@ def test_a_document_reads_the_same_in_pieces_of_any_size(read, objects, size, in
     content = json.dumps(nodes if bare else graph, indent=indent) + "\n"
     whole = read.nodes(content, "g.json")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(documents, "WHOLE_DOCUMENT_BYTES", size)
         patch.setattr(json_stream, "BLOCK_BYTES", size)
         assert read.nodes(content, "g.json").rows == whole.rows
 

@@ -73,6 +73,8 @@ class Request:
     options: ReadOptions
     kind: Kind | None = None
     is_header: Callable[[Sequence[str]], bool] | None = None
+    # What a comment starts with.
+    comment_mark: str = "#"
     # Filled while reading: the tables in archives whose names say neither nodes nor edges.
     passed_over: list[str] = field(default_factory=list, init=False)
 

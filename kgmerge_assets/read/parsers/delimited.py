@@ -16,7 +16,7 @@ from kgmerge_assets.read.files.block import BLOCK_CELLS, Block, Job, Malformed, 
 from kgmerge_assets.read.files.chunks import NO_QUOTING, Chunk, Quoting, line_chunks, utf8
 from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.read.files.streams import Member, members
-from kgmerge_assets.read.parsers import cells, header
+from kgmerge_assets.read.parsers import biology_formats, cells, header
 from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.read.parsers.stray_rows import StrayRows
 from kgmerge_assets.settings.read_options import ReadOptions
@@ -24,7 +24,7 @@ from kgmerge_assets.system import arrays
 
 
 class DelimitedReader(Reader):
-    extensions = ("tsv", "csv", "txt", "tab")
+    extensions = ("tsv", "csv", "txt", "tab", *biology_formats.EXTENSIONS)
 
     def recognises(self, member: Member) -> bool:
         return True
@@ -48,12 +48,13 @@ def _quoting(options: ReadOptions) -> Quoting:
     return NO_QUOTING if options.quoting == "none" else Quoting((options.quote or '"').encode(), delimiters)
 
 
-def _opened(member: Member, request: Request) -> tuple[header.Header, Chunk, Iterator[Chunk]]:
-    """A file's header, its first chunk, and the chunks that follow."""
-    options = request.options
+def _opened(member: Member, request: Request) -> tuple[header.Header, Request, Chunk, Iterator[Chunk]]:
+    """A file's header, the request with what the file's format implies, its first chunk, and the chunks that follow."""
+    options, extension = request.options, request.options.format or member.extension
     chunks = line_chunks(utf8(member, options.encoding), member.label, _quoting(options))
     first = next(chunks, Chunk(bytearray(), 1, 0))
-    return header.find(first, options.format or member.extension, request, member.label), first, chunks
+    request = biology_formats.with_implied_options(request, first.data, extension, member.label)
+    return header.find(first, extension, request, member.label), request, first, chunks
 
 
 def with_header_file(options: ReadOptions, file: InputFile) -> ReadOptions:
@@ -67,7 +68,7 @@ def with_header_file(options: ReadOptions, file: InputFile) -> ReadOptions:
 
 
 def _jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-    found, first, others = _opened(member, request)
+    found, request, first, others = _opened(member, request)
     preamble = first.data[: found.start].decode().split("\n")[:-1]
     strays = StrayRows(found.names, found.sample, request)
     spaced, labels = found.is_spaced(first.data), _label_columns(found.names, request)

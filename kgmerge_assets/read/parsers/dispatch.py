@@ -10,6 +10,9 @@ from kgmerge_assets.read.files.input_file import InputFile
 from kgmerge_assets.read.files.streams import Member
 from kgmerge_assets.read.parsers import columnar, detection, registry
 
+# White space and byte-order marks.
+_BLANK = b" \t\r\n\xef\xbb\xbf\xff\xfe"
+
 
 def jobs(files: Sequence[InputFile], request: Request, numbers: range | None = None) -> Iterator[Job]:
     """The blocks of all the files, in order. Each file that is read gives at least one, and takes one of `numbers`."""
@@ -57,12 +60,20 @@ def _may_hold(member: Member, request: Request) -> bool:
     return not member.archived or request.kind in detection.kinds_held(member, request.options.format)
 
 
+def _refuse_empty(member: Member, request: Request) -> None:
+    """A download that failed often leaves an empty file. Only where `columns` stands for the header may it be one."""
+    start = member.start()
+    if len(start) < streams.PEEK_BYTES and not start.strip(_BLANK) and not request.options.columns:
+        raise DataError(f"{member.label} is empty. Download or export it again, or leave the file out.")
+
+
 def _members_jobs(
     members: Iterable[Member], request: Request, origin: Callable[[str], Origin]
 ) -> Generator[Job, None, bool]:
     """Returns whether any member was read."""
     found = False
     for member in members:
+        _refuse_empty(member, request)
         try:
             yield from registry.reader_of(member, request.options.format).jobs(member, origin(member.label), request)
             member.verify()

@@ -16,6 +16,7 @@ Row = Sequence[str]
 SAMPLE_ROWS = 40
 CURIE = r"(?:[A-Za-z][\w.-]*:[^\s(]*[0-9]\S*|biolink:[A-Z]\w+)"
 _CURIE = re.compile(CURIE)
+_PREFIXED_NUMBER = re.compile(r"([A-Za-z][^:]*:)\S*[0-9].*")
 # Dates and times count as numbers.
 _NUMBER = re.compile(r"[-+<>]?\.?[0-9][0-9.,:/ T-]*(?:[eE][-+]?[0-9]+)?%?")
 _DECIMAL = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
@@ -147,7 +148,7 @@ def _values_like_below(row: Row, below: Sequence[Row], kind: str) -> list[str]:
 
 def _evidence(row: Row, below: Sequence[Row]) -> Literal["names", "data", "none"]:
     """What a row is, going by how its cells compare with those below them."""
-    if _values_like_below(row, below, "id"):
+    if _values_like_below(row, below, "id") or _shares_a_prefix(row, below):
         return "data"
     if _names_values(row, below):
         return "names"
@@ -156,6 +157,12 @@ def _evidence(row: Row, below: Sequence[Row]) -> Literal["names", "data", "none"
     if numbers := _values_like_below(row, below, "number"):
         return "names" if _is_series(numbers, row, below) else "data"
     return "none"
+
+
+def _shares_a_prefix(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a cell such as `entrez gene/locuslink:901` stands above others of its kind, though it is no CURIE."""
+    prefixes = {at: match[1] for at, cell in enumerate(row) if (match := _PREFIXED_NUMBER.fullmatch(cell))}
+    return any(cell.startswith(prefix) for at, prefix in prefixes.items() for cell in _column(below, at))
 
 
 def _is_one_of(word: str, column: Row, row: Row) -> bool:

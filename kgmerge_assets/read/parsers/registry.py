@@ -1,6 +1,7 @@
 """The input formats, and which of them a file is in."""
 
 from kgmerge_assets.read.files.streams import Member
+from kgmerge_assets.read.parsers.biology_formats import GmtReader
 from kgmerge_assets.read.parsers.columnar import DuckDBReader, ParquetReader
 from kgmerge_assets.read.parsers.delimited import DelimitedReader
 from kgmerge_assets.read.parsers.documents import JsonReader
@@ -16,6 +17,7 @@ READERS: tuple[Reader, ...] = (
     OwlReader(),
     OboReader(),
     OboGraphsReader(),
+    GmtReader(),
     JsonReader(),
     DelimitedReader(),
 )

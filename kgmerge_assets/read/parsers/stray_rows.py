@@ -43,7 +43,7 @@ class StrayRows:
         if not len(positions):
             return []
         cells = [each.take(arrays.numbers(positions)) for each in watched]
-        comments = positions[_any_match(cells[:1], r"^[\s\pZ\x{feff}]*#")]
+        comments = positions[_any_match(cells[:1], rf"^[\s\pZ\x{{feff}}]*{self._request.comment_mark}")]
         positions = positions[~_any_match(cells, f"^{CURIE}$")]
         is_name = [self._is_a_name(each.take(arrays.numbers(positions))) for each in watched]
         found: list[int] = np.union1d(comments, positions[np.logical_or.reduce(is_name)]).tolist()
@@ -58,7 +58,7 @@ class StrayRows:
     def _may_start_a_name(self, column: pa.Array) -> arrays.Mask:
         # Indexed by a cell's first two bytes, with the bit for letter case set.
         table = np.zeros((256, 256), np.bool_)
-        table[list(b'# "\xef\xe2')] = True
+        table[list(b'#! "\xef\xe2')] = True
         for name in map(str.encode, self._known):
             table[name[0] | 0x20, name[1] | 0x20 if name[1:] else slice(None)] = True
         data, offsets = arrays.content(column), arrays.offsets(column)
@@ -82,6 +82,8 @@ class StrayRows:
         return COMMENT if commented else None
 
     def _is_commented_out(self, cell: str) -> bool:
+        if self._request.comment_mark != "#":
+            return cell.startswith(self._request.comment_mark)
         if not (cell.startswith("#") and self._request.options.comments) or _SPREADSHEET_ERROR.fullmatch(cell):
             return False
         if self._first_is_free_text and _NUMBER_OR_COLOUR.fullmatch(cell):
