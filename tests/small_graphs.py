@@ -15,8 +15,8 @@ def edge(statement, **more):
 
 
 def files_of(**tables):
-    """Each keyword, such as `a_nodes`, becomes a JSON Lines file."""
-    return {f"{name}.jsonl": "".join(json.dumps(row) + "\n" for row in rows) for name, rows in tables.items()}
+    """Each keyword, such as `a_nodes`, becomes a JSON Lines file. One without rows holds `[]`."""
+    return {f"{name}.jsonl": "".join(json.dumps(row) + "\n" for row in rows) or "[]" for name, rows in tables.items()}
 
 
 def mapping(*pairs):

@@ -88,9 +88,9 @@ def json_document(rng):
     return json.dumps(document, indent=rng.choice([None, 1])), "f.json"
 
 
-def edited(rng, text):
+def edited(rng, text, most):
     parts = TOKEN.split(text)
-    for _ in range(rng.randint(1, 4)):
+    for _ in range(rng.randint(1, most)):
         at = rng.randrange(0, len(parts), 2)
         start = rng.randint(0, len(parts[at]))
         parts[at] = parts[at][:start] + rng.choice(["", *NOISE]) + parts[at][start + rng.choice([0, 0, 1, 2]) :]
@@ -106,34 +106,53 @@ def everything_read(read, make, content, name, **options):
     return found.rows + found.rejected
 
 
-@pytest.mark.parametrize("make", [nodes_table, plain_table, mappings, json_lines, json_document])
-def test_no_row_of_an_edited_text_file_is_lost(read, monkeypatch, make):
+# A reader that refuses everything loses no row either. A document may be refused only if Python refuses it too.
+@pytest.mark.parametrize(
+    ("make", "refused_share"),
+    [(nodes_table, 0.3), (plain_table, 0.3), (mappings, 0.6), (json_lines, 0.4), (json_document, 0.85)],
+)
+def test_no_row_of_an_edited_text_file_is_lost(read, monkeypatch, make, refused_share):
     refused = 0
     for seed in range(RUNS):
         rng = random.Random(seed)
         text, name = make(rng)
-        content = edited(rng, text)
+        # One wrong character breaks a whole document, so several edits would leave few to read.
+        content = edited(rng, text, 1 if make is json_document else 4)
         monkeypatch.setattr(chunks, "BLOCK_BYTES", rng.choice([256, 1 << 16]))
         monkeypatch.setattr(json_stream, "BLOCK_BYTES", rng.choice([16, 1 << 16]))
+        assert TOKEN.findall(str(everything_read(read, make, text, name))) == TOKEN.findall(text), (seed, text)
         try:
-            rows = everything_read(read, make, content, name, malformed=rng.choice(["fail", "reject"]))
+            rows = everything_read(read, make, content, name, malformed=rng.choice(["fail", "reject", "reject"]))
         except DataError as error:
             assert name in str(error), (seed, content)
+            assert make is not json_document or not is_document_of_nodes(content), (seed, content)
             refused += 1
             continue
-        values = json.dumps([list(row.values()) for row in rows], default=str)
-        # A mapping keeps only some of its cells, and a commented-out one is no row.
-        if make is mappings:
-            assert len(rows) >= len(live_lines(content)) or '"' in content, (seed, content)
-        else:
-            # An edit that deletes the header's line end makes the first row part of the header.
-            joined = TOKEN.split(content)[0].count("\n") < TOKEN.split(text)[0].count("\n")
-            assert set(TOKEN.findall(text)[joined:]) <= set(TOKEN.findall(values + str(rows))), (seed, content)
-    assert refused < 0.95 * RUNS
+        assert lost_tokens(make, text, content, rows) == [], (seed, content)
+    assert refused <= refused_share * RUNS
 
 
-def live_lines(content):
-    return [line for line in content.split("\n") if TOKEN.search(line) and not line.lstrip("\ufeff \r").startswith("#")]
+def is_document_of_nodes(content):
+    """By Python's own parser."""
+    try:
+        document = json.loads(content)
+    except ValueError:
+        return False
+    nodes = document.get("nodes") if isinstance(document, dict) else document
+    return isinstance(nodes, list) and all(isinstance(node, dict) and "id" in node for node in nodes)
+
+
+def lost_tokens(make, text, content, rows):
+    kept = set(TOKEN.findall(str(rows)))
+    if make is mappings:
+        # A mapping keeps only some of its cells, so its line stands for it. A commented-out one is no row.
+        starts = {row["_row"] for row in rows}
+        for number, line in enumerate(content.split("\n"), 1):
+            if number in starts or line.lstrip("\ufeff \r").startswith("#"):
+                kept.update(TOKEN.findall(line))
+    # An edit that deletes the header's line end makes the first row part of the header.
+    joined = TOKEN.split(content)[0].count("\n") < TOKEN.split(text)[0].count("\n")
+    return [token for token in TOKEN.findall(text)[joined:] if token not in kept]
 
 
 def tsv(ids):
