@@ -244,7 +244,7 @@ def test_published_ontologies_give_their_counts_and_the_same_graph_from_both_for
 
 @pytest.mark.parametrize("text", ["", "[]"])
 def test_an_empty_ontology_fails_the_build(tmp_path, text):
-    with pytest.raises(DataError, match=r"o\.json is given as an ontology, but is empty"):
+    with pytest.raises(DataError, match=r"o\.json is (given as an ontology, but is )?empty"):
         build(tmp_path, {"o.json": text, "n.tsv": "id\nA:1\n"}, sources={"o": {"ontology": "o.json", "nodes": "n.tsv"}})
 
 
