@@ -144,12 +144,12 @@ def _stacked(files: Sequence[Ingested]) -> Ingested:
     for each in files:
         rows_by_file.update(each.rows_by_file)
         prefixes.update(each.prefixes)
-    datasets = joined([each.accepted for each in files]), joined([each.rejected for each in files])
+    accepted, rejected = joined([each.accepted for each in files]), joined([each.rejected for each in files])
     ontologies = {label: stated for each in files for label, stated in each.ontologies.items()}
     passed_over = tuple(label for each in files for label in each.passed_over)
     twins = tuple(sorted({names for each in files for names in each.twins}))
     counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
-    return Ingested(*datasets, *counts, ontologies, passed_over, twins)
+    return Ingested(accepted, rejected, *counts, ontologies, passed_over, twins)
 
 
 class _RequiredColumns:
