@@ -7,6 +7,7 @@ from kgmerge_assets.model.curies import IDENTIFIER, IRREGULAR, OBO
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ROW_BITS
 from kgmerge_assets.model.spelling import Spelling
+from kgmerge_assets.model.typed import is_true
 from kgmerge_assets.rules.identity.claims import equivalences
 
 # The column, the key under `mappings:`, and the predicate that the `mappings` table shows.
@@ -35,10 +36,10 @@ def replacement_rows(sources: Sequence[Rows], all_sources: Sequence[Rows], spell
 
 
 def _terms(nodes: Rows, rank: int, spelling: Spelling) -> str:
-    flag = sql.one_of(f"lower({sql.unmarked(nodes.value(DEPRECATED))})", ("true", "t", "yes", "y", "1"))
+    flag = is_true(nodes.value(DEPRECATED))
     return f"""
         select _row, _file, cast({rank << ROW_BITS} as bigint) + _row as term_rank, {spelling.respelt("id")} as id,
-            coalesce({flag}, false) as is_deprecated, {sql.unmarked(nodes.value(REPLACED_BY))} as replacements
+            {flag} as is_deprecated, {sql.unmarked(nodes.value(REPLACED_BY))} as replacements
         from ({nodes.query}) as t"""
 
 
