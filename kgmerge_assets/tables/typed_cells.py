@@ -12,6 +12,7 @@ from kgmerge_assets.model.schema import BLANKS, ITEM_SEPARATOR, JSON_MARK, Colum
 from kgmerge_assets.read.files.block import JsonTexts, Values
 from kgmerge_assets.read.kgx import inferred, nested, values
 from kgmerge_assets.read.parsers import json_text
+from kgmerge_assets.read.parsers.numbers import NUMBER
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables.plain import PlainTable, TableBatch, unified
@@ -20,6 +21,8 @@ TEXT = pa.large_string()
 Encoded = tuple[pa.Array, Column]
 _ARROW = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
 _MOST_BYTES = 1 << 30
+# JSON that is compact as it stands, and so need not be parsed.
+_SIMPLE_JSON = rf'^(?:{NUMBER}|true|false|"[^"\\]*")$'
 
 
 def from_arrow(array: pa.Array) -> Encoded:
@@ -35,10 +38,12 @@ def from_arrow(array: pa.Array) -> Encoded:
         blanks = None if filled is text else values.escaped(arrays.only(text, filled.is_null()))
         return _encoded(values.Stored(None, filled, blanks=blanks))
     if isinstance(array.type, pa.JsonType):
-        return from_python(nested.to_python(array))
+        is_simple = pc.match_substring_regex(array.storage, _SIMPLE_JSON)
+        if is_simple.false_count:
+            return from_python(nested.to_python(array))
+        return _from_json(array.storage.cast(pa.string()))
     if pa.types.is_nested(array.type):
-        texts = pc.coalesce(nested.as_json(array), arrays.text("null"))
-        return _encoded(values.stored(JsonTexts(np.arange(len(array)), texts), len(array)))
+        return _from_json(nested.as_json(array))
     return _encoded(values.stored(array, len(array)))
 
 
@@ -46,8 +51,12 @@ def from_python(given: list[Any]) -> Encoded:
     """Values as JSON has them, or dates and the like."""
     if set(map(type, given)) <= {str, type(None)}:
         return from_arrow(pa.array(given, TEXT))
-    rows = np.arange(len(given))
-    return _encoded(values.stored(JsonTexts(rows, values.json_texts(Values(rows, given))), len(given)))
+    return _from_json(values.json_texts(Values(np.arange(len(given)), given)))
+
+
+def _from_json(compact: pa.Array) -> Encoded:
+    texts = JsonTexts(np.arange(len(compact)), pc.coalesce(compact, arrays.text("null")))
+    return _encoded(values.stored(texts, len(compact)))
 
 
 def _encoded(stored: values.Stored) -> Encoded:
