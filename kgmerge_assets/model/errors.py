@@ -1,6 +1,6 @@
 """The one family of exceptions for users' mistakes: raised where the cause is known, printed in one place."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -40,6 +40,13 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
     nearest = get_close_matches(word.lower(), by_lower, n=1)
     return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""
+
+
+def column_suggestion(name: str, columns: Sequence[str]) -> str:
+    """The same for a missing column. If it is one word of the only column, the header was not split."""
+    if len(columns) == 1 and name in columns[0].split():
+        return ' If spaces separate the cells, set `delimiter: " "`.'
+    return suggestion(name, columns)
 
 
 def combined(errors: Iterable[KgmergeError]) -> KgmergeError:

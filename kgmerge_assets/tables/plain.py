@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql, typed
-from kgmerge_assets.model.errors import DataError, suggestion
+from kgmerge_assets.model.errors import DataError, column_suggestion
 from kgmerge_assets.model.schema import Column
 from kgmerge_assets.system.paths import AnyPath, parquet_files
 
@@ -31,7 +31,7 @@ def sql_name(index: int) -> str:
 
 def require_column(columns: Iterable[str], name: str, owner: str) -> None:
     if name not in (listed := list(columns)):
-        hint = f"{suggestion(name, listed)} Its columns are: {listed_columns(listed)}."
+        hint = f"{column_suggestion(name, listed)} Its columns are: {listed_columns(listed)}."
         raise DataError(f"{owner} has no column '{name}'.{hint}")
 
 

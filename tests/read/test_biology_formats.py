@@ -76,3 +76,10 @@ def test_gene_sets_have_any_number_of_genes(read):
 def test_a_row_of_prefixed_values_does_not_displace_a_header_that_starts_with_a_hash(read):
     rows = 'gene/locus:1→mi:"MI:1"(two hybrid)\ngene/locus:2→mi:"MI:4"(affinity)\n'
     assert [row["method"] for row in read.table(f"#gene→method\n{rows}", "t.txt")][1:] == ['mi:"MI:4"(affinity)']
+
+
+def test_another_file_with_spaces_between_cells_is_told_the_setting(read):
+    text = "subject predicate object\nA:1 biolink:affects A:2\n"
+    with pytest.raises(DataError, match='set `delimiter: " "`'):
+        read.edges(text)
+    assert read.edges(text, delimiter=" ")["object"] == ["A:2"]

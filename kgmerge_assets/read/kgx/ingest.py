@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets.model.attribution import Attribution
-from kgmerge_assets.model.errors import DataError, suggestion
+from kgmerge_assets.model.errors import DataError, column_suggestion
 from kgmerge_assets.model.schema import REQUIRED, Dataset, Kind, ValueKind, common, earliest, unify
 from kgmerge_assets.read.files import limits
 from kgmerge_assets.read.files.block import Block, Job, Malformed, Origin, Request, finished, rows_per_block
@@ -175,7 +175,8 @@ class _RequiredColumns:
         names = list(self._names)
         listed = ", ".join(name[:40] for name in names[:20]) + (", ..." if len(names) > 20 else "")
         missing = " or ".join(f"'{name}'" for name in self._missing)
+        hint = column_suggestion(self._missing[0], names)
         raise DataError(
-            f"{self._label} has no {missing} column, which {self._kind} need.{suggestion(self._missing[0], names)} "
+            f"{self._label} has no {missing} column, which {self._kind} need.{hint} "
             f"Its columns are: {listed}. Rename the column, or give the source a transformer."
         )
