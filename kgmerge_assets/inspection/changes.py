@@ -9,6 +9,8 @@ Change = Literal["added", "removed", "changed"]
 
 REMAPPED = "remapped"
 EDITED = "values changed"
+# Starts the cause of a change to a merged node or edge, if an input row joined or left it.
+MERGED_ROW = "merged row "
 # What the other release did with a row that only one release has, and so why the row was removed or added.
 CAUSES: dict[str, dict[Change, str]] = {
     "absent": {"removed": "gone from the source", "added": "new in the source"},

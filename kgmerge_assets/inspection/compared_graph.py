@@ -9,7 +9,8 @@ from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import KINDS, Column, Kind, Schema, is_bookkeeping
 from kgmerge_assets.model.typed import item_texts, single_text, unmarked
 
-LOCATION = {"_source": "text", "_file": "text", "_line": "bigint", "__detail": "text"}
+# `__former` is the id that the source gave a row of a merged node, if it was mapped.
+LOCATION = {"_source": "text", "_file": "text", "_line": "bigint", "__detail": "text", "__former": "text"}
 # The bookkeeping column of a table of removed rows that says more about a row's fate.
 DETAILS = ("_filter", "_missing", "_merged_into")
 MAPPINGS = {"object_id": "text", "subject_id": "text", "file": "text", "line": "bigint"}
@@ -98,6 +99,7 @@ def _as_text(table: PublishedTable, condition: str) -> ComparedRows:
         "_file": first_of("_file"),
         "_line": first_of("_line", kind="bigint"),
         "__detail": first_of(*DETAILS),
+        "__former": first_of("_former_id"),
     }
     values = {name: _untyped(sql.name(name), column) for name, column in _data_columns(table).items()}
     query = f"select {sql.select_list(location | values)} from {table.relation} where {condition}"

@@ -9,6 +9,7 @@ from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.inspection.changed_rows import write_changed_rows
 from kgmerge_assets.inspection.changes import (
+    CAUSES,
     CauseChanges,
     Change,
     KindDiff,
@@ -26,6 +27,9 @@ from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Kind
 from kgmerge_assets.rules.endpoints import TRIPLE
 
 SAMPLES = 5
+_MOST_REASONS = 10
+# What differs between details that give one reason: a line number, and an id but for its prefix.
+_PARTICULARS = sql.text(r", line [0-9]+|:[^ ]+")
 _LONGEST_VALUE = 300
 
 
@@ -83,13 +87,34 @@ def by_cause(found: Differences, causes: str) -> tuple[CauseChanges, ...]:
     return tuple(sorted(listed, key=lambda each: (-each.rows, each.change, each.cause)))
 
 
+def _sampled(found: Differences, causes: str, cause: str) -> str:
+    """A row for each source and reason. If those are fewer than `SAMPLES`, more follow, with new details first."""
+    # The detail of a merged row starts with the id that it is merged into.
+    detail = "regexp_replace(j.__detail, '^[^ ]+', '')" if cause in CAUSES["merged"].values() else "j.__detail"
+    columns = ", ".join(sql.case([(found.differs(name), sql.text(name))]) for name in found.content.columns)
+    return f"""
+        with reasons as (
+            select j.*, concat_ws(' ', regexp_replace({detail}, {_PARTICULARS}, '', 'g'), {columns}) as reason
+            from {found.with_rows(causes)} where j.__cause = {sql.text(cause)}),
+        numbered as (
+            select *, count(*) over (partition by _source, reason) as alike,
+                row_number() over (partition by _source, reason order by {ORDER}) as in_reason,
+                row_number() over (partition by _source, reason, __detail order by {ORDER}) as in_detail
+            from reasons as j),
+        ranked as (
+            select *, row_number() over (order by in_detail, in_reason, {ORDER}) as overall,
+                row_number() over (partition by _source order by in_reason, alike desc, {ORDER}) as in_source
+            from numbered as j where in_detail <= {SAMPLES})
+        select * from ranked where overall <= {SAMPLES} or (in_reason = 1 and in_source <= {_MOST_REASONS})"""
+
+
 def _samples(found: Differences, causes: str, cause: str) -> tuple[Sample, ...]:
     is_edge, columns = found.content.kind == "edges", list(found.content.columns)
     label = f"concat_ws(' ', {', '.join(map(found.latest, TRIPLE))})" if is_edge else found.latest("name")
     cells = ", ".join(
         sql.case([(found.differs(name), value)]) for name in columns for value in found.shown_values(name)
     )
-    chosen = f"(select * from {causes} as j where __cause = {sql.text(cause)} order by {ORDER} limit {SAMPLES})"
+    chosen = found.space.keep(_sampled(found, causes, cause))
     rows = found.engine.rows(f"""
         select {found.latest("id")}, {label}, j._source, j._file, j._line, j.__detail, {cells}
         from {found.with_rows(chosen)} order by {ORDER}""")

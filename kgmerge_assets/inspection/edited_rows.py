@@ -1,10 +1,11 @@
 """Traces of rows that were edited in their source, and so dangle, merge, or are filtered or rejected in one release.
 
 Such a row is no longer the same statement. It is paired, within its source, with a record that only the other release
-has and that shares a *clue* with it: its id, or for a record without an id most of its triple, or its line.
+has and that shares a *clue* with it: its id, or for a record without an id most of its triple, or its
+unchanged neighbours. Where a clue fits more rows than records, or fewer, it pairs none.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from kgmerge_assets.engines.workspace import Workspace
@@ -20,16 +21,16 @@ _CLUES = {
     "id": ("id",),
     "triple": TRIPLE,
     "ends": ENDS,
-    **{f"line and {end}": ("file", "line", end) for end in ENDS},
     **{f"values and {end}": ("rest", end) for end in ENDS},
+    **{f"place and {end}": ("place", end) for end in ENDS},
     **{f"predicate and {end}": ("predicate", end) for end in ENDS},
     "name": ("name",),
-    "line": ("file", "line"),
+    "place": ("place",),
 }
-_FIELDS = ("id", "name", *TRIPLE, "rest", "file", "line")
+_FIELDS = ("id", "name", *TRIPLE, "rest")
 # A record with an id of its own is another row, unless that id or its whole triple says otherwise.
 _DESPITE_AN_ID = ("id", "triple")
-_OF_EDITS = ("id", "triple", "ends", *(f"{part} and {end}" for part in ("line", "values") for end in ENDS))
+_OF_EDITS = ("id", "triple", "ends", *(f"{part} and {end}" for part in ("place", "values") for end in ENDS))
 # A rejected row's values are unknown, so less must do. An unedited row can become a duplicate, so that needs more.
 _ACCEPTED = {"rejected": tuple(_CLUES), "dangling": _OF_EDITS, "filtered": _OF_EDITS, "merged": _OF_EDITS[:5]}
 _CELL = r'([^\t,"]+)'
@@ -37,31 +38,43 @@ _TRIPLE_IN_LINE = sql.text(rf"{_CELL}[\t,](biolink:[a-z_]+)[\t,]{_CELL}")
 
 
 def edited_traces(
-    space: Workspace, rows: Rows, content: Content, graphs: tuple[ComparedGraph, ComparedGraph], traced: str
+    space: Workspace,
+    rows: Rows,
+    content: Content,
+    graphs: tuple[ComparedGraph, ComparedGraph],
+    traced: str,
+    with_neighbours: Callable[[str, ComparedGraph], str],
 ) -> str | None:
     """At most one trace for each of these rows of the first graph, and one row for each trace.
 
     `traced` is the relation of the exact traces. The result is None if there is nothing to pair the rows with.
     """
-    records = [
-        _clues(query, sql.names(TRACE), fate) for fate, query in _new_records(space, rows, content, graphs, traced)
-    ]
-    if not records or not space.count(kept := space.keep(sql.union(records))):
+    queries = dict(_new_records(space, rows, content, graphs, traced))
+    if not queries or not space.count(records := space.keep(sql.union(queries.values()))):
         return None
+    records = with_neighbours(records, graphs[1])
+    kept = space.keep(
+        sql.union(
+            _clues(f"select * from {records} where __fate = {sql.text(fate)}", sql.names(TRACE), fate)
+            for fate in queries
+        )
+    )
     theirs = f"select * from {kept}"
-    candidates = f"""
+    candidates = space.keep(f"""
         select __n, _source, _file, _line, {_fields(rows, content)} from ({rows.query}) as t
-        where _source in (select _source from {kept})"""
-    ours = f"select o.* from ({_clues(candidates, '__n')}) as o semi join {kept} as r on r.clue = o.clue"
+        where _source in (select _source from {kept})""")
+    clues = _clues(f"select * from {with_neighbours(candidates, graphs[0])}", "__n")
+    ours = f"select o.* from ({clues}) as o semi join {kept} as r on r.clue = o.clue"
 
     def numbered(clues: str) -> str:
         return f"""
-            select *, row_number() over (partition by _source, clue order by _file, _line) as occurrence
+            select *, row_number() over (partition by _source, clue order by _file, _line) as occurrence,
+                count(*) over (partition by _source, clue) as sharing
             from ({clues}) as t"""
 
     best_record = f"""
         select o.__n, o.strength, {sql.names(TRACE, "r")} from ({numbered(ours)}) as o join ({numbered(theirs)}) as r
-            on r._source = o._source and r.clue = o.clue and r.occurrence = o.occurrence
+            on r._source = o._source and r.clue = o.clue and r.occurrence = o.occurrence and r.sharing = o.sharing
         qualify row_number() over (partition by o.__n order by o.strength, r._file, r._line) = 1"""
     return f"""
         select __n, {sql.names(TRACE)} from ({best_record}) as t
@@ -71,13 +84,20 @@ def edited_traces(
 def _clues(query: str, kept: str, fate: str | None = None) -> str:
     """A row for each clue of each row of a query, which has the `_FIELDS`. Records of a fate give only some."""
 
-    def clue(name: str) -> str:
-        text = " || chr(30) || ".join([sql.text(name), *(f"f_{field}" for field in _CLUES[name])])
+    def clue(name: str, fields: Sequence[str]) -> str:
+        parts = ("__neighbours" if field == "place" else f"f_{field}" for field in fields)
+        text = " || chr(30) || ".join([sql.text(name), *parts])
         return text if not fate or name in _DESPITE_AN_ID else sql.case([("not has_id", text)])
 
+    # Each clue is first tried among the rows that lie between the same neighbours.
+    variants = [
+        (name, each)
+        for name, fields in _CLUES.items()
+        for each in ([fields] if "place" in fields else [("place", *fields), fields])
+    ]
     cells = ", ".join(
-        f"{{'strength': {strength}, 'clue': {clue(name)}}}"
-        for strength, name in enumerate(_CLUES)
+        f"{{'strength': {strength}, 'clue': {clue(name, fields)}}}"
+        for strength, (name, fields) in enumerate(variants)
         if not fate or name in _ACCEPTED[fate]
     )
     kept = kept if fate else f"{kept}, _source, _file, _line"
@@ -100,7 +120,6 @@ def _fields(rows: Rows, content: Content) -> str:
 
 
 def _as_fields(values: Mapping[str, str], has_id: str) -> str:
-    values = {"file": "_file", "line": "cast(_line as text)", **values}
     return sql.select_list({f"f_{name}": values.get(name, sql.NULL_TEXT) for name in _FIELDS} | {"has_id": has_id})
 
 

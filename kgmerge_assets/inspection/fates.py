@@ -67,7 +67,8 @@ def _paired(ours: str, theirs: str) -> str:
 
 def _node_keys(nodes: Rows) -> str:
     """A node is found by any id that it has or had."""
-    return sql.items(f"concat_ws({sql.SEPARATOR}, {nodes.value('id')}, {nodes.value('equivalent_identifiers')})")
+    ids = f"{nodes.value('id')}, __former, {nodes.value('equivalent_identifiers')}"
+    return sql.items(f"concat_ws({sql.SEPARATOR}, {ids})")
 
 
 def _edge_keys(edges: Rows, content: Content, fate: str) -> str:

@@ -5,6 +5,7 @@ from kgmerge_assets.inspection.compared_graph import ComparedGraph
 from kgmerge_assets.inspection.content import Content
 from kgmerge_assets.inspection.fates import TRACE
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Rows
 from kgmerge_assets.rules.endpoints import ENDS
 
 
@@ -30,17 +31,17 @@ def with_missing_ends(traces: str, change: Change, own: ComparedGraph, other: Co
     return f"with notes as ({notes}) select t.__n, {sql.select_list(values)} from {traces} as t {joins}"
 
 
-def remapping_notes(pairs: str, content: Content, old: ComparedGraph, new: ComparedGraph) -> str:
-    """A `__detail` for each `__pair` that a mapping remapped. `pairs` joins `p` to the old row `o` and the new `n`."""
-    ids = sql.union(
-        f"""select p.__new as __pair, unnest([o.{name}, n.{name}, {written}]) as id
-            from {pairs} where o.{name} <> n.{name}"""
-        for name in content.ids
-        for written in [f"n.original_{name}" if content.kind == "edges" else sql.NULL_TEXT]
-    )
+def remapping_notes(ids: str, old: ComparedGraph, new: ComparedGraph) -> str:
+    """A `note` for each `__n` of a query, if the mappings differ on an `id` that the query gives it."""
     notes = _best(_notes(ids, new, old, "object_id", is_old=False), _notes(ids, old, new, "object_id", is_old=True))
-    return f"""
-        select i.__pair, min(m.note) as __detail from ({ids}) as i join ({notes}) as m on m.id = i.id group by 1"""
+    return f"select i.__n, min(m.note) as note from ({ids}) as i join ({notes}) as m on m.id = i.id group by 1"
+
+
+def known_ids(rows: Rows, content: Content) -> str:
+    """Each row's `__n`, beside each `id` that it has or that its source wrote."""
+    former = ["equivalent_identifiers"] if content.kind == "nodes" else [f"original_{end}" for end in ENDS]
+    ids = f"concat_ws({sql.SEPARATOR}, __former, {', '.join(map(rows.value, (*content.ids, *former)))})"
+    return f"select __n, unnest({sql.items(ids)}) as id from ({rows.query}) as t"
 
 
 def _notes(ids: str, graph: ComparedGraph, rival: ComparedGraph, column: str, *, is_old: bool) -> str:

@@ -4,7 +4,7 @@ Rows with equal content cancel out. The rest are *leftovers*, numbered by `__n`,
 that go from strict to loose. An edge id is only ever part of a key.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows
@@ -22,7 +22,12 @@ STRICT_ROUNDS: dict[Kind, tuple[tuple[str, ...], ...]] = {
 # These pair edges that only resemble each other. An edge that the other graph pruned or filtered takes no part.
 LOOSE_ROUNDS: dict[Kind, tuple[tuple[str, ...], ...]] = {
     "nodes": (),
-    "edges": (("__ids", "__claim", "__id"), *((ids, "__statement") for ids in _IDS), ("__ids", "__claim", "_source")),
+    "edges": (
+        ("__ids", "__claim", "__id"),
+        ("__ids", "__merge_key"),
+        *((ids, "__statement") for ids in _IDS),
+        ("__ids", "__claim", "_source"),
+    ),
 }
 
 
@@ -80,7 +85,7 @@ def key_values(rows: Rows, content: Content) -> dict[str, str]:
     keys = {"__ids": hashed(content.ids), "__rest": content.beside_ids()}
     if content.kind == "nodes":
         first_listed = sql.first_item(rows.value("equivalent_identifiers"))
-        return keys | {"__written": hashed([f"coalesce({first_listed}, id)"])}
+        return keys | {"__written": hashed([f"coalesce(__former, {first_listed}, id)"])}
     return keys | {
         "__written": hashed(f"coalesce(original_{end}, {end})" for end in content.ids),
         "__id": hashed(["id"]),
@@ -95,25 +100,71 @@ def keys(rows: Rows, content: Content, mapped: str) -> str:
     own = f"select __n, _source, _file, _line, {sql.names(content.ids)}, {sql.select_list(key_values(rows, content))}"
     joins = " ".join(f"left join {mapped} as m_{each} on m_{each}.id = t.{each}" for each in content.ids)
     return f"""
-        select t.*, {hashed(f"m_{each}.mapped" for each in content.ids)} as __mapped
+        select t.*, {hashed(f"m_{each}.mapped" for each in content.ids)} as __mapped, false as __is_merged
         from ({own} from ({rows.query}) as t) as t {joins}"""
 
 
-def with_more_pairs(old_keys: str, new_keys: str, pairs: str, key: Iterable[str]) -> str:
-    """The `pairs` of `__old` and `__new`, and those that this key makes of the other rows, in file order."""
-    columns = list(key)
+def with_more_pairs(keys: Sequence[str], pairs: str, key: Sequence[str], condition: str) -> str:
+    """The `pairs` of `__old` and `__new`, and those that this key makes of the other rows, in file order.
 
-    def numbered() -> Iterator[str]:
-        for relation, column in ((old_keys, "__old"), (new_keys, "__new")):
-            yield f"""
-                select __n, {sql.names(columns)},
-                    row_number() over (partition by {sql.names(columns)} order by _source, _file, _line, __n)
-                        as __occurrence
-                from ({unpaired(relation, pairs, column)}) as t"""
+    The condition is on the old row `o` and the new row `n`. Their `__rows` counts a graph's rows with that key.
+    """
+    group = f"partition by {sql.names(key)}"
+    old, new = (
+        f"""select __n, __is_merged, {sql.names(key)}, count(*) over ({group}) as __rows,
+                row_number() over ({group} order by _source, _file, _line, __n) as __occurrence
+            from ({unpaired(relation, pairs, column)}) as t"""
+        for relation, column in zip(keys, ("__old", "__new"), strict=True)
+    )
+    equal = " and ".join(f"o.{name} = n.{name}" for name in (*key, "__occurrence"))
+    return f"""
+        select * from {pairs}
+        union all select o.__n, n.__n from ({old}) as o join ({new}) as n on {equal} where {condition}"""
 
-    old, new = numbered()
-    equal = " and ".join(f"o.{name} = n.{name}" for name in (*columns, "__occurrence"))
-    return f"select * from {pairs} union all select o.__n, n.__n from ({old}) as o join ({new}) as n on {equal}"
+
+def contested(keys: Sequence[str], pairs: str, key: Sequence[str]) -> str:
+    """The values of a key that unpaired rows of both graphs have, and that more than two rows share."""
+    both = sql.union(
+        f"select {sql.names(key)}, '{column}' as side from ({unpaired(relation, pairs, column)}) as t"
+        for relation, column in zip(keys, ("__old", "__new"), strict=True)
+    )
+    return f"select 1 from ({both}) as t group by {sql.names(key)} having count(*) > 2 and min(side) <> max(side)"
+
+
+def with_neighbours(relation: str, graph: ComparedGraph, changed: str, content: Content) -> str:
+    """A relation's rows with `__neighbours`: a hash of the nearest unchanged rows above and below them in their file.
+
+    Unlike a line number, it stays the same when other rows come and go. `changed` has the graph's leftovers.
+    """
+    rows = graph.rows(content.kind, content.kind)
+    window = "partition by _source, _file order by _line"
+    return f"""
+        with places as (select distinct _source, _file, _line from {relation} as t),
+        unchanged as (
+            select t._source, t._file, t._line from ({rows.query}) as t
+            semi join places as p on p._source = t._source and p._file = t._file
+            anti join {changed} as c on {_same_line("c", "t._line")}),
+        nearest as (
+            select *, max(anchor) over ({window}) as above, min(anchor) over ({window} desc) as below
+            from (select *, _line as anchor from unchanged union all select *, null from places) as t),
+        sides as (
+            select _source, _file, _line, unnest([above, below]) as anchor from nearest where anchor is null),
+        anchors as (
+            select _source, _file, _line, min({content.rough(rows)}) as content
+            from (select t.* from ({rows.query}) as t
+                semi join (select _source, _file, anchor as _line from sides) as s on {_same_line("s", "t._line")}) as t
+            group by 1, 2, 3),
+        neighbours as (
+            select t._source, t._file, t._line,
+                concat(min(case when a._line <= t._line then a.content end), '/',
+                    min(case when a._line >= t._line then a.content end)) as contents
+            from sides as t left join anchors as a on {_same_line("a", "t.anchor")} group by 1, 2, 3)
+        select t.*, concat(t._source, '/', n.contents) as __neighbours
+        from {relation} as t left join neighbours as n on {_same_line("n", "t._line")}"""
+
+
+def _same_line(alias: str, line: str) -> str:
+    return f"{alias}._source = t._source and {alias}._file = t._file and {alias}._line = {line}"
 
 
 def unpaired(relation: str, pairs: str, column: str) -> str:

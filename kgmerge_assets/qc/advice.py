@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from kgmerge_assets import biolink
 from kgmerge_assets.qc.report import Advice, Repair
-from kgmerge_assets.qc.tally import Findings
+from kgmerge_assets.qc.tally import Entry, Findings, Tally
+from kgmerge_assets.qc.vocabulary import is_usual_despite_domain
 from kgmerge_assets.qc.wording import inflected
 
 _MOST_REPAIRS = 2
+_OFTEN_EMPTY = {
+    *("negated", "publications", "has_evidence", "aggregator_knowledge_source", "original_subject", "original_object"),
+    *("deprecated", "replaced_by", "xref", "same_as", "synonym", "iri", "in_taxon", "in_taxon_label"),
+}
 
 _TRIPLE = "Such as {subject} {predicate} {object}."
 # By table, gravest first: what its total counts, and how to point at its first row.
@@ -29,10 +35,13 @@ _CONCERNS = {
     "unknown_predicates": ("[Edge|Edges] whose predicate is not in Biolink", "The commonest is {predicate}."),
     "unknown_categories": ("[Node|Nodes] with a category that is not in Biolink", "The commonest is {category}."),
     "self_loops_by_mapping": ("[Edge|Edges] that mapping turned into [a self-loop|self-loops]", _TRIPLE),
-    "deprecated_ends": ("[Edge on a deprecated node|Edges on deprecated nodes]", "Most come from {source}."),
+    "deprecated_ends": (
+        "[Edge on a deprecated node|Edges on deprecated nodes]",
+        "The source with the most is {source}.",
+    ),
     "domain_and_range": (
         "[Edge outside its|Edges outside their] predicate's domain or range",
-        "Such as {predicate} in {source}.",
+        "Such as {subject} {predicate} {object} in {source}, where Biolink expects the {expected}.",
     ),
     "refused_mappings": ("Refused [mapping|mappings]", "Such as in {file} ({reason})."),
     "empty_columns": (
@@ -71,9 +80,19 @@ def _on_dangling(found: Findings, repairs: Sequence[Repair]) -> Iterator[Advice]
         yield Advice(left, what, f"The most missed is {worst['id']}.", "missing_ids")
 
 
+def _is_harmless(table: str, row: Entry) -> bool:
+    """Whether a finding is true, but leaves nothing to correct."""
+    if table == "empty_columns":
+        # KGX writers give every file the same header, whether or not its rows have a use for each column.
+        return row["column"] in _OFTEN_EMPTY or biolink.is_qualifier(str(row["column"]))
+    return table == "domain_and_range" and is_usual_despite_domain(row)
+
+
 def _on_concerns(found: Findings) -> Iterator[Advice]:
     for name, (what, pointer) in _CONCERNS.items():
-        if (tally := found.table(name)).rows:
+        tally = found.table(name)
+        tally = Tally([row for row in tally.rows if not _is_harmless(name, row)], tally.others)
+        if tally.rows:
             first = tally.first(1).rows[0]
             caveat = " The count is estimated from a sample." if first.get("accuracy") == "estimated" else ""
             yield Advice(tally.total, inflected(tally.total, what), pointer.format_map(first) + caveat, name)

@@ -133,6 +133,7 @@ def _built_rows(
         "_file": "_file",
         "_line": sql.case([("_row >= 0", sql.LINE)], "null"),
         "__detail": next((name for name in DETAILS if name in extra), sql.NULL_TEXT),
+        "__former": "_former_id" if "_former_id" in extra else sql.NULL_TEXT,
     }
     queries = [
         as_published(only[source].among(rows) if source in only else rows, columns).select(

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.mappings.looked_up_mappings import mapping_inputs
+from kgmerge_assets.graph.mappings.mapping_rows import claims_of
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import Kind, Schema
 from kgmerge_assets.qc import vocabulary
@@ -11,6 +13,7 @@ from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, cou
 from kgmerge_assets.rules.edge_key import is_provenance
 from kgmerge_assets.rules.endpoints import TRIPLE
 from kgmerge_assets.rules.identity.findings import Group
+from kgmerge_assets.rules.identity.replacements import REPLACED_BY, obsolete_ids
 from kgmerge_assets.rules.value_merge import is_lost
 
 _PER_GROUP = 5
@@ -135,13 +138,19 @@ def _mixed_groups(graph: Graph) -> dict[str, Listing]:
 
 
 def _fused(graph: Graph) -> dict[str, Listing]:
-    """Merged nodes whose rows had different ids of one prefix. Spellings of one id count once."""
+    """Merged nodes whose rows had different ids of one prefix. Spellings of one id count once.
+
+    An obsolete term that was replaced does not count, as for `guards.one_id_prefixes`.
+    """
     ids = id_map(graph.build).summary
     if not graph.nodes.duplicates.rows or not ids.findings.same_prefix_groups:
         return {}
     members = f"""
         select distinct _merged_into as id, coalesce({ids.spelling.respelt("_former_id")}, _merged_into) as member
         from {graph.relation(graph.nodes.duplicates)}"""
+    if replacing := [each for each in mapping_inputs(graph.build) if each.reading.origin == REPLACED_BY]:
+        obsolete = obsolete_ids(claims_of(graph.build, replacing, ids.spelling))
+        members = f"select m.* from ({members}) as m anti join {obsolete} as o on o.id = m.member"
     query = f"""
         select id, {sql.prefix("member")} as prefix, count(*) as n,
             concat(min(member), case when count(*) > 2 then ', …, ' else ', ' end, max(member)) as ids

@@ -30,6 +30,7 @@ _PREFIX = sql.text(r"^([A-Za-z][A-Za-z0-9_.-]{0,40}):[^\s]")
 _PASSED_OVER = {
     *("subject", "predicate", "object", "category", "relation", "name", "description", "synonym"),
     *("xref", "same_as", "equivalent_identifiers", "iri", "primary_knowledge_source", "aggregator_knowledge_source"),
+    *("full_name", "symbol", "exact_synonym", "related_synonym", "broad_synonym", "narrow_synonym"),
     # An OMIM id here names an entry to read, and not the disease.
     "publications",
 }
@@ -90,27 +91,39 @@ def unmapped_columns(graph: Graph, sampled: Mapping[str, Sequence[ColumnPrefixes
     is_exact = sum(rows for *_, rows in suspects) <= MOST_COUNTED
     values = sql.union(_values(graph, source, each, None if is_exact else rows) for source, each, rows in suspects)
     canonical, join = rewrite(build).lookup("i.item", "m")
-    rewritten = f"{canonical} <> item"
+    owner, owner_join = rewrite(build).lookup("i.owner", "w")
+    items = f"""
+        select i.kind, i.name, i.n, i.item, {spelling.respelt("i.item")} as respelt, {canonical} as canonical,
+            {owner} as owner
+        from (select kind, name, n, owner, unnest({sql.items("value")}) as item from ({values}) as t) as i
+        {join} {owner_join} where i.item <> ''"""
+    # Text that only starts like an id, such as a curator's stamp, is neither mapped nor a node. A node's own former id
+    # would be lost if it were rewritten.
+    rewritten = "canonical <> item and (canonical <> respelt or node is not null) and canonical is distinct from owner"
     query = f"""
         select kind, name as {sql.name("column")},
-            min(case when {rewritten} then concat(item, ' → ', {canonical}) end) as example,
+            min(case when {rewritten} then concat(item, ' → ', canonical) end) as example,
             cast(round(sum(n)) as bigint) as ids_in_column,
             {sql.text("exact" if is_exact else "estimated")} as accuracy,
             round(sum(case when {rewritten} then n end)) as n
-        from (select kind, name, n, unnest({sql.items("value")}) as item from ({values}) as t) as i {join}
-        where item <> '' group by 1, 2 having bool_or({rewritten})"""
+        from ({items}) as i
+        left join (select id as node from {graph.relation(graph.nodes.nodes)}) as g on g.node = i.canonical
+        group by 1, 2 having bool_or({rewritten})"""
     columns = ("kind", "column", "example", "ids_in_column", "accuracy")
     return collect(build.engine, {TABLE: Listing(query, columns, KEPT, numbers=("ids_in_column",))})
 
 
 def _values(graph: Graph, source: str, found: ColumnPrefixes, scaled_to: int | None) -> str:
-    """A column's distinct values with their counts: in the graph, or in a sample that is scaled to so many rows."""
+    """A column's distinct values with their counts: in the graph, or in a sample that is scaled to so many rows.
+
+    `owner` is the id of the node that has the value.
+    """
     if scaled_to:
         rows = _sample(graph.build, source, found.kind)
     else:
         rows = graph.without_ends(source) if found.kind == "edges" else joined_rows(graph.build, source, "nodes")
-    cells = rows.select([], value=rows.value(found.column))
+    cells = rows.select([], value=rows.value(found.column), owner="id" if found.kind == "nodes" else sql.NULL_TEXT)
     count = f"n * {scaled_to} / sum(n) over ()" if scaled_to else "n"
     return f"""
-        select {sql.text(found.kind)} as kind, {sql.text(found.column)} as name, value, {count} as n
-        from (select value, count(*) as n from ({cells}) as t group by value) as t"""
+        select {sql.text(found.kind)} as kind, {sql.text(found.column)} as name, value, owner, {count} as n
+        from (select value, owner, count(*) as n from ({cells}) as t group by value, owner) as t"""

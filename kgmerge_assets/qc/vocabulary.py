@@ -92,6 +92,19 @@ def out_of_domain_or_range(patterns: Tally) -> Tally:
     return Tally.of(found)
 
 
+def is_usual_despite_domain(finding: Entry) -> bool:
+    """Whether a row of `out_of_domain_or_range` is one that no change to the data would improve.
+
+    Biolink gives `participates_in` and the predicates below it domains that leave out genes, proteins and chemicals,
+    though those are what takes part in a process.
+    """
+    for end, predicate in (("subject", "biolink:participates_in"), ("object", "biolink:has_participant")):
+        wanted = (f"{end}: biolink:{name}" for name in ("Occurrent", "PhysicalEntity"))
+        if finding["expected"] in wanted and predicate in biolink.ancestors(str(finding["predicate"])):
+            return _can_be(finding[end], "biolink:PhysicalEssence")
+    return False
+
+
 def are_unrelated(stored_lists: Iterable[str]) -> bool:
     """Whether two of these nodes' categories could not describe one thing."""
     return any(

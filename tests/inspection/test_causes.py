@@ -186,13 +186,82 @@ def test_a_change_to_a_merged_row_is_put_down_to_the_row_that_changed(tmp_path):
         "c_edges.tsv": HEAD + ROWS[2].replace("P:", "Q:"),
     }
     found = changes(tmp_path, before, after | {"c_nodes.tsv": "id→description\nA:2→more\n"})
-    assert {
-        kind: [(each["id"], each["file"], each["line"]) for each in found[kind, cause]] for kind, cause in found
-    } == {
-        "edges": [("e1", "b_edges.tsv", 2), ("e2", "b_edges.tsv", 3), ("e3", "c_edges.tsv", 2)],
-        "nodes": [("A:2", "c_nodes.tsv", 2)],
+    assert {key: (each["id"], each["file"], each["line"]) for key, [each] in found.items()} == {
+        ("edges", "values changed"): ("e1", "b_edges.tsv", 2),
+        ("edges", "merged row gone from the source"): ("e2", "b_edges.tsv", 3),
+        ("edges", "merged row new in the source"): ("e3", "c_edges.tsv", 2),
+        ("nodes", "merged row new in the source"): ("A:2", "c_nodes.tsv", 2),
     }
-    assert "no longer merges" in found["edges", "values changed"][1]["detail"]
+
+
+def test_a_row_that_leaves_or_joins_a_merge_gives_its_own_cause(tmp_path):
+    rows = [f"→{subject}→biolink:affects→{{}}→Q:1→n\n" for subject in ("A:1", "A:2", "B:1", "B:2")]
+    files = {
+        "a_nodes.tsv": NODES + "OLD:2→other\n",
+        "a_edges.tsv": HEAD + "".join(rows).replace("{}", "B:1").replace("Q:", "P:"),
+    }
+    merging = "".join(rows).format("OLD:1", "OLD:2", "B:1", "B:1")
+    mapped = MAPPINGS + "B:1→skos:exactMatch→OLD:1\nB:1→skos:exactMatch→OLD:2\n"
+    edited = "".join(rows[:3]).format("OLD:1", "OLD:2", "TYPO:1")
+    found = changes(
+        tmp_path,
+        files | {"b_edges.tsv": HEAD + merging, "m.sssom.tsv": mapped},
+        files | {"b_edges.tsv": HEAD + edited, "m.sssom.tsv": MAPPINGS},
+    )
+    details = {key: [(each["line"], each["detail"].partition(": ")[2]) for each in found[key]] for key in found}
+    first, second = (f"m.sssom.tsv no longer maps OLD:{n} to B:1" for n in "12")
+    assert details == {
+        ("nodes", "no longer merged"): [(6, second)],
+        ("nodes", "merged row remapped"): [(6, second)],
+        ("edges", "no longer merged"): [(3, second)],
+        ("edges", "merged row remapped"): [(3, second)],
+        ("edges", "merged row now dangling"): [
+            (2, f"the object OLD:1 is no node: {first}"),
+            (4, "the object TYPO:1 is no node"),
+        ],
+        ("edges", "merged row gone from the source"): [(5, "")],
+    }
+    back = json.loads(kgmerge("diff", tmp_path, min((tmp_path / "build/releases").iterdir()), "--json").stdout)
+    assert {each["cause"]: each["rows"] for each in back["edges"]["by_cause"]} == {
+        "merged": 1,
+        "merged row remapped": 1,
+        "merged row no longer dangling": 2,
+        "merged row new in the source": 1,
+    }
+
+
+def test_rows_without_ids_are_paired_by_their_neighbours_or_not_at_all(tmp_path):
+    def files(*rows):
+        lines = ("{}→p:q→{}→{}\n".format(*row.split()) for row in rows)
+        return {"a_nodes.tsv": NODES, "a_edges.tsv": "subject→predicate→object→note\n" + "".join(lines)}
+
+    # Of each subject's rows the first is deleted and the last is edited. Only those of B:1 lie side by side.
+    before = ["A:1 B:1 a", "A:1 B:1 b", "A:1 B:1 c", "A:2 B:1 d", "B:2 B:2 e", "A:2 B:2 d", "B:2 B:2 f"]
+    after = ["A:1 B:1 b", "A:1 B:1 C", "B:2 B:2 e", "A:2 TYPO:1 d", "B:2 B:2 f"]
+    found = changes(tmp_path, files(*before, "B:1 B:1 g", "B:1 B:1 h"), files(*after, "B:1 B:1 H"))
+    assert found["edges", "values changed"][0]["values"] == [{"column": "note", "before": "c", "after": "C"}]
+    assert found["edges", "now dangling"][0]["values"] == [{"column": "object", "before": "B:2", "after": "TYPO:1"}]
+    assert {cause: [each["line"] for each in samples] for (_, cause), samples in found.items()} == {
+        "values changed": [3],
+        "now dangling": [5],
+        "gone from the source": [2, 5, 9, 10],
+        "new in the source": [7],
+    }
+
+
+def test_each_source_and_reason_has_a_sample(tmp_path):
+    def files(mapped, lost):
+        rows = [*(f"→A:1→p:q→OLD:{n}→→{n}\n" for n in range(7)), f"→A:2→p:q→{lost}\n"]
+        mappings = "".join(f"B:1→skos:exactMatch→OLD:{n}\n" for n in range(mapped))
+        others = {f"{name}_edges.tsv": f"{HEAD}→A:1→p:{name}→OLD:1\n" for name in "bcdef"}
+        return {"a_nodes.tsv": NODES, "a_edges.tsv": HEAD + "".join(rows), "m.sssom.tsv": MAPPINGS + mappings} | others
+
+    gates = {"drop": {"severity": "warn"}}
+    kept = {"z_edges.tsv": HEAD + ROWS[0]}
+    samples = changes(tmp_path, files(7, "B:2") | kept, files(0, "TYPO:1") | kept, gates=gates)["edges", "now dangling"]
+    shown = [(each["source"], each["line"]) for each in samples]
+    assert shown == [("a", 2), ("a", 9), *((name, 2) for name in "bcdef")]
+    assert "f_edges.tsv, line 2" in kgmerge("diff", tmp_path).stdout
 
 
 def test_diff_shows_the_versions_and_licences_that_changed(tmp_path):

@@ -8,6 +8,7 @@ import yaml
 from building import build, kgmerge, write_files, write_project
 
 from kgmerge_assets.qc import unmapped_columns
+from kgmerge_assets.qc.advice import _CONCERNS
 from kgmerge_assets.qc.repairs import merge_effect
 from kgmerge_assets.qc.wording import inflected, percent
 
@@ -70,9 +71,107 @@ def test_mappings_that_take_the_nodes_ids_away_seem_backward(
     assert advised(report(files)).get("backward_mappings") == (2 if is_backward else None)
 
 
+def test_only_ids_that_gain_by_being_rewritten_are_advised_on(report, tsv):
+    files = {
+        "a_nodes.tsv": tsv.table("id former", "D:1 O:1", "Orphanet:2"),
+        "a_edges.tsv": tsv.table("subject predicate object curator context", "D:1 p D:1 ORPHA:ann[2025] ORPHA:2"),
+        "m.sssom.tsv": tsv.mappings("D:1 skos:exactMatch O:1"),
+    }
+    found = report(files, prefixes={"ORPHA": "Orphanet"})
+    assert [row[1:3] for row in found.rows["unmapped_columns"]] == [("context", "ORPHA:2 → Orphanet:2")]
+
+
+# Each kind of advice: the files that earn it, then the files and settings of someone who follows it.
+NODES, EDGES, SSSOM = "id category", "subject predicate object", "subject_id predicate_id object_id"
+PROVENANCE = "primary_knowledge_source knowledge_level agent_type"
+TWO = {"a_nodes.tsv": ["id", "D:1", "D:2"]}
+FOLLOWED = {
+    "missing_ids": (
+        TWO | {"a_edges.tsv": [EDGES, "D:1 p D:2", "D:1 p Z:9"]},
+        {"b_nodes.tsv": ["id", "Z:9"]},
+        {},
+    ),
+    "unrelated_groups": (
+        {
+            "a_nodes.tsv": [NODES, "D:1 biolink:Disease", "G:1 biolink:Gene"],
+            "m.sssom.tsv": [SSSOM, "D:1 skos:exactMatch G:1"],
+        },
+        {"m.sssom.tsv": [SSSOM, "D:1 skos:exactMatch O:1"]},
+        {},
+    ),
+    "backward_mappings": (
+        TWO
+        | {
+            "a_edges.tsv": [EDGES, "O:1 p O:2"],
+            "m.sssom.tsv": [SSSOM, "O:1 skos:exactMatch D:1", "O:2 skos:exactMatch D:2"],
+        },
+        {},
+        {"mappings": [{"file": "m.sssom.tsv", "reversed": True}]},
+    ),
+    "fused_nodes": (
+        TWO | {"m.sssom.tsv": [SSSOM, "D:1 skos:exactMatch D:2"]},
+        {},
+        {"guards": {"one_id_prefixes": ["D"]}},
+    ),
+    "self_loops_by_mapping": (
+        TWO | {"a_edges.tsv": [EDGES, "D:1 p D:2"], "m.sssom.tsv": [SSSOM, "D:1 skos:exactMatch D:2"]},
+        {"m.sssom.tsv": [SSSOM, "D:1 skos:exactMatch O:1"]},
+        {},
+    ),
+    "refused_mappings": (
+        TWO | {"m.sssom.tsv": [SSSOM, "D:1 skos:exactMatch O:1", "D:2 skos:exactMatch O:1"]},
+        {"m.sssom.tsv": [SSSOM, "D:1 skos:exactMatch O:1"]},
+        {},
+    ),
+    "rejected_rows": ({"a_nodes.tsv": ["id name", "D:1 a", " b"]}, {"a_nodes.tsv": ["id name", "D:1 a", "D:2 b"]}, {}),
+    "empty_columns": ({"a_nodes.tsv": ["id name", "D:1"]}, {"a_nodes.tsv": ["id name", "D:1 a"]}, {}),
+    "unknown_categories": ({"a_nodes.tsv": [NODES, "D:1 x:y"]}, {"a_nodes.tsv": [NODES, "D:1 biolink:Disease"]}, {}),
+    "unknown_predicates": (
+        TWO | {"a_edges.tsv": [EDGES, "D:1 p D:2"]},
+        {"a_edges.tsv": [EDGES, "D:1 biolink:causes D:2"]},
+        {},
+    ),
+    "contradictions": (
+        TWO | {"a_edges.tsv": [f"{EDGES} negated", "D:1 p D:2 true", "D:1 p D:2 false"]},
+        {"a_edges.tsv": [f"{EDGES} negated", "D:1 p D:2 true"]},
+        {},
+    ),
+    "missing_provenance": (
+        TWO | {"a_edges.tsv": [EDGES, "D:1 p D:2"]},
+        {"a_edges.tsv": [f"{EDGES} {PROVENANCE}", "D:1 p D:2 infores:a prediction manual_agent"]},
+        {},
+    ),
+    "deprecated_ends": (
+        {"a_nodes.tsv": ["id deprecated replaced_by", "D:1", "D:2 true D:1"], "a_edges.tsv": [EDGES, "D:1 p D:2"]},
+        {},
+        {"mappings": [{"replaced_by": ["a"]}]},
+    ),
+    "domain_and_range": (
+        {
+            "a_nodes.tsv": [NODES, "D:1 biolink:Disease", "D:2 biolink:Gene"],
+            "a_edges.tsv": [EDGES, "D:1 biolink:has_phenotype D:2"],
+        },
+        {"a_nodes.tsv": [NODES, "D:1 biolink:Disease", "D:2 biolink:PhenotypicFeature"]},
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", FOLLOWED)
+def test_advice_goes_once_it_is_followed(report, tsv, kind):
+    files, edits, settings = FOLLOWED[kind]
+    before, after = ({name: tsv.table(*rows) for name, rows in each.items()} for each in (files, files | edits))
+    assert kind in advised(report(before))
+    assert kind not in advised(report(after, **settings))
+
+
+def test_every_kind_of_advice_is_followed_in_a_test():
+    assert _CONCERNS.keys() - FOLLOWED.keys() == {"unmapped_columns"}
+
+
 def test_wholly_empty_columns_are_listed_by_source(report, tsv):
-    found = report({"a_nodes.tsv": tsv.table("id name note", "A:1 x"), "b_nodes.tsv": tsv.nodes("B:1")})
-    assert found.rows["empty_columns"] == [("a", "nodes", "note")]
+    found = report({"a_nodes.tsv": tsv.table("id name note xref", "A:1 x"), "b_nodes.tsv": tsv.nodes("B:1")})
+    assert found.rows["empty_columns"] == [("a", "nodes", "note"), ("a", "nodes", "xref")]
     assert [(each["count"], each["what"]) for each in found.advice] == [(1, "Column that is wholly empty in a source")]
 
 

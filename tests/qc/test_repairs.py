@@ -47,6 +47,9 @@ def test_nodes_that_have_the_iris_are_contracted(proven, tsv):
         ("SRC1", "SRC2", 1, False),
         ("HGNC", "HGNC.FAMILY", 1, False),
         ("OMIM", "MIM", 1, True),
+        ("疾患", "חסר", 1, False),
+        ("ген_id", "путь_id", 1, False),
+        ("болезнь", "болезни", 1, True),
         ("NCBIGene", "Entrez", 7919, True),
     ],
 )

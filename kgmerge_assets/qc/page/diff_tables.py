@@ -9,8 +9,6 @@ from kgmerge_assets.qc.page.sections import Panel
 from kgmerge_assets.qc.report import ROWS_SHOWN
 from kgmerge_assets.qc.tally import Entry, Findings, Tally
 
-_PER_CAUSE = 3
-
 PANELS = (
     Panel("changes_by_cause", "By cause", "rows", none="No node or edge was added, removed or changed."),
     Panel("changed_metadata", "Versions and licences that changed"),
@@ -27,7 +25,7 @@ def change_tables(diff: ReleaseDiff) -> Findings:
     samples: list[Entry] = [
         {"cause": cause.cause, "id": sample.id, "row": sample.label, "where": _where(sample), "detail": _detail(sample)}
         for _, cause in causes
-        for sample in cause.samples[:_PER_CAUSE]
+        for sample in cause.samples
     ]
     tables = {
         "changes_by_cause": Tally.of(

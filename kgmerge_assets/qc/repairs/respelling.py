@@ -70,7 +70,8 @@ def _are_known_apart(old: str, new: str) -> bool:
 
 
 def _words(start: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", start.lower())
+    """The runs of letters and digits, in any script."""
+    return re.findall(r"[^\W_]+", start.casefold())
 
 
 def _are_alike(old: str, new: str) -> bool:
@@ -83,7 +84,7 @@ def _are_alike(old: str, new: str) -> bool:
             "".join(_words(prefix)) in runs and stem not in _REGISTERED.values()
         )
     short, long = sorted(("".join(_words(each)) for each in (old, new)), key=len)
-    if re.sub(r"\D", "", short) != re.sub(r"\D", "", long):
+    if not short or re.sub(r"\D", "", short) != re.sub(r"\D", "", long):
         return False
     is_part = (long.startswith(short) or long.endswith(short)) and (len(short) >= 3 or len(long) == len(short) + 1 > 2)
     return is_part or SequenceMatcher(None, short, long).ratio() > 0.8
