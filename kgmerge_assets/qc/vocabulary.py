@@ -99,7 +99,7 @@ def is_usual_despite_domain(finding: Entry) -> bool:
     though those are what takes part in a process.
     """
     for end, predicate in (("subject", "biolink:participates_in"), ("object", "biolink:has_participant")):
-        wanted = (f"{end}: biolink:{name}" for name in ("Occurrent", "PhysicalEntity"))
+        wanted = (f"{end}: biolink:Occurrent", f"{end}: biolink:PhysicalEntity")
         if finding["expected"] in wanted and predicate in biolink.ancestors(str(finding["predicate"])):
             return _can_be(finding[end], "biolink:PhysicalEssence")
     return False

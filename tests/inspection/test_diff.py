@@ -104,7 +104,7 @@ def test_remapped_rows_are_changed_and_not_replaced(tmp_path, before, after, set
 
 def test_rows_that_a_mapping_joins_are_merged(tmp_path):
     found, back = both_ways(tmp_path, BASE, BASE | sssom(("A:2", "A:1")))
-    changed = {("nodes", "changed", "merged row remapped"): 1, ("edges", "changed", "values changed"): 1}
+    changed = {("nodes", "changed", "merged row remapped"): 1, ("edges", "changed", "merged row remapped"): 1}
     assert causes(found) == changed | {("nodes", "removed", "merged"): 1, ("edges", "removed", "merged"): 1}
     assert causes(back) == changed | {(kind, "added", "no longer merged"): 1 for kind in ("nodes", "edges")}
 
