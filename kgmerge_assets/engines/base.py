@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 import pyarrow as pa
 
 from kgmerge_assets.engines.row_types import Row, RowRange
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath
 
@@ -19,7 +20,7 @@ T = TypeVar("T")
 class Engine(Protocol):
     """Runs queries written in DuckDB's dialect, in the forms that `sql.py` shows. Safe to call from several threads.
 
-    A *relation* is text that can follow `from`. Beside standard functions, queries may use `sql.hashed`, whose
+    Beside standard functions, queries may use `sql.hashed`, whose
     values differ between engines, `sql.list_union` and `sql.without_repeats`.
     `len` measures a list, and `length` a text.
     """
@@ -31,40 +32,40 @@ class Engine(Protocol):
     def local(self) -> "DuckEngine":
         """DuckDB on this machine, for database files. It does not know another engine's relations."""
 
-    def scan(self, paths: Sequence[AnyPath]) -> str:
+    def scan(self, paths: Sequence[AnyPath]) -> Relation:
         """The relation of one or more Parquet tables, stacked by column name."""
 
-    def rows(self, query: str) -> list[Row]:
+    def rows(self, query: Query) -> list[Row]:
         """A small result, as Python values."""
 
-    def problem_with(self, query: str) -> str | None:
+    def problem_with(self, query: Query) -> str | None:
         """Why a query that holds a user's SQL is not one valid query, in the engine's words."""
 
-    def arrow(self, query: str) -> pa.Table:
+    def arrow(self, query: Query) -> pa.Table:
         """A result collected on this machine. Never one that grows with the number of edges."""
 
-    def write(self, query: str, path: AnyPath) -> None:
+    def write(self, query: Query, path: AnyPath) -> None:
         """Store a result as a Parquet table for `scan`: a file, or a folder of parts."""
 
-    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath) -> int:
+    def write_lines(self, query: Query, row_ranges: Sequence[RowRange], path: AnyPath) -> int:
         """Write a query's `line` column as `line_files.py` says, and count the lines. The ranges cover all rows."""
 
-    def write_parquet(self, query: str, path: AnyPath) -> None:
+    def write_parquet(self, query: Query, path: AnyPath) -> None:
         """Export a result as one Parquet file, in which every column may hold nulls."""
 
-    def write_parts(self, query: str, folder: AnyPath) -> list[AnyPath]:
+    def write_parts(self, query: Query, folder: AnyPath) -> list[AnyPath]:
         """Export a result as one or more Parquet files in a new folder."""
 
-    def kept(self, query: str) -> AbstractContextManager[str]:
+    def kept(self, query: Query) -> AbstractContextManager[Relation]:
         """The relation of a result that is computed once and held, in memory or on disk, for the block."""
 
-    def repeated(self, hashes: str, rows: int) -> AbstractContextManager[str]:
+    def repeated(self, hashes: Query, rows: int) -> AbstractContextManager[Relation]:
         """The relation of each hash `h` that occurs more than once, with its count `n`, for the block.
 
         The query gives one column, `h`, which is never null, in at most `rows` rows.
         """
 
-    def uploaded(self, table: pa.Table) -> AbstractContextManager[str]:
+    def uploaded(self, table: pa.Table) -> AbstractContextManager[Relation]:
         """The relation of a table from this machine, for the block."""
 
     def run_all(self, tasks: Sequence[Task[T]]) -> list[T]:

@@ -16,6 +16,7 @@ from kgmerge_assets.engines.line_files import PackedLines, write_blocks
 from kgmerge_assets.engines.row_types import Row, RowRange
 from kgmerge_assets.model import nested_values, sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.parallel import Task, dealt, in_order, largest_first, workers
 from kgmerge_assets.system.paths import AnyPath
@@ -37,10 +38,10 @@ _MANY_ROWS = 2_000_000
 # So `collision_safe` also hashes the text moved by half a word. It hashes a list's length too, since an empty
 # list has the hash of a null.
 _MACROS = f"""
-create macro first_of_each(xs) as list_filter(xs, lambda x, i: list_position(xs, x) = i);
+create macro first_items(xs) as list_filter(xs, lambda x, i: list_position(xs, x) = i);
 create macro without_repeats(x) as case
     when not contains(x, {sql.SEPARATOR}) then x
-    when strlen(x) - strlen(replace(x, {sql.SEPARATOR}, '')) < 100 then {sql.stored(f"first_of_each({sql.items('x')})")}
+    when strlen(x) - strlen(replace(x, {sql.SEPARATOR}, '')) < 100 then {sql.stored(f"first_items({sql.items('x')})")}
     else distinct_items(x) end;
 create macro present(x, value) as list(value) filter (x is not null);
 create macro joined_by_rank(x, rank) as {sql.stored("list_select(present(x, x), list_grade_up(present(x, rank)))")};
@@ -84,11 +85,11 @@ class DuckEngine:
         cursor: duckdb.DuckDBPyConnection = self._threads.cursor
         return cursor
 
-    def scan(self, paths: Sequence[AnyPath]) -> str:
+    def scan(self, paths: Sequence[AnyPath]) -> Relation:
         listed = ", ".join(sql.text(glob.escape(str(path))) for path in paths)
-        return f"read_parquet([{listed}], union_by_name = {len(paths) > 1}, hive_partitioning = false)"
+        return Relation(f"read_parquet([{listed}], union_by_name = {len(paths) > 1}, hive_partitioning = false)")
 
-    def rows(self, query: str) -> list[Row]:
+    def rows(self, query: Query) -> list[Row]:
         return self.cursor.execute(query).fetchall()
 
     @contextmanager
@@ -118,7 +119,7 @@ class DuckEngine:
             self._streaming += change
             self.rows(f"set disabled_optimizers = '{'build_side_probe_side' if self._streaming else ''}'")
 
-    def problem_with(self, query: str) -> str | None:
+    def problem_with(self, query: Query) -> str | None:
         try:
             if len(self.cursor.extract_statements(query)) > 1:
                 return "it holds more than one statement"
@@ -127,34 +128,34 @@ class DuckEngine:
             return str(error).split("\n\nLINE")[0]
         return None
 
-    def arrow(self, query: str) -> pa.Table:
+    def arrow(self, query: Query) -> pa.Table:
         # Small batches come from memory that is already mapped.
         return self.cursor.sql(query).to_arrow_table(8192)
 
-    def write(self, query: str, path: AnyPath) -> None:
+    def write(self, query: Query, path: AnyPath) -> None:
         # Small row groups let a query for one source or row range skip the rest.
         layout = "row_group_size 32768, dictionary_size_limit 2048, write_bloom_filter false"
         self._copy(query, path, f"compression lz4, parquet_version v2, {layout}")
 
-    def write_parquet(self, query: str, path: AnyPath) -> None:
+    def write_parquet(self, query: Query, path: AnyPath) -> None:
         with self.streaming_wide_rows():
             self._export(query, path)
 
-    def _export(self, query: str, path: AnyPath) -> None:
+    def _export(self, query: Query, path: AnyPath) -> None:
         # A column that DuckDB knows to be full would be marked as required, and files could then not be joined.
         nulls = ", ".join("null" for _ in self.cursor.sql(query).columns)
         query = sql.union([query, f"select {nulls} where random() < 0"])
         self._copy(query, path, "compression zstd, compression_level 1, dictionary_size_limit 4096")
 
-    def write_parts(self, query: str, folder: AnyPath) -> list[AnyPath]:
+    def write_parts(self, query: Query, folder: AnyPath) -> list[AnyPath]:
         folder.mkdir()
         self._export(query, part := folder / "part.parquet")
         return [part]
 
-    def _copy(self, query: str, path: AnyPath, options: str) -> None:
+    def _copy(self, query: Query, path: AnyPath, options: str) -> None:
         self.cursor.execute(f"copy ({query}) to {sql.text(str(path))} (format parquet, {options})")
 
-    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath) -> int:
+    def write_lines(self, query: Query, row_ranges: Sequence[RowRange], path: AnyPath) -> int:
         def lines(rows: RowRange) -> PackedLines:
             chosen = f"select _row, line from ({query}) where _row between {rows[0]} and {rows[1]}"
             return PackedLines.of_rows(self.arrow(chosen))
@@ -163,15 +164,15 @@ class DuckEngine:
             return write_blocks(path, in_order(lines, row_ranges))
 
     @contextmanager
-    def kept(self, query: str) -> Iterator[str]:
+    def kept(self, query: Query) -> Iterator[Relation]:
         table = f"kept_{next(self._serial)}"
         self.cursor.execute(f"create table {table} as {query}")
-        yield table
+        yield Relation(table)
         self.cursor.execute(f"drop table {table}")
 
-    def repeated(self, hashes: str, rows: int) -> AbstractContextManager[str]:
+    def repeated(self, hashes: Query, rows: int) -> AbstractContextManager[Relation]:
         # Sorting bare numbers takes a fifth of the time of grouping them.
-        slices, found = rows // _MOST_SORTED + 1, []
+        slices, counted = rows // _MOST_SORTED + 1, []
         for number in range(slices):
             chosen = hashes if slices == 1 else f"select h from ({hashes}) where h % {slices} = {number}"
             ordered, filled = np.empty(min(rows, 2 * _MOST_SORTED), np.uint64), 0
@@ -182,12 +183,12 @@ class DuckEngine:
                 ordered[filled : filled + len(batch)] = arrays.view(batch["h"], np.uint64)
                 filled += len(batch)
             (ordered := ordered[:filled]).sort()
-            found.append(np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True))
-        values, repeats = map(np.concatenate, zip(*found, strict=True))
+            counted.append(np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True))
+        values, repeats = map(np.concatenate, zip(*counted, strict=True))
         return self.uploaded(pa.table({"h": arrays.numbers(values), "n": arrays.numbers(repeats + 1)}))
 
     @contextmanager
-    def uploaded(self, table: pa.Table) -> Iterator[str]:
+    def uploaded(self, table: pa.Table) -> Iterator[Relation]:
         view = f"uploaded_{next(self._serial)}"
         self.cursor.register(view, table)
         with self.kept(f"select * from {view}") as relation:

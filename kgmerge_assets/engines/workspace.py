@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.system.parallel import Task
 
 
@@ -18,19 +19,19 @@ class Workspace(ExitStack):
         super().__init__()
         self.engine = engine
 
-    def keep(self, query: str) -> str:
+    def keep(self, query: Query) -> Relation:
         return self.enter_context(self.engine.kept(query))
 
-    def keep_all(self, queries: Sequence[str]) -> str:
+    def keep_all(self, queries: Sequence[Query]) -> Relation:
         """The relation of all their rows. A query is planned on one core, so several small ones are done sooner."""
         kept = self.engine.run_all([Task(0, partial(self.keep, query)) for query in queries])
-        return f"({sql.union(f'select * from {each}' for each in kept)})"
+        return Relation.of(sql.union(relation.query for relation in kept))
 
-    def repeated(self, hashes: str, rows: int) -> str:
+    def repeated(self, hashes: Query, rows: int) -> Relation:
         return self.enter_context(self.engine.repeated(hashes, rows))
 
-    def upload(self, table: pa.Table) -> str:
+    def upload(self, table: pa.Table) -> Relation:
         return self.enter_context(self.engine.uploaded(table))
 
-    def count(self, relation: str, condition: str = "true") -> int:
+    def count(self, relation: Relation, condition: str = "true") -> int:
         return int(self.engine.rows(f"select count(*) from {relation} as t where {condition}")[0][0])

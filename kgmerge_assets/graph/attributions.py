@@ -18,7 +18,7 @@ from kgmerge_assets.model.metadata import Metadata, grid
 from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.write.database import ReleaseTable
 
-_COLUMNS = {each.name: "text" for each in fields(Attribution)}
+_COLUMNS = {field.name: "text" for field in fields(Attribution)}
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,19 @@ class Attributions:
 
 
 def _mapping_sets(build: Build) -> dict[str, Attribution]:
-    found: dict[str, Attribution] = {}
+    by_name: dict[str, Attribution] = {}
     for entry, inputs in zip(build.settings.mappings, inputs_by_entry(build), strict=True):
-        for rows in (each.output.summary for each in inputs):
-            if name := rows.service.url if rows.service else next((each.path for each in rows.inputs), None):
-                found.setdefault(name, entry.attribution | Attribution(**scrubbed(rows.stated.known())))
-    return found
+        for rows in (given.output.summary for given in inputs):
+            if name := rows.service.url if rows.service else next((record.path for record in rows.inputs), None):
+                by_name.setdefault(name, entry.attribution | Attribution(**scrubbed(rows.stated.known())))
+    return by_name
 
 
 def attribution_metadata(manifest: Manifest) -> Metadata:
     """For the asset that publishes a release."""
     own = {"license": manifest.license, "description": manifest.description, "url": manifest.url}
     entries = [*manifest.sources.items(), *manifest.mapping_sets.items()]
-    rows = [(name, *(value or "" for value in astuple(each))) for name, each in entries if each.known()]
+    rows = [(name, *(value or "" for value in astuple(stated))) for name, stated in entries if stated.known()]
     values: Metadata = {name: value for name, value in own.items() if value}
     return values | ({"sources": grid(["source", *_COLUMNS], rows)} if rows else {})
 
@@ -52,12 +52,12 @@ def attribution_metadata(manifest: Manifest) -> Metadata:
 def _tables(build: Build) -> list[ReleaseTable]:
     def table(name: str, key: str, entries: Mapping[str, Attribution]) -> ReleaseTable:
         rows: list[tuple[Any, ...]] = [
-            (label, rank, *astuple(each)) for rank, (label, each) in enumerate(entries.items())
+            (label, rank, *astuple(stated)) for rank, (label, stated) in enumerate(entries.items())
         ]
         return ReleaseTable.of_rows(name, {key: "text", "rank": "bigint"} | _COLUMNS, rows)
 
-    found = attributions(build).summary
-    return [table("sources", "source", found.sources), table("mapping_sets", "file", found.mapping_sets)]
+    summary = attributions(build).summary
+    return [table("sources", "source", summary.sources), table("mapping_sets", "file", summary.mapping_sets)]
 
 
 @whole(
@@ -70,6 +70,6 @@ def attributions(build: Build) -> Recipe[Attributions]:
     """The version and licence of each source and mapping input."""
     raw_sources.each(build)
     sources = {name: source_attribution(build, name) for name in build.project.sources}
-    found = Attributions(build.settings.about, sources, _mapping_sets(build))
+    summary = Attributions(build.settings.about, sources, _mapping_sets(build))
     needs: Needs = {stage: {} for stage in attributions.inputs}
-    return Recipe(lambda _: found, needs | dict.fromkeys(MAPPING_SETTINGS) | {"a version or a licence": found})
+    return Recipe(lambda _: summary, needs | dict.fromkeys(MAPPING_SETTINGS) | {"a version or a licence": summary})

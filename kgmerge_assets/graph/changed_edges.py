@@ -16,6 +16,7 @@ from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.incremental.stored import ROW_HASH
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 
@@ -28,7 +29,7 @@ _CHANGED = "changed.parquet"
 
 @dataclass(frozen=True)
 class EdgeChanges:
-    # Equal as long as the same edits give the same rows.
+    # A digest of the source's rows before any edit. Two builds' edits can be compared only if it is equal.
     base: str
     # The `Graph.source_digest` of the source's edges: now, and in the build that they were compared with, if any.
     digest: str
@@ -40,7 +41,7 @@ class EdgeChanges:
 class ChangedRows:
     """`relation` has `_row` and `_line`. It has every row of the source with one of those line numbers."""
 
-    relation: str
+    relation: Relation
     count: int
 
     def among(self, rows: Rows) -> Rows:
@@ -63,7 +64,7 @@ def _large_sources(build: Build) -> list[str]:
 def changed_edges(build: Build, name: str) -> Recipe[EdgeChanges]:
     graph, engine, normalized = graph_of(build), build.engine, normalized_edges(build, name)
     edges, now = normalized.summary, graph.source_digest(name, "edges")
-    base = digest([edges.base, edges.turns, edges.carried_columns, graph.edges.collapses])
+    base = digest([edges.base, edges.turns, edges.id_columns, graph.edges.collapses])
 
     def make(folder: AnyPath) -> EdgeChanges:
         engine.write(_edits(graph, name), folder / _EDITS)
@@ -80,7 +81,7 @@ def changed_edges(build: Build, name: str) -> Recipe[EdgeChanges]:
     return Recipe(make, {merged_edges: {"its edges": now}}, size=edges.edge_index.rows if edges.edge_index else 0)
 
 
-def _edits(graph: Graph, name: str) -> str:
+def _edits(graph: Graph, name: str) -> Query:
     output, edges, engine = normalized_edges(graph.build, name), graph.edges, graph.build.engine
     assert output.summary.edge_index
     index = output.summary.edge_index.relation(engine, output.folder)
@@ -92,10 +93,10 @@ def _edits(graph: Graph, name: str) -> str:
             if name in table.digests
         },
     }
-    if carried := output.summary.carried:
-        tables["carried"] = f"select * from {carried.relation(engine, output.folder)}"
+    if mapped_ids := output.summary.mapped_ids:
+        tables["id columns"] = mapped_ids.relation(engine, output.folder).query
     if fates := fates_of(graph.build, name):
-        tables["fates"] = f"select * from {fates}"
+        tables["pruned"] = fates.query
     return sql.union(
         f"select _row, hash({sql.text(digest(what))}, {ROW_HASH}) as h from ({query}) as t"
         for what, query in tables.items()

@@ -16,6 +16,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.query import Rows, stacked
 from kgmerge_assets.model.schema import Kind, Schema, unify
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.typed import typed_query
 from kgmerge_assets.rules import filters, node_merge
 from kgmerge_assets.rules.components import components, numbered
@@ -29,7 +30,7 @@ def filter_columns(build: Build, kind: Kind, columns: Schema) -> Schema:
     if not build.project.edition:
         return columns
     own = Rows.none(columns)
-    return columns | {name: each for name, each in input_columns(build.main, kind).items() if not own.has(name)}
+    return columns | {name: column for name, column in input_columns(build.main, kind).items() if not own.has(name)}
 
 
 def checked_filters(
@@ -121,7 +122,7 @@ def _check_term(build: Build, rule: Filter, kind: Kind, column: str, term: str) 
     if known.isdisjoint(spellings):
         known |= build.once(f"each {column} of the {kind}", lambda: _terms_in_use(build, kind, column))
     if known.isdisjoint(spellings):
-        hint = suggestion(term.removeprefix("biolink:"), sorted(each.removeprefix("biolink:") for each in known))
+        hint = suggestion(term.removeprefix("biolink:"), sorted(name.removeprefix("biolink:") for name in known))
         raise UsageError(
             f"The filter '{rule.name}' names the {column} '{term}', which neither Biolink {biolink.VERSION} "
             f"nor any of the {kind} have.{hint or ' Correct it, or remove it.'}"
@@ -152,8 +153,8 @@ def running(rules: Iterable[Filter]) -> Iterator[None]:
 
 
 def late_removals(
-    build: Build, graph: dict[Kind, Rows], columns: dict[Kind, Schema], edge_key: str, known: str, space: Workspace
-) -> dict[Kind, str]:
+    build: Build, graph: dict[Kind, Rows], columns: dict[Kind, Schema], edge_key: str, known: Query, space: Workspace
+) -> dict[Kind, Query]:
     """Run the late filters in order over stacked rows. Returns queries of `_source`, `_row` and `_filter`.
 
     `edge_key` is equal for edge rows that will merge. `known` is a query of the `id` of each node of the project,
@@ -162,12 +163,11 @@ def late_removals(
     unfiltered, graph = graph, dict(graph)
     removals = {kind: [sql.empty({"_source": "text", "_row": "bigint", "_filter": "text"})] for kind in graph}
 
-    def remove(kind: Kind, keys: str, rule: Filter) -> str:
+    def remove(kind: Kind, keys: Query, rule: Filter) -> Relation:
         rows = graph[kind]
-        gone = f"""
+        gone = space.keep(f"""
             select t._source, t._row, t.__rank, {rows.value("id", "t")} as id
-            from ({rows.query}) as t semi join ({keys}) as k on k.__key = t.__rank"""
-        gone = space.keep(gone)
+            from ({rows.query}) as t semi join ({keys}) as k on k.__key = t.__rank""")
         removals[kind].append(f"select _source, _row, {sql.text(rule.name)} from {gone}")
         graph[kind] = Rows(without(rows.query, f"select __rank from {gone}", "__rank"), rows.columns)
         return gone
@@ -197,7 +197,7 @@ def late_removals(
     return {kind: sql.union(queries) for kind, queries in removals.items()}
 
 
-def _canonical_term(build: Build, rule: Filter, term: str, graph: dict[Kind, Rows], known: str) -> str:
+def _canonical_term(build: Build, rule: Filter, term: str, graph: dict[Kind, Rows], known: Query) -> str:
     """A term under the id that mappings gave it. One that the graph lacks is taken to be misspelt."""
     nodes, edges, given = graph["nodes"], graph["edges"], sql.text(term)
     searches = (
@@ -207,15 +207,15 @@ def _canonical_term(build: Build, rule: Filter, term: str, graph: dict[Kind, Row
         f"select id from ({known}) as t where id = {given}",
     )
     for search in searches:
-        if found := build.engine.rows(f"{search} order by 1 limit 1"):
-            return str(found[0][0])
+        if rows := build.engine.rows(f"{search} order by 1 limit 1"):
+            return str(rows[0][0])
     raise UsageError(
         f"The filter '{rule.name}' names '{term}' in `under`, but no node or edge has that id. "
         "Correct it, or add its ontology as a source."
     )
 
 
-def _terms_below(terms: list[str], edges: Rows, space: Workspace) -> str:
+def _terms_below(terms: list[str], edges: Rows, space: Workspace) -> Relation:
     from kgmerge_assets.rules.hierarchy.descendants import at_or_below
     from kgmerge_assets.rules.hierarchy.triples import Triples
 
@@ -223,21 +223,19 @@ def _terms_below(terms: list[str], edges: Rows, space: Workspace) -> str:
     return space.upload(pa.table({"id": at_or_below(steps, terms)}))
 
 
-def _in_small_components(build: Build, graph: dict[Kind, Rows], rule: Filter, space: Workspace) -> str:
-    engine = build.engine
+def _in_small_components(build: Build, graph: dict[Kind, Rows], rule: Filter, space: Workspace) -> Query:
     exempt = f"{filters.overlaps('__sources', rule.exempt)} as exempt"
     nodes = space.keep(numbered(f"select id, __rank, {exempt} from ({graph['nodes'].query}) as t"))
-    pairs = f"""
+    pairs = space.keep(f"""
         select s.n as a, o.n as b, {exempt} from ({graph["edges"].query}) as e
-        join (select id, n from {nodes}) as s on s.id = e.subject
-        join (select id, n from {nodes}) as o on o.id = e.object"""
-    pairs = space.keep(pairs)
-    found = space.enter_context(components(engine, pairs, engine.rows(f"select count(*) from {nodes}")[0][0]))
+        join {nodes} as s on s.id = e.subject join {nodes} as o on o.id = e.object""")
+    labels = space.enter_context(components(build.engine, pairs, space.count(nodes)))
     # A component stays whole if it holds any row of an exempt source.
     return f"""
-        with placed as (select t.n, t.__rank, t.exempt, c.component from {nodes} as t join {found} as c on c.n = t.n),
+        with placed as (select t.n, t.__rank, t.exempt, c.component from {nodes} as t join {labels} as c on c.n = t.n),
+        exempt_ends as (select distinct a from {pairs} where exempt),
         small as (
             select p.component from placed as p
-            left join (select distinct a from {pairs} where exempt) as x on x.a = p.n group by p.component
+            left join exempt_ends as x on x.a = p.n group by p.component
             having count(*) < {rule.min_component_size} and not bool_or(p.exempt or x.a is not null))
         select p.__rank as __key from placed as p semi join small as s on s.component = p.component"""

@@ -20,8 +20,9 @@ from kgmerge_assets.incremental.stored import TableBySource
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows, appended, of_source, stacked, with_ranks
 from kgmerge_assets.model.schema import KINDS, ROW_BITS, Column, Kind, Schema, unify
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules import edge_ids, edge_merge, loose_ends
-from kgmerge_assets.rules.edge_hashes import HASH_COLUMNS, edge_hashes, is_hashed, renamed
+from kgmerge_assets.rules.edge_hashes import HASH_COLUMNS, edge_hashes, is_hashed, with_new_id_hashes
 from kgmerge_assets.rules.endpoints import TRIPLE
 from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.store.fingerprints import digest
@@ -45,29 +46,29 @@ class Graph:
         """The release's columns, in their order."""
         added_to_nodes = {"provided_by": Column(is_list=True)} if self.edges.placeholders.rows else {}
         added_to_edges = {"original_id": self.edges.columns["id"]} if self.edges.replaces_ids else {}
-        found: dict[Kind, Schema] = {
+        unordered: dict[Kind, Schema] = {
             "nodes": unify([added_to_nodes | input_columns(self.build, "nodes"), self.nodes.columns]),
             "edges": unify([edge_columns(self.build), self.edges.columns, added_to_edges]),
         }
         return {
             kind: {name: columns[name] for name in _LEADING[kind] if name in columns} | columns
-            for kind, columns in found.items()
+            for kind, columns in unordered.items()
         }
 
     def source_columns(self, source: str, kind: Kind) -> Schema:
         """The release's columns, of which only those that the source fills can need escaping."""
         held = self.source_rows(source, kind)
         return {
-            name: each if held.has(name) else replace(each, needs_escaping=False)
-            for name, each in self.columns[kind].items()
+            name: column if held.has(name) else replace(column, needs_escaping=False)
+            for name, column in self.columns[kind].items()
         }
 
-    def relation(self, table: TableBySource) -> str:
+    def relation(self, table: TableBySource) -> Relation:
         """A table of `self.nodes` or `self.edges`."""
-        of_nodes = any(table is each for each in (self.nodes.nodes, self.nodes.duplicates, self.nodes.filtered))
+        of_nodes = any(table is own for own in (self.nodes.nodes, self.nodes.duplicates, self.nodes.filtered))
         return table.relation(self.build.engine, (self._node_output if of_nodes else self._edge_output).folder)
 
-    def part(self, table: TableBySource, source: str) -> str:
+    def part(self, table: TableBySource, source: str) -> Query:
         """A query of a source's rows in such a table."""
         return of_source(self.relation(table), source)
 
@@ -113,10 +114,10 @@ class Graph:
     def merged_edges(self) -> Rows:
         """The edge that each merged group became, before any new id. It has `_source` and `__rank`."""
         firsts = {name: self.duplicate_edges(name).where("_first") for name in self.edges.merged.digests}
-        rows = {name: self._with_merged_values(each, name) for name, each in firsts.items()}
+        rows = {name: self._with_merged_values(first, name) for name, first in firsts.items()}
         return stacked(rows, self.edges.columns, self.build.project.ranks)
 
-    def all_hashes(self, space: Workspace) -> str:
+    def all_hashes(self, space: Workspace) -> Query:
         """The `edge_hashes` of all final edges before any new id, with `__rank` in place of `_row`."""
         edges = self.edges
         hashes = stacked_hashes(space, list(map(self.first_rows, self.sources("edges"))))
@@ -126,10 +127,14 @@ class Graph:
             hashes = sql.union([without(hashes, merged, "__rank"), merged])
         return hashes
 
-    def with_new_ids(self, hashes: str) -> str:
+    def with_new_ids(self, hashes: Query) -> Query:
         """`all_hashes` with the hashes of derived ids."""
         new_ids = self.edges.new_ids
-        return renamed(hashes, with_ranks(self.relation(new_ids), self.build.project.ranks)) if new_ids.rows else hashes
+        return (
+            with_new_id_hashes(hashes, with_ranks(self.relation(new_ids), self.build.project.ranks))
+            if new_ids.rows
+            else hashes
+        )
 
     def row_ranges(self, source: str, kind: Kind, most: int = 0) -> list[RowRange]:
         """Ranges of `_row` that cover a source's rows. Each is one parsed part, or several to keep them to `most`."""
@@ -168,7 +173,7 @@ class Graph:
         sources = [(name, self.source_digest(name, kind)) for name in self.build.project.sources for kind in KINDS]
         return digest([sources, self.columns])
 
-    def _without(self, query: str, source: str, *tables: TableBySource) -> str:
+    def _without(self, query: Query, source: str, *tables: TableBySource) -> Query:
         for table in tables:
             query = without(query, self.part(table, source)) if source in table.digests else query
         return query

@@ -70,15 +70,15 @@ def _metadata(build: Build, name: str) -> Metadata:
     return {
         **({"warnings": " ".join(summary.warnings)} if summary.warnings else {}),
         **accepted_rows(build, name),
-        "rows_in": sum(each.rows_in for each in kinds),
-        "rejected_rows": sum(each.ingested.rejected.rows for each in kinds),
-        **column_schema(unify(each.ingested.accepted.columns for each in kinds)),
+        "rows_in": sum(rows.rows_in for rows in kinds),
+        "rejected_rows": sum(rows.ingested.rejected.rows for rows in kinds),
+        **column_schema(unify(rows.ingested.accepted.columns for rows in kinds)),
     }
 
 
 def _preview(build: Build, name: str) -> RowPreview:
     rows = joined_rows(build, name, "edges" if accepted_rows(build, name)["edges"] else "nodes")
-    return RowPreview(f"({rows.query}) as t", sql.as_they_are(rows.columns))
+    return RowPreview(rows.relation, sql.as_they_are(rows.columns))
 
 
 def _rejected_table(build: Build) -> list[ReleaseTable]:
@@ -93,8 +93,8 @@ def _rejected_table(build: Build) -> list[ReleaseTable]:
     partitions = {}
     for source in build.project.sources:
         read = [joined(build, source, kind) for kind in KINDS]
-        if rows := sum(each.ingested.rejected.rows for each in read):
-            partitions[source] = TablePartition(digest([each.content for each in read]), rows, partial(queries, source))
+        if rows := sum(part.ingested.rejected.rows for part in read):
+            partitions[source] = TablePartition(digest([part.content for part in read]), rows, partial(queries, source))
     return [ReleaseTable("rejected_rows", sql.empty(_REJECTED), partitions, "source")]
 
 
@@ -133,7 +133,7 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
             for kind, rows in kinds.items()
             if rows.rows_in and not rows.ingested.rows_read
         )
-        unread = dict.fromkeys(label for each in raw.summary.kinds.values() for label in each.passed_over)
+        unread = dict.fromkeys(label for ingested in raw.summary.kinds.values() for label in ingested.passed_over)
         warnings += tuple(f"{label} was not read: {why_passed_over(label)}." for label in unread)
         transformed = tuple(dict.fromkeys([*raw.summary.plain, *made_from]))
         return JoinedSource(kinds, transformed, warnings, reduce(or_, reads, Reads()))

@@ -17,6 +17,7 @@ from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned, whole
 from kgmerge_assets.incremental.stored import Table, TableBySource, store, store_by_source
 from kgmerge_assets.model.query import Rows, of_source, with_sources
 from kgmerge_assets.model.schema import Column, Schema, unify
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.rules import edge_merge
 from kgmerge_assets.rules.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
 from kgmerge_assets.store.fingerprints import digest
@@ -34,7 +35,7 @@ def collapses(build: Build) -> bool:
 def merged_columns(build: Build) -> Schema:
     """The edge columns that hold a value, with any that merging adds."""
     added = {ALL_KNOWLEDGE_SOURCES: Column(is_list=True, needs_escaping=True)} if collapses(build) else {}
-    return {name: each for name, each in unify([edge_columns(build), added]).items() if each.item != "none"}
+    return {name: column for name, column in unify([edge_columns(build), added]).items() if column.item != "none"}
 
 
 def edge_key(build: Build) -> EdgeKey:
@@ -59,10 +60,10 @@ class Repeats:
 @whole(Repeats, upstream=[normalized_edges], settings=KEY_SETTINGS)
 def repeated_edges(build: Build) -> Recipe[Repeats]:
     sources, engine = having(build, "edges"), build.engine
-    size = sum(each.ingested.accepted.rows for each in sources.values())
+    size = sum(rows.ingested.accepted.rows for rows in sources.values())
     ranks = build.project.ranks
 
-    def triples(hashes: str, folder: AnyPath) -> TableBySource:
+    def triples(hashes: Query, folder: AnyPath) -> TableBySource:
         merges = build.settings.edge_merge.key != "none"
         coarse = f"select __rank, {edge_key(build).coarse()} as h from ({hashes}) as t where {merges}"
         with engine.repeated(f"select h from ({coarse}) as t", size) as shared:
@@ -70,7 +71,7 @@ def repeated_edges(build: Build) -> Recipe[Repeats]:
             query = f"select _source, _row from ({rows}) as t"
             return store_by_source(engine, query, folder, "triples")
 
-    def ids(hashes: str, folder: AnyPath) -> tuple[Table, tuple[str, ...]]:
+    def ids(hashes: Query, folder: AnyPath) -> tuple[Table, tuple[str, ...]]:
         with engine.repeated(f"select id as h from ({hashes}) as t where id is not null", size) as shared:
             repeated = store(engine, f"select h from {shared}", folder, "ids")
         lacking = with_sources(f"select __rank from ({hashes}) as t where id is null", ranks)
@@ -82,8 +83,8 @@ def repeated_edges(build: Build) -> Recipe[Repeats]:
         with Workspace(engine) as space:
             hashes = stacked_hashes(space, [ChosenEdges(build, name) for name in sources])
             tasks: list[Task[Any]] = [Task(size, partial(step, hashes, folder)) for step in (triples, ids)]
-            found, (repeated, lacking) = engine.run_all(tasks)
-        return Repeats(found, repeated, lacking)
+            shared, (repeated, lacking) = engine.run_all(tasks)
+        return Repeats(shared, repeated, lacking)
 
     edges = {f"the edges of {name}": normalized_edges(build, name).content for name in sources}
     return Recipe(make, {normalized_edges: edges, "the order of edge sources": list(sources)})
@@ -123,6 +124,4 @@ def merge_candidates(build: Build, name: str) -> Recipe[Candidates]:
 def candidates_of(build: Build, name: str) -> Rows | None:
     output = merge_candidates(build, name)
     table = output.summary.table
-    return (
-        Rows(f"select * from {table.relation(build.engine, output.folder)}", output.summary.columns) if table else None
-    )
+    return Rows(table.relation(build.engine, output.folder).query, output.summary.columns) if table else None

@@ -9,6 +9,7 @@ from kgmerge_assets.graph.chosen_edges import ChosenEdges
 from kgmerge_assets.graph.merge_candidates import candidates_of, collapses, edge_key, merged_columns
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.query import Rows, stacked, with_sources
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules import edge_merge
 
 # Aggregating lists cannot spill to disk, so groups are merged in rounds of about this many rows.
@@ -20,12 +21,12 @@ _MOST_ROUNDS = 256
 class MergeGroups:
     """A group is known by `__group`, the `__rank` of its first row."""
 
-    # The relation of each row's `__rank` and `__group`.
-    grouping: str
+    # Each row's `__rank` and `__group`.
+    grouping: Relation
     # Each group's `__group`, `_source` and `_row`, with only the columns that merging changes in some group.
     merged: Rows
-    # A query of each `__group` with the `id` that it has from its rows.
-    ids: str
+    # Each `__group` with the `id` that it has from its rows.
+    ids: Query
 
 
 def merge_groups(build: Build, edges: Mapping[str, ChosenEdges], space: Workspace) -> MergeGroups:
@@ -44,7 +45,7 @@ def merge_groups(build: Build, edges: Mapping[str, ChosenEdges], space: Workspac
     with Workspace(build.engine) as working:
         values = working.keep(edge_merge.aligned_values(members, list(contested), key))
         chosen = (f"select * from {values} where __group % {rounds} = {number}" for number in range(rounds))
-        merged = space.keep_all([edge_merge.merged_values(each, contested, key, collapses(build)) for each in chosen])
-    with_ids = merged if "id" in contested else f"({members.where('_first').query})"
+        merged = space.keep_all([edge_merge.merged_values(part, contested, key, collapses(build)) for part in chosen])
+    with_ids = merged if "id" in contested else members.where("_first").relation
     located = with_sources(f"select *, __group as __rank from {merged} as t", ranks)
     return MergeGroups(grouping, Rows(located, tuple(contested)), f"select __group, id from {with_ids} as t")

@@ -33,6 +33,7 @@ from kgmerge_assets.model.metadata import (
 )
 from kgmerge_assets.model.query import Rows, of_source, stacked, with_ranks, with_sources
 from kgmerge_assets.model.schema import Kind, Schema
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.rules import loose_ends, pruning
 from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.system.paths import AnyPath
@@ -62,14 +63,14 @@ class MergedEdges:
 
 
 def _metadata(build: Build, _: str) -> Metadata:
-    merged, pruned = merged_edges(build).summary, [each.summary for each in pruned_graph.each(build).values()]
+    merged, pruned = merged_edges(build).summary, [output.summary for output in pruned_graph.each(build).values()]
     absorbed = merged.duplicates.rows - merged.merged.rows
-    lost = sum(each.dangling + each.filtered for each in pruned) + merged.filtered_edges.rows
+    lost = sum(source.dangling + source.filtered for source in pruned) + merged.filtered_edges.rows
     removed_nodes = merged.filtered_nodes.rows + merged.singletons.rows
     return {
         "nodes": merged_nodes(build).summary.nodes.rows - removed_nodes + merged.placeholders.rows,
         "edges": _size(build, list(build.project.sources)) - lost - absorbed,
-        "dangling_edges": sum(each.lacking_an_end for each in pruned),
+        "dangling_edges": sum(source.lacking_an_end for source in pruned),
         "merged_edges": absorbed,
         "derived_ids": merged.new_ids.rows,
         "singleton_nodes": merged.singletons.rows,
@@ -115,7 +116,7 @@ def _size(build: Build, sources: list[str]) -> int:
 
 
 class _Merge:
-    """The steps of the stage. `edges` holds each source's edges that are still in the graph."""
+    """The steps of `merged_edges`. `edges` holds each source's edges that are still in the graph."""
 
     def __init__(self, build: Build, sources: list[str], folder: AnyPath, space: Workspace) -> None:
         self.build, self.engine, self.settings = build, build.engine, build.settings
@@ -127,10 +128,12 @@ class _Merge:
         filtered = self._filter()
         groups = merge_groups(self.build, self.edges, self.space)
         new_ids = derived_ids(self.build, self.edges, groups, self.space)
-        members = with_sources(f"select * from {groups.grouping}", self.build.project.ranks)
+        members = with_sources(groups.grouping.query, self.build.project.ranks)
         duplicates = f"""
+            with members as ({members}),
+            group_ids as ({groups.ids})
             select m._source, m._row, m.__rank = m.__group as _first, coalesce(n.id, g.id) as _merged_into
-            from ({members}) as m join ({groups.ids}) as g on g.__group = m.__group
+            from members as m join group_ids as g on g.__group = m.__group
             left join {new_ids} as n on n.__rank = m.__group"""
         tables = {
             "merged": groups.merged.select(groups.merged.columns, _source="_source", _row="_row"),
@@ -153,7 +156,7 @@ class _Merge:
             self.collapse,
         )
 
-    def _save(self, name: str, query: str) -> TableBySource:
+    def _save(self, name: str, query: Query) -> TableBySource:
         return store_by_source(self.engine, query, self.folder, name)
 
     def _ranked(self, table: TableBySource, columns: tuple[str, ...], folder: AnyPath | None = None) -> Rows:
@@ -161,8 +164,8 @@ class _Merge:
         return Rows(with_ranks(relation, self.build.project.ranks), columns)
 
     def _stacked(self, chosen: dict[str, ChosenEdges]) -> Rows:
-        edges = {name: mergeable(each, self.collapse) for name, each in chosen.items()}
-        return stacked(edges, self.columns, self.build.project.ranks)
+        rows = {name: mergeable(edges, self.collapse) for name, edges in chosen.items()}
+        return stacked(rows, self.columns, self.build.project.ranks)
 
     def _nodes(self) -> Rows:
         output = merged_nodes(self.build)

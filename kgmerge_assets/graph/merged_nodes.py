@@ -23,6 +23,7 @@ from kgmerge_assets.model.metadata import (
 )
 from kgmerge_assets.model.query import Rows, stacked
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column, Schema, unify
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules import filters, node_merge
 from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.system import arrays
@@ -56,9 +57,9 @@ class MergedNodes:
 def _metadata(build: Build, _: str) -> Metadata:
     merged = merged_nodes(build).summary
     resolution = {
-        f"{source}: {prefix}": astuple(each)
+        f"{source}: {prefix}": astuple(counts)
         for source, prefixes in merged.resolution.items()
-        for prefix, each in prefixes.items()
+        for prefix, counts in prefixes.items()
     }
     return {
         "nodes": merged.nodes.rows,
@@ -113,8 +114,8 @@ def _columns(build: Build) -> Schema:
     # Former ids become list items, and an id may hold a `|`.
     always = node_merge.ALWAYS | {"equivalent_identifiers": Column(is_list=True, needs_escaping=True)}
     always |= {
-        name: replace(each, is_list=False)
-        for name, each in always.items()
+        name: replace(column, is_list=False)
+        for name, column in always.items()
         if name in map(str.lower, build.settings.single_valued)
     }
     return {name: column for name, column in unify([given, always, labels]).items() if column.item != "none"}
@@ -131,33 +132,34 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
         rows = _canonical_rows(build, sources, prefixes, columns)
         if engine.cluster_tasks or build.settings.id_columns:
             # Otherwise reading them again is quicker, since most steps need only their ids.
-            rows = Rows(f"select * from {space.keep(rows.query)}", rows.columns)
+            rows = Rows(space.keep(rows.query).query, rows.columns)
         resolution = _resolution(build, rows, labels)
         # A filter by source alone takes that source's rows out before they can add to another's node.
-        rows, before = _filter(build, rows, [each for each in rules if filters.is_by_source_alone(each[1])], space)
+        by_source = [(number, rule) for number, rule in rules if filters.is_by_source_alone(rule)]
+        rows, before = _filter(build, rows, by_source, space)
         shared = space.keep(node_merge.shared_ids(rows))
         duplicates = node_merge.members(rows, shared)
         # A single category is chosen after merging.
         listed = columns | {"category": replace(columns["category"], is_list=True)}
-        groups = _thinned(Rows(duplicates, rows.columns), shared, listed, space)
+        groups = _without_repeated_lists(Rows(duplicates, rows.columns), shared, listed, space)
         nodes = node_merge.completed(
             node_merge.merged(rows, shared, groups, listed, build.settings.core), listed, labels
         )
         nodes = changed_by_mappings(build, nodes, rows)
         if not columns["category"].is_list:
             nodes = replace(nodes, query=_recategorized(build, nodes.query, _most_specific, space))
-            duplicates, before = (_recategorized(build, each, _most_specific, space) for each in (duplicates, before))
+            duplicates, before = (_recategorized(build, part, _most_specific, space) for part in (duplicates, before))
         elif build.settings.biolink.specific_category_first:
             nodes = replace(nodes, query=_recategorized(build, nodes.query, node_merge.most_specific_first, space))
-        later = [each for each in rules if not filters.is_by_source_alone(each[1])]
+        later = [numbered for numbered in rules if numbered not in by_source]
         nodes, after = _filter(build, nodes, later, space, strict_removals(build, nodes))
         origin = {name: name for name in ("_source", "_row", "_file")}
         final = nodes.select(columns, **origin, __sources="__sources")
         merged_into = {name: name for name in ("_former_id", "_merged_into", "_first")}
         duplicates = Rows(duplicates, rows.columns).select(columns, **origin, **merged_into)
         removed = (
-            Rows(each, rows.columns).select(columns, **origin, __rule="__rule", _filter="_filter")
-            for each in (before, after)
+            Rows(query, rows.columns).select(columns, **origin, __rule="__rule", _filter="_filter")
+            for query in (before, after)
         )
         tables = {"nodes": final, "duplicates": duplicates, "filtered": sql.union(removed)}
         stored = {name: store_by_source(engine, query, folder, name) for name, query in tables.items()}
@@ -168,7 +170,7 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
     return MergedNodes(columns, stored["nodes"], stored["duplicates"], stored["filtered"], ids_digest, resolution)
 
 
-def _thinned(members: Rows, shared: str, columns: Schema, space: Workspace) -> str:
+def _without_repeated_lists(members: Rows, shared: Relation, columns: Schema, space: Workspace) -> Query:
     """Lists are united in memory, so a node with very many rows first loses the lists that it repeats."""
     large = f"__rows > {MANY_ROWS}"
     if not space.count(shared, large):
@@ -184,18 +186,18 @@ def _canonical_rows(build: Build, sources: list[str], prefixes: list[str], colum
     return node_merge.with_canonical_ids(stacked(rows, columns, build.project.ranks), rewrite(build, prefixes))
 
 
-def _resolution(build: Build, rows: Rows, labels: str | None) -> dict[str, dict[str, PrefixCounts]]:
+def _resolution(build: Build, rows: Rows, labels: Relation | None) -> dict[str, dict[str, PrefixCounts]]:
     mappings = rewrite(build).mappings
     known = [f"select {column} from {table}" for column, table in (("subject_id", mappings), ("id", labels)) if table]
-    found: dict[str, dict[str, PrefixCounts]] = {}
+    by_source: dict[str, dict[str, PrefixCounts]] = {}
     for source, prefix, *counts in build.engine.rows(node_merge.resolution(rows, known)):
-        found.setdefault(source, {})[prefix] = PrefixCounts(*counts)
-    return found
+        by_source.setdefault(source, {})[prefix] = PrefixCounts(*counts)
+    return by_source
 
 
 def _filter(
-    build: Build, nodes: Rows, rules: filters.Numbered, space: Workspace, unknown: str | None = None
-) -> tuple[Rows, str]:
+    build: Build, nodes: Rows, rules: filters.Numbered, space: Workspace, unknown: Query | None = None
+) -> tuple[Rows, Query]:
     """The nodes that the filters leave, and a query of those that they remove. `unknown` has more to remove."""
     removals = sql.empty({"__key": "bigint", "__rule": "integer"})
     queries = [unknown] if unknown else []
@@ -205,7 +207,7 @@ def _filter(
     if queries:
         with running(rule for _, rule in rules):
             first = f"select __key, min(__rule) as __rule from ({sql.union(queries)}) as t group by __key"
-            removals = f"select * from {space.keep(first)}"
+            removals = space.keep(first).query
     removed = f"""
         select n._source, n._row, n._file, r.__rule, {filters.rule_name(build.settings.filters, "r.__rule")} as _filter,
             {sql.names(nodes.columns, "n")}
@@ -218,23 +220,23 @@ def _most_specific(categories: str) -> str:
     return slots.most_specific(categories.split(ITEM_SEPARATOR))
 
 
-def _recategorized(build: Build, query: str, change: Callable[[str], str], space: Workspace) -> str:
+def _recategorized(build: Build, query: Query, change: Callable[[str], str], space: Workspace) -> Query:
     """The query with each distinct list of categories changed."""
-    found = build.engine.rows(f"select distinct category from ({query}) as t where category is not null")
-    before = [categories for (categories,) in found]
+    distinct = build.engine.rows(f"select distinct category from ({query}) as t where category is not null")
+    before = [categories for (categories,) in distinct]
     table = pa.table({"__before": arrays.texts(before), "__after": arrays.texts(list(map(change, before)))})
     return node_merge.recategorized(query, space.upload(table)) if before else query
 
 
-def _known_ids(nodes: str, filtered: TableBySource, build: Build, folder: AnyPath) -> str:
+def _known_ids(nodes: Relation, filtered: TableBySource, build: Build, folder: AnyPath) -> Query:
     kept = f"select id, category, cast(null as integer) as __rule from {nodes}"
     if not filtered.rows:
         return kept
-    gone = without(f"select * from {filtered.relation(build.engine, folder)}", kept, "id")
+    gone = without(filtered.relation(build.engine, folder).query, kept, "id")
     return f"{kept} union all select id, min(category), max(__rule) from ({gone}) as t group by id"
 
 
-def known_ids(build: Build) -> str:
+def known_ids(build: Build) -> Query:
     """A query of each node's `id` and `category`, with `__rule` where a filter removed the node."""
     output = merged_nodes(build)
     nodes = output.summary.nodes.relation(build.engine, output.folder)

@@ -17,6 +17,7 @@ from kgmerge_assets.model.metadata import (
 )
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Column, Schema, unify
+from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.rules import direction, endpoints
 from kgmerge_assets.rules.edge_hashes import edge_hashes
 from kgmerge_assets.rules.endpoints import ENDS, TRIPLE
@@ -27,13 +28,13 @@ from kgmerge_assets.system.paths import AnyPath
 @dataclass(frozen=True)
 class NormalizedEdges:
     columns: Schema
-    # The content of the wide rows under the edge_index.
+    # The digest of the whole rows that the edge index describes.
     base: str = ""
     # None for a source without edges.
     edge_index: Table | None = None
     # The rewritten `id_columns` of every row, if the source has any.
-    carried: Table | None = None
-    carried_columns: tuple[str, ...] = ()
+    mapped_ids: Table | None = None
+    id_columns: tuple[str, ...] = ()
     # Whether some edges are turned to their canonical predicate.
     turns: bool = False
     remapped: int = 0
@@ -54,11 +55,9 @@ def _metadata(build: Build, name: str) -> Metadata:
 def preview_of_ends(build: Build, name: str) -> RowPreview:
     output = normalized_edges(build, name)
     index = output.summary.edge_index
-    rewritten = f"select * from {index.relation(build.engine, output.folder)}" if index else None
+    rewritten = index.relation(build.engine, output.folder).query if index else None
     edges = endpoints.overlaid(before_ends(build, name, output.summary, output.folder), rewritten)
-    return RowPreview(
-        f"({edges.query}) as t", sql.as_they_are(TRIPLE) | {f"former {end}": f"__former_{end}" for end in ENDS}
-    )
+    return RowPreview(edges.relation, sql.as_they_are(TRIPLE) | {f"former {end}": f"__former_{end}" for end in ENDS})
 
 
 @partitioned(
@@ -84,9 +83,10 @@ def normalized_edges(build: Build, name: str) -> Recipe[NormalizedEdges]:
 def _normalize(build: Build, name: str, folder: AnyPath) -> NormalizedEdges:
     engine, source, edges = build.engine, joined(build, name, "edges"), joined_rows(build, name, "edges")
     summary = NormalizedEdges(source.ingested.accepted.columns, source.content)
-    if carried := _carried(build, edges):
-        query = rewrite(build).of_columns(edges, carried).select(carried, _row="_row")
-        summary = replace(summary, carried=store(engine, query, folder, "carried"), carried_columns=tuple(carried))
+    if id_columns := _id_columns(build, edges):
+        query = rewrite(build).of_columns(edges, id_columns).select(id_columns, _row="_row")
+        stored = store(engine, query, folder, "mapped_ids")
+        summary = replace(summary, mapped_ids=stored, id_columns=tuple(id_columns))
     edges = before_ends(build, name, summary, folder)
     if build.settings.biolink.canonical_predicates and engine.rows(
         f"{edges.where(direction.is_inverse(edges)).query} limit 1"
@@ -106,35 +106,35 @@ def _originals(columns: Schema) -> Schema:
     return {name: columns[name.removeprefix("original_")] for name in direction.ORIGINALS}
 
 
-def _counted(build: Build, summary: NormalizedEdges, edge_index: str) -> NormalizedEdges:
+def _counted(build: Build, summary: NormalizedEdges, edge_index: Relation) -> NormalizedEdges:
     """The summary with counts of the rewritten ends. They and the wide rows decide the rest of the index."""
     assert summary.edge_index
     bounds = ", ".join(f"was_{end}, min(new_{end}), max(new_{end})" for end in ENDS)
     changes = digest_of("_row", *ENDS)
-    found = build.engine.rows(f"""
+    by_prefixes = build.engine.rows(f"""
         select count(*), count(case when is_new_loop then 1 end), {changes}, {bounds}
-        from ({endpoints.changed(f"select * from {edge_index}")}) as t
+        from ({endpoints.changed(edge_index.query)}) as t
         group by was_subject, was_object order by 4, 7""")
     ends, ranges = Counter[str](), {}
     for number, end in enumerate(ENDS, 1):
         limits: dict[str, list[str]] = {}
-        for row in found:
+        for row in by_prefixes:
             was, *lowest_and_highest = row[3 * number : 3 * number + 3]
             if was is not None:
                 ends[was] += row[0]
                 limits.setdefault(was, []).extend(lowest_and_highest)
-        ranges[end] = [*summary.ranges[end], *((min(each), max(each)) for each in limits.values())]
+        ranges[end] = [*summary.ranges[end], *((min(ids), max(ids)) for ids in limits.values())]
     return replace(
         summary,
-        edge_index=replace(summary.edge_index, digest=digest(found)),
-        remapped=sum(row[0] for row in found),
+        edge_index=replace(summary.edge_index, digest=digest(by_prefixes)),
+        remapped=sum(row[0] for row in by_prefixes),
         remapped_ends=dict(sorted(ends.items())),
         ranges=ranges,
-        new_self_loops=sum(row[1] for row in found),
+        new_self_loops=sum(row[1] for row in by_prefixes),
     )
 
 
-def _carried(build: Build, edges: Rows) -> list[str]:
+def _id_columns(build: Build, edges: Rows) -> list[str]:
     named = set(map(str.lower, build.settings.id_columns)) - set(TRIPLE)
     return [column for column in edges.columns if column.lower() in named]
 
@@ -142,10 +142,8 @@ def _carried(build: Build, edges: Rows) -> list[str]:
 def before_ends(build: Build, name: str, summary: NormalizedEdges, folder: AnyPath) -> Rows:
     """A source's edges with all that this stage does to them, except to rewrite their ends."""
     edges = joined_rows(build, name, "edges")
-    if summary.carried:
-        edges = endpoints.with_columns_of(
-            edges, summary.carried.relation(build.engine, folder), summary.carried_columns
-        )
+    if summary.mapped_ids:
+        edges = endpoints.with_columns_of(edges, summary.mapped_ids.relation(build.engine, folder), summary.id_columns)
     return direction.canonical_direction(edges) if summary.turns else edges
 
 

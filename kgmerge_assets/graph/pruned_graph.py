@@ -20,6 +20,7 @@ from kgmerge_assets.model.metadata import (
     resolution_by_prefix,
 )
 from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.rules import filters, pruning
 from kgmerge_assets.rules.endpoints import TRIPLE
 from kgmerge_assets.system.paths import AnyPath
@@ -62,7 +63,7 @@ def _own_series(build: Build, name: str) -> Metadata:
 def dangling_counts(build: Build) -> Metadata:
     """For the metadata of the whole graph: the total, and each source's count."""
     outputs = pruned_graph.each(build)
-    total: Metadata = {"dangling_edges": sum(each.summary.lacking_an_end for each in outputs.values())}
+    total: Metadata = {"dangling_edges": sum(output.summary.lacking_an_end for output in outputs.values())}
     # Dagster draws only the first hundred plots.
     worst_first = sorted(outputs, key=lambda name: -outputs[name].summary.lacking_an_end)
     return total | {key: count for name in worst_first for key, count in _own_series(build, name).items()}
@@ -132,7 +133,7 @@ def _prune(build: Build, name: str, rules: filters.Numbered, folder: AnyPath) ->
         filtered = filters.first_removals(
             rules, named, "_row", filter_columns(build, "edges", edge_columns(build)), ids
         )
-    known = {end: sql.narrowed(f"({ids})", "id", ranges) for end, ranges in normalized.summary.ranges.items()}
+    known = {end: sql.narrowed(Relation.of(ids), "id", ranges) for end, ranges in normalized.summary.ranges.items()}
     query = pruning.fates(edges.query, known, filtered, build.settings.filters, build.settings.dangling == "prune")
     with running(rule for _, rule in rules):
         fates, base = store(engine, query, folder, "fates"), normalized.content
@@ -147,17 +148,17 @@ def _prune(build: Build, name: str, rules: filters.Numbered, folder: AnyPath) ->
             select id as k, count(distinct _row) as n from ({ends}) as t
             group by 1 order by 2 desc, 1 limit {MOST_MISSED}""",
     }
-    found = {tally: Counter[str]() for tally in tallies}
+    counted = {tally: Counter[str]() for tally in tallies}
     stacked = sql.union(
         f"select {sql.text(tally)} as tally, k, n from ({query}) as t" for tally, query in tallies.items()
     )
     for tally, key, count in engine.rows(f"select * from ({stacked}) as t order by n desc, k"):
-        found[tally][key] = count
-    return PrunedGraph(base, fates, **{tally: dict(counts) for tally, counts in found.items()})
+        counted[tally][key] = count
+    return PrunedGraph(base, fates, **{tally: dict(counts) for tally, counts in counted.items()})
 
 
-def fates_of(build: Build, name: str) -> str | None:
-    """The relation of a source's edges that are filtered or lack an end, if it has any."""
+def fates_of(build: Build, name: str) -> Relation | None:
+    """A source's edges that are filtered or lack an end, if it has any."""
     output = pruned_graph(build, name)
     return output.summary.fates.relation(build.engine, output.folder) if output.summary.fates else None
 

@@ -50,7 +50,7 @@ def table_rows(graph: Graph, table: str, source: str) -> Iterator[Rows]:
         "filtered_edges": edges.filtered_edges,
     }
     fate = {"dangling_edges": pruning.DANGLING, "filtered_edges": pruning.FILTERED}.get(table)
-    spec = next(each for each in ROW_TABLES if each.name == table)
+    spec = next(row_table for row_table in ROW_TABLES if row_table.name == table)
 
     if table == spec.kind and source in graph.sources(spec.kind):
         yield graph.source_rows(source, spec.kind)

@@ -7,8 +7,9 @@ from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Dataset
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.system.paths import AnyPath, parquet_schema
 from kgmerge_assets.write.database import ReleaseTable
 
 # A hash of all the columns of a row.
@@ -30,7 +31,7 @@ class Table:
     def path(self, folder: AnyPath) -> AnyPath:
         return _path(folder, self.name)
 
-    def relation(self, engine: Engine, folder: AnyPath) -> str:
+    def relation(self, engine: Engine, folder: AnyPath) -> Relation:
         return engine.scan([self.path(folder)])
 
     def published_as(self, name: str, engine: Engine, folder: AnyPath) -> ReleaseTable:
@@ -56,23 +57,22 @@ def digest_of(*columns: str) -> str:
     return f"concat(count(*), '-', sum(cast(hash({row}) as decimal(38, 0))))"
 
 
-def _columns_digest(engine: Engine, path: AnyPath) -> str:
-    """Equal values hash alike under any name, and in several types."""
-    schema = engine.arrow(f"select * from {engine.scan([path])} limit 0").schema
-    return digest([(column.name, str(column.type)) for column in schema])
+def _columns_digest(path: AnyPath) -> str:
+    """A digest of the columns' names and types. Equal values hash alike under any name, and in several types."""
+    return digest([(column.name, str(column.type)) for column in parquet_schema(path)])
 
 
-def store(engine: Engine, query: str, folder: AnyPath, name: str) -> Table:
+def store(engine: Engine, query: Query, folder: AnyPath, name: str) -> Table:
     engine.write(query, path := _path(folder, name))
     [(rows, content)] = engine.rows(f"select count(*), {digest_of()} from {engine.scan([path])}")
-    return Table(name, rows, f"{content}-{_columns_digest(engine, path)}")
+    return Table(name, rows, f"{content}-{_columns_digest(path)}")
 
 
-def store_by_source(engine: Engine, query: str, folder: AnyPath, name: str) -> TableBySource:
+def store_by_source(engine: Engine, query: Query, folder: AnyPath, name: str) -> TableBySource:
     """Store rows that have a `_source`."""
     engine.write(query, path := _path(folder, name))
     found = sorted(engine.rows(f"select _source, count(*), {digest_of()} from {engine.scan([path])} group by _source"))
-    columns = _columns_digest(engine, path)
+    columns = _columns_digest(path)
     digests = {source: f"{content}-{columns}" for source, _, content in found}
     return TableBySource(name, sum(rows for _, rows, _ in found), "+".join(digests.values()), digests)
 

@@ -36,13 +36,13 @@ class Attribution:
         A licence covers only the file that states it, so together they have none if one of them has none.
         """
         files = list(stated)
-        found: dict[str, dict[str, None]] = {}
-        for each in files:
-            for name, value in each.known().items():
-                found.setdefault(name, {}).update(dict.fromkeys(value.split(" AND ")))
-        if not all(each.license for each in files):
-            found.pop("license", None)
-        return cls(**{name: " AND ".join(values) for name, values in found.items()})
+        by_field: dict[str, dict[str, None]] = {}
+        for file in files:
+            for name, value in file.known().items():
+                by_field.setdefault(name, {}).update(dict.fromkeys(value.split(" AND ")))
+        if not all(file.license for file in files):
+            by_field.pop("license", None)
+        return cls(**{name: " AND ".join(values) for name, values in by_field.items()})
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class AttributionChange:
 def _license_key(license_name: str) -> str:
     """Equal for the spellings of one licence. Ontologies and SSSOM files give URLs, where people write SPDX ids."""
     text = license_name.strip().lower()
-    if found := _CREATIVE_COMMONS.search(text):
-        text = "-".join(filter(None, ("cc", *found.groups()))).replace("cc-zero", "cc0")
-    elif found := _LICENSE_PAGE.search(text):
-        text = found[1]
+    if match := _CREATIVE_COMMONS.search(text):
+        text = "-".join(filter(None, ("cc", *match.groups()))).replace("cc-zero", "cc0")
+    elif match := _LICENSE_PAGE.search(text):
+        text = match[1]
     return re.sub(r"[\s_]+", "-", re.sub(r"^https?://", "", text).rstrip("/"))

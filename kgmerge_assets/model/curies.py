@@ -55,8 +55,8 @@ def folded_start(text: str) -> str:
 def obo_curie(iri: str) -> str:
     """An IRI under `OBO` as a CURIE, by the OBO Foundry's rule."""
     local = iri.removeprefix(OBO)
-    found = _OBO_ID.fullmatch(local)
-    return ":".join(filter(None, found.groups())) if found else f"obo:{local}"
+    match = _OBO_ID.fullmatch(local)
+    return ":".join(filter(None, match.groups())) if match else f"obo:{local}"
 
 
 def spelt_out(terms: Iterable[str], curie_map: Mapping[str, str]) -> tuple[str, ...]:

@@ -36,7 +36,7 @@ def total(rows: Iterable[LedgerRow], kind: Kind, column: str) -> int:
 def with_others_summed(rows: Sequence[LedgerRow], sources: Collection[str]) -> list[LedgerRow]:
     """An earlier ledger of an edition: its totals are true, but it names no source that is now left out."""
     others = [row for row in rows if row.source not in sources]
-    counts = [each.name for each in fields(LedgerRow)[2:]]
+    counts = [field.name for field in fields(LedgerRow)[2:]]
     summed = (
         LedgerRow("(sources now left out)", kind, *(total(others, kind, column) for column in counts))
         for kind in KINDS

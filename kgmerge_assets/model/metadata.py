@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kgmerge_assets.model.schema import Column
+from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.model.typed import sql_type
 
 MOST_PREFIXES = 50
@@ -44,7 +45,7 @@ class Page:
 class RowPreview:
     """Where to find rows to show: a relation, and an expression for each heading."""
 
-    relation: str
+    relation: Relation
     columns: Mapping[str, str]
 
 
@@ -62,6 +63,6 @@ def column_schema(columns: Mapping[str, Column]) -> Metadata:
 
 def resolution_by_prefix(ids: Mapping[str, tuple[int, int, int]]) -> Grid:
     """By prefix: the ids, those that were rewritten, and those that resolved."""
-    largest = sorted(ids.items(), key=lambda each: -each[1][0])[:MOST_PREFIXES]
+    largest = sorted(ids.items(), key=lambda item: -item[1][0])[:MOST_PREFIXES]
     rows = ((prefix, *counts, f"{counts[2] / counts[0]:.1%}") for prefix, counts in largest)
     return grid(["prefix", "ids", "remapped", "resolved", "share resolved"], rows)

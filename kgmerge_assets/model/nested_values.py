@@ -81,7 +81,8 @@ def folded_sources(stored_list: str) -> str:
         if (kept := entries.setdefault((resource, role), entry)) is not entry:
             _fold_into(kept, entry)
     return ITEM_SEPARATOR.join(
-        each if isinstance(each, str) else JSON_MARK + orjson.dumps(each).decode() for each in entries.values()
+        kept_entry if isinstance(kept_entry, str) else JSON_MARK + orjson.dumps(kept_entry).decode()
+        for kept_entry in entries.values()
     )
 
 
@@ -91,7 +92,7 @@ def _fold_into(kept: dict[str, Any], other: dict[str, Any]) -> None:
         if held is None:
             kept[key] = value
         elif value is not None and (isinstance(held, list) or isinstance(value, list)):
-            items = (item for each in (held, value) for item in (each if isinstance(each, list) else [each]))
+            items = (item for side in (held, value) for item in (side if isinstance(side, list) else [side]))
             kept[key] = list({_canonical(orjson.dumps(item).decode()): item for item in items}.values())
 
 

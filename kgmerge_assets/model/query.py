@@ -1,4 +1,4 @@
-"""Queries that know their data columns, so that rows with different columns can be stacked and overlaid."""
+"""Queries that know their data columns, so that rows with different columns can be stacked and joined."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import cached_property
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import ROW_BITS
+from kgmerge_assets.model.sql import Query, Relation
 
 # The rank of the source of a row that was read.
 SOURCE_RANK = f"(__rank >> {ROW_BITS})"
@@ -15,7 +16,7 @@ SOURCE_RANK = f"(__rank >> {ROW_BITS})"
 class Rows:
     """A query with `_row`, `_file` and these text columns. A column that it lacks counts as null."""
 
-    query: str
+    query: Query
     columns: tuple[str, ...]
 
     @classmethod
@@ -36,12 +37,16 @@ class Rows:
     def values(self, table: str = "") -> dict[str, str]:
         return {column: sql.names([column], table) for column in self.columns}
 
-    def select(self, columns: Iterable[str], **bookkeeping: str) -> str:
+    def select(self, columns: Iterable[str], **bookkeeping: str) -> Query:
         """A query with the given bookkeeping expressions, then exactly these columns."""
-        return f"select {sql.select_list(bookkeeping | sql.filled(columns, self.columns))} from ({self.query}) as t"
+        return f"select {sql.select_list(bookkeeping | sql.filled(columns, self.columns))} from {self.relation} as t"
+
+    @property
+    def relation(self) -> Relation:
+        return Relation.of(self.query)
 
     def where(self, condition: str) -> "Rows":
-        return Rows(f"select * from ({self.query}) as t where {condition}", self.columns)
+        return Rows(f"select * from {self.relation} as t where {condition}", self.columns)
 
 
 def stacked(sources: Mapping[str, Rows], columns: Iterable[str], ranks: Mapping[str, int]) -> Rows:
@@ -60,7 +65,7 @@ def rank(source_rank: int) -> str:
     return f"cast({source_rank << ROW_BITS} as bigint) + _row"
 
 
-def with_ranks(relation: str, ranks: Mapping[str, int]) -> str:
+def with_ranks(relation: Relation, ranks: Mapping[str, int]) -> Query:
     """A query of the relation's rows, which have `_source` and `_row`, with their `__rank`."""
     starts = ((source, number << ROW_BITS) for source, number in ranks.items())
     return f"""
@@ -74,11 +79,11 @@ def appended(first: Rows, second: Rows) -> Rows:
     return Rows(sql.union(rows.select(columns, _row="_row", _file="_file") for rows in (first, second)), columns)
 
 
-def of_source(relation: str, source: str) -> str:
+def of_source(relation: Relation, source: str) -> Query:
     return f"select * from {relation} where _source = {sql.text(source)}"
 
 
-def with_sources(query: str, ranks: Mapping[str, int]) -> str:
+def with_sources(query: Query, ranks: Mapping[str, int]) -> Query:
     """A query's rows, which have `__rank`, with the `_source` and `_row` that it stands for."""
     sources = sql.literal_rows({"_source": "text", "rank": "bigint"}, ranks.items())
     return f"""

@@ -92,7 +92,7 @@ class Column:
         disagree = len(items) > 1
         item: ItemType = "json" if "json" in items else "text" if disagree else next(iter(items), "none")
         is_list = self.is_list or other.is_list
-        has_singles = any(not each.is_list and each.item not in ("none", "blank") for each in (self, other))
+        has_singles = any(not column.is_list and column.item not in ("none", "blank") for column in (self, other))
         return Column(
             item,
             is_list,
@@ -165,12 +165,12 @@ class Dataset:
 
 def earliest(first_seen: Iterable[Mapping[str, Mapping[ValueKind, str]]]) -> dict[str, dict[ValueKind, str]]:
     """The `first_seen` of rows that are stacked in this order."""
-    found: dict[str, dict[ValueKind, str]] = {}
-    for each in first_seen:
-        for name, locations in each.items():
+    locations_by_column: dict[str, dict[ValueKind, str]] = {}
+    for part in first_seen:
+        for name, locations in part.items():
             for kind, location in locations.items():
-                found.setdefault(name, {}).setdefault(kind, location)
-    return found
+                locations_by_column.setdefault(name, {}).setdefault(kind, location)
+    return locations_by_column
 
 
 def common(constants: Sequence[Mapping[str, str]]) -> dict[str, str]:
@@ -179,5 +179,5 @@ def common(constants: Sequence[Mapping[str, str]]) -> dict[str, str]:
         name: value
         for first in constants[:1]
         for name, value in first.items()
-        if all(each.get(name) == value for each in constants)
+        if all(part.get(name) == value for part in constants)
     }

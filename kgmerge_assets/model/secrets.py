@@ -82,7 +82,7 @@ def _split_user(rest: str) -> tuple[str, str]:
 
 def without_secrets(text: str) -> str:
     """Any text, with each URL in it stripped of its user, its password and all parameters that could be a token."""
-    return _URL.sub(lambda found: found[1] + _public_part(found[2]), text)
+    return _URL.sub(lambda match: match[1] + _public_part(match[2]), text)
 
 
 def _public_part(rest: str) -> str:
@@ -111,8 +111,10 @@ def scrubbed(value: Any, *, is_arguments: bool = False) -> Any:
 
 def secrets_in(arguments: Any) -> list[str]:
     """The passwords and tokens among a user's arguments, longest first. A library may quote one without its URL."""
-    found = {form for each in _secrets(arguments) for form in (each, unquote(each)) if len(form) >= _SHORTEST_SECRET}
-    return sorted(found, key=lambda each: (-len(each), each))
+    forms = {
+        form for secret in _secrets(arguments) for form in (secret, unquote(secret)) if len(form) >= _SHORTEST_SECRET
+    }
+    return sorted(forms, key=lambda form: (-len(form), form))
 
 
 def _secrets(value: Any, key: str = "") -> Iterator[str]:
@@ -127,4 +129,8 @@ def _secrets(value: Any, key: str = "") -> Iterator[str]:
             # A parser that stops at an unescaped `/` quotes the first part of a password as the port.
             yield from (password := user.partition(":")[2] or user, *re.split("[/?#@]", password))
             parameters = _PARAMETERS.split(address)[1:]
-            yield from (each.partition("=")[2] or each for each in parameters if not _PUBLIC_PARAMETER.fullmatch(each))
+            yield from (
+                parameter.partition("=")[2] or parameter
+                for parameter in parameters
+                if not _PUBLIC_PARAMETER.fullmatch(parameter)
+            )

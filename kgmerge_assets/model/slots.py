@@ -23,7 +23,7 @@ ALWAYS_TEXT = frozenset(
 
 def most_specific(categories: Sequence[str]) -> str:
     """The first category that is no ancestor of another. A mixin is chosen only if there is no class."""
-    classes = [each for each in categories if not (each in biolink.CATEGORIES and biolink.CATEGORIES[each].mixin)]
+    classes = [name for name in categories if not (name in biolink.CATEGORIES and biolink.CATEGORIES[name].mixin)]
     candidates = classes or categories
-    general = {ancestor for each in candidates for ancestor in biolink.ancestors(each) - {each}}
-    return next(each for each in candidates if each not in general)
+    general = {ancestor for name in candidates for ancestor in biolink.ancestors(name) - {name}}
+    return next(name for name in candidates if name not in general)

@@ -134,7 +134,7 @@ def decide_spelling(
     """
     counts = [list(nodes), list(edges)]
     in_nodes, in_edges = (
-        [prefix for source in each for prefix in _most_used_first(synonyms, source)] for each in counts
+        [prefix for source in by_source for prefix in _most_used_first(synonyms, source)] for by_source in counts
     )
     as_in_biolink = [prefix for prefix in (*in_nodes, *in_edges) if prefix in biolink.PREFIXES]
     asked_for = [new for old, new in synonyms.prefixes.items() if old == new.lower()]

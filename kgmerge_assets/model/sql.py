@@ -1,6 +1,7 @@
 """SQL fragments in DuckDB's dialect that also hold on Spark. Names and values enter SQL only through here."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
 from kgmerge_assets.model.schema import BLANKS, ITEM_SEPARATOR, JSON_MARK, LINE_BITS
 
@@ -14,6 +15,31 @@ _MOST_RANGES = 16
 _NUMBER = r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*"
 
 
+# A whole `select`. Other text in SQL, such as an expression or a condition, is a plain `str`.
+Query = str
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Rows that a query can name after `from`: a table, some files or a query in brackets."""
+
+    text: str
+
+    @classmethod
+    def of(cls, query: Query) -> "Relation":
+        return cls(f"({query})")
+
+    @property
+    def query(self) -> Query:
+        return f"select * from {self}"
+
+    def where(self, condition: str) -> "Relation":
+        return Relation.of(f"{self.query} where {condition}")
+
+    def __str__(self) -> str:
+        return self.text
+
+
 def name(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
 
@@ -23,11 +49,11 @@ def text(value: str) -> str:
 
 
 def names(identifiers: Iterable[str], table: str = "") -> str:
-    return ", ".join(f"{table}.{name(each)}" if table else name(each) for each in identifiers)
+    return ", ".join(f"{table}.{name(column)}" if table else name(column) for column in identifiers)
 
 
 def as_they_are(columns: Iterable[str]) -> dict[str, str]:
-    return {each: name(each) for each in columns}
+    return {column: name(column) for column in columns}
 
 
 def one_of(expression: str, values: Iterable[str]) -> str:
@@ -41,11 +67,11 @@ def select_list(expressions: Mapping[str, str]) -> str:
 
 def filled(wanted: Iterable[str], present: Iterable[str], table: str = "") -> dict[str, str]:
     """An expression for each wanted column: itself where present (in any letter case), else a null."""
-    have = {each.lower() for each in present}
-    return {each: names([each], table) if each.lower() in have else NULL_TEXT for each in wanted}
+    have = set(map(str.lower, present))
+    return {column: names([column], table) if column.lower() in have else NULL_TEXT for column in wanted}
 
 
-def union(queries: Iterable[str]) -> str:
+def union(queries: Iterable[Query]) -> Query:
     """Stack queries whose columns agree by position. Nested in halves, so that depth grows with the logarithm."""
     listed = list(queries)
     if len(listed) == 1:
@@ -54,7 +80,7 @@ def union(queries: Iterable[str]) -> str:
     return f"({union(listed[:half])}) union all ({union(listed[half:])})"
 
 
-def empty(columns: Mapping[str, str]) -> str:
+def empty(columns: Mapping[str, str]) -> Query:
     """A query with no rows, whose columns have the given SQL types."""
     return f"select {select_list({alias: f'cast(null as {kind})' for alias, kind in columns.items()})} where false"
 
@@ -99,12 +125,12 @@ def prefix(identifier: str) -> str:
 
 
 def range_of(prefix: str) -> Range:
-    """Holds every id with a prefix."""
+    """The range in which all ids with a prefix lie."""
     return (f"{prefix}:", f"{prefix};") if prefix else None
 
 
-def narrowed(relation: str, column: str, ranges: Collection[Range]) -> str:
-    """A relation that lacks no row whose text is in one of the ranges. It spares reading and joining most others."""
+def narrowed(relation: Relation, column: str, ranges: Collection[Range]) -> Relation:
+    """Skip most rows whose column lies outside all the ranges, so that a join reads fewer. Some of them may stay."""
     if None in ranges:
         return relation
     apart: list[tuple[str, str]] = []
@@ -115,11 +141,11 @@ def narrowed(relation: str, column: str, ranges: Collection[Range]) -> str:
     if len(apart) > _MOST_RANGES:
         return relation
     within = (f"{column} between {text(low)} and {text(high)}" for low, high in apart)
-    return f"(select * from {relation} as t where {any_of(within)})"
+    return relation.where(any_of(within))
 
 
 def repeated(pattern: str) -> str:
-    """A pattern any number of times, where no match of it must be given back. Java then needs no stack for it."""
+    """Repeat a pattern that never needs to backtrack. Spark gets a possessive form, which cannot overflow its stack."""
     return f"({pattern}){{0,}}"
 
 
@@ -160,7 +186,7 @@ def any_of(conditions: Iterable[str]) -> str:
     return f"({' or '.join(conditions) or 'false'})"
 
 
-def literal_rows(columns: Mapping[str, str], rows: Iterable[Iterable[str | int | None]]) -> str:
+def literal_rows(columns: Mapping[str, str], rows: Iterable[Iterable[str | int | None]]) -> Query:
     """A query of a few given rows, whose columns have the given SQL types."""
 
     def literal(value: str | int | None) -> str:

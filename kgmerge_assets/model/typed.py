@@ -82,7 +82,7 @@ def as_json(value: str, column: Column, name: str = "") -> str:
         single = unmarked(value, column)
         listed = f"'[' || replace({single}, {sql.SEPARATOR}, ',') || ']'"
     else:
-        single, listed = (f"cast(to_json({each}) as text)" for each in (value, item_texts(value, column)))
+        single, listed = (f"cast(to_json({form}) as text)" for form in (value, item_texts(value, column)))
     if column.ragged:
         return sql.case([(f"{value} is null", sql.NULL_TEXT), (is_list_value(value, column, name), listed)], single)
     return listed if column.is_list else single
@@ -123,7 +123,7 @@ def holds_typed(value: str, nested: bool = True) -> str:
 
 def holds_escapes(value: str) -> str:
     """Whether a value has a null item, or text that had to be stored as JSON."""
-    return sql.any_of(f"contains({value}, {each})" for each in (_NULL_ITEM, _ESCAPED_TEXT))
+    return sql.any_of(f"contains({value}, {mark})" for mark in (_NULL_ITEM, _ESCAPED_TEXT))
 
 
 def comparable(value: str, column: Column) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import Column, Schema
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.model.typed import sql_type
 from kgmerge_assets.rules.endpoints import ENDS
 
@@ -25,7 +26,7 @@ def list_columns(table: str) -> dict[str, str]:
     return {"id": "text"} | {f"{name}{end}": "text[]" for name in lists for end in ("", "_label")}
 
 
-def edges_query(columns: Schema, nodes: Schema, fields: Mapping[str, bool], bookkeeping: Iterable[str]) -> str:
+def edges_query(columns: Schema, nodes: Schema, fields: Mapping[str, bool], bookkeeping: Iterable[str]) -> Query:
     """`fields` has the edge columns that name nodes, each with whether it gets those nodes' ancestors."""
     edges, nodes = _by_lower_name(columns), _by_lower_name(nodes)
     added = {"evidence_count": _evidence_count(edges), "grouping_key": _grouping_key(edges)}
@@ -43,7 +44,7 @@ def edges_query(columns: Schema, nodes: Schema, fields: Mapping[str, bool], book
     return _select("edges", "e", [*columns, *bookkeeping], added, joins)
 
 
-def nodes_query(columns: Schema, predicates: Sequence[str], bookkeeping: Iterable[str]) -> str:
+def nodes_query(columns: Schema, predicates: Sequence[str], bookkeeping: Iterable[str]) -> Query:
     added = {"namespace": _namespace(_by_lower_name(columns), "n")}
     joins = [f"left join {TERMS} as t on t.id = n.id"]
     for number, predicate in enumerate(predicates):
@@ -58,7 +59,7 @@ def _by_lower_name(columns: Schema) -> Schema:
     return {name.lower(): Column(column.item, column.is_array) for name, column in columns.items()}
 
 
-def _select(table: str, alias: str, own: Iterable[str], added: Values, joins: Iterable[str]) -> str:
+def _select(table: str, alias: str, own: Iterable[str], added: Values, joins: Iterable[str]) -> Query:
     """An added column replaces one of the table's own that has its name."""
     replaced = set(map(str.lower, added))
     kept = {name: sql.names([name], alias) for name in own if name.lower() not in replaced}
@@ -141,9 +142,9 @@ def _of_many_nodes(ids: str, nodes: Schema, with_ancestors: bool, alias: str) ->
     lists |= {key for key, name in (("label", "name"), ("category", "category")) if nodes.get(name, Column()).is_list}
     sets = {key: _united(value, key in lists) for key, value in values.items()}
     query = f"""
-        select i.ids, {sql.select_list(sets)}
-        from (select ids, unnest(ids) as id from (select distinct {ids} as ids from edges as e) as d) as i {join}
-        group by i.ids"""
+        with __lists as (select distinct {ids} as ids from edges as e),
+        __items as (select ids, unnest(ids) as id from __lists)
+        select i.ids, {sql.select_list(sets)} from __items as i {join} group by i.ids"""
     return {key: f"{alias}.{key}" for key in sets}, f"left join ({query}) as {alias} on {alias}.ids = {ids}"
 
 

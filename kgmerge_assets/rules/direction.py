@@ -57,5 +57,7 @@ def canonical_direction(rows: Rows) -> Rows:
         values[name] = sql.case([("__turn", inverse)], name)
     for name in ORIGINALS:
         values[name] = f"coalesce({rows.value(name)}, case when __turn then {name.removeprefix('original_')} end)"
-    marked = f"select *, {is_inverse(rows)} as __turn from ({rows.query}) as t"
-    return Rows(f"select _row, _file, {sql.select_list(values)} from ({marked}) as t", columns)
+    query = f"""
+        with marked as (select *, {is_inverse(rows)} as __turn from {rows.relation} as t)
+        select _row, _file, {sql.select_list(values)} from marked"""
+    return Rows(query, columns)

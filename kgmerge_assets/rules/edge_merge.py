@@ -6,34 +6,35 @@ from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Column
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.typed import comparable
 from kgmerge_assets.rules import value_merge
 from kgmerge_assets.rules.direction import turned
 from kgmerge_assets.rules.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey, is_united
 
 
-def keyed(candidates: Rows, key: EdgeKey) -> str:
+def keyed(candidates: Rows, key: EdgeKey) -> Query:
     """The rows with `__key`, a digest of what they must agree on. It is short, and so quick to group."""
     return candidates.select(candidates.columns, _row="_row", _file="_file", __key=f"md5({key.exact(candidates)})")
 
 
-def groups(keys: str) -> str:
+def groups(keys: Relation) -> Query:
     """Each row of each merged group: `__rank`, and `__group`, which is the rank of the group's first row."""
     return f"""
-        select t.__rank, g.__group from {keys} as t join (
-            select __key, min(__rank) as __group from {keys} as t group by __key having count(*) > 1
-        ) as g on g.__key = t.__key"""
+        with shared_keys as (select __key, min(__rank) as __group from {keys} as t group by __key having count(*) > 1)
+        select t.__rank, g.__group from {keys} as t join shared_keys as g on g.__key = t.__key"""
 
 
-def members(candidates: Rows, grouping: str) -> Rows:
+def members(candidates: Rows, grouping: Relation) -> Rows:
+    """The whole rows of the `groups`, each with its `__group` and whether it is the `_first`."""
     query = f"""
         select t._source, t._row, t._file, t.__rank, g.__group, t.__rank = g.__group as _first,
             {sql.names(candidates.columns, "t")}
-        from ({candidates.query}) as t join {grouping} as g on g.__rank = t.__rank"""
+        from {candidates.relation} as t join {grouping} as g on g.__rank = t.__rank"""
     return Rows(query, candidates.columns)
 
 
-def contested(rows: Rows, columns: Mapping[str, Column], key: EdgeKey, collapse: bool) -> tuple[list[str], str]:
+def contested(rows: Rows, columns: Mapping[str, Column], key: EdgeKey, collapse: bool) -> tuple[list[str], Query]:
     """The columns of `members`, and a query that says for each whether merging changes it in any group's first row."""
 
     def changes(name: str) -> str:
@@ -47,47 +48,49 @@ def contested(rows: Rows, columns: Mapping[str, Column], key: EdgeKey, collapse:
 
     conditions = {name: condition for name in rows.columns if (condition := changes(name)) != "false"}
     query = f"""
-        select {", ".join(f"bool_or({each})" for each in conditions.values())} from ({_aligned(rows, key)}) as t
-        join ({rows.where("_first").query}) as f on f.__group = t.__group"""
+        with members as ({_aligned(rows, key)}),
+        first_rows as ({rows.where("_first").query})
+        select {", ".join(f"bool_or({condition})" for condition in conditions.values())}
+        from members as t join first_rows as f on f.__group = t.__group"""
     return list(conditions), query
 
 
-def aligned_values(rows: Rows, names: Sequence[str], key: EdgeKey) -> str:
+def aligned_values(rows: Rows, names: Sequence[str], key: EdgeKey) -> Query:
     """The `__group`, the `__rank` and these columns of `members`."""
     return Rows(_aligned(rows, key), rows.columns).select(names, __group="__group", __rank="__rank")
 
 
-def merged_values(values: str, columns: Mapping[str, Column], key: EdgeKey, collapse: bool) -> str:
+def merged_values(values: Query, columns: Mapping[str, Column], key: EdgeKey, collapse: bool) -> Query:
     """Each `__group` of the `aligned_values`, with its one value for each of the columns."""
     aggregates = {name: _aggregate(name, column, key, collapse) for name, column in columns.items()}
     tidied = {name: value_merge.tidied(name, sql.name(name), column) for name, column in columns.items()}
     group = {"__group": "__group"}
     return f"""
-        select {sql.select_list(group | tidied)}
-        from (select {sql.select_list(group | aggregates)} from ({values}) as t group by __group) as t"""
+        with members as ({values}),
+        aggregated as (select {sql.select_list(group | aggregates)} from members group by __group)
+        select {sql.select_list(group | tidied)} from aggregated"""
 
 
 def with_merged_values(edges: Rows, merged: Rows) -> Rows:
     """A source's edges, where the first row of each group has the group's values. `merged` has them by `_row`."""
     values = edges.values("e")
     for name in merged.columns:
-        own = next((each for each in values if each.lower() == name.lower()), name)
+        own = next((column for column in values if column.lower() == name.lower()), name)
         values[own] = sql.case([("m._row is not null", sql.names([name], "m"))], edges.value(name, "e"))
     query = f"""
         select e._row, e._file, {sql.select_list(values)}
-        from ({edges.query}) as e left join ({merged.query}) as m on m._row = e._row"""
+        from {edges.relation} as e left join {merged.relation} as m on m._row = e._row"""
     return Rows(query, tuple(values))
 
 
-def _aligned(rows: Rows, key: EdgeKey) -> str:
+def _aligned(rows: Rows, key: EdgeKey) -> Query:
     """Each group's rows turned to the direction of its first, so that what they say of an end stays with that end."""
     if not key.either_direction:
         return rows.query
     return f"""
+        with first_rows as (select __group, subject as __subject from {rows.relation} as t where _first)
         select t.__group, t.__rank, t._first, {sql.select_list(turned(rows, rows.columns, "subject <> f.__subject"))}
-        from ({rows.query}) as t
-        join (select __group, subject as __subject from ({rows.query}) as t where _first) as f
-        on f.__group = t.__group"""
+        from {rows.relation} as t join first_rows as f on f.__group = t.__group"""
 
 
 def _comes_from_first_row(name: str, column: Column, key: EdgeKey) -> bool:
@@ -112,4 +115,4 @@ def with_all_knowledge_sources(edges: Rows) -> Rows:
     """The rows with their primary knowledge source also in a list, which collapsing to triples unions."""
     listed = (edges.value(name) for name in (ALL_KNOWLEDGE_SOURCES, "primary_knowledge_source"))
     values = edges.values() | {ALL_KNOWLEDGE_SOURCES: f"coalesce({', '.join(listed)})"}
-    return Rows(f"select _row, _file, {sql.select_list(values)} from ({edges.query}) as t", tuple(values))
+    return Rows(f"select _row, _file, {sql.select_list(values)} from {edges.relation} as t", tuple(values))

@@ -7,6 +7,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.curies import bare
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ID_COLUMNS, Column, Kind
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.typed import typed_query
 from kgmerge_assets.read.kgx.declared import stored_forms
 from kgmerge_assets.rules.identity.lookup_rules import STRICT, STRICT_RULE
@@ -17,8 +18,8 @@ Numbered = Sequence[tuple[int, Filter]]
 
 def overlaps(stored_list: str, values: Iterable[str]) -> str:
     """Whether a value, or an item of a list, is one of these."""
-    found = f"list_filter({sql.items(stored_list)}, lambda __item: {sql.one_of('__item', values)})"
-    return f"coalesce(len({found}) > 0, false)"
+    matching = f"list_filter({sql.items(stored_list)}, lambda __item: {sql.one_of('__item', values)})"
+    return f"coalesce(len({matching}) > 0, false)"
 
 
 def terms(given: Iterable[str], descendants: bool = True) -> list[str]:
@@ -27,10 +28,10 @@ def terms(given: Iterable[str], descendants: bool = True) -> list[str]:
     return sorted(full.union(*map(biolink.descendants, full)) if descendants else full)
 
 
-def asserted(edges: Rows, predicates: Iterable[str]) -> str:
+def asserted(edges: Rows, predicates: Iterable[str]) -> Query:
     """The triples of the edges that have one of these Biolink predicates, and are not negated."""
-    chosen = sql.one_of("predicate", (f"biolink:{each}" for each in predicates))
-    return f"select subject, predicate, object from ({edges.query}) as t where {chosen} and {_is_asserted(edges)}"
+    chosen = sql.one_of("predicate", (f"biolink:{name}" for name in predicates))
+    return f"select subject, predicate, object from {edges.relation} as t where {chosen} and {_is_asserted(edges)}"
 
 
 def _is_asserted(edges: Rows) -> str:
@@ -41,13 +42,15 @@ def is_by_source_alone(rule: Filter) -> bool:
     return rule.match is not None and rule.match.conditions == {"source"}
 
 
-def first_removals(rules: Numbered, rows: Rows, key: str, columns: Mapping[str, Column], nodes: str = "") -> str:
+def first_removals(rules: Numbered, rows: Rows, key: str, columns: Mapping[str, Column], nodes: Query = "") -> Query:
     """`__key` and `__rule` (the first rule's number) of each row that one of these row-by-row filters removes."""
-    removals = (
+    by_rule = (
         f"select __key, {number} as __rule from ({removed(rule, rows, key, columns, nodes)}) as t"
         for number, rule in rules
     )
-    return f"select __key, min(__rule) as __rule from ({sql.union(removals)}) as t group by __key"
+    return f"""
+        with removals as ({sql.union(by_rule)})
+        select __key, min(__rule) as __rule from removals group by __key"""
 
 
 def rule_name(rules: Sequence[Filter], number: str) -> str:
@@ -55,7 +58,7 @@ def rule_name(rules: Sequence[Filter], number: str) -> str:
     return sql.case((f"{number} = {index}", sql.text(name)) for index, name in names.items())
 
 
-def removed(rule: Filter, rows: Rows, key: str, columns: Mapping[str, Column], nodes: str) -> str:
+def removed(rule: Filter, rows: Rows, key: str, columns: Mapping[str, Column], nodes: Query) -> Query:
     """`__key` of each row that the filter removes. `nodes` has the `id` and `category` of the edges' ends."""
     exposed = _not_exempt(rule, rows)
     if rule.drop_patterns:
@@ -65,9 +68,11 @@ def removed(rule: Filter, rows: Rows, key: str, columns: Mapping[str, Column], n
     if rule.match is None:
         return sql.empty({"__key": "bigint"})
     condition = " and ".join(_conditions(rule.match, rule.kind, rows)) or "true"
-    relation = typed_query(exposed, columns, __key=key, __matches=condition)
+    judged = typed_query(exposed, columns, __key=key, __matches=condition)
     matches = f"__matches and {holds(rule.match.sql)}" if rule.match.sql else "__matches"
-    return f"select __key from ({relation}) as t where {'not' if rule.keeps else ''} ({matches})"
+    return f"""
+        with judged as ({judged})
+        select __key from judged as t where {"not" if rule.keeps else ""} ({matches})"""
 
 
 def holds(condition: str) -> str:
@@ -91,21 +96,21 @@ def _conditions(match: Match, kind: Kind, rows: Rows) -> Iterable[str]:
         yield "__is_under"
 
 
-def marked_under(rows: Rows, kind: Kind, terms_below: str) -> Rows:
-    """The rows with `__is_under`: whether the node, or an end of the edge, is in a relation of distinct `id`s."""
+def marked_under(rows: Rows, kind: Kind, terms_below: Relation) -> Rows:
+    """The rows with `__is_under`: whether the node, or an end of the edge, is one of some distinct `id`s."""
     joins = " ".join(f"left join {terms_below} as u_{end} on u_{end}.id = t.{end}" for end in ID_COLUMNS[kind])
-    found = sql.any_of(f"u_{end}.id is not null" for end in ID_COLUMNS[kind])
-    return Rows(f"select t.*, {found} as __is_under from ({rows.query}) as t {joins}", rows.columns)
+    is_under = sql.any_of(f"u_{end}.id is not null" for end in ID_COLUMNS[kind])
+    return Rows(f"select t.*, {is_under} as __is_under from {rows.relation} as t {joins}", rows.columns)
 
 
-def of_low_degree(rule: Filter, nodes: Rows, edges: Rows, edge_key: str) -> str:
+def of_low_degree(rule: Filter, nodes: Rows, edges: Rows, edge_key: str) -> Query:
     """`__key` of each node with too few edges. Rows with one `edge_key` will merge, so they are one edge."""
     return f"""
-        with ends as (
-            select unnest([subject, object]) as id, edge
-            from (select subject, object, {edge_key} as edge from ({edges.query}) as t) as t),
+        with keyed as (select subject, object, {edge_key} as edge from {edges.relation} as t),
+        ends as (select unnest([subject, object]) as id, edge from keyed),
         connected as (select id from ends group by id having count(distinct edge) >= {rule.min_degree})
-        select n.__rank as __key from ({_not_exempt(rule, nodes).query}) as n anti join connected as c on c.id = n.id"""
+        select n.__rank as __key from {_not_exempt(rule, nodes).relation} as n
+        anti join connected as c on c.id = n.id"""
 
 
 def _not_exempt(rule: Filter, rows: Rows) -> Rows:
@@ -115,22 +120,23 @@ def _not_exempt(rule: Filter, rows: Rows) -> Rows:
 def _has_value(value: str, wanted: Sequence[str]) -> str:
     """Text must be as written. A number is found by its value, and a boolean in any letter case."""
     # YAML's `true` is to find a file's `True` and `TRUE`.
-    spellings = [each for word in wanted if word in ("true", "false") for each in (word.title(), word.upper())]
-    return overlaps(value, [*wanted, *spellings, *(each for word in wanted for each in stored_forms(word))])
+    spellings = [form for word in wanted if word in ("true", "false") for form in (word.title(), word.upper())]
+    return overlaps(value, [*wanted, *spellings, *(form for word in wanted for form in stored_forms(word))])
 
 
-def _matching_patterns(patterns: Iterable[Pattern], edges: Rows, key: str, nodes: str) -> str:
+def _matching_patterns(patterns: Iterable[Pattern], edges: Rows, key: str, nodes: Query) -> Query:
     def matches(pattern: Pattern) -> str:
         parts = {"s.category": pattern.subject, "e.predicate": pattern.predicate, "o.category": pattern.object}
         return " and ".join(overlaps(value, terms([term])) for value, term in parts.items() if term) or "true"
 
     return f"""
-        select e.{key} as __key from ({edges.query}) as e
-        left join ({nodes}) as s on s.id = e.subject left join ({nodes}) as o on o.id = e.object
+        with known_nodes as not materialized ({nodes})
+        select e.{key} as __key from {edges.relation} as e
+        left join known_nodes as s on s.id = e.subject left join known_nodes as o on o.id = e.object
         where {" or ".join(f"({matches(pattern)})" for pattern in patterns)}"""
 
 
-def _less_specific(edges: Rows, exposed: Rows, key: str) -> str:
+def _less_specific(edges: Rows, exposed: Rows, key: str) -> Query:
     """A negated edge neither implies nor is implied here. A symmetric predicate is implied from either direction."""
     pairs = ", ".join(
         f"({sql.text(narrow)}, {sql.text(broad)}, {biolink.PREDICATES[broad].symmetric})"
@@ -140,10 +146,10 @@ def _less_specific(edges: Rows, exposed: Rows, key: str) -> str:
     is_asserted = _is_asserted(edges)
     return f"""
         with broader as (select * from (values {pairs}) as p(narrow, broad, either_way)),
+        triples as (select distinct subject, predicate, object from {edges.where(is_asserted).relation} as t),
         implied as (
             select e.subject, p.broad, e.object, p.either_way
-            from (select distinct subject, predicate, object from ({edges.where(is_asserted).query}) as t) as e
-            join broader as p on p.narrow = e.predicate),
+            from triples as e join broader as p on p.narrow = e.predicate),
         both_ways as (
             select subject, broad, object from implied
             union all select object, broad, subject from implied where either_way)

@@ -6,6 +6,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules import value_merge
 from kgmerge_assets.rules.identifiers import Rewrite, former
 
@@ -25,32 +26,32 @@ def with_canonical_ids(nodes: Rows, rewrite: Rewrite) -> Rows:
         select n._source, n._row, n._file, n.__rank, n._source as __sources, {sql.select_list(values)},
             {former("n.id", canonical)} as _former_id,
             n.__rank + case when n.id = {canonical} then 0 else {_REWRITTEN_LAST} end as __order
-        from ({nodes.query}) as n {join}"""
+        from {nodes.relation} as n {join}"""
     return Rows(query, nodes.columns)
 
 
-def shared_ids(nodes: Rows) -> str:
+def shared_ids(nodes: Rows) -> Query:
     """The ids of several rows, with the `__order` of the first and their number."""
     return f"""
-        select id, min(__order) as __first, count(*) as __rows from ({nodes.query}) as t
+        select id, min(__order) as __first, count(*) as __rows from {nodes.relation} as t
         group by id having count(*) > 1"""
 
 
-def members(nodes: Rows, shared: str) -> str:
+def members(nodes: Rows, shared: Relation) -> Query:
     """Every row of every merged group."""
     return f"""
         select n.*, n.id as _merged_into, n.__order = g.__first as _first, g.__rows
-        from ({nodes.query}) as n join {shared} as g on g.id = n.id"""
+        from {nodes.relation} as n join {shared} as g on g.id = n.id"""
 
 
-def repeated_values(groups: Rows, column: str) -> str:
+def repeated_values(groups: Rows, column: str) -> Query:
     """Each `value` of a column that one source gives a node several times, with the `__order` of the first."""
     return f"""
-        select id, _source, {sql.name(column)} as value, min(__order) as __order from ({groups.query}) as t
+        select id, _source, {sql.name(column)} as value, min(__order) as __order from {groups.relation} as t
         where {sql.name(column)} is not null group by 1, 2, 3 having count(*) > 1"""
 
 
-def without_repeated_values(groups: Rows, repeats: Mapping[str, str]) -> str:
+def without_repeated_values(groups: Rows, repeats: Mapping[str, Relation]) -> Query:
     """The rows with only the first of each column's `repeated_values`. They merge as they would have."""
     values, joins = {}, []
     for number, (column, relation) in enumerate(repeats.items()):
@@ -59,10 +60,10 @@ def without_repeated_values(groups: Rows, repeats: Mapping[str, str]) -> str:
         values[column] = sql.case([(f"coalesce({r}.__order, n.__order) = n.__order", own)])
     return f"""
         select n.* exclude ({sql.names(values)}), {sql.select_list(values)}
-        from ({groups.query}) as n {" ".join(joins)}"""
+        from {groups.relation} as n {" ".join(joins)}"""
 
 
-def merged(nodes: Rows, shared: str, groups: str, columns: Mapping[str, Column], core: Sequence[str]) -> Rows:
+def merged(nodes: Rows, shared: Relation, groups: Query, columns: Mapping[str, Column], core: Sequence[str]) -> Rows:
     """One row per id. Only the `groups` (see `members`) are aggregated; all other rows stream through."""
     fields = [name for name in nodes.columns if name != "id"]
     aggregates = {name: _merged_value(name, columns[name], core) for name in fields}
@@ -72,11 +73,11 @@ def merged(nodes: Rows, shared: str, groups: str, columns: Mapping[str, Column],
     }
     origin = ", ".join(f"arg_min({name}, __order) as {name}" for name in _ORIGIN.split(", "))
     query = f"""
-        select {_ORIGIN}, id, {sql.names(aggregates)}
-        from (select n.* from ({nodes.query}) as n anti join {shared} as g on g.id = n.id) as t
-        union all
-        select {_ORIGIN}, id, {sql.select_list(tidied)}
-        from (select {origin}, id, {sql.select_list(aggregates)} from ({groups}) as t group by id) as t"""
+        with alone as (select n.* from {nodes.relation} as n anti join {shared} as g on g.id = n.id),
+        members as ({groups}),
+        aggregated as (select {origin}, id, {sql.select_list(aggregates)} from members group by id)
+        select {_ORIGIN}, id, {sql.names(aggregates)} from alone
+        union all select {_ORIGIN}, id, {sql.select_list(tidied)} from aggregated"""
     return Rows(query, nodes.columns)
 
 
@@ -92,7 +93,7 @@ def _merged_value(name: str, column: Column, core: Sequence[str]) -> str:
     return merge()
 
 
-def completed(nodes: Rows, columns: Mapping[str, Column], labels: str | None) -> Rows:
+def completed(nodes: Rows, columns: Mapping[str, Column], labels: Relation | None) -> Rows:
     """Merged nodes with their former ids listed, and gaps in name and category filled."""
     values = sql.filled(columns, nodes.columns, "n")
     if labels:
@@ -105,11 +106,12 @@ def completed(nodes: Rows, columns: Mapping[str, Column], labels: str | None) ->
     )
     query = f"""
         select n._source, n._row, n._file, n.__rank, n.__sources, {sql.select_list(values)}
-        from ({nodes.query}) as n {f"left join {labels} as l on l.id = n.id" if labels else ""}"""
+        from {nodes.relation} as n {f"left join {labels} as l on l.id = n.id" if labels else ""}"""
     return Rows(query, tuple(columns))
 
 
 def _fitted(stored_list: str, column: Column) -> str:
+    """The list, or its first item if the column is single-valued."""
     return stored_list if column.is_list else sql.first_item(stored_list)
 
 
@@ -118,24 +120,25 @@ def most_specific_first(categories: str) -> str:
 
     def position(name: str) -> tuple[bool, bool, int]:
         known = biolink.CATEGORIES.get(name)
-        classes = [each for each in biolink.ancestors(name) if known and not biolink.CATEGORIES[each].mixin]
+        classes = [above for above in biolink.ancestors(name) if known and not biolink.CATEGORIES[above].mixin]
         return known is None, bool(known and known.mixin), -len(classes)
 
     return ITEM_SEPARATOR.join(sorted(categories.split(ITEM_SEPARATOR), key=position))
 
 
-def recategorized(rows: str, replacements: str) -> str:
+def recategorized(rows: Query, replacements: Relation) -> Query:
     """A query with another `category`. `replacements` has the stored lists `__before` and `__after`."""
     return f"""
         select n.* exclude (category), r.__after as category
         from ({rows}) as n left join {replacements} as r on r.__before = n.category"""
 
 
-def resolution(nodes: Rows, known: Iterable[str]) -> str:
+def resolution(nodes: Rows, known: Iterable[Query]) -> Query:
     """Per source and prefix as written: its node rows, those rewritten, and those that a mapping or service knows."""
-    ids = sql.union([sql.empty({"id": "text"}), *known])
     return f"""
+        with listed as ({sql.union([sql.empty({"id": "text"}), *known])}),
+        known as (select distinct id from listed)
         select n._source, {sql.prefix("coalesce(n._former_id, n.id)")} as prefix,
             count(*), count(n._former_id), count(coalesce(n._former_id, k.id))
-        from ({nodes.query}) as n left join (select distinct id from ({ids}) as t) as k on k.id = n.id
+        from {nodes.relation} as n left join known as k on k.id = n.id
         group by 1, 2 order by 1, 2"""

@@ -44,5 +44,5 @@ def is_lost(name: str, value: str, merged: str, column: Column, unites_nested: b
     differs = f"{is_given} and {comparable(value, column)} is distinct from {comparable(merged, column)}"
     if not column.is_list:
         return differs
-    whole = sql.any_of(holds_typed(each, nested=not unites_nested) for each in (value, merged))
+    whole = sql.any_of(holds_typed(side, nested=not unites_nested) for side in (value, merged))
     return f"{differs} and ({whole} or not {is_list_value(merged, column, name)})"

@@ -41,6 +41,13 @@ def read_parquet(table: AnyPath) -> "pa.Table":
     return pa.concat_tables(map(read, parquet_files(table)))
 
 
+def parquet_schema(table: AnyPath) -> "pa.Schema":
+    import pyarrow.parquet as pq
+
+    with parquet_files(table)[0].open("rb") as file:
+        return pq.read_schema(file)
+
+
 def size_of(file: AnyPath) -> int:
     return file.size() if isinstance(file, Remote) else file.stat().st_size
 

@@ -19,13 +19,12 @@ def naive_groups(links):
     return sorted(map(sorted, groups))
 
 
-@pytest.mark.parametrize(("most_collected", "spread"), [(0, 2), (3, 2), (3, None), (MOST_COLLECTED, None)])
+@pytest.mark.parametrize("most_collected", [0, 3, MOST_COLLECTED])
 @given(links=st.lists(st.tuples(numbers, numbers), max_size=40))
 @settings(max_examples=15, derandomize=True, deadline=None)
-def test_components_are_those_of_a_naive_union(most_collected, spread, links):
+def test_components_are_those_of_a_naive_union(most_collected, links):
     with duckdb.connect() as connection:
         engine = DuckEngine(connection)
-        engine.cluster_tasks = spread
         with (
             engine.kept(sql.literal_rows({"a": "integer", "b": "integer"}, links)) as relation,
             components(engine, relation, NODES, most_collected) as found,

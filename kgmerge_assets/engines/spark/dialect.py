@@ -53,7 +53,7 @@ def _filter_outside(select: exp.Select) -> None:
     """`qualify` as a filter around the query. Hidden columns pass its sort keys to the outer query."""
     outer = {key: select.args.pop(key, None) for key in ("order", "limit", "offset", "distinct")}
     hidden = {"__qualifies": select.args.pop("qualify").this}
-    names = [each.output_name for each in select.expressions]
+    names = [column.output_name for column in select.expressions]
     for number, key in enumerate(outer["order"].expressions if outer["order"] else ()):
         is_output = isinstance(key.this, exp.Column) and not key.this.table and key.this.name in names
         if not (is_output or key.this.is_int):
@@ -75,9 +75,9 @@ def _filter_outside(select: exp.Select) -> None:
 class _Parser(DuckDBParser):
     """Leaves the calls that `functions` defines as they are written."""
 
-    FUNCTIONS: ClassVar = {name: each for name, each in DuckDBParser.FUNCTIONS.items() if name not in _OWN}
+    FUNCTIONS: ClassVar = {name: parse for name, parse in DuckDBParser.FUNCTIONS.items() if name not in _OWN}
     FUNCTION_PARSERS: ClassVar = {
-        name: each for name, each in DuckDBParser.FUNCTION_PARSERS.items() if name not in _OWN
+        name: parse for name, parse in DuckDBParser.FUNCTION_PARSERS.items() if name not in _OWN
     }
 
 
@@ -85,7 +85,14 @@ class _Generator(SparkGenerator):
     # Lifted to the top, two subqueries' CTEs of one name would clash.
     EXPRESSIONS_WITHOUT_NESTED_CTES: ClassVar[set[Any]] = set()
     TYPE_MAPPING: ClassVar = {**SparkGenerator.TYPE_MAPPING, exp.DType.JSON: "STRING"}
-    TRANSFORMS: ClassVar = {kind: each for kind, each in SparkGenerator.TRANSFORMS.items() if kind is not exp.Filter}
+    TRANSFORMS: ClassVar = {
+        kind: transform for kind, transform in SparkGenerator.TRANSFORMS.items() if kind is not exp.Filter
+    }
+
+    def cte_sql(self, expression: exp.CTE) -> str:
+        # Spark has no such hint, and computes a step wherever it is used.
+        expression.set("materialized", None)
+        return super().cte_sql(expression)
 
     def literal_sql(self, expression: exp.Literal) -> str:
         if not expression.is_string:
@@ -93,7 +100,7 @@ class _Generator(SparkGenerator):
             is_divided = isinstance(expression.parent, exp.Div | exp.Mul) and "." in expression.name
             return f"{expression.name}D" if is_divided else expression.name
         # `$` goes too, since Spark fills in `${...}` before it parses.
-        return "'" + re.sub(r"[\\'$\x00-\x1f]", lambda found: f"\\u{ord(found[0]):04x}", expression.name) + "'"
+        return "'" + re.sub(r"[\\'$\x00-\x1f]", lambda match: f"\\u{ord(match[0]):04x}", expression.name) + "'"
 
     def anonymous_sql(self, expression: exp.Anonymous) -> str:
         name, given = expression.name.lower(), expression.expressions
@@ -111,7 +118,7 @@ class _Generator(SparkGenerator):
         return super().filter_sql(expression)
 
     def _aggregate(self, call: exp.Anonymous, condition: str | None) -> str:
-        if any(isinstance(each, exp.Order | exp.Distinct) for each in call.expressions):
+        if any(isinstance(argument, exp.Order | exp.Distinct) for argument in call.expressions):
             raise UnsupportedError(f"`{call.name}` cannot take `order by` or `distinct` on Spark")
         only = f" FILTER (WHERE {condition})" if condition else ""
         return self._called(call.name, AGGREGATES[call.name.lower()], only, *map(self.sql, call.expressions))

@@ -26,6 +26,7 @@ from kgmerge_assets.engines.spark.schemas import united_schema
 from kgmerge_assets.engines.spark.tasks import RemoteTask, join_lines, join_parts
 from kgmerge_assets.model import nested_values
 from kgmerge_assets.model.errors import KgmergeError, address
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.settings.engine_settings import EngineSettings
 from kgmerge_assets.store.fingerprints import digest
@@ -76,10 +77,10 @@ class SparkEngine(ExitStack):
             raise self._started
         return self._started
 
-    def scan(self, paths: Sequence[AnyPath]) -> str:
+    def scan(self, paths: Sequence[AnyPath]) -> Relation:
         name = f"scan_{digest(list(map(str, paths)))}"
         self._scans[name] = [path.resolve() for path in paths]
-        return name
+        return Relation(name)
 
     def _define(self, name: str) -> None:
         if name in self._scans and name not in self._views:
@@ -95,15 +96,15 @@ class SparkEngine(ExitStack):
         self._views -= {name for name, paths in list(self._scans.items()) if path.resolve() in paths}
 
     @contextmanager
-    def _frame(self, query: str) -> Iterator[DataFrame]:
+    def _frame(self, query: Query) -> Iterator[DataFrame]:
         with reported(self._settings):
             yield self.session.sql(transpiled(query, self._define))
 
-    def rows(self, query: str) -> list[Row]:
+    def rows(self, query: Query) -> list[Row]:
         with self._frame(query) as frame:
             return list(map(tuple, frame.collect()))
 
-    def problem_with(self, query: str) -> str | None:
+    def problem_with(self, query: Query) -> str | None:
         if problem := self.local.problem_with(query):
             return problem
         with reported(self._settings):
@@ -113,13 +114,13 @@ class SparkEngine(ExitStack):
                 return f"Spark cannot run it: {cause_of(error, self._settings)}"
         return None
 
-    def arrow(self, query: str) -> pa.Table:
+    def arrow(self, query: Query) -> pa.Table:
         # Through files, a result is bound by neither the driver's heap nor Spark's limit on results.
         with self._temporary() as folder:
             self.write(query, folder)
             return read_parquet(folder)
 
-    def write(self, query: str, path: AnyPath) -> None:
+    def write(self, query: Query, path: AnyPath) -> None:
         self._forget(path)
         with self._frame(query) as frame:
             frame.write.mode("overwrite").parquet(_address(path.resolve()))
@@ -129,36 +130,36 @@ class SparkEngine(ExitStack):
             parts = [(path / part.name).rename(path / f"part-{number:06}.parquet") for number, part in enumerate(parts)]
         remove_all_but(path, {part.name for part in parts})
 
-    def write_parts(self, query: str, folder: AnyPath) -> list[AnyPath]:
+    def write_parts(self, query: Query, folder: AnyPath) -> list[AnyPath]:
         self.write(query, folder)
         return _parts(folder)
 
-    def write_parquet(self, query: str, path: AnyPath) -> None:
+    def write_parquet(self, query: Query, path: AnyPath) -> None:
         self._forget(path)
         with self._temporary() as folder:
             self.call(partial(join_parts, self.write_parts(query, folder), path.resolve()))
 
-    def write_lines(self, query: str, row_ranges: Sequence[RowRange], path: AnyPath) -> int:
+    def write_lines(self, query: Query, row_ranges: Sequence[RowRange], path: AnyPath) -> int:
         with self._temporary() as folder:
             with self._frame(query) as frame:
                 marked = frame.selectExpr("*", f"shiftright(CAST(_row AS BIGINT), {_RANGE_BITS}) AS row_range")
                 marked.repartition("row_range").write.partitionBy("row_range").parquet(_address(folder))
-            ranges = [each for each in folder.iterdir() if each.name.startswith("row_range=")]
-            ranges.sort(key=lambda each: int(each.name.partition("=")[2]))
+            ranges = [path for path in folder.iterdir() if path.name.startswith("row_range=")]
+            ranges.sort(key=lambda path: int(path.name.partition("=")[2]))
             return self.call(partial(join_lines, ranges, path.resolve()))
 
     @contextmanager
-    def kept(self, query: str) -> Iterator[str]:
+    def kept(self, query: Query) -> Iterator[Relation]:
         # Spark's own cache dies with its worker, and would then be computed again, perhaps with other row numbers.
         with self._temporary() as folder:
             self.write(query, folder)
             yield self.scan([folder])
 
-    def repeated(self, hashes: str, rows: int) -> AbstractContextManager[str]:
+    def repeated(self, hashes: Query, rows: int) -> AbstractContextManager[Relation]:
         return self.kept(f"select h, count(*) as n from ({hashes}) as t group by h having count(*) > 1")
 
     @contextmanager
-    def uploaded(self, table: pa.Table) -> Iterator[str]:
+    def uploaded(self, table: pa.Table) -> Iterator[Relation]:
         with self._temporary() as path:
             with path.open("wb") as file:
                 pq.write_table(table, file, row_group_size=1 << 20)
@@ -194,5 +195,5 @@ def _address(path: AnyPath) -> str:
 
 def _parts(folder: AnyPath) -> list[AnyPath]:
     """In the order of Spark's partitions, whose numbers outgrow their padding."""
-    parts = [each for each in folder.iterdir() if re.fullmatch(r"part-.*\.parquet", each.name)]
+    parts = [path for path in folder.iterdir() if re.fullmatch(r"part-.*\.parquet", path.name)]
     return sorted(parts, key=lambda part: (int(re.split(r"[-.]", part.name)[1]), part.name))

@@ -22,8 +22,8 @@ def java_pattern(pattern: str) -> str:
     flags = "".join(re.findall(r"\(\?([a-zA-Z]+)[:)]", pattern))
     left_alone = {token for flag, token in (("m", "$"), ("s", ".")) if flag in flags}
 
-    def rewritten(found: re.Match[str]) -> str:
-        token = found[0]
+    def rewritten(match: re.Match[str]) -> str:
+        token = match[0]
         if token.startswith("[") and len(token) > 1:
             return "[" + re.sub(r"\[:(\w+):\]|\\.|.", _in_class, token[1:], flags=re.S)
         return token if token in left_alone else _OUTSIDE_CLASSES.get(token, token)
@@ -31,7 +31,7 @@ def java_pattern(pattern: str) -> str:
     return ("(?u)" if "i" in flags else "") + _TOKEN.sub(rewritten, pattern)
 
 
-def _in_class(found: re.Match[str]) -> str:
-    if name := found[1]:
+def _in_class(match: re.Match[str]) -> str:
+    if name := match[1]:
         return r"\w" if name == "word" else rf"\p{{{_NAMED.get(name, name.title())}}}"
-    return _INSIDE_CLASSES.get(found[0], found[0])
+    return _INSIDE_CLASSES.get(match[0], match[0])

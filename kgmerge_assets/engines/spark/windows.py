@@ -15,7 +15,7 @@ _ROWS_BEFORE = """try_element_at((
 def distribute_windows(select: exp.Select) -> None:
     if select.args.get("group") or select.args.get("having"):
         return
-    for window in [each for item in select.expressions for each in item.find_all(exp.Window)]:
+    for window in [inner for item in select.expressions for inner in item.find_all(exp.Window)]:
         is_whole = not any(window.args.get(part) for part in ("partition_by", "spec", "alias"))
         if not is_whole or window.parent_select is not select:
             continue
@@ -30,7 +30,7 @@ def distribute_windows(select: exp.Select) -> None:
 
 def _of_the_same_rows(select: exp.Select, *values: exp.Expr) -> exp.Select:
     rows = {part: deepcopy(select.args.get(part)) for part in ("from_", "joins", "where")}
-    return exp.Select(expressions=[each.copy() for each in values], **rows)
+    return exp.Select(expressions=[value.copy() for value in values], **rows)
 
 
 def _number_by_range(select: exp.Select, window: exp.Window, key: exp.Expr) -> None:

@@ -16,7 +16,7 @@ from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import Relation
 
 # No id, but a word of a header.
-_IS_HEADER = " and ".join(f"not contains(coalesce({each}, ':'), ':')" for each in TRIPLE)
+_IS_HEADER = " and ".join(f"not contains(coalesce({column}, ':'), ':')" for column in TRIPLE)
 
 
 def file_triples(
@@ -37,7 +37,9 @@ def file_triples(
         raise DataError(
             f"{files[0].file.label}: the closure has more than {max_rows:,} rows. Raise `closure.max_rows` to take it."
         )
-    names = ((sql.one_of("predicate", [name, f"biolink:{name}"]), sql.text(each)) for name, each in RELATIONS.items())
+    names = (
+        (sql.one_of("predicate", [name, f"biolink:{name}"]), sql.text(relation)) for name, relation in RELATIONS.items()
+    )
     mapped = rewrite(build).of_columns(rows, ENDS).query
     query = f"select subject, {sql.case(names, 'predicate')} as predicate, object from ({mapped}) as t"
     content = Triples.collected(build.engine, query).save(folder)
@@ -64,6 +66,6 @@ def _without_headers(build: Build, table: Relation) -> Rows:
 
 
 def _refuse_gaps(build: Build, rows: Rows) -> None:
-    gaps = rows.where(sql.any_of(f"{each} is null" for each in TRIPLE))
+    gaps = rows.where(sql.any_of(f"{column} is null" for column in TRIPLE))
     for file, line in build.engine.rows(f"select _file, {sql.LINE} from ({gaps.query}) as t order by _row limit 1"):
         raise DataError(f"{file}, line {line}: a row of a closure needs a subject, a predicate and an object.")

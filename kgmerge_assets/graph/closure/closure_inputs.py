@@ -44,7 +44,7 @@ def graph_needs(build: Build, *kinds: Kind) -> Needs:
     """Narrows `merged_edges` to the final rows of some kinds."""
     graph = graph_of(build)
     digests = {kind: [graph.source_digest(name, kind) for name in graph.sources(kind)] for kind in kinds}
-    return {merged_edges: {f"the graph's {kind}": each for kind, each in digests.items()}}
+    return {merged_edges: {f"the graph's {kind}": by_source for kind, by_source in digests.items()}}
 
 
 def _asserted(build: Build, predicates: set[str]) -> str:

@@ -72,10 +72,10 @@ def _tables(build: Build) -> list[ReleaseTable]:
 
 
 def _metadata(build: Build, _: str) -> Metadata:
-    found = closure(build).summary
-    values = table_metadata(found.table.rows, _COLUMNS) | {"terms": found.terms, "cycles": found.cycles}
-    if found.cycles:
-        values["largest_cycles"] = grid(["cycle", "terms"], found.largest_cycles.items())
+    summary = closure(build).summary
+    values = table_metadata(summary.table.rows, _COLUMNS) | {"terms": summary.terms, "cycles": summary.cycles}
+    if summary.cycles:
+        values["largest_cycles"] = grid(["cycle", "terms"], summary.largest_cycles.items())
     return values
 
 
@@ -93,23 +93,23 @@ def _metadata(build: Build, _: str) -> Metadata:
 def closure(build: Build) -> Recipe[Closure]:
     """Each term of the hierarchy with all its ancestors."""
     settings, given = closure_settings(build), hierarchy(build)
-    predicates = sorted(RELATIONS[each] for each in settings.predicates)
+    predicates = sorted(RELATIONS[name] for name in settings.predicates)
 
     def make(folder: AnyPath) -> Closure:
         from kgmerge_assets.rules.hierarchy import closure_rows, transitive
         from kgmerge_assets.rules.hierarchy.triples import Triples
 
-        found = triples_of(given)
+        triples = triples_of(given)
         # A file may have other predicates too, whose cycles say nothing about the hierarchy.
-        upward = found.of(SUBCLASS_OF) + found.of(PART_OF) if settings.file else found.of_any()
-        steps = Triples(found.ids, [SUBCLASS_OF], upward)
+        upward = triples.of(SUBCLASS_OF) + triples.of(PART_OF) if settings.file else triples.of_any()
+        steps = Triples(triples.ids, [SUBCLASS_OF], upward)
         if not settings.file:
-            found = transitive.closure_of(found, predicates, settings.max_rows)
-        found.save(folder)
-        table = store_rows(closure_rows.triple_rows(found), folder, "closure")
+            triples = transitive.closure_of(triples, predicates, settings.max_rows)
+        triples.save(folder)
+        table = store_rows(closure_rows.triple_rows(triples), folder, "closure")
         sizes, largest = transitive.cycles(steps, _CYCLES_LISTED)
         paths = {transitive.cycle_path(steps, members): len(members) for members in largest}
-        return Closure(table, len(found.ids), len(sizes), int(sizes.sum()), paths)
+        return Closure(table, len(triples.ids), len(sizes), int(sizes.sum()), paths)
 
     needs = {
         hierarchy: {"the hierarchy": given.summary.digest},

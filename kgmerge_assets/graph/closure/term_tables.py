@@ -86,7 +86,7 @@ def closure_size(build: Build) -> Recipe[Table]:
     return Recipe(make, _closure_needs(build) | {annotations: {"the has_phenotype edges": edges.summary.digest}})
 
 
-_SIMILARITY_STAGES: dict[str, Stage[Table]] = {each.name: each for each in (information_content, closure_size)}
+_SIMILARITY_STAGES: dict[str, Stage[Table]] = {stage.name: stage for stage in (information_content, closure_size)}
 
 
 @whole(Table, upstream=[closure, merged_edges], enabled=has_closure)

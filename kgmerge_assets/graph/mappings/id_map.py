@@ -36,6 +36,7 @@ from kgmerge_assets.model.metadata import (
 from kgmerge_assets.model.query import stacked
 from kgmerge_assets.model.schema import MAX_SOURCES, ROW_BITS
 from kgmerge_assets.model.spelling import Spelling, Synonyms
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules.identity import mapping_tables, reasons
 from kgmerge_assets.rules.identity.findings import GroupFindings, group_findings
 from kgmerge_assets.rules.identity.leaders import Preferences, with_leaders
@@ -81,12 +82,12 @@ class IdMap:
 def _metadata(build: Build, _: str) -> Metadata:
     ids = id_map(build).summary
     outcomes = {"refused": ids.refused, "unused": ids.unused}
-    found = ((outcome, *each) for outcome, counts in outcomes.items() for each in counts.items())
+    by_reason = ((outcome, *count) for outcome, counts in outcomes.items() for count in counts.items())
     respelt = list((ids.spelling.prefixes | ids.spelling.stems).items())
     return {
         "mappings": ids.mappings.rows,
         **{f"{outcome}_mappings": sum(counts.values()) for outcome, counts in outcomes.items()},
-        "reasons": grid(["outcome", "reason", "rows"], found),
+        "reasons": grid(["outcome", "reason", "rows"], by_reason),
         "respelt_prefixes": grid(["as written", "now"], respelt[:MOST_PREFIXES]),
     }
 
@@ -138,16 +139,16 @@ def id_map(build: Build) -> Recipe[IdMap]:
 def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, folder: AnyPath) -> IdMap:
     engine = build.engine
     labels = _labels(build, inputs, spelling)
-    preferred = _labels(build, [each for each in inputs if each.reading.prefers_labels], spelling)
-    answered = [_answered_ids(build, each, spelling) for each in inputs if each.reading.is_strict]
+    preferred = _labels(build, [given for given in inputs if given.reading.prefers_labels], spelling)
+    answered = [_answered_ids(build, given, spelling) for given in inputs if given.reading.is_strict]
     with Workspace(engine) as space:
         done = resolved(build, space, inputs, spelling)
-        obsolete = obsolete_ids(done.claims) if any(each.reading.origin == REPLACED_BY for each in inputs) else None
+        obsolete = obsolete_ids(done.claims) if any(given.reading.origin == REPLACED_BY for given in inputs) else None
         wanted = _preferences(build, space, spelling, labels, obsolete)
         led = with_leaders(space, done.resolution.applied, done.claims, wanted, Synonyms.of(build.settings.prefixes))
         mappings = store(engine, mapping_tables.mappings(led), folder, "mappings")
         stored = mappings.relation(engine, folder)
-        has_cliques = any(each.reading.origin != "file" for each in inputs)
+        has_cliques = any(given.reading.origin != "file" for given in inputs)
         left_out = mapping_tables.left_out(space, done.resolution, done.claims, limits(build), has_cliques=has_cliques)
         refused: dict[str, int] = dict(engine.rows(f"select reason, count(*) from {left_out} group by 1 order by 1"))
         queries = {
@@ -168,24 +169,24 @@ def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, fold
         tables.get("labels"),
         done.unused | repeats,
         refused,
-        tuple(dict.fromkeys(record for each in inputs for record in each.output.summary.inputs)),
-        tuple(each.output.summary.service for each in inputs if each.output.summary.service),
+        tuple(dict.fromkeys(record for given in inputs for record in given.output.summary.inputs)),
+        tuple(given.output.summary.service for given in inputs if given.output.summary.service),
         group_findings(engine, stored, mappings.rows) if mappings.rows else GroupFindings(),
         *map(tables.get, ("preferred_labels", "known", "replacing")),
     )
 
 
-def _answered_ids(build: Build, lookup: MappingInput, spelling: Spelling) -> str:
+def _answered_ids(build: Build, lookup: MappingInput, spelling: Spelling) -> Query:
     """The ids that a look-up knows: its cliques' leaders, and the members that it was asked about."""
-    leaders = [f"select id from ({each}) as t" for each in _labels(build, [lookup], spelling)]
+    leaders = [f"select id from ({labels}) as t" for labels in _labels(build, [lookup], spelling)]
     return sql.union([*leaders, f"select object_id as id from ({claims_of(build, [lookup], spelling)}) as t"])
 
 
-def _labels(build: Build, inputs: Sequence[MappingInput], spelling: Spelling) -> list[str]:
+def _labels(build: Build, inputs: Sequence[MappingInput], spelling: Spelling) -> list[Query]:
     return [
         f"select {spelling.for_prefixes(output.summary.prefixes).respelt('id')} as id, name, category "
         f"from {output.summary.labels.relation(build.engine, output.folder)}"
-        for output in (each.output for each in inputs)
+        for output in (given.output for given in inputs)
         if output.summary.labels
     ]
 
@@ -195,9 +196,9 @@ def _core_sources(build: Build) -> list[str]:
 
 
 def _preferences(
-    build: Build, space: Workspace, spelling: Spelling, labels: Sequence[str], obsolete: str | None
+    build: Build, space: Workspace, spelling: Spelling, labels: Sequence[Query], obsolete: Relation | None
 ) -> Preferences:
-    def nodes(names: Sequence[str]) -> str:
+    def nodes(names: Sequence[str]) -> Query:
         rows = stacked(
             {name: joined_rows(build, name, "nodes") for name in names}, ["id", "category"], build.project.ranks
         )
@@ -211,21 +212,21 @@ def _preferences(
         )
     if leaders.biolink:
         last = MAX_SOURCES << ROW_BITS
-        lists = [f"select id, category, {last + rank} as __rank from ({each}) as t" for rank, each in enumerate(labels)]
+        lists = [f"select id, category, {last + rank} as __rank from ({ids}) as t" for rank, ids in enumerate(labels)]
         if names := list(having(build, "nodes")):
             lists.append(f"select id, category, __rank from ({nodes(names)}) as t")
         if lists:
             items = f"unnest({sql.items('category')}) as category"
-            categories = f"(select id, {items}, __rank as precedence from ({sql.union(lists)}) as t)"
+            categories = Relation.of(f"select id, {items}, __rank as precedence from ({sql.union(lists)}) as t")
     return Preferences(core, Synonyms.of(build.settings.prefixes).families(leaders.prefixes), categories, obsolete)
 
 
-def mapping_rows(build: Build) -> str:
+def mapping_rows(build: Build) -> Query:
     """A query over all SSSOM rows: respelt `subject_id` and `object_id`, `predicate_id`, `file`, `line` and `unused`.
 
     `unused` is one of `identity.reasons`, or null for a row that was applied or refused, or that repeats another.
     The two ids of a `reversed` file are already swapped.
     """
-    files = [each for each in chain(*stated_inputs(build)) if each.reading.origin == "file"]
+    files = [given for given in chain(*stated_inputs(build)) if given.reading.origin == "file"]
     rows = claims_of(build, files, id_map(build).summary.spelling)
     return f"select subject_id, object_id, predicate_id, file, line, unused from ({rows}) as t"

@@ -74,9 +74,10 @@ def mapping_stages() -> list[Stage[Any]]:
 def mapping_needs(inputs: list[MappingInput]) -> Needs:
     """Narrows `mappings` and the `mapping_stages` to these inputs."""
     contents: Needs = {
-        stage: {each.name: each.output.content for each in inputs if each.stage is stage} for stage in mapping_stages()
+        stage: {given.name: given.output.content for given in inputs if given.stage is stage}
+        for stage in mapping_stages()
     }
-    return contents | {"mappings": [(each.name, each.reading) for each in inputs], "match_predicates": None}
+    return contents | {"mappings": [(given.name, given.reading) for given in inputs], "match_predicates": None}
 
 
 def _entries(*kinds: MappingKind) -> Callable[[Build], list[str]]:
@@ -85,7 +86,7 @@ def _entries(*kinds: MappingKind) -> Callable[[Build], list[str]]:
 
 def graph_spelling(build: Build, inputs: list[MappingInput]) -> Spelling:
     """How the graph spells prefixes. Look-ups count last, since the ids that they are asked about depend on it."""
-    looked_up = (each for each in inputs if each.reading.origin in ("normalizer", "babel"))
+    looked_up = (given for given in inputs if given.reading.origin in ("normalizer", "babel"))
     return spelling_with(build, [*chain(*stated_inputs(build)), *looked_up])
 
 
@@ -98,7 +99,7 @@ def graph_spelling(build: Build, inputs: list[MappingInput]) -> Spelling:
 def ids_to_look_up(build: Build, number: str) -> Recipe[Table]:
     """The graph's ids, those that its nodes list for `from_nodes`, and what earlier entries make of them."""
     earlier = mapping_inputs(build, int(number) - 1)
-    listed = [each for each in chain(*stated_inputs(build)) if each.reading.origin == "from_nodes"]
+    listed = [given for given in chain(*stated_inputs(build)) if given.reading.origin == "from_nodes"]
     spelling = graph_spelling(build, earlier)
     graph = {(name, kind): rows for kind in KINDS for name, rows in having(build, kind).items()}
 
@@ -140,10 +141,10 @@ def _store_answers(build: Build, folder: AnyPath) -> MappingRows:
     rows = store_equivalences(build, equivalences(f"select *, {sql.NULL_TEXT} as predicate_id from {pairs}"), folder)
     first = "row_number() over (partition by id order by name is null and category is null, _row, name, category) = 1"
     labels = store(build.engine, f"select id, name, category from {names} qualify {first}", folder, "labels")
-    found = build.engine.rows(f"select distinct {sql.prefix('id')} from {names} order by 1")
+    prefixes = build.engine.rows(f"select distinct {sql.prefix('id')} from {names} order by 1")
     for name in (PAIRS, NAMES):
         remove(folder / name)
-    return replace(rows, labels=labels, prefixes=tuple(dict.fromkeys([*rows.prefixes, *chain(*found)])))
+    return replace(rows, labels=labels, prefixes=tuple(dict.fromkeys([*rows.prefixes, *chain(*prefixes)])))
 
 
 @partitioned(MappingRows, _entries("babel"), upstream=[ids_to_look_up], settings=_QUESTION_SETTINGS)

@@ -15,6 +15,7 @@ from kgmerge_assets.model.curies import bare
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.schema import KINDS, MAX_SOURCES
 from kgmerge_assets.model.spelling import Spelling, Synonyms, decide_spelling
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules.identity import reasons
 from kgmerge_assets.rules.identity.claims import Reading, claims, prefixes_in, ranked
 from kgmerge_assets.rules.identity.in_order import Limits
@@ -63,12 +64,12 @@ class MappingInput:
     reading: Reading
 
 
-def ranked_rows(build: Build, output: Output[MappingRows]) -> str:
+def ranked_rows(build: Build, output: Output[MappingRows]) -> Relation:
     stored = build.engine.scan([output.folder / part for part in output.summary.parts])
-    return stored if output.summary.is_ranked else f"({ranked(stored)})"
+    return stored if output.summary.is_ranked else Relation.of(ranked(stored))
 
 
-def claims_of(build: Build, inputs: Sequence[MappingInput], spelling: Spelling) -> str:
+def claims_of(build: Build, inputs: Sequence[MappingInput], spelling: Spelling) -> Query:
     """The inputs' rows as `identity.claims` gives them."""
     if len(inputs) > MAX_SOURCES:
         raise UsageError(f"There are {len(inputs)} mapping inputs, and the limit is {MAX_SOURCES}. Join some files.")
@@ -78,9 +79,9 @@ def claims_of(build: Build, inputs: Sequence[MappingInput], spelling: Spelling) 
 
     return claims(
         [
-            (ranked_rows(build, each.output), each.reading, spelling_of(each.output.summary))
-            for each in inputs
-            if each.output.summary.parts
+            (ranked_rows(build, given.output), given.reading, spelling_of(given.output.summary))
+            for given in inputs
+            if given.output.summary.parts
         ]
     )
 
@@ -89,20 +90,20 @@ def spelling_with(build: Build, inputs: Sequence[MappingInput]) -> Spelling:
     """How the graph spells prefixes. The inputs, in this order, decide for those that it does not use."""
     sources = [output.summary for output in joined_graph.each(build).values()]
     nodes, edges = ([source.kinds[kind].prefixes for source in sources] for kind in KINDS)
-    mapped = [prefix for each in inputs for prefix in each.output.summary.prefixes]
+    mapped = [prefix for given in inputs for prefix in given.output.summary.prefixes]
     spelling = decide_spelling(Synonyms.of(build.settings.prefixes), nodes, edges, mapped)
     # Only `id_columns` need every prefix. Without them, a new prefix is no reason to rebuild `id_map`.
     return spelling if build.settings.id_columns else replace(spelling, by_lower_case={})
 
 
-def survey(build: Build, relation: str) -> tuple[tuple[str, ...], bool]:
+def survey(build: Build, relation: Relation) -> tuple[tuple[str, ...], bool]:
     """The prefixes of mapping rows in order of first sight, and whether their confidence varies."""
-    found = build.engine.rows(prefixes_in(relation))
-    prefixes = dict.fromkeys(prefix for row in found for prefix in row[:2] if prefix)
-    return tuple(prefixes), len({bound for row in found for bound in row[2:]}) > 1
+    pairs = build.engine.rows(prefixes_in(relation))
+    prefixes = dict.fromkeys(prefix for row in pairs for prefix in row[:2] if prefix)
+    return tuple(prefixes), len({bound for row in pairs for bound in row[2:]}) > 1
 
 
-def store_equivalences(build: Build, query: str, folder: AnyPath) -> MappingRows:
+def store_equivalences(build: Build, query: Query, folder: AnyPath) -> MappingRows:
     """Store the rows of a `claims.equivalences` query."""
     table = store(build.engine, query, folder, "rows")
     prefixes, _ = survey(build, table.relation(build.engine, folder))
@@ -117,7 +118,7 @@ def limits(build: Build) -> Limits:
 
 @dataclass(frozen=True)
 class Resolved:
-    claims: str
+    claims: Query
     # Rows that could not apply, counted by reason.
     unused: dict[str, int]
     resolution: Resolution
@@ -127,7 +128,7 @@ def resolved(build: Build, space: Workspace, inputs: Sequence[MappingInput], spe
     rows = claims_of(build, inputs, spelling)
     counts = f"select unused, count(*) from ({rows}) as t where unused is not null group by 1 order by 1"
     unused: dict[str, int] = dict(build.engine.rows(counts))
-    two_way = any(each.reading.origin == "from_nodes" for each in inputs)
+    two_way = any(given.reading.origin == "from_nodes" for given in inputs)
     return Resolved(
         rows, unused, resolve(space, rows, limits(build), has_vetoes=reasons.NEGATED in unused, two_way=two_way)
     )

@@ -3,6 +3,7 @@
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.rules.identity.lookup_rules import unknown_nodes, with_preferred_labels
 from kgmerge_assets.rules.identity.replacements import without_inherited_deprecation
 
@@ -17,7 +18,7 @@ def changed_by_mappings(build: Build, nodes: Rows, unmerged: Rows) -> Rows:
     return nodes
 
 
-def strict_removals(build: Build, nodes: Rows) -> str | None:
+def strict_removals(build: Build, nodes: Rows) -> Query | None:
     """A query of the nodes that a `strict` look-up does not know, if the project has such a look-up."""
     output = id_map(build)
     known = output.summary.known

@@ -44,17 +44,17 @@ def sssom_files(build: Build) -> list[dict[str, Input]]:
 
 def _find_files(build: Build) -> list[dict[str, Input]]:
     taken: dict[AnyPath, list[object]] = {}
-    found: list[dict[str, Input]] = []
+    by_entry: list[dict[str, Input]] = []
     for entry in build.settings.mappings:
-        found.append({})
+        by_entry.append({})
         options = (entry.predicates, entry.min_confidence, entry.reversed)
         by_name = entry.url or not is_glob(build.project.root, entry.file or "")
-        for each in find_inputs(build, [entry] if entry.file else []):
-            earlier = taken.setdefault(each.file.path.resolve(), [])
+        for file in find_inputs(build, [entry] if entry.file else []):
+            earlier = taken.setdefault(file.file.path.resolve(), [])
             if not earlier or (by_name and options not in earlier):
                 earlier.append(options)
-                found[-1][each.file.label] = each
-    return found
+                by_entry[-1][file.file.label] = file
+    return by_entry
 
 
 def _node_identity_partitions(build: Build) -> list[str]:
@@ -75,7 +75,7 @@ def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
         with reading(build, inputs) as files:
             read = build.engine.call(partial(ingest_mappings, files[0], folder))
         parts = tuple(part.name for part in read.rows.parts)
-        relation = build.engine.scan([folder / part for part in parts]) if parts else ""
+        relation = build.engine.scan([folder / part for part in parts])
         prefixes, by_confidence = survey(build, relation) if parts else ((), False)
         irregular = f"select distinct {sql.prefix('id')} from ({irregular_ids(relation)}) as t order by 1"
         # Ranks are stored so that no later query has to sort.
@@ -88,7 +88,7 @@ def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
             by_confidence,
             read.has_predicates,
             read.curie_map,
-            tuple(InputRecord(each.file.label, each.sha256, read.rows.rows if each is main else 0) for each in inputs),
+            tuple(InputRecord(file.file.label, file.sha256, read.rows.rows if file is main else 0) for file in inputs),
             tuple(prefix for (prefix,) in build.engine.rows(irregular)) if parts else (),
             stated=read.stated,
         )
@@ -121,8 +121,8 @@ def checked_mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
         )
         rows = ranked_rows(build, file)
         wanted = f"select i.id from ({irregular_ids(rows)}) as i"
-        found = f"select distinct h.id from ({held}) as h semi join ({wanted}) as i on i.id = h.id"
-        absent = store(build.engine, f"{wanted} anti join ({found}) as h on h.id = i.id", folder, "absent")
+        present = f"select distinct h.id from ({held}) as h semi join ({wanted}) as i on i.id = h.id"
+        absent = store(build.engine, f"{wanted} anti join ({present}) as h on h.id = i.id", folder, "absent")
         build.engine.write(irregular_only_for(rows, absent.relation(build.engine, folder)), folder / "rows.parquet")
         return replace(file.summary, parts=("rows.parquet",), is_ranked=True, digest=digest([file.content, absent]))
 

@@ -10,8 +10,8 @@ from kgmerge_assets.system import arrays
 
 def at_or_below(steps: Triples, terms: list[str]) -> pa.Array:
     """The terms, and each id from which steps lead to one of them."""
-    found = [arrays.texts(terms).cast(pa.large_string())]
-    if len(roots := lookup(found[0], steps.ids).indices):
+    reached = [arrays.texts(terms).cast(pa.large_string())]
+    if len(roots := lookup(reached[0], steps.ids).indices):
         distances = dijkstra(steps.of_any().T.tocsr(), indices=roots, unweighted=True, min_only=True)
-        found.append(steps.ids.filter(arrays.numbers(np.isfinite(distances))))
-    return sorted_set(pa.concat_arrays(found))
+        reached.append(steps.ids.filter(arrays.numbers(np.isfinite(distances))))
+    return sorted_set(pa.concat_arrays(reached))

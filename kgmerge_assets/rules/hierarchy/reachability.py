@@ -24,7 +24,7 @@ def cycle_groups(steps: Matrix) -> Numbers:
 
 
 def reachable(steps: Matrix, most_pairs: int) -> Matrix:
-    """Each vertex with itself and all its ancestors, in order. Raises as soon as it is plain that they are too many."""
+    """Each vertex with itself and all its ancestors, in order. Raises as soon as they are sure to be too many."""
     if not steps.shape[0]:
         return steps
     groups = cycle_groups(steps)
@@ -32,9 +32,9 @@ def reachable(steps: Matrix, most_pairs: int) -> Matrix:
     groups = np.argsort(np.concatenate(levels))[groups]
     members = _members(groups)
     ancestors = _Ancestors(_parents(steps, groups), groups, most_pairs).of_levels(list(map(len, levels)))
-    found = (members @ ancestors) @ members.T.tocsr()
-    found.sort_indices()
-    return found
+    pairs = (members @ ancestors) @ members.T.tocsr()
+    pairs.sort_indices()
+    return pairs
 
 
 def _members(groups: Numbers) -> Matrix:

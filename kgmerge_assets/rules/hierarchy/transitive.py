@@ -20,11 +20,11 @@ def closure_of(steps: Triples, predicates: Collection[str], max_rows: int) -> Tr
     try:
         if PART_OF not in predicates:
             return Triples(steps.ids, [SUBCLASS_OF], reachable(is_a, max_rows))
-        found = _with_parts(is_a, part_of, max_rows)
-        found = found if SUBCLASS_OF in predicates else found[:, : len(steps.ids)]
-        if found.nnz > max_rows:
-            raise TooManyPairs(int(row_sizes(found).argmax()), int(row_sizes(found).max()))
-        return Triples(steps.ids, sorted(predicates), found)
+        closure = _with_parts(is_a, part_of, max_rows)
+        closure = closure if SUBCLASS_OF in predicates else closure[:, : len(steps.ids)]
+        if closure.nnz > max_rows:
+            raise TooManyPairs(int(row_sizes(closure).argmax()), int(row_sizes(closure).max()))
+        return Triples(steps.ids, sorted(predicates), closure)
     except TooManyPairs as error:
         raise DataError(
             f"The closure would have more than {max_rows:,} rows. {_cause(steps, error, max_rows)} "
@@ -39,10 +39,10 @@ def _with_parts(is_a: Matrix, part_of: Matrix, max_rows: int) -> Matrix:
         return is_a
     both = sparse.block_array([[is_a + part_of, None], [part_of, is_a]], format="csr")
     # The first copy has no more pairs than the second.
-    found = reachable(both, 2 * (max_rows + size))[size:]
+    closure = reachable(both, 2 * (max_rows + size))[size:]
     # A term that only `part_of` touches is no subclass of itself.
     untouched = np.setdiff1d(np.arange(size), np.concatenate(is_a.nonzero()))
-    return found > matrix_of(untouched, untouched + size, found.shape)
+    return closure > matrix_of(untouched, untouched + size, closure.shape)
 
 
 def _cause(steps: Triples, error: TooManyPairs, max_rows: int) -> str:
@@ -73,5 +73,5 @@ def cycle_path(steps: Triples, members: Numbers) -> str:
     while path[-1]:
         path.append(before[path[-1]])
     path.reverse()
-    terms = [steps.ids[int(members[each])].as_py() for each in path[:_SHOWN_TERMS]]
+    terms = [steps.ids[int(members[member])].as_py() for member in path[:_SHOWN_TERMS]]
     return " -> ".join(terms if len(path) <= _SHOWN_TERMS else [*terms[:-1], "...", terms[0]])

@@ -14,6 +14,7 @@ from scipy import sparse
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.store.fingerprints import digest_of_files
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath
@@ -50,8 +51,8 @@ def sorted_set(values: pa.Array) -> pa.Array:
 def lookup(values: pa.Array, known: pa.Array) -> Matrix:
     """A row for each value, which holds its position among the `known` if it is there."""
     positions = pc.index_in(values, known)
-    found = arrays.where(positions.is_valid())
-    return matrix_of(found, arrays.view(positions, np.int32)[found], (len(values), len(known)))
+    rows = arrays.where(positions.is_valid())
+    return matrix_of(rows, arrays.view(positions, np.int32)[rows], (len(values), len(known)))
 
 
 def texts_of(column: pa.ChunkedArray) -> pa.Array:
@@ -70,22 +71,22 @@ class Triples:
     matrix: Matrix
 
     @classmethod
-    def collected(cls, engine: Engine, query: str) -> "Triples":
+    def collected(cls, engine: Engine, query: Query) -> "Triples":
         """The distinct rows of a query of `subject`, `predicate` and `object`. Each id leaves the engine once."""
         with Workspace(engine) as space:
             rows = space.keep(f"select subject, predicate, object from ({query}) as t")
             ends = engine.arrow(f"select subject as id from {rows} union select object from {rows}")
             ids = sorted_set(texts_of(ends["id"]))
-            predicates = sorted(each for (each,) in engine.rows(f"select distinct predicate from {rows}"))
+            predicates = sorted(name for (name,) in engine.rows(f"select distinct predicate from {rows}"))
             size = len(ids)
             numbers = space.upload(pa.table({"id": ids, "n": arrays.numbers(np.arange(size, dtype=np.int32))}))
-            starts = ((each, rank * size) for rank, each in enumerate(predicates))
-            found = engine.arrow(f"""
+            starts = ((name, rank * size) for rank, name in enumerate(predicates))
+            cells = engine.arrow(f"""
+                with starts as ({sql.literal_rows({"predicate": "text", "start": "bigint"}, starts)})
                 select s.n as a, p.start + o.n as b from {rows} as t
                 join {numbers} as s on s.id = t.subject join {numbers} as o on o.id = t.object
-                join ({sql.literal_rows({"predicate": "text", "start": "bigint"}, starts)}) as p
-                    on p.predicate = t.predicate""")
-        a, b = arrays.view(arrays.whole(found["a"]), np.int32), arrays.view(arrays.whole(found["b"]), np.int64)
+                join starts as p on p.predicate = t.predicate""")
+        a, b = arrays.view(arrays.whole(cells["a"]), np.int32), arrays.view(arrays.whole(cells["b"]), np.int64)
         return cls(ids, predicates, matrix_of(a, b, (size, size * len(predicates))))
 
     def of(self, predicate: str) -> Matrix:
@@ -122,7 +123,7 @@ class Triples:
             return cls(_read_texts(ids), _read_texts(predicates).to_pylist(), sparse.load_npz(file))
 
     @staticmethod
-    def saved_ids(engine: Engine, folder: AnyPath) -> str:
+    def saved_ids(engine: Engine, folder: AnyPath) -> Query:
         """A query of each `id`."""
         return f"select id from {engine.scan([folder / _FILES[0]])}"
 

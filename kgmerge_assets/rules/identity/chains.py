@@ -7,9 +7,11 @@ since integers join faster than ids.
 from dataclasses import dataclass
 
 from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.model.sql import Query, Relation
 
 
-def _steps(rows: str) -> str:
+def _steps(rows: Relation) -> Query:
+    """Each row whose subject maps on, with the rank of the row `ahead` that maps it."""
     return f"select a.row_rank, b.row_rank as ahead from {rows} as a join {rows} as b on a.subject_id = b.object_id"
 
 
@@ -18,20 +20,21 @@ class Roots:
     """Where chains end."""
 
     # The `row_rank` and `root` of each row whose subject maps on. None if there is no such row.
-    chained: str | None
+    chained: Relation | None
     # How many rows lead into a cycle. Their root is null.
     endless: int = 0
 
-    def added_to(self, rows: str) -> str:
+    def added_to(self, rows: Relation) -> Relation:
         """The rows with `root`, the id at the end of their chain."""
         if not self.chained:
-            return f"(select *, subject_id as root from {rows} as t)"
-        return f"""(
+            return Relation.of(f"select *, subject_id as root from {rows} as t")
+        return Relation.of(f"""
             select r.*, case when e.row_rank is null then r.subject_id else e.root end as root
-            from {rows} as r left join {self.chained} as e on r.row_rank = e.row_rank)"""
+            from {rows} as r left join {self.chained} as e on r.row_rank = e.row_rank""")
 
 
-def follow(space: Workspace, rows: str) -> Roots:
+def follow(space: Workspace, rows: Relation) -> Roots:
+    """Find where each row's chain ends. Each round's table is dropped once the next one is made."""
     held = space.enter_context(Workspace(space.engine))
     steps = held.keep(f"select row_rank, ahead, false as ended from ({_steps(rows)}) as t")
     before, unended = None, space.count(steps)
@@ -54,7 +57,7 @@ def follow(space: Workspace, rows: str) -> Roots:
     return Roots(roots, unended)
 
 
-def onward(space: Workspace, rows: str, starts: str) -> str:
+def onward(space: Workspace, rows: Relation, starts: Relation) -> Relation:
     """The `row_rank` of each row that lies on the way from one of the starting rows to the end of its chain."""
     held = space.enter_context(Workspace(space.engine))
     reached, jumps = held.keep(f"select row_rank from {starts} as t"), held.keep(_steps(rows))

@@ -7,6 +7,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.curies import BUILT_IN, IRREGULAR
 from kgmerge_assets.model.schema import ROW_BITS
 from kgmerge_assets.model.spelling import Spelling
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules.identity import reasons
 
 _COLUMNS = {
@@ -36,34 +37,37 @@ class Reading:
     prefers_labels: bool = False
 
 
-def ranked(relation: str, order: str | None = None) -> str:
+def ranked(rows: Relation, order: str | None = None) -> Query:
     """Rows that are shaped like a `MappingSet`, with `_row_rank`: their rank in that order, or else in row order."""
-    return f"select *, {f'row_number() over (order by {order})' if order else '_row'} as _row_rank from {relation} as t"
+    return f"select *, {f'row_number() over (order by {order})' if order else '_row'} as _row_rank from {rows} as t"
 
 
-def equivalences(pairs: str) -> str:
+def equivalences(pairs: Query) -> Query:
     """Rank a query of `_row`, `_file`, `subject_id`, `predicate_id` and `object_id`, whose rows all mean identity."""
     flags = sql.select_list(dict.fromkeys(("negated", "literal", "disputed", "irregular"), "false"))
-    rest = f"cast(null as double) as confidence, {flags}"
-    return ranked(f"(select distinct *, {rest} from ({pairs}) as t)", "_row, object_id, predicate_id")
+    completed = Relation.of(f"""
+        with pairs as ({pairs})
+        select distinct *, cast(null as double) as confidence, {flags} from pairs""")
+    return ranked(completed, "_row, object_id, predicate_id")
 
 
-def claims(inputs: Sequence[tuple[str, Reading, Spelling]]) -> str:
-    """The rows of `ranked` relations, in order of precedence. `row_rank` is a row's rank among all, and names it."""
-    return sql.union([_of_input(rank, *each) for rank, each in enumerate(inputs)] or [sql.empty(_COLUMNS)])
+def claims(inputs: Sequence[tuple[Relation, Reading, Spelling]]) -> Query:
+    """The `ranked` rows of some inputs, in order of precedence. `row_rank` is a row's rank among all, and names it."""
+    queries = [_of_input(rank, rows, reading, spelling) for rank, (rows, reading, spelling) in enumerate(inputs)]
+    return sql.union(queries or [sql.empty(_COLUMNS)])
 
 
-def _of_input(rank: int, relation: str, reading: Reading, spelling: Spelling) -> str:
+def _of_input(rank: int, rows: Relation, reading: Reading, spelling: Spelling) -> Query:
     ends = ("object_id", "subject_id") if reading.reversed else ("subject_id", "object_id")
     return f"""
+        with respelt as (
+            select *, cast({rank << ROW_BITS} as bigint) + _row_rank as row_rank,
+                {spelling.respelt(ends[0])} as new_subject, {spelling.respelt(ends[1])} as new_object
+            from {rows} as t)
         select row_rank, new_subject as subject_id, new_object as object_id, predicate_id, _file as file,
             cast(nullif({sql.LINE}, 0) as bigint) as line, {sql.text(reading.origin)} as origin,
             {_unused(reading)} as unused
-        from (
-            select *, cast({rank << ROW_BITS} as bigint) + _row_rank as row_rank,
-                {spelling.respelt(ends[0])} as new_subject, {spelling.respelt(ends[1])} as new_object
-            from {relation} as t
-        ) as t"""
+        from respelt"""
 
 
 def _unused(reading: Reading) -> str:
@@ -83,25 +87,26 @@ def _unused(reading: Reading) -> str:
     return sql.case((condition, sql.text(reason)) for reason, condition in conditions.items())
 
 
-def irregular_ids(relation: str) -> str:
+def irregular_ids(rows: Relation) -> Query:
     """Each `id` of a `MappingSet`'s rows that is probably not one id."""
-    both = " union ".join(
-        f"select {end}_id as id from {relation} as t where irregular" for end in ("subject", "object")
-    )
-    return f"select id from ({both}) as t where regexp_matches(id, {sql.text(IRREGULAR)})"
+    return f"""
+        with sides as (
+            select subject_id as id from {rows} as t where irregular
+            union select object_id from {rows} as t where irregular)
+        select id from sides where regexp_matches(id, {sql.text(IRREGULAR)})"""
 
 
-def irregular_only_for(relation: str, absent: str) -> str:
-    """`ranked` rows in which only those that name an `id` of the relation `absent` are still irregular."""
+def irregular_only_for(rows: Relation, absent: Relation) -> Query:
+    """The `ranked` rows, of which only those that name an `absent` `id` still count as irregular."""
     kept = "_row _file _row_rank subject_id predicate_id object_id confidence negated literal disputed"
     return f"""
-        select {sql.names(kept.split(), "r")}, s.id is not null or o.id is not null as irregular from {relation} as r
+        select {sql.names(kept.split(), "r")}, s.id is not null or o.id is not null as irregular from {rows} as r
         left join {absent} as s on s.id = r.subject_id left join {absent} as o on o.id = r.object_id"""
 
 
-def prefixes_in(relation: str) -> str:
+def prefixes_in(rows: Relation) -> Query:
     """Each pair of prefixes that a `MappingSet`'s rows have, in order of first sight, with its range of confidence."""
     return f"""
         select {sql.prefix("subject_id")}, {sql.prefix("object_id")},
             min(coalesce(confidence, 1)), max(coalesce(confidence, 1))
-        from {relation} as t group by 1, 2 order by min(_row), 1, 2"""
+        from {rows} as t group by 1, 2 order by min(_row), 1, 2"""

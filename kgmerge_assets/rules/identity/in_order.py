@@ -1,4 +1,4 @@
-"""The rule for mappings, taken one row at a time on this machine: for the few rows whose fate depends on order."""
+"""The rule for mappings, taken one row at a time on this machine: for the few rows whose outcome depends on order."""
 
 from array import array
 from collections import defaultdict
@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.rules.identity import reasons
 from kgmerge_assets.system import arrays
 
@@ -31,8 +32,8 @@ class Limits:
 
     max_size: int | None = None
     one_id_prefixes: tuple[str, ...] = ()
-    # A relation of each `id` that does not count for `one_id_prefixes`.
-    exempt: str | None = None
+    # Each `id` that does not count for `one_id_prefixes`.
+    exempt: Relation | None = None
 
 
 class _Groups:
@@ -102,10 +103,10 @@ def left_out(rows: pa.Table, vetoes: pa.Table, marked: pa.Table, limits: Limits)
         len(codes), sorted(barred), {code: 1 << mark for code, mark in marks}, limits.max_size or len(codes)
     )
     ranked = (_numbers(rows, "row_rank")[order], dense(rows, "subject")[order], dense(rows, "object")[order])
-    found = array("q")
-    for refusal in _refusals(groups, len(codes), *(each.data for each in ranked)):
-        found.extend(refusal)
-    columns = np.frombuffer(found, np.int64).reshape(-1, 3).T
+    refused = array("q")
+    for refusal in _refusals(groups, len(codes), *(column.data for column in ranked)):
+        refused.extend(refusal)
+    columns = np.frombuffer(refused, np.int64).reshape(-1, 3).T
     return pa.Table.from_arrays(list(map(arrays.numbers, columns)), ["row_rank", "outcome", "cause"])
 
 

@@ -10,6 +10,7 @@ from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.spelling import Synonyms
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules.identity.chains import onward
 from kgmerge_assets.rules.identity.resolution import members
 
@@ -21,17 +22,19 @@ _MAPPINGS_SHOWN = 20
 class Preferences:
     """What makes an id a better leader than the end of its chain, strongest first."""
 
-    # A relation of core sources' ids: `id` (unique) and `source`.
-    core: str | None
+    # The core sources' ids: `id` (unique) and `source`.
+    core: Relation | None
     # In lower case, best first.
     prefixes: Sequence[str]
-    # A relation of `id`, `category` (one item) and `precedence`, if Biolink's prefix orders count.
-    categories: str | None
-    # A relation of each obsolete `id`. None of them leads while its group has another id.
-    obsolete: str | None = None
+    # `id`, `category` (one item) and `precedence`, if Biolink's prefix orders count.
+    categories: Relation | None
+    # Each obsolete `id`. None of them leads while its group has another id.
+    obsolete: Relation | None = None
 
 
-def with_leaders(space: Workspace, applied: str, claims: str, wanted: Preferences, synonyms: Synonyms) -> str:
+def with_leaders(
+    space: Workspace, applied: Relation, claims: Query, wanted: Preferences, synonyms: Synonyms
+) -> Relation:
     """The applied rows with the leader as `root`. Rows between it and the former root are reversed to point at it."""
     if not (wanted.core or wanted.prefixes or wanted.categories):
         return applied
@@ -39,17 +42,19 @@ def with_leaders(space: Workspace, applied: str, claims: str, wanted: Preference
     if wanted.core:
         _refuse_core_clashes(space, rows, claims, wanted.core)
     leaders = space.keep(_new_leaders(space, members(rows), wanted, synonyms))
-    moved = f"(select r.* from {rows} as r semi join {leaders} as l on r.root = l.root)"
-    on_path = onward(space, moved, f"(select r.row_rank from {rows} as r join {leaders} as l on r.object_id = l.id)")
-    return f"""(
+    moved = Relation.of(f"select r.* from {rows} as r semi join {leaders} as l on r.root = l.root")
+    from_leaders = Relation.of(f"select r.row_rank from {rows} as r join {leaders} as l on r.object_id = l.id")
+    on_path = onward(space, moved, from_leaders)
+    return Relation.of(f"""
         select r.row_rank, case when t.row_rank is null then r.subject_id else r.object_id end as subject_id,
             case when t.row_rank is null then r.object_id else r.subject_id end as object_id,
             r.predicate_id, r.file, r.line, coalesce(l.id, r.root) as root
         from {applied} as r left join {leaders} as l on r.root = l.root
-        left join {on_path} as t on r.row_rank = t.row_rank)"""
+        left join {on_path} as t on r.row_rank = t.row_rank""")
 
 
-def _new_leaders(space: Workspace, ids: str, wanted: Preferences, synonyms: Synonyms) -> str:
+def _new_leaders(space: Workspace, ids: Relation, wanted: Preferences, synonyms: Synonyms) -> Query:
+    """The `root` and the best `id` of each group in which the two differ."""
     prefix = f"lower({sql.prefix('m.id')})"
     joins, order = [], []
     if wanted.obsolete:
@@ -59,24 +64,26 @@ def _new_leaders(space: Workspace, ids: str, wanted: Preferences, synonyms: Syno
         joins.append(f"left join {wanted.core} as c on m.id = c.id")
         order.append("c.id is null")
     if wanted.prefixes:
-        ranks = ((f"{prefix} = {sql.text(each)}", str(rank)) for rank, each in enumerate(wanted.prefixes))
+        ranks = ((f"{prefix} = {sql.text(name)}", str(rank)) for rank, name in enumerate(wanted.prefixes))
         order.append(sql.case(ranks, str(len(wanted.prefixes))))
     if wanted.categories:
         orders = space.upload(_biolink_orders(synonyms))
         joins.append(f"left join ({_group_categories(ids, wanted.categories, orders)}) as g on m.root = g.root")
         joins.append(f"left join {orders} as b on g.category = b.category and {prefix} = b.prefix")
         order.append("b.preference nulls last")
-    best = f"""
-        select m.root, m.id from {ids} as m {" ".join(joins)}
-        qualify row_number() over (partition by m.root order by {", ".join(order)}, m.id <> m.root, m.id) = 1"""
-    return f"select * from ({best}) as t where id <> root"
+    return f"""
+        with best as (
+            select m.root, m.id from {ids} as m {" ".join(joins)}
+            qualify row_number() over (partition by m.root order by {", ".join(order)}, m.id <> m.root, m.id) = 1)
+        select * from best where id <> root"""
 
 
-def _group_categories(ids: str, categories: str, orders: str) -> str:
+def _group_categories(ids: Relation, categories: Relation, orders: Relation) -> Query:
     """Of the first row in each group that has categories with a prefix order, the most specific such category."""
     return f"""
+        with depths as (select distinct category, depth from {orders})
         select m.root, c.category from {ids} as m join {categories} as c on m.id = c.id
-        join (select distinct category, depth from {orders}) as b on c.category = b.category
+        join depths as b on c.category = b.category
         qualify row_number() over (partition by m.root order by c.precedence, b.depth desc, c.category) = 1"""
 
 
@@ -90,7 +97,7 @@ def _biolink_orders(synonyms: Synonyms) -> pa.Table:
     )
 
 
-def _refuse_core_clashes(space: Workspace, rows: str, claims: str, core: str) -> None:
+def _refuse_core_clashes(space: Workspace, rows: Relation, claims: Query, core: Relation) -> None:
     clashes = space.keep(f"""
         select min(m.id) as one, max(m.id) as other, arg_min(c.source, m.id) as source_of_one,
             arg_max(c.source, m.id) as source_of_other
@@ -107,16 +114,18 @@ def _refuse_core_clashes(space: Workspace, rows: str, claims: str, core: str) ->
     raise DataError("\n".join([*lines, advice]))
 
 
-def _path(space: Workspace, rows: str, claims: str, ends: tuple[str, str]) -> list[str]:
+def _path(space: Workspace, rows: Relation, claims: Query, ends: tuple[str, str]) -> list[str]:
     """The mappings between two ids of one group: those on the way to the root from one but not from the other."""
     group = space.keep(f"""
-        select r.* from {rows} as r
-        semi join (select root from {rows} where {sql.one_of("object_id", ends)}) as g on r.root = g.root""")
-    starts = (f"(select row_rank from {group} where object_id = {sql.text(end)})" for end in ends)
-    ways = sql.union(f"select row_rank from {onward(space, group, start)}" for start in starts)
-    found = space.engine.rows(f"""
-        select c.file, c.line, c.object_id, c.subject_id, count(*) over () from ({claims}) as c
-        join (select row_rank from ({ways}) as t group by row_rank having count(*) = 1) as p on c.row_rank = p.row_rank
+        with roots as (select root from {rows} where {sql.one_of("object_id", ends)})
+        select r.* from {rows} as r semi join roots as g on r.root = g.root""")
+    starts = (Relation.of(f"select row_rank from {group} where object_id = {sql.text(end)}") for end in ends)
+    path = space.engine.rows(f"""
+        with claims as ({claims}),
+        ways as ({sql.union(onward(space, group, start).query for start in starts)}),
+        on_one_way as (select row_rank from ways group by row_rank having count(*) = 1)
+        select c.file, c.line, c.object_id, c.subject_id, count(*) over ()
+        from claims as c join on_one_way as p on c.row_rank = p.row_rank
         order by c.row_rank limit {_MAPPINGS_SHOWN}""")
-    lines = [f"  {file}{f', line {line}' if line else ''}: {old} -> {new}" for file, line, old, new, _ in found]
-    return lines + ([f"  and {more} more"] if (more := found[0][-1] - len(found)) else [])
+    lines = [f"  {file}{f', line {line}' if line else ''}: {old} -> {new}" for file, line, old, new, _ in path]
+    return lines + ([f"  and {more} more"] if (more := path[0][-1] - len(path)) else [])

@@ -7,6 +7,7 @@ from kgmerge_assets.model.curies import IDENTIFIER, IRREGULAR, OBO
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ROW_BITS
 from kgmerge_assets.model.spelling import Spelling
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.typed import is_true
 from kgmerge_assets.rules.identity.claims import equivalences
 
@@ -15,7 +16,7 @@ REPLACED_BY = "replaced_by"
 DEPRECATED = "deprecated"
 
 
-def replacement_rows(sources: Sequence[Rows], all_sources: Sequence[Rows], spelling: Spelling) -> str:
+def replacement_rows(sources: Sequence[Rows], all_sources: Sequence[Rows], spelling: Spelling) -> Query:
     """A mapping row for each id that `sources` only ever call deprecated, and give one replacement that is a node."""
     terms = sql.union(_terms(nodes, rank, spelling) for rank, nodes in enumerate(sources))
     node_ids = sql.union(f"select {spelling.respelt('id')} as id from ({nodes.query}) as t" for nodes in all_sources)
@@ -24,18 +25,20 @@ def replacement_rows(sources: Sequence[Rows], all_sources: Sequence[Rows], spell
         listed as (select *, unnest({sql.items("replacements")}) as item from terms where is_deprecated),
         shortened as (select *, {_without_obo_stem("trim(item)")} as short_form from listed),
         pairs as (select *, {spelling.respelt(_as_curie("short_form", "trim(item)"))} as replacement from shortened),
+        node_ids as ({node_ids}),
+        live as (select id from terms where not is_deprecated),
         replaced as (
             select arg_min(_row, term_rank) as _row, arg_min(_file, term_rank) as _file,
                 min(replacement) as subject_id, {sql.text(REPLACED_BY)} as predicate_id, id as object_id
             from pairs where replacement not in (id, '') group by id having count(distinct replacement) = 1)
         select r.* from replaced as r
-        semi join ({node_ids}) as n on n.id = r.subject_id
-        anti join (select id from terms where not is_deprecated) as live on live.id = r.object_id
+        semi join node_ids as n on n.id = r.subject_id
+        anti join live on live.id = r.object_id
         where regexp_matches(r.subject_id, {sql.text(IDENTIFIER)})
             and not regexp_matches(r.subject_id, {sql.text(IRREGULAR)})""")
 
 
-def _terms(nodes: Rows, rank: int, spelling: Spelling) -> str:
+def _terms(nodes: Rows, rank: int, spelling: Spelling) -> Query:
     flag = is_true(nodes.value(DEPRECATED))
     return f"""
         select _row, _file, cast({rank << ROW_BITS} as bigint) + _row as term_rank, {spelling.respelt("id")} as id,
@@ -56,17 +59,17 @@ def _as_curie(short_form: str, written: str) -> str:
     return sql.case([(fits, curie)], written)
 
 
-def obsolete_ids(claims: str) -> str:
-    """A relation of each `id` that a row of a `claims` query says is replaced."""
-    return f"(select distinct object_id as id from ({claims}) as t where origin = {sql.text(REPLACED_BY)})"
+def obsolete_ids(claims: Query) -> Relation:
+    """Each `id` that a row of a `claims` query says is replaced."""
+    return Relation.of(f"select distinct object_id as id from ({claims}) as t where origin = {sql.text(REPLACED_BY)}")
 
 
-def replacing_ids(mappings: str, obsolete: str) -> str:
+def replacing_ids(mappings: Relation, obsolete: Relation) -> Query:
     """The canonical `id` of each group that holds an obsolete term."""
     return f"select distinct m.subject_id as id from {mappings} as m semi join {obsolete} as o on o.id = m.object_id"
 
 
-def without_inherited_deprecation(nodes: Rows, unmerged: Rows, replacing: str) -> Rows:
+def without_inherited_deprecation(nodes: Rows, unmerged: Rows, replacing: Relation) -> Rows:
     """A replacement that no source has as a node is made from the obsolete term's row, but is not obsolete itself."""
     own_rows = f"select id from ({unmerged.query}) as t where _former_id is null"
     inherited = f"select r.id from {replacing} as r anti join ({own_rows}) as o on o.id = r.id"
