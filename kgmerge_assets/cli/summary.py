@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from kgmerge_assets.cli.diff import described
 from kgmerge_assets.cli.terminal import nearby, printable, table
 from kgmerge_assets.graph.final_graph import graph_of
-from kgmerge_assets.graph.joined_graph import joined_graph
+from kgmerge_assets.graph.joined_graph import joined_graph, widened_columns
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.table_stages import table_warnings
-from kgmerge_assets.graph.widened_columns import widened_columns
 from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.inspection.changes import ReleaseDiff
 from kgmerge_assets.model.errors import suggestion

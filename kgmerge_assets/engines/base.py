@@ -1,12 +1,14 @@
-"""The interface that stages and the pipeline use to run SQL."""
+"""The interface through which stages run SQL, and hold intermediate results."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import pyarrow as pa
 
-from kgmerge_assets.engines.row_types import Row, RowRange
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.query import Row, RowRange
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath
@@ -73,3 +75,28 @@ class Engine(Protocol):
 
     def call(self, task: Callable[[], T]) -> T:
         """Run a picklable Python task, such as parsing files, where the engine does its work."""
+
+
+class Workspace(ExitStack):
+    """Relations that last until the block ends."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__()
+        self.engine = engine
+
+    def keep(self, query: Query) -> Relation:
+        return self.enter_context(self.engine.kept(query))
+
+    def keep_all(self, queries: Sequence[Query]) -> Relation:
+        """The relation of all their rows. A query is planned on one core, so several small ones are done sooner."""
+        kept = self.engine.run_all([Task(0, partial(self.keep, query)) for query in queries])
+        return Relation.of(sql.union(relation.query for relation in kept))
+
+    def repeated(self, hashes: Query, rows: int) -> Relation:
+        return self.enter_context(self.engine.repeated(hashes, rows))
+
+    def upload(self, table: pa.Table) -> Relation:
+        return self.enter_context(self.engine.uploaded(table))
+
+    def count(self, relation: Relation, condition: str = "true") -> int:
+        return int(self.engine.rows(f"select count(*) from {relation} as t where {condition}")[0][0])

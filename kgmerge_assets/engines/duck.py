@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.engines.line_files import PackedLines, write_blocks
-from kgmerge_assets.engines.row_types import Row, RowRange
 from kgmerge_assets.model import nested_values, sql
+from kgmerge_assets.model.query import Row, RowRange
 from kgmerge_assets.model.schema import ITEM_SEPARATOR
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.system import arrays

@@ -10,7 +10,7 @@ from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.joined_graph import joined
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.normalized_edges import normalized_edges
-from kgmerge_assets.graph.pruned_graph import fates_of
+from kgmerge_assets.graph.pruned_graph import flagged_edges
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.incremental.stored import ROW_HASH
@@ -95,8 +95,8 @@ def _edits(graph: Graph, name: str) -> Query:
     }
     if mapped_ids := output.summary.mapped_ids:
         tables["id columns"] = mapped_ids.relation(engine, output.folder).query
-    if fates := fates_of(graph.build, name):
-        tables["pruned"] = fates.query
+    if flagged := flagged_edges(graph.build, name):
+        tables["pruned"] = flagged.query
     return sql.union(
         f"select _row, hash({sql.text(digest(what))}, {ROW_HASH}) as h from ({query}) as t"
         for what, query in tables.items()

@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 
 from kgmerge_assets import biolink
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.joined_graph import having, input_columns, joined_graph, joined_rows
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import WHOLE, Recipe, partitioned
@@ -216,7 +216,7 @@ def _canonical_term(build: Build, rule: Filter, term: str, graph: dict[Kind, Row
 
 
 def _terms_below(terms: list[str], edges: Rows, space: Workspace) -> Relation:
-    from kgmerge_assets.rules.hierarchy.descendants import at_or_below
+    from kgmerge_assets.rules.hierarchy.transitive import at_or_below
     from kgmerge_assets.rules.hierarchy.triples import Triples
 
     steps = Triples.collected(space.engine, filters.asserted(edges, ["subclass_of"]))

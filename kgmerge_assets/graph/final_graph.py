@@ -1,29 +1,26 @@
 """The finished graph as queries over the stages' outputs. QC, the exports and the database all read it here."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from kgmerge_assets.engines.row_types import RowRange
-from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.chosen_edges import ChosenEdges, stacked_hashes
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.joined_graph import input_columns, joined
 from kgmerge_assets.graph.merge_candidates import candidates_of, mergeable
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.merged_nodes import merged_nodes
-from kgmerge_assets.graph.normalized_edges import edge_columns
-from kgmerge_assets.graph.pruned_graph import kept_edges, pruned_graph
+from kgmerge_assets.graph.normalized_edges import ChosenEdges, edge_columns, stacked_hashes
+from kgmerge_assets.graph.pruned_graph import flagged_edges, kept_edges, pruned_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs
 from kgmerge_assets.incremental.stored import TableBySource
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.query import Rows, appended, of_source, stacked, with_ranks
-from kgmerge_assets.model.schema import KINDS, ROW_BITS, Column, Kind, Schema, unify
+from kgmerge_assets.model.query import RowRange, Rows, appended, of_source, stacked, with_ranks
+from kgmerge_assets.model.schema import KINDS, ROW_BITS, TRIPLE, Column, Kind, Schema, unify
 from kgmerge_assets.model.sql import Query, Relation
-from kgmerge_assets.rules import edge_ids, edge_merge, loose_ends
-from kgmerge_assets.rules.edge_hashes import HASH_COLUMNS, edge_hashes, is_hashed, with_new_id_hashes
-from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.rules import edge_ids, edge_merge, endpoints, pruning
+from kgmerge_assets.rules.endpoints import HASH_COLUMNS, edge_hashes, is_hashed, with_new_id_hashes
 from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.store.fingerprints import digest
 
@@ -184,7 +181,7 @@ class Graph:
         )
         rows = Rows(nodes, tuple(self.nodes.columns))
         if source in self.edges.placeholders.digests:
-            return appended(rows, loose_ends.placeholder_rows(self.part(self.edges.placeholders, source)))
+            return appended(rows, pruning.placeholder_rows(self.part(self.edges.placeholders, source)))
         return rows
 
     def _with_merged_values(self, rows: Rows, source: str) -> Rows:
@@ -204,3 +201,69 @@ class Graph:
 def graph_of(build: Build) -> Graph:
     """The build's graph, whose stages are brought up to date first."""
     return build.once("graph", lambda: Graph(build))
+
+
+# The rows that did not stay in the graph as they were, source by source: the release's other row tables.
+
+
+@dataclass(frozen=True)
+class RowTable:
+    """A release table with all the columns of its kind, and these bookkeeping columns with their SQL types."""
+
+    name: str
+    kind: Kind
+    # The ledger's column that says about how many rows it has.
+    outcome: str
+    extra: dict[str, str]
+
+
+_MERGE = {"_merged_into": "text", "_first": "boolean"}
+ROW_TABLES = (
+    RowTable("nodes", "nodes", "kept", {}),
+    RowTable("edges", "edges", "kept", {}),
+    RowTable("dangling_edges", "edges", "dangling", {"_missing": "text"}),
+    RowTable("duplicate_nodes", "nodes", "merged", _MERGE | {"_former_id": "text"}),
+    RowTable("duplicate_edges", "edges", "merged", _MERGE),
+    RowTable("singleton_nodes", "nodes", "singleton", {}),
+    RowTable("filtered_nodes", "nodes", "filtered", {"_filter": "text"}),
+    RowTable("filtered_edges", "edges", "filtered", {"_filter": "text"}),
+)
+
+
+def table_rows(graph: Graph, table: str, source: str) -> Iterator[Rows]:
+    """A source's rows of one of the `ROW_TABLES`, as one query for each stage that holds some."""
+    nodes, edges = graph.nodes, graph.edges
+    node_columns = tuple(nodes.columns)
+    stored = {
+        "duplicate_nodes": (nodes.duplicates, node_columns),
+        "filtered_nodes": (nodes.filtered, node_columns),
+    }
+    late = {
+        "singleton_nodes": edges.singletons,
+        "filtered_nodes": edges.filtered_nodes,
+        "filtered_edges": edges.filtered_edges,
+    }
+    outcome = {"dangling_edges": pruning.DANGLING, "filtered_edges": pruning.FILTERED}.get(table)
+    spec = next(row_table for row_table in ROW_TABLES if row_table.name == table)
+
+    if table == spec.kind and source in graph.sources(spec.kind):
+        yield graph.source_rows(source, spec.kind)
+    if table in stored and source in stored[table][0].digests:
+        yield Rows(graph.part(stored[table][0], source), stored[table][1])
+    if table == "duplicate_edges" and source in edges.duplicates.digests:
+        yield graph.duplicate_edges(source)
+    if outcome and pruned_graph(graph.build, source).summary.counts.get(outcome):
+        verdicts = f"select * from {flagged_edges(graph.build, source)} where __outcome = {sql.text(outcome)}"
+        yield endpoints.picked_by(ChosenEdges(graph.build, source).as_written, verdicts, spec.extra)
+    if table in late and source in late[table].digests:
+        yield _chosen(graph, spec, source, graph.part(late[table], source))
+
+
+def _chosen(graph: Graph, table: RowTable, source: str, verdicts: str) -> Rows:
+    """The whole rows that a query of `_row` and the table's bookkeeping columns picks."""
+    if table.kind == "nodes":
+        rows = Rows(graph.part(graph.nodes.nodes, source), tuple(graph.nodes.columns))
+    else:
+        rows = ChosenEdges(graph.build, source).only(verdicts).rows
+    picked = ", ".join(["t.*", *(f"v.{name}" for name in table.extra)])
+    return Rows(f"select {picked} from ({rows.query}) as t join ({verdicts}) as v on v._row = t._row", rows.columns)

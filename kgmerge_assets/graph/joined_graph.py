@@ -1,6 +1,7 @@
 """`joined_graph`: a source in the common KGX schema, with the prefixes that it uses."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import or_
@@ -18,7 +19,18 @@ from kgmerge_assets.model.metadata import (
     column_schema,
 )
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import KINDS, REQUIRED, Dataset, Kind, Schema, unify
+from kgmerge_assets.model.schema import (
+    KINDS,
+    REQUIRED,
+    VALUE_KINDS,
+    Column,
+    Dataset,
+    Kind,
+    Schema,
+    ValueKind,
+    earliest,
+    unify,
+)
 from kgmerge_assets.project.discovery import why_passed_over
 from kgmerge_assets.read.files.input_file import Ingested
 from kgmerge_assets.store.fingerprints import digest, digest_of_files
@@ -179,3 +191,39 @@ def rejected_rows(build: Build, name: str, kind: Kind) -> Rows:
     return dataset_rows(
         build.engine, _folder(build, name, kind), joined(build, name, kind).ingested.rejected, ["reason"]
     )
+
+
+_CAUSES: Mapping[ValueKind, str] = {
+    "misfit": "a value that is not of the column's type",
+    "exact": "a number that a double cannot hold",
+    "long integer": "an integer that a double cannot hold",
+    "text": "text",
+    "escaped text": "text",
+    "boolean": "a boolean",
+    "integer": "a number",
+    "float": "a decimal number",
+    "nested": "a nested value",
+}
+
+
+def widened_columns(build: Build) -> Iterator[str]:
+    """A warning for each, which names the first value that did not fit those before it."""
+    for kind in KINDS:
+        first_seen = earliest(rows.ingested.accepted.first_seen for rows in having(build, kind).values())
+        for name, column in input_columns(build, kind).items():
+            if column.mixed and (cause := _first_conflict(first_seen.get(name.lower(), {}))):
+                held_as = "JSON" if column.item == "json" else "text"
+                yield f"The {kind[:-1]} column '{name}' is {held_as} in the database and Parquet: {cause}."
+
+
+def _first_conflict(first_seen: Mapping[ValueKind, str]) -> str | None:
+    so_far, first = Column("none"), ""
+    for kind, location in first_seen.items():
+        if kind in ("misfit", "exact"):
+            return f"{location} has {_CAUSES[kind]}"
+        if kind != "null":
+            column = VALUE_KINDS["text" if kind == "escaped text" else kind]
+            if (so_far := so_far.unify(column)).mixed:
+                return f"{location} has {_CAUSES[kind]}, and {first}"
+            first = f"{location} has {_CAUSES[kind]}" if kind == "long integer" or not first else first
+    return None

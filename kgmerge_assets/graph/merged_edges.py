@@ -3,26 +3,26 @@
 Only what changes is stored. `final_graph.py` applies it to the pruned sources.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.chosen_edges import ChosenEdges
-from kgmerge_assets.graph.derived_ids import derived_ids
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.filtering import late_removals
-from kgmerge_assets.graph.joined_graph import having, input_columns, joined
+from kgmerge_assets.graph.joined_graph import having, input_columns, joined, rows_read
 from kgmerge_assets.graph.merge_candidates import (
     KEY_SETTINGS,
+    MergeGroups,
     collapses,
     edge_key,
     merge_candidates,
+    merge_groups,
     mergeable,
     merged_columns,
     repeated_edges,
 )
-from kgmerge_assets.graph.merge_groups import merge_groups
 from kgmerge_assets.graph.merged_nodes import known_ids, merged_nodes
-from kgmerge_assets.graph.normalized_edges import edge_columns
-from kgmerge_assets.graph.pruned_graph import fates_of, kept_edges, pruned_graph
+from kgmerge_assets.graph.normalized_edges import ChosenEdges, by_source, edge_columns, stacked_hashes
+from kgmerge_assets.graph.pruned_graph import flagged_edges, kept_edges, pruned_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, whole
 from kgmerge_assets.incremental.stored import TableBySource, store_by_source
@@ -33,10 +33,52 @@ from kgmerge_assets.model.metadata import (
 )
 from kgmerge_assets.model.query import Rows, of_source, stacked, with_ranks, with_sources
 from kgmerge_assets.model.schema import Kind, Schema
-from kgmerge_assets.model.sql import Query
-from kgmerge_assets.rules import loose_ends, pruning
+from kgmerge_assets.model.sql import Query, Relation
+from kgmerge_assets.rules import edge_ids, edge_merge, pruning
 from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.system.paths import AnyPath
+
+
+def derived_ids(build: Build, edges: Mapping[str, ChosenEdges], groups: MergeGroups, space: Workspace) -> Relation:
+    """The edges that get a derived id, with the columns of `edge_ids.NONE`."""
+    repeats, ranks = repeated_edges(build), build.project.ranks
+    if not (repeats.summary.ids.rows or repeats.summary.lacking_ids):
+        return Relation.of(edge_ids.NONE)
+    absorbed = space.keep(with_sources(f"select __rank from {groups.grouping} where __rank <> __group", ranks))
+
+    edges = {name: chosen.without(of_source(absorbed, name)) for name, chosen in edges.items()}
+    repeated = repeats.summary.ids.relation(build.engine, repeats.folder)
+    if repeats.summary.ids.rows and "id" not in groups.merged.columns:
+        # Most repeated ids are those of duplicates, and their hashes alone show that.
+        hashes = f"select id as h from ({stacked_hashes(space, list(edges.values()))}) as t where id is not null"
+        repeated = space.repeated(hashes, sum(rows_read(build, name) for name in edges))
+
+    def merged(name: str, chosen: ChosenEdges) -> Rows:
+        rows = mergeable(chosen, collapses(build))
+        values = Rows(of_source(groups.merged.relation, name), groups.merged.columns)
+        return edge_merge.with_merged_values(rows, values)
+
+    everything = stacked({name: merged(name, chosen) for name, chosen in edges.items()}, ["id"], ranks)
+    compared = everything if space.count(repeated) else everything.where("false")
+    losers = space.keep(with_sources(edge_ids.outranked(compared, repeated), ranks))
+    lacking = {name: edges[name].only(rows) for name, rows in by_source(build, losers).items()}
+    lacking |= {name: edges[name] for name in repeats.summary.lacking_ids}
+    if not lacking:
+        return Relation.of(edge_ids.NONE)
+
+    def derived(name: str, chosen: ChosenEdges) -> Query:
+        rows = merged(name, chosen)
+        columns = [column for column in merged_columns(build) if column == "id" or rows.has(column)]
+        return edge_ids.needing_ids(stacked({name: rows}, columns, ranks), losers, edge_key(build))
+
+    keys = [derived(name, chosen) for name, chosen in lacking.items()]
+    if build.settings.edge_merge.key == "none":
+        keys = [edge_ids.numbered_repeats(sql.union(keys))]
+    proposed = space.keep_all(list(map(edge_ids.as_ids, keys)))
+    held = everything.where("id is not null")
+    while space.count(taken := space.keep(edge_ids.taken(proposed, held))):
+        proposed = space.keep(edge_ids.derived_again(proposed, taken))
+    return proposed
 
 
 @dataclass(frozen=True)
@@ -187,23 +229,21 @@ class _Merge:
         return tables
 
     def _singletons(self, filtered: TableBySource) -> TableBySource:
-        query = loose_ends.NO_NODES
+        query = pruning.NO_NODES
         if self.settings.singletons == "remove":
             nodes = without(self._nodes().query, self._ranked(filtered, ()).query, "__rank")
-            query = loose_ends.singletons(nodes, self._stacked(self.edges).query)
+            query = pruning.singletons(nodes, self._stacked(self.edges).query)
         return self._save("singletons", query)
 
     def _placeholders(self) -> TableBySource:
         ends = {
             name: Rows(
-                f"""select m.*, '' as _file from ({pruning.missing_ends(fates)}) as m
+                f"""select m.*, '' as _file from ({pruning.missing_ends(flagged)}) as m
                     semi join ({edges.hashes}) as l on l._row = m._row""",
                 ("id",),
             )
             for name, edges in self.edges.items()
-            if self.settings.dangling == "placeholders" and (fates := fates_of(self.build, name))
+            if self.settings.dangling == "placeholders" and (flagged := flagged_edges(self.build, name))
         }
-        query = (
-            loose_ends.placeholders(stacked(ends, ["id"], self.build.project.ranks)) if ends else loose_ends.NO_NODES
-        )
+        query = pruning.placeholders(stacked(ends, ["id"], self.build.project.ranks)) if ends else pruning.NO_NODES
         return self._save("placeholders", query)

@@ -5,12 +5,10 @@ from dataclasses import astuple, dataclass, replace
 
 import pyarrow as pa
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.filtering import checked_filters, filter_columns, running
-from kgmerge_assets.graph.id_rewrites import rewrite, rewrite_needs
 from kgmerge_assets.graph.joined_graph import having, input_columns, joined_graph, joined_rows
-from kgmerge_assets.graph.mappings.id_map import id_map
-from kgmerge_assets.graph.mappings.node_changes import changed_by_mappings, strict_removals
+from kgmerge_assets.graph.mappings.id_map import changed_by_mappings, id_map, rewrite, rewrite_needs, strict_removals
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.incremental.stored import TableBySource, digest_of, store_by_source

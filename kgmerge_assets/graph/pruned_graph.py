@@ -3,11 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from kgmerge_assets.graph.chosen_edges import ChosenEdges
 from kgmerge_assets.graph.filtering import checked_filters, filter_columns, running
 from kgmerge_assets.graph.joined_graph import accepted_rows, joined
 from kgmerge_assets.graph.merged_nodes import known_ids, merged_nodes
-from kgmerge_assets.graph.normalized_edges import edge_columns, normalized_edges, preview_of_ends
+from kgmerge_assets.graph.normalized_edges import ChosenEdges, edge_columns, normalized_edges, preview_of_ends
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.incremental.stored import Table, store
@@ -20,9 +19,9 @@ from kgmerge_assets.model.metadata import (
     resolution_by_prefix,
 )
 from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import TRIPLE
 from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.rules import filters, pruning
-from kgmerge_assets.rules.endpoints import TRIPLE
 from kgmerge_assets.system.paths import AnyPath
 
 MOST_MISSED = 10
@@ -32,8 +31,8 @@ MOST_MISSED = 10
 class PrunedGraph:
     # The content of the normalized edges.
     base: str
-    # The edges that are filtered or lack an end (see `pruning.fates`). None if there are none.
-    fates: Table | None = None
+    # The edges that are filtered or lack an end (see `pruning.flagged`). None if there are none.
+    flagged: Table | None = None
     counts: dict[str, int] = field(default_factory=dict)
     # Ends that are no node, by their prefix as written.
     missing_ends: dict[str, int] = field(default_factory=dict)
@@ -47,7 +46,7 @@ class PrunedGraph:
     @property
     def lacking_an_end(self) -> int:
         """Whether they were pruned or kept."""
-        return self.dangling + self.counts.get(pruning.LOOSE, 0)
+        return self.dangling + self.counts.get(pruning.KEPT_DANGLING, 0)
 
     @property
     def filtered(self) -> int:
@@ -91,9 +90,9 @@ def _metadata(build: Build, name: str) -> Metadata:
 
 
 def _preview(build: Build, name: str) -> RowPreview:
-    if fates := fates_of(build, name):
+    if flagged := flagged_edges(build, name):
         return RowPreview(
-            fates, sql.as_they_are(TRIPLE) | {"fate": "_fate", "missing": "_missing", "filter": "_filter"}
+            flagged, sql.as_they_are(TRIPLE) | {"outcome": "__outcome", "missing": "_missing", "filter": "_filter"}
         )
     return preview_of_ends(build, name)
 
@@ -134,15 +133,15 @@ def _prune(build: Build, name: str, rules: filters.Numbered, folder: AnyPath) ->
             rules, named, "_row", filter_columns(build, "edges", edge_columns(build)), ids
         )
     known = {end: sql.narrowed(Relation.of(ids), "id", ranges) for end, ranges in normalized.summary.ranges.items()}
-    query = pruning.fates(edges.query, known, filtered, build.settings.filters, build.settings.dangling == "prune")
+    query = pruning.flagged(edges.query, known, filtered, build.settings.filters, build.settings.dangling == "prune")
     with running(rule for _, rule in rules):
-        fates, base = store(engine, query, folder, "fates"), normalized.content
-    if not fates.rows:
+        flagged, base = store(engine, query, folder, "flagged"), normalized.content
+    if not flagged.rows:
         return PrunedGraph(base)
-    relation = fates.relation(engine, folder)
+    relation = flagged.relation(engine, folder)
     ends = pruning.missing_ends(relation)
     tallies = {
-        "counts": f"select _fate as k, count(*) as n from {relation} group by 1",
+        "counts": f"select __outcome as k, count(*) as n from {relation} group by 1",
         "missing_ends": f"select {sql.prefix('written')} as k, count(*) as n from ({ends}) as t group by 1",
         "most_missed": f"""
             select id as k, count(distinct _row) as n from ({ends}) as t
@@ -154,13 +153,13 @@ def _prune(build: Build, name: str, rules: filters.Numbered, folder: AnyPath) ->
     )
     for tally, key, count in engine.rows(f"select * from ({stacked}) as t order by n desc, k"):
         counted[tally][key] = count
-    return PrunedGraph(base, fates, **{tally: dict(counts) for tally, counts in counted.items()})
+    return PrunedGraph(base, flagged, **{tally: dict(counts) for tally, counts in counted.items()})
 
 
-def fates_of(build: Build, name: str) -> Relation | None:
+def flagged_edges(build: Build, name: str) -> Relation | None:
     """A source's edges that are filtered or lack an end, if it has any."""
     output = pruned_graph(build, name)
-    return output.summary.fates.relation(build.engine, output.folder) if output.summary.fates else None
+    return output.summary.flagged.relation(build.engine, output.folder) if output.summary.flagged else None
 
 
 def kept_edges(build: Build, name: str) -> ChosenEdges:
@@ -168,4 +167,6 @@ def kept_edges(build: Build, name: str) -> ChosenEdges:
     edges, summary = ChosenEdges(build, name), pruned_graph(build, name).summary
     if not summary.dangling and not summary.filtered:
         return edges
-    return edges.without(f"select _row from {fates_of(build, name)} where _fate <> {sql.text(pruning.LOOSE)}")
+    return edges.without(
+        f"select _row from {flagged_edges(build, name)} where __outcome <> {sql.text(pruning.KEPT_DANGLING)}"
+    )

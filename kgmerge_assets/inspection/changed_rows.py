@@ -11,7 +11,7 @@ from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.inspection.differences import Differences
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError
-from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.model.schema import TRIPLE
 
 # DuckDB's options, by the file's suffix.
 _FORMATS = {

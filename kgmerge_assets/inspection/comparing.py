@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 
-from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Engine, Workspace
 from kgmerge_assets.inspection.changed_rows import write_changed_rows
 from kgmerge_assets.inspection.changes import (
     CAUSES,
@@ -23,8 +22,7 @@ from kgmerge_assets.inspection.differences import ORDER, Differences
 from kgmerge_assets.inspection.published_tables import ReleaseTables
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution, AttributionChange
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Kind
-from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, TRIPLE, Kind
 
 SAMPLES = 5
 _MOST_REASONS = 10

@@ -8,9 +8,8 @@ from kgmerge_assets import biolink
 from kgmerge_assets.inspection.compared_graph import LOCATION, ComparedGraph, ComparedRows
 from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, REQUIRED, Column, Kind, Schema, unify
+from kgmerge_assets.model.schema import ENDS, ITEM_SEPARATOR, REQUIRED, Column, Kind, Schema, unify
 from kgmerge_assets.rules.edge_key import EdgeKey
-from kgmerge_assets.rules.endpoints import ENDS
 from kgmerge_assets.settings.merge_settings import EdgeMergeSettings
 
 # These tell where a row came from. They help to match rows, and are never a change.

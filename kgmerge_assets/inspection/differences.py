@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.inspection import matching
 from kgmerge_assets.inspection.changes import CAUSES, EDITED, MERGED_ROW, REMAPPED, Change
 from kgmerge_assets.inspection.compared_graph import ComparedGraph
@@ -14,8 +14,7 @@ from kgmerge_assets.inspection.mapping_notes import known_ids, remapping_notes, 
 from kgmerge_assets.inspection.merged_members import differing_members, moved_members
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import Kind
-from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.model.schema import TRIPLE, Kind
 
 _TRACED = tuple(f"__{name}" for name in TRIPLE)
 ORDER = "j._source, j._file, j._line, j.__new, j.__old"

@@ -8,13 +8,13 @@ unchanged neighbours. Where a clue fits more rows than records, or fewer, it pai
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows
 from kgmerge_assets.inspection.content import Content
 from kgmerge_assets.inspection.fates import TABLES, TRACE, trace_columns
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.rules.endpoints import ENDS, TRIPLE
+from kgmerge_assets.model.schema import ENDS, TRIPLE
 
 # What each clue is made of, strongest first.
 _CLUES = {

@@ -25,9 +25,8 @@ from kgmerge_assets.inspection.stories import (
 from kgmerge_assets.inspection.trails import EDGE_TABLES, NODE_TABLES, Trails, canonical_ids, respelt
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError, UsageError
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, REQUIRED, Kind, is_bookkeeping
+from kgmerge_assets.model.schema import ENDS, ITEM_SEPARATOR, REQUIRED, TRIPLE, Kind, is_bookkeeping
 from kgmerge_assets.rules.direction import mirror
-from kgmerge_assets.rules.endpoints import ENDS, TRIPLE
 
 _FATES: dict[str, Fate] = {
     "singleton_nodes": "singleton",

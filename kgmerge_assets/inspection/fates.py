@@ -9,7 +9,7 @@ from kgmerge_assets.inspection.content import Content, hashed
 from kgmerge_assets.inspection.matching import key_values
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.model.schema import TRIPLE
 
 TRACE = ("__fate", "__detail", "_source", "_file", "_line", *(f"__{name}" for name in TRIPLE))
 # The table that shows each fate. Where several do, the first counts.

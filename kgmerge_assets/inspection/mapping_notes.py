@@ -6,7 +6,7 @@ from kgmerge_assets.inspection.content import Content
 from kgmerge_assets.inspection.fates import TRACE
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.rules.endpoints import ENDS
+from kgmerge_assets.model.schema import ENDS
 
 
 def with_missing_ends(traces: str, change: Change, own: ComparedGraph, other: ComparedGraph) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.inspection.compared_graph import LOCATION, ComparedGraph
 from kgmerge_assets.inspection.content import Content
 from kgmerge_assets.inspection.matching import key_values

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.inspection.changes import CauseChanges
 from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows, published_graph
 from kgmerge_assets.inspection.comparing import by_cause
@@ -13,8 +13,7 @@ from kgmerge_assets.inspection.opening import manifest_of
 from kgmerge_assets.inspection.published_tables import ReleaseTables
 from kgmerge_assets.inspection.stories import Explanation, SinceRelease
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Kind
-from kgmerge_assets.rules.endpoints import ENDS
+from kgmerge_assets.model.schema import ENDS, ITEM_SEPARATOR, KINDS, Kind
 
 
 def since_release(old: ReleaseTables, new: ReleaseTables, before: Explanation, now: Explanation) -> SinceRelease:

@@ -7,8 +7,8 @@ from kgmerge_assets.inspection.lookup import Lookup, Record
 from kgmerge_assets.inspection.opening import manifest_of
 from kgmerge_assets.inspection.stories import LISTED, Refusal, Step
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.schema import ENDS
 from kgmerge_assets.model.spelling import Synonyms
-from kgmerge_assets.rules.endpoints import ENDS
 
 NODE_TABLES = ("nodes", "singleton_nodes", "filtered_nodes")
 EDGE_TABLES = ("edges", "dangling_edges", "filtered_edges")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import ROW_BITS
@@ -89,3 +90,8 @@ def with_sources(query: Query, ranks: Mapping[str, int]) -> Query:
     return f"""
         select t.*, s._source, t.__rank % {1 << ROW_BITS} as _row from ({query}) as t
         join ({sources}) as s on s.rank = {SOURCE_RANK}"""
+
+
+Row = tuple[Any, ...]
+# The first and last `_row` of consecutive rows that fit in memory together.
+RowRange = tuple[int, int]

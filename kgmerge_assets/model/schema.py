@@ -20,8 +20,10 @@ from typing import Literal
 
 Kind = Literal["nodes", "edges"]
 KINDS: tuple[Kind, ...] = ("nodes", "edges")
-REQUIRED: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": ("subject", "predicate", "object")}
-ID_COLUMNS: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": ("subject", "object")}
+ENDS = ("subject", "object")
+TRIPLE = ("subject", "predicate", "object")
+REQUIRED: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": TRIPLE}
+ID_COLUMNS: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": ENDS}
 
 ITEM_SEPARATOR = "\x1f"
 JSON_MARK = "\x1e"
@@ -44,7 +46,6 @@ BOOKKEEPING = frozenset(
         "_merged_into",
         "_first",
         "_former_id",
-        "_fate",
         "_reason",
         "_missing",
         "_filter",

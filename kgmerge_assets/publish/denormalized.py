@@ -5,8 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from kgmerge_assets.graph.closure.closure_inputs import closure_settings, graph_needs, has_closure
-from kgmerge_assets.graph.closure.closure_stage import GROUP, table_metadata
-from kgmerge_assets.graph.closure.term_tables import node_field_lists, release_tables, term_lists
+from kgmerge_assets.graph.closure.closure_stage import (
+    GROUP,
+    node_field_lists,
+    release_tables,
+    table_metadata,
+    term_lists,
+)
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.incremental.build import Build

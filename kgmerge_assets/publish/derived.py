@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kgmerge_assets.graph.attributions import attributions
-from kgmerge_assets.graph.closure.closure_stage import closure, table_metadata
-from kgmerge_assets.graph.closure.term_tables import closure_size, information_content
+from kgmerge_assets.graph.closure.closure_stage import closure, closure_size, information_content, table_metadata
+from kgmerge_assets.graph.final_graph import ROW_TABLES
 from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.merged_edges import merged_edges
-from kgmerge_assets.graph.side_tables import ROW_TABLES
 from kgmerge_assets.graph.withheld import as_published
 from kgmerge_assets.incremental.asset_declarations import PartitionAsset
 from kgmerge_assets.incremental.build import Build

@@ -5,8 +5,7 @@ from functools import partial
 
 from kgmerge_assets import biolink
 from kgmerge_assets.graph.changed_edges import ChangedRows, changed_since
-from kgmerge_assets.graph.final_graph import Graph, graph_of
-from kgmerge_assets.graph.side_tables import ROW_TABLES, RowTable, table_rows
+from kgmerge_assets.graph.final_graph import ROW_TABLES, Graph, RowTable, graph_of, table_rows
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.ledger import LedgerRow

@@ -12,10 +12,9 @@ import pyarrow as pa
 
 from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.graph.changed_edges import ChangedRows, changed_since
-from kgmerge_assets.graph.final_graph import Graph, graph_of
+from kgmerge_assets.graph.final_graph import ROW_TABLES, Graph, graph_of, table_rows
 from kgmerge_assets.graph.joined_graph import joined, rejected_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
-from kgmerge_assets.graph.side_tables import ROW_TABLES, table_rows
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
 from kgmerge_assets.inspection.compared_graph import (

@@ -7,12 +7,11 @@ from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import mapping_inputs
 from kgmerge_assets.graph.mappings.mapping_rows import claims_of
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.schema import Kind, Schema
+from kgmerge_assets.model.schema import TRIPLE, Kind, Schema
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted
 from kgmerge_assets.rules.edge_key import is_provenance
-from kgmerge_assets.rules.endpoints import TRIPLE
-from kgmerge_assets.rules.identity.findings import Group
+from kgmerge_assets.rules.identity.mapping_tables import Group
 from kgmerge_assets.rules.identity.replacements import REPLACED_BY, obsolete_ids
 from kgmerge_assets.rules.value_merge import is_lost
 

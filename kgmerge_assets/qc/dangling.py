@@ -1,26 +1,26 @@
 """The edges with an end that is no node: by prefix, by missing id, and a few in full."""
 
-from kgmerge_assets.graph.pruned_graph import fates_of, pruned_graph
+from kgmerge_assets.graph.pruned_graph import flagged_edges, pruned_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import rank
+from kgmerge_assets.model.schema import ENDS, TRIPLE
 from kgmerge_assets.qc.tally import KEPT, Listing, counted
 from kgmerge_assets.rules import pruning
-from kgmerge_assets.rules.endpoints import ENDS, TRIPLE
 
 MOST_MISSED = 50
 
 
 def loose_edges(build: Build, source: str) -> int:
     """How many of a source's edges lack an end and stay, since the project does not prune."""
-    return pruned_graph(build, source).summary.counts.get(pruning.LOOSE, 0)
+    return pruned_graph(build, source).summary.counts.get(pruning.KEPT_DANGLING, 0)
 
 
 def _lacking(build: Build, source: str) -> str | None:
     if not pruned_graph(build, source).summary.dangling and not loose_edges(build, source):
         return None
     ends = ", ".join(f"case when _missing in ('{end}', 'both') then {end} end as missing_{end}" for end in ENDS)
-    return f"select *, {ends} from {fates_of(build, source)} where _fate <> {sql.text(pruning.FILTERED)}"
+    return f"select *, {ends} from {flagged_edges(build, source)} where __outcome <> {sql.text(pruning.FILTERED)}"
 
 
 def lacking_edges(build: Build) -> str | None:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from kgmerge_assets.graph.final_graph import Graph
-from kgmerge_assets.graph.side_tables import table_rows
+from kgmerge_assets.graph.final_graph import Graph, table_rows
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.schema import KINDS, Kind

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.qc import conflicts, dangling
 from kgmerge_assets.qc.hierarchy_findings import closure_findings

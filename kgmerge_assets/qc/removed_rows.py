@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.graph.final_graph import Graph, table_rows
 from kgmerge_assets.graph.joined_graph import rejected_rows
-from kgmerge_assets.graph.side_tables import table_rows
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.model.query import Rows

@@ -7,10 +7,10 @@ from kgmerge_assets.graph.normalized_edges import normalized_edges
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import ENDS
 from kgmerge_assets.qc import dangling, removed_rows, required_fields, vocabulary
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted, sampled
-from kgmerge_assets.rules.edge_hashes import is_negated
-from kgmerge_assets.rules.endpoints import ENDS, IS_NEW_LOOP
+from kgmerge_assets.rules.endpoints import IS_NEW_LOOP, is_negated
 
 PROVENANCE = ("primary_knowledge_source", "knowledge_level", "agent_type")
 _SUM = "sum(n)"

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 
-from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.chosen_edges import ChosenEdges, by_source
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.graph.normalized_edges import ChosenEdges, by_source
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows, stacked, with_sources
+from kgmerge_assets.model.schema import TRIPLE
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Listing, Tally, collect, counted
-from kgmerge_assets.rules.edge_hashes import hashed_id
 from kgmerge_assets.rules.edge_key import EdgeKey, is_in_statement
-from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.rules.endpoints import hashed_id
 
 # Comparing whole rows is slow, so only so many values are compared. The first statements in rank order are taken.
 MOST_COMPARED = 200_000

@@ -1,16 +1,16 @@
 """The shape of the whole graph. Its edges are joined to its nodes once, and everything else is counted on integers."""
 
-from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.chosen_edges import ChosenEdges, stacked_hashes
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.graph.normalized_edges import ChosenEdges, stacked_hashes
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import SOURCE_RANK
+from kgmerge_assets.model.schema import TRIPLE
 from kgmerge_assets.model.typed import is_true
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.hierarchy_findings import core_connectivity
 from kgmerge_assets.qc.tally import SAMPLES, Findings, Listing, Tally, collect, counted, sampled
 from kgmerge_assets.rules.components import components, numbered
-from kgmerge_assets.rules.endpoints import TRIPLE
 
 HUBS = 20
 _MOST_PATTERNS = 100_000

@@ -9,9 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kgmerge_assets.graph.final_graph import Graph
-from kgmerge_assets.graph.id_rewrites import rewrite
 from kgmerge_assets.graph.joined_graph import joined, joined_rows
-from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.mappings.id_map import id_map, rewrite
 from kgmerge_assets.graph.mappings.looked_up_mappings import mapping_inputs
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.schema import Column, Schema
+from kgmerge_assets.model.schema import ENDS, Column, Schema
 from kgmerge_assets.model.sql import Query
 from kgmerge_assets.model.typed import sql_type
-from kgmerge_assets.rules.endpoints import ENDS
 
 # Each term's `closure` and `descendant` lists, with their labels.
 TERMS = "closure_terms"

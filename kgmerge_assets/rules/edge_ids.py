@@ -3,8 +3,8 @@
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.sql import Query, Relation
-from kgmerge_assets.rules.edge_hashes import hashed_id
 from kgmerge_assets.rules.edge_key import EdgeKey
+from kgmerge_assets.rules.endpoints import hashed_id
 
 NONE = sql.empty({"_source": "text", "_row": "bigint", "__rank": "bigint", "__had_id": "boolean", "id": "text"})
 
@@ -28,7 +28,7 @@ def needing_ids(edges: Rows, losers: Relation, key: EdgeKey) -> Query:
         select _source, _row, __rank, id is not null as __had_id, md5({key.exact(edges)}) as hex from needing"""
 
 
-def numbered_twins(keys: Query) -> Query:
+def numbered_repeats(keys: Query) -> Query:
     """The edges `needing_ids`, with another digest for each further edge that has the same key."""
     return f"""
         with digested as ({keys}),

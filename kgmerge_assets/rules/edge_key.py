@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from kgmerge_assets import biolink
 from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import JSON_MARK, Column
+from kgmerge_assets.model.schema import JSON_MARK, TRIPLE, Column
 from kgmerge_assets.model.typed import comparable, holds_typed
 from kgmerge_assets.rules.direction import SYMMETRIC, turned, with_mirrors
-from kgmerge_assets.rules.endpoints import TRIPLE
 from kgmerge_assets.settings.merge_settings import EdgeMergeSettings
 
 ALL_KNOWLEDGE_SOURCES = slots.ALL_PRIMARY_SOURCES

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Engine, Workspace
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import Column

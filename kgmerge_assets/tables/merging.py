@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Engine, Workspace
 from kgmerge_assets.settings.table_settings import MergeSettings
 from kgmerge_assets.tables.joining import JoinStep, Origin, joined, unused_name
 from kgmerge_assets.tables.plain import NO_VALUES, Relation, require_column

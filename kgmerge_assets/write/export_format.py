@@ -10,10 +10,9 @@ from functools import partial
 from typing import ClassVar
 
 from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.engines.row_types import RowRange
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution
-from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.query import RowRange, Rows
 from kgmerge_assets.model.schema import KINDS, Kind, Schema
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.store.fingerprints import digest

@@ -8,8 +8,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import ITEM_SEPARATOR
-from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, TRIPLE
 
 # Counts by the name of their key in the file, such as `id_prefixes`.
 Tallies = defaultdict[str, Counter[str]]

@@ -12,8 +12,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS
-from kgmerge_assets.rules.endpoints import TRIPLE
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, TRIPLE
 from kgmerge_assets.write.export_format import ExportedGraph, ExportFile, ExportFormat
 
 # The schema allows no other names.

@@ -46,7 +46,7 @@ def test_a_repeated_edge_id_blocks(report, files, monkeypatch):
 
 
 def test_a_dangling_edge_in_a_pruned_graph_blocks(report, files, monkeypatch):
-    fates = pruning.fates
+    fates = pruning.flagged
     monkeypatch.setattr(pruning, "fates", lambda *args, **kw: f"select * from ({fates(*args, **kw)}) as t where false")
     check = report(files).failed["no_dangling_edges"]
     assert check["blocking"] and check["samples"] == [{"subject": "A:1", "predicate": "p", "object": "B:9"}]

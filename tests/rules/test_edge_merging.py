@@ -117,7 +117,7 @@ def test_a_misspelt_column_in_the_settings_is_pointed_out(tmp_path):
 def test_merging_in_rounds_gives_the_same_edges(tmp_path, monkeypatch):
     rows = "".join(f"A:1→biolink:affects→A:{n % 5}→PMID:{n}\n" for n in range(20))
     files = {"a_edges.tsv": f"subject→predicate→object→publications\n{rows}"}
-    monkeypatch.setattr("kgmerge_assets.graph.merge_groups._ROWS_PER_ROUND", 7)
+    monkeypatch.setattr("kgmerge_assets.graph.merge_candidates._ROWS_PER_ROUND", 7)
     built = build(tmp_path, files, dangling="keep")
     assert built.rows("select object, publications from edges order by 1") == [
         (f"A:{first}", [f"PMID:{n}" for n in range(first, 20, 5)]) for first in range(5)

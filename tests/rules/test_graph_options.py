@@ -3,7 +3,7 @@ from small_graphs import balanced, edge, files_of, mapping, node
 
 from kgmerge_assets.model.errors import UsageError
 
-LOOSE = files_of(
+KEPT_DANGLING = files_of(
     a_nodes=[node("A:1"), node("A:2")],
     b_edges=[edge("A:1 affects Z:1"), edge("Z:2 affects Z:1")],
     c_edges=[edge("Z:3 affects Z:1"), edge("Z:4 treats Z:1")],
@@ -20,7 +20,7 @@ WHOLE_GRAPH = {
 
 
 def test_each_missing_end_of_a_kept_edge_gets_one_placeholder(tmp_path):
-    built = balanced(tmp_path, LOOSE, dangling="placeholders", filters=NO_TREATS, singletons="remove")
+    built = balanced(tmp_path, KEPT_DANGLING, dangling="placeholders", filters=NO_TREATS, singletons="remove")
     assert built.rows("select id, category, provided_by from nodes order by id") == [
         ("A:1", ["biolink:Gene"], ["a"]),
         ("Z:1", ["biolink:NamedThing"], ["b"]),
@@ -32,7 +32,7 @@ def test_each_missing_end_of_a_kept_edge_gets_one_placeholder(tmp_path):
 
 
 def test_by_request_dangling_edges_stay_and_by_default_singletons_do(tmp_path):
-    built = balanced(tmp_path, LOOSE, dangling="keep")
+    built = balanced(tmp_path, KEPT_DANGLING, dangling="keep")
     assert built.column("select id from nodes order by id") == ["A:1", "A:2"]
     assert built.column("select count(*) from edges") == [4]
 
@@ -61,7 +61,7 @@ def test_id_columns_follow_synonyms_and_stems_that_no_node_uses(tmp_path):
 
 def test_the_ends_of_edges_are_no_id_columns(tmp_path):
     with pytest.raises(UsageError, match="always mapped"):
-        balanced(tmp_path, LOOSE, id_columns="subject")
+        balanced(tmp_path, KEPT_DANGLING, id_columns="subject")
 
 
 def test_the_most_specific_category_comes_first(tmp_path):

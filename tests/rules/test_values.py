@@ -16,7 +16,7 @@ from odd_values import source
 from small_graphs import edge, files_of, mapping, node
 
 from kgmerge_assets import open_release
-from kgmerge_assets.graph.widened_columns import widened_columns
+from kgmerge_assets.graph.joined_graph import widened_columns
 
 JSONL = {"formats": ["jsonl"]}
 

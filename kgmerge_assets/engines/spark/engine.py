@@ -19,13 +19,12 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot.errors import SqlglotError
 
 from kgmerge_assets.engines.duck import DuckEngine
-from kgmerge_assets.engines.row_types import Row, RowRange
 from kgmerge_assets.engines.spark.connecting import cause_of, connected, reported
 from kgmerge_assets.engines.spark.dialect import transpiled
-from kgmerge_assets.engines.spark.schemas import united_schema
-from kgmerge_assets.engines.spark.tasks import RemoteTask, join_lines, join_parts
+from kgmerge_assets.engines.spark.tasks import RemoteTask, join_lines, join_parts, united_schema
 from kgmerge_assets.model import nested_values
 from kgmerge_assets.model.errors import KgmergeError, address
+from kgmerge_assets.model.query import Row, RowRange
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.settings.engine_settings import EngineSettings

@@ -3,25 +3,88 @@
 These inner steps are quick, and run whenever the graph changes. The stages after them run only if their output does.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kgmerge_assets.graph.closure.closure_file import file_triples
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.joined_graph import having
-from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.mappings.id_map import id_map, rewrite
 from kgmerge_assets.graph.merged_edges import merged_edges
+from kgmerge_assets.graph.table_stages import parse_files
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.declared_inputs import unchecked
-from kgmerge_assets.incremental.inputs import InputRecord, find_inputs, input_needs
+from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned, whole
 from kgmerge_assets.incremental.stored import Table, store
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.schema import Kind
+from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import ENDS, TRIPLE, Kind
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.rules import filters
-from kgmerge_assets.rules.endpoints import TRIPLE
-from kgmerge_assets.settings.closure_settings import ClosureSettings
-from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.settings.closure_settings import RELATIONS, ClosureSettings
+from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.system.paths import AnyPath, remove
+from kgmerge_assets.tables.plain import Relation
+
+# Reading a closure that a reasoner made: a subject, a predicate and an object on each line.
+
+
+# No id, but a word of a header.
+_IS_HEADER = " and ".join(f"not contains(coalesce({column}, ':'), ':')" for column in TRIPLE)
+
+
+def file_triples(
+    build: Build, files: Sequence[Input], max_rows: int, folder: AnyPath
+) -> tuple[str, tuple[InputRecord, ...]]:
+    """Save the files' triples with their ids mapped. Returns their digest, and the files with their row counts."""
+    from kgmerge_assets.rules.hierarchy.triples import Triples
+
+    # Under names that no header has, a header is read as a row, and its names can be anything.
+    options = ReadOptions(columns=("first column", "second column", "third column"))
+    parsed = parse_files(build, files, options, None, folder, "read")
+    rows, counts = _without_headers(build, parsed.table.relation(build.engine, folder)), parsed.rows_by_file
+    _refuse_gaps(build, rows)
+    counts = dict.fromkeys(counts, 0) | dict(
+        build.engine.rows(f"select _file, count(*) from ({rows.query}) as t group by _file")
+    )
+    if sum(counts.values()) > max_rows:
+        raise DataError(
+            f"{files[0].file.label}: the closure has more than {max_rows:,} rows. Raise `closure.max_rows` to take it."
+        )
+    names = (
+        (sql.one_of("predicate", [name, f"biolink:{name}"]), sql.text(relation)) for name, relation in RELATIONS.items()
+    )
+    mapped = rewrite(build).of_columns(rows, ENDS).query
+    query = f"select subject, {sql.case(names, 'predicate')} as predicate, object from ({mapped}) as t"
+    content = Triples.collected(build.engine, query).save(folder)
+    for part in parsed.table.parts:
+        remove(folder / part)
+    return content, input_records(files, counts)
+
+
+def _without_headers(build: Build, table: Relation) -> Rows:
+    cells = {
+        name: f"nullif(trim({table.comparable(column)}), '')"
+        for name, column in zip(TRIPLE, table.columns, strict=False)
+    }
+    values = sql.select_list(dict.fromkeys(TRIPLE, sql.NULL_TEXT) | cells)
+    rows = Rows(f"select _row, _file, {values} from ({table.query}) as t", TRIPLE)
+    first = f"select min(_row) from ({rows.query}) as t group by _file"
+    headers = build.engine.rows(
+        f"select _row, _file, {sql.names(TRIPLE)} from ({rows.query}) as t where {_IS_HEADER} and _row in ({first})"
+    )
+    for _, file, *names in headers:
+        if any(word in name.lower() for own, name in zip(TRIPLE, names, strict=True) for word in set(TRIPLE) - {own}):
+            raise DataError(f"{file}: its columns are {', '.join(names)}. Put them as subject, predicate, object.")
+    return rows.where(" and ".join(f"_row <> {row}" for row, *_ in headers) or "true")
+
+
+def _refuse_gaps(build: Build, rows: Rows) -> None:
+    gaps = rows.where(sql.any_of(f"{column} is null" for column in TRIPLE))
+    for file, line in build.engine.rows(f"select _file, {sql.LINE} from ({gaps.query}) as t order by _row limit 1"):
+        raise DataError(f"{file}, line {line}: a row of a closure needs a subject, a predicate and an object.")
+
 
 # The partition of `annotations` that `closure_size` reads. No predicate has this name.
 PHENOTYPE_PROFILES = "phenotype profiles"

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.joined_graph import having, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.mapping_rows import (
     MappingInput,

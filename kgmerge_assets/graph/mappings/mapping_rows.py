@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.incremental.inputs import InputRecord

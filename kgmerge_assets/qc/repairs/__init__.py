@@ -1,6 +1,6 @@
 """Settings that would recover dangling edges, found from the data and each with its measured effect."""
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.qc.repairs.losses import Losses
 from kgmerge_assets.qc.repairs.remapping import remapping_repairs

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import yaml
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.schema import ENDS
 from kgmerge_assets.qc.repairs.merge_effect import merging_edges
 from kgmerge_assets.qc.report import Repair, RepairKind
 from kgmerge_assets.qc.wording import inflected
-from kgmerge_assets.rules.endpoints import ENDS
 
 
 @dataclass(frozen=True)

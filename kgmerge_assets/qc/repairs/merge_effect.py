@@ -1,12 +1,12 @@
 """How many of the edges that a repair recovers would merge with another edge, and so add nothing to the graph."""
 
-from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.chosen_edges import ChosenEdges, by_source
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import Graph
+from kgmerge_assets.graph.normalized_edges import ChosenEdges, by_source
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import stacked, with_sources
+from kgmerge_assets.model.schema import ENDS
 from kgmerge_assets.rules.edge_key import EdgeKey
-from kgmerge_assets.rules.endpoints import ENDS
 
 # Measuring takes a pass over the edge index, and then compares whole rows. Larger jobs go without it.
 MOST_EDGES = 1_000_000

@@ -1,15 +1,15 @@
 """The repair that moves edges off obsolete terms, to the terms that replace them."""
 
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.graph.joined_graph import having, joined_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.mapping_rows import limits
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.schema import ENDS
 from kgmerge_assets.qc.repairs.remapping import mappings_setting
 from kgmerge_assets.qc.report import Repair
 from kgmerge_assets.qc.wording import inflected
-from kgmerge_assets.rules.endpoints import ENDS
 from kgmerge_assets.rules.identity.claims import Reading, claims
 from kgmerge_assets.rules.identity.replacements import REPLACED_BY, replacement_rows
 from kgmerge_assets.rules.identity.resolution import resolve

@@ -7,10 +7,9 @@ vetoes and conflicts count as they would in a build.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kgmerge_assets.engines.workspace import Workspace
-from kgmerge_assets.graph.id_rewrites import rewrite
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.joined_graph import having, joined_rows
-from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.mappings.id_map import id_map, rewrite
 from kgmerge_assets.graph.mappings.looked_up_mappings import mapping_inputs
 from kgmerge_assets.graph.mappings.mapping_rows import MappingInput, claims_of, limits
 from kgmerge_assets.graph.mappings.stated_mappings import sssom_files
@@ -18,14 +17,12 @@ from kgmerge_assets.graph.pruned_graph import kept_edges
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.curies import spelt_out
 from kgmerge_assets.model.query import Rows, stacked
-from kgmerge_assets.model.schema import ROW_BITS
+from kgmerge_assets.model.schema import ENDS, ROW_BITS
 from kgmerge_assets.qc.repairs.losses import Effect, Losses, as_yaml
 from kgmerge_assets.qc.report import Repair
 from kgmerge_assets.qc.wording import amount, inflected
-from kgmerge_assets.rules.endpoints import ENDS
 from kgmerge_assets.rules.identity import reasons
-from kgmerge_assets.rules.identity.claims import Reading, claims
-from kgmerge_assets.rules.identity.node_columns import listed_ids
+from kgmerge_assets.rules.identity.claims import Reading, claims, listed_ids
 from kgmerge_assets.rules.identity.resolution import resolve
 from kgmerge_assets.settings.identity_settings import MappingSettings
 

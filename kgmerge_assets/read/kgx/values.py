@@ -60,7 +60,7 @@ def coalesced(*columns: pa.Array | None) -> pa.Array:
     return pc.coalesce(*given) if len(given) > 1 else given[0] if given else None
 
 
-def overlaid(top: Stored, bottom: Stored) -> Stored:
+def from_index(top: Stored, bottom: Stored) -> Stored:
     """One column from two that have values in different rows."""
     typed, loose = coalesced(top.typed, bottom.typed), coalesced(top.loose, bottom.loose)
     return Stored(typed, loose, top.is_list or bottom.is_list, top.is_json, coalesced(top.blanks, bottom.blanks))

@@ -11,8 +11,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Engine, Workspace
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.sql import Query
 from kgmerge_assets.store.fingerprints import digest_of_files

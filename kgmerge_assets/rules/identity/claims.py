@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.curies import BUILT_IN, IRREGULAR
+from kgmerge_assets.model.curies import BUILT_IN, IDENTIFIER, IRREGULAR
+from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ROW_BITS
 from kgmerge_assets.model.spelling import Spelling
 from kgmerge_assets.model.sql import Query, Relation
@@ -110,3 +111,16 @@ def prefixes_in(rows: Relation) -> Query:
         select {sql.prefix("subject_id")}, {sql.prefix("object_id")},
             min(coalesce(confidence, 1)), max(coalesce(confidence, 1))
         from {rows} as t group by 1, 2 order by min(_row), 1, 2"""
+
+
+def listed_ids(nodes: Rows, columns: Sequence[str]) -> Query:
+    """A row from each id in columns such as `same_as` to its node's id. The column's name stands as the predicate."""
+    by_column = (
+        f"""select _row, _file, id as subject_id, {sql.text(column)} as predicate_id,
+                unnest({sql.items(nodes.value(column))}) as object_id
+            from {nodes.relation} as t"""
+        for column in columns
+    )
+    return equivalences(f"""
+        with listed as ({sql.union(by_column)})
+        select * from listed where object_id <> subject_id and regexp_matches(object_id, {sql.text(IDENTIFIER)})""")

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from kgmerge_assets import biolink
-from kgmerge_assets.engines.workspace import Workspace
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.spelling import Synonyms
 from kgmerge_assets.model.sql import Query, Relation
-from kgmerge_assets.rules.identity.chains import onward
-from kgmerge_assets.rules.identity.resolution import members
+from kgmerge_assets.rules.identity.resolution import members, onward
 
 _CLASHES_SHOWN = 3
 _MAPPINGS_SHOWN = 20

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.engines.duck import DuckEngine
-from kgmerge_assets.engines.workspace import Workspace
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.spelling import Spelling, Synonyms
 from kgmerge_assets.rules.identity import reasons

@@ -8,7 +8,7 @@ from kgmerge_assets.incremental.session import open_build
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.rules.identity import reasons
-from kgmerge_assets.rules.identity.findings import Group
+from kgmerge_assets.rules.identity.mapping_tables import Group
 
 REAL = Path(__file__).parents[4] / "shared" / "real"
 EXACT = "skos:exactMatch"
