@@ -34,8 +34,7 @@ def command(old: str | None, new: str | None, output: Path | None, as_json: bool
     OLD and NEW are each a kgmerge or koza database, a release folder, a project or PROJECT@VERSION. Given one project,
     or none, this compares its current release with the one before.
     """
-    from kgmerge_assets.inspection.changed_rows import check_target
-    from kgmerge_assets.inspection.comparing import compare_releases
+    from kgmerge_assets.inspection.comparing import check_target, compare_releases
     from kgmerge_assets.inspection.opening import releases
 
     if output:

@@ -52,9 +52,8 @@ def command(question: tuple[str, ...], path: Path | None, since: Path | None, as
 
     ID is a node's or an edge's id, now or in its source. An edge can also be named by its triple.
     """
-    from kgmerge_assets.inspection.earlier import earlier_release
     from kgmerge_assets.inspection.explaining import explain
-    from kgmerge_assets.inspection.opening import releases
+    from kgmerge_assets.inspection.opening import earlier_release, releases
 
     with releases(path or _own_release()) as [release], earlier_release(release, since) as earlier:
         found = explain(release, question, earlier)

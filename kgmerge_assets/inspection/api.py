@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from kgmerge_assets.inspection.changes import ReleaseDiff
 from kgmerge_assets.inspection.comparing import compare_releases
-from kgmerge_assets.inspection.earlier import earlier_release
 from kgmerge_assets.inspection.explaining import explain
 from kgmerge_assets.inspection.lookup import Lookup
-from kgmerge_assets.inspection.opening import locate, manifest_of, opened, reading_engine
+from kgmerge_assets.inspection.opening import earlier_release, locate, manifest_of, opened, reading_engine
 from kgmerge_assets.inspection.stories import Explanation
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.schema import KINDS, is_bookkeeping
+from kgmerge_assets.model.sql import Query
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -136,7 +136,7 @@ class Release:
         with earlier_release(self._release, Path(old)) as before:
             return compare_releases(before or self._release, self._release, None if output is None else Path(output))
 
-    def _query(self, table: str, columns: Columns, limit: int | None, where: Mapping[str, object]) -> str:
+    def _query(self, table: str, columns: Columns, limit: int | None, where: Mapping[str, object]) -> Query:
         if table not in self._release.tables:
             raise UsageError(f"The release has no table '{table}'.{suggestion(table, self.tables)}")
         known = self._release.tables[table].columns
@@ -150,8 +150,8 @@ class Release:
 
     def _data_columns(self, table: str) -> list[str]:
         """Those of the graph's own tables. In any other table, all columns count."""
-        found = self._release.tables.get(table) if table in KINDS else None
-        return [name for name in (found.columns if found else ()) if not is_bookkeeping(name)]
+        published = self._release.tables.get(table) if table in KINDS else None
+        return [name for name in (published.columns if published else ()) if not is_bookkeeping(name)]
 
     def _condition(self, table: str, column: str, wanted: object) -> str:
         given = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
@@ -159,7 +159,7 @@ class Release:
             # An edge that does not say is not negated.
             given.append(None)
         item = self._release.tables[table].columns[column].item
-        texts = [_as_stored(each, item == "boolean", item == "float") for each in given if each is not None]
+        texts = [_as_stored(value, item == "boolean", item == "float") for value in given if value is not None]
         holding = Lookup(self._release).holding(table, [column], texts)
         return sql.any_of([holding, f"{sql.name(column)} is null"]) if len(texts) < len(given) else holding
 

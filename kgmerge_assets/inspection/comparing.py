@@ -1,12 +1,16 @@
 """Comparing two graphs on any engine: counting and sampling their differences."""
 
+import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
 
 from kgmerge_assets.engines.base import Engine, Workspace
-from kgmerge_assets.inspection.changed_rows import write_changed_rows
+from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.inspection.changes import (
     CAUSES,
     CauseChanges,
@@ -19,10 +23,89 @@ from kgmerge_assets.inspection.changes import (
 )
 from kgmerge_assets.inspection.compared_graph import ComparedGraph, published_graph
 from kgmerge_assets.inspection.differences import ORDER, Differences
-from kgmerge_assets.inspection.published_tables import ReleaseTables
+from kgmerge_assets.inspection.opening import ReleaseTables
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution, AttributionChange
+from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, TRIPLE, Kind
+from kgmerge_assets.model.sql import Query, Relation
+
+# Writing every row of a diff to a file. One query does it, so no row passes through Python.
+
+
+# DuckDB's options, by the file's suffix.
+_FORMATS = {
+    ".tsv": "format csv, delimiter '\t'",
+    ".csv": "format csv",
+    ".jsonl": "format json",
+    ".parquet": "format parquet, compression zstd, row_group_size 16384",
+}
+# Sorting wide rows is the one step that does not keep to a memory limit.
+_MOST_SORTED = 100_000
+_IDENTITY = ("id", "name", *TRIPLE)
+_COLUMNS = dict.fromkeys(
+    ("kind", "change", "cause", "detail", "source", "file", "line", *_IDENTITY, "columns", "before", "after"), "text"
+) | {"line": "bigint"}
+
+
+def check_target(path: Path) -> None:
+    """Refuse a bad name before the work is done."""
+    if path.suffix.lower() not in _FORMATS:
+        raise UsageError(f"{path} names no format for the changed rows. End it with one of {', '.join(_FORMATS)}.")
+    if not path.parent.is_dir() or path.is_dir():
+        raise UsageError(f"{path} cannot be written. Name a file in a folder that exists.")
+    if path.exists() and (path.parent / "manifest.json").is_file():
+        raise UsageError(f"{path} belongs to a release. Write the changed rows somewhere else.")
+
+
+def write_changed_rows(engine: DuckEngine, differences: Collection[Differences], path: Path) -> None:
+    check_target(path)
+    suffix = path.suffix.lower()
+    rows = sql.union([sql.empty(_COLUMNS), *(_rows(diff, diff.causes) for diff in differences if diff.causes)])
+    values = {name: _cell(name, suffix) for name in _COLUMNS}
+    size = sum(diff.space.count(diff.causes) for diff in differences if diff.causes)
+    order = "order by t.kind desc, t.change, t.cause, t.source, t.file, t.line, t.id" if size <= _MOST_SORTED else ""
+    query = f"with changed as ({rows}) select {sql.select_list(values)} from changed as t {order}"
+    try:
+        with TemporaryDirectory(dir=path.parent, prefix=".kgmerge-") as folder:
+            partial = Path(folder).absolute() / f"rows{suffix}"
+            engine.rows(f"copy ({query}) to {sql.text(str(partial))} ({_FORMATS[suffix]})")
+            partial.replace(path)
+    except (OSError, duckdb.IOException) as error:
+        raise UsageError(f"{path} cannot be written: {error}") from error
+
+
+def _cell(name: str, suffix: str) -> str:
+    value = sql.name(name)
+    if suffix == ".jsonl" and name in ("before", "after"):
+        return f"cast({value} as json)"
+    if suffix in (".tsv", ".csv") and name != "line":
+        # A spreadsheet would run such a cell as a formula.
+        return sql.case([(f"regexp_matches({value}, '^[-=+@\\t\\r]')", f"'''' || {value}")], value)
+    return value
+
+
+def _rows(diff: Differences, causes: Relation) -> Query:
+    """A changed row has the columns that differ in `before` and `after`, and any other has all its values in one."""
+    names = list(diff.content.columns)
+
+    def as_json(which: int, is_whole: str) -> str:
+        members = []
+        for name in names:
+            value = diff.shown_values(name)[which]
+            as_text = f"coalesce(cast(to_json(replace({value}, {sql.SEPARATOR}, '|')) as text), 'null')"
+            is_shown = f"{diff.differs(name)} or ({is_whole} and {value} is not null)"
+            members.append(sql.case([(is_shown, f"{sql.text(json.dumps(name) + ':')} || {as_text}")]))
+        return f"'{{' || nullif(concat_ws(',', {', '.join(members)}), '') || '}}'"
+
+    differing = ", ".join(sql.case([(diff.differs(name), sql.text(name))]) for name in names)
+    identity = ", ".join(f"replace({diff.latest(name)}, {sql.SEPARATOR}, '|')" for name in _IDENTITY)
+    return f"""
+        select {sql.text(diff.content.kind)}, j.__change, j.__cause, j.__detail, j._source, j._file, j._line,
+            {identity}, nullif(concat_ws('|', {differing}), ''),
+            {as_json(0, "j.__change = 'removed'")}, {as_json(1, "j.__change = 'added'")}
+        from {diff.with_rows(causes)}"""
+
 
 SAMPLES = 5
 _MOST_REASONS = 10
@@ -35,10 +118,10 @@ def compare_releases(old: ReleaseTables, new: ReleaseTables, rows_file: Path | N
     """Both must be open on one engine. Every row that differs is also written to `rows_file`."""
     graphs = published_graph(old), published_graph(new)
     with Workspace(new.engine) as space:
-        found = {kind: Differences(space, kind, *graphs) for kind in KINDS}
-        nodes, edges = (_summary(found[kind], old.count(kind), new.count(kind)) for kind in KINDS)
+        diffs = {kind: Differences(space, kind, *graphs) for kind in KINDS}
+        nodes, edges = (_summary(diffs[kind], old.count(kind), new.count(kind)) for kind in KINDS)
         if rows_file:
-            write_changed_rows(new.engine.local, found.values(), rows_file)
+            write_changed_rows(new.engine.local, diffs.values(), rows_file)
     return ReleaseDiff(nodes, edges, tuple(_metadata_changes(old, new)))
 
 
@@ -48,52 +131,63 @@ def compare(engine: Engine, kind: Kind, old: ComparedGraph, new: ComparedGraph, 
         return _summary(Differences(space, kind, old, new), before, after)
 
 
-def _summary(found: Differences, before: int, after: int) -> KindDiff:
-    if not found.causes:
+def _summary(diff: Differences, before: int, after: int) -> KindDiff:
+    if not diff.causes:
         return KindDiff(before, after)
-    causes = by_cause(found, found.causes)
+    causes = by_cause(diff, diff.causes)
     counts: dict[Change, Counter[str]] = {"added": Counter(), "removed": Counter(), "changed": Counter()}
-    for each in causes:
-        counts[each.change].update(each.sources)
+    for cause in causes:
+        counts[cause.change].update(cause.sources)
     sources = _largest_first(sum(counts.values(), Counter()))
-    by_source = tuple(SourceChanges(source, *(each[source] for each in counts.values())) for source in sources)
-    added, removed, changed = (each.total() for each in counts.values())
-    return KindDiff(before, after, added, removed, changed, by_source, causes, _columns(found) if changed else {})
+    by_source = tuple(SourceChanges(source, *(counter[source] for counter in counts.values())) for source in sources)
+    added, removed, changed = (counter.total() for counter in counts.values())
+    return KindDiff(
+        before,
+        after,
+        added,
+        removed,
+        changed,
+        by_source,
+        causes,
+        _changed_columns(diff, diff.causes) if changed else {},
+    )
 
 
 def _largest_first(counts: Mapping[str, int]) -> dict[str, int]:
-    return dict(sorted(((name, rows) for name, rows in counts.items() if rows), key=lambda each: (-each[1], each[0])))
+    return dict(
+        sorted(((name, rows) for name, rows in counts.items() if rows), key=lambda entry: (-entry[1], entry[0]))
+    )
 
 
-def _columns(found: Differences) -> dict[str, int]:
-    names = list(found.content.columns)
-    counts = ", ".join(f"count(case when {found.differs(name)} then 1 end)" for name in names)
-    [row] = found.engine.rows(f"select {counts} from {found.with_rows(str(found.causes))} where j.__change = 'changed'")
+def _changed_columns(diff: Differences, causes: Relation) -> dict[str, int]:
+    names = list(diff.content.columns)
+    counts = ", ".join(f"count(case when {diff.differs(name)} then 1 end)" for name in names)
+    [row] = diff.engine.rows(f"select {counts} from {diff.with_rows(causes)} where j.__change = 'changed'")
     return _largest_first(dict(zip(names, row, strict=True)))
 
 
-def by_cause(found: Differences, causes: str) -> tuple[CauseChanges, ...]:
-    """Counts and samples of a relation of `found.causes`, or of some of them. The largest come first."""
+def by_cause(diff: Differences, causes: Relation) -> tuple[CauseChanges, ...]:
+    """Counts and samples of a relation of `diff.causes`, or of some of them. The largest come first."""
     tally: dict[tuple[Change, str], dict[str, int]] = {}
     query = f"select __change, __cause, _source, count(*) from {causes} as t group by 1, 2, 3"
-    for change, cause, source, rows in found.engine.rows(query):
+    for change, cause, source, rows in diff.engine.rows(query):
         tally.setdefault((change, cause), {})[source] = rows
     listed = (
-        CauseChanges(change, cause, sum(sources.values()), _largest_first(sources), _samples(found, causes, cause))
+        CauseChanges(change, cause, sum(sources.values()), _largest_first(sources), _samples(diff, causes, cause))
         for (change, cause), sources in tally.items()
     )
-    return tuple(sorted(listed, key=lambda each: (-each.rows, each.change, each.cause)))
+    return tuple(sorted(listed, key=lambda cause: (-cause.rows, cause.change, cause.cause)))
 
 
-def _sampled(found: Differences, causes: str, cause: str) -> str:
+def _sampled(diff: Differences, causes: Relation, cause: str) -> Query:
     """A row for each source and reason. If those are fewer than `SAMPLES`, more follow, with new details first."""
     # The detail of a merged row starts with the id that it is merged into.
     detail = "regexp_replace(j.__detail, '^[^ ]+', '')" if cause in CAUSES["merged"].values() else "j.__detail"
-    columns = ", ".join(sql.case([(found.differs(name), sql.text(name))]) for name in found.content.columns)
+    columns = ", ".join(sql.case([(diff.differs(name), sql.text(name))]) for name in diff.content.columns)
     return f"""
         with reasons as (
             select j.*, concat_ws(' ', regexp_replace({detail}, {_PARTICULARS}, '', 'g'), {columns}) as reason
-            from {found.with_rows(causes)} where j.__cause = {sql.text(cause)}),
+            from {diff.with_rows(causes)} where j.__cause = {sql.text(cause)}),
         numbered as (
             select *, count(*) over (partition by _source, reason) as alike,
                 row_number() over (partition by _source, reason order by {ORDER}) as in_reason,
@@ -106,16 +200,14 @@ def _sampled(found: Differences, causes: str, cause: str) -> str:
         select * from ranked where overall <= {SAMPLES} or (in_reason = 1 and in_source <= {_MOST_REASONS})"""
 
 
-def _samples(found: Differences, causes: str, cause: str) -> tuple[Sample, ...]:
-    is_edge, columns = found.content.kind == "edges", list(found.content.columns)
-    label = f"concat_ws(' ', {', '.join(map(found.latest, TRIPLE))})" if is_edge else found.latest("name")
-    cells = ", ".join(
-        sql.case([(found.differs(name), value)]) for name in columns for value in found.shown_values(name)
-    )
-    chosen = found.space.keep(_sampled(found, causes, cause))
-    rows = found.engine.rows(f"""
-        select {found.latest("id")}, {label}, j._source, j._file, j._line, j.__detail, {cells}
-        from {found.with_rows(chosen)} order by {ORDER}""")
+def _samples(diff: Differences, causes: Relation, cause: str) -> tuple[Sample, ...]:
+    is_edge, columns = diff.content.kind == "edges", list(diff.content.columns)
+    label = f"concat_ws(' ', {', '.join(map(diff.latest, TRIPLE))})" if is_edge else diff.latest("name")
+    cells = ", ".join(sql.case([(diff.differs(name), value)]) for name in columns for value in diff.shown_values(name))
+    chosen = diff.space.keep(_sampled(diff, causes, cause))
+    rows = diff.engine.rows(f"""
+        select {diff.latest("id")}, {label}, j._source, j._file, j._line, j.__detail, {cells}
+        from {diff.with_rows(chosen)} order by {ORDER}""")
     return tuple(
         Sample(
             identifier,
@@ -143,7 +235,7 @@ def _shown(value: str | None) -> str | None:
 def _metadata_changes(old: ReleaseTables, new: ReleaseTables) -> Iterator[AttributionChange]:
     """An older release that records none of this is not compared."""
     before, after = (
-        _metadata(each) if "mapping_sets" in old.tables.keys() & new.tables.keys() else {} for each in (old, new)
+        _metadata(release) if "mapping_sets" in old.tables.keys() & new.tables.keys() else {} for release in (old, new)
     )
     for key in after | before:
         if before.get(key) != after.get(key):
@@ -152,13 +244,13 @@ def _metadata_changes(old: ReleaseTables, new: ReleaseTables) -> Iterator[Attrib
 
 def _metadata(release: ReleaseTables) -> dict[tuple[str | None, str], str]:
     """The versions, licences and the like, by source or mapping file and by field."""
-    found: dict[tuple[str | None, str], str] = {
+    stated: dict[tuple[str | None, str], str] = {
         (None, name): release.info[name] for name in ("license", "description", "url") if name in release.info
     }
-    names = [each.name for each in fields(Attribution)]
+    names = [attribute.name for attribute in fields(Attribution)]
     for name, key in (("sources", "source"), ("mapping_sets", "file")):
         if (table := release.tables.get(name)) and table.columns.keys() >= {key, "rank", *names}:
             query = f"select {sql.names([key, *names])} from {table.relation} order by rank"
             for label, *values in release.engine.rows(query):
-                found |= {(label, field): value for field, value in zip(names, values, strict=True) if value}
-    return found
+                stated |= {(label, field): value for field, value in zip(names, values, strict=True) if value}
+    return stated

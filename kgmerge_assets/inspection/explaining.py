@@ -1,13 +1,17 @@
 """Telling where a node or edge came from and what became of it, from the release alone."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from kgmerge_assets import biolink
-from kgmerge_assets.inspection.lookup import Lookup, Record
-from kgmerge_assets.inspection.published_tables import ReleaseTables
-from kgmerge_assets.inspection.since_release import since_release
+from kgmerge_assets.engines.base import Workspace
+from kgmerge_assets.inspection.changes import CauseChanges
+from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows, published_graph
+from kgmerge_assets.inspection.comparing import by_cause
+from kgmerge_assets.inspection.differences import Differences
+from kgmerge_assets.inspection.lookup import EDGE_TABLES, NODE_TABLES, Lookup, Record, Trails, canonical_ids, respelt
+from kgmerge_assets.inspection.opening import ReleaseTables, manifest_of
 from kgmerge_assets.inspection.stories import (
     LISTED,
     Explanation,
@@ -18,15 +22,78 @@ from kgmerge_assets.inspection.stories import (
     Refusal,
     Rejection,
     RowOrigin,
+    SinceRelease,
     Step,
     Story,
     Value,
 )
-from kgmerge_assets.inspection.trails import EDGE_TABLES, NODE_TABLES, Trails, canonical_ids, respelt
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError, UsageError
-from kgmerge_assets.model.schema import ENDS, ITEM_SEPARATOR, REQUIRED, TRIPLE, Kind, is_bookkeeping
+from kgmerge_assets.model.schema import ENDS, ITEM_SEPARATOR, KINDS, REQUIRED, TRIPLE, Kind, is_bookkeeping
 from kgmerge_assets.rules.direction import mirror
+
+# What has become of a few nodes and edges since an earlier release. It is a diff of their surroundings.
+
+
+def since_release(old: ReleaseTables, new: ReleaseTables, before: Explanation, now: Explanation) -> SinceRelease:
+    """`before` and `now` are what each release tells about the same question."""
+    nodes = {story.id for told in (before, now) for story in told.nodes if story.id}
+    edges = [{story.id for story in told.edges if story.id and story.fate == "kept"} for told in (before, now)]
+    ends = {end for release, ids in zip((old, new), edges, strict=True) for end in _ends(release, ids)}
+    aliases = _with_aliases((old, new), nodes | ends)
+    chosen = {
+        "nodes": [sql.one_of(f"{alias}.id", nodes) for alias in "on"],
+        "edges": [
+            *(sql.one_of(f"{alias}.{end}", nodes) for alias in "on" for end in ENDS),
+            *(sql.one_of(f"{alias}.id", ids) for alias, ids in zip("on", edges, strict=True)),
+        ],
+    }
+
+    def changes(kind: Kind) -> tuple[CauseChanges, ...]:
+        with Workspace(new.engine) as space:
+            diff = Differences(
+                space, kind, *(_only_around(published_graph(release), kind, aliases) for release in (old, new))
+            )
+            if not diff.causes:
+                return ()
+            query = f"select j.* from {diff.with_rows(diff.causes)} where {sql.any_of(chosen[kind])}"
+            return by_cause(diff, space.keep(query))
+
+    was_in_graph = any(story.fate == "kept" for story in (*before.nodes, *before.edges))
+    return SinceRelease((manifest_of(old) or {}).get("version"), was_in_graph, *map(changes, KINDS))
+
+
+def _ends(release: ReleaseTables, edge_ids: Collection[str]) -> Iterator[str]:
+    look = Lookup(release)
+    for row in look.select("edges", sql.names(ENDS), look.holding("edges", ["id"], sorted(edge_ids))):
+        yield from row
+
+
+def _with_aliases(releases: Collection[ReleaseTables], ids: set[str]) -> set[str]:
+    """The ids, with all that either release rewrote to them or them to. Then both graphs narrow to the same rows."""
+    aliases = set(ids)
+    for look in map(Lookup, releases if ids else ()):
+        for columns in ((end, f"original_{end}") for end in ENDS):
+            if all(look.has("edges", name) for name in columns):
+                condition = look.holding("edges", columns, sorted(ids))
+                rows = look.select("edges", f"distinct {sql.names(columns)}", condition)
+                aliases.update(str(value) for row in rows for value in row if value)
+        for node in look.matching("nodes", ["id", "equivalent_identifiers"], *sorted(ids)):
+            aliases.update([node["id"], *(node.get("equivalent_identifiers") or "").split(ITEM_SEPARATOR)])
+    return aliases - {""}
+
+
+def _only_around(graph: ComparedGraph, kind: Kind, ids: Collection[str]) -> ComparedGraph:
+    """The graph with only those of its nodes, or of its edges, that have one of these ids or had it in their source."""
+    columns = ("id",) if kind == "nodes" else (*ENDS, *(f"original_{end}" for end in ENDS))
+
+    def rows(table: str, of_kind: Kind) -> ComparedRows:
+        compared = graph.rows(table, of_kind)
+        condition = sql.any_of(sql.one_of(compared.value(name), sorted(ids)) for name in columns)
+        return replace(compared, query=compared.where(condition).query) if table == kind else compared
+
+    return replace(graph, rows=rows)
+
 
 _FATES: dict[str, Fate] = {
     "singleton_nodes": "singleton",
@@ -44,33 +111,33 @@ def explain(release: ReleaseTables, question: Sequence[str], earlier: ReleaseTab
     """The question is an id or a triple. Raises DataError if neither release knows it."""
     if len(question) not in (1, len(TRIPLE)):
         raise UsageError("Give one id, or a triple: subject, predicate and object.")
-    words = [each.strip().encode(errors="replace").decode() for each in question]
-    found = _find(Lookup(release), words)
+    words = [word.strip().encode(errors="replace").decode() for word in question]
+    told = _find(Lookup(release), words)
     if earlier:
-        found = replace(found, previous=since_release(earlier, release, _find(Lookup(earlier), words), found))
-    if not found.is_empty or (found.previous and found.previous.was_in_graph):
-        return found
+        told = replace(told, previous=since_release(earlier, release, _find(Lookup(earlier), words), told))
+    if not told.is_empty or (told.previous and told.previous.was_in_graph):
+        return told
     why = "no node, edge, former id or mapping has that id" if len(words) == 1 else "no edge has or had that triple"
     raise DataError(
-        f"'{found.id}' is not in {release.location}: {why}. Check its spelling, or give it as its source does."
+        f"'{told.id}' is not in {release.location}: {why}. Check its spelling, or give it as its source does."
     )
 
 
 def _find(look: Lookup, words: Sequence[str]) -> Explanation:
     if len(words) == len(TRIPLE):
         return _find_triple(look, *words)
-    found = _find_id(look, words[0])
-    return _find_triple(look, *parts) if found.is_empty and len(parts := words[0].split()) == len(TRIPLE) else found
+    told = _find_id(look, words[0])
+    return _find_triple(look, *parts) if told.is_empty and len(parts := words[0].split()) == len(TRIPLE) else told
 
 
 def _find_id(look: Lookup, wanted: str) -> Explanation:
     edges, rejected = _edges_with_id(look, wanted), _rejections(look, wanted)
     # An edge's id is seldom a node's too, and the search through all edges' ends is the slow one.
-    nodes = [_node_story(look, each, wanted) for each in canonical_ids(look, wanted, not edges)[:_MOST_STORIES]]
+    nodes = [_node_story(look, node, wanted) for node in canonical_ids(look, wanted, not edges)[:_MOST_STORIES]]
     if not (nodes or edges) and (spelling := respelt(look, wanted)):
-        stories = (_node_story(look, each, spelling) for each in canonical_ids(look, spelling, True)[:1])
+        stories = (_node_story(look, node, spelling) for node in canonical_ids(look, spelling, True)[:1])
         step = Step(wanted, spelling, "respelt")
-        nodes = [replace(each, mappings_followed=(step, *each.mappings_followed)) for each in stories]
+        nodes = [replace(story, mappings_followed=(step, *story.mappings_followed)) for story in stories]
     return Explanation(wanted, nodes, edges, rejected)
 
 
@@ -95,8 +162,8 @@ def _find_triple(look: Lookup, subject: str, predicate: str, target: str) -> Exp
 
 
 def _node_story(look: Lookup, canonical: str, asked: str) -> Story:
-    found = ((table, record) for table in NODE_TABLES for record in look.matching(table, ["id"], canonical))
-    table, record = next(found, ("", None))
+    candidates = ((table, record) for table in NODE_TABLES for record in look.matching(table, ["id"], canonical))
+    table, record = next(candidates, ("", None))
     story = _story(look, "nodes", table, record) if record else Story(canonical, "missing")
     trails = Trails(look, canonical)
     followed = trails.path(asked)
@@ -116,27 +183,27 @@ def _edges_of(look: Lookup, node: str) -> NodeEdges:
         touching, why = look.holding(table, ENDS, [node]), column if look.has(table, column) else sql.NULL_TEXT
         for value, rows in look.select(table, f"{why}, count(*)", touching, "group by 1 order by 2 desc, 1"):
             chosen = f"{touching} and {why} = {sql.text(value)}" if value else touching
-            samples = tuple(_origin("edges", each) for each in look.records(table, chosen, _SAMPLES))
+            samples = tuple(_origin("edges", sample) for sample in look.records(table, chosen, _SAMPLES))
             lost.append(LostEdges(_FATES[table], _rule(table, {column: value}) or "", rows, samples))
-    dangling, filtered = (sum(each.rows for each in lost if each.fate == fate) for fate in ("dangling", "filtered"))
+    dangling, filtered = (sum(group.rows for group in lost if group.fate == fate) for fate in ("dangling", "filtered"))
     return NodeEdges(look.count("edges", look.holding("edges", ENDS, [node])), dangling, filtered, tuple(lost))
 
 
 def _edges_with_id(look: Lookup, identifier: str) -> list[Story]:
     def with_id(table: str) -> list[Record]:
-        return [each for column in ("id", "original_id") for each in look.matching(table, [column], identifier)]
+        return [record for column in ("id", "original_id") for record in look.matching(table, [column], identifier)]
 
     return _edge_stories(look, with_id)
 
 
 def _edge_stories(look: Lookup, records_in: Callable[[str], list[Record]]) -> list[Story]:
     """Of the edges that a search of each table finds, and of those that the rows which it finds merged into."""
-    found = [(table, record) for table in EDGE_TABLES for record in records_in(table)]
-    merged_into = {each.get("_merged_into") for each in records_in("duplicate_edges")}
-    merged_into -= {None, *(record.get("id") for table, record in found if table == "edges")}
+    records = [(table, record) for table in EDGE_TABLES for record in records_in(table)]
+    merged_into = {row.get("_merged_into") for row in records_in("duplicate_edges")}
+    merged_into -= {None, *(record.get("id") for table, record in records if table == "edges")}
     if merged_into:
-        found += [("edges", record) for record in look.matching("edges", ["id"], *map(str, merged_into))]
-    distinct = {(table, *record.values()): (table, record) for table, record in found}
+        records += [("edges", record) for record in look.matching("edges", ["id"], *map(str, merged_into))]
+    distinct = {(table, *record.values()): (table, record) for table, record in records}
     return [_edge_story(look, table, record) for table, record in list(distinct.values())[:_MOST_STORIES]]
 
 
@@ -147,11 +214,11 @@ def _edge_story(look: Lookup, table: str, record: Record) -> Story:
         trails = Trails(look, record[end])
         # An edge that was inverted keeps its `original_*` ends as its source wrote them.
         originals = (row.get(f"original_{mirror(end) if _is_inverted(row) else end}") for row in rows)
-        written = [each for each in dict.fromkeys(originals) if each]
-        steps = [step for each in written for step in trails.path(each)]
+        written = [identifier for identifier in dict.fromkeys(originals) if identifier]
+        steps = [step for identifier in written for step in trails.path(identifier)]
         passed = {record[end], *(step.from_id for step in steps)}
         followed += steps
-        refused += [each for each in trails.not_applied("mapping_conflicts") if each.object_id in passed]
+        refused += [refusal for refusal in trails.not_applied("mapping_conflicts") if refusal.object_id in passed]
         if table == "dangling_edges" and record.get("_missing") in (end, "both"):
             unused += trails.not_applied("unused_mappings")
     story = _story(look, "edges", table, record)
@@ -182,7 +249,7 @@ def _story(look: Lookup, kind: Kind, table: str, record: Record) -> Story:
         _rule(table, record),
         count,
         tuple(origins),
-        tuple(each for each in fields if each.values or each.lost),
+        tuple(field for field in fields if field.values or field.lost),
     )
 
 
@@ -238,8 +305,8 @@ def _field(name: str, record: Record, rows: Sequence[tuple[Record, RowOrigin]], 
 
 def _rejections(look: Lookup, *ids: str) -> list[Rejection]:
     """The rejected rows that have all these ids as values."""
-    quoted = (sql.text(":" + json.dumps(each, ensure_ascii=False)) for each in ids)
+    quoted = (sql.text(":" + json.dumps(identifier, ensure_ascii=False)) for identifier in ids)
     return [
         Rejection(RowOrigin(row["source"], row["file"], row["line"]), row["reason"], row["content"])
-        for row in look.records("rejected_rows", " and ".join(f"contains(content, {each})" for each in quoted))
+        for row in look.records("rejected_rows", " and ".join(f"contains(content, {pattern})" for pattern in quoted))
     ]

@@ -1,10 +1,11 @@
-"""Opening the release that a user names: a database, a release folder or a project."""
+"""Opening the release that a user names, and reading its tables from a database or from Parquet files."""
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,16 +13,137 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
-from kgmerge_assets.inspection.published_tables import ReleaseTables, attached, has_parquet_tables, parquet_tables
-from kgmerge_assets.model.errors import DataError, UsageError
-from kgmerge_assets.project.named_releases import has_version, history_and_release, named_release, path_named
+from kgmerge_assets.model import sql
+from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError
+from kgmerge_assets.model.manifest import FORMAT_VERSION
+from kgmerge_assets.model.schema import KINDS, REQUIRED, Column, ItemType, Schema
+from kgmerge_assets.model.sql import Relation
+from kgmerge_assets.project.named_releases import (
+    has_version,
+    history_and_release,
+    named_release,
+    path_named,
+    release_before,
+)
 from kgmerge_assets.store.history import History
 from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease
 from kgmerge_assets.system import machine, records
 from kgmerge_assets.system.parallel import all_of, workers
-from kgmerge_assets.system.paths import copy
+from kgmerge_assets.system.paths import AnyPath, children, copy, parquet_files
 from kgmerge_assets.system.remote import url_of
+
+TABLES_FOLDER = "tables"
+_serial = count()
+
+
+@dataclass(frozen=True)
+class PublishedTable:
+    """The item type `json` stands for a database's JSON and nested types. In Parquet tables, JSON counts as text."""
+
+    relation: Relation
+    columns: Schema
+
+
+@dataclass(frozen=True)
+class ReleaseTables:
+    """`info` holds the rows of `release_info`, which a koza database lacks."""
+
+    engine: Engine
+    tables: Mapping[str, PublishedTable]
+    info: Mapping[str, str]
+    # The database file, or the release folder.
+    location: Path
+
+    @classmethod
+    def checked(cls, engine: Engine, tables: Mapping[str, PublishedTable], location: Path) -> "ReleaseTables":
+        facts = tables.get("release_info")
+        is_ours = facts and {"key", "value"} <= facts.columns.keys()
+        listed = engine.rows(f"select {sql.names(['key', 'value'])} from {facts.relation}") if facts and is_ours else []
+        info = {str(key): str(value) for key, value in listed}
+        if (version := info.get("format_version", "1")) not in map(str, range(1, FORMAT_VERSION + 1)):
+            raise DataError(
+                f"{location} has release format {version}, and this kgmerge reads formats up to {FORMAT_VERSION}. "
+                "Upgrade kgmerge to read it."
+            )
+        graph = [kind for kind in KINDS if kind in tables]
+        if not graph or not all(set(REQUIRED[kind]) <= tables[kind].columns.keys() for kind in graph):
+            raise DataError(
+                f"{location} holds no graph: it needs a table `nodes` with `id`, or `edges` with `subject`, "
+                "`predicate` and `object`. Name a release that kgmerge or koza wrote."
+            )
+        return cls(engine, tables, info, location)
+
+    def count(self, table: str) -> int:
+        if table not in self.tables:
+            return 0
+        return int(self.engine.rows(f"select count(*) from {self.tables[table].relation}")[0][0])
+
+
+@contextmanager
+def attached(engine: Engine, database: Path) -> Iterator[ReleaseTables]:
+    """The tables of a database file, read-only for the block. The engine must be DuckDB."""
+    alias = f"inspected_{next(_serial)}"
+    engine.rows(f"attach {sql.text(str(database.absolute()))} as {alias} (type duckdb, read_only)")
+    try:
+        # Views are left out: they would run SQL that the file's author chose.
+        listed = f"select table_name from duckdb_tables() where database_name = '{alias}' and schema_name = 'main'"
+        relations = {name: Relation(f"{alias}.main.{sql.name(name)}") for (name,) in engine.rows(listed)}
+        tables = {
+            name: PublishedTable(relation, _database_columns(engine, relation)) for name, relation in relations.items()
+        }
+        yield ReleaseTables.checked(engine, tables, database)
+    finally:
+        engine.rows(f"detach {alias}")
+
+
+def _database_columns(engine: Engine, relation: Relation) -> Schema:
+    # DuckDB hands JSON to Arrow as plain text.
+    is_json = {name for name, kind, *_ in engine.rows(f"describe {relation}") if kind in ("JSON", "JSON[]")}
+    columns = _columns(engine.arrow(f"select * from {relation} where false").schema)
+    return {name: Column("json", column.is_list) if name in is_json else column for name, column in columns.items()}
+
+
+def has_parquet_tables(release_folder: AnyPath) -> bool:
+    info = release_folder / TABLES_FOLDER / "release_info.parquet"
+    return info.is_dir() or info.is_file()
+
+
+def parquet_tables(engine: Engine, release_folder: AnyPath) -> ReleaseTables:
+    """The tables of a release without a database. Each is one file, or a folder of parts."""
+    import pyarrow.parquet as pq
+
+    tables = {}
+    for path in children(release_folder / TABLES_FOLDER):
+        parts = parquet_files(path) if path.name.endswith(".parquet") else []
+        schemas = []
+        # Reading every footer here finds a damaged part before any engine trips over it.
+        for part in parts:
+            with part.open("rb") as file:
+                schemas.append(pq.read_schema(file))
+        if schemas:
+            tables[path.name.removesuffix(".parquet")] = PublishedTable(engine.scan(parts), _columns(schemas[0]))
+    return ReleaseTables.checked(engine, tables, Path(str(release_folder)))
+
+
+def _columns(schema: pa.Schema) -> Schema:
+    columns = {}
+    for field in schema:
+        is_list = pa.types.is_list(field.type) or pa.types.is_large_list(field.type)
+        columns[field.name] = Column(_item(field.type.value_type if is_list else field.type), is_list)
+    return columns
+
+
+def _item(kind: pa.DataType) -> ItemType:
+    if pa.types.is_boolean(kind):
+        return "boolean"
+    if pa.types.is_integer(kind):
+        return "integer"
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return "float"
+    return "json" if pa.types.is_nested(kind) else "text"
+
 
 _PROJECT_SUFFIXES = (".yaml", ".yml")
 _LEAST_BYTES = 2 << 30
@@ -54,7 +176,9 @@ def locate(path: Path) -> Path:
     if len(databases) == 1:
         return databases[0]
     if databases:
-        raise UsageError(f"{path} holds several databases: {', '.join(each.name for each in databases)}. Name one.")
+        raise UsageError(
+            f"{path} holds several databases: {', '.join(database.name for database in databases)}. Name one."
+        )
     if has_parquet_tables(path):
         return path
     if (path / "release").is_dir():
@@ -158,9 +282,9 @@ def releases(*paths: Path) -> Iterator[list[ReleaseTables]]:
         limit = min(machine.memory() // 2, max(_LEAST_BYTES, workers() * _THREAD_BYTES))
         engine.rows(f"set memory_limit = '{limit}B'; set preserve_insertion_order = false")
         distinct = {location.resolve(): location for location in locations}
-        found = {key: stack.enter_context(opened(engine, location)) for key, location in distinct.items()}
+        by_path = {key: stack.enter_context(opened(engine, location)) for key, location in distinct.items()}
         try:
-            yield [found[location.resolve()] for location in locations]
+            yield [by_path[location.resolve()] for location in locations]
         except duckdb.OutOfMemoryException as error:
             cause = str(error).partition("\n")[0]
             raise DataError(
@@ -168,3 +292,21 @@ def releases(*paths: Path) -> Iterator[list[ReleaseTables]]:
             ) from error
         except duckdb.Error as error:
             raise unreadable(" or ".join(map(str, distinct.values())), error) from error
+
+
+@contextmanager
+def earlier_release(release: ReleaseTables, named: Path | None) -> Iterator[ReleaseTables | None]:
+    """The one that is named, or else the kept release before this one. None if there is no other release."""
+    with ExitStack() as stack:
+
+        def open_at(path: Path | None) -> ReleaseTables | None:
+            if path is None or (location := locate(path)).resolve() == release.location.resolve():
+                return None
+            return stack.enter_context(opened(release.engine.local, location))
+
+        earlier = open_at(named)
+        if named is None:
+            # A kept release that is damaged must not stand in the way of questions about this one.
+            with suppress(KgmergeError):
+                earlier = open_at(release_before(release.location))
+        yield earlier

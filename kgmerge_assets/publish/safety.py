@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.inspection.published_tables import attached
+from kgmerge_assets.inspection.opening import attached
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.manifest import FileRecord
 from kgmerge_assets.store.stored_release import path_in

@@ -16,8 +16,14 @@ import duckdb
 import pyarrow as pa
 
 from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.inspection.opening import attached_despite_writers, reading_engine, unreadable
-from kgmerge_assets.inspection.published_tables import TABLES_FOLDER, ReleaseTables, parquet_tables
+from kgmerge_assets.inspection.opening import (
+    TABLES_FOLDER,
+    ReleaseTables,
+    attached_despite_writers,
+    parquet_tables,
+    reading_engine,
+    unreadable,
+)
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import KINDS, is_bookkeeping

@@ -30,9 +30,9 @@ from kgmerge_assets.inspection.compared_graph import (
     published_graph,
 )
 from kgmerge_assets.inspection.comparing import compare
-from kgmerge_assets.inspection.opening import attached_despite_writers
-from kgmerge_assets.inspection.published_tables import (
+from kgmerge_assets.inspection.opening import (
     ReleaseTables,
+    attached_despite_writers,
     has_parquet_tables,
     parquet_tables,
 )

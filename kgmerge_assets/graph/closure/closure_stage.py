@@ -21,6 +21,7 @@ from kgmerge_assets.incremental.stage import Declaration, Needs, Recipe, Stage, 
 from kgmerge_assets.incremental.stored import Table
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import ColumnTypes, Metadata, RowPreview, grid
+from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.rules.denormalizing import TERMS, field_table
 from kgmerge_assets.settings.closure_settings import PART_OF, RELATIONS, SUBCLASS_OF
 from kgmerge_assets.store.fingerprints import digest_of_files
@@ -73,7 +74,7 @@ def preview_of(
     tables: Callable[[Build], Iterable[ReleaseTable]], columns: Iterable[str]
 ) -> Callable[[Build, str], RowPreview]:
     """The preview of a stage's first table."""
-    return lambda build, _: RowPreview(f"({next(iter(tables(build))).query}) as t", sql.as_they_are(columns))
+    return lambda build, _: RowPreview(Relation.of(next(iter(tables(build))).query), sql.as_they_are(columns))
 
 
 def _tables(build: Build) -> list[ReleaseTable]:
