@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from kgmerge_assets.model.errors import KgmergeError as KgmergeError
     from kgmerge_assets.orchestration.component import KgmergeComponent as KgmergeComponent
     from kgmerge_assets.orchestration.factory import build_definitions as build_definitions
-    from kgmerge_assets.tables.datasets import merge_datasets as merge_datasets
-    from kgmerge_assets.transformers.graph_transformer import GraphTransformer as GraphTransformer
+    from kgmerge_assets.tables.frames import merge_datasets as merge_datasets
+    from kgmerge_assets.transformers.code import GraphTransformer as GraphTransformer
 
 _HOMES = {
     "build_definitions": "orchestration.factory",
     "KgmergeComponent": "orchestration.component",
-    "GraphTransformer": "transformers.graph_transformer",
-    "merge_datasets": "tables.datasets",
+    "GraphTransformer": "transformers.code",
+    "merge_datasets": "tables.frames",
     "open_release": "inspection.api",
     "KgmergeError": "model.errors",
 }

@@ -37,8 +37,8 @@ from kgmerge_assets.read.parsers.detection import kinds_in
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, remove
+from kgmerge_assets.tables.merging import stacked
 from kgmerge_assets.tables.plain import Parsed
-from kgmerge_assets.tables.stacking import stacked
 
 _USUAL_ROW_BYTES = 200
 _TABLE_NAME = re.compile(r"\.(tsv|csv|jsonl|parquet)\b")

@@ -138,7 +138,7 @@ def table_relation(build: Build, name: str) -> Relation:
 def parse_files(
     build: Build, files: Sequence[Input], options: ReadOptions, kind: Kind | None, folder: AnyPath, stem: str
 ) -> Parsed:
-    from kgmerge_assets.tables.reading import parse
+    from kgmerge_assets.tables.table_files import parse
 
     options = with_column_names(build, options, kind)
     with reading(build, files) as found:
@@ -204,7 +204,7 @@ def table_files(build: Build, name: str) -> Recipe[TableFiles]:
     table = output.summary.table
 
     def make(folder: AnyPath) -> TableFiles:
-        from kgmerge_assets.tables.exporting import export
+        from kgmerge_assets.tables.table_files import export
 
         files = {f"{name}.{form}": form for form in settings.export}
         escaped = sum(

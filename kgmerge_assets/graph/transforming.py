@@ -19,9 +19,8 @@ from kgmerge_assets.settings.transform_settings import TransformerSettings, Tran
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import Parsed, PlainTable
-from kgmerge_assets.transformers.code import Code
+from kgmerge_assets.transformers.code import Code, overridden_kinds
 from kgmerge_assets.transformers.files_read import Reads
-from kgmerge_assets.transformers.importing import overridden_kinds
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,8 @@ def derived_files(build: Build, name: str) -> Recipe[TableFiles]:
 
 def _export(parts: Sequence[AnyPath], files: dict[str, TableFormat], escape_formulas: bool, folder: AnyPath) -> int:
     """Written as plain tables are. Returns how many cells were escaped."""
-    from kgmerge_assets.tables.exporting import export
-    from kgmerge_assets.tables.storing import write_blocks
+    from kgmerge_assets.tables.plain import write_blocks
+    from kgmerge_assets.tables.table_files import export
 
     plain = write_blocks(_batches(parts), folder, "plain")
     escaped = sum(export(plain, folder, form, escape_formulas, folder / file) for file, form in files.items())

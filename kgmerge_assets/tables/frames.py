@@ -1,18 +1,27 @@
 """pandas DataFrames to a plain table's cells, and back. Only code that needs pandas imports this."""
 
+import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
 from typing import Any
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import ValidationError
 
-from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
+from kgmerge_assets.model.errors import DataError, UsageError, suggestion
 from kgmerge_assets.model.schema import Column
+from kgmerge_assets.settings.table_settings import MergeSettings
 from kgmerge_assets.system import arrays
 from kgmerge_assets.tables import typed_cells
-from kgmerge_assets.tables.plain import TableBatch
+from kgmerge_assets.tables.merging import merged
+from kgmerge_assets.tables.plain import Relation, TableBatch
 
 _DTYPES = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
@@ -57,3 +66,78 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | set | frozenset | pd.api.extensions.ExtensionArray | pd.Index):
         return list(map(_plain, sorted(value, key=str) if isinstance(value, set | frozenset) else value))
     return None if pd.isna(value) is True else value
+
+
+def merge_datasets(frames: Mapping[str, pd.DataFrame], **parameters: Any) -> pd.DataFrame:
+    """Stack or join DataFrames by the parameters of an entry under `tables:`. `dataset_keys` defaults to all of them.
+
+    Columns keep their dtypes; NumPy integers and booleans that get gaps become pandas' nullable types.
+    The result's `attrs["merge"]` holds the merge's figures.
+    """
+    settings = _settings(frames, parameters)
+    inputs = [frames[key] for key in settings.dataset_keys]
+    encoded = [from_frame(frames[key], f"'{key}'") for key in settings.dataset_keys]
+    with duckdb.connect(config={**OFFLINE, "temp_directory": ""}) as connection, ExitStack() as held:
+        engine = DuckEngine(connection)
+        tables = []
+        for frame, columns in zip(inputs, encoded, strict=True):
+            block = typed_cells.block_of(pa.array(np.arange(len(frame))), pa.nulls(len(frame)), columns)
+            uploaded = held.enter_context(engine.uploaded(block.as_stored(columns)))
+            tables.append(Relation(f"select * from {uploaded}", block.columns, len(frame)))
+        merge = held.enter_context(merged(engine, settings.output_key or "merged", tables, settings))
+        rows = engine.arrow(f"select * from ({merge.relation.query}) as t order by _row")
+    restored = {}
+    for name, sql_column in merge.relation.sql_names.items():
+        origins = [
+            (inputs[index].iloc[:, list(encoded[index]).index(column)], encoded[index][column])
+            for index, column in merge.origins.get(name, ())
+            if column in encoded[index]
+        ]
+        restored[name] = _restored(
+            arrays.whole(rows[sql_column].cast(typed_cells.TEXT)), merge.relation.columns[name], origins
+        )
+    result = pd.DataFrame(restored, index=pd.RangeIndex(rows.num_rows))
+    result.attrs["merge"] = asdict(merge.figures)
+    for warning in merge.figures.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return result
+
+
+def _settings(frames: Mapping[str, pd.DataFrame], parameters: dict[str, Any]) -> MergeSettings:
+    if not {"dataset_keys", "input_key", "dataset1_key", "dataset2_key"} & set(parameters):
+        parameters = parameters | {"dataset_keys": list(frames)}
+    try:
+        settings = MergeSettings.model_validate(parameters)
+    except ValidationError as error:
+        problems = (
+            " ".join([*map(str, each["loc"]), each["msg"].removeprefix("Value error, ")]) for each in error.errors()
+        )
+        raise UsageError(f"merge_datasets: {' '.join(problems)}") from None
+    if not settings.dataset_keys:
+        raise UsageError("merge_datasets: there is no table to merge.")
+    for key in settings.dataset_keys:
+        if key not in frames:
+            raise UsageError(f"merge_datasets: there is no table '{key}'.{suggestion(key, frames)}")
+    return settings
+
+
+def _restored(
+    stored: pa.Array, column: Column, origins: Sequence[tuple["pd.Series[Any]", typed_cells.Encoded]]
+) -> "pd.Series[Any]":
+    """A column with the inputs' own Python values, looked up by their stored text. A computed column is decoded."""
+    origins = [each for each in origins if each[1][1].item != "none"] or origins[:1]
+    is_text = column.item == "text" and not column.is_list
+    if not origins or (is_text and any(own.item not in ("text", "blank") for _, (_, own) in origins)):
+        series = to_series(stored, column)
+        return series.astype("int64") if column.item == "integer" and not stored.null_count else series
+    parts = [series for series, _ in origins]
+    if stored.null_count:
+        parts = [pd.Series(pd.array(each.to_numpy())) if _lacks_null(each) else each for each in parts]
+    known = pa.concat_arrays([each for _, (each, _) in origins])
+    indices = pc.index_in(stored, known, skip_nulls=True).fill_null(-1).to_numpy()
+    pool = pd.concat(parts, ignore_index=True)
+    return pd.Series(pool.array.take(indices, allow_fill=True), dtype=pool.dtype)
+
+
+def _lacks_null(series: "pd.Series[Any]") -> bool:
+    return isinstance(series.dtype, np.dtype) and series.dtype.kind in "biu"

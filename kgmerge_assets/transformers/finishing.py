@@ -1,20 +1,97 @@
 """The task that stores a plain table as a source's nodes or edges, by the rules of every other KGX input."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from kgmerge_assets.model import slots
+from kgmerge_assets.model.curies import bare
+from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import is_bookkeeping
 from kgmerge_assets.read.files.input_file import Ingested, Target
 from kgmerge_assets.read.kgx.ingest import ingest_tables
+from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.settings.transform_settings import TransformSettings
+from kgmerge_assets.system.arrays import SPACES
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables import typed_cells
-from kgmerge_assets.tables.plain import NO_VALUES, PlainTable, TableBatch
-from kgmerge_assets.transformers.steps import applied
+from kgmerge_assets.tables.plain import NO_VALUES, PlainTable, TableBatch, require_column
+
+
+def applied(block: TableBatch, steps: TransformSettings, options: ReadOptions, title: str) -> TableBatch:
+    if not block.columns and not len(block.row):
+        return block
+    block = _renamed(block, steps.rename, title)
+    columns = {name: (each, block.columns[name]) for name, each in block.cells.items()}
+    changes = [
+        *(("map_values", name, partial(_mapped, table)) for name, table in steps.map_values.items()),
+        *(("add_prefix", name, partial(_prefixed, prefix)) for name, prefix in steps.add_prefix.items()),
+    ]
+    for step, name, change in changes:
+        require_column(columns, name, f"{title}.{step}: after `rename`, the table")
+        columns[name] = _changed(columns[name], change, _separator(name, options))
+    for name, value in steps.constants.items():
+        constant, kind = typed_cells.from_python([value])
+        columns[name] = pa.repeat(constant[0], len(block.row)), kind
+    return typed_cells.block_of(block.row, block.file, columns)
+
+
+def _renamed(block: TableBatch, new: dict[str, str], title: str) -> TableBatch:
+    for name in new:
+        require_column(block.columns, name, f"{title}.rename: the table")
+    names = {name: new.get(name, name) for name in block.columns}
+    if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
+        raise DataError(f"{title}.rename: two columns would be named '{repeated[0]}'. Rename the other one too.")
+    return replace(
+        block,
+        cells={names[name]: each for name, each in block.cells.items()},
+        columns={names[name]: kind for name, kind in block.columns.items()},
+    )
+
+
+def _separator(name: str, options: ReadOptions) -> str | None:
+    """What stands between a cell's items, if the column is a list."""
+    is_list = name in slots.LISTS or options.column_types.get(name, "").endswith(("list", "[]"))
+    return (options.list_separator or "|") if is_list else None
+
+
+def _changed(column: typed_cells.Encoded, change: Callable[[Any], Any], separator: str | None) -> typed_cells.Encoded:
+    """The column with each value, or each item of a list, changed. Each distinct cell is looked at once."""
+
+    def each_item(value: Any) -> Any:
+        if isinstance(value, str) and separator and separator in value:
+            value = [item for item in value.split(separator) if item.strip(SPACES)]
+        if not isinstance(value, list):
+            return change(value)
+        changed = (each_item(item) if isinstance(item, list) else change(item) for item in value)
+        return [item for each in changed for item in (each if isinstance(each, list) else [each])]
+
+    distinct = column[0].dictionary_encode()
+    changed, kind = typed_cells.from_python(list(map(each_item, typed_cells.to_python(distinct.dictionary, column[1]))))
+    return changed.take(distinct.indices), kind
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value.strip(SPACES) if isinstance(value, str) else json_text.dumps(value).decode()
+
+
+def _mapped(table: dict[str, Any], value: Any) -> Any:
+    return None if value is None else table.get(_text(value), value)
+
+
+def _prefixed(prefix: str, value: Any) -> str | None:
+    start = f"{bare(prefix)}:"
+    if value is None or not (text := _text(value)):
+        return None
+    return text if text.lower().startswith(start.lower()) else start + text
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,10 @@ from kgmerge_assets.model.schema import REQUIRED, Kind
 from kgmerge_assets.system.paths import AnyPath, on_disk
 from kgmerge_assets.tables import typed_cells
 from kgmerge_assets.tables.frames import from_frame, to_frame
-from kgmerge_assets.tables.plain import PlainTable, TableBatch
-from kgmerge_assets.tables.storing import write_blocks
-from kgmerge_assets.transformers.code import Code
+from kgmerge_assets.tables.plain import PlainTable, TableBatch, write_blocks
+from kgmerge_assets.transformers.code import Code, blamed, transformer_class
 from kgmerge_assets.transformers.files_read import Reads, Recorder
-from kgmerge_assets.transformers.importing import blamed, transformer_class
-from kgmerge_assets.transformers.positions import INPUT_ROW, positions
+from kgmerge_assets.transformers.querying import INPUT_ROW, positions
 
 
 @dataclass(frozen=True)

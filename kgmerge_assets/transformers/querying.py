@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
 from kgmerge_assets.engines.duck import OFFLINE
@@ -17,9 +18,16 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.kgx import columns
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables import typed_cells
-from kgmerge_assets.tables.plain import BLOCK_ROWS, PlainTable, TableBatch
-from kgmerge_assets.tables.storing import write_blocks
-from kgmerge_assets.transformers.positions import INPUT_ROW, positions
+from kgmerge_assets.tables.plain import BLOCK_ROWS, PlainTable, TableBatch, write_blocks
+
+INPUT_ROW = "input_row"
+
+
+def positions(row: pa.Array, file: pa.Array, numbers: np.ndarray | None, length: int) -> tuple[pa.Array, pa.Array]:
+    """The `_row` and `_file` of an output of this length."""
+    if numbers is not None and numbers.dtype.kind == "i" and (np.diff(numbers, prepend=-1, append=len(row)) > 0).all():
+        return row.take(numbers), file.take(numbers)
+    return pa.nulls(length, pa.int64()), pa.nulls(length, pa.large_string())
 
 
 def run_query(

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgmerge_assets.tables import typed_cells
-from kgmerge_assets.tables.exporting import export
-from kgmerge_assets.tables.storing import write_blocks
+from kgmerge_assets.tables.plain import write_blocks
+from kgmerge_assets.tables.table_files import export
 
 CELL = st.none() | st.text('a,\t"\r\n é', max_size=4)
 

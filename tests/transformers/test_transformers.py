@@ -104,7 +104,7 @@ def test_output_may_mix_kinds_of_values_in_a_column(lab):
 
 def test_batches_are_picklable_tasks_that_give_the_rows_of_one_call(lab, monkeypatch):
     monkeypatch.setattr(DuckEngine, "call", lambda _, task: pickle.loads(pickle.dumps(task))())
-    monkeypatch.setattr("kgmerge_assets.tables.storing.BLOCK_ROWS", 2)
+    monkeypatch.setattr("kgmerge_assets.tables.plain.BLOCK_ROWS", 2)
     for number in range(3):
         lab.write(f"p{number}.csv", f"a,b\nA:{number},x\nB:{number},y\nC:{number},z\n")
     lab.transformer("""
