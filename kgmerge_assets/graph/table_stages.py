@@ -22,7 +22,7 @@ from kgmerge_assets.settings.table_settings import MergeSettings, TableSettings
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.tables.joining import JoinStep
 from kgmerge_assets.tables.merging import MergeFigures, merged
-from kgmerge_assets.tables.plain import Parsed, PlainTable, Relation
+from kgmerge_assets.tables.plain import Parsed, PlainTable, TableQuery
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def table_needs(build: Build, names: Sequence[str]) -> Needs:
     return {f"the table {name}": tables(build, name).summary.table for name in names}
 
 
-def table_relation(build: Build, name: str) -> Relation:
+def table_relation(build: Build, name: str) -> TableQuery:
     output = tables(build, name)
     return output.summary.table.relation(build.engine, output.folder)
 
@@ -145,13 +145,13 @@ def parse_files(
         return build.engine.call(partial(parse, found, options, kind, folder, stem))
 
 
-def store_relation(build: Build, relation: Relation, folder: AnyPath, stem: str) -> PlainTable:
+def store_relation(build: Build, relation: TableQuery, folder: AnyPath, stem: str) -> PlainTable:
     stored = store(build.engine, f"select * from ({relation.query}) as t order by _row", folder, stem)
     return PlainTable((f"{stem}.parquet",), relation.columns, stored.rows, relation.files, stored.digest)
 
 
 def _merge(
-    build: Build, name: str, settings: MergeSettings, inputs: Sequence[Relation], folder: AnyPath
+    build: Build, name: str, settings: MergeSettings, inputs: Sequence[TableQuery], folder: AnyPath
 ) -> StoredTable:
     with merged(build.engine, name, inputs, settings) as merge:
         return StoredTable(store_relation(build, merge.relation, folder, "merged"), merge.figures)

@@ -21,7 +21,7 @@ from kgmerge_assets.settings.table_settings import MergeSettings
 from kgmerge_assets.system import arrays
 from kgmerge_assets.tables import typed_cells
 from kgmerge_assets.tables.merging import merged
-from kgmerge_assets.tables.plain import Relation, TableBatch
+from kgmerge_assets.tables.plain import TableBatch, TableQuery
 
 _DTYPES = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
@@ -83,7 +83,7 @@ def merge_datasets(frames: Mapping[str, pd.DataFrame], **parameters: Any) -> pd.
         for frame, columns in zip(inputs, encoded, strict=True):
             block = typed_cells.block_of(pa.array(np.arange(len(frame))), pa.nulls(len(frame)), columns)
             uploaded = held.enter_context(engine.uploaded(block.as_stored(columns)))
-            tables.append(Relation(f"select * from {uploaded}", block.columns, len(frame)))
+            tables.append(TableQuery(f"select * from {uploaded}", block.columns, len(frame)))
         merge = held.enter_context(merged(engine, settings.output_key or "merged", tables, settings))
         rows = engine.arrow(f"select * from ({merge.relation.query}) as t order by _row")
     restored = {}

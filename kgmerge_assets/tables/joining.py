@@ -10,14 +10,14 @@ from kgmerge_assets.model import sql, typed
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import VALUE_KINDS, Column, ItemType
 from kgmerge_assets.settings.table_settings import Aggregate, MergeSettings
-from kgmerge_assets.tables.plain import Relation, require_column, select, sql_name, unified
+from kgmerge_assets.tables.plain import TableQuery, require_column, select, sql_name, unified
 
 _INTEGER = sql.text(r"^\s*[-+]?[0-9]{1,18}\s*$")
 COUNTS = ("count", "nunique")
 PICKS = ("first", "last", "min", "max")
 
 
-def _grouped(right: Relation, key: str, left: str) -> str:
+def _grouped(right: TableQuery, key: str, left: str) -> str:
     """The rows with `__group`: a match's key. A row that matches nothing is a group of its own."""
     return (
         "select r.*, coalesce('key ' || l.__key, 'row ' || cast(r._row as text)) as __group "
@@ -26,16 +26,16 @@ def _grouped(right: Relation, key: str, left: str) -> str:
     )
 
 
-def first_matches(right: Relation, key: str, left: str) -> Relation:
+def first_matches(right: TableQuery, key: str, left: str) -> TableQuery:
     """`left` is a query with `__key`."""
     query = (
         f"select {select('_row', '_file', right.sql_names.values())} from ({_grouped(right, key, left)}) as t "
         "qualify row_number() over (partition by __group order by t._row) = 1"
     )
-    return Relation(query, right.columns, right.rows)
+    return TableQuery(query, right.columns, right.rows)
 
 
-def numeric_columns(engine: Engine, table: Relation, key: str) -> dict[str, ItemType]:
+def numeric_columns(engine: Engine, table: TableQuery, key: str) -> dict[str, ItemType]:
     """The columns other than the key whose values are all numbers, as `integer` or `float`."""
     singles = {name: column.item for name, column in table.columns.items() if not column.is_list}
     numeric: dict[str, ItemType] = {name: kind for name, kind in singles.items() if kind in ("integer", "float")}
@@ -54,8 +54,8 @@ def numeric_columns(engine: Engine, table: Relation, key: str) -> dict[str, Item
 
 
 def aggregated_matches(
-    right: Relation, key: str, left: str, function: Aggregate, numeric: dict[str, ItemType]
-) -> Relation:
+    right: TableQuery, key: str, left: str, function: Aggregate, numeric: dict[str, ItemType]
+) -> TableQuery:
     """Numeric columns are combined by the function, and the others take their first value."""
     gathered, finished, columns = [], [], {}
     for name, column in right.columns.items():
@@ -67,11 +67,11 @@ def aggregated_matches(
         f"select {select('min(t._row)', 'min(t._file)', gathered)} "
         f"from ({_grouped(right, key, left)}) as t group by __group"
     )
-    return Relation(f"select {select('_row', '_file', finished)} from ({groups}) as g", columns, right.rows)
+    return TableQuery(f"select {select('_row', '_file', finished)} from ({groups}) as g", columns, right.rows)
 
 
 def _steps(
-    function: Aggregate, table: Relation, name: str, kind: ItemType
+    function: Aggregate, table: TableQuery, name: str, kind: ItemType
 ) -> tuple[str, str, Literal["integer", "float"] | None]:
     """An aggregate, an expression on its result, and the type of that. A value that is picked keeps its type."""
     stored, _ = typed.without_blanks(f"t.{table.sql_names[name]}", table.columns[name])
@@ -122,7 +122,7 @@ class JoinStep:
 
 @dataclass(frozen=True)
 class JoinResult:
-    relation: Relation
+    relation: TableQuery
     steps: tuple[JoinStep, ...]
     # The columns whose values are the inputs' own.
     origins: dict[str, list[Origin]]
@@ -132,7 +132,7 @@ def unused_name(name: str, taken: Sequence[str]) -> str:
     return next(each for each in (name, *(f"{name}_{n + 2}" for n in range(len(taken)))) if each not in taken)
 
 
-def column_origins(tables: Sequence[Relation], settings: MergeSettings) -> dict[str, list[Origin]]:
+def column_origins(tables: Sequence[TableQuery], settings: MergeSettings) -> dict[str, list[Origin]]:
     """The result's columns, each with the columns that it is made of. Key columns of one name are one column."""
     groups: dict[object, list[Origin]] = {}
     for index, (key, table) in enumerate(zip(settings.dataset_keys, tables, strict=True)):
@@ -153,7 +153,7 @@ def joined(
     engine: Engine,
     held: Workspace,
     name: str,
-    tables: Sequence[Relation],
+    tables: Sequence[TableQuery],
     settings: MergeSettings,
     provenance: str | None,
 ) -> JoinResult:
@@ -191,14 +191,14 @@ def joined(
     query = f"select {select('_row', sql.text(f'tables/{name}'), results)} from ({left}) as t"
     copied = {column: group for column, group in origins.items() if group[0] not in computed}
     [(rows,)] = engine.rows(f"select count(*) from ({left}) as t")
-    return JoinResult(Relation(query, types, rows), tuple(steps), copied)
+    return JoinResult(TableQuery(query, types, rows), tuple(steps), copied)
 
 
-def _values(table: Relation, index: int) -> dict[Origin, str]:
+def _values(table: TableQuery, index: int) -> dict[Origin, str]:
     return {(index, name): f"t{index}_{sql_name(at)}" for at, name in enumerate(table.columns)}
 
 
-def _join_input(table: Relation, key: str, index: int, settings: MergeSettings) -> str:
+def _join_input(table: TableQuery, key: str, index: int, settings: MergeSettings) -> str:
     """One input, with its key, its name, and column names that no other input has."""
     columns = {
         "_row": "_row",

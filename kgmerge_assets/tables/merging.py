@@ -11,12 +11,12 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import LINE_BITS, ROW_BITS, Column
 from kgmerge_assets.settings.table_settings import MergeSettings
 from kgmerge_assets.tables.joining import JoinStep, Origin, joined, unused_name
-from kgmerge_assets.tables.plain import NO_VALUES, Relation, require_column, select, unified
+from kgmerge_assets.tables.plain import NO_VALUES, TableQuery, require_column, select, unified
 
 MAX_FILES = 1 << (ROW_BITS - LINE_BITS)
 
 
-def stacked(tables: Sequence[Relation], last: str | None = None) -> Relation:
+def stacked(tables: Sequence[TableQuery], last: str | None = None) -> TableQuery:
     """Columns are in order of first sight, except for the one named `last`."""
     names = sorted(dict.fromkeys(name for table in tables for name in table.columns), key=lambda name: name == last)
     queries = []
@@ -30,14 +30,14 @@ def stacked(tables: Sequence[Relation], last: str | None = None) -> Relation:
     if files > MAX_FILES:
         raise DataError(f"a table stacks {files} files, and the limit is {MAX_FILES}. Join some of the files.")
     columns = {name: unified(table.columns.get(name, NO_VALUES) for table in tables) for name in names}
-    return Relation(sql.union(queries), columns, sum(table.rows for table in tables), files)
+    return TableQuery(sql.union(queries), columns, sum(table.rows for table in tables), files)
 
 
-def with_constant(table: Relation, name: str, value: str) -> Relation:
+def with_constant(table: TableQuery, name: str, value: str) -> TableQuery:
     """The table with a last column that has one value."""
     values = [*table.sql_names.values(), sql.text(value)]
     query = f"select {select('_row', '_file', values)} from ({table.query}) as t"
-    return Relation(query, table.columns | {name: Column()}, table.rows, table.files)
+    return TableQuery(query, table.columns | {name: Column()}, table.rows, table.files)
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class MergeFigures:
 
 @dataclass(frozen=True)
 class Merged:
-    relation: Relation
+    relation: TableQuery
     figures: MergeFigures
     origins: dict[str, list[Origin]]
 
 
 @contextmanager
-def merged(engine: Engine, name: str, tables: Sequence[Relation], settings: MergeSettings) -> Iterator[Merged]:
+def merged(engine: Engine, name: str, tables: Sequence[TableQuery], settings: MergeSettings) -> Iterator[Merged]:
     """The merge of the tables of `settings.dataset_keys`. Its query can be run until the block ends."""
     keys = settings.dataset_keys
     tables = [
@@ -93,14 +93,14 @@ def merged(engine: Engine, name: str, tables: Sequence[Relation], settings: Merg
         yield Merged(distinct, MergeFigures(rows_in, steps, result.rows - distinct.rows, warnings), origins)
 
 
-def _with_key(table: Relation, key: str) -> Relation:
+def _with_key(table: TableQuery, key: str) -> TableQuery:
     """An empty JSONL file or DataFrame has no columns, yet joins as an empty table."""
     if table.columns or table.rows or not key:
         return table
     return replace(with_constant(table, key, ""), columns={key: NO_VALUES})
 
 
-def _concatenated(tables: Sequence[Relation], settings: MergeSettings, provenance: str | None) -> Relation:
+def _concatenated(tables: Sequence[TableQuery], settings: MergeSettings, provenance: str | None) -> TableQuery:
     if not provenance:
         return stacked(tables)
     labelled = (
@@ -110,7 +110,7 @@ def _concatenated(tables: Sequence[Relation], settings: MergeSettings, provenanc
     return stacked(list(labelled), last=provenance)
 
 
-def _deduplicated(engine: Engine, name: str, table: Relation, settings: MergeSettings) -> Relation:
+def _deduplicated(engine: Engine, name: str, table: TableQuery, settings: MergeSettings) -> TableQuery:
     column = settings.deduplication_column
     if column is None or not (table.columns or table.rows):
         return table
@@ -129,7 +129,7 @@ def _deduplicated(engine: Engine, name: str, table: Relation, settings: MergeSet
 
 
 def _warnings(
-    rows_in: dict[str, int], steps: Sequence[JoinStep], result: Relation, settings: MergeSettings
+    rows_in: dict[str, int], steps: Sequence[JoinStep], result: TableQuery, settings: MergeSettings
 ) -> Iterator[str]:
     yield from (f"'{key}' has no rows." for key, rows in rows_in.items() if not rows)
     for step in steps:

@@ -42,7 +42,7 @@ def listed_columns(names: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Relation:
+class TableQuery:
     """A query with `_row`, `_file` and the columns `c0`, `c1` and so on. `_row` numbers the lines of `files` files."""
 
     query: str
@@ -71,9 +71,9 @@ class PlainTable:
     # False for a transformer's output whose `_row` is missing or does not rise.
     in_order: bool = True
 
-    def relation(self, engine: Engine, folder: AnyPath) -> Relation:
+    def relation(self, engine: Engine, folder: AnyPath) -> TableQuery:
         query = f"select * from {engine.scan([folder / part for part in self.parts])}"
-        return Relation(query, self.columns, self.rows, self.files)
+        return TableQuery(query, self.columns, self.rows, self.files)
 
     def blocks(self, folder: AnyPath, size: int = BLOCK_ROWS, parts: Sequence[str] = ()) -> Iterator["TableBatch"]:
         """The rows in order, of all parts or of some. A table without rows gives one empty block."""

@@ -25,7 +25,7 @@ from kgmerge_assets.rules import filters
 from kgmerge_assets.settings.closure_settings import RELATIONS, ClosureSettings
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system.paths import AnyPath, remove
-from kgmerge_assets.tables.plain import Relation
+from kgmerge_assets.tables.plain import TableQuery
 
 # Reading a closure that a reasoner made: a subject, a predicate and an object on each line.
 
@@ -63,7 +63,7 @@ def file_triples(
     return content, input_records(files, counts)
 
 
-def _without_headers(build: Build, table: Relation) -> Rows:
+def _without_headers(build: Build, table: TableQuery) -> Rows:
     cells = {
         name: f"nullif(trim({table.comparable(column)}), '')"
         for name, column in zip(TRIPLE, table.columns, strict=False)
