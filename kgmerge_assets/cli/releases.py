@@ -15,7 +15,7 @@ from kgmerge_assets.cli.terminal import say, table
 def command(project: str | None, as_json: bool) -> None:
     """List a project's releases, newest first."""
     from kgmerge_assets.project.named_releases import history_at
-    from kgmerge_assets.publish.history_commands import list_releases
+    from kgmerge_assets.publish.rollbacks import list_releases
 
     found = list_releases(history_at(project))
     if as_json:

@@ -15,7 +15,7 @@ def command(version: str, project: str | None) -> None:
     The releases after it are withdrawn: no build publishes the same rows again, unless it has --force.
     """
     from kgmerge_assets.project.project import load_project
-    from kgmerge_assets.publish.history_commands import roll_back
+    from kgmerge_assets.publish.rollbacks import roll_back
 
     def wait() -> None:
         click.echo("Waiting for a build of this project to finish.", err=True)

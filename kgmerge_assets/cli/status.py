@@ -16,7 +16,7 @@ def command(project: str | None, as_json: bool) -> None:
     """Say what is out of date and why, without building."""
     from kgmerge_assets.incremental.session import look_at
     from kgmerge_assets.project.project import load_project
-    from kgmerge_assets.publish.freshness import described_status, statuses
+    from kgmerge_assets.publish.catalog import described_status, statuses
 
     with look_at(load_project(project)) as build:
         found = statuses(build)

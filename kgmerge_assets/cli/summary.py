@@ -16,8 +16,7 @@ from kgmerge_assets.model.ledger import OUTCOMES
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.discovery import why_passed_over
 from kgmerge_assets.publish.catalog import asset_stages
-from kgmerge_assets.publish.edition_sources import account_of
-from kgmerge_assets.publish.editions import edition_builds
+from kgmerge_assets.publish.editions import account_of, edition_builds
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.preview import DIFF
 from kgmerge_assets.publish.release import outcome_of, release, what_happened

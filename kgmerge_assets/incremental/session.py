@@ -14,9 +14,9 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.ownership import require_own_output
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.store.bucket_store import leased
 from kgmerge_assets.store.history import History, open_history
 from kgmerge_assets.store.layout import CACHE
-from kgmerge_assets.store.lease import leased
 from kgmerge_assets.store.remote_cache import RemoteCache
 from kgmerge_assets.store.stored_release import require_safe_version
 from kgmerge_assets.system import machine

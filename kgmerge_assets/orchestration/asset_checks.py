@@ -11,10 +11,8 @@ import dagster as dg
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.markdown import table
-from kgmerge_assets.publish.catalog import Asset
-from kgmerge_assets.publish.freshness import Status, outdated, waiting_stages
-from kgmerge_assets.publish.held_back import is_held_back
-from kgmerge_assets.publish.release import release, what_happened
+from kgmerge_assets.publish.catalog import Asset, Status, outdated, waiting_stages
+from kgmerge_assets.publish.release import is_held_back, release, what_happened
 
 UP_TO_DATE = "up_to_date"
 _ABOUT_UP_TO_DATE = "The release matches the files and settings. Observe `source_files` to check again."

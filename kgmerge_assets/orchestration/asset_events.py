@@ -19,8 +19,7 @@ from kgmerge_assets.orchestration.input_assets import observation_as_read
 from kgmerge_assets.orchestration.release_events import BUILT_VERSION, Event, ReleaseRecord
 from kgmerge_assets.orchestration.resources import Run
 from kgmerge_assets.publish.catalog import INPUT_FILES, Asset
-from kgmerge_assets.publish.held_back import is_held_back
-from kgmerge_assets.publish.release import release, what_happened
+from kgmerge_assets.publish.release import is_held_back, release, what_happened
 
 
 @dataclass

@@ -15,7 +15,7 @@ from kgmerge_assets.orchestration.markdown import escaped
 from kgmerge_assets.orchestration.release_events import Event
 from kgmerge_assets.orchestration.resources import Run, as_failure
 from kgmerge_assets.publish.catalog import Asset
-from kgmerge_assets.publish.held_back import release_decides
+from kgmerge_assets.publish.release import release_decides
 
 _Results = Iterator[Event | dg.MaterializeResult[None] | dg.Output[None]]
 

@@ -9,8 +9,7 @@ from kgmerge_assets.incremental.session import look_at
 from kgmerge_assets.model.errors import KgmergeError, UsageError
 from kgmerge_assets.orchestration.graph_plan import GraphPlan, range_over
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.publish.freshness import is_up_to_date
-from kgmerge_assets.publish.watching import stamps_digest
+from kgmerge_assets.publish.catalog import is_up_to_date, stamps_digest
 from kgmerge_assets.settings.project_settings import ScheduleSettings
 
 SENSOR_SECONDS = 30

@@ -14,8 +14,7 @@ from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.markdown import table
 from kgmerge_assets.orchestration.release_events import ReleaseRecord
 from kgmerge_assets.orchestration.resources import as_failure
-from kgmerge_assets.publish.catalog import INPUT_FILES
-from kgmerge_assets.publish.freshness import described_status, statuses
+from kgmerge_assets.publish.catalog import INPUT_FILES, described_status, statuses
 from kgmerge_assets.publish.release import release
 
 _FILE_COLUMNS = ("file", "rows", "sha256")

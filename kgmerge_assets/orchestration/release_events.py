@@ -13,8 +13,8 @@ from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.page_links import put_notice
 from kgmerge_assets.publish.catalog import Asset
 from kgmerge_assets.publish.editions import editions
-from kgmerge_assets.publish.history_commands import current_metadata
 from kgmerge_assets.publish.release import release
+from kgmerge_assets.publish.rollbacks import current_metadata
 from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.history import History

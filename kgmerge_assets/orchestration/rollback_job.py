@@ -8,8 +8,8 @@ from kgmerge_assets.orchestration.asset_checks import up_to_date_result
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.orchestration.release_events import ReleaseRecord
 from kgmerge_assets.orchestration.resources import as_failure
-from kgmerge_assets.publish.history_commands import roll_back
 from kgmerge_assets.publish.release import release
+from kgmerge_assets.publish.rollbacks import roll_back
 from kgmerge_assets.store.history import History
 
 

@@ -1,24 +1,36 @@
-"""The files of a release beside the database and the manifest: where each goes, and how it is written."""
+"""The files of a release beside the database and the manifest: reports, exports and Parquet tables."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import cast
+
+import numpy as np
+import pyarrow as pa
 
 from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.table_stages import TableFiles
 from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.model.manifest import Manifest
-from kgmerge_assets.publish.edition_sources import with_accounts
-from kgmerge_assets.publish.editions import edition_builds
+from kgmerge_assets.publish.derived import derived, has_derived
+from kgmerge_assets.publish.editions import edition_builds, with_accounts
 from kgmerge_assets.publish.exports import export_formats, stored_parts
 from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.stamp import DATA, PAGE, stamped
-from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.settings.table_settings import TableFormat
+from kgmerge_assets.store.cache import folder_name
+from kgmerge_assets.store.fingerprints import checksum, digest
+from kgmerge_assets.system import arrays
+from kgmerge_assets.system.parallel import Task
+from kgmerge_assets.system.paths import AnyPath, copy, move, remove
+from kgmerge_assets.tables.plain import BLOCK_ROWS, TableBatch
 from kgmerge_assets.write.assembly import Archive, Copied, FileContent, JoinedLines, SizedContent, write_file
+from kgmerge_assets.write.database import ReleaseTable, TablePartition
 from kgmerge_assets.write.export_format import ExportedGraph, ExportFile
 
 
@@ -103,3 +115,165 @@ def _archive(name: str, members: Sequence[ExportFile], compress: bool) -> Export
         content,
         sum(each.rows or 0 for each in members),
     )
+
+
+FOLDER = "tables"
+# Gives the last release's parts that have a digest, if all of them are still whole.
+Reusable = Callable[[str], list[Artifact]]
+
+
+def has_parquet_tables(build: Build) -> bool:
+    return build.settings.engine.kind == "spark" or not build.settings.exports.database
+
+
+def table_folder(build: Build, table: ReleaseTable) -> Path:
+    return build.project.layout.exports / FOLDER / f"{table.name}.parquet"
+
+
+@dataclass(frozen=True)
+class TableParts:
+    """A table's parts, by partition. A table without rows has one empty part, which keeps its columns."""
+
+    table: ReleaseTable
+    partitions: Mapping[str, Sequence[Artifact]]
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return list(chain(*self.partitions.values()))
+
+    @property
+    def rows(self) -> int:
+        return sum(each.rows or 0 for each in self.artifacts)
+
+    def loaded_from(self, build: Build, staged: Callable[[Path], AnyPath]) -> ReleaseTable:
+        """The table as DuckDB reads it from the staged parts."""
+
+        def queries(parts: Sequence[Artifact], _: int = 1) -> list[str]:
+            paths = [_on_this_machine(build, staged(each.path)) for each in parts]
+            return [f"select * from {build.engine.local.scan(paths)}"] if paths else []
+
+        table = self.table
+        partitions = {
+            key: TablePartition(each.digest, each.rows, partial(queries, self.partitions[key]))
+            for key, each in table.partitions.items()
+        }
+        # A table that has no sources may name the engine's own relations. It has no JSON column either.
+        empty = table.empty if table.source_column else f"{queries(self.artifacts)[0]} where false"
+        return replace(table, empty=empty, partitions=partitions)
+
+
+def _on_this_machine(build: Build, part: AnyPath) -> Path:
+    if isinstance(part, Path):
+        return part
+    copy(part, local := build.project.layout.scratch / FOLDER / part.parent.name / part.name)
+    return local
+
+
+def table_parts(build: Build, tables: Sequence[ReleaseTable], reusable: Reusable) -> list[TableParts]:
+    """Write the parts that the last release lacks, ready to be staged."""
+
+    def of_partition(table: ReleaseTable, key: str) -> list[Artifact]:
+        return [each for each in _parts(build, table, key, table.partitions[key], reusable) if each.rows]
+
+    tasks = [
+        Task(partition.rows, partial(of_partition, table, key))
+        for table in tables
+        for key, partition in table.partitions.items()
+    ]
+    written = iter(build.engine.run_all(tasks))
+    found = []
+    for table in tables:
+        partitions = {key: next(written) for key in table.partitions}
+        if not any(partitions.values()):
+            partitions["/empty"] = _empty_part(build, table, reusable)
+        found.append(TableParts(table, partitions))
+    return found
+
+
+def _empty_part(build: Build, table: ReleaseTable, reusable: Reusable) -> list[Artifact]:
+    nothing = TablePartition("" if table.source_column else table.content, 0, lambda _: [table.empty])
+    return _parts(build, replace(table, files=()), "", nothing, reusable)
+
+
+def _parts(
+    build: Build, table: ReleaseTable, key: str, partition: TablePartition, reusable: Reusable
+) -> list[Artifact]:
+    import pyarrow.parquet as pq
+
+    columns = table.empty if table.source_column else None
+    content = digest([build.settings.engine.kind, table.name, columns, key, partition.digest])
+    if (found := reusable(content)) or not partition.queries(1):
+        return found
+    folder = build.project.layout.shared_scratch / f"table-{content}"
+    files = table.files or build.engine.write_parts(table.query_of([partition]), folder)
+    for number, file in enumerate(files):
+        with file.open("rb") as opened:
+            rows = pq.read_metadata(opened).num_rows
+        path = table_folder(build, table) / f"part-{folder_name(key)}-{number:05}.parquet"
+        found.append(Artifact(path, content, rows, partial(_put, build, copy if table.files else move, file)))
+    return found
+
+
+def _put(build: Build, transfer: Callable[[AnyPath, AnyPath], object], file: AnyPath, path: AnyPath) -> str:
+    transfer(file, path)
+    return build.near_the_files(partial(checksum, path, "sha256"))
+
+
+def _text_formats(build: Build, name: str) -> dict[str, TableFormat]:
+    return {f"{name}.{form}": form for form in build.settings.derived[name].export if form != "parquet"}
+
+
+@partitioned(
+    TableFiles,
+    lambda build: [name for name in build.settings.derived if _text_formats(build, name)],
+    upstream=[derived],
+    settings=["derived"],
+    enabled=has_derived,
+)
+def derived_files(build: Build, name: str) -> Recipe[TableFiles]:
+    output, files = derived(build, name), _text_formats(build, name)
+    table, escape = output.summary, build.settings.derived[name].escape_formulas
+
+    def make(folder: AnyPath) -> TableFiles:
+        escaped = build.engine.call(partial(_export, table.files(output.folder), files, escape, folder))
+        return TableFiles(tuple(files), table.rows, escaped)
+
+    return Recipe(make, {derived: {f"the table {name}": table.digest}, "derived": [files, escape]})
+
+
+def _export(parts: Sequence[AnyPath], files: dict[str, TableFormat], escape_formulas: bool, folder: AnyPath) -> int:
+    """Written as plain tables are. Returns how many cells were escaped."""
+    from kgmerge_assets.tables.plain import write_blocks
+    from kgmerge_assets.tables.table_files import export
+
+    plain = write_blocks(_batches(parts), folder, "plain")
+    escaped = sum(export(plain, folder, form, escape_formulas, folder / file) for file, form in files.items())
+    for part in plain.parts:
+        remove(folder / part)
+    return escaped
+
+
+def _batches(parts: Sequence[AnyPath]) -> Iterator[TableBatch]:
+    import pyarrow.parquet as pq
+
+    from kgmerge_assets.tables import typed_cells
+
+    for part in parts:
+        with part.open("rb") as file, pq.ParquetFile(file) as opened:
+            # A part without rows still names the columns.
+            empty = pa.record_batch({name: pa.nulls(0) for name in opened.schema_arrow.names})
+            for batch in opened.iter_batches(BLOCK_ROWS) if opened.metadata.num_rows else [empty]:
+                cells = {name: typed_cells.from_arrow(batch[name]) for name in batch.schema.names}
+                yield typed_cells.block_of(arrays.numbers(np.arange(len(batch))), pa.nulls(len(batch)), cells)
+
+
+def derived_artifacts(build: Build) -> Iterator[Artifact]:
+    folder = build.project.layout.exports / FOLDER
+    for output in derived_files.each(build).values():
+        for file in output.summary.names:
+            yield copy_of(build, output.folder / file, folder / file, output.files_digest(file), output.summary.rows)
+    for name, stored in derived.each(build).items():
+        # A release of Parquet tables has it already. In any other, DuckDB wrote it as one file.
+        if "parquet" in build.settings.derived[name].export and not has_parquet_tables(build):
+            [part] = stored.summary.files(stored.folder)
+            yield copy_of(build, part, folder / f"{name}.parquet", stored.summary.digest, stored.summary.rows)

@@ -1,21 +1,102 @@
-"""All assets of a project. They are found by following what `release` reads."""
+"""A project's assets, the files that they read, and which of them are out of date. Nothing here builds."""
 
+import json
 import keyword
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from pathlib import Path
 from typing import Any
 
+from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.incremental.asset_declarations import PartitionAsset
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.stage import WHOLE, Stage, lineage
+from kgmerge_assets.incremental.inputs import all_locations, find_inputs, fingerprinted, remote_inputs
+from kgmerge_assets.incremental.stage import WHOLE, OutOfDate, Stage, lineage
+from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.release import release
-from kgmerge_assets.publish.watching import mapping_version, source_version
-from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.qc.previous import published
+from kgmerge_assets.read.files.input_file import InputFile
+from kgmerge_assets.read.sssom.set_metadata import companions
+from kgmerge_assets.settings.locations import Location, matches
+from kgmerge_assets.store.cache import Cache
+from kgmerge_assets.store.fingerprints import digest, stamp
+from kgmerge_assets.system.paths import files_under
+
+
+def _source_locations(project: Project, name: str) -> list[Location]:
+    """What a source reads, itself and through the tables that it is made from."""
+    source = project.sources[name]
+    locations, names = list(source.locations), source.tables
+    # The list grows as it is read, by the tables that these are made from.
+    for table in (project.settings.tables[each] for each in names):
+        locations += table.locations
+        names += [each for each in table.dataset_keys if each not in names]
+    return locations
+
+
+def _mapping_locations(project: Project) -> list[Location]:
+    return [location for entry in project.settings.all_mappings for location in entry.locations()]
+
+
+def _version(build: Build, locations: Iterable[Location], *, with_companions: bool = False) -> str:
+    try:
+        inputs = find_inputs(build, locations)
+        beside = [path for each in inputs for path in companions(each.file.path)] if with_companions else []
+        inputs += [fingerprinted(build, InputFile(path, path.name)) for path in beside]
+        return digest([(each.file.label, each.sha256) for each in inputs])
+    except KgmergeError as error:
+        # A missing file is a state too. The build reports it.
+        return digest(str(error))
+
+
+def source_version(build: Build, name: str) -> str:
+    """A digest of the content of a source's files."""
+    return _version(build, _source_locations(build.project, name))
+
+
+def mapping_version(build: Build) -> str:
+    return _version(build, _mapping_locations(build.project), with_companions=True)
+
+
+def _local_paths(project: Project, locations: Iterable[Location]) -> Iterator[Path]:
+    for pattern in (location.file for location in locations if location.file and "://" not in location.file):
+        with suppress(KgmergeError):
+            yield from (project.root / path for path in matches(project.root, pattern, project.layout.is_output))
+
+
+def _read_by_transformers(project: Project) -> Iterator[Path]:
+    """The files that transformers read when they last ran."""
+    cache = Cache(project.layout.cluster_cache or project.layout.cache)
+    for name, source in project.sources.items():
+        if source.transformer and (entry := cache.partition(joined_graph.name, name).entry()):
+            paths = (project.root / label for label in json.loads(entry.summary).get("reads", {}).get("files", ()))
+            # A folder that was listed may hold the release, so only its own files count.
+            yield from (each for path in paths for each in (path, *path.glob("*")) if each.is_file())
+
+
+def stamps_digest(project: Project) -> str:
+    """Changes when the settings, the project's Python or any input but a download do. No file is read."""
+    root, expectations = project.root, project.settings.gates.qc_expect
+    paths = [
+        *_local_paths(project, all_locations(project)),
+        *(file for path in _local_paths(project, _mapping_locations(project)) for file in companions(path)),
+        *([root / expectations] if expectations else []),
+        *_read_by_transformers(project),
+        *root.glob("*.py"),
+        *(file for package in root.glob("*/__init__.py") for file in package.parent.rglob("*.py")),
+    ]
+    stamps = {}
+    for file in (file for path in sorted(paths) for file in files_under(path)):
+        with suppress(FileNotFoundError):
+            stamps[str(file)] = stamp(file)
+    return digest([project.settings, stamps, {each.url: each.versions() for each in remote_inputs(project)}])
+
 
 # Dagster refuses these as names of a step's inputs and outputs.
 _RESERVED = {
@@ -120,3 +201,84 @@ def _upstream(asset: Asset, assets: list[Asset], project: Project) -> list[Asset
         # Assets of one stage read each other only where the stage says so.
         and (each.stage in chosen or each.stage is not asset.stage)
     ]
+
+
+@dataclass(frozen=True)
+class Status:
+    """With neither reasons nor `waits_for`, the output is up to date."""
+
+    stage: str
+    partition: str
+    reasons: tuple[str, ...] = ()
+    # The stage above that is out of date. This one reruns only if that one's content turns out to differ.
+    waits_for: str | None = None
+
+    @property
+    def is_current(self) -> bool:
+        return not self.reasons and not self.waits_for
+
+
+def statuses(build: Build) -> list[Status]:
+    stages = asset_partitions(build)
+    found: list[Status] = []
+    said: set[str] = set()
+    for stage, partitions in stages.items():
+        found += [_status(build, stage, partition, {each.name for each in stages}, said) for partition in partitions]
+    return found if all(each.is_current for each in found) else [*_vanished_sources(build), *found]
+
+
+def _vanished_sources(build: Build) -> list[Status]:
+    """They have no stage left to say so, and a later stage cannot tell while it waits for an earlier one."""
+    try:
+        manifest = published(build)
+    except KgmergeError:
+        return []
+    released = dict.fromkeys(row.source for row in manifest.ledger) if manifest else {}
+    reason = "the release has this source, and the project no longer does"
+    return [Status(raw_sources.name, name, (reason,)) for name in released if name not in build.project.sources]
+
+
+def outdated(found: Iterable[Status]) -> dict[str, str]:
+    """The reasons of each stage that has some of its own. Partitions with the same reasons are named together."""
+    groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for each in found:
+        if each.reasons:
+            groups.setdefault((each.stage, each.reasons), []).append(each.partition)
+    return {
+        f"{stage} [{', '.join(partitions)}]" if any(partitions) else stage: "; ".join(reasons)
+        for (stage, reasons), partitions in groups.items()
+    }
+
+
+def waiting_stages(found: Iterable[Status]) -> list[str]:
+    return list(dict.fromkeys(each.stage for each in found if each.waits_for))
+
+
+def described_status(found: Sequence[Status]) -> list[str]:
+    """The lines that `kgmerge status` prints, and that the UI shows."""
+    lines = [f"  {name}: {reasons}" for name, reasons in outdated(found).items()]
+    if waiting := waiting_stages(found):
+        lines.append(f"Rebuilt after those, where their inputs turn out to differ: {', '.join(waiting)}.")
+    return ["Out of date:", *lines] if lines else ["Everything is up to date."]
+
+
+def is_up_to_date(build: Build) -> bool:
+    return all(each.is_current for each in statuses(build))
+
+
+def _status(build: Build, stage: Stage[Any], partition: str, assets: set[str], said: set[str]) -> Status:
+    try:
+        stage(build, partition)
+    except KgmergeError as error:
+        origin = error.key if isinstance(error, OutOfDate) else None
+        if origin == (stage.name, partition) and isinstance(error, OutOfDate):
+            return Status(stage.name, partition, tuple(error.reasons))
+        if origin and origin[0] in assets:
+            return Status(stage.name, partition, waits_for=origin[0])
+        # A broken input, or a step that is no asset of its own, is reported at the first asset that needs it.
+        message = f"{origin[1]}: {error}" if origin and origin[1] not in str(error) else str(error)
+        if message in said:
+            return Status(stage.name, partition, waits_for="an earlier stage")
+        said.add(message)
+        return Status(stage.name, partition, (message,))
+    return Status(stage.name, partition)

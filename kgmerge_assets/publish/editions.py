@@ -1,25 +1,148 @@
 """`editions`: other graphs from the project's sources. Each is a build of its own that reuses what it can."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import orjson
+
 from kgmerge_assets.graph.attributions import attributions
-from kgmerge_assets.graph.raw_sources import raw_sources
+from kgmerge_assets.graph.raw_sources import raw_sources, source_attribution
 from kgmerge_assets.incremental.asset_declarations import Checks, DeclaredCheck, PartitionAsset
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.declared_inputs import unchecked
+from kgmerge_assets.incremental.inputs import find_inputs, full_label
 from kgmerge_assets.incremental.stage import Needs, OutOfDate, Recipe, partitioned
-from kgmerge_assets.model.errors import KgmergeError
+from kgmerge_assets.model.attribution import Attribution
+from kgmerge_assets.model.errors import KgmergeError, UsageError
+from kgmerge_assets.model.ledger import total
 from kgmerge_assets.model.metadata import Metadata
+from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.edition_projects import edition_project, edition_settings
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.derived import CLOSURE_STAGES, derived
-from kgmerge_assets.publish.edition_sources import account_of, edition_sources
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.qc.checks import CheckResult, checks_of
-from kgmerge_assets.qc.qc_report import qc_report
+from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.release_report import refusal, release_report
+from kgmerge_assets.qc.wording import amount
+from kgmerge_assets.settings.locations import Location
+from kgmerge_assets.settings.source_settings import SourceSettings
+
+# Where the page's template leaves room.
+_PLACE = b"<!--editions-->"
+
+
+@dataclass(frozen=True)
+class EditionAccount:
+    """For the project's own eyes, since it names what the edition withholds. The lists hold sentences."""
+
+    name: str
+    headline: str
+    left_out: list[str]
+    failed_checks: list[str]
+
+
+def edition_sources(build: Build, edition: str) -> dict[str, SourceSettings]:
+    """`build` is the project's own."""
+    settings = build.settings.editions[edition]
+    sources = {
+        name: _licensed_part(build, name, settings.licenses) if settings.licenses else source
+        for name, source in build.project.sources.items()
+        if name not in settings.exclude_sources
+    }
+    if not any(sources.values()):
+        licenses = ", ".join(f"{name} ({_license(source_attribution(build, name))})" for name in build.project.sources)
+        raise UsageError(f"No source is left. Change `exclude_sources` or `licenses`. The sources are: {licenses}.")
+    return {name: source for name, source in sources.items() if source}
+
+
+def _licensed_part(build: Build, name: str, licenses: tuple[str, ...]) -> SourceSettings | None:
+    """The source with only those of its files that have one of these licences."""
+    source = build.project.sources[name]
+    if source_attribution(build, name).is_licensed_under(licenses):
+        return source
+    # Code and steps may mix the rows of several files.
+    if source.transformer or any(map(source.steps, KINDS)):
+        return None
+
+    def licensed(location: Location) -> list[Location]:
+        files = [each.file for each in find_inputs(build, [location])]
+        allowed = [file for file in files if source_attribution(build, name, file.label).is_licensed_under(licenses)]
+        if allowed and allowed == files:
+            return [location]
+        # What a glob matches is named one by one.
+        return [Location.model_validate(full_label(build, file.label)) for file in allowed]
+
+    kept = {
+        key: tuple(part for location in getattr(source, key) for part in licensed(location))
+        for key in (*KINDS, "ontology")
+    }
+    return source.model_copy(update=kept) if any(kept.values()) else None
+
+
+def account_of(edition: Build) -> EditionAccount:
+    main, report = edition.main, release_report(edition).summary
+    name, figures = edition.project.edition or "", report.findings.figures
+    size = " and ".join(amount(figures[kind], kind) for kind in KINDS)
+    return EditionAccount(
+        name,
+        f"Edition {name}: {size}, from {len(edition.project.sources)} of {len(main.project.sources)} sources.",
+        [*_inputs_left_out(edition), *_rows_lost(edition)],
+        [f"{check.name}: {check.message}" for check in report.checks if not check.passed],
+    )
+
+
+def with_accounts(report: bytes, name: str, editions: Sequence[Build]) -> bytes:
+    """The project's own report as the page or JSON of that name, with an account of each edition."""
+    if not (accounts := [account_of(edition) for edition in editions]):
+        return report
+    if name.endswith(".json"):
+        return report.replace(b"{\n", b'{\n "editions": ' + orjson.dumps(accounts) + b",\n", 1)
+    from kgmerge_assets.qc.page.escaping import with_code
+
+    panels = (
+        f'<div class="panel"><h3>{with_code(account.headline)}</h3>'
+        + "".join(f"<p>{with_code(line)}</p>" for line in (*account.left_out, *account.failed_checks))
+        + "</div>"
+        for account in accounts
+    )
+    return report.replace(_PLACE, f'<h2 id="editions">Editions</h2>{"".join(panels)}'.encode(), 1)
+
+
+def _inputs_left_out(edition: Build) -> Iterator[str]:
+    main = edition.main
+    excluded = main.settings.editions[edition.project.edition or ""].exclude_sources
+    for name, source in main.project.sources.items():
+        if name not in edition.project.sources:
+            why = "`exclude_sources`" if name in excluded else f"`licenses`: {_license(source_attribution(main, name))}"
+            rows = " and ".join(amount(row.rows_read, row.kind) for row in ledger(main) if row.source == name)
+            yield f"It leaves out {name} ({why}), with {rows or 'no rows'}."
+        elif edition.project.sources[name] != source:
+            taken = {each.path for each in raw_sources(edition, name).summary.inputs}
+            for each in raw_sources(main, name).summary.inputs:
+                if each.path not in taken:
+                    why = f"`licenses`: {_license(source_attribution(main, name, each.path))}"
+                    yield f"It leaves out the file {each.path} of {name} ({why}), with {amount(each.rows, 'rows')}."
+
+
+def _rows_lost(edition: Build) -> Iterator[str]:
+    """What the sources that it takes lose in the edition, beyond what they lose in the project's graph."""
+    filters = ", ".join(f"'{each.name}'" for each in edition.settings.filters)
+    causes = {
+        "dangling": "for lack of a node",
+        "filtered": f"to filters ({filters})" if filters else "to a strict look-up",
+        "singleton": "for having no edge",
+    }
+    shared = [row for row in ledger(edition.main) if row.source in edition.project.sources]
+    for outcome, cause in causes.items():
+        for kind in KINDS:
+            if (more := total(ledger(edition), kind, outcome) - total(shared, kind, outcome)) > 0:
+                yield f"It loses {amount(more, kind)} more than the project's graph {cause}."
+
+
+def _license(attribution: Attribution) -> str:
+    return attribution.license or "no licence"
 
 
 @dataclass(frozen=True)

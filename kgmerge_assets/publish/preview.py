@@ -12,7 +12,7 @@ from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.ownership import project_file_of
 from kgmerge_assets.project.project import Project, validated
-from kgmerge_assets.publish.edition_sources import with_accounts
+from kgmerge_assets.publish.editions import with_accounts
 from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.stamp import DATA, PAGE, shown_baseline, stamped
 from kgmerge_assets.store.layout import Layout, mark

@@ -1,8 +1,13 @@
 """`release`: the database, the whole-graph files and the manifest, published together as one version."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal
+
+import duckdb
 
 from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.final_graph import graph_of
@@ -12,27 +17,83 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.declared_inputs import unchecked
 from kgmerge_assets.incremental.stage import Needs, Recipe, lineage, whole
 from kgmerge_assets.incremental.sweeping import sweep
+from kgmerge_assets.inspection.opening import attached
 from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.model.manifest import FileRecord
 from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.ownership import project_file_of, require_own_output
+from kgmerge_assets.publish.artifacts import derived_files
 from kgmerge_assets.publish.derived import CLOSURE_STAGES
-from kgmerge_assets.publish.derived_files import derived_files
 from kgmerge_assets.publish.editions import about_edition, edition_builds, editions
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph, common_database
-from kgmerge_assets.publish.history_commands import current_metadata
 from kgmerge_assets.publish.preview import remove_previews, write_previews
 from kgmerge_assets.publish.release_tables import graph_tables
-from kgmerge_assets.publish.safety import require_harmless, versions_in_use
-from kgmerge_assets.publish.withdrawn_graphs import WithdrawnGraphs
+from kgmerge_assets.publish.rollbacks import WithdrawnGraphs, current_metadata
 from kgmerge_assets.qc.previous import gate_baseline
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.release_report import refusal, release_report
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.store.stored_release import StoredRelease
-from kgmerge_assets.store.withdrawals import Withdrawal
-from kgmerge_assets.system.paths import remove
+from kgmerge_assets.store.history import Withdrawal
+from kgmerge_assets.store.stored_release import StoredRelease, path_in
+from kgmerge_assets.system.paths import AnyPath, remove
+from kgmerge_assets.system.remote import is_remote
+
+
+def require_harmless(build: Build, names: Sequence[str], inputs: Iterable[FileRecord]) -> None:
+    """`names` are those of the files that would be published."""
+    layout, history = build.project.layout, build.history
+    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
+        raise UsageError(f"Two outputs would be written to {repeated[0]}. Choose another output or name.")
+    # In a release folder, the files of the release that is replaced go too.
+    going = [*names, *(history.disk.live.checksums if history.disk.live and layout.folder else ())]
+    doomed = {path_in(layout.manifest.parent, name).resolve() for name in going}
+    # An input may be a folder of parts.
+    doomed |= {folder for path in doomed for folder in path.parents}
+    builds = layout.remote_release and layout.remote_release / "builds"
+    for path in (each.path for each in inputs):
+        if (builds and _holds(build, builds, path)) or (build.project.root / path).resolve() in doomed:
+            raise UsageError(f"{path} is an input, and publishing would replace it. Choose another output or name.")
+    if build.force or history.store is not history.disk:
+        return
+    if foreign := history.disk.foreign(names):
+        raise UsageError(
+            f"{foreign[0]} is in no release that kgmerge knows, and publishing would replace it. "
+            "Move it away, or build with --force."
+        )
+    if not layout.folder and _holds_something_else(build, layout.database):
+        raise UsageError(f"{layout.database} exists, and holds no graph. Choose another output, or pass --force.")
+
+
+def versions_in_use(build: Build, inputs: Sequence[FileRecord]) -> set[str]:
+    """The kept releases that the project reads."""
+    kept = build.history.store.kept
+    return {each.version for each in kept if any(_holds(build, each.folder, file.path) for file in inputs)}
+
+
+def _holds(build: Build, folder: AnyPath, label: str) -> bool:
+    if isinstance(folder, Path):
+        return not is_remote(label) and (build.project.root / label).resolve().is_relative_to(folder.resolve())
+    return f"{label}/".startswith(f"{folder}/")
+
+
+def _holds_something_else(build: Build, database: Path) -> bool:
+    if not database.is_file() or not database.stat().st_size:
+        return False
+    live, name = build.history.disk.live, build.project.layout.key(database)
+    sha256 = live.checksums.get(name) if live else None
+    if sha256 and build.history.disk.stamps.holds(database, sha256):
+        return False
+    try:
+        with attached(build.engine.local, database):
+            return False
+    except DataError:
+        return True
+    except duckdb.Error:
+        # It is damaged, open for writing, or no database. Only the manifest can tell whose it is.
+        return sha256 is None
+
 
 Outcome = Literal["published", "named", "restored", "unchanged", "withdrawn", "not published"]
 # The build's graph is then not the current release.
@@ -331,3 +392,16 @@ class _Publication:
         spared = versions_in_use(self.build, self.inputs) | {each.version for each in baselines}
         keep = self.build.settings.releases.keep
         self.history.tidy(None if keep == "all" else keep, spared)
+
+
+def is_held_back(build: Build) -> bool:
+    return outcome_of(build) in ("withdrawn", "not published")
+
+
+def release_decides(build: Build) -> bool:
+    """Whether a build goes on to `release` although a blocking check failed.
+
+    One that is not to be published writes its report and diff there before it fails. A withdrawn graph is not
+    published anyway, so its checks fail nothing.
+    """
+    return not build.publish or bool(possible_withdrawals(build))

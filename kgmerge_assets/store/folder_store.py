@@ -13,8 +13,7 @@ from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.store.early_copy import EarlyCopy
 from kgmerge_assets.store.fingerprints import checksum
 from kgmerge_assets.store.layout import Layout, mark
-from kgmerge_assets.store.release_store import ReleaseStore
-from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease, path_in
+from kgmerge_assets.store.stored_release import MANIFEST, ReleaseStore, StoredRelease, path_in
 from kgmerge_assets.system import durable, records
 from kgmerge_assets.system.paths import AnyPath, children, copy, remove
 

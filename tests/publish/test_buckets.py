@@ -15,9 +15,9 @@ from releases import tables_of
 
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import load_project
+from kgmerge_assets.publish.catalog import stamps_digest
 from kgmerge_assets.publish.release import release
-from kgmerge_assets.publish.watching import stamps_digest
-from kgmerge_assets.store import lease
+from kgmerge_assets.store import bucket_store
 from kgmerge_assets.store.cache import Cache
 from kgmerge_assets.system.remote import Remote
 
@@ -126,7 +126,7 @@ def test_publishing_never_removes_an_input(s3, bucket, tmp_path):
 
 
 def test_builds_on_two_machines_wait_for_each_other(s3, bucket, tmp_path, monkeypatch):
-    monkeypatch.setattr(lease, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(bucket_store, "POLL_SECONDS", 0.05)
     folders = [write_project(tmp_path / name, FILES, output=bucket) for name in ("one", "two")]
     with ThreadPoolExecutor(2) as pool:
         assert sorted(bool(each.rebuilt) for each in pool.map(rebuild, folders)) == [False, True]
@@ -134,7 +134,7 @@ def test_builds_on_two_machines_wait_for_each_other(s3, bucket, tmp_path, monkey
 
 
 def test_a_killed_builds_lease_runs_out(s3, bucket, monkeypatch):
-    monkeypatch.setattr(lease, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(bucket_store, "POLL_SECONDS", 0.05)
     put(s3, bucket, {"leases/00000007": str(time.time() + 3600)})
     waited = threading.Event()
 
@@ -142,7 +142,7 @@ def test_a_killed_builds_lease_runs_out(s3, bucket, monkeypatch):
         waited.set()
         put(s3, bucket, {"leases/00000007": str(time.time())})
 
-    with lease.leased(Remote(bucket), time_passes) as held:
+    with bucket_store.leased(Remote(bucket), time_passes) as held:
         assert waited.is_set() and held.number == 8
 
 
@@ -183,7 +183,7 @@ def test_a_conditional_write_that_lost_a_race_is_tried_again(s3, bucket, tmp_pat
         return await real(self, method, *arguments, **options)
 
     monkeypatch.setattr(type(s3), "_call_s3", answer)
-    monkeypatch.setattr(lease, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(bucket_store, "POLL_SECONDS", 0.01)
     build(tmp_path, FILES, output=bucket, cache=False)
     assert not answers and published(s3, bucket)["tables"]["edges"] == 1
 

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from kgmerge_assets.project.project import load_project
-from kgmerge_assets.publish.history_commands import roll_back
+from kgmerge_assets.publish.rollbacks import roll_back
 
 HISTORIES = int(os.environ.get("KGMERGE_HISTORIES", "0"))
 

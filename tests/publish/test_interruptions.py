@@ -11,7 +11,7 @@ from building import write_project
 from histories import Consumer, publish
 
 from kgmerge_assets.project.project import load_project
-from kgmerge_assets.publish.history_commands import roll_back
+from kgmerge_assets.publish.rollbacks import roll_back
 from kgmerge_assets.system import durable
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="follows inodes")

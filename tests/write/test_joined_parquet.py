@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kgmerge_assets.write.joined_parquet import JoinedParquet
+from kgmerge_assets.write.parquet import JoinedParquet
 
 SCHEMA = pa.schema({"id": pa.string(), "items": pa.list_(pa.string()), "score": pa.float64(), "flag": pa.bool_()})
 ROW = st.fixed_dictionaries(

@@ -13,7 +13,7 @@ from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.publish.editions import edition_build
 from kgmerge_assets.publish.exports import stored_parts
 from kgmerge_assets.publish.release_tables import graph_tables
-from kgmerge_assets.write.graph_schema import graph_schema
+from kgmerge_assets.write.translator import graph_schema
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 

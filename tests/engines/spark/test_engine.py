@@ -21,7 +21,7 @@ from kgmerge_assets.read.files.limits import check_columns
 from kgmerge_assets.settings.engine_settings import EngineSettings
 from kgmerge_assets.system.remote import Remote
 from kgmerge_assets.write.assembly import write_file
-from kgmerge_assets.write.joined_parquet import JoinedParquet
+from kgmerge_assets.write.parquet import JoinedParquet
 
 pytestmark = pytest.mark.spark
 
