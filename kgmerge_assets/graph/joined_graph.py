@@ -32,7 +32,7 @@ from kgmerge_assets.model.schema import (
     unify,
 )
 from kgmerge_assets.project.discovery import why_passed_over
-from kgmerge_assets.read.files.input_file import Ingested
+from kgmerge_assets.read.files.block import Ingested
 from kgmerge_assets.store.fingerprints import digest, digest_of_files
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.transformers.files_read import Reads

@@ -31,7 +31,7 @@ from kgmerge_assets.model.metadata import (
 from kgmerge_assets.model.schema import KINDS, Dataset, Kind
 from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.model.spelling import Synonyms
-from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
+from kgmerge_assets.read.files.block import Ingested, InputFile, Target
 from kgmerge_assets.read.kgx.ingest import ingest, ingest_apart
 from kgmerge_assets.read.parsers.detection import kinds_in
 from kgmerge_assets.settings.source_settings import SourceSettings

@@ -14,7 +14,7 @@ from kgmerge_assets.incremental.stage import Needs
 from kgmerge_assets.model.errors import DataError, UsageError, address
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.model.secrets import secrets_in
-from kgmerge_assets.read.files.input_file import Ingested, Target
+from kgmerge_assets.read.files.block import Ingested, Target
 from kgmerge_assets.settings.transform_settings import TransformerSettings, TransformSettings
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, remove

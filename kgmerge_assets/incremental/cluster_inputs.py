@@ -10,7 +10,7 @@ from pathlib import Path
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.declared_inputs import unchecked
 from kgmerge_assets.incremental.stage import OutOfDate, Recipe, partitioned
-from kgmerge_assets.read.files.input_file import InputFile
+from kgmerge_assets.read.files.block import InputFile
 from kgmerge_assets.store.checksums import folder_checksum
 from kgmerge_assets.store.fingerprints import checksum, digest
 from kgmerge_assets.system.parallel import all_of

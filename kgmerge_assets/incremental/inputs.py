@@ -11,7 +11,7 @@ from kgmerge_assets.incremental.stage import Needs
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.secrets import without_folders
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.read.files.input_file import InputFile
+from kgmerge_assets.read.files.block import InputFile
 from kgmerge_assets.settings.locations import Location, matches
 from kgmerge_assets.store.downloads import Download, keep_only, require_checksum
 from kgmerge_assets.store.fingerprints import digest, stamp
@@ -58,7 +58,7 @@ def _local(build: Build, location: Location) -> Iterator[Input]:
 
 
 def _copied(build: Build, url: str) -> Input:
-    from kgmerge_assets.read.sssom.set_metadata import companion_names
+    from kgmerge_assets.read.sssom import companion_names
 
     def obtain() -> Input:
         copy = Copy(build.project.layout.cache, url, companion_names(url.rpartition("/")[2]))

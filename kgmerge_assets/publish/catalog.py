@@ -21,8 +21,8 @@ from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.release import release
 from kgmerge_assets.qc.previous import published
-from kgmerge_assets.read.files.input_file import InputFile
-from kgmerge_assets.read.sssom.set_metadata import companions
+from kgmerge_assets.read.files.block import InputFile
+from kgmerge_assets.read.sssom import companions
 from kgmerge_assets.settings.locations import Location, matches
 from kgmerge_assets.store.cache import Cache
 from kgmerge_assets.store.fingerprints import digest, stamp

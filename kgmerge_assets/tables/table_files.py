@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import Kind
 from kgmerge_assets.read.files import naming
-from kgmerge_assets.read.files.input_file import InputFile
+from kgmerge_assets.read.files.block import InputFile
 from kgmerge_assets.read.kgx.tabular import read_table
 from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.read.parsers.delimited import DelimitedReader

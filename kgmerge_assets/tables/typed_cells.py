@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import BLANKS, ITEM_SEPARATOR, JSON_MARK, Column
 from kgmerge_assets.read.files.block import JsonTexts, Values
-from kgmerge_assets.read.kgx import inferred, nested, values
+from kgmerge_assets.read.kgx import declared, values
 from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.read.parsers.numbers import NUMBER
 from kgmerge_assets.system import arrays
@@ -40,10 +40,10 @@ def from_arrow(array: pa.Array) -> Encoded:
     if isinstance(array.type, pa.JsonType):
         is_simple = pc.match_substring_regex(array.storage, _SIMPLE_JSON)
         if is_simple.false_count:
-            return from_python(nested.to_python(array))
+            return from_python(values.to_python(array))
         return _from_json(array.storage.cast(pa.string()))
     if pa.types.is_nested(array.type):
-        return _from_json(nested.as_json(array))
+        return _from_json(values.as_json(array))
     return _encoded(values.stored(array, len(array)))
 
 
@@ -61,7 +61,7 @@ def _from_json(compact: pa.Array) -> Encoded:
 
 def _encoded(stored: values.Stored) -> Encoded:
     cells = values.coalesced(stored.typed, None if stored.loose is None else values.escaped(stored.loose))
-    column = inferred.with_shape(inferred.item_type(inferred.first_rows(cells)), cells, False, False)
+    column = declared.with_shape(declared.item_type(declared.first_rows(cells)), cells, False, False)
     if stored.blanks is not None:
         is_list = arrays.holds(stored.blanks, "[")
         column = column.unify(Column("blank", is_list, marked=is_list, has_blanks=True))

@@ -13,7 +13,7 @@ from kgmerge_assets.model import slots
 from kgmerge_assets.model.curies import bare
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import is_bookkeeping
-from kgmerge_assets.read.files.input_file import Ingested, Target
+from kgmerge_assets.read.files.block import Ingested, Target
 from kgmerge_assets.read.kgx.ingest import ingest_tables
 from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.settings.read_options import ReadOptions

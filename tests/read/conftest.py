@@ -10,10 +10,10 @@ import pytest
 
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK
 from kgmerge_assets.read.files import chunks
-from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
+from kgmerge_assets.read.files.block import Ingested, InputFile, Target
 from kgmerge_assets.read.kgx.ingest import ingest, ingest_tables
 from kgmerge_assets.read.kgx.tabular import read_table
-from kgmerge_assets.read.sssom.sssom_rows import ingest_mappings
+from kgmerge_assets.read.sssom import ingest_mappings
 from kgmerge_assets.settings.read_options import ReadOptions
 
 

@@ -17,7 +17,7 @@ import pytest
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import LINE_BITS
 from kgmerge_assets.read.files import limits
-from kgmerge_assets.read.files.input_file import InputFile, Target
+from kgmerge_assets.read.files.block import InputFile, Target
 from kgmerge_assets.read.kgx.ingest import ingest
 from kgmerge_assets.read.parsers.detection import kinds_in, source_name
 from kgmerge_assets.settings.read_options import ReadOptions

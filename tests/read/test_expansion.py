@@ -15,7 +15,7 @@ import pytest
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import limits
-from kgmerge_assets.read.parsers import delimited, expansion
+from kgmerge_assets.read.parsers import columnar, delimited
 
 NODES = b"id\nA:1\n"
 
@@ -23,7 +23,7 @@ NODES = b"id\nA:1\n"
 @pytest.fixture
 def low_floor(monkeypatch):
     monkeypatch.setattr(limits, "EXPANSION_FLOOR", 1 << 20)
-    monkeypatch.setattr(expansion, "_BATCH_BYTES", 1 << 20)
+    monkeypatch.setattr(columnar, "_BATCH_BYTES", 1 << 20)
 
 
 def parquet(columns, **options):

@@ -21,7 +21,7 @@ import pytest
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import chunks
-from kgmerge_assets.read.parsers import json_stream
+from kgmerge_assets.read.parsers import documents
 
 RUNS = int(os.environ.get("KGMERGE_FUZZ_RUNS", 30))
 TOKEN = re.compile(r"(T:9\d\d9)")
@@ -119,7 +119,7 @@ def test_no_row_of_an_edited_text_file_is_lost(read, monkeypatch, make, refused_
         # One wrong character breaks a whole document, so several edits would leave few to read.
         content = edited(rng, text, 1 if make is json_document else 4)
         monkeypatch.setattr(chunks, "BLOCK_BYTES", rng.choice([256, 1 << 16]))
-        monkeypatch.setattr(json_stream, "BLOCK_BYTES", rng.choice([16, 1 << 16]))
+        monkeypatch.setattr(documents, "BLOCK_BYTES", rng.choice([16, 1 << 16]))
         assert TOKEN.findall(str(everything_read(read, make, text, name))) == TOKEN.findall(text), (seed, text)
         try:
             rows = everything_read(read, make, content, name, malformed=rng.choice(["fail", "reject", "reject"]))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.typed import sql_type
-from kgmerge_assets.read.parsers import json_columns, json_stream, regular_records
+from kgmerge_assets.read.parsers import documents, json_lines
 
 GRAPH = {"meta": {"x": "]"}, "edges": [], "nodes": [{"id": "A:1", "n": 1.5, "o": {"a": 2.5}}, {"id": "A:2", "n": 2}]}
 
@@ -19,9 +19,9 @@ def lines(records):
 
 def by_python_alone(patch):
     """Sends every line down the path that otherwise takes only the unusual ones."""
-    fields = json_columns.fields
-    patch.setattr(regular_records, "parsed", lambda *_: None)
-    patch.setattr(json_columns, "fields", lambda lines: (fields(lines[:0])[0], np.arange(len(lines))))
+    fields = json_lines.field_texts
+    patch.setattr(json_lines, "parsed", lambda *_: None)
+    patch.setattr(json_lines, "field_texts", lambda lines: (fields(lines[:0])[0], np.arange(len(lines))))
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_a_required_key_may_first_appear_late_but_must_appear(read, small_blocks
 
 @pytest.mark.parametrize("block_bytes", [3, 1 << 20])
 def test_the_records_of_a_document_are_found_whatever_its_size(read, monkeypatch, block_bytes):
-    monkeypatch.setattr(json_stream, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(documents, "BLOCK_BYTES", block_bytes)
     rows = [{"id": "A:1", "x": float("-inf")}, {"id": "A:2", "x": "é"}]
     for document in [{"data": rows}, {"tags": ["a"], "data": rows, "n": 2}, {"about": [{"id": "B:1"}], "Nodes": rows}]:
         assert read.nodes(json.dumps(document), "g.json")["id"] == ["A:1", "A:2"]
@@ -187,8 +187,8 @@ def test_a_record_after_many_regular_ones_is_read_as_on_its_own(read, monkeypatc
     content = (
         lines([{"id": "A:1", "t": "x", "s": [{"a": "b", "n": 1}], "p": 0.5}] * 70) + f'{{"id": "A:2", {fields}}}\n'
     )
-    parsed, outcomes = regular_records.parsed, []
-    monkeypatch.setattr(regular_records, "parsed", lambda *given: outcomes.append(found := parsed(*given)) or found)
+    parsed, outcomes = json_lines.parsed, []
+    monkeypatch.setattr(json_lines, "parsed", lambda *given: outcomes.append(found := parsed(*given)) or found)
     fast = read.nodes(content, "n.jsonl")
     by_python_alone(monkeypatch)
     careful = read.nodes(content, "n.jsonl")
@@ -203,7 +203,7 @@ def test_a_document_reads_the_same_in_pieces_of_any_size(read, objects, size, in
     content = json.dumps(nodes if bare else graph, indent=indent) + "\n"
     whole = read.nodes(content, "g.json")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_stream, "BLOCK_BYTES", size)
+        patch.setattr(documents, "BLOCK_BYTES", size)
         assert read.nodes(content, "g.json").rows == whole.rows
 
 

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.read.sssom.set_metadata import companions
+from kgmerge_assets.read.sssom import companions
 
 HEADER = "subject_id→predicate_id→object_id"
 IRIS = f"{HEADER}\nhttp://a.org/x_1→http://www.w3.org/2004/02/skos/core#exactMatch→http://a.org/2\n"

@@ -15,7 +15,7 @@ from kgmerge_assets.engines import duck
 from kgmerge_assets.graph import merged_nodes
 from kgmerge_assets.model import sql
 from kgmerge_assets.read.files import chunks
-from kgmerge_assets.read.kgx import parts, prefixes
+from kgmerge_assets.read.kgx import conform, parts
 from kgmerge_assets.rules import components
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.parallel import Task
@@ -42,7 +42,7 @@ def test_prefixes_are_counted_in_order_of_first_sight(edges, skipped):
     plain = Counter(
         f"{end}:{prefix_of(each)}" for edge in edges[skipped:] for end, each in zip("so", edge, strict=True)
     )
-    assert list(prefixes.count(ends).items()) == list(plain.items())
+    assert list(conform.count(ends).items()) == list(plain.items())
 
 
 @quick

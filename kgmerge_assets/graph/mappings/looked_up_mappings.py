@@ -38,7 +38,7 @@ from kgmerge_assets.model.errors import address
 from kgmerge_assets.model.schema import ID_COLUMNS, KINDS
 from kgmerge_assets.model.secrets import host_of, redacted
 from kgmerge_assets.model.spelling import Spelling, Synonyms
-from kgmerge_assets.read.lookups.cliques import NAMES, PAIRS, Question
+from kgmerge_assets.read.cliques import NAMES, PAIRS, Question
 from kgmerge_assets.rules.identity.claims import Reading, equivalences
 from kgmerge_assets.rules.identity.lookup_rules import in_every_spelling
 from kgmerge_assets.settings.identity_settings import MappingKind
@@ -153,7 +153,7 @@ def babel_cliques(build: Build, number: str) -> Recipe[MappingRows]:
     ids = ids_to_look_up(build, number)
 
     def make(folder: AnyPath) -> MappingRows:
-        from kgmerge_assets.read.lookups.babel import read_babel
+        from kgmerge_assets.read.cliques import read_babel
 
         with reading(build, inputs) as files:
             lines = build.engine.call(partial(read_babel, files, _question(build, ids), folder))
@@ -164,7 +164,7 @@ def babel_cliques(build: Build, number: str) -> Recipe[MappingRows]:
 
 @partitioned(MappingRows, _entries("normalizer"), upstream=[ids_to_look_up], settings=_QUESTION_SETTINGS)
 def normalizer_replies(build: Build, number: str) -> Recipe[MappingRows]:
-    from kgmerge_assets.read.lookups.normalizer import Normalizer, ask_normalizer, cache_key
+    from kgmerge_assets.read.normalizer import Normalizer, ask_normalizer, cache_key
 
     settings = build.settings.mappings[int(number) - 1].normalizer
     assert settings is not None

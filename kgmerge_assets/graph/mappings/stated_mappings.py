@@ -23,9 +23,8 @@ from kgmerge_assets.model.curies import spelt_out
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ID_COLUMNS, KINDS, unify
-from kgmerge_assets.read.files.input_file import InputFile
-from kgmerge_assets.read.sssom.set_metadata import companions
-from kgmerge_assets.read.sssom.sssom_rows import ingest_mappings
+from kgmerge_assets.read.files.block import InputFile
+from kgmerge_assets.read.sssom import companions, ingest_mappings
 from kgmerge_assets.rules.identity.claims import Reading, irregular_ids, irregular_only_for, listed_ids, ranked
 from kgmerge_assets.rules.identity.replacements import REPLACED_BY, replacement_rows
 from kgmerge_assets.settings.identity_settings import MappingSettings, NodeIdentitySettings

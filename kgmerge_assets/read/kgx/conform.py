@@ -10,20 +10,97 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.schema import ID_COLUMNS, ITEM_SEPARATOR, REQUIRED, Column, Kind, ValueKind
+from kgmerge_assets.model.schema import ID_COLUMNS, ITEM_SEPARATOR, JSON_MARK, REQUIRED, Column, Kind, ValueKind
+from kgmerge_assets.model.slots import NESTED_SOURCES, PRIMARY_SOURCE
 from kgmerge_assets.read.files import naming
-from kgmerge_assets.read.files.block import Block
-from kgmerge_assets.read.files.input_file import Target
-from kgmerge_assets.read.kgx import columns, prefixes, provenance, values
+from kgmerge_assets.read.files.block import Block, Target
+from kgmerge_assets.read.kgx import columns, values
 from kgmerge_assets.read.kgx.columns import Heading
+from kgmerge_assets.read.kgx.declared import needs_escaping
 from kgmerge_assets.read.kgx.parts import StoredRows
 from kgmerge_assets.read.kgx.shaping import ShapedColumn, Shaper
 from kgmerge_assets.read.kgx.values import Stored
+from kgmerge_assets.read.parsers import json_lines
 from kgmerge_assets.read.parsers.detection import stem
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
+
+# FOLDED Counts the prefixes of a block's ids, which decide how each prefix is spelt.
+
+
+def count(ids: Mapping[str, pa.Array]) -> Counter[str]:
+    """How many ids have each `COLUMN:PREFIX`, in order of first sight, row by row."""
+    found = [
+        (first, position, f"{column}:{prefix}", uses)
+        for position, (column, cells) in enumerate(ids.items())
+        for prefix, first, uses in _prefixes(cells)
+    ]
+    return Counter({key: uses for _, _, key, uses in sorted(found)})
+
+
+def _prefixes(cells: pa.Array) -> list[tuple[str, int, int]]:
+    """Each with its first position and its number of ids."""
+    if not len(cells):
+        return []
+    # Each id is cut in two where its prefix ends, and the second half is made null. That copies no text.
+    ends = np.repeat(arrays.offsets(cells), 2)[:-1]
+    ends[1::2] += np.maximum(arrays.view(pc.find_substring(cells, ":"), np.int32), 0)
+    every_other = pa.py_buffer(b"\x55" * (len(cells) // 4 + 1))
+    halves = pa.Array.from_buffers(pa.string(), 2 * len(cells), [every_other, pa.py_buffer(ends), cells.buffers()[2]])
+    encoded = halves.dictionary_encode()
+    codes = arrays.view(encoded.indices, np.int32)[::2]
+    firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(encoded.dictionary)))
+    return list(zip(encoded.dictionary.to_pylist(), firsts.tolist(), np.bincount(codes).tolist(), strict=True))
+
+
+# FOLDED Fills the columns that say where a row came from.
+
+
+# Only the entries that mention the role are parsed.
+_ENTRIES = f"""[
+    json_extract_string(substr(item, 2), ['$.resource_role', '$.resource_id']) for item in {sql.items("value")}
+    if starts_with(item, {sql.text(JSON_MARK + "{")}) and contains(item, '{PRIMARY_SOURCE}')]"""
+_PRIMARY_IDS = f"""[
+    trim(entry[2]) for entry in {_ENTRIES} if entry[1] in ('{PRIMARY_SOURCE}', 'biolink:{PRIMARY_SOURCE}')]"""
+
+# An edge should have one. Several are joined, as in any single-valued slot.
+_JOINED = f"""[
+    list_aggr(list_filter(ids, lambda x, i: x <> '' and list_position(ids, x) = i), 'string_agg', '|')
+    for ids in [{_PRIMARY_IDS}]][1]"""
+
+
+def add(fields: dict[str, ShapedColumn], block: Block, target: Target) -> None:
+    if target.kind == "edges" and NESTED_SOURCES in fields:
+        _add_primary_source(fields)
+    provided = fields.get("provided_by")
+    name = arrays.texts([target.source])
+    column = Column("text", "provided_by" not in target.single_valued, needs_escaping(name, may_be_list=True))
+    if provided is None or provided.column.item == "none":
+        fields["provided_by"] = ShapedColumn(arrays.constant(target.source, len(block.rows)), column)
+    else:
+        text = pc.coalesce(provided.text, name[0]) if provided.text.null_count else provided.text
+        fields["provided_by"] = ShapedColumn(text, column.unify(provided.column))
+    files = block.files()
+    stems = arrays.texts([stem(label) for label in files.dictionary.to_pylist()])
+    text = pa.DictionaryArray.from_arrays(files.indices, stems, safe=False)
+    text = text if len(stems) == 1 else text.dictionary_decode()
+    fields["file_source"] = ShapedColumn(text, Column(needs_escaping=needs_escaping(stems)))
+
+
+def _add_primary_source(fields: dict[str, ShapedColumn]) -> None:
+    sources = fields[NESTED_SOURCES]
+    own = fields.get(PRIMARY_SOURCE, ShapedColumn(pa.nulls(len(sources.text), pa.string()), Column("none")))
+    if not own.text.null_count or sources.column.item != "json":
+        return
+    lacking = arrays.mask(own.text.is_null())
+    named = arrays.mapped(sources.text, lacking, lambda each: json_lines.select(_JOINED, each)[0].cast(pa.string()))
+    if named.null_count < len(named):
+        column = own.column.unify(Column(needs_escaping=needs_escaping(named)))
+        fields[PRIMARY_SOURCE] = ShapedColumn(pc.coalesce(own.text, named), column)
+
 
 REJECTED = {"reason": Column(), "content": Column(needs_escaping=True)}
 _COMMENT = r"^#+(?: |$)"
@@ -66,7 +143,7 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
     fields = {heading.name: shaper.shape(heading, stored) for heading, stored in given.items()}
     missing = [name for name in REQUIRED[target.kind] if name not in fields]
     fields |= dict.fromkeys(missing, ShapedColumn(pa.nulls(len(block.rows), pa.string()), Column("text")))
-    provenance.add(fields, block, target)
+    add(fields, block, target)
     accepted = StoredRows(
         block.rows,
         block.files(),
@@ -77,7 +154,7 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
         name.lower(): {kind: block.location(row) for kind, row in field.first_rows.items()}
         for name, field in fields.items()
     }
-    used = prefixes.count({name: fields[name].text for name in ID_COLUMNS[target.kind]})
+    used = count({name: fields[name].text for name in ID_COLUMNS[target.kind]})
     about_file = block.origin.label, block.keyed, block.names, missing
     return Conformed(*about_file, accepted, rejected, counts, seen, used, block.stated, columns.twins(given))
 

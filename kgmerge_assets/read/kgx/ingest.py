@@ -13,12 +13,22 @@ from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError, column_suggestion
 from kgmerge_assets.model.schema import REQUIRED, Dataset, Kind, ValueKind, common, earliest, unify
 from kgmerge_assets.read.files import limits
-from kgmerge_assets.read.files.block import Block, Job, Malformed, Origin, Request, finished, rows_per_block
-from kgmerge_assets.read.files.input_file import Ingested, InputFile, Target
+from kgmerge_assets.read.files.block import (
+    Block,
+    Ingested,
+    InputFile,
+    Job,
+    Malformed,
+    Origin,
+    Request,
+    Target,
+    finished,
+    rows_per_block,
+)
 from kgmerge_assets.read.kgx import columns
 from kgmerge_assets.read.kgx.conform import REJECTED, Conformed, conform
 from kgmerge_assets.read.kgx.parts import PartWriter
-from kgmerge_assets.read.parsers import dispatch
+from kgmerge_assets.read.parsers import detection
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath, remove
@@ -70,7 +80,7 @@ def _read(
     tag: str = "",
 ) -> Ingested:
     request = Request(options, target.kind, partial(columns.names_required, kind=target.kind))
-    ingested = _store(dispatch.jobs(files, request, numbers), target, options, folder, tag)
+    ingested = _store(detection.jobs(files, request, numbers), target, options, folder, tag)
     return replace(ingested, passed_over=tuple(request.passed_over))
 
 

@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 from kgmerge_assets import biolink
 from kgmerge_assets.model import slots
 from kgmerge_assets.model.schema import ID_COLUMNS, ITEM_SEPARATOR, JSON_MARK, REQUIRED, Column, ItemType, ValueKind
-from kgmerge_assets.read.files.block import Block
-from kgmerge_assets.read.files.input_file import Target
-from kgmerge_assets.read.kgx import declared, inferred, lists, values
+from kgmerge_assets.read.files.block import Block, Target
+from kgmerge_assets.read.kgx import declared, lists, values
 from kgmerge_assets.read.kgx.columns import Heading
 from kgmerge_assets.read.kgx.values import Stored
 from kgmerge_assets.settings.read_options import ReadOptions
@@ -175,8 +174,8 @@ def _only_text(text: pa.Array, keeps_escapes: bool) -> pa.Array:
 
 
 def _described(rule: _Rule, text: pa.Array) -> ShapedColumn:
-    first_rows = inferred.first_rows(text, rule.item)
-    column = inferred.with_shape(inferred.item_type(first_rows), text, rule.name in slots.LISTS, rule.is_single)
+    first_rows = declared.first_rows(text, rule.item)
+    column = declared.with_shape(declared.item_type(first_rows), text, rule.name in slots.LISTS, rule.is_single)
     if rule.item == "json" and column.item != "none":
         # Values of any type are what the project asked for here, so none is worth a warning.
         column, first_rows = column.unify(Column("json", column.is_list, marked=True)), {}
@@ -185,5 +184,5 @@ def _described(rule: _Rule, text: pa.Array) -> ShapedColumn:
     if column.item == "text" and not column.needs_escaping:
         # Another source may make this column a list, and these values its items.
         may_be_list = rule.name not in biolink.SINGLE_SLOTS
-        column = replace(column, needs_escaping=inferred.needs_escaping(text, may_be_list))
+        column = replace(column, needs_escaping=declared.needs_escaping(text, may_be_list))
     return ShapedColumn(text, replace(column, item="text") if rule.name in _REQUIRED else column, first_rows)

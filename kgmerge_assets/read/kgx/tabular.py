@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, VALUE_KINDS, Column, Kind
-from kgmerge_assets.read.files.block import Block, Cells, JsonTexts, JsonValues, Request, Values, finished
-from kgmerge_assets.read.files.input_file import InputFile
-from kgmerge_assets.read.kgx import columns, declared, inferred, lists, values
-from kgmerge_assets.read.parsers import dispatch, numbers
+from kgmerge_assets.read.files.block import Block, Cells, InputFile, JsonTexts, JsonValues, Request, Values, finished
+from kgmerge_assets.read.kgx import columns, declared, lists, values
+from kgmerge_assets.read.parsers import detection, numbers
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
 
@@ -27,7 +26,7 @@ def read_table(files: Sequence[InputFile], options: ReadOptions, kind: Kind | No
     """
     empty: pa.Table | None = None
     label = None
-    for label_now, table in finished(dispatch.jobs(files, Request(options, kind)), partial(_table, options=options)):
+    for label_now, table in finished(detection.jobs(files, Request(options, kind)), partial(_table, options=options)):
         # A block with no rows is worth yielding only if it is all that its file has.
         if empty is not None and label_now != label:
             yield empty
@@ -83,7 +82,7 @@ def _as_given(cells: Cells, length: int) -> pa.Array:
         stored = values.stored(cells, length)
         if stored.typed is None:
             return pa.nulls(length) if stored.is_empty else stored.loose
-        items = {VALUE_KINDS[kind].item for kind in inferred.first_rows(stored.typed)}
+        items = {VALUE_KINDS[kind].item for kind in declared.first_rows(stored.typed)}
         if len(items) == 1 and items <= _TYPES.keys() and not (firsts == ord('"')).any():
             return pc.ascii_ltrim(stored.typed, JSON_MARK).cast(_TYPES[items.pop()])
     texts = arrays.only(texts, pc.not_equal(texts, arrays.text("null")))

@@ -1,17 +1,207 @@
 """Reads JSON documents that hold arrays of records, such as KGX JSON, and tells them from JSON Lines."""
 
 import codecs
+import io
+import json
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import IO
 
+from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import KINDS, Kind
-from kgmerge_assets.read.files import chunks
-from kgmerge_assets.read.files.block import Job, Origin, Request
+from kgmerge_assets.read.files import chunks, limits
+from kgmerge_assets.read.files.block import BLOCK_BYTES, Job, KindMissingError, Origin, Request
+from kgmerge_assets.read.files.chunks import ENCODING_ADVICE, Chunk
 from kgmerge_assets.read.files.streams import PEEK_BYTES, Member
 from kgmerge_assets.read.parsers import json_lines, json_text
 from kgmerge_assets.read.parsers.format_reader import Reader
-from kgmerge_assets.read.parsers.json_stream import records_as_lines
+
+# FOLDED Reads a JSON document piece by piece, and passes its records on as JSON Lines.
+# FOLDED
+# FOLDED Python's own parser finds where each record ends. ijson would refuse the `NaN` that Python programs write.
+
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+# Numbers are only passed over here.
+_DECODER = json.JSONDecoder(parse_float=len, parse_int=len)
+# A value that is only cut off by the end of a block fails within so many characters of it, unless it is a string.
+_LONGEST_TOKEN = len("-Infinity")
+
+
+def records_as_lines(stream: io.BufferedReader, label: str, kind: Kind | None) -> Iterator[Chunk]:
+    """The records of a top-level array, of the array under the kind's key, or of the only array of objects."""
+    data, first, count = bytearray(), 1, 0
+    for record in _Document(stream, label).records(kind):
+        data += record
+        count += 1
+        if len(data) >= BLOCK_BYTES:
+            yield Chunk(data, first, count)
+            data, first, count = bytearray(), first + count, 0
+    if count:
+        yield Chunk(data, first, count)
+
+
+@dataclass(frozen=True)
+class _Field:
+    """A top-level key, whose value waits in a temporary file: as one line, or as one for each item of an array."""
+
+    key: str
+    is_array: bool
+    file: IO[bytes]
+    offset: int
+    count: int
+
+    @classmethod
+    def saved(cls, key: str, is_array: bool, lines: Iterable[bytes], file: IO[bytes]) -> "_Field":
+        offset = file.tell()
+        return cls(key, is_array, file, offset, sum(1 for _ in map(file.write, lines)))
+
+    def lines(self) -> Iterator[bytes]:
+        self.file.seek(self.offset)
+        return islice(self.file, self.count)
+
+    def holds_records(self) -> bool:
+        return self.is_array and next(self.lines(), b"").startswith(b"{")
+
+    def text(self) -> bytes:
+        value = b",".join(line.rstrip() for line in self.lines())
+        return json.dumps(self.key).encode() + (b":[%b]" if self.is_array else b":%b") % value
+
+
+class _Document:
+    def __init__(self, stream: io.BufferedReader, label: str) -> None:
+        self._stream, self._label = stream, label
+        self._decoder = codecs.getincrementaldecoder("utf-8")()
+        # The text at hand, the position in it, and the line that it starts on.
+        self._text, self._at, self._first_line = "", 0, 1
+
+    def records(self, kind: Kind | None) -> Iterator[bytes]:
+        if self._next() == "[":
+            yield from self._items()
+            self._expect_end()
+        else:
+            with tempfile.TemporaryFile(prefix="kgmerge-") as waiting:
+                yield from self._records_in_object(kind, waiting)
+
+    def _records_in_object(self, kind: Kind | None, waiting: IO[bytes]) -> Iterator[bytes]:
+        """Only the end of a document shows where its records are, unless it has the key `nodes` or `edges`."""
+        fields: list[_Field] = []
+        is_graph = has_kind = False
+        for key in self._keys():
+            is_graph |= bool(kind) and key.lower() in KINDS
+            is_array = self._next() == "["
+            lines = self._items() if is_array else iter([self._line()])
+            if is_array and key.lower() == kind:
+                if has_kind:
+                    raise self._broken(f"the key '{kind}' appears twice", self._at)
+                has_kind = True
+                yield from lines
+            elif is_graph:
+                for _ in lines:
+                    pass
+            else:
+                fields.append(_Field.saved(key, is_array, lines, waiting))
+                limits.check_columns(len(fields), self._label)
+        self._expect_end()
+        if has_kind:
+            return
+        size, tables = waiting.tell(), [field for field in fields if field.holds_records()]
+        is_record = any(field.key.lower() in ("id", "subject") for field in fields) or (fields and not (tables or kind))
+        if is_graph or not (is_record or len(tables) == 1):
+            raise KindMissingError(self._label, kind, "array")
+        if is_record:
+            self._check_size(size)
+            yield b"{%b}\n" % b",".join(field.text() for field in fields)
+        else:
+            yield from tables[0].lines()
+
+    def _keys(self) -> Iterator[str]:
+        """Stops at the start of each value of an object."""
+        for _ in self._entries("{", "}"):
+            if self._next() != '"':
+                raise self._broken("Expecting a key in double quotes", self._at)
+            key = json.loads(self._value())
+            self._expect(":")
+            yield key
+
+    def _items(self) -> Iterator[bytes]:
+        return (self._line() for _ in self._entries("[", "]"))
+
+    def _line(self) -> bytes:
+        return self._value().replace("\n", " ").replace("\r", " ").encode() + b"\n"
+
+    def _entries(self, opening: str, closing: str) -> Iterator[None]:
+        """Stops at the start of each item of an array, or each key of an object."""
+        self._expect(opening)
+        if self._next() != closing:
+            yield
+            while self._next() != closing:
+                self._expect(",")
+                yield
+        self._expect(closing)
+
+    def _value(self) -> str:
+        self._next()
+        while True:
+            try:
+                end = _DECODER.raw_decode(self._text, self._at)[1]
+            except json.JSONDecodeError as error:
+                may_go_on = error.msg.startswith("Unterminated") or len(self._text) - error.pos <= _LONGEST_TOKEN
+                if not (may_go_on and self._read_more()):
+                    raise self._broken(error.msg.removesuffix(" at"), error.pos) from None
+            except RecursionError:
+                raise DataError(f"{self._label}: {json_text.TOO_DEEP}. Flatten them.") from None
+            else:
+                # A number at the end of the text may go on in the next block.
+                if self._text[end : end + 1] not in ".eE" or not self._read_more():
+                    value, self._at = self._text[self._at : end], end
+                    return value
+
+    def _next(self) -> str:
+        """The next character that is no space, or nothing at the end of the document."""
+        while (space := _SPACE.match(self._text, self._at)) is not None:
+            self._at = space.end()
+            if self._at < len(self._text) or not self._read_more():
+                break
+        return self._text[self._at : self._at + 1]
+
+    def _expect(self, character: str) -> None:
+        if self._next() != character:
+            raise self._broken(f"Expecting '{character}'", self._at)
+        self._at += 1
+
+    def _expect_end(self) -> None:
+        if self._next():
+            raise self._broken("more text follows its last bracket", self._at)
+
+    def _check_size(self, size: int) -> None:
+        if size > limits.LINE_BYTES:
+            cause = f"has a record that is broken, or over {limits.LINE_BYTES >> 20} MB, which is the limit"
+            raise DataError(f"{self._label} {cause}. Correct it or shorten it.")
+
+    def _read_more(self) -> bool:
+        self._check_size(len(self._text) - self._at)
+        more = self._stream.read(BLOCK_BYTES)
+        try:
+            text = self._decoder.decode(more, final=not more)
+        except UnicodeDecodeError as error:
+            line = self._line_at(len(self._text)) + error.object.count(b"\n", 0, error.start)
+            cause = f"the byte 0x{error.object[error.start]:02X} is not UTF-8"
+            raise DataError(f"{self._label}, line {line}: {cause}. {ENCODING_ADVICE}") from None
+        if more:
+            self._text, self._at, self._first_line = self._text[self._at :] + text, 0, self._line_at(self._at)
+        return bool(more)
+
+    def _line_at(self, position: int) -> int:
+        return self._first_line + self._text.count("\n", 0, position)
+
+    def _broken(self, cause: str, position: int) -> DataError:
+        location = f"{self._label}, line {self._line_at(position)}"
+        return DataError(f"{location}: the JSON is broken ({cause}). Correct it, or export the file again.")
+
 
 # What tells KGX JSON from a manifest or a report that lies beside it.
 _GRAPH_KEY = re.compile(rb'"(nodes|edges)"\s*:\s*\[\s*[{\]]', re.I)

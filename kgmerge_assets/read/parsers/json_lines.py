@@ -1,31 +1,231 @@
 """Reads JSON Lines, and turns records into columns."""
 
 import codecs
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain, pairwise
 from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import json as arrow_json
 
+from kgmerge_assets import biolink
+from kgmerge_assets.engines.duck import OFFLINE
+from kgmerge_assets.model import sql
 from kgmerge_assets.read.files import chunks, limits
 from kgmerge_assets.read.files.block import (
     Block,
+    Cells,
     Job,
     JsonTexts,
+    JsonValues,
     Malformed,
     Origin,
     counted,
     rows_per_block,
 )
 from kgmerge_assets.read.files.chunks import Chunk
-from kgmerge_assets.read.parsers import json_columns, json_text, regular_records
-from kgmerge_assets.read.parsers.json_columns import Fields
+from kgmerge_assets.read.parsers import json_text, numbers
 from kgmerge_assets.settings.read_options import ReadOptions
 from kgmerge_assets.system import arrays
+
+# Parses whole columns of JSON text with DuckDB, which keeps each value's type, its nulls and the order of its keys.
+
+
+# What DuckDB might read differently from `json_text.loads`: a long number, NaN, infinity or a comma before a bracket.
+_UNUSUAL = rf"""(?:"\s*:|[,\[])\s*-?(?:{numbers.LONG_NUMBER}|(?i:nan|inf|infinity)\s*[,\]}}])|,\s*[\]}}]"""
+# A line with so many brackets may be nested too deeply.
+_MANY_BRACKETS = rf"^(?:[^\[{{]*[\[{{]){{{limits.NESTING + 1}}}"
+_FIELDS = "try(json_keys(value)) as keys, try(json_extract(value, '$.*')) as fields"
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The fields of many records, end to end: each one's record, its key, and its value as compact JSON."""
+
+    records: arrays.Integers
+    keys: pa.Array
+    texts: pa.Array
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    # Blocks are parsed side by side already, so each query runs on its caller's thread.
+    return duckdb.connect(config={**OFFLINE, "threads": 1})
+
+
+def select(expressions: str, values: pa.Array) -> list[pa.Array]:
+    """The columns that some SQL expressions give for each `value`."""
+    table = pa.Table.from_arrays([values], ["value"])
+    with _database().cursor() as cursor:
+        found = cursor.from_arrow(table.__arrow_c_stream__()).project(expressions).to_arrow_table(len(values) + 1)
+    return list(map(arrays.whole, found.columns))
+
+
+def field_texts(lines: pa.Array) -> tuple[Fields, arrays.Integers]:
+    """The fields of the lines that DuckDB reads exactly, and the positions of all other lines."""
+    keys, texts = select(_FIELDS, lines)
+    counts = np.diff(arrays.offsets(keys))
+    records = np.repeat(np.arange(len(lines)), counts)
+    names = keys.flatten().dictionary_encode()
+    is_left = counts == 0
+    if len(suspects := np.flatnonzero(arrays.matches(lines, f"{_MANY_BRACKETS}|{_UNUSUAL}"))):
+        is_left[suspects] |= _may_be_altered(lines.take(arrays.numbers(suspects)))
+    # A key that a record repeats would lose one of its values.
+    cells = np.sort(records * len(names.dictionary) + arrays.view(names.indices, np.int32))
+    is_left[cells[1:][cells[1:] == cells[:-1]] // max(len(names.dictionary), 1)] = True
+    found = Fields(records, names, texts.flatten().cast(pa.string()))
+    if is_left.any():
+        keep = ~is_left[records]
+        found = Fields(records[keep], *(each.filter(arrays.numbers(keep)) for each in (found.keys, found.texts)))
+    return found, np.flatnonzero(is_left)
+
+
+def _may_be_altered(lines: pa.Array) -> arrays.Mask:
+    found = arrays.matches(lines, _MANY_BRACKETS).copy()
+    [unusual] = select(f"regexp_extract_all(value, {sql.text(_UNUSUAL)})", lines)
+    found[_inexact_lines(unusual)] = True
+    return found
+
+
+def _inexact_lines(unusual: pa.Array) -> arrays.Integers:
+    tokens = pc.ascii_ltrim(unusual.flatten(), '":,[ \t\r')
+    is_number = arrays.matches(tokens, f"^{numbers.NUMBER}$")
+    is_decimal = is_number & ~numbers.is_integer(tokens)
+    inexact = ~is_number
+    inexact[is_decimal] = numbers.beyond_double(tokens.filter(arrays.numbers(is_decimal)))
+    return np.repeat(np.arange(len(unusual)), np.diff(arrays.offsets(unusual)))[inexact]
+
+
+# Parses JSON Lines with Arrow, where that is exact: if each key has one type, and no fraction is inside a value.
+#
+# Most KGX is like that, and a build from it takes 10% to 40% less time than through `json_columns.py`.
+
+
+_TEXTS = pa.list_(pa.string())
+_SCALARS = {str: pa.string(), int: pa.int64(), bool: pa.bool_()}
+_SLOT_TYPES = {"boolean": pa.bool_(), "integer": pa.int64(), "float": pa.float64()}
+# Arrow gives each key inside a value a column too. Objects with more keys are maps, whose keys seldom repeat.
+_MOST_INNER_KEYS = 50
+
+
+class _IrregularError(Exception):
+    pass
+
+
+def parsed(lines: pa.Array, sample: Sequence[dict[str, Any]]) -> dict[str, Cells] | None:
+    """A column for each key of the sample, if every line is one object that has only those, with the sample's types."""
+    text = lines.view(pa.string())
+    try:
+        table = _table(text, _schema(sample))
+        columns = {name: arrays.whole(table[name]) for name in table.column_names}
+        nested = _nested(text, {name: each for name, each in columns.items() if _is_nested(each.type)})
+        return {
+            name: nested.get(name) or (_numbers(text, name, each) if each.type == pa.float64() else JsonValues(each))
+            for name, each in columns.items()
+        }
+    except (_IrregularError, pa.ArrowInvalid):
+        return None
+
+
+def _table(lines: pa.Array, schema: pa.Schema) -> pa.Table:
+    # Arrow would also take an object that runs over several lines, or a bare `null`.
+    is_closed = np.logical_or.reduce([arrays.mask(pc.ends_with(lines, end)) for end in ("}\n", "}\r\n", "}")])
+    if not (is_closed & (arrays.first_bytes(lines) == ord("{"))).all():
+        raise _IrregularError
+    data = pa.py_buffer(arrays.content(lines))
+    table = arrow_json.read_json(
+        pa.BufferReader(data),
+        arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+        arrow_json.ParseOptions(schema, unexpected_field_behavior="error"),
+    )
+    # An escape can stand for half a character.
+    table.validate(full=arrays.holds(lines, "\\"))
+    if len(table) != len(lines):
+        raise _IrregularError
+    return table
+
+
+def _numbers(lines: pa.Array, key: str, values: pa.Array) -> JsonTexts:
+    """A key's numbers as they are written, since a double may have changed their type or lost digits."""
+    pattern = rf'[{{,]\s*"{key}"\s*:\s*(?P<number>{numbers.NUMBER})[\s,}}]'
+    return _complete(values, pc.extract_regex(lines.filter(values.is_valid()), pattern).flatten()[0])
+
+
+def _nested(lines: pa.Array, columns: dict[str, pa.Array]) -> dict[str, JsonTexts]:
+    """Nested values as JSON, since Arrow has lost their order of keys, and which keys are null and which absent."""
+    if not columns:
+        return {}
+    paths = ", ".join(sql.text(f"$.{key}") for key in columns)
+    [found] = select(f"try(json_extract(value, [{paths}]))", lines)
+    texts = (pc.list_element(found, arrays.numbers(np.arange(len(columns)))[at]) for at in range(len(columns)))
+    return {
+        key: _complete(values, each.cast(pa.string()).filter(values.is_valid()))
+        for (key, values), each in zip(columns.items(), texts, strict=True)
+    }
+
+
+def _complete(values: pa.Array, texts: pa.Array) -> JsonTexts:
+    if texts.null_count:
+        raise _IrregularError
+    return JsonTexts(arrays.where(values.is_valid()), texts)
+
+
+def _is_nested(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_nested(kind) and kind != _TEXTS)
+
+
+def _schema(sample: Sequence[dict[str, Any]]) -> pa.Schema:
+    types = {key: _column_type(key, values) for key, values in _by_key(sample).items()}
+    inner = [key for kind in types.values() for key in _inner_keys(kind)]
+    # These keys are searched for in the text.
+    sought = [key for key, kind in types.items() if kind == pa.float64() or _is_nested(kind)]
+    if not types or len(inner) > _MOST_INNER_KEYS or any(key in inner or not _is_word(key) for key in sought):
+        raise _IrregularError
+    return pa.schema(types)
+
+
+def _is_word(key: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z]\w*", key, re.ASCII))
+
+
+def _by_key(objects: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+    found: dict[str, list[Any]] = {}
+    for key, value in (item for each in objects for item in each.items()):
+        found.setdefault(key, []).append(value)
+    return found
+
+
+def _column_type(key: str, values: list[Any]) -> pa.DataType:
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        slot_type = "boolean" if key == "negated" else biolink.SLOT_TYPES.get(key, "text")
+        return _TEXTS if key in biolink.LIST_SLOTS else _SLOT_TYPES.get(slot_type, pa.string())
+    return pa.float64() if float in kinds else _type(values)
+
+
+def _type(values: list[Any]) -> pa.DataType:
+    given = [each for each in values if each is not None]
+    kind, *others = set(map(type, given)) or {str}
+    if others or kind not in (*_SCALARS, list, dict):
+        raise _IrregularError
+    if kind is list:
+        return pa.list_(_type([item for each in given for item in each]))
+    return pa.struct({key: _type(each) for key, each in _by_key(given).items()}) if kind is dict else _SCALARS[kind]
+
+
+def _inner_keys(kind: pa.DataType) -> Iterator[str]:
+    for field in map(kind.field, range(kind.num_fields)):
+        yield from [field.name] if pa.types.is_struct(kind) else []
+        yield from _inner_keys(field.type)
+
 
 _SAMPLE_LINES = 64
 
@@ -79,9 +279,9 @@ def _parse_lines(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
     lines, numbers = chunks.filled_lines(chunk)
     if not len(lines):
         return from_records([], numbers, origin)
-    if columns := regular_records.parsed(lines, _sample(chunk)):
+    if columns := parsed(lines, _sample(chunk)):
         return Block(origin, origin.rows(numbers), list(columns), list(columns.values()), keyed=True)
-    fields, left = json_columns.fields(lines.view(pa.string()))
+    fields, left = field_texts(lines.view(pa.string()))
     is_record = np.ones(len(lines), np.bool_)
     is_record[left] = False
     records, malformed = {}, []

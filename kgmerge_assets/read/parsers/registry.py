@@ -1,13 +1,12 @@
 """The input formats, and which of them a file is in."""
 
 from kgmerge_assets.read.files.streams import Member
-from kgmerge_assets.read.parsers.biology_formats import GmtReader
 from kgmerge_assets.read.parsers.columnar import DuckDBReader, ParquetReader
-from kgmerge_assets.read.parsers.delimited import DelimitedReader
+from kgmerge_assets.read.parsers.delimited import DelimitedReader, GmtReader
 from kgmerge_assets.read.parsers.documents import JsonReader
 from kgmerge_assets.read.parsers.format_reader import Reader
-from kgmerge_assets.read.parsers.ontologies.ontology_readers import OboGraphsReader, OboReader, OwlReader
-from kgmerge_assets.read.parsers.workbooks.sheet_table import WorkbookReader
+from kgmerge_assets.read.parsers.ontologies import OboGraphsReader, OboReader, OwlReader
+from kgmerge_assets.read.parsers.workbooks import WorkbookReader
 
 # The first that recognises a file reads it. Delimited text takes whatever is left, so it stays last.
 READERS: tuple[Reader, ...] = (

@@ -15,7 +15,7 @@ import requests
 
 from kgmerge_assets.model.errors import DataError, address
 from kgmerge_assets.model.secrets import redacted
-from kgmerge_assets.read.lookups.cliques import Clique, Question, answers_to
+from kgmerge_assets.read.cliques import Clique, Question, answers_to
 from kgmerge_assets.settings.identity_settings import NormalizerSettings
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system import http

@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import limits
-from kgmerge_assets.read.parsers.ontologies.terms import (
+from kgmerge_assets.read.parsers.terms import (
     IS_A,
     PROPERTIES,
     SCOPES,

@@ -1,1 +1,0 @@
-"""Looking ids up in a Node Normalizer or in Babel files."""

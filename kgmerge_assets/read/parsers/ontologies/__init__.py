@@ -1,1 +1,0 @@
-"""Reading ontologies as they are published: OBO Graphs JSON and the OBO text format."""

@@ -1,1 +1,0 @@
-"""Reads Excel and OpenDocument workbooks."""

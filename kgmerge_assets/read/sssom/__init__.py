@@ -1,1 +1,0 @@
-"""Reading SSSOM mapping sets."""
