@@ -135,8 +135,6 @@ class Stage(Generic[S]):
         names = self.partitions(build) if partitions is None else list(partitions)
         unknown = [name for name in names if (self.name, name) not in build.outputs]
         if tasks := list(filter(None, all_of(partial(self._look_up, build), unknown, build.engine.cluster_tasks))):
-            if build.publish and 2 * len(tasks) <= len(unknown):
-                build.history.expect_small_change()
             build.engine.run_all(tasks)
             return_freed_memory()
         if errors := [each for name in names if isinstance(each := build.outputs[self.name, name], KgmergeError)]:

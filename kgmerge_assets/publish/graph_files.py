@@ -42,7 +42,7 @@ from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.read.files.block import InputFile
 from kgmerge_assets.store.fingerprints import checksum, code_version, digest
 from kgmerge_assets.store.stored_release import path_in
-from kgmerge_assets.system import records
+from kgmerge_assets.system import durable, records
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, copy
 from kgmerge_assets.write import tsv
@@ -299,16 +299,14 @@ class GraphFiles:
         """After a small change, it is a patched copy of the last one."""
         path = staged if isinstance(staged, Path) else self._layout.scratch / staged.name
         path.unlink(missing_ok=True)
-        early_copy = self.build.history.disk.early_copy
         # Deleted rows stay in a file's free space, and an edition may hold no trace of a row that it leaves out.
         patched = None if self.build.project.edition else self._last.database.patched(self.tables)
         if patched and (old := self._reusable(self._layout.database)):
-            early_copy.clone(old, path) if isinstance(old, Path) else copy(old, path)
+            durable.clone(old, path) if isinstance(old, Path) else copy(old, path)
         # Whoever has the old one open may have written to it meanwhile.
         if not (patched and path.exists() and self._reusable(self._layout.database) == old):
             path.unlink(missing_ok=True)
             patched = None
-        early_copy.discard()
         held = self._last.database if patched else self._start_database(path)
         tables = write_database(self.build.engine.local, self._loaded_tables, path, held)
         self._now = replace(self._now, tables=tables, database=patched or DatabaseState.of(self.tables))

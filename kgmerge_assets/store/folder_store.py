@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from kgmerge_assets.model.errors import DataError, UsageError
-from kgmerge_assets.store.early_copy import EarlyCopy
 from kgmerge_assets.store.fingerprints import checksum
 from kgmerge_assets.store.layout import Layout, mark
 from kgmerge_assets.store.stored_release import MANIFEST, ReleaseStore, StoredRelease, path_in
@@ -42,7 +41,6 @@ class FolderStore(ReleaseStore):
         self._aside = _renamable_to(current, layout.cache / "replaced")
         self._keeping = _renamable_to(any_kept, layout.cache / "keeping")
         self._removing = _renamable_to(any_kept, layout.cache / "removing")
-        self.early_copy = EarlyCopy(layout.cache / "copied_early")
 
     @property
     def unfinished(self) -> list[Path]:
@@ -63,7 +61,7 @@ class FolderStore(ReleaseStore):
                 return target.unlink()
         elif not may_link or self._is_database(source) or _inode(source) in self._named_files:
             # A link would let a writer change both, and would share the lock of whoever has one of them open.
-            self.early_copy.clone(source, target)
+            durable.clone(source, target)
             if not self._is_database(source):
                 shutil.copymode(source, target)
             if not self.stamps.holds(source, sha256):
@@ -140,7 +138,6 @@ class FolderStore(ReleaseStore):
         if self._aside.is_dir() and not self._folder.exists():
             self._aside.rename(self._folder)
             self.look_again()
-        self.early_copy.discard()
         for leftover in (self._aside, self._removing, *self.unfinished):
             remove(leftover)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from filelock import FileLock, Timeout
@@ -234,12 +233,6 @@ class History:
 
     def is_whole(self, release: StoredRelease) -> bool:
         return not self.store.damaged(release)
-
-    def expect_small_change(self) -> None:
-        """The current database will probably be patched, which takes a copy of it."""
-        release = self.readable
-        if release and release.database and isinstance(path := release.path(release.database), Path):
-            self.disk.early_copy.start(path)
 
     def writing(self) -> AbstractContextManager[None]:
         """Files are staged within this block."""

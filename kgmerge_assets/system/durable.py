@@ -90,14 +90,12 @@ def flushing_ahead(folders: Iterable[Path], is_held: Callable[[Path], bool]) -> 
         running.result()
 
 
-def clone(source: Path, target: Path, stop: threading.Event | None = None) -> None:
-    """Copy a file, unless `stop` is set meanwhile. File systems such as Btrfs and XFS then store the blocks once."""
+def clone(source: Path, target: Path) -> None:
+    """Copy a file. File systems such as Btrfs and XFS then store the blocks once."""
     with suppress(AttributeError, OSError), source.open("rb") as old, target.open("wb") as new:
         while os.copy_file_range(old.fileno(), new.fileno(), _COPIED_AT_ONCE):
             release_pages(source)
             release_pages(target)
-            if stop and stop.is_set():
-                return
         if target.stat().st_size == source.stat().st_size:
             return
     shutil.copyfile(source, target)

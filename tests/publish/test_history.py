@@ -17,7 +17,6 @@ from kgmerge_assets import open_release
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.store import stamps
 from kgmerge_assets.store.stored_release import dated_version
-from kgmerge_assets.system import durable
 from kgmerge_assets.system.remote import Remote
 
 NODES = "id\n" + "".join(f"A:{number}\n" for number in range(12))
@@ -278,13 +277,13 @@ def test_the_drop_gate_compares_with_the_baseline_that_is_named(tmp_path):
     assert gated("branch", 8, "../main/build/release") == "published"
 
 
-def test_after_a_small_change_the_database_is_copied_while_the_stages_run(project, edit, monkeypatch):
+def test_a_small_change_gives_the_same_database_and_leaves_the_kept_one_whole(project, edit):
     publish(write_project(project, {"d_edges.tsv": edges(9), "z_nodes.tsv": NODES}))
+    [kept] = (project / "build/releases").glob(f"{listed(project)[0]['version']}/g.duckdb")
+    before = kept.read_bytes()
     edit("c_edges.tsv", "causes", "treats")
-    copied, clone = [], durable.clone
-    monkeypatch.setattr(durable, "clone", lambda *given: (copied.append(given[1].name), clone(*given))[1])
     publish(project)
-    assert copied == ["copied_early", "g.duckdb"] and content(project) == clean_content(project)
+    assert content(project) == clean_content(project) and kept.read_bytes() == before
 
 
 def test_paths_may_go_through_parents_and_symbolic_links(project, edit, monkeypatch):
