@@ -46,7 +46,6 @@ from kgmerge_assets.system import durable, records
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, copy
 from kgmerge_assets.write import tsv
-from kgmerge_assets.write.common_database import CommonDatabase
 from kgmerge_assets.write.database import DatabaseState, write_database
 
 _FOR_READERS = ("description", "license", "url", "citation", "version", "prefixes", "match_predicates", "predicates")
@@ -205,11 +204,9 @@ class GraphFiles:
         artifacts = [*self.artifacts, *(stamped_artifacts(self.build, self.draft, []) if self._has_graph else ())]
         return [self._name(path) for path in (*(each.path for each in artifacts), self._layout.manifest)]
 
-    def stage(
-        self, publication: Mapping[str, object], last: StagedGraph, common: CommonDatabase
-    ) -> tuple[Manifest, StagedGraph]:
+    def stage(self, publication: Mapping[str, object], last: StagedGraph) -> tuple[Manifest, StagedGraph]:
         """Write the files, or take them over from `last`. `publication` has the manifest's version, time and so on."""
-        self._last, self._now, self._common = last, replace(last, files={}), common
+        self._last, self._now = last, replace(last, files={})
         parts = self._stage_parquet_tables()
         files = dict(all_of(self._stage, self.artifacts, self.build.engine.cluster_tasks)) | parts
         manifest = replace(self.draft, tables=self._now.tables, **publication)  # type: ignore[arg-type]
@@ -307,25 +304,13 @@ class GraphFiles:
         if not (patched and path.exists() and self._reusable(self._layout.database) == old):
             path.unlink(missing_ok=True)
             patched = None
-        held = self._last.database if patched else self._start_database(path)
+        held = self._last.database if patched else DatabaseState()
         tables = write_database(self.build.engine.local, self._loaded_tables, path, held)
         self._now = replace(self._now, tables=tables, database=patched or DatabaseState.of(self.tables))
         if path == staged:
             return self.build.history.disk.checksum_of_new(path)
         copy(path, staged)
         return checksum(path, "sha256")
-
-    def _start_database(self, path: Path) -> DatabaseState:
-        if not self.build.project.edition:
-            self._common.write(self.build.engine.local, self._loaded_tables)
-        return self._common.start(self.tables, path)
-
-
-def common_database(graphs: Sequence[GraphFiles]) -> CommonDatabase:
-    """The project's own graph comes first."""
-    main, *editions = graphs
-    path = main.build.project.layout.scratch / "rows_in_common.duckdb"
-    return CommonDatabase(path, main.tables, [each.tables for each in editions if each.build.settings.exports.database])
 
 
 def _vanished(path: AnyPath) -> str:

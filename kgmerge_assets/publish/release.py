@@ -27,7 +27,7 @@ from kgmerge_assets.publish.artifacts import derived_files
 from kgmerge_assets.publish.derived import CLOSURE_STAGES
 from kgmerge_assets.publish.editions import about_edition, edition_builds, editions
 from kgmerge_assets.publish.exports import exports
-from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph, common_database
+from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph
 from kgmerge_assets.publish.preview import remove_previews, write_previews
 from kgmerge_assets.publish.release_tables import graph_tables
 from kgmerge_assets.publish.rollbacks import WithdrawnGraphs, current_metadata
@@ -363,10 +363,9 @@ class _Publication:
             "previous_version": renamed.manifest.previous_version if renamed else replaced,
         }
         last, staged, manifests = {} if build.force else self.last, {}, []
-        common = common_database(self.graphs)
         for graph in self.graphs:
             subfolder = graph.build.subfolder
-            manifest, staged[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()), common)
+            manifest, staged[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()))
             manifests.append(manifest)
         others = zip(self.graphs[1:], manifests[1:], strict=True)
         outputs = [*manifests[0].outputs, *(file for each, its in others for file in each.stage_as_edition(its))]

@@ -14,7 +14,6 @@ from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.orchestration.dagster_internals import RANGE_END, RANGE_START
 from kgmerge_assets.orchestration.factory import build_definitions
 from kgmerge_assets.publish.editions import edition_build
-from kgmerge_assets.write import common_database
 
 SECRET = "zqsecret"
 NODES = "id→category→name→synonym→same_as"
@@ -141,17 +140,13 @@ def made_for(built, edition):
     return {key for key, output in made.items() if not output.reused}
 
 
-def test_editions_reuse_what_the_project_and_each_other_have_made(tmp_path, monkeypatch):
-    monkeypatch.setattr(common_database, "LEAST_ROWS", 1)
-    started = []
-    monkeypatch.setattr(common_database.durable, "clone", lambda *paths: started.append(shutil.copyfile(*paths).name))
+def test_editions_reuse_what_the_project_and_each_other_have_made(tmp_path):
     editions = OPEN | {"twin": {"exclude_sources": "b", "exports": {"formats": "jsonl"}}}
     built = build(tmp_path, FILES, sources=SOURCES, editions=editions)
     assert made_for(built, "open") == {
         (stage, "") for stage in ("repeated_edges", "merged_edges", "attributions", "release_report")
     }
     assert made_for(built, "twin") == {("exports", "a"), ("release_report", "")}
-    assert {"g.duckdb", "open.duckdb", "twin.duckdb"} <= set(started)
     assert len(built.rows("from edges")) == 3
     alone = build(tmp_path / "alone", FILES, name="open", sources={"a": SOURCES["a"]})
     assert_same_graph(built.folder / "editions/open", alone.folder)
