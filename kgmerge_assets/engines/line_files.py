@@ -35,12 +35,8 @@ class PackedLines:
         """A table's `line` column in `_row` order. This costs a fraction of sorting in SQL."""
         if not len(table):
             return cls()
-        # Only views of the lines are put in order, so their text is copied once.
-        lines = pa.concat_arrays([chunk.cast(pa.string_view()) for chunk in table["line"].chunks])
-        _, views, *data = lines.buffers()
         order = np.argsort(np.from_dlpack(table["_row"].combine_chunks()), kind="stable")
-        views = pa.py_buffer(np.frombuffer(views, np.complex128, len(lines))[order])
-        lines = pa.Array.from_buffers(lines.type, len(lines), [None, views, *data])
+        lines = table["line"].cast(pa.large_string()).combine_chunks().take(arrays.numbers(order))
         texts = (arrays.end_to_end(lines[at : at + _RUN_LINES]) for at in range(0, len(lines), _RUN_LINES))
         codec = pa.Codec("lz4", _LEVEL)
         sizes, frames = zip(*((len(text), codec.compress(text, asbytes=True)) for text in texts), strict=True)
