@@ -62,7 +62,7 @@ def described(found: "ReleaseDiff") -> str:
 
 def _last_two(project: str | None) -> tuple[Path, Path]:
     from kgmerge_assets.inspection.opening import location_of
-    from kgmerge_assets.project.named_releases import history_and_release
+    from kgmerge_assets.project.outputs import history_and_release
 
     history, new = history_and_release(project)
     if not (old := history.before(new)):

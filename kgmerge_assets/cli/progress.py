@@ -12,7 +12,7 @@ import click
 from kgmerge_assets.cli.terminal import one_line
 from kgmerge_assets.orchestration.resources import Watcher
 from kgmerge_assets.publish.catalog import asset_partitions
-from kgmerge_assets.system.row_counter import rows_counted_by
+from kgmerge_assets.system.parallel import rows_counted_by
 
 _REDRAW_SECONDS = 0.2
 _BAR = "{elapsed} |{bar:20}| {n}/{total} steps, {desc}"

@@ -14,7 +14,7 @@ from kgmerge_assets.cli.terminal import say, table
 @options.as_json
 def command(project: str | None, as_json: bool) -> None:
     """List a project's releases, newest first."""
-    from kgmerge_assets.project.named_releases import history_at
+    from kgmerge_assets.project.outputs import history_at
     from kgmerge_assets.publish.rollbacks import list_releases
 
     found = list_releases(history_at(project))

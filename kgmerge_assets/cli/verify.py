@@ -14,7 +14,7 @@ def command(release: str | None) -> None:
     RELEASE is a project, PROJECT@VERSION, a release folder, a database or a URL. By default it is the current release
     of the default project.
     """
-    from kgmerge_assets.project.named_releases import named_release
+    from kgmerge_assets.project.outputs import named_release
 
     found = named_release(release)
     if faults := found.faults():

@@ -21,7 +21,7 @@ from kgmerge_assets.model.typed import typed_query
 from kgmerge_assets.rules import filters, node_merge
 from kgmerge_assets.rules.components import components, numbered
 from kgmerge_assets.rules.pruning import without
-from kgmerge_assets.settings.filter_settings import Filter
+from kgmerge_assets.settings.graph_settings import Filter
 from kgmerge_assets.system.paths import AnyPath
 
 

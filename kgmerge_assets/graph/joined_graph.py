@@ -112,7 +112,7 @@ def _rejected_table(build: Build) -> list[ReleaseTable]:
 
 @partitioned(
     JoinedSource,
-    overlays=[raw_sources],
+    amends=[raw_sources],
     settings=["single_valued"],
     group="read",
     in_python=True,

@@ -123,7 +123,7 @@ def _metadata(build: Build, _: str) -> Metadata:
 
 @whole(
     MergedEdges,
-    overlays=[pruned_graph, merged_nodes, merge_candidates],
+    amends=[pruned_graph, merged_nodes, merge_candidates],
     upstream=[repeated_edges],
     settings=[*KEY_SETTINGS, "filters", "dangling", "singletons"],
     group="merge",

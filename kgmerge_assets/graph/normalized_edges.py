@@ -63,7 +63,7 @@ def preview_of_ends(build: Build, name: str) -> RowPreview:
 
 @partitioned(
     NormalizedEdges,
-    overlays=[joined_graph],
+    amends=[joined_graph],
     upstream=[id_map],
     settings=["id_columns", "biolink.canonical_predicates"],
     group="merge",

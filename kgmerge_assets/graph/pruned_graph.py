@@ -99,7 +99,7 @@ def _preview(build: Build, name: str) -> RowPreview:
 
 @partitioned(
     PrunedGraph,
-    overlays=[normalized_edges],
+    amends=[normalized_edges],
     upstream=[merged_nodes],
     settings=["dangling", "filters"],
     group="merge",

@@ -20,8 +20,8 @@ from kgmerge_assets.graph.table_stages import (
 )
 from kgmerge_assets.graph.transforming import plain_kinds
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
+from kgmerge_assets.inputs.input_files import Input, InputRecord, find_inputs, input_needs, input_records, reading
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import (

@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields, replace
 from functools import partial
 
-from kgmerge_assets.incremental.asset_declarations import PartitionAsset
 from kgmerge_assets.incremental.build import Build, Output
-from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records, reading
-from kgmerge_assets.incremental.previews import PREVIEW_ROWS
-from kgmerge_assets.incremental.stage import Needs, Recipe, Stage, partitioned
+from kgmerge_assets.incremental.stage import PREVIEW_ROWS, Needs, PartitionAsset, Recipe, Stage, partitioned
 from kgmerge_assets.incremental.stored import store
+from kgmerge_assets.inputs.input_files import Input, InputRecord, find_inputs, input_needs, input_records, reading
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import ColumnTypes, Metadata, RowPreview, grid
 from kgmerge_assets.model.schema import LINE_BITS, Kind
 from kgmerge_assets.model.typed import sql_type
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.parsers.delimited import with_header_file
-from kgmerge_assets.settings.locations import Location
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.base import Location
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.settings.table_settings import MergeSettings, TableSettings
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.tables.joining import JoinStep

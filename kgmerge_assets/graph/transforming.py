@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.inputs import Input, find_inputs, input_needs, reading
 from kgmerge_assets.incremental.stage import Needs
+from kgmerge_assets.inputs.input_files import Input, find_inputs, input_needs, reading
 from kgmerge_assets.model.errors import DataError, UsageError, address
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.model.secrets import secrets_in
 from kgmerge_assets.read.files.block import Ingested, Target
-from kgmerge_assets.settings.transform_settings import TransformerSettings, TransformSettings
+from kgmerge_assets.settings.source_settings import TransformerSettings, TransformSettings
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import Parsed, PlainTable

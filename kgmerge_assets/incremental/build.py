@@ -2,21 +2,107 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar, cast
 
 from kgmerge_assets.engines.base import Engine
-from kgmerge_assets.incremental import declared_inputs
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.store.cache import Cache, Entry
-from kgmerge_assets.store.checksums import Checksums
-from kgmerge_assets.store.fingerprints import digest
+from kgmerge_assets.store.fingerprints import Checksums, digest
 from kgmerge_assets.store.history import History
 from kgmerge_assets.system.paths import AnyPath
+
+# FOLDED Holds a running stage to the stages and settings that it declares.
+# FOLDED
+# FOLDED
+# FOLDED result in the cache.
+
+
+T = TypeVar("T")
+# A stage's name, or a setting's path such as `exports.formats`.
+Read = tuple[Literal["stage", "setting"], str]
+Reads = set[Read]
+
+
+class UndeclaredInputError(RuntimeError):
+    """A fault in a stage's code, and never a user's."""
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """`allowed` is None outside any stage."""
+
+    stage: str = ""
+    allowed: Reads | None = None
+    seen: Reads = field(default_factory=set)
+
+
+_scope: ContextVar[_Scope | None] = ContextVar("scope", default=None)
+
+
+@contextmanager
+def _entered(scope: _Scope | None) -> Iterator[None]:
+    token = _scope.set(scope)
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+def within(stage: str, allowed: Reads, run: Callable[[], T]) -> T:
+    with _entered(_Scope(stage, allowed)):
+        return run()
+
+
+def unchecked(run: Callable[[], T]) -> T:
+    """For bookkeeping that cannot change the running stage's output."""
+    with _entered(None):
+        return run()
+
+
+def recorded(run: Callable[[], T]) -> tuple[T, Reads]:
+    """A result, with all that was read for it."""
+    with _entered(scope := replace(_scope.get() or _Scope(), seen=set())):
+        return run(), scope.seen
+
+
+def require(reads: Reads) -> None:
+    if scope := _scope.get():
+        scope.seen.update(reads)
+        if scope.allowed is not None and (undeclared := sorted(each for each in reads if not _is_allowed(each, scope))):
+            kind, name = undeclared[0]
+            raise UndeclaredInputError(f"The stage {scope.stage} reads the {kind} {name}, which it does not declare.")
+
+
+def _is_allowed(read: Read, scope: _Scope) -> bool:
+    kind, name = read
+    return scope.allowed is None or read in scope.allowed or (kind, name.partition(".")[0]) in scope.allowed
+
+
+def guarded(settings: T) -> T:
+    return cast(T, _GuardedSettings(settings)) if _scope.get() else settings
+
+
+class _GuardedSettings:
+    def __init__(self, settings: object, path: str = "") -> None:
+        self._settings, self._path = settings, path
+
+    def __getattr__(self, name: str) -> object:
+        if isinstance(derived := getattr(type(self._settings), name, None), property):
+            return derived.__get__(self)
+        path, value, scope = self._path + name, getattr(self._settings, name), _scope.get()
+        # A stage may declare single keys of a section, such as `exports.formats`.
+        if scope and any(each.startswith(f"{path}.") for _, each in scope.allowed or ()):
+            return _GuardedSettings(value, f"{path}.")
+        require({("setting", path)})
+        return value
+
 
 S = TypeVar("S")
 # A stage's name and a partition's.
@@ -66,7 +152,7 @@ class Build:
         self.cache = Cache(self.project.layout.cluster_cache or self.project.layout.cache, self.project.edition)
         self.checksums = Checksums(self.project.layout.cache)
         self.locks: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
-        self._values: dict[str, tuple[Any, declared_inputs.Reads]] = {}
+        self._values: dict[str, tuple[Any, Reads]] = {}
 
     def of_edition(self, project: Project, earlier: Sequence["Build"]) -> "Build":
         def on_start(stage: str, partition: str) -> None:
@@ -89,7 +175,7 @@ class Build:
     @property
     def settings(self) -> Settings:
         """Within a stage, reading a setting that the stage does not declare raises."""
-        return declared_inputs.guarded(self.project.settings)
+        return guarded(self.project.settings)
 
     def near_the_files(self, task: Callable[[], S]) -> S:
         """Run a picklable task on stored files: on the cluster if they lie in its bucket, else on this machine."""
@@ -99,8 +185,8 @@ class Build:
         """A value that is computed at its first use. Each stage that uses it must declare what computing it read."""
         with self.locks[("once", name)]:
             if name not in self._values:
-                self._values[name] = declared_inputs.recorded(compute)
+                self._values[name] = recorded(compute)
         value: S
         value, reads = self._values[name]
-        declared_inputs.require(reads)
+        require(reads)
         return value

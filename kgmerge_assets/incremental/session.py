@@ -12,14 +12,14 @@ from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import DataError, UsageError
-from kgmerge_assets.project.ownership import require_own_output
+from kgmerge_assets.project.outputs import require_own_output
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.bucket_store import leased
+from kgmerge_assets.store.cache import RemoteCache
 from kgmerge_assets.store.history import History, open_history
 from kgmerge_assets.store.layout import CACHE
-from kgmerge_assets.store.remote_cache import RemoteCache
 from kgmerge_assets.store.stored_release import require_safe_version
-from kgmerge_assets.system import machine
+from kgmerge_assets.system import parallel
 from kgmerge_assets.system.parallel import workers
 from kgmerge_assets.system.paths import remove
 
@@ -49,7 +49,7 @@ def duckdb_config(project: Project) -> dict[str, Any]:
 
 def default_memory_limit(memory: int, threads: int) -> int:
     """DuckDB's own default would leave a small container no room for Python and its threads' blocks of rows."""
-    most = int(memory * machine.DUCKDB_FRACTION)
+    most = int(memory * parallel.DUCKDB_FRACTION)
     return min(max(memory - _PYTHON_BYTES - threads * _THREAD_BYTES, most // 2), most)
 
 
@@ -76,7 +76,7 @@ def open_build(
         # Dagster's DuckDB resource leaves it open after an error.
         stack.callback(connection.close)
         if not project.settings.engine.memory_limit:
-            connection.execute(f"set memory_limit = '{default_memory_limit(machine.memory(), workers())}B'")
+            connection.execute(f"set memory_limit = '{default_memory_limit(parallel.memory(), workers())}B'")
         engine = _engine(project, DuckEngine(connection), stack)
         build = Build(project, engine, history, force=force, version=version, publish=publish)
         stack.callback(build.checksums.save)

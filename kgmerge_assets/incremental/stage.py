@@ -6,23 +6,68 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import Any, Generic, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, Protocol, TypedDict, TypeVar, Unpack
 
 from pydantic_core import to_json
 
-from kgmerge_assets.incremental import declared_inputs
-from kgmerge_assets.incremental.asset_declarations import Checks, PartitionAsset
-from kgmerge_assets.incremental.build import Build, Key, Output
+from kgmerge_assets.incremental.build import Build, Key, Output, Reads, require, unchecked, within
+from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import KgmergeError, combined
-from kgmerge_assets.model.metadata import Metadata, RowPreview
+from kgmerge_assets.model.metadata import Grid, Metadata, RowPreview, grid
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.store.cache import Entry
 from kgmerge_assets.store.fingerprints import code_version, digest
 from kgmerge_assets.system import records
-from kgmerge_assets.system.machine import return_freed_memory
-from kgmerge_assets.system.parallel import Task, all_of
+from kgmerge_assets.system.parallel import Task, all_of, return_freed_memory
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.write.database import ReleaseTable
+
+# FOLDED What a stage may declare about its assets and checks, in types that know nothing of Dagster.
+
+
+@dataclass(frozen=True)
+class PartitionAsset:
+    """A partition that is an asset of its own, as each entry under `tables:` is."""
+
+    # It is respelt if another asset has it, or if Dagster would refuse it.
+    name: str
+    # Plain text.
+    description: str
+    # Whether Python does the work, and not the engine.
+    in_python: bool = False
+
+
+@dataclass(frozen=True)
+class DeclaredCheck:
+    name: str
+    description: str
+    # False for a check whose failure is only ever a warning.
+    can_block: bool
+
+
+class CheckOutcome(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def passed(self) -> bool: ...
+    @property
+    def blocking(self) -> bool: ...
+    @property
+    def message(self) -> str: ...
+    @property
+    def samples(self) -> Sequence[Mapping[str, object]]: ...
+
+
+@dataclass(frozen=True)
+class Checks:
+    """The checks on a stage's asset. Each function also takes the partition. A per-source stage can have none."""
+
+    declared: Callable[[Project, str], Iterable[DeclaredCheck]]
+    # One for each declared check.
+    outcomes: Callable[[Build, str], Iterable[CheckOutcome]]
+    # The error that ends the run, if a blocking check failed.
+    refusal: Callable[[Build, str], KgmergeError | None]
+
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -82,7 +127,7 @@ class Stage(Generic[S]):
     # The stages that it reads. A function may give them, for stages that read each other's other partitions.
     upstream: Sequence["Stage[Any]"] | Callable[[], Sequence["Stage[Any]"]] = ()
     # Upstream stages to which it stores only changes. Its readers may read them too, and depend on them.
-    overlays: Sequence["Stage[Any]"] = ()
+    amends: Sequence["Stage[Any]"] = ()
     # The paths of the settings that it reads, such as `dangling` or `exports.formats`.
     settings: Sequence[str] = ()
     # Its group in the UI. A stage without one is an inner step, which gets no asset.
@@ -109,20 +154,18 @@ class Stage(Generic[S]):
 
     @property
     def inputs(self) -> list["Stage[Any]"]:
-        return [*self.overlays, *(self.upstream() if callable(self.upstream) else self.upstream)]
+        return [*self.amends, *(self.upstream() if callable(self.upstream) else self.upstream)]
 
     @property
-    def with_overlays(self) -> list["Stage[Any]"]:
-        return list(dict.fromkeys([self, *(stage for each in self.overlays for stage in each.with_overlays)]))
+    def with_amended(self) -> list["Stage[Any]"]:
+        return list(dict.fromkeys([self, *(stage for each in self.amends for stage in each.with_amended)]))
 
     def partitions(self, build: Build) -> list[str]:
         """Those that the project has now."""
-        return declared_inputs.unchecked(
-            lambda: list(self.partition_names(build) if self.enabled(build.project) else ())
-        )
+        return unchecked(lambda: list(self.partition_names(build) if self.enabled(build.project) else ()))
 
     def __call__(self, build: Build, partition: str = WHOLE) -> Output[S]:
-        declared_inputs.require({("stage", self.name)})
+        require({("stage", self.name)})
         if (self.name, partition) not in build.outputs and (task := self._look_up(build, partition)):
             task.run()
         if isinstance(output := build.outputs[self.name, partition], KgmergeError):
@@ -131,7 +174,7 @@ class Stage(Generic[S]):
 
     def each(self, build: Build, partitions: Iterable[str] | None = None) -> dict[str, Output[S]]:
         """The outputs of all partitions, or of some. One's failure stops no other, and the error names them all."""
-        declared_inputs.require({("stage", self.name)})
+        require({("stage", self.name)})
         names = self.partitions(build) if partitions is None else list(partitions)
         unknown = [name for name in names if (self.name, name) not in build.outputs]
         if tasks := list(filter(None, all_of(partial(self._look_up, build), unknown, build.engine.cluster_tasks))):
@@ -203,7 +246,7 @@ class Stage(Generic[S]):
         """Run a step unless another thread has the output by now. A user's error is remembered as the output."""
         with build.locks[key]:
             try:
-                return None if key in build.outputs else declared_inputs.within(self.name, self._readable, step)
+                return None if key in build.outputs else within(self.name, self._readable, step)
             except KgmergeError as error:
                 build.outputs[key] = error
                 return None
@@ -216,16 +259,16 @@ class Stage(Generic[S]):
             if upstream in needs:
                 needs |= needs.pop(upstream)
             else:
-                for stage in upstream.with_overlays:
+                for stage in upstream.with_amended:
                     needs[stage.name] = {name: output.content for name, output in stage.each(build).items()}
         digests = {name: digest(value) for name, value in needs.items()}
         return {_VERSION: code_version(), "the engine": settings.engine.kind} | digests
 
     @cached_property
-    def _readable(self) -> declared_inputs.Reads:
-        stages = [self, *(stage for each in self.inputs for stage in each.with_overlays)]
+    def _readable(self) -> Reads:
+        stages = [self, *(stage for each in self.inputs for stage in each.with_amended)]
         # The engine's limits change no result, and its kind is in every fingerprint.
-        settings: declared_inputs.Reads = {("setting", path) for path in (*self.settings, "engine")}
+        settings: Reads = {("setting", path) for path in (*self.settings, "engine")}
         return settings | {("stage", each.name) for each in stages}
 
     def _parse(self, entry: Entry) -> S:
@@ -236,7 +279,7 @@ class Declaration(TypedDict, total=False):
     """The optional fields of `Stage`."""
 
     upstream: Sequence[Stage[Any]] | Callable[[], Sequence[Stage[Any]]]
-    overlays: Sequence[Stage[Any]]
+    amends: Sequence[Stage[Any]]
     settings: Sequence[str]
     group: str
     assets: Callable[[Project], Mapping[str, PartitionAsset]]
@@ -272,3 +315,24 @@ def lineage(last: Stage[Any]) -> list[Stage[Any]]:
         return [*(found for each in stage.inputs if each not in seen for found in ending_in(each)), stage]
 
     return ending_in(last)
+
+
+# FOLDED A few rows of a stage's output, for the UI. They are cached, so that a reused partition costs no query.
+
+
+PREVIEW_ROWS = 5
+PREVIEW_COLUMNS = 12
+
+
+def previews_of(stage: Stage[Any]) -> Stage[Grid]:
+    def plan(build: Build, partition: str) -> Recipe[Grid]:
+        def make(_: object) -> Grid:
+            assert stage.preview
+            sample = stage.preview(build, partition)
+            columns = dict(list(sample.columns.items())[:PREVIEW_COLUMNS])
+            query = f"select {sql.select_list(columns)} from {sample.relation} limit {PREVIEW_ROWS}"
+            return grid(columns, build.engine.rows(query) if columns else [])
+
+        return Recipe(make, {stage: {stage.name: stage(build, partition).content}})
+
+    return Stage(f"{stage.name}_preview", Grid, plan, stage.partition_names, upstream=[stage], enabled=stage.enabled)

@@ -22,7 +22,7 @@ from kgmerge_assets.model.schema import (
 from kgmerge_assets.model.sql import Query
 from kgmerge_assets.model.typed import item_texts, single_text, unmarked
 from kgmerge_assets.rules.edge_key import EdgeKey
-from kgmerge_assets.settings.merge_settings import EdgeMergeSettings
+from kgmerge_assets.settings.graph_settings import EdgeMergeSettings
 
 # `__former` is the id that the source gave a row of a merged node, if it was mapped.
 LOCATION = {"_source": "text", "_file": "text", "_line": "bigint", "__detail": "text", "__former": "text"}

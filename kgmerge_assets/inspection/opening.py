@@ -20,16 +20,10 @@ from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError
 from kgmerge_assets.model.manifest import FORMAT_VERSION
 from kgmerge_assets.model.schema import KINDS, REQUIRED, Column, ItemType, Schema
 from kgmerge_assets.model.sql import Relation
-from kgmerge_assets.project.named_releases import (
-    has_version,
-    history_and_release,
-    named_release,
-    path_named,
-    release_before,
-)
+from kgmerge_assets.project.outputs import has_version, history_and_release, named_release, path_named, release_before
 from kgmerge_assets.store.history import History
 from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease
-from kgmerge_assets.system import machine, records
+from kgmerge_assets.system import parallel, records
 from kgmerge_assets.system.parallel import all_of, workers
 from kgmerge_assets.system.paths import AnyPath, children, copy, parquet_files
 from kgmerge_assets.system.remote import url_of
@@ -279,7 +273,7 @@ def releases(*paths: Path) -> Iterator[list[ReleaseTables]]:
     with ExitStack() as stack:
         engine = stack.enter_context(reading_engine())
         # A diff of two large graphs spills to disk beyond this, however much memory the machine has.
-        limit = min(machine.memory() // 2, max(_LEAST_BYTES, workers() * _THREAD_BYTES))
+        limit = min(parallel.memory() // 2, max(_LEAST_BYTES, workers() * _THREAD_BYTES))
         engine.rows(f"set memory_limit = '{limit}B'; set preserve_insertion_order = false")
         distinct = {location.resolve(): location for location in locations}
         by_path = {key: stack.enter_context(opened(engine, location)) for key, location in distinct.items()}

@@ -5,8 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from kgmerge_assets.incremental.previews import previews_of
-from kgmerge_assets.incremental.stage import Stage
+from kgmerge_assets.incremental.stage import Stage, previews_of
 from kgmerge_assets.model.metadata import ColumnTypes, Folder, Grid, Metadata, Page
 from kgmerge_assets.orchestration.markdown import rounded, table
 from kgmerge_assets.orchestration.page_links import link_to

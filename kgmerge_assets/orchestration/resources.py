@@ -19,8 +19,8 @@ from kgmerge_assets.orchestration.dagster_internals import PARTITION, RANGE_END,
 from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.preview import removing_outdated_pages
-from kgmerge_assets.settings.export_settings import ExportSettings, Format
 from kgmerge_assets.settings.project_settings import Settings
+from kgmerge_assets.settings.release_settings import ExportSettings, Format
 
 # The Launchpad offers and checks the items of a list only if they are an enum.
 ExportFormat = StrEnum("ExportFormat", {name: name for name in get_args(Format)})  # type: ignore[misc]

@@ -11,7 +11,7 @@ from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.discovery import add_file
 from kgmerge_assets.project.project import Project, validated
 from kgmerge_assets.read.parsers.detection import source_name
-from kgmerge_assets.settings.locations import matches
+from kgmerge_assets.settings.base import matches
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.store.layout import Layout
 from kgmerge_assets.system.http import is_url

@@ -10,7 +10,7 @@ from kgmerge_assets.model.schema import Kind
 from kgmerge_assets.read.files import naming
 from kgmerge_assets.read.parsers.detection import is_table, kinds_in, source_name
 from kgmerge_assets.read.parsers.registry import EXTENSIONS, GRAPH_EXTENSIONS
-from kgmerge_assets.settings.locations import IsOutput, Location, matches
+from kgmerge_assets.settings.base import IsOutput, Location, matches
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.system.paths import AnyPath, children
 from kgmerge_assets.system.remote import Remote, is_remote

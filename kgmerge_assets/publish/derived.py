@@ -18,10 +18,8 @@ from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.withheld import as_published
-from kgmerge_assets.incremental.asset_declarations import PartitionAsset
-from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.declared_inputs import unchecked
-from kgmerge_assets.incremental.stage import WHOLE, Needs, Recipe, Stage, lineage, partitioned
+from kgmerge_assets.incremental.build import Build, unchecked
+from kgmerge_assets.incremental.stage import WHOLE, Needs, PartitionAsset, Recipe, Stage, lineage, partitioned
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.metadata import Metadata, RowPreview
@@ -30,7 +28,7 @@ from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.release_tables import denormalized_edges, denormalized_nodes, graph_tables
 from kgmerge_assets.qc.qc_report import qc_report
 from kgmerge_assets.rules.denormalizing import TERMS, field_table
-from kgmerge_assets.settings.select_statement import Select
+from kgmerge_assets.settings.table_settings import Select
 from kgmerge_assets.store.fingerprints import digest, digest_of_files
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.database import ReleaseTable, over_tables

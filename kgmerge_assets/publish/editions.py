@@ -8,25 +8,30 @@ import orjson
 
 from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.raw_sources import raw_sources, source_attribution
-from kgmerge_assets.incremental.asset_declarations import Checks, DeclaredCheck, PartitionAsset
-from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.declared_inputs import unchecked
-from kgmerge_assets.incremental.inputs import find_inputs, full_label
-from kgmerge_assets.incremental.stage import Needs, OutOfDate, Recipe, partitioned
+from kgmerge_assets.incremental.build import Build, unchecked
+from kgmerge_assets.incremental.stage import (
+    Checks,
+    DeclaredCheck,
+    Needs,
+    OutOfDate,
+    PartitionAsset,
+    Recipe,
+    partitioned,
+)
+from kgmerge_assets.inputs.input_files import find_inputs, full_label
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import KgmergeError, UsageError
 from kgmerge_assets.model.ledger import total
 from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS
-from kgmerge_assets.project.edition_projects import edition_project, edition_settings
-from kgmerge_assets.project.project import Project
+from kgmerge_assets.project.project import Project, edition_project, edition_settings
 from kgmerge_assets.publish.derived import CLOSURE_STAGES, derived
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.qc.checks import CheckResult, checks_of
 from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.release_report import refusal, release_report
 from kgmerge_assets.qc.wording import amount
-from kgmerge_assets.settings.locations import Location
+from kgmerge_assets.settings.base import Location
 from kgmerge_assets.settings.source_settings import SourceSettings
 
 # Where the page's template leaves room.

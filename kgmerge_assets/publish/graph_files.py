@@ -17,8 +17,8 @@ from kgmerge_assets.graph.table_stages import table_export_needs, table_export_r
 from kgmerge_assets.graph.transforming import transformer_of
 from kgmerge_assets.graph.withheld import as_published
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.inputs import Input, fingerprinted, full_label
 from kgmerge_assets.incremental.stage import Stage
+from kgmerge_assets.inputs.input_files import Input, fingerprinted, full_label
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.ledger import with_others_summed
 from kgmerge_assets.model.manifest import FORMAT_VERSION, FileRecord, Manifest

@@ -10,7 +10,7 @@ import yaml
 
 from kgmerge_assets.incremental.build import Build, Output
 from kgmerge_assets.model.errors import KgmergeError
-from kgmerge_assets.project.ownership import project_file_of
+from kgmerge_assets.project.outputs import project_file_of
 from kgmerge_assets.project.project import Project, validated
 from kgmerge_assets.publish.editions import with_accounts
 from kgmerge_assets.qc.release_report import release_report

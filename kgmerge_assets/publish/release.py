@@ -13,16 +13,15 @@ from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.pruned_graph import dangling_counts
 from kgmerge_assets.graph.table_stages import table_files
-from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.declared_inputs import unchecked
+from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.incremental.stage import Needs, Recipe, lineage, whole
-from kgmerge_assets.incremental.sweeping import sweep
+from kgmerge_assets.inputs.input_files import sweep
 from kgmerge_assets.inspection.opening import attached
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.manifest import FileRecord
 from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS
-from kgmerge_assets.project.ownership import project_file_of, require_own_output
+from kgmerge_assets.project.outputs import project_file_of, require_own_output
 from kgmerge_assets.publish.artifacts import derived_files
 from kgmerge_assets.publish.derived import CLOSURE_STAGES
 from kgmerge_assets.publish.editions import about_edition, edition_builds, editions

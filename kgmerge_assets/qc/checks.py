@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
-from kgmerge_assets.incremental.asset_declarations import DeclaredCheck
+from kgmerge_assets.incremental.stage import DeclaredCheck
 from kgmerge_assets.model.ledger import OUTCOMES, LedgerRow, total
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Tally
 from kgmerge_assets.qc.wording import inflected

@@ -9,7 +9,7 @@ from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import GATES, CheckResult, first_few
 from kgmerge_assets.qc.tally import Entry, Findings, weight
 from kgmerge_assets.qc.wording import amount
-from kgmerge_assets.settings.gate_settings import (
+from kgmerge_assets.settings.release_settings import (
     BiolinkGate,
     DanglingGate,
     DropGate,

@@ -4,7 +4,7 @@ from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.manifest import Manifest
-from kgmerge_assets.project.named_releases import named_release
+from kgmerge_assets.project.outputs import named_release
 from kgmerge_assets.store.stored_release import StoredRelease
 
 

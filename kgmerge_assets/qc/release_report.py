@@ -11,9 +11,8 @@ from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import MAPPING_SETTINGS, mapping_stages
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.pruned_graph import dangling_counts
-from kgmerge_assets.incremental.asset_declarations import Checks
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.stage import Recipe, whole
+from kgmerge_assets.incremental.stage import Checks, Recipe, whole
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import Metadata, grid
 from kgmerge_assets.model.version import __version__

@@ -8,7 +8,7 @@ from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.qc.baseline import Baseline
 from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.tally import Findings, Tally
-from kgmerge_assets.settings.gate_settings import BiolinkFinding
+from kgmerge_assets.settings.release_settings import BiolinkFinding
 
 FORMAT_VERSION = 1
 # Tables whose totals are figures too, so that they can be plotted across builds.

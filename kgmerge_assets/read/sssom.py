@@ -22,7 +22,7 @@ from kgmerge_assets.read.kgx.parts import PartWriter, StoredRows
 from kgmerge_assets.read.parsers import detection
 from kgmerge_assets.read.parsers.detection import stem
 from kgmerge_assets.read.parsers.numbers import NUMBER
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath, P
 from kgmerge_assets.system.yaml_text import parse_as_text

@@ -9,7 +9,7 @@ from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import JSON_MARK, TRIPLE, Column
 from kgmerge_assets.model.typed import comparable, holds_typed
 from kgmerge_assets.rules.direction import SYMMETRIC, turned, with_mirrors
-from kgmerge_assets.settings.merge_settings import EdgeMergeSettings
+from kgmerge_assets.settings.graph_settings import EdgeMergeSettings
 
 ALL_KNOWLEDGE_SOURCES = slots.ALL_PRIMARY_SOURCES
 

@@ -11,7 +11,7 @@ from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.typed import typed_query
 from kgmerge_assets.read.kgx.declared import stored_forms
 from kgmerge_assets.rules.identity.lookup_rules import STRICT, STRICT_RULE
-from kgmerge_assets.settings.filter_settings import Filter, Match, Pattern
+from kgmerge_assets.settings.graph_settings import Filter, Match, Pattern
 
 Numbered = Sequence[tuple[int, Filter]]
 

@@ -7,7 +7,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules.filters import rule_name
-from kgmerge_assets.settings.filter_settings import Filter
+from kgmerge_assets.settings.graph_settings import Filter
 
 FILTERED = "filtered"
 DANGLING = "dangling"

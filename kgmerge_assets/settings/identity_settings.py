@@ -6,9 +6,7 @@ from pydantic import Field, SerializationInfo, field_serializer, field_validator
 
 from kgmerge_assets.model.secrets import redacted
 from kgmerge_assets.model.spelling import Synonyms
-from kgmerge_assets.settings.attribution_settings import AttributionSettings
-from kgmerge_assets.settings.locations import Location
-from kgmerge_assets.settings.strict_model import Many, Model
+from kgmerge_assets.settings.base import AttributionSettings, Location, Many, Model
 from kgmerge_assets.system.http import is_url
 
 IDENTITY_PREDICATES = ("skos:exactMatch", "owl:equivalentClass", "owl:equivalentProperty", "owl:sameAs")

@@ -1,26 +1,75 @@
 """The top level of `kgmerge.yaml`."""
 
+import re
 from itertools import takewhile
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, StrictBool, model_validator
 
 from kgmerge_assets.model.schema import REQUIRED
-from kgmerge_assets.settings.attribution_settings import PublicText
-from kgmerge_assets.settings.closure_settings import OptionalClosure
-from kgmerge_assets.settings.derived_settings import DerivedTables
-from kgmerge_assets.settings.edition_settings import Dangling, EditionSettings, Singletons
-from kgmerge_assets.settings.engine_settings import EngineSettings
-from kgmerge_assets.settings.export_settings import ExportSettings
-from kgmerge_assets.settings.filter_settings import Filter
-from kgmerge_assets.settings.gate_settings import GateSettings
+from kgmerge_assets.settings.base import Many, Model, PublicText
+from kgmerge_assets.settings.graph_settings import BiolinkSettings, EdgeMergeSettings, Filter, OptionalClosure
 from kgmerge_assets.settings.identity_settings import IdentitySettings, MappingSettings
-from kgmerge_assets.settings.merge_settings import BiolinkSettings, EdgeMergeSettings
-from kgmerge_assets.settings.release_settings import ReleaseSettings
+from kgmerge_assets.settings.release_settings import (
+    Dangling,
+    EditionSettings,
+    ExportSettings,
+    GateSettings,
+    ReleaseSettings,
+    Singletons,
+)
 from kgmerge_assets.settings.source_settings import SourceSettings
-from kgmerge_assets.settings.strict_model import Many, Model
-from kgmerge_assets.settings.table_settings import TableSettings, check_references
+from kgmerge_assets.settings.table_settings import DerivedTables, TableSettings, check_references
 from kgmerge_assets.system.remote import is_remote, without_credentials
+
+# FOLDED Settings under `engine:`.
+
+
+_SIZE = r"(?i)^\s*[0-9.]+\s*([KMGT]i?B|[KMGT])\s*$"
+
+
+def _as_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+class EngineSettings(Model):
+    kind: Literal["duckdb", "spark"] = Field(default="duckdb", description="What runs the stages.")
+    memory_limit: str | None = Field(
+        default=None, pattern=_SIZE, description="DuckDB's memory, such as `4GB`. The rest spills."
+    )
+    threads: int | None = Field(default=None, ge=1, description="DuckDB's threads. By default, one per core.")
+    master: str | None = Field(default=None, description="Spark's master URL. By default, Spark runs on this machine.")
+    remote: SecretStr | None = Field(default=None, description="A Spark Connect address, such as `sc://host:15002`.")
+    conf: dict[str, Annotated[SecretStr, BeforeValidator(_as_text)]] = Field(
+        default={}, description="Spark's settings."
+    )
+    tasks: int = Field(default=16, ge=1, description="How many sources or files are handed to Spark at once.")
+
+    @model_validator(mode="after")
+    def _names_one_spark(self) -> Self:
+        if self.master and self.remote:
+            raise ValueError("give `master` or `remote`, not both.")
+        if self.remote and not self.remote.get_secret_value().startswith("sc://"):
+            raise ValueError("`remote` starts with sc://. Put any other address under `master`.")
+        if self.master and self.master.startswith("sc://"):
+            raise ValueError("put a Spark Connect address under `remote`.")
+        if (self.master or self.remote) and "kind" not in self.model_fields_set:
+            raise ValueError("add `kind: spark` to use this cluster.")
+        return self
+
+    @property
+    def is_cluster(self) -> bool:
+        """Whether the work may be done on other machines."""
+        return self.kind == "spark" and bool(self.remote or not (self.master or "local").startswith("local"))
+
+    @property
+    def secrets(self) -> list[str]:
+        """The values that no message may repeat, longest first. Numbers, sizes and switches are none."""
+        values = [each.get_secret_value() for each in self.conf.values()]
+        values += re.findall(r";[^=;]+=([^;]+)", self.remote.get_secret_value()) if self.remote else []
+        hidden = (each for each in values if not re.fullmatch(r"(?i)true|false|[0-9.]{0,5}[a-z]{0,2}", each))
+        return sorted(hidden, key=len, reverse=True)
+
 
 FORMAT_VERSION = 1
 

@@ -1,10 +1,136 @@
 """Settings under `releases:`."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
-from kgmerge_assets.settings.strict_model import Model
+from kgmerge_assets.model.export_formats import EXPORT_FORMATS
+from kgmerge_assets.settings.base import Many, Model, PublicText
+from kgmerge_assets.settings.graph_settings import EdgeMergeSettings, Filter, OptionalClosure
+from kgmerge_assets.settings.identity_settings import MappingSettings
+from kgmerge_assets.settings.table_settings import DerivedTables
+from kgmerge_assets.system.remote import without_credentials
+
+# FOLDED Settings under `gates:`: what a build must meet, each a warning or blocking.
+
+
+BiolinkFinding = Literal[
+    "unknown_categories",
+    "unknown_predicates",
+    "domain_and_range",
+    "unexpected_prefixes",
+    "missing_provenance",
+    "deprecated_ends",
+    "contradictions",
+]
+Severity = Literal["warn", "block"]
+_SEVERITY = "`warn` publishes the build with a warning, and `block` keeps the old release."
+
+
+class Gate(Model):
+    """What all gates have."""
+
+    severity: Severity = Field(default="block", description=_SEVERITY)
+
+
+class FractionGate(Gate):
+    """A limit on a fraction of each source's rows. A plain number stands for `share`."""
+
+    severity: Severity = Field(default="warn", description=_SEVERITY)
+    share: float = Field(ge=0, le=1, description="The limit, from 0 to 1.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, given: object) -> object:
+        return {"share": given} if type(given) in (int, float) else given
+
+
+class DanglingGate(FractionGate):
+    """Settings under `gates.dangling`."""
+
+    share: float = Field(default=0.5, ge=0, le=1, description="Fails when pruning takes more of a source's edges.")
+
+
+class DropGate(FractionGate):
+    """Settings under `gates.drop`."""
+
+    share: float = Field(default=0.2, ge=0, le=1, description="Fails when a source has shrunk by this much or more.")
+    baseline: Annotated[str, AfterValidator(without_credentials)] | None = Field(
+        default=None,
+        description="Another release to compare with: a version, a path or a URL.",
+    )
+
+
+class LeastCounts(Model):
+    """The rows that one source must bring into the graph."""
+
+    nodes: int = Field(default=0, ge=0, description="The fewest node rows.")
+    edges: int = Field(default=0, ge=0, description="The fewest edge rows.")
+
+
+class LeastCountsGate(Gate):
+    """Settings under `gates.least_counts`."""
+
+    sources: dict[str, LeastCounts] = Field(description="The least counts, by source.")
+
+
+class RequiredFieldsGate(Gate):
+    """Settings under `gates.required_fields`."""
+
+    nodes: Many[str] = Field(default=(), description="Columns that every node row of the inputs must fill.")
+    edges: Many[str] = Field(default=(), description="Columns that every edge row of the inputs must fill.")
+
+
+class BiolinkGate(Gate):
+    """Settings under `gates.biolink`."""
+
+    findings: Many[BiolinkFinding] = Field(
+        default=("unknown_categories", "unknown_predicates", "domain_and_range"),
+        description="The report's Biolink findings that count.",
+    )
+    most: int = Field(default=0, ge=0, description="How many of each are let through.")
+
+
+class GateSettings(Model):
+    """Settings under `gates:`. `null` turns a gate off."""
+
+    dangling: DanglingGate | None = Field(default_factory=DanglingGate, description="Edges lost to pruning.")
+    drop: DropGate | None = Field(default_factory=DropGate, description="Rows lost since the last release.")
+    least_counts: LeastCountsGate | None = Field(default=None, description="Rows that sources must bring.")
+    required_fields: RequiredFieldsGate | None = Field(default=None, description="Columns that rows must fill.")
+    biolink: BiolinkGate | None = Field(default=None, description="Validity by the Biolink Model.")
+    qc_expect: str | None = Field(default=None, description="The path of a file like Monarch's `qc_expect.yaml`.")
+
+    @field_validator("qc_expect")
+    @classmethod
+    def _is_a_path(cls, file: str | None) -> str | None:
+        if file and "://" in file:
+            raise ValueError("this is a path, not a URL. Download the file into the project's folder.")
+        return file
+
+
+# FOLDED Settings under `exports:`.
+
+
+if TYPE_CHECKING:
+    Format = str
+else:
+    Format = Literal[*EXPORT_FORMATS]
+
+
+class ExportSettings(Model):
+    formats: Many[Format] = Field(("tsv",), description="The formats to publish beside the database.")
+    archive: bool = Field(False, description="Put the KGX node and edge files into one tar file.")
+    compress: bool = Field(False, description="Gzip the archive. This implies `archive`.")
+    per_source: bool = Field(False, description="Also publish each source's rows, under `sources/`.")
+    database: bool = Field(True, description="Publish the DuckDB file.")
 
 
 class ReleaseSettings(Model):
@@ -20,3 +146,40 @@ class ReleaseSettings(Model):
         if given != "all" and not (str(given).isdecimal() and int(str(given)) > 0):
             raise ValueError("write a whole number from 1 up, or `all`.")
         return given
+
+
+# FOLDED Settings of one entry under `editions:`.
+
+
+Dangling = Literal["prune", "keep", "placeholders"]
+Singletons = Literal["keep", "remove"]
+_REPLACES = "Replaces the project's."
+
+
+class EditionSettings(Model):
+    """Another graph from the project's sources. A key that is not given is as in the project."""
+
+    exclude_sources: Many[str] = Field((), description="Sources that it leaves out.")
+    licenses: Many[str] = Field((), min_length=1, description="Take only the sources that have one of these licences.")
+    filters: Many[Filter] = Field((), description="Filters that follow the project's.")
+    mappings: Many[MappingSettings] = Field((), description=_REPLACES)
+    edge_merge: EdgeMergeSettings = Field(default_factory=EdgeMergeSettings, description=_REPLACES)
+    dangling: Dangling = Field("prune", description=_REPLACES)
+    singletons: Singletons = Field("keep", description=_REPLACES)
+    gates: GateSettings = Field(default_factory=GateSettings, description=_REPLACES)
+    exports: ExportSettings = Field(default_factory=ExportSettings.model_construct, description=_REPLACES)
+    closure: OptionalClosure = Field(None, description=_REPLACES)
+    derived: DerivedTables = Field({}, description=_REPLACES)
+    description: PublicText | None = Field(None, description=_REPLACES)
+    license: PublicText | None = Field(None, description=_REPLACES)
+    url: PublicText | None = Field(None, description=_REPLACES)
+
+    @model_serializer(mode="wrap")
+    def _as_given(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The defaults above never apply, so a manifest must not show them."""
+        return {key: value for key, value in serialize(self).items() if key in self.model_fields_set}
+
+    @property
+    def replacements(self) -> dict[str, Any]:
+        """The project's settings that it replaces, with their values."""
+        return {key: getattr(self, key) for key in self.model_fields_set - {"exclude_sources", "licenses", "filters"}}

@@ -1,15 +1,18 @@
 """Settings of one entry under `tables:`, and the rules that hold between entries."""
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from kgmerge_assets.model.errors import suggestion
-from kgmerge_assets.settings.locations import Location
-from kgmerge_assets.settings.read_options import ReadOptions
-from kgmerge_assets.settings.strict_model import Many, Model
+from kgmerge_assets.settings.base import Location, Many, Model
+from kgmerge_assets.settings.source_settings import ReadOptions
 
 TableFormat = Literal["tsv", "csv", "jsonl", "parquet"]
 Aggregate = Literal["first", "last", "count", "nunique", "min", "max", "sum", "mean", "median", "std", "var"]
@@ -132,3 +135,106 @@ def check_references(tables: Mapping[str, TableSettings], users: Mapping[str, li
 def _respell(given: dict[str, Any], old: str, new: str) -> None:
     if old in given and given.setdefault(new, given[old]) != given.pop(old):
         raise ValueError(f"`{old}` and `{new}` mean the same, but differ. Keep one.")
+
+
+# FOLDED What a user's `select` reads, as DuckDB's parser sees it. Nothing is run.
+
+
+# Table functions that only compute. The others read files, run other statements or change settings.
+_GENERATORS = ("unnest", "range", "generate_series", "json_each", "json_tree")
+
+
+@dataclass(frozen=True)
+class Select:
+    # Without a closing semicolon.
+    text: str
+    # In lower case. The names of its own `with` queries are among them.
+    tables: frozenset[str]
+    own_names: frozenset[str]
+    is_ordered: bool
+
+
+@cache
+def parsed_select(text: str) -> Select:
+    """Raises `ValueError` for anything but one `select` over plainly named tables."""
+    import duckdb
+
+    with duckdb.connect(config={"enable_external_access": False, "threads": 1}) as parser:
+        [(serialized,)] = parser.execute("select json_serialize_sql(?::text)", [text]).fetchall()
+    tree = json.loads(serialized)
+    if tree["error"] and tree["error_type"] == "parser":
+        raise ValueError(f"the query cannot be parsed: {tree['error_message']}")
+    if tree["error"] or len(tree["statements"]) != 1:
+        raise ValueError("give one `select` statement and nothing else. A `pivot` needs its values listed with `in`.")
+    parts = list(_parts(tree))
+    for part in parts:
+        _check(part)
+    encoded = text.encode()
+    semicolons = [at for at, _ in duckdb.tokenize(text) if encoded[at : at + 1] == b";"]
+    for at in semicolons:
+        encoded = encoded[:at] + b" " + encoded[at + 1 :]
+    return Select(
+        encoded.decode(),
+        frozenset(part["table_name"].lower() for part in parts if part.get("type") == "BASE_TABLE"),
+        frozenset(each["key"].lower() for part in parts for each in part.get("cte_map", {}).get("map", ())),
+        any(each["type"] == "ORDER_MODIFIER" for each in tree["statements"][0]["node"]["modifiers"]),
+    )
+
+
+def _parts(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+    for each in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from _parts(each)
+
+
+def _check(part: dict[str, Any]) -> None:
+    kind = part.get("type")
+    if kind == "TABLE_FUNCTION" and (name := part["function"].get("function_name", "")).lower() not in _GENERATORS:
+        raise ValueError(
+            f"the query calls {name}(), but it may read only the release's tables, and {', '.join(_GENERATORS)}."
+        )
+    if kind == "BASE_TABLE" and (part["schema_name"] or part["catalog_name"]):
+        raise ValueError(f"name the table {part['table_name']} without a schema or a database.")
+    if kind == "SHOW_REF" or (isinstance(kind, str) and kind.endswith("_QUERY_NODE")):
+        raise ValueError("give one `select` statement and nothing else.")
+
+
+# FOLDED Settings under `derived:`.
+
+
+def _one_select(text: str) -> str:
+    parsed_select(text)
+    return text
+
+
+class DerivedSettings(Model):
+    """A table that one query makes of the release's other tables."""
+
+    sql: Annotated[str, AfterValidator(_one_select)] = Field(
+        description="One `select` over the release's tables and earlier derived ones."
+    )
+    export: Many[TableFormat] = Field((), description="The formats in which it is also published, under `tables/`.")
+    escape_formulas: bool = Field(True, description="In a CSV export, put `'` before text that looks like a formula.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        return {"sql": given} if isinstance(given, str) else given
+
+    @property
+    def select(self) -> Select:
+        return parsed_select(self.sql)
+
+
+def _usable_in_sql(tables: dict[str, DerivedSettings]) -> dict[str, DerivedSettings]:
+    names = [name.lower() for name in tables]
+    for name in tables:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+            raise ValueError(f"'{name}' cannot name a table. Use letters, digits and '_', and start with a letter.")
+        if names.count(name.lower()) > 1:
+            raise ValueError(f"two tables are named '{name}', since SQL ignores letter case. Rename one.")
+    return tables
+
+
+DerivedTables = Annotated[dict[str, DerivedSettings], AfterValidator(_usable_in_sql)]

@@ -1,16 +1,20 @@
 """Digests of settings, code and files."""
 
 import hashlib
+import threading
 import time
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import xxhash
 from pydantic_core import to_json
 
-from kgmerge_assets.system.paths import AnyPath, read_blocks
+from kgmerge_assets.system import records
+from kgmerge_assets.system.paths import AnyPath, files_under, read_blocks
 from kgmerge_assets.system.remote import Version
 
 # A file changed this recently could change again without its time stamps showing it.
@@ -86,3 +90,103 @@ class Fingerprint:
             return self
         present = Fingerprint.of(path, self.algorithm)
         return present if present.checksum == self.checksum else None
+
+
+# FOLDED SHA-256 of input files, remembered between builds so that an untouched file is not read.
+
+
+_LOCKS: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+
+
+@lru_cache(maxsize=10_000)
+def _settled_fingerprint(path: Path, _stamp: str) -> Fingerprint:
+    """Shared by the whole process, so that hashing can start before the build does."""
+    return Fingerprint.of(path, "sha256")
+
+
+def folder_checksum(checksums: Mapping[str, str]) -> str:
+    """From its files' checksums, by their paths from it."""
+    return digest(dict(sorted(checksums.items(), key=lambda each: each[0].split("/"))))
+
+
+class Checksums:
+    def __init__(self, cache: Path) -> None:
+        self._path = cache / "inputs.json"
+        self._remembered = records.load(dict[str, Fingerprint], self._path) or {}
+        self._seen: dict[str, Fingerprint] = {}
+
+    def of(self, path: Path) -> str:
+        """The checksum of a file's present content. A folder's covers the names and content of its files."""
+        if path.is_dir():
+            return folder_checksum({file.relative_to(path).as_posix(): self.of(file) for file in files_under(path)})
+        fingerprint = self._seen.get(str(path)) or self._remembered.get(str(path))
+        if fingerprint is None or fingerprint.stamp != stamp(path):
+            if not is_settled(path):
+                return checksum(path, "sha256")
+            with _LOCKS[path]:
+                fingerprint = _settled_fingerprint(path, stamp(path))
+        self._seen[str(path)] = fingerprint
+        return fingerprint.checksum
+
+    def save(self) -> None:
+        present = {
+            path: fingerprint for path, fingerprint in self._remembered.items() if Path(path).exists()
+        } | self._seen
+        if present != self._remembered:
+            # This only spares reading, so a full disk must not hide the build's own outcome.
+            with suppress(OSError):
+                records.save(present, self._path)
+
+
+# FOLDED The checksums of published files, remembered so that a file that nobody has touched is never read again.
+
+
+class Stamps:
+    """For the holder of the build's lock, who loads them before linking any file, and saves them after the last.
+
+    Linking a file, or removing another link to it, alters its change time. That time shows an edit that restores the
+    size and the modification time, so it counts between builds, but not within one.
+    """
+
+    def __init__(self, record: AnyPath, files: Iterable[AnyPath]) -> None:
+        self._record, self._saved = record, records.load(dict[str, str], record) or {}
+        self._known = dict(self._saved)
+        for file in files:
+            if isinstance(file, Path) and (identity := _identity(file)) and stamp(file) in self._saved:
+                self._known[identity] = self._saved[stamp(file)]
+
+    def holds(self, file: AnyPath, sha256: str) -> bool:
+        """Whether the file is there, with this content."""
+        if (identity := _identity(file)) is None:
+            return False
+        if identity not in self._known:
+            self._known[identity] = checksum(file, "sha256")
+        return self._known[identity] == sha256
+
+    def vouch(self, file: AnyPath, sha256: str) -> None:
+        """Note the checksum of a file that has just been written."""
+        if identity := _identity(file):
+            self._known[identity] = sha256
+
+    def save(self, files: Iterable[AnyPath]) -> None:
+        """Remember these files, and forget all others."""
+        paths = list(files)
+        urls = {str(each) for each in paths if not isinstance(each, Path)}
+        found = {key: sha256 for key, sha256 in self._known.items() if key.partition("\n")[0] in urls}
+        for file in paths:
+            if isinstance(file, Path) and (sha256 := self._known.get(_identity(file) or "")):
+                found[stamp(file)] = sha256
+        if found != self._saved:
+            records.save(found, self._record)
+            self._saved = found
+
+
+def _identity(file: AnyPath) -> str | None:
+    """Changes when the file is written, but not when it is linked or renamed. None if there is no such file."""
+    if not isinstance(file, Path):
+        version = file.version()
+        return f"{file}\n{version.size}:{version.tag}" if version else None
+    with suppress(FileNotFoundError, NotADirectoryError):
+        status = file.stat()
+        return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}" if file.is_file() else None
+    return None

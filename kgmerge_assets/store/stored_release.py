@@ -20,8 +20,7 @@ from pydantic_core import to_json
 
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.manifest import FORMAT_VERSION, Manifest
-from kgmerge_assets.store.fingerprints import checksum
-from kgmerge_assets.store.stamps import Stamps
+from kgmerge_assets.store.fingerprints import Stamps, checksum
 from kgmerge_assets.system import records
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, P, children, size_of

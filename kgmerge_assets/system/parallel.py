@@ -3,12 +3,45 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextvars import copy_context
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache
 from typing import Generic, TypeVar
 
-from kgmerge_assets.system.machine import cores
+# FOLDED What this machine or container really has.
+
+
+DUCKDB_FRACTION = 0.8
+
+
+@cache
+def _allowance() -> tuple[int, int]:
+    """DuckDB reads the container's limits, so it is asked. Its default is a fraction of the memory."""
+    import duckdb
+
+    with duckdb.connect() as connection:
+        [(threads, limit)] = connection.execute(
+            "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+        ).fetchall()
+    return threads, int(limit / DUCKDB_FRACTION)
+
+
+def cores() -> int:
+    return _allowance()[0]
+
+
+def memory() -> int:
+    """In bytes."""
+    return _allowance()[1]
+
+
+def return_freed_memory() -> None:
+    """Between steps, so that what Arrow has kept does not add to what DuckDB takes next."""
+    import pyarrow
+
+    pyarrow.default_memory_pool().release_unused()
+
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -88,3 +121,24 @@ def dealt(tasks: Sequence[Task[R]], count: int) -> list[list[Task[R]]]:
         sizes[smallest] += task.size
         shares[smallest].append(task)
     return shares
+
+
+# FOLDED Counting rows as they are read, for whoever shows a build's progress.
+
+
+_listener: ContextVar[Callable[[int], None] | None] = ContextVar("row_listener", default=None)
+
+
+def count_rows(rows: int) -> None:
+    if listener := _listener.get():
+        listener(rows)
+
+
+@contextmanager
+def rows_counted_by(listener: Callable[[int], None]) -> Iterator[None]:
+    """The listener may be called from several threads."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

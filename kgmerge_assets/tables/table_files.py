@@ -18,7 +18,7 @@ from kgmerge_assets.read.kgx.tabular import read_table
 from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.read.parsers.delimited import DelimitedReader
 from kgmerge_assets.read.parsers.numbers import NUMBER
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.settings.table_settings import TableFormat
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.parallel import in_order

@@ -16,8 +16,7 @@ from kgmerge_assets.model.schema import is_bookkeeping
 from kgmerge_assets.read.files.block import Ingested, Target
 from kgmerge_assets.read.kgx.ingest import ingest_tables
 from kgmerge_assets.read.parsers import json_text
-from kgmerge_assets.settings.read_options import ReadOptions
-from kgmerge_assets.settings.transform_settings import TransformSettings
+from kgmerge_assets.settings.source_settings import ReadOptions, TransformSettings
 from kgmerge_assets.system.arrays import SPACES
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables import typed_cells

@@ -9,7 +9,7 @@ from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.normalized_edges import normalized_edges
-from kgmerge_assets.incremental.declared_inputs import UndeclaredInputError
+from kgmerge_assets.incremental.build import UndeclaredInputError
 from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.system.parallel import all_of
 
@@ -62,7 +62,7 @@ def test_a_stage_reruns_when_a_declared_setting_or_stage_changes_and_only_then(p
     assert run() == ("('remove', 2)", False)
 
 
-def test_a_stage_depends_on_what_its_upstream_stage_overlays(project, edit):
+def test_a_stage_depends_on_what_its_upstream_stage_amends(project, edit):
     def names(build):
         return build.engine.rows(f"select max(name) from ({graph_of(build).whole('nodes').query})")
 

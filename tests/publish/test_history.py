@@ -15,7 +15,7 @@ from snapshots import clean_content, content, file_bytes, is_whole, manifest_of
 
 from kgmerge_assets import open_release
 from kgmerge_assets.model.errors import DataError, UsageError
-from kgmerge_assets.store import stamps
+from kgmerge_assets.store import fingerprints
 from kgmerge_assets.store.stored_release import dated_version
 from kgmerge_assets.system.remote import Remote
 
@@ -214,7 +214,7 @@ def test_named_releases_share_their_exports_but_no_writer_reaches_them(project, 
 
     with monkeypatch.context() as patch:
         # No published file is read again while its stamp vouches for it.
-        patch.delattr(stamps, "checksum")
+        patch.delattr(fingerprints, "checksum")
         kgmerge("rollback", "a", project)
         kgmerge("rollback", "b", project)
         assert publish(project, version="c") == "named" and publish(project) == "unchanged"

@@ -14,7 +14,7 @@ from kgmerge_assets.read.files.block import Ingested, InputFile, Target
 from kgmerge_assets.read.kgx.ingest import ingest, ingest_tables
 from kgmerge_assets.read.kgx.tabular import read_table
 from kgmerge_assets.read.sssom import ingest_mappings
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 
 
 def stored_rows(dataset, folder):

@@ -20,7 +20,7 @@ from kgmerge_assets.read.files import limits
 from kgmerge_assets.read.files.block import InputFile, Target
 from kgmerge_assets.read.kgx.ingest import ingest
 from kgmerge_assets.read.parsers.detection import kinds_in, source_name
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system.remote import Remote
 
 NODES = b"id\nA:1\nA:2\n"

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import LINE_BITS
 from kgmerge_assets.read.kgx import parts
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 
 seeded = settings(
     derandomize=True, deadline=None, max_examples=80, suppress_health_check=[HealthCheck.function_scoped_fixture]

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import chunks
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from building import build, kgmerge, query_database, write_project
 
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.raw_sources import raw_sources
-from kgmerge_assets.incremental.inputs import remove_old_downloads
 from kgmerge_assets.incremental.stage import OutOfDate
+from kgmerge_assets.inputs.input_files import remove_old_downloads
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.secrets import redacted
 from kgmerge_assets.project.project import load_project

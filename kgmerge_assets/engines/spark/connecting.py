@@ -17,7 +17,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from kgmerge_assets.model.errors import DataError, UsageError
-from kgmerge_assets.settings.engine_settings import EngineSettings
+from kgmerge_assets.settings.project_settings import EngineSettings
 
 _LOGGING = Path(__file__).with_name("log4j2.properties")
 _DEFAULTS = {

@@ -27,7 +27,7 @@ from kgmerge_assets.model.errors import KgmergeError, address
 from kgmerge_assets.model.query import Row, RowRange
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.version import __version__
-from kgmerge_assets.settings.engine_settings import EngineSettings
+from kgmerge_assets.settings.project_settings import EngineSettings
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.parallel import Task, largest_first
 from kgmerge_assets.system.paths import AnyPath, read_parquet, remove, remove_all_but

@@ -11,19 +11,18 @@ from kgmerge_assets.graph.joined_graph import having
 from kgmerge_assets.graph.mappings.id_map import id_map, rewrite
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.table_stages import parse_files
-from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.declared_inputs import unchecked
-from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, input_needs, input_records
+from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned, whole
 from kgmerge_assets.incremental.stored import Table, store
+from kgmerge_assets.inputs.input_files import Input, InputRecord, find_inputs, input_needs, input_records
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ENDS, TRIPLE, Kind
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.rules import filters
-from kgmerge_assets.settings.closure_settings import RELATIONS, ClosureSettings
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.graph_settings import RELATIONS, ClosureSettings
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import TableQuery
 

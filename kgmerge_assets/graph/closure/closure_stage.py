@@ -23,7 +23,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import ColumnTypes, Metadata, RowPreview, grid
 from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.rules.denormalizing import TERMS, field_table
-from kgmerge_assets.settings.closure_settings import PART_OF, RELATIONS, SUBCLASS_OF
+from kgmerge_assets.settings.graph_settings import PART_OF, RELATIONS, SUBCLASS_OF
 from kgmerge_assets.store.fingerprints import digest_of_files
 from kgmerge_assets.system.paths import AnyPath, read_parquet
 from kgmerge_assets.write.database import ReleaseTable

@@ -24,9 +24,9 @@ from kgmerge_assets.graph.mappings.stated_mappings import (
     stated_inputs,
 )
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.inputs import InputRecord
 from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.incremental.stored import Table, digest_of, store
+from kgmerge_assets.inputs.input_files import InputRecord
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import (
     MOST_PREFIXES,

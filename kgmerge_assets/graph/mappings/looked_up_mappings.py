@@ -29,9 +29,9 @@ from kgmerge_assets.graph.mappings.stated_mappings import (
     stated_inputs,
 )
 from kgmerge_assets.incremental.build import Build, Output
-from kgmerge_assets.incremental.inputs import find_inputs, input_needs, input_records, reading
 from kgmerge_assets.incremental.stage import Needs, Recipe, Stage, partitioned
 from kgmerge_assets.incremental.stored import Table, store
+from kgmerge_assets.inputs.input_files import find_inputs, input_needs, input_records, reading
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import address

@@ -7,9 +7,9 @@ from typing import Any
 from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.incremental.build import Build, Output
-from kgmerge_assets.incremental.inputs import InputRecord
 from kgmerge_assets.incremental.stage import Stage
 from kgmerge_assets.incremental.stored import Table, store
+from kgmerge_assets.inputs.input_files import InputRecord
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.curies import bare
 from kgmerge_assets.model.errors import UsageError

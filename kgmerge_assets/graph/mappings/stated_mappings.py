@@ -15,9 +15,9 @@ from kgmerge_assets.graph.mappings.mapping_rows import (
     survey,
 )
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.inputs import Input, InputRecord, find_inputs, fingerprinted, input_needs, reading
 from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.incremental.stored import store
+from kgmerge_assets.inputs.input_files import Input, InputRecord, find_inputs, fingerprinted, input_needs, reading
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.curies import spelt_out
 from kgmerge_assets.model.errors import UsageError, suggestion
@@ -27,8 +27,8 @@ from kgmerge_assets.read.files.block import InputFile
 from kgmerge_assets.read.sssom import companions, ingest_mappings
 from kgmerge_assets.rules.identity.claims import Reading, irregular_ids, irregular_only_for, listed_ids, ranked
 from kgmerge_assets.rules.identity.replacements import REPLACED_BY, replacement_rows
+from kgmerge_assets.settings.base import is_glob
 from kgmerge_assets.settings.identity_settings import MappingSettings, NodeIdentitySettings
-from kgmerge_assets.settings.locations import is_glob
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 

@@ -4,8 +4,7 @@ from typing import Any
 
 import yaml
 
-from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.declared_inputs import unchecked
+from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.qc.repairs.losses import as_yaml
 from kgmerge_assets.qc.report import Repair

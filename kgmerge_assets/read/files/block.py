@@ -10,7 +10,7 @@ import pyarrow as pa
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import LINE_BITS, Dataset, Kind
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.arrays import Integers
 from kgmerge_assets.system.parallel import in_order

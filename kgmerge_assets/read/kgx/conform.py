@@ -25,7 +25,7 @@ from kgmerge_assets.read.kgx.shaping import ShapedColumn, Shaper
 from kgmerge_assets.read.kgx.values import Stored
 from kgmerge_assets.read.parsers import json_lines
 from kgmerge_assets.read.parsers.detection import stem
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
 
 # FOLDED Counts the prefixes of a block's ids, which decide how each prefix is spelt.

@@ -15,7 +15,7 @@ from kgmerge_assets.model.slots import FALSE_WORDS, TRUE_WORDS
 from kgmerge_assets.read.files.block import Block
 from kgmerge_assets.read.kgx import values
 from kgmerge_assets.read.parsers import json_text, numbers
-from kgmerge_assets.settings.read_options import ColumnType
+from kgmerge_assets.settings.source_settings import ColumnType
 from kgmerge_assets.system import arrays
 
 # FOLDED Finds the type of a column of stored values, and the first row that holds each kind of value.

@@ -29,10 +29,10 @@ from kgmerge_assets.read.kgx import columns
 from kgmerge_assets.read.kgx.conform import REJECTED, Conformed, conform
 from kgmerge_assets.read.kgx.parts import PartWriter
 from kgmerge_assets.read.parsers import detection
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
+from kgmerge_assets.system.parallel import count_rows
 from kgmerge_assets.system.paths import AnyPath, remove
-from kgmerge_assets.system.row_counter import count_rows
 
 _CARRIED = ("_row", "_file", "_reason", "__content")
 

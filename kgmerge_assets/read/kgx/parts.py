@@ -13,8 +13,7 @@ import pyarrow.parquet as pq
 from kgmerge_assets.model.schema import Column, Dataset, Part, Schema, common, unify
 from kgmerge_assets.read.files import limits
 from kgmerge_assets.system import arrays
-from kgmerge_assets.system.machine import cores
-from kgmerge_assets.system.parallel import pool
+from kgmerge_assets.system.parallel import cores, pool
 from kgmerge_assets.system.paths import AnyPath
 
 PART_BYTES = 56 << 20

@@ -13,7 +13,7 @@ from kgmerge_assets.read.files.block import Block, Target
 from kgmerge_assets.read.kgx import declared, lists, values
 from kgmerge_assets.read.kgx.columns import Heading
 from kgmerge_assets.read.kgx.values import Stored
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
 
 _REQUIRED = (*REQUIRED["nodes"], *REQUIRED["edges"])

@@ -13,7 +13,7 @@ from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, VALUE_KINDS, 
 from kgmerge_assets.read.files.block import Block, Cells, InputFile, JsonTexts, JsonValues, Request, Values, finished
 from kgmerge_assets.read.kgx import columns, declared, lists, values
 from kgmerge_assets.read.parsers import detection, numbers
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
 
 _TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}

@@ -19,7 +19,7 @@ from kgmerge_assets.read.files.streams import Member, members
 from kgmerge_assets.read.parsers import cells, header
 from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.read.parsers.header_row import COMMENT, StrayRows
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
 
 # FOLDED Biology's text formats that have no header, or an unusual one: GAF, GPAD, GPI, MITAB, GMT, STRING.

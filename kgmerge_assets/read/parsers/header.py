@@ -12,7 +12,7 @@ from kgmerge_assets.read.files.chunks import ENCODING_ADVICE, Chunk
 from kgmerge_assets.read.parsers import header_row
 from kgmerge_assets.read.parsers.cells import Dialect, OpenQuoteError
 from kgmerge_assets.read.parsers.header_row import SAMPLE_ROWS, Guess, Row, is_comment, stripped
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 
 DELIMITERS = "\t,;|"
 _MOST_CELLS = 10 * limits.COLUMNS

@@ -33,7 +33,7 @@ from kgmerge_assets.read.files.block import (
 )
 from kgmerge_assets.read.files.chunks import Chunk
 from kgmerge_assets.read.parsers import json_text, numbers
-from kgmerge_assets.settings.read_options import ReadOptions
+from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
 
 # Parses whole columns of JSON text with DuckDB, which keeps each value's type, its nulls and the order of its keys.

@@ -18,7 +18,7 @@ from kgmerge_assets.rules.hierarchy.triples import (
     sorted_set,
     texts_of,
 )
-from kgmerge_assets.settings.closure_settings import SUBCLASS_OF
+from kgmerge_assets.settings.graph_settings import SUBCLASS_OF
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.parallel import read_ahead
 from kgmerge_assets.system.paths import AnyPath

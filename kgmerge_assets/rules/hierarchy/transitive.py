@@ -18,7 +18,7 @@ from kgmerge_assets.rules.hierarchy.triples import (
     row_sizes,
     sorted_set,
 )
-from kgmerge_assets.settings.closure_settings import PART_OF, SUBCLASS_OF
+from kgmerge_assets.settings.graph_settings import PART_OF, SUBCLASS_OF
 from kgmerge_assets.system import arrays
 
 # All that each vertex of a directed graph leads to.

@@ -18,7 +18,7 @@ from kgmerge_assets.engines.line_files import read_text
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.read.files.limits import check_columns
-from kgmerge_assets.settings.engine_settings import EngineSettings
+from kgmerge_assets.settings.project_settings import EngineSettings
 from kgmerge_assets.system.remote import Remote
 from kgmerge_assets.write.assembly import write_file
 from kgmerge_assets.write.parquet import JoinedParquet

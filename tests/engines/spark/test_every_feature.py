@@ -10,7 +10,7 @@ from building import build, kgmerge, rebuild
 from releases import parquet_tables_of, report_of, tables_of
 from slow_cases import EVERYTHING
 
-from kgmerge_assets.settings.export_settings import Format
+from kgmerge_assets.settings.release_settings import Format
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 

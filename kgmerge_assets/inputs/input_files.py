@@ -1,23 +1,75 @@
-"""Finding the files that settings name, and making sure that what is read is what was fingerprinted."""
+"""Inputs of a cluster that shares no folder with this machine: it reads URLs in place, and is sent local files."""
 
+import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.cluster_inputs import remote_checksum, within_reach
-from kgmerge_assets.incremental.stage import Needs
+from kgmerge_assets.incremental.build import Build, unchecked
+from kgmerge_assets.incremental.stage import Needs, OutOfDate, Recipe, Stage, partitioned, previews_of
+from kgmerge_assets.inputs.downloads import Copy, Download, keep_copies, keep_only, require_checksum
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.secrets import without_folders
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.files.block import InputFile
-from kgmerge_assets.settings.locations import Location, matches
-from kgmerge_assets.store.downloads import Download, keep_only, require_checksum
-from kgmerge_assets.store.fingerprints import digest, stamp
-from kgmerge_assets.store.remote_inputs import Copy, keep_copies
-from kgmerge_assets.system.paths import AnyPath, files_under
+from kgmerge_assets.settings.base import Location, matches
+from kgmerge_assets.store.fingerprints import checksum, digest, folder_checksum, stamp
+from kgmerge_assets.system.parallel import all_of
+from kgmerge_assets.system.paths import AnyPath, copy_all, files_under, remove
 from kgmerge_assets.system.remote import Remote, is_remote
+
+
+def _urls_looked_at(build: Build) -> list[str]:
+    return [url for stage, url in build.outputs if stage == input_checksums.name]
+
+
+@partitioned(str, _urls_looked_at, enabled=lambda _: True)
+def input_checksums(build: Build, url: str) -> Recipe[str]:
+    versions = Remote(url).versions()
+
+    def make(_: object) -> str:
+        tasks = [partial(checksum, Remote(url) / name if name else Remote(url), "sha256") for name in versions]
+        found = dict(zip(versions, all_of(build.engine.call, tasks, build.engine.cluster_tasks), strict=True))
+        return found.get("") or folder_checksum(found)
+
+    return Recipe(
+        make, {url: versions}, lambda _: None if all(each.tag for each in versions.values()) else "no version"
+    )
+
+
+def remote_checksum(build: Build, path: Remote, stand_in: str) -> str:
+    """What `Checksums.of` gives for a copy. A build that only looks reads nothing, and may get the stand-in."""
+    try:
+        # The checksum itself goes into the fingerprint of the stage that asks.
+        return unchecked(lambda: input_checksums(build, path.url).summary)
+    except OutOfDate:
+        return stand_in
+
+
+@contextmanager
+def within_reach(build: Build, files: Sequence[InputFile]) -> Iterator[list[InputFile]]:
+    """The files, or copies of them for the block. Those that lie side by side still do."""
+    layout = build.project.layout
+    if not layout.cluster_cache:
+        yield list(files)
+        return
+    folder = layout.shared_scratch / uuid.uuid4().hex
+
+    def sent(file: InputFile) -> InputFile:
+        if not isinstance(file.path, Path):
+            return file
+        copy_all(file.path, copy := folder / digest(str(file.path.parent)) / file.path.name)
+        return replace(file, path=copy)
+
+    yield all_of(sent, files)
+    remove(folder)
+
+
+# FOLDED Finding the files that settings name, and making sure that what is read is what was fingerprinted.
 
 
 @dataclass(frozen=True)
@@ -213,3 +265,16 @@ def reading(build: Build, inputs: Sequence[Input]) -> Iterator[list[InputFile]]:
         for each in inputs:
             if fingerprinted(build, each.file) != each:
                 raise DataError(f"{each.file.label}: changed while it was being read. Build again once it is complete.")
+
+
+# FOLDED Removing what the cache holds for sources, tables and files that the project no longer has.
+
+
+def sweep(build: Build, stages: Sequence[Stage[Any]]) -> None:
+    """Call it once all inputs have been looked at."""
+    for stage in (*stages, *(previews_of(each) for each in stages if each.preview), input_checksums):
+        build.cache.keep_only(stage.name, stage.partitions(build))
+    if not build.project.edition:
+        build.cache.keep_editions(build.project.settings.editions)
+        remove_old_downloads(build.project)
+        remove_old_copies(build.project)

@@ -1,11 +1,13 @@
 """Settings under `filters:`."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from kgmerge_assets import biolink
+from kgmerge_assets.model.errors import suggestion
 from kgmerge_assets.model.schema import Kind
-from kgmerge_assets.settings.strict_model import Many, Model
+from kgmerge_assets.settings.base import Location, Many, Model
 
 
 class Match(Model):
@@ -116,3 +118,90 @@ class Filter(Model):
     @property
     def needs_whole_graph(self) -> bool:
         return bool(self.drop_less_specific or self.min_component_size or self.min_degree or self.under)
+
+
+# FOLDED Settings that change how rows merge.
+
+
+class EdgeMergeSettings(Model):
+    """Settings under `edge_merge:`."""
+
+    key: Literal["all", "statement", "triple", "none"] = Field(
+        default="all", description="What edges must agree on to merge."
+    )
+    ignore: Many[str] = Field(default=(), description="Columns that never keep edges apart.")
+
+
+class BiolinkSettings(Model):
+    """Settings under `biolink:`."""
+
+    specific_category_first: bool = Field(
+        default=False, description="Sort each node's categories, most specific first."
+    )
+    canonical_predicates: bool = Field(default=False, description="Reverse edges that have an inverse predicate.")
+    merge_symmetric: bool = Field(
+        default=False, description="Let edges with a symmetric predicate merge in either direction."
+    )
+
+
+# FOLDED Settings under `closure:`.
+
+
+SUBCLASS_OF = "rdfs:subClassOf"
+PART_OF = "BFO:0000050"
+# The predicates that a closure can follow, with their names in the `closure` table.
+RELATIONS = {"subclass_of": SUBCLASS_OF, "part_of": PART_OF}
+
+
+def _followed(predicate: str) -> str:
+    name = {curie: name for name, curie in RELATIONS.items()}.get(predicate, predicate.removeprefix("biolink:"))
+    if name not in RELATIONS:
+        raise ValueError(f"a closure follows {' or '.join(RELATIONS)}, not '{predicate}'.{suggestion(name, RELATIONS)}")
+    return name
+
+
+def _biolink_predicate(predicate: str) -> str:
+    name = predicate.removeprefix("biolink:")
+    if f"biolink:{name}" not in biolink.PREDICATES:
+        hint = suggestion(name, [each.removeprefix("biolink:") for each in biolink.PREDICATES])
+        raise ValueError(f"'{predicate}' is no predicate of Biolink {biolink.VERSION}.{hint}")
+    return name
+
+
+class ClosureSettings(Model):
+    """The closure of the graph's hierarchy, and what the denormalized tables hold."""
+
+    predicates: Many[Annotated[str, AfterValidator(_followed)]] = Field(
+        ("subclass_of",), min_length=1, description="What the closure follows: `subclass_of`, `part_of` or both."
+    )
+    file: Location | None = Field(None, description="A closure that a reasoner made, to use in place of the edges.")
+    edge_fields: Many[str] = Field(
+        ("subject", "object"), description="Edge columns whose nodes' labels, categories and ancestors are added."
+    )
+    label_fields: Many[str] = Field((), description="Edge columns whose nodes' labels and categories are added.")
+    node_fields: Many[Annotated[str, AfterValidator(_biolink_predicate)]] = Field(
+        ("has_phenotype",), description="Predicates whose objects, and their ancestors, are listed for each node."
+    )
+    max_rows: int = Field(250_000_000, ge=1, description="A larger closure is refused.")
+
+    @model_validator(mode="after")
+    def _has_no_repeats(self) -> Self:
+        for names in ((*self.edge_fields, *self.label_fields), self.node_fields, self.predicates):
+            lower = [name.lower() for name in names]
+            if repeated := [name for name in lower if lower.count(name) > 1]:
+                raise ValueError(f"'{repeated[0]}' is listed twice. Keep one.")
+        return self
+
+    @model_validator(mode="after")
+    def _file_is_a_file(self) -> Self:
+        if self.file and self.file.table:
+            raise ValueError("`file` is a path or a URL, not a table.")
+        return self
+
+
+def _switched(given: Any) -> Any:
+    return {} if given is True else None if given is False else given
+
+
+# Also takes `true` for the defaults, and `false` for no closure.
+OptionalClosure = Annotated[ClosureSettings | None, BeforeValidator(_switched)]

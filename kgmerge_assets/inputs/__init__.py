@@ -1,0 +1,1 @@
+"""The files that a project reads: finding, fetching and fingerprinting them."""
