@@ -13,31 +13,7 @@ from kgmerge_assets.settings.table_settings import MergeSettings
 from kgmerge_assets.tables.joining import JoinStep, Origin, joined, unused_name
 from kgmerge_assets.tables.plain import NO_VALUES, TableQuery, require_column, select, unified
 
-MAX_FILES = 1 << (ROW_BITS - LINE_BITS)
-
-
-def stacked(tables: Sequence[TableQuery], last: str | None = None) -> TableQuery:
-    """Columns are in order of first sight, except for the one named `last`."""
-    names = sorted(dict.fromkeys(name for table in tables for name in table.columns), key=lambda name: name == last)
-    queries = []
-    files = 0
-    for table in tables:
-        sql_names = table.sql_names
-        row = f"_row + cast({files << LINE_BITS} as bigint)"
-        values = (sql_names.get(name, sql.NULL_TEXT) for name in names)
-        queries.append(f"select {select(row, '_file', values)} from ({table.query}) as t")
-        files += table.files
-    if files > MAX_FILES:
-        raise DataError(f"a table stacks {files} files, and the limit is {MAX_FILES}. Join some of the files.")
-    columns = {name: unified(table.columns.get(name, NO_VALUES) for table in tables) for name in names}
-    return TableQuery(sql.union(queries), columns, sum(table.rows for table in tables), files)
-
-
-def with_constant(table: TableQuery, name: str, value: str) -> TableQuery:
-    """The table with a last column that has one value."""
-    values = [*table.sql_names.values(), sql.text(value)]
-    query = f"select {select('_row', '_file', values)} from ({table.query}) as t"
-    return TableQuery(query, table.columns | {name: Column()}, table.rows, table.files)
+_MAX_FILES = 1 << (ROW_BITS - LINE_BITS)
 
 
 @dataclass(frozen=True)
@@ -61,6 +37,7 @@ class MergeFigures:
 class Merged:
     relation: TableQuery
     figures: MergeFigures
+    # The input columns that each column's values are copied from. A computed column has no entry.
     origins: dict[str, list[Origin]]
 
 
@@ -68,10 +45,8 @@ class Merged:
 def merged(engine: Engine, name: str, tables: Sequence[TableQuery], settings: MergeSettings) -> Iterator[Merged]:
     """The merge of the tables of `settings.dataset_keys`. Its query can be run until the block ends."""
     keys = settings.dataset_keys
-    tables = [
-        _with_key(table, settings.key_of(key) if settings.joins else "")
-        for key, table in zip(keys, tables, strict=True)
-    ]
+    if settings.joins:
+        tables = [_with_key(table, settings.key_of(key)) for key, table in zip(keys, tables, strict=True)]
     taken = [column for table in tables for column in table.columns]
     provenance = None
     if settings.add_provenance:
@@ -79,10 +54,12 @@ def merged(engine: Engine, name: str, tables: Sequence[TableQuery], settings: Me
     with Workspace(engine) as held:
         steps: tuple[JoinStep, ...] = ()
         if settings.joins:
-            join = joined(engine, held, name, tables, settings, provenance)
-            result, steps, origins = join.relation, join.steps, join.origins
+            result, steps, origins = joined(held, name, tables, settings, provenance)
         else:
-            result = _concatenated(tables, settings, provenance)
+            if provenance:
+                labels = (settings.provenance_value or key for key in keys)
+                tables = [_with_constant(table, provenance, label) for table, label in zip(tables, labels, strict=True)]
+            result = stacked(tables, last=provenance)
             origins = {
                 column: [(index, column) for index, table in enumerate(tables) if column in table.columns]
                 for column in dict.fromkeys(taken)
@@ -93,21 +70,33 @@ def merged(engine: Engine, name: str, tables: Sequence[TableQuery], settings: Me
         yield Merged(distinct, MergeFigures(rows_in, steps, result.rows - distinct.rows, warnings), origins)
 
 
+def stacked(tables: Sequence[TableQuery], last: str | None = None) -> TableQuery:
+    """The tables' rows one after another. Columns are in order of first sight, except for the one named `last`."""
+    names = sorted(dict.fromkeys(name for table in tables for name in table.columns), key=lambda name: name == last)
+    queries, files = [], 0
+    for table in tables:
+        sql_names = table.sql_names
+        row = f"_row + cast({files << LINE_BITS} as bigint)"
+        values = (sql_names.get(name, sql.NULL_TEXT) for name in names)
+        queries.append(f"select {select(values, row)} from {table.relation} as t")
+        files += table.files
+    if files > _MAX_FILES:
+        raise DataError(f"a table stacks {files} files, and the limit is {_MAX_FILES}. Join some of the files.")
+    columns = {name: unified(table.columns.get(name, NO_VALUES) for table in tables) for name in names}
+    return TableQuery(sql.union(queries), columns, sum(table.rows for table in tables), files)
+
+
+def _with_constant(table: TableQuery, name: str, value: str) -> TableQuery:
+    """The table with a last column that has one value."""
+    query = f"select {select([*table.sql_names.values(), sql.text(value)])} from {table.relation} as t"
+    return replace(table, query=query, columns=table.columns | {name: Column()})
+
+
 def _with_key(table: TableQuery, key: str) -> TableQuery:
     """An empty JSONL file or DataFrame has no columns, yet joins as an empty table."""
     if table.columns or table.rows or not key:
         return table
-    return replace(with_constant(table, key, ""), columns={key: NO_VALUES})
-
-
-def _concatenated(tables: Sequence[TableQuery], settings: MergeSettings, provenance: str | None) -> TableQuery:
-    if not provenance:
-        return stacked(tables)
-    labelled = (
-        with_constant(table, provenance, settings.provenance_value or key)
-        for key, table in zip(settings.dataset_keys, tables, strict=True)
-    )
-    return stacked(list(labelled), last=provenance)
+    return replace(_with_constant(table, key, ""), columns={key: NO_VALUES})
 
 
 def _deduplicated(engine: Engine, name: str, table: TableQuery, settings: MergeSettings) -> TableQuery:
@@ -117,14 +106,13 @@ def _deduplicated(engine: Engine, name: str, table: TableQuery, settings: MergeS
     require_column(table.columns, column, f"`deduplication_column`: the table '{name}'")
     if settings.keep == "all":
         return table
-    value = table.comparable(column)
-    query = (
-        f"select t.* from ({table.query}) as t anti join ("
-        f"select _row from ({table.query}) as t where {value} is not null qualify row_number() "
-        f"over (partition by {value} order by _row {'desc' if settings.keep == 'last' else 'asc'}) > 1"
-        ") as repeats on t._row = repeats._row"
-    )
-    [(removed,)] = engine.rows(f"select count({value}) - count(distinct {value}) from ({table.query}) as t")
+    value, order = table.comparable(column), "desc" if settings.keep == "last" else "asc"
+    query = f"""
+        with repeats as (
+            select _row from {table.relation} as t where {value} is not null
+            qualify row_number() over (partition by {value} order by _row {order}) > 1)
+        select t.* from {table.relation} as t anti join repeats on t._row = repeats._row"""
+    [(removed,)] = engine.rows(f"select count({value}) - count(distinct {value}) from {table.relation} as t")
     return replace(table, query=query, rows=table.rows - removed)
 
 

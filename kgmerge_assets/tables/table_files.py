@@ -1,4 +1,4 @@
-"""Reading files into a plain table."""
+"""Reading users' files into a plain table, and exporting a plain table as a file for users."""
 
 import re
 from collections import Counter
@@ -24,9 +24,15 @@ from kgmerge_assets.system import arrays
 from kgmerge_assets.system.parallel import in_order
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables import typed_cells
-from kgmerge_assets.tables.plain import POSITION, Parsed, PlainTable, TableBatch, write_blocks
+from kgmerge_assets.tables.plain import POSITION, TEXT, Parsed, PlainTable, TableBatch, write_blocks
 
+# The columns that only a malformed row fills.
 _FAULT = ("_reason", "__content")
+# Rows at a time: few enough to stay in the processor's cache while they are joined into lines.
+_TEXT_ROWS = 10_000
+_QUOTE, _NOTHING = arrays.text('"').cast(TEXT), arrays.text("").cast(TEXT)
+# What a spreadsheet would run as a formula. A negative number, or the bare `+` of a DNA strand, is not one.
+_FORMULA = re.compile(rf"\s*(?:[=@]|(?!(?>{NUMBER})\s*\Z)[-+].*?\w)", re.S)
 
 
 def parse(files: Sequence[InputFile], options: ReadOptions, kind: Kind | None, folder: AnyPath, stem: str) -> Parsed:
@@ -39,7 +45,7 @@ def parse(files: Sequence[InputFile], options: ReadOptions, kind: Kind | None, f
             first = first or _names(table)
             if len(table) and not options.header_row:
                 _check_stacking(first, table)
-            counts.update({each["values"]: each["counts"] for each in pc.value_counts(table["_file"]).to_pylist()})
+            counts.update({file["values"]: file["counts"] for file in pc.value_counts(table["_file"]).to_pylist()})
             if _FAULT[0] in table.column_names:
                 faulty.append(_block(table.filter(table[_FAULT[0]].is_valid()).select([*POSITION, *_FAULT])))
                 table = table.filter(table[_FAULT[0]].is_null()).drop_columns(list(_FAULT))
@@ -54,7 +60,7 @@ def _names(table: pa.Table) -> list[str]:
 
 
 def _check_stacking(first: Sequence[str], table: pa.Table) -> None:
-    """Fail if a later text file seems to be a part that has no header of its own."""
+    """Fail if a later text file seems to lack a header, so that its first row was taken for one."""
     names, label = _names(table), table["_file"][0].as_py()
     is_text = naming.extension(label) in DelimitedReader.extensions
     if is_text and len(names) == len(first) and set(first).isdisjoint(names):
@@ -65,16 +71,9 @@ def _check_stacking(first: Sequence[str], table: pa.Table) -> None:
 
 
 def _block(table: pa.Table) -> TableBatch:
-    data = {
-        name: typed_cells.from_arrow(arrays.whole(table[name])) for name in table.column_names if name not in POSITION
-    }
-    return typed_cells.block_of(arrays.whole(table["_row"]), arrays.whole(table["_file"]), data)
-
-
-# Few enough to stay in the processor's cache while they are joined into lines.
-_TEXT_ROWS = 10_000
-# A negative number and a strand's lone sign are no formulas.
-_FORMULA = re.compile(rf"\s*(?:[=@]|(?!(?>{NUMBER})\s*\Z)[-+].*?\w)", re.S)
+    columns = {name: arrays.whole(table[name]) for name in table.column_names}
+    row, file = columns.pop("_row"), columns.pop("_file")
+    return typed_cells.block_of(row, file, {name: typed_cells.from_arrow(cells) for name, cells in columns.items()})
 
 
 def export(table: PlainTable, folder: AnyPath, form: TableFormat, escape_formulas: bool, path: AnyPath) -> int:
@@ -107,7 +106,7 @@ def _records(table: PlainTable, folder: AnyPath) -> Iterator[dict[str, Any]]:
 
 def _text_blocks(table: PlainTable, folder: AnyPath) -> Iterator[list[pa.Array]]:
     """The header, and then the rows, as columns of text."""
-    yield [arrays.texts([name]).cast(typed_cells.TEXT) for name in table.columns]
+    yield [arrays.texts([name]).cast(TEXT) for name in table.columns]
     for block in table.blocks(folder, _TEXT_ROWS):
         columns = []
         for name, column in table.columns.items():
@@ -115,21 +114,21 @@ def _text_blocks(table: PlainTable, folder: AnyPath) -> Iterator[list[pa.Array]]
             if column.item == "float" and not column.is_list:
                 # Engines spell the floats that they compute differently.
                 cells, _ = typed_cells.from_arrow(typed_cells.to_arrow(cells, column))
-            columns.append(typed_cells.to_text(cells).cast(typed_cells.TEXT))
+            columns.append(typed_cells.to_text(cells).cast(TEXT))
         yield columns
 
 
 def _write_delimited(table: PlainTable, folder: AnyPath, delimiter: str, escape: bool, path: AnyPath) -> int:
     """Arrow's own writer quotes every text or none, so the lines are put together here."""
-    between, end, nothing = (arrays.text(each).cast(typed_cells.TEXT) for each in (delimiter, "\n", ""))
+    between, end = (arrays.text(mark).cast(TEXT) for mark in (delimiter, "\n"))
 
     def lines(columns: list[pa.Array]) -> tuple[pa.Buffer, int]:
-        found = [_without_formulas(each) if escape else (each, 0) for each in columns]
+        safe = [_without_formulas(texts) if escape else (texts, 0) for texts in columns]
         # A lone empty cell is quoted, or its line would be blank.
         special = f'[{delimiter}"\r\n]' + "|^$" * (len(columns) == 1)
-        quoted = (_quoted(pc.coalesce(each, nothing), special) for each, _ in found)
-        joined = pc.binary_join_element_wise(pc.binary_join_element_wise(*quoted, between), nothing, end)
-        return arrays.end_to_end(joined), sum(count for _, count in found)
+        quoted = (_quoted(pc.coalesce(texts, _NOTHING), special) for texts, _ in safe)
+        joined = pc.binary_join_element_wise(pc.binary_join_element_wise(*quoted, between), _NOTHING, end)
+        return arrays.end_to_end(joined), sum(count for _, count in safe)
 
     escaped = 0
     with path.open("wb") as file:
@@ -144,13 +143,12 @@ def _quoted(texts: pa.Array, special: str) -> pa.Array:
     if not needs_it.true_count:
         return texts
     doubled = pc.replace_substring(texts.filter(needs_it), '"', '""')
-    quote, nothing = (arrays.text(each).cast(typed_cells.TEXT) for each in ('"', ""))
-    return pc.replace_with_mask(texts, needs_it, pc.binary_join_element_wise(quote, doubled, quote, nothing))
+    return pc.replace_with_mask(texts, needs_it, pc.binary_join_element_wise(_QUOTE, doubled, _QUOTE, _NOTHING))
 
 
 def _without_formulas(texts: pa.Array) -> tuple[pa.Array, int]:
     """The texts with an apostrophe before each formula, and the number of those."""
     at = arrays.where(pc.match_substring_regex(texts, "^[^0-9A-Za-z]"))
     given = texts.take(arrays.numbers(at)).to_pylist()
-    written = [f"'{each}" if _FORMULA.match(each) else each for each in given]
-    return arrays.patched(texts, at, arrays.texts(written).cast(typed_cells.TEXT)), sum(map(ne, given, written))
+    written = [f"'{text}" if _FORMULA.match(text) else text for text in given]
+    return arrays.patched(texts, at, arrays.texts(written).cast(TEXT)), sum(map(ne, given, written))

@@ -1,6 +1,6 @@
 """A plain table's cells to and from Arrow and Python. They are stored values, as `model/schema.py` describes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.read.parsers.numbers import NUMBER
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath
-from kgmerge_assets.tables.plain import PlainTable, TableBatch, unified
+from kgmerge_assets.tables.plain import TEXT, PlainTable, TableBatch, unified
 
-TEXT = pa.large_string()
+# A column's stored cells, and its type.
 Encoded = tuple[pa.Array, Column]
 _ARROW = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
 _MOST_BYTES = 1 << 30
@@ -38,8 +38,7 @@ def from_arrow(array: pa.Array) -> Encoded:
         blanks = None if filled is text else values.escaped(arrays.only(text, filled.is_null()))
         return _encoded(values.Stored(None, filled, blanks=blanks))
     if isinstance(array.type, pa.JsonType):
-        is_simple = pc.match_substring_regex(array.storage, _SIMPLE_JSON)
-        if is_simple.false_count:
+        if pc.match_substring_regex(array.storage, _SIMPLE_JSON).false_count:
             return from_python(values.to_python(array))
         return _from_json(array.storage.cast(pa.string()))
     if pa.types.is_nested(array.type):
@@ -69,7 +68,7 @@ def _encoded(stored: values.Stored) -> Encoded:
 
 
 def block_of(row: pa.Array, file: pa.Array, columns: dict[str, Encoded]) -> TableBatch:
-    cells = {name: each for name, (each, _) in columns.items()}
+    cells = {name: stored for name, (stored, _) in columns.items()}
     return TableBatch(row, file.cast(TEXT), cells, {name: column for name, (_, column) in columns.items()})
 
 
@@ -80,9 +79,8 @@ def is_nested(column: Column) -> bool:
 def to_python(cells: pa.Array, column: Column) -> list[Any]:
     """Each value with the type that it was read with."""
     if is_nested(column) or column.mixed or column.has_blanks or column.item == "float":
-        return [each and _decoded(each) for each in cells.to_pylist()]
-    listed: list[Any] = to_arrow(cells, column).to_pylist()
-    return listed
+        return [cell and _decoded(cell) for cell in cells.to_pylist()]
+    return list(to_arrow(cells, column).to_pylist())
 
 
 def _decoded(cell: str) -> Any:
@@ -99,7 +97,7 @@ def to_text(cells: pa.Array) -> pa.Array:
 
     def decoded(chosen: pa.Array) -> pa.Array:
         given = map(_decoded, chosen.to_pylist())
-        return arrays.texts([each if isinstance(each, str) else json_text.dumps(each).decode() for each in given])
+        return arrays.texts([cell if isinstance(cell, str) else json_text.dumps(cell).decode() for cell in given])
 
     cells = pa.concat_arrays([cells]).cast(pa.string())
     if not arrays.holds(cells, JSON_MARK + ITEM_SEPARATOR):
@@ -109,7 +107,7 @@ def to_text(cells: pa.Array) -> pa.Array:
 
 
 def to_json(cells: pa.Array, column: Column) -> pa.Array:
-    texts = [each if each is None else json_text.dumps(each).decode() for each in to_python(cells, column)]
+    texts = [None if value is None else json_text.dumps(value).decode() for value in to_python(cells, column)]
     return pa.array(texts, pa.string()).cast(pa.json_())
 
 
@@ -131,20 +129,15 @@ def typed_tables(table: PlainTable, folder: AnyPath) -> Iterator[pa.Table]:
     """The data columns, in blocks of one schema. Lists of text are Arrow lists, and other nested values are JSON."""
     lists = {name for name, column in table.columns.items() if column.is_list}
     for block in table.blocks(folder) if lists else ():
-        lists = {name for name in lists if _are_text_lists(to_python(block.cells[name], block.columns[name]))}
+        lists = {name for name in lists if all(map(_is_text_list, to_python(block.cells[name], table.columns[name])))}
+
+    def typed(name: str, cells: pa.Array) -> pa.Array:
+        column = table.columns[name]
+        return pa.array(to_python(cells, column), pa.list_(pa.string())) if name in lists else to_arrow(cells, column)
+
     for block in table.blocks(folder):
-        yield pa.table(
-            {
-                name: pa.array(to_python(cells, block.columns[name]), pa.list_(pa.string()))
-                if name in lists
-                else to_arrow(cells, block.columns[name])
-                for name, cells in block.cells.items()
-            }
-        )
+        yield pa.table({name: typed(name, cells) for name, cells in block.cells.items()})
 
 
-def _are_text_lists(given: Sequence[Any]) -> bool:
-    return all(
-        each is None or (isinstance(each, list) and all(isinstance(item, str | None) for item in each))
-        for each in given
-    )
+def _is_text_list(value: Any) -> bool:
+    return value is None or (isinstance(value, list) and all(isinstance(item, str | None) for item in value))

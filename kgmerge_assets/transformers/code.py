@@ -1,7 +1,8 @@
-"""A snapshot of a transformer's code: its module, and the project's modules that it imports.
+"""Users' transformers: the class that they subclass, and how their code is read, imported and named in errors.
 
-The snapshot is both what is fingerprinted and what runs. So no `.pyc` file or earlier import can be stale, and a
-task carries its code to whichever machine runs it. Imports that reading the code cannot find are seen by `files_read`.
+`Code` is a snapshot of a transformer's module and of the project's modules that it imports. It is both what is
+fingerprinted and what runs, so no `.pyc` file or earlier import can be stale, and a task takes its code along to
+whichever machine runs it. `files_read.py` records the imports that reading the code cannot find.
 """
 
 import ast
@@ -17,6 +18,7 @@ from importlib import import_module, invalidate_caches, metadata
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name, spec_from_file_location
+from itertools import accumulate
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -29,6 +31,10 @@ from kgmerge_assets.transformers.files_read import Recorder, is_recording
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_OWN_PACKAGE = __name__.partition(".")[0]
+# Held while a transformer's modules stand in `sys.modules`.
+_IMPORTING = threading.RLock()
 
 
 class GraphTransformer:
@@ -45,11 +51,6 @@ class GraphTransformer:
     def transform_edges(self, edges_df: "pd.DataFrame", **kwargs: Any) -> "pd.DataFrame":
         """Return a frame with `subject`, `predicate`, `object` and any other columns."""
         return edges_df
-
-
-_OWN_PACKAGE = __name__.partition(".")[0]
-# Held while a transformer's modules stand in `sys.modules`.
-IMPORTING = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -89,14 +90,15 @@ class Code:
         modules: dict[str, Module] = {}
         waiting, libraries = [name], {"pandas"}
         while waiting:
-            for each in _with_parents(waiting.pop()):
-                its_top = each.partition(".")[0]
+            # Importing `a.b` imports `a` first.
+            for imported in accumulate(waiting.pop().split("."), lambda package, word: f"{package}.{word}"):
+                its_top = imported.partition(".")[0]
                 folder = home if its_top == top else root if _is_local(root, its_top) else None
                 if not folder:
                     libraries.add(its_top)
-                elif each not in modules and (module := _read(folder, each)):
-                    modules[each] = module
-                    waiting += _imports(each, module)
+                elif imported not in modules and (module := _read(folder, imported)):
+                    modules[imported] = module
+                    waiting += _imports(imported, module)
         if name not in modules:
             hint = suggestion(top, [file.stem for file in root.glob("*.py") if file.stem != top])
             raise UsageError(f"{title}: there is no {name.replace('.', '/')}.py beside the project file.{hint}")
@@ -114,15 +116,10 @@ class Code:
 
 
 def _version(library: str) -> list[str]:
-    """A library's name is mostly that of its distribution. Searching them all for the others takes longer."""
+    """Most libraries have the name of their distribution. Only the others need the slow search of all of them."""
     with suppress(metadata.PackageNotFoundError):
         return [metadata.version(library)]
     return list(map(metadata.version, metadata.packages_distributions().get(library, ())))
-
-
-def _with_parents(name: str) -> Iterator[str]:
-    words = name.split(".")
-    return (".".join(words[:count]) for count in range(1, len(words) + 1))
 
 
 def _is_local(root: Path, top: str) -> bool:
@@ -136,7 +133,7 @@ def _is_local(root: Path, top: str) -> bool:
 
 def _installed_in(top: str) -> Path | None:
     """The folder on Python's path that holds a top-level module."""
-    with IMPORTING, suppress(ValueError):
+    with _IMPORTING, suppress(ValueError):
         if (spec := find_spec(top)) and spec.origin:
             return Path(spec.origin).parents[1 if spec.submodule_search_locations else 0]
     return None
@@ -167,8 +164,32 @@ def _imports(name: str, module: Module) -> Sequence[str]:
                 base = resolve_name("." * node.level + (node.module or ""), package)
                 names += [f"{base}.{alias.name}" for alias in node.names]
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
-            names += [str(each.value) for each in node.args[:1] if isinstance(each, ast.Constant)]
-    return [each for each in names if all(word.isidentifier() for word in each.removesuffix(".*").split("."))]
+            names += [str(first.value) for first in node.args[:1] if isinstance(first, ast.Constant)]
+    return [dotted for dotted in names if all(word.isidentifier() for word in dotted.removesuffix(".*").split("."))]
+
+
+@contextmanager
+def transformer_class(code: Code, recorder: Recorder) -> Iterator[type[GraphTransformer]]:
+    """The class, freshly imported. It can import the project's modules until the block ends."""
+    with _importable(code, recorder):
+        with blamed(code, "importing it"), recorder.recording():
+            module = import_module(code.module)
+        subclass, label = getattr(module, code.attribute, None), code.modules[code.module].label
+        if subclass is None:
+            hint = suggestion(code.attribute, dir(module))
+            raise UsageError(f"{code.title}: {label} has no '{code.attribute}'.{hint}")
+        if not (isinstance(subclass, type) and issubclass(subclass, GraphTransformer)):
+            raise UsageError(f"{code.title}: make it a subclass of `kgmerge_assets.GraphTransformer`, in {label}.")
+        yield subclass
+
+
+def overridden_kinds(code: Code) -> tuple[Kind, ...]:
+    with transformer_class(code, Recorder(code.locations)) as subclass:
+        inherited = vars(GraphTransformer)
+        kinds = [kind for kind in KINDS if getattr(subclass, f"transform_{kind}") is not inherited[f"transform_{kind}"]]
+    if kinds:
+        return tuple(kinds)
+    raise UsageError(f"{code.title}: it overrides neither `transform_nodes` nor `transform_edges`. Check the names.")
 
 
 class _SnapshotImporter(MetaPathFinder, Loader):
@@ -185,10 +206,10 @@ class _SnapshotImporter(MetaPathFinder, Loader):
         """A module whose name the code computes. The project's folder comes after what the code put on `sys.path`."""
         if name in sys.stdlib_module_names:
             return None
-        added = [each for each in sys.path if each not in self._usual_path]
+        added = [folder for folder in sys.path if folder not in self._usual_path]
         spec = PathFinder.find_spec(name, [*added, self._root, *self._usual_path])
         locations = [spec.origin] if spec and spec.origin else (spec and spec.submodule_search_locations) or ()
-        return spec if any(str(each).startswith((*added, self._root)) for each in locations) else None
+        return spec if any(str(place).startswith((*added, self._root)) for place in locations) else None
 
     def exec_module(self, module: ModuleType) -> None:
         snapshot = self._modules[module.__name__]
@@ -202,7 +223,7 @@ def _importable(code: Code, recorder: Recorder) -> Iterator[None]:
     One block runs at a time.
     """
     tops = {name.partition(".")[0] for name in code.modules}
-    with IMPORTING:
+    with _IMPORTING:
         hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in tops}
         before, path, skips_bytecode = set(sys.modules), list(sys.path), sys.dont_write_bytecode
         # A `.pyc` file hides an edit that is made within the same second.
@@ -255,33 +276,3 @@ def _location(code: Code, error: BaseException) -> str:
             text = b"".join(module.source.splitlines()[line - 1 : line]).decode(errors="replace").strip()
             return f" at {module.label}, line {line} (`{text}`)"
     return ""
-
-
-@contextmanager
-def transformer_class(code: Code, recorder: Recorder) -> Iterator[type[GraphTransformer]]:
-    """The class, freshly imported. It can import the project's modules until the block ends."""
-    with _importable(code, recorder):
-        with blamed(code, "importing it"), recorder.recording():
-            module = import_module(code.module)
-        found = getattr(module, code.attribute, None)
-        label = code.modules[code.module].label
-        if found is None:
-            raise UsageError(
-                f"{code.title}: {label} has no '{code.attribute}'.{suggestion(code.attribute, dir(module))}"
-            )
-        if not (isinstance(found, type) and issubclass(found, GraphTransformer)):
-            raise UsageError(f"{code.title}: make it a subclass of `kgmerge_assets.GraphTransformer`, in {label}.")
-        yield found
-
-
-def overridden_kinds(code: Code) -> tuple[Kind, ...]:
-    with transformer_class(code, Recorder(code.locations)) as found:
-        methods = {kind: f"transform_{kind}" for kind in KINDS}
-        kinds = tuple(
-            kind for kind in KINDS if getattr(found, methods[kind]) is not getattr(GraphTransformer, methods[kind])
-        )
-    if not kinds:
-        raise UsageError(
-            f"{code.title}: it overrides neither `transform_nodes` nor `transform_edges`. Check the names."
-        )
-    return kinds

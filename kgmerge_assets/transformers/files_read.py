@@ -33,12 +33,13 @@ _UNTRACKED_EVENTS = {
     **dict.fromkeys(("socket.connect", "urllib.Request"), "the network"),
     "sqlite3.connect": "SQLite",
 }
-# These open files through Python, apart from the readers below.
+# Libraries that open files only through Python, which reports it. The readers of pandas below are the exception.
 _TRACKED_LIBRARIES = (sys.stdlib_module_names - {"ctypes", "dbm", "multiprocessing", "shelve"}) | {
     *("pandas", "numpy", "dateutil", "yaml", "orjson", "tqdm", "kgmerge_assets")
 }
 _NATIVE_PANDAS_READERS = ("read_parquet", "read_orc", "read_hdf", "read_spss", "read_iceberg")
 _OWN_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
+_THIS_FOLDER = f"{Path(__file__).parent}{os.sep}"
 # Users' code runs one block at a time, so this holds one recorder at most.
 _recording: list["Recorder"] = []
 
@@ -114,15 +115,13 @@ class Recorder:
         if thread in self._earlier_threads:
             return thread is self._thread
         files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(None))
-        return not any(
-            each.startswith(_OWN_FOLDER) and "transformers" not in each[len(_OWN_FOLDER) :] for each in files
-        )
+        return not any(file.startswith(_OWN_FOLDER) and not file.startswith(_THIS_FOLDER) for file in files)
 
     def _is_library(self, path: str) -> bool:
         return _is_installed(path) and not path.startswith(self._own)
 
     def _is_library_loading(self) -> bool:
-        """Whether Python is looking for a module, or a library is starting up. That depends on what ran earlier."""
+        """Whether Python is finding or starting a library. Those reads vary from run to run, so they do not count."""
         for frame, _ in traceback.walk_stack(sys._getframe()):
             file = frame.f_code.co_filename
             if file.startswith("<frozen importlib") or not self._is_library(file):
@@ -135,7 +134,7 @@ class Recorder:
         path = source_from_cache(path) if path.endswith(".pyc") else path
         is_known = path in self._written or (path in files and not (is_listed and files[path] == _FOLDER))
         if not (is_known or (self._is_library(path) if is_module else self._is_library_loading())):
-            # Taking the state reads the path, which must find it recorded already.
+            # Taking the state reads the path, and so comes back here. The placeholder ends that loop.
             files[path] = _ABSENT
             files[path] = _state_of(Path(path), lambda file: checksum(file, "sha256"), is_listed=is_listed)
 
@@ -157,7 +156,7 @@ class Recorder:
     def on_variable(self, _: FrameType, environment: Any, name: Any) -> None:
         name, variables = os.fsdecode(name), self.reads.variables
         if name not in variables and not self._is_library_loading():
-            # Taking the digest reads the variable, which must find it recorded already.
+            # Taking the digest reads the variable, and so comes back here. The placeholder ends that loop.
             variables[name] = _ABSENT
             variables[name] = digest(os.environ.get(name))
 
@@ -172,7 +171,7 @@ class Recorder:
             self._add_untracked(top)
 
     def on_duckdb(self, *_: Any) -> None:
-        """kgmerge's own Python API reads through it."""
+        """kgmerge's own Python API reads files through DuckDB, which Python does not see."""
         self._add_untracked("duckdb")
 
     def on_native_reader(self, _: FrameType, path: Any = None, *__: Any) -> None:
@@ -210,13 +209,13 @@ def _reporting(function: Callable[..., Any], listener: Callable[..., None]) -> C
 def _report(listener: Callable[..., None], *arguments: Any) -> None:
     for recorder in _recording:
         if recorder.covers_this_thread():
-            # The call itself reports arguments that are wrong.
+            # Wrong arguments make the user's own call fail, with a better message.
             with suppress(TypeError, ValueError):
                 listener(recorder, *arguments)
 
 
 def is_recording() -> bool:
-    return any(each.covers_this_thread() for each in _recording)
+    return any(recorder.covers_this_thread() for recorder in _recording)
 
 
 @cache

@@ -38,16 +38,13 @@ class MethodCall:
         """Transform these parts of a table, and store the output. Also returns what else the code read."""
         recorder = Recorder(self.code.locations)
         blocks = table.blocks(table_folder, self.batch_size, parts) if self.batch_size else [table.whole(table_folder)]
-        with ExitStack() as stack, transformer_class(self.code, recorder) as found:
+        with ExitStack() as stack, transformer_class(self.code, recorder) as subclass:
             kwargs = self.kwargs | {keyword: stack.enter_context(on_disk(file)) for keyword, file in self.files.items()}
-            with (
-                blamed(self.code, "creating it", " Take its `kwargs` in the methods, not in `__init__`."),
-                recorder.recording(),
-            ):
-                method = getattr(found(), f"transform_{self.kind}")
-            output = write_blocks(
-                (self._transformed(method, block, kwargs, recorder) for block in blocks), folder, stem
-            )
+            advice = " Take its `kwargs` in the methods, not in `__init__`."
+            with blamed(self.code, "creating it", advice), recorder.recording():
+                method = getattr(subclass(), f"transform_{self.kind}")
+            transformed = (self._transformed(method, block, kwargs, recorder) for block in blocks)
+            output = write_blocks(transformed, folder, stem)
         # These are in the fingerprint already.
         for path in (*(module.path for module in self.code.modules.values()), *map(kwargs.get, self.files)):
             recorder.reads.files.pop(str(path), None)
@@ -73,7 +70,7 @@ class MethodCall:
         return typed_cells.block_of(*positions(block.row, block.file, numbers, len(result)), columns)
 
     def _passes_through(self, result: object, block: TableBatch) -> bool:
-        """Whether a method that was written for its own kind's table handed the other kind's back."""
+        """Whether the method was given the other kind's table, as `borrowed` says, and merely returned it."""
         if not isinstance(result, pd.DataFrame):
             return False
         columns = set(result.columns)

@@ -1,4 +1,4 @@
-"""The task that runs a source's `sql`.
+"""The task that runs a source's `sql`, and the tracing of output rows to input rows.
 
 Users' queries are DuckDB's on every engine. One thread gives the same rows in the same order each time, and
 the query can read no file, since none would be in the fingerprint.
@@ -18,16 +18,9 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.kgx import columns
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables import typed_cells
-from kgmerge_assets.tables.plain import BLOCK_ROWS, PlainTable, TableBatch, write_blocks
+from kgmerge_assets.tables.plain import BLOCK_ROWS, TEXT, PlainTable, TableBatch, write_blocks
 
 INPUT_ROW = "input_row"
-
-
-def positions(row: pa.Array, file: pa.Array, numbers: np.ndarray | None, length: int) -> tuple[pa.Array, pa.Array]:
-    """The `_row` and `_file` of an output of this length."""
-    if numbers is not None and numbers.dtype.kind == "i" and (np.diff(numbers, prepend=-1, append=len(row)) > 0).all():
-        return row.take(numbers), file.take(numbers)
-    return pa.nulls(length, pa.int64()), pa.nulls(length, pa.large_string())
 
 
 def run_query(
@@ -45,7 +38,10 @@ def run_query(
         config: dict[str, Any] = {**OFFLINE, "threads": 1, "temp_directory": spill, "python_enable_replacements": False}
         with duckdb.connect(config=config | ({"memory_limit": memory_limit} if memory_limit else {})) as database:
             database.execute("set enable_progress_bar = false")
-            _load(database, table, table_folder)
+            for number, block in enumerate(typed_cells.typed_tables(table, table_folder)):
+                database.register("block", block)
+                database.execute(f"{'insert into input' if number else 'create table input as'} select * from block")
+                database.unregister("block")
             database.execute("set enable_external_access = false")
             try:
                 return write_blocks(_results(database, query, title, table, table_folder), folder, stem)
@@ -53,35 +49,34 @@ def run_query(
                 raise DataError(f"{title}: the query failed. Its table is named `input`.\n{error}") from None
 
 
-def _load(database: duckdb.DuckDBPyConnection, table: PlainTable, folder: AnyPath) -> None:
-    for number, block in enumerate(typed_cells.typed_tables(table, folder)):
-        database.register("block", block)
-        database.execute(f"{'insert into input' if number else 'create table input as'} select * from block")
-        database.unregister("block")
-
-
 def _results(
     database: duckdb.DuckDBPyConnection, query: str, title: str, table: PlainTable, folder: AnyPath
 ) -> Iterator[TableBatch]:
-    if [each.type for each in database.extract_statements(query)] != [duckdb.StatementType.SELECT]:
+    if [statement.type for statement in database.extract_statements(query)] != [duckdb.StatementType.SELECT]:
         raise DataError(f"{title}: give one SELECT statement.")
     relation = database.sql(query)
     types, names = list(map(str, relation.types)), columns.unique(relation.columns)
     traced = INPUT_ROW in names and INPUT_ROW not in table.columns
     known = [(block.row, block.file) for block in table.blocks(folder)] if traced else []
-    row, file = (pa.concat_arrays([each[at] for each in known]) if traced else pa.nulls(0) for at in (0, 1))
+    row, file = (pa.concat_arrays([position[at] for position in known]) if traced else pa.nulls(0) for at in (0, 1))
     for batch in relation.to_arrow_reader(BLOCK_ROWS):
+        data = dict(zip(names, batch.columns, strict=True))
         # DuckDB hands JSON to Arrow as plain text.
-        data = {
-            name: each.cast(pa.json_()) if kind == "JSON" else each
-            for name, kind, each in zip(names, types, batch.columns, strict=True)
-        }
+        data |= {name: data[name].cast(pa.json_()) for name, kind in zip(names, types, strict=True) if kind == "JSON"}
         numbers = data.pop(INPUT_ROW).to_numpy(zero_copy_only=False) if traced else None
-        encoded = {name: typed_cells.from_arrow(each) for name, each in data.items()}
+        encoded = {name: typed_cells.from_arrow(cells) for name, cells in data.items()}
         yield typed_cells.block_of(*positions(row, file, numbers, batch.num_rows), encoded)
-    nothing = pa.nulls(0)
-    yield typed_cells.block_of(
-        nothing.cast(pa.int64()),
-        nothing,
-        {name: typed_cells.from_arrow(nothing) for name in names if not (traced and name == INPUT_ROW)},
-    )
+    # A result without rows still has its columns.
+    empty = {name: typed_cells.from_arrow(pa.nulls(0)) for name in names if not (traced and name == INPUT_ROW)}
+    yield typed_cells.block_of(*positions(row, file, None, 0), empty)
+
+
+def positions(row: pa.Array, file: pa.Array, numbers: np.ndarray | None, length: int) -> tuple[pa.Array, pa.Array]:
+    """The `_row` and `_file` of an output of this length.
+
+    Users' code sees rows numbered from 0, as a frame's index or a query's `rowid`. If the output has those `numbers`,
+    still rising, each row keeps its file and line. Otherwise both are null, and the row is numbered when it is stored.
+    """
+    if numbers is not None and numbers.dtype.kind == "i" and (np.diff(numbers, prepend=-1, append=len(row)) > 0).all():
+        return row.take(numbers), file.take(numbers)
+    return pa.nulls(length, pa.int64()), pa.nulls(length, TEXT)
