@@ -34,7 +34,7 @@ class Clique:
 
     def __post_init__(self) -> None:
         texts = (*self.ids, *self.categories, self.name or "")
-        if not self.ids or not all(self.ids) or not all(isinstance(each, str) for each in texts):
+        if not self.ids or not all(self.ids) or not all(isinstance(text, str) for text in texts):
             raise ValueError("ids, names and categories must be text")
 
 
@@ -47,7 +47,7 @@ class Question:
     # In lower case. Members with these prefixes may come to lead, so they are kept though the graph lacks them.
     leading_prefixes: tuple[str, ...]
 
-    def each_id(self) -> Iterator[str]:
+    def sorted_ids(self) -> Iterator[str]:
         for block in read_parquet(self.ids).sort_by("id").to_batches(_BLOCK_ROWS):
             yield from block["id"].to_pylist()
 
@@ -82,7 +82,7 @@ class Answers:
     def add(self, clique: Clique, asked: Iterable[str], file: str, row: int = 0) -> None:
         """Record that the ids asked about belong to a clique."""
         leader, family, leading = clique.ids[0], self.question.synonyms.family, self.question.leading_prefixes
-        could_lead = [each for each in clique.ids if family(prefix_of(each)) in leading] if leading else []
+        could_lead = [member for member in clique.ids if family(prefix_of(member)) in leading] if leading else []
         for member in (*asked, *could_lead):
             if member != leader:
                 self._pairs.add(row, file, leader, member)
@@ -105,7 +105,7 @@ def answers_to(question: Question, folder: AnyPath) -> Iterator[Answers]:
 
 def read_babel(files: Sequence[InputFile], question: Question, folder: AnyPath) -> dict[str, int]:
     """Write the answers into a folder, and count each file's lines. A file's first line tells its kind."""
-    wanted = set(map(question.synonyms.folded, question.each_id()))
+    wanted = set(map(question.synonyms.folded, question.sorted_ids()))
     with answers_to(question, folder) as answers:
         scan = _Scan(files, answers)
         leaders = scan.take(wanted, conflations=False)
@@ -140,8 +140,8 @@ class _Scan:
         for number, record in _records(member):
             lines += 1
             try:
-                ids = record if isinstance(record, list) else [each["i"] for each in record["identifiers"]]
-                if asked := [each for each in ids if folded(each) in wanted]:
+                ids = record if isinstance(record, list) else [entry["i"] for entry in record["identifiers"]]
+                if asked := [curie for curie in ids if folded(curie) in wanted]:
                     self._answers.add(_clique(ids, record), asked, member.label, start + number)
                     yield folded(ids[0])
             except (AttributeError, KeyError, TypeError, ValueError):
@@ -157,7 +157,7 @@ def _could_be_babel(name: str) -> bool:
 def _clique(ids: list[str], record: Any) -> Clique:
     if isinstance(record, list):
         return Clique(ids)
-    name = record.get("preferred_name") or next((each["l"] for each in record["identifiers"] if each.get("l")), None)
+    name = record.get("preferred_name") or next((entry["l"] for entry in record["identifiers"] if entry.get("l")), None)
     return Clique(ids, name, [record["type"]] if record.get("type") else [])
 
 

@@ -72,7 +72,7 @@ class Normalizer:
                 yield from self.cliques(ids[len(ids) // 2 :], is_half=True)
             return
         try:
-            yield {each: None if reply[each] is None else _clique(reply[each]) for each in ids}
+            yield {curie: None if reply[curie] is None else _clique(reply[curie]) for curie in ids}
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._failure("its reply leaves out an id, or is not in the expected form") from None
 
@@ -115,7 +115,7 @@ class Normalizer:
 
 def _clique(node: Any) -> Clique:
     leader = node["id"]["identifier"]
-    others = (each["identifier"] for each in node.get("equivalent_identifiers") or ())
+    others = (entry["identifier"] for entry in node.get("equivalent_identifiers") or ())
     types = node.get("type") or []
     ids = list(dict.fromkeys([leader, *others]))
     return Clique(ids, node["id"].get("label"), [types] if isinstance(types, str) else types)
@@ -162,28 +162,31 @@ def _answer(service: Normalizer, label: str, question: Question, replies: Path, 
     asked, skipped = 0, set(map(question.synonyms.folded, service.settings.skip))
 
     def wanted() -> Iterator[str]:
-        return (each for each in question.each_id() if not (skipped and question.synonyms.folded(each) in skipped))
+        return (
+            curie for curie in question.sorted_ids() if not (skipped and question.synonyms.folded(curie) in skipped)
+        )
 
     with closing(sqlite3.connect(replies)) as kept, answers_to(question, folder) as answers:
         kept.execute("create table if not exists replies (id text primary key, clique blob not null)")
-        new = (each for each in wanted() if _kept_reply(kept, each) is None)
+        new = (curie for curie in wanted() if _kept_reply(kept, curie) is None)
         for batch in _batches(new, service.settings.batch_size):
-            for found in service.cliques(batch):
+            for cliques in service.cliques(batch):
                 with kept:
                     kept.executemany(
-                        "insert into replies values (?, ?)", zip(found, map(orjson.dumps, found.values()), strict=True)
+                        "insert into replies values (?, ?)",
+                        zip(cliques, map(orjson.dumps, cliques.values()), strict=True),
                     )
         service.raise_for_failed_ids()
-        for each in wanted():
+        for curie in wanted():
             asked += 1
-            if clique := orjson.loads(_kept_reply(kept, each) or b""):
-                answers.add(Clique(**clique), [each], label)
+            if clique := orjson.loads(_kept_reply(kept, curie) or b""):
+                answers.add(Clique(**clique), [curie], label)
     return asked
 
 
 def _kept_reply(kept: sqlite3.Connection, identifier: str) -> bytes | None:
-    found = kept.execute("select clique from replies where id = ?", [identifier]).fetchone()
-    return found[0] if found else None
+    row = kept.execute("select clique from replies where id = ?", [identifier]).fetchone()
+    return row[0] if row else None
 
 
 def _batches(ids: Iterator[str], size: int) -> Iterator[list[str]]:

@@ -58,13 +58,13 @@ def companions(path: P) -> list[P]:
 
 def companion_names(name: str) -> tuple[str, ...]:
     base = stem(name)
-    names = [f"{each}.{form}" for each in (base, f"{base}.sssom") for form in ("yml", "yaml")]
+    names = [f"{start}.{form}" for start in (base, f"{base}.sssom") for form in ("yml", "yaml")]
     return tuple(name for name in names if ".sssom." in name)
 
 
 def external_metadata(file: InputFile) -> Callable[[str], str]:
     """A way to find the text of the external metadata for the mapping file, or its member, with a given label."""
-    beside = "".join(_text(each.read_bytes(), each.name) for each in companions(file.path))
+    beside = "".join(_text(path.read_bytes(), path.name) for path in companions(file.path))
     packed = {}
     if naming.extension(file.path.name) in naming.ARCHIVE:
         for member in streams.members(file, lambda name: naming.extension(name) in naming.METADATA):
@@ -89,17 +89,17 @@ def read_metadata(preamble: Sequence[str], external: str, label: str) -> SetMeta
     lines = [line.rstrip("\t\r ,;") for line in preamble]
     lines = [line[1:-1].replace('""', '"') if line.startswith('"#') else line for line in lines]
     embedded = [line[1:] if line.startswith("#") else "" for line in lines]
-    found = dict([*_entries(external.splitlines(), f"The metadata file of {label}"), *_entries(embedded, label)])
-    texts = {key: value for key, value in found.items() if isinstance(value, str) and value}
-    curie_map = found.get("curie_map") or {}
+    entries = dict([*_entries(external.splitlines(), f"The metadata file of {label}"), *_entries(embedded, label)])
+    texts = {key: value for key, value in entries.items() if isinstance(value, str) and value}
+    curie_map = entries.get("curie_map") or {}
     if not isinstance(curie_map, dict):
         raise DataError(f"{label}: its curie_map is not a list of `PREFIX: stem` lines. Put a space after each colon.")
     stated = (texts.get(key) for key in _ATTRIBUTION_KEYS)
     return SetMetadata(
         {prefix: stem for prefix, stem in curie_map.items() if isinstance(stem, str) and stem},
-        _confidence(found.get("mapping_set_confidence"), label),
+        _confidence(entries.get("mapping_set_confidence"), label),
         frozenset(end for end in ENDS if re.match(LITERAL, texts.get(f"{end}_type", ""))),
-        Attribution(*(None if _PLACEHOLDER.match(each or "") else each for each in stated)),
+        Attribution(*(None if _PLACEHOLDER.match(value or "") else value for value in stated)),
     )
 
 
@@ -200,20 +200,20 @@ def _rows(
 ) -> tuple[StoredRows, SetMetadata, bool]:
     metadata, cells = metadata_of(tuple(block.preamble), block.origin.label), _Cells(block)
     contraction = Contraction([*BUILT_IN.items(), *metadata.curie_map.items()])
-    found = {name: _contracted(cells[name], contraction) for name in _IDS}
-    irregular = [arrays.mask(pc.match_substring_regex(found[f"{end}_id"], IRREGULAR)) for end in ENDS]
+    columns = {name: _contracted(cells[name], contraction) for name in _IDS}
+    irregular = [arrays.mask(pc.match_substring_regex(columns[f"{end}_id"], IRREGULAR)) for end in ENDS]
     confidence = _numbers(cells, block, "confidence", 0)
     if metadata.confidence is not None:
         confidence = pc.coalesce(confidence, arrays.numbers(np.full(len(confidence), metadata.confidence)))
     agreement = _numbers(cells, block, "reviewer_agreement", -1)
-    found |= {
+    columns |= {
         "confidence": confidence,
         "negated": arrays.numbers(_negated(cells["predicate_modifier"], block)),
         "literal": arrays.numbers(_literal(cells, block, metadata)),
         "disputed": arrays.numbers(arrays.mask(agreement.is_valid()) & (arrays.view(agreement, np.float64) < 0)),
         "irregular": arrays.numbers(irregular[0] | irregular[1]),
     }
-    return StoredRows(block.rows, block.files(), found, _COLUMNS), metadata, "predicate_id" in cells
+    return StoredRows(block.rows, block.files(), columns, _COLUMNS), metadata, "predicate_id" in cells
 
 
 def _literal(cells: _Cells, block: Block, metadata: SetMetadata) -> arrays.Mask:
@@ -237,7 +237,7 @@ def _contracted(ids: pa.Array, contraction: Contraction) -> pa.Array:
     if not arrays.holds(ids, "/#") and all("/" in stem for stem in contraction.prefixes):
         return ids
     stem, local = pc.extract_regex(ids, f"^<?(?P<stem>{contraction.pattern})(?P<local>[^>]+)>?$").flatten()
-    stems, prefixes = (arrays.texts(each) for each in zip(*contraction.prefixes.items(), strict=True))
+    stems, prefixes = (arrays.texts(part) for part in zip(*contraction.prefixes.items(), strict=True))
     curies = pc.binary_join_element_wise(prefixes.take(pc.index_in(stem, stems)), local, arrays.text(":"))
     return pc.coalesce(curies, ids)
 
@@ -246,8 +246,8 @@ def _numbers(cells: _Cells, block: Block, name: str, lowest: int) -> pa.Array:
     text = cells[name]
     is_number = pc.match_substring_regex(text, f"^{NUMBER}$")
     numbers = arrays.only(text, is_number).cast(pa.float64())
-    found = arrays.view(numbers, np.float64)
-    faults = arrays.mask(text.is_valid()) & ~(arrays.mask(is_number) & (found >= lowest) & (found <= 1))
+    floats = arrays.view(numbers, np.float64)
+    faults = arrays.mask(text.is_valid()) & ~(arrays.mask(is_number) & (floats >= lowest) & (floats <= 1))
     _refuse(faults, text, block, name, f"Write a number from {lowest} to 1 with a decimal point")
     return numbers
 

@@ -59,7 +59,7 @@ def _from_json(compact: pa.Array) -> Encoded:
 
 
 def _encoded(stored: values.Stored) -> Encoded:
-    cells = values.coalesced(stored.typed, None if stored.loose is None else values.escaped(stored.loose))
+    cells = values.coalesced(stored.typed, None if stored.written is None else values.escaped(stored.written))
     column = declared.with_shape(declared.item_type(declared.first_rows(cells)), cells, False, False)
     if stored.blanks is not None:
         is_list = arrays.holds(stored.blanks, "[")

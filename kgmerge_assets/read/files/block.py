@@ -165,7 +165,7 @@ class Target:
     # Columns that keep only the first item of a list.
     single_valued: tuple[str, ...] = ()
     # Names such as `p` and `P` that stand together somewhere in the source, and so are two columns in all of it.
-    twins: tuple[str, ...] = ()
+    case_variants: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -185,8 +185,8 @@ class Ingested:
     ontologies: dict[str, Attribution] = field(default_factory=dict)
     # The tables in archives that were not read, since their names say neither nodes nor edges.
     passed_over: tuple[str, ...] = ()
-    # The `Target.twins` that its blocks showed, each set once.
-    twins: tuple[tuple[str, ...], ...] = ()
+    # The `Target.case_variants` that its blocks showed, each set once.
+    case_variants: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def base_name(name: str) -> str:
 def extension(name: str) -> str:
     """The last extension under any compression, in lower case; empty if there is none."""
     suffixes = base_name(name).lower().lstrip(".").split(".")[1:]
-    return next((each for each in reversed(suffixes) if each not in COMPRESSED), "")
+    return next((suffix for suffix in reversed(suffixes) if suffix not in COMPRESSED), "")
 
 
 def is_hidden(name: str) -> bool:

@@ -132,8 +132,8 @@ def zip_members(source: IO[bytes], label: str, wanted: Wanted, most_bytes: int) 
         entries = archive.infolist()
         _check_count(len(entries), label)
         _check_directory(entries, source)
-        chosen = {each for each in entries if not each.is_dir() and wanted(_printable(each.filename))}
-        limits.check_expansion(sum(each.file_size for each in chosen), most_bytes, label)
+        chosen = {entry for entry in entries if not entry.is_dir() and wanted(_printable(entry.filename))}
+        limits.check_expansion(sum(entry.file_size for entry in chosen), most_bytes, label)
         for entry in entries:
             name = _printable(entry.filename)
             try:
@@ -155,7 +155,7 @@ def _check_directory(entries: list[zipfile.ZipInfo], source: IO[bytes]) -> None:
     tail = source.read()
     (stated,) = struct.unpack_from("<H", tail, tail.rindex(b"PK\5\6") + 10)
     is_complete = stated in (len(entries) & 0xFFFF, 0xFFFF)
-    if not is_complete or min((each.header_offset for each in entries), default=0):
+    if not is_complete or min((entry.header_offset for entry in entries), default=0):
         raise zipfile.BadZipFile("its directory does not list every member")
 
 
@@ -243,7 +243,7 @@ class _Unpacker:
 
     def members(self, member: Member, layer: int = 0) -> Iterator[Member]:
         start = member.start()
-        decompress = next((each for magic, each in DECOMPRESSORS.items() if start.startswith(magic)), None)
+        decompress = next((opener for magic, opener in DECOMPRESSORS.items() if start.startswith(magic)), None)
         is_tar = b"\0" in start[:257] and (start[257:262] == b"ustar" or member.extension == "tar")
         is_zip = start.startswith((b"PK\3\4", b"PK\5\6")) and not member.is_zipped_workbook()
         if not (decompress or is_tar or is_zip):

@@ -91,41 +91,48 @@ def _heading(written: str, kind: Kind, is_first: bool, is_neo4j: bool) -> Headin
 @lru_cache(maxsize=64)
 def headings(names: tuple[str, ...], kind: Kind) -> tuple[Heading, ...]:
     is_neo4j = any(_ROLE.fullmatch(name) or _TYPED.fullmatch(name) for name in names)
-    found = [_heading(name, kind, at == 0, is_neo4j) for at, name in enumerate(names)]
-    present = {each.name for each in found}
-    for at, each in enumerate(found):
-        if each.alias_of == each.name or (each.alias_of and each.alias_of not in present):
-            found[at] = replace(each, name=each.alias_of, alias_of=None)
-            present.add(each.alias_of)
-    found = [
-        replace(each, name=f"neo4j_{each.name[1:].partition('(')[0].lower()}") if each.is_neo4j_copy else each
-        for each in found
+    header = [_heading(name, kind, at == 0, is_neo4j) for at, name in enumerate(names)]
+    present = {heading.name for heading in header}
+    for at, heading in enumerate(header):
+        if heading.alias_of == heading.name or (heading.alias_of and heading.alias_of not in present):
+            header[at] = replace(heading, name=heading.alias_of, alias_of=None)
+            present.add(heading.alias_of)
+    header = [
+        replace(heading, name=f"neo4j_{heading.name[1:].partition('(')[0].lower()}")
+        if heading.is_neo4j_copy
+        else heading
+        for heading in header
     ]
     # Of `ID` and `id`, the one that needed no respelling keeps the name, and of `p` and `P` the one in lower case. The
     # order of the header plays no part, so each file gives these columns the same names.
     order = sorted(
-        range(len(found)), key=lambda at: (found[at].name != found[at].written.strip(SPACES), found[at].name.swapcase())
+        range(len(header)),
+        key=lambda at: (header[at].name != header[at].written.strip(SPACES), header[at].name.swapcase()),
     )
     first: dict[str, str] = {}
-    for at, name in zip(order, unique([found[at].name or f"column_{at + 1}" for at in order]), strict=True):
-        each = found[at]
-        found[at] = replace(each, name=name, second_to=first.get(each.name.lower()) if each.name else None)
-        first.setdefault(each.name.lower(), name)
-    return tuple(found)
+    for at, name in zip(order, unique([header[at].name or f"column_{at + 1}" for at in order]), strict=True):
+        heading = header[at]
+        header[at] = replace(heading, name=name, second_to=first.get(heading.name.lower()) if heading.name else None)
+        first.setdefault(heading.name.lower(), name)
+    return tuple(header)
 
 
-def twins(found: Collection[Heading]) -> tuple[str, ...]:
+def case_variants(header: Collection[Heading]) -> tuple[str, ...]:
     """The names that differ only in letter case and are two columns. A slot is one column however it is spelt."""
-    pairs = ((each.second_to, each.unnumbered) for each in found if each.second_to not in (None, each.unnumbered))
+    pairs = (
+        (heading.second_to, heading.unnumbered)
+        for heading in header
+        if heading.second_to not in (None, heading.unnumbered)
+    )
     return tuple(sorted({name for pair in pairs for name in pair if name and name.lower() not in _SLOTS}))
 
 
-def headings_beside(known_twins: Sequence[str], names: Sequence[str], kind: Kind) -> tuple[Heading, ...]:
-    """The `headings` that these names would have if the header also had all the `twins`."""
-    present = {each.unnumbered for each in headings(tuple(names), kind)}
-    return headings((*names, *(name for name in known_twins if name not in present)), kind)[: len(names)]
+def headings_beside(variants: Sequence[str], names: Sequence[str], kind: Kind) -> tuple[Heading, ...]:
+    """The `headings` that these names would have if the header also had all the `case_variants`."""
+    present = {heading.unnumbered for heading in headings(tuple(names), kind)}
+    return headings((*names, *(name for name in variants if name not in present)), kind)[: len(names)]
 
 
 def names_required(names: Sequence[str], kind: Kind) -> bool:
     """Whether a row is a header with all the columns that this kind needs."""
-    return set(REQUIRED[kind]) <= {each.name for each in headings(tuple(names), kind)}
+    return set(REQUIRED[kind]) <= {heading.name for heading in headings(tuple(names), kind)}

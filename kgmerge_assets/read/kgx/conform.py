@@ -33,12 +33,12 @@ from kgmerge_assets.system import arrays
 
 def count(ids: Mapping[str, pa.Array]) -> Counter[str]:
     """How many ids have each `COLUMN:PREFIX`, in order of first sight, row by row."""
-    found = [
+    prefixes = [
         (first, position, f"{column}:{prefix}", uses)
         for position, (column, cells) in enumerate(ids.items())
         for prefix, first, uses in _prefixes(cells)
     ]
-    return Counter({key: uses for _, _, key, uses in sorted(found)})
+    return Counter({key: uses for _, _, key, uses in sorted(prefixes)})
 
 
 def _prefixes(cells: pa.Array) -> list[tuple[str, int, int]]:
@@ -96,7 +96,7 @@ def _add_primary_source(fields: dict[str, ShapedColumn]) -> None:
     if not own.text.null_count or sources.column.item != "json":
         return
     lacking = arrays.mask(own.text.is_null())
-    named = arrays.mapped(sources.text, lacking, lambda each: json_lines.select(_JOINED, each)[0].cast(pa.string()))
+    named = arrays.mapped(sources.text, lacking, lambda lists: json_lines.select(_JOINED, lists)[0].cast(pa.string()))
     if named.null_count < len(named):
         column = own.column.unify(Column(needs_escaping=needs_escaping(named)))
         fields[PRIMARY_SOURCE] = ShapedColumn(pc.coalesce(own.text, named), column)
@@ -126,7 +126,7 @@ class Conformed:
     first_seen: dict[str, dict[ValueKind, str]]
     prefixes: Counter[str]
     stated: Attribution | None
-    twins: tuple[str, ...]
+    case_variants: tuple[str, ...]
 
 
 def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
@@ -156,15 +156,15 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
     }
     used = count({name: fields[name].text for name in ID_COLUMNS[target.kind]})
     about_file = block.origin.label, block.keyed, block.names, missing
-    return Conformed(*about_file, accepted, rejected, counts, seen, used, block.stated, columns.twins(given))
+    return Conformed(*about_file, accepted, rejected, counts, seen, used, block.stated, columns.case_variants(given))
 
 
 def _count(block: Block) -> Counter[str]:
-    found = Counter({block.origin.label: len(block.rows)} if block.labels is None else {})
+    counts = Counter({block.origin.label: len(block.rows)} if block.labels is None else {})
     if block.labels is not None:
-        found.update({each["values"]: each["counts"] for each in pc.value_counts(block.labels).to_pylist()})
-    found.update(each.label or block.origin.label for each in block.malformed)
-    return found
+        counts.update({tally["values"]: tally["counts"] for tally in pc.value_counts(block.labels).to_pylist()})
+    counts.update(row.label or block.origin.label for row in block.malformed)
+    return counts
 
 
 def _is_unnamed(heading: Heading) -> bool:
@@ -173,7 +173,7 @@ def _is_unnamed(heading: Heading) -> bool:
 
 def _named(block: Block, target: Target) -> Given:
     """The block's columns. An alias, or a record's other spelling of a key, fills the gaps of its main column."""
-    headings = columns.headings_beside(target.twins, block.names, target.kind)
+    headings = columns.headings_beside(target.case_variants, block.names, target.kind)
     given = {
         heading: values.stored(cells, len(block.rows), heading.is_slot)
         for heading, cells in zip(headings, block.columns, strict=True)
@@ -185,11 +185,13 @@ def _named(block: Block, target: Target) -> Given:
         if not main:
             continue
         first, second = given[main].text(), given[heading].text()
-        if not main.is_slot and (heading.unnumbered in target.twins or pc.equal(first, second).null_count < len(first)):
+        if not main.is_slot and (
+            heading.unnumbered in target.case_variants or pc.equal(first, second).null_count < len(first)
+        ):
             # Keys such as `p` and `P` that stand in one record are two columns.
             continue
         filling = _labels(given[heading]) if heading.is_list else given[heading]
-        given[main] = values.overlaid(given[main], _only(filling, first.is_null()))
+        given[main] = values.combined(given[main], _only(filling, first.is_null()))
         if are_records or heading.is_neo4j_copy:
             # What differs from the main column stays under its own name.
             given[heading] = _only(given[heading], pc.not_equal(_as_set(first, heading), _as_set(second, heading)))
@@ -200,7 +202,7 @@ def _named(block: Block, target: Target) -> Given:
 
 def _labels(stored: Stored) -> Stored:
     """Neo4j's labels with the separator that a KGX column has."""
-    return replace(stored, loose=None if stored.loose is None else pc.replace_substring(stored.loose, ";", "|"))
+    return replace(stored, written=None if stored.written is None else pc.replace_substring(stored.written, ";", "|"))
 
 
 def _as_set(text: pa.Array, heading: Heading) -> pa.Array:
@@ -208,19 +210,19 @@ def _as_set(text: pa.Array, heading: Heading) -> pa.Array:
     if not heading.is_list:
         return text
     distinct = text.dictionary_encode()
-    labels = (sorted(set(re.findall(r"[^\s;|ǂ]+", each))) for each in distinct.dictionary.to_pylist())
+    labels = (sorted(set(re.findall(r"[^\s;|ǂ]+", labels))) for labels in distinct.dictionary.to_pylist())
     return arrays.texts(list(map("|".join, labels))).take(distinct.indices)
 
 
 def _only(stored: Stored, keep: pa.Array) -> Stored:
-    return stored.changed(lambda each: arrays.only(each, keep))
+    return stored.changed(lambda cells: arrays.only(cells, keep))
 
 
 def _without(positions: list[int], block: Block, given: Given) -> tuple[Block, Given]:
     keep = np.ones(len(block.rows), np.bool_)
     keep[positions] = False
     chosen = arrays.numbers(keep)
-    kept = {heading: stored.changed(lambda each: each.filter(chosen)) for heading, stored in given.items()}
+    kept = {heading: stored.changed(lambda cells: cells.filter(chosen)) for heading, stored in given.items()}
     return replace(block, rows=block.rows[keep], labels=block.files().filter(chosen)), kept
 
 
@@ -237,12 +239,12 @@ def _refuse_edges(block: Block, given: Given) -> None:
 
 def _unusable(block: Block, given: Given, kind: Kind) -> dict[int, str]:
     """The reason for each row that is to be set aside, by position."""
-    found = {heading.name: heading for heading in given if heading.name in REQUIRED[kind]}
+    required = {heading.name: heading for heading in given if heading.name in REQUIRED[kind]}
     if not len(block.rows):
         return {}
-    if absent := [name for name in REQUIRED[kind] if name not in found]:
+    if absent := [name for name in REQUIRED[kind] if name not in required]:
         return dict.fromkeys(range(len(block.rows)), f"no {absent[0]}")
-    ids = {found[name]: arrays.trimmed(given[found[name]].text()) for name in REQUIRED[kind]}
+    ids = {required[name]: arrays.trimmed(given[required[name]].text()) for name in REQUIRED[kind]}
     reasons: dict[int, str] = {}
     for heading, stored in given.items():
         # A TSV export could not tell such an id from another.
@@ -280,27 +282,27 @@ def _not_data(first: pa.Array, given: Given, kind: Kind) -> dict[int, str]:
         others = {heading.name: stored for heading, stored in given.items() if heading.name != "id"}
         described = [others[name] for name in ("category", "name") if name in others]
         for pattern, empty, reason in ((_TOTAL, described, "a total"), (_NOTE, [*others.values()], "a note")):
-            found = arrays.mask(pc.match_substring_regex(first, pattern))
-            for stored in empty if found.any() else ():
-                found = found & arrays.mask(stored.text().is_null())
-            reasons = dict.fromkeys(np.flatnonzero(found).tolist() if described else (), reason) | reasons
+            matching = arrays.mask(pc.match_substring_regex(first, pattern))
+            for stored in empty if matching.any() else ():
+                matching = matching & arrays.mask(stored.text().is_null())
+            reasons = dict.fromkeys(np.flatnonzero(matching).tolist() if described else (), reason) | reasons
     return reasons
 
 
 def _rejected(block: Block, given: Given, reasons: dict[int, str]) -> StoredRows:
-    found = [(each.row, each.label or block.origin.label, each.reason, each.content) for each in block.malformed]
+    rows = [(row.row, row.label or block.origin.label, row.reason, row.content) for row in block.malformed]
     if reasons:
         positions = arrays.numbers(np.fromiter(reasons, np.int64))
         contents: list[dict[str, str]] = [{} for _ in reasons]
         for heading, stored in given.items():
-            cells = stored.changed(lambda each: each.take(positions)).text()
+            cells = stored.changed(lambda cells: cells.take(positions)).text()
             for at, cell in zip(arrays.where(cells.is_valid()).tolist(), cells.drop_null().to_pylist(), strict=True):
                 contents[at][heading.name] = cell.replace(ITEM_SEPARATOR, "|")
         labels = block.files().take(positions).dictionary_decode().to_pylist()
-        texts = [orjson.dumps(each).decode() for each in contents]
-        found += zip(block.rows[list(reasons)].tolist(), labels, reasons.values(), texts, strict=True)
-    found.sort()
-    label, reason, content = (arrays.texts([str(each[at]) for each in found]) for at in (1, 2, 3))
+        texts = [orjson.dumps(content).decode() for content in contents]
+        rows += zip(block.rows[list(reasons)].tolist(), labels, reasons.values(), texts, strict=True)
+    rows.sort()
+    label, reason, content = (arrays.texts([str(row[at]) for row in rows]) for at in (1, 2, 3))
     return StoredRows(
-        np.array([each[0] for each in found], np.int64), label, {"reason": reason, "content": content}, REJECTED
+        np.array([row[0] for row in rows], np.int64), label, {"reason": reason, "content": content}, REJECTED
     )

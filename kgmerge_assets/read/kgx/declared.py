@@ -31,14 +31,14 @@ _FITTING: dict[ItemType, set[ValueKind]] = {
 
 def first_rows(stored: pa.Array, declared: ItemType | None = None) -> dict[ValueKind, int]:
     """The position of the first value of each kind, in that order. A value not of the `declared` type is a misfit."""
-    found: dict[ValueKind, int] = {}
-    for kind, row in sorted(_kinds(stored), key=lambda each: each[1]):
+    firsts: dict[ValueKind, int] = {}
+    for kind, row in sorted(_kinds(stored), key=lambda pair: pair[1]):
         if declared == "float" and kind == "long integer":
             kind = "exact"
         if declared in _FITTING and kind not in ("null", "nested", "exact"):
             kind = "misfit" if kind not in _FITTING[declared] else "float" if declared == "float" else kind
-        found.setdefault(kind, row)
-    return found
+        firsts.setdefault(kind, row)
+    return firsts
 
 
 def _kinds(stored: pa.Array) -> Iterator[tuple[ValueKind, int]]:
@@ -126,8 +126,8 @@ _WANTED = {"integer": "a 64-bit integer", "float": "a number", "boolean": "true 
 def converted(stored: pa.Array, item: ItemType, negation: bool = False) -> pa.Array:
     """Each value or list item as a number or boolean, if it is one. The others stay as they are."""
     if not arrays.holds(stored, ITEM_SEPARATOR):
-        found = _converted(stored, item, negation)
-        return arrays.only(found, pc.not_equal(found, arrays.text(values.NULL_ITEM)))
+        typed = _converted(stored, item, negation)
+        return arrays.only(typed, pc.not_equal(typed, arrays.text(values.NULL_ITEM)))
     lists = pc.split_pattern(stored, ITEM_SEPARATOR)
     # The empty text after a list's last separator is no item, and passes through.
     return values.joined(_converted(lists.values, item, negation), np.diff(arrays.offsets(lists)))
@@ -143,8 +143,8 @@ def _converted(items: pa.Array, item: ItemType, negation: bool) -> pa.Array:
         fitting = arrays.only(spelt, arrays.numbers(numbers.is_integer(spelt)))
     else:
         truths = _TRUTHS | {"not": "true"} if negation else _TRUTHS
-        found = pc.index_in(pc.ascii_lower(bare), arrays.texts(list(truths)))
-        fitting = arrays.texts(list(truths.values())).take(found)
+        positions = pc.index_in(pc.ascii_lower(bare), arrays.texts(list(truths)))
+        fitting = arrays.texts(list(truths.values())).take(positions)
     return pc.coalesce(values.marked(fitting), _nulls(bare), items)
 
 
@@ -162,22 +162,22 @@ def _floats(items: pa.Array) -> pa.Array:
 
 def insist(stored: pa.Array, item: ItemType, name: str, block: Block, negation: bool = False) -> pa.Array:
     """As `converted`, or an error that names the first line whose value is not of the type."""
-    found = converted(stored, item, negation)
-    kinds = first_rows(found, None if item == "float" else item)
+    typed = converted(stored, item, negation)
+    kinds = first_rows(typed, None if item == "float" else item)
     # A number that no double holds is still a number.
     fitting = {"integer", "long integer", "float", "exact"} if item == "float" else {item, "long integer"}
     for kind, row in kinds.items():
         if kind not in (*fitting, "null"):
             raise _not_of_type(stored, row, item, name, block, negation)
-    return found
+    return typed
 
 
 def stored_forms(text: str) -> set[str]:
     """The stored values that a user may mean by some text: the text itself, a number or a boolean."""
     cell = values.escaped(arrays.texts([text]))
-    found = {converted(cell, item)[0].as_py() for item in ("boolean", "integer", "float")} - {None}
-    whole = {each.removesuffix(".0") for each in found if re.fullmatch(rf"{JSON_MARK}-?[0-9]+(\.0)?", each)}
-    return found | whole | {f"{each}.0" for each in whole}
+    forms = {converted(cell, item)[0].as_py() for item in ("boolean", "integer", "float")} - {None}
+    whole = {form.removesuffix(".0") for form in forms if re.fullmatch(rf"{JSON_MARK}-?[0-9]+(\.0)?", form)}
+    return forms | whole | {f"{number}.0" for number in whole}
 
 
 def parsed_json(text: pa.Array, name: str, block: Block) -> pa.Array:
@@ -190,8 +190,8 @@ def parsed_json(text: pa.Array, name: str, block: Block) -> pa.Array:
         except ValueError:
             row = distinct.indices.to_pylist().index(number)
             raise _not_of_type(text, row, "json", name, block) from None
-    found = arrays.texts([JSON_MARK + each if each != "null" else "" for each in compact])
-    return arrays.without_empty(found).take(distinct.indices)
+    stored = arrays.texts([JSON_MARK + value if value != "null" else "" for value in compact])
+    return arrays.without_empty(stored).take(distinct.indices)
 
 
 def _not_of_type(

@@ -34,7 +34,7 @@ from kgmerge_assets.system import arrays
 from kgmerge_assets.system.parallel import count_rows
 from kgmerge_assets.system.paths import AnyPath, remove
 
-_CARRIED = ("_row", "_file", "_reason", "__content")
+_BOOKKEEPING = ("_row", "_file", "_reason", "__content")
 
 
 Runner = Callable[[list[Callable[[], Ingested]]], list[Ingested]]
@@ -42,7 +42,7 @@ Runner = Callable[[list[Callable[[], Ingested]]], list[Ingested]]
 
 def ingest(files: Sequence[InputFile], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
     """Parse the target's kind of rows out of the files, and write them as parts into `folder`."""
-    return _with_twins_apart(lambda each: _read(files, each, options, folder), target, folder)
+    return _with_case_variants_apart(lambda attempt: _read(files, attempt, options, folder), target, folder)
 
 
 def ingest_apart(
@@ -58,17 +58,17 @@ def ingest_apart(
         ]
         return _stacked(run(tasks))
 
-    return _with_twins_apart(read, target, folder)
+    return _with_case_variants_apart(read, target, folder)
 
 
-def _with_twins_apart(read: Callable[[Target], Ingested], target: Target, folder: AnyPath) -> Ingested:
+def _with_case_variants_apart(read: Callable[[Target], Ingested], target: Target, folder: AnyPath) -> Ingested:
     """If only some blocks have both `p` and `P`, the others took them for one column, so all is read again."""
-    found = read(target)
-    if len(found.twins) < 2:
-        return found
-    for part in (*found.accepted.parts, *found.rejected.parts):
+    ingested = read(target)
+    if len(ingested.case_variants) < 2:
+        return ingested
+    for part in (*ingested.accepted.parts, *ingested.rejected.parts):
         remove(folder / part.name)
-    return read(replace(target, twins=tuple(sorted(set(chain(*found.twins))))))
+    return read(replace(target, case_variants=tuple(sorted(set(chain(*ingested.case_variants))))))
 
 
 def _read(
@@ -99,7 +99,7 @@ def _table_jobs(tables: Iterable[pa.Table], origin: Origin) -> Iterator[Job]:
 def _table_block(table: pa.Table, origin: Origin) -> Block:
     malformed = []
     if "_reason" in table.column_names and table["_reason"].null_count < len(table):
-        faulty = table.filter(table["_reason"].is_valid()).select([n for n in _CARRIED if n in table.column_names])
+        faulty = table.filter(table["_reason"].is_valid()).select([n for n in _BOOKKEEPING if n in table.column_names])
         malformed = [
             Malformed(row["_row"], row["_reason"], row.get("__content") or "", row["_file"])
             for row in faulty.to_pylist()
@@ -107,8 +107,12 @@ def _table_block(table: pa.Table, origin: Origin) -> Block:
         table = table.filter(table["_reason"].is_null())
     rows = arrays.view(arrays.whole(table["_row"].cast(pa.int64())), np.int64)
     labels = arrays.whole(table["_file"].cast(pa.string())).dictionary_encode()
-    data = [(name, each) for name, each in zip(table.column_names, table.columns, strict=True) if name not in _CARRIED]
-    names, cells = [name for name, _ in data], [arrays.whole(each) for _, each in data]
+    data = [
+        (name, column)
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if name not in _BOOKKEEPING
+    ]
+    names, cells = [name for name, _ in data], [arrays.whole(column) for _, column in data]
     return Block(origin, rows, names, cells, malformed, keyed=True, labels=labels)
 
 
@@ -117,7 +121,7 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
     prefixes: Counter[str] = Counter()
     first_seen: dict[str, dict[ValueKind, str]] = {}
     ontologies: dict[str, Attribution] = {}
-    twins: set[tuple[str, ...]] = set()
+    case_variants: set[tuple[str, ...]] = set()
     required = _RequiredColumns(target.kind)
     with (
         PartWriter(folder, target.kind + tag) as accepted,
@@ -131,35 +135,35 @@ def _store(jobs: Iterable[Job], target: Target, options: ReadOptions, folder: An
             first_seen = earliest([first_seen, block.first_seen])
             if block.stated:
                 ontologies |= dict.fromkeys(block.rows_by_file, block.stated)
-            twins.add(block.twins)
+            case_variants.add(block.case_variants)
             accepted.add(block.accepted)
             rejected.add(block.rejected)
         required.check()
         counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
         rows = replace(accepted.finish(), first_seen=first_seen)
-        return Ingested(rows, rejected.finish(), *counts, ontologies, (), tuple(sorted(twins)))
+        return Ingested(rows, rejected.finish(), *counts, ontologies, (), tuple(sorted(case_variants)))
 
 
 def _stacked(files: Sequence[Ingested]) -> Ingested:
     def joined(datasets: Sequence[Dataset]) -> Dataset:
         return Dataset(
-            tuple(part for each in datasets for part in each.parts),
-            unify(each.columns for each in datasets),
-            common([each.constants for each in datasets if each.parts]),
-            earliest(each.first_seen for each in datasets),
+            tuple(part for dataset in datasets for part in dataset.parts),
+            unify(dataset.columns for dataset in datasets),
+            common([dataset.constants for dataset in datasets if dataset.parts]),
+            earliest(dataset.first_seen for dataset in datasets),
         )
 
     rows_by_file: Counter[str] = Counter()
     prefixes: Counter[str] = Counter()
-    for each in files:
-        rows_by_file.update(each.rows_by_file)
-        prefixes.update(each.prefixes)
-    accepted, rejected = joined([each.accepted for each in files]), joined([each.rejected for each in files])
-    ontologies = {label: stated for each in files for label, stated in each.ontologies.items()}
-    passed_over = tuple(label for each in files for label in each.passed_over)
-    twins = tuple(sorted({names for each in files for names in each.twins}))
+    for file in files:
+        rows_by_file.update(file.rows_by_file)
+        prefixes.update(file.prefixes)
+    accepted, rejected = joined([file.accepted for file in files]), joined([file.rejected for file in files])
+    ontologies = {label: stated for file in files for label, stated in file.ontologies.items()}
+    passed_over = tuple(label for file in files for label in file.passed_over)
+    case_variants = tuple(sorted({names for file in files for names in file.case_variants}))
     counts = rows_by_file.total(), dict(rows_by_file), dict(prefixes)
-    return Ingested(accepted, rejected, *counts, ontologies, passed_over, twins)
+    return Ingested(accepted, rejected, *counts, ontologies, passed_over, case_variants)
 
 
 class _RequiredColumns:

@@ -51,7 +51,7 @@ def split(
 def as_lists(lists: pa.Array) -> pa.Array:
     """Lists from `split` as they are stored outside Biolink's list slots."""
     is_open = ~arrays.mask(pc.ends_with(lists, ITEM_SEPARATOR))
-    return arrays.changed(lists, is_open, lambda each: values.terminated(each, always=True))
+    return arrays.changed(lists, is_open, lambda unended: values.terminated(unended, always=True))
 
 
 def with_gaps_as_null(cells: pa.Array) -> pa.Array:
@@ -67,7 +67,7 @@ def with_gaps_as_null(cells: pa.Array) -> pa.Array:
 
 def most_specific(categories: pa.Array) -> pa.Array:
     distinct = categories.dictionary_encode()
-    chosen = [slots.most_specific(each.split(ITEM_SEPARATOR)) for each in distinct.dictionary.to_pylist()]
+    chosen = [slots.most_specific(listed.split(ITEM_SEPARATOR)) for listed in distinct.dictionary.to_pylist()]
     return arrays.texts(chosen).take(distinct.indices)
 
 
@@ -77,7 +77,7 @@ def _at_ids(cells: pa.Array) -> pa.Array:
     glued = arrays.mapped(
         cells,
         has_fragments,
-        lambda each: pc.replace_substring_regex(pc.ascii_trim(each, "| "), r"\|+([^|:]*:)", ITEM_SEPARATOR + r"\1"),
+        lambda piped: pc.replace_substring_regex(pc.ascii_trim(piped, "| "), r"\|+([^|:]*:)", ITEM_SEPARATOR + r"\1"),
     )
     return pc.coalesce(glued, _at_pipes(cells))
 
@@ -92,7 +92,7 @@ def _at_marks(cells: pa.Array, lists: pa.Array, whole: Sequence[pa.Array]) -> pa
     """The `lists` that were split at `|`, except where a cell uses a rarer separator so that its items may hold one."""
     for ids in whole:
         at = arrays.where(pc.and_(pc.match_substring(ids, "|"), cells.is_valid()))
-        rows = zip(*(each.take(arrays.numbers(at)).to_pylist() for each in (lists, ids)), strict=True)
+        rows = zip(*(column.take(arrays.numbers(at)).to_pylist() for column in (lists, ids)), strict=True)
         lists = arrays.patched(lists, at, arrays.texts([_rejoined(*row) for row in rows]))
     if (arrays.content(cells) == _CLICK.encode()[0]).any():
         clicks = pc.match_substring_regex(cells, _CLICK_BETWEEN)
@@ -143,9 +143,9 @@ def _with_brackets(cells: pa.Array, lists: pa.Array, bare: bool) -> pa.Array:
 
     distinct = cells.take(arrays.numbers(at)).dictionary_encode()
     parsed = [_bracketed(cell, bare) for cell in distinct.dictionary.to_pylist()]
-    is_parsed = np.array([each is not None for each in parsed], np.bool_)[arrays.view(distinct.indices, np.int32)]
-    found = values.stored(Values(counted(0, len(parsed)), parsed), len(parsed), is_slot=True)
-    texts = values.coalesced(found.typed, found.loose).take(distinct.indices)
+    is_parsed = np.array([value is not None for value in parsed], np.bool_)[arrays.view(distinct.indices, np.int32)]
+    stored = values.stored(Values(counted(0, len(parsed)), parsed), len(parsed), is_slot=True)
+    texts = values.coalesced(stored.typed, stored.written).take(distinct.indices)
     return arrays.patched(lists, at[is_parsed], texts.filter(arrays.numbers(is_parsed)))
 
 
@@ -154,8 +154,8 @@ def _bracketed(cell: str, bare: bool) -> Any:
     parsed = _parsed(cell)
     if parsed is None and cell.startswith("{"):
         # kgx writes a list of objects as the objects with `|` between them.
-        objects = [_parsed(each.strip()) for each in _SEGMENT.findall(cell)]
-        return objects if all(isinstance(each, dict) for each in objects) else None
+        objects = [_parsed(segment.strip()) for segment in _SEGMENT.findall(cell)]
+        return objects if all(isinstance(value, dict) for value in objects) else None
     if parsed is None:
         return _printed(cell, bare)
     if isinstance(parsed, dict) or any(isinstance(item, dict | list) for item in parsed):

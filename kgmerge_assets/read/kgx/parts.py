@@ -34,9 +34,9 @@ class StoredRows:
     def constants(self) -> dict[str, str]:
         return {
             name.lower(): value
-            for name, each in {"_file": self.files, **self.cells}.items()
-            if pa.types.is_dictionary(each.type) and len(each.dictionary) == 1 and not each.null_count
-            if len(value := each.dictionary[0].as_py()) <= _LONGEST_CONSTANT
+            for name, column in {"_file": self.files, **self.cells}.items()
+            if pa.types.is_dictionary(column.type) and len(column.dictionary) == 1 and not column.null_count
+            if len(value := column.dictionary[0].as_py()) <= _LONGEST_CONSTANT
         }
 
 
@@ -76,7 +76,7 @@ class PartWriter:
         self._waiting.append(rows)
         self._names.update(rows.cells)
         self._rows += len(rows.rows)
-        self._bytes += sum(each.nbytes for each in rows.cells.values())
+        self._bytes += sum(column.nbytes for column in rows.cells.values())
 
     def finish(self) -> Dataset:
         if self._waiting:
@@ -94,7 +94,7 @@ class PartWriter:
 
 def _write(path: AnyPath, blocks: Sequence[StoredRows], names: Sequence[str]) -> None:
     lengths = [len(block.rows) for block in blocks]
-    by_lower = [{name.lower(): each for name, each in block.cells.items()} for block in blocks]
+    by_lower = [{name.lower(): column for name, column in block.cells.items()} for block in blocks]
     columns = {
         "_row": pa.chunked_array([arrays.numbers(block.rows) for block in blocks]),
         "_file": _stacked([block.files for block in blocks], lengths),
@@ -106,7 +106,7 @@ def _write(path: AnyPath, blocks: Sequence[StoredRows], names: Sequence[str]) ->
     table = pa.Table.from_arrays(list(columns.values()), names=list(columns))
     repeating = [name for name, column in columns.items() if _repeats(column)]
     # DuckDB reads these encodings twice as fast as the plain one.
-    encodings = {name: "DELTA_LENGTH_BYTE_ARRAY" for name, each in columns.items() if each.type == pa.string()}
+    encodings = {name: "DELTA_LENGTH_BYTE_ARRAY" for name, column in columns.items() if column.type == pa.string()}
     encodings["_row"] = "DELTA_BINARY_PACKED"
     with path.open("wb") as handle:
         pq.write_table(
@@ -115,7 +115,7 @@ def _write(path: AnyPath, blocks: Sequence[StoredRows], names: Sequence[str]) ->
             row_group_size=(len(table) + 1) // 2 if len(table) > PART_ROWS // 2 else None,
             compression={name: "lz4" if _shrinks(column) else "none" for name, column in columns.items()},
             use_dictionary=repeating,
-            column_encoding={name: each for name, each in encodings.items() if name not in repeating},
+            column_encoding={name: encoding for name, encoding in encodings.items() if name not in repeating},
             write_statistics=["_row"],
             write_batch_size=1 << 13,
             store_schema=False,

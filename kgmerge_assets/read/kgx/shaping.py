@@ -53,9 +53,9 @@ class Shaper:
         self._types = {name.lower(): declared.COLUMNS[kind] for name, kind in options.column_types.items()}
         self._single_valued = {name.lower() for name in target.single_valued}
         ids = (stored.text() for heading, stored in given.items() if heading.name in REQUIRED[target.kind])
-        self._piped_ids = [arrays.trimmed(each) for each in ids if arrays.holds(each, "|")]
-        listed = (stored.loose for heading, stored in given.items() if heading.name in slots.LISTS)
-        self._bare = any(lists.is_written_in_brackets(each) for each in listed if each is not None)
+        self._piped_ids = [arrays.trimmed(column) for column in ids if arrays.holds(column, "|")]
+        listed = (stored.written for heading, stored in given.items() if heading.name in slots.LISTS)
+        self._bare = any(lists.is_written_in_brackets(column) for column in listed if column is not None)
 
     def shape(self, heading: Heading, stored: Stored) -> ShapedColumn:
         """Many columns hold one value throughout. That is shaped once, and given as an `arrays.constant`."""
@@ -63,9 +63,9 @@ class Shaper:
             shaped = self._shaped(heading, stored)
             column = shaped.column.unify(Column("blank", marked=True, has_blanks=True))
             return replace(shaped, text=pc.coalesce(shaped.text, stored.blanks), column=column)
-        cells = [each for each in (stored.typed, stored.loose) if each is not None]
+        cells = [column for column in (stored.typed, stored.written) if column is not None]
         if len(cells) == 1 and not (self._piped_ids or heading.name in _READ_AGAIN) and arrays.is_constant(cells[0]):
-            first = self._shaped(heading, stored.changed(lambda each: each[:1]))
+            first = self._shaped(heading, stored.changed(lambda column: column[:1]))
             if value := first.text[0].as_py():
                 return replace(first, text=arrays.constant(value, len(self._block.rows)))
         return self._shaped(heading, stored)
@@ -95,16 +95,16 @@ class Shaper:
             return ShapedColumn(
                 stored.text(), Column("text" if rule.name in _REQUIRED else "none", is_list, marked=is_own_list)
             )
-        text = self._typed(rule, values.coalesced(stored.typed, self._loose(heading, rule, stored)))
+        text = self._typed(rule, values.coalesced(stored.typed, self._from_text(heading, rule, stored)))
         if rule.is_single and arrays.holds(text, ITEM_SEPARATOR):
             text = self._single(rule, text, stored.is_json)
         if rule.name == "negated":
             return self._negated(text)
         return _described(rule, arrays.trimmed(text) if rule.name in _TRIMMED else text)
 
-    def _loose(self, heading: Heading, rule: _Rule, stored: Stored) -> pa.Array | None:
+    def _from_text(self, heading: Heading, rule: _Rule, stored: Stored) -> pa.Array | None:
         """The column's plain text in its stored form, split into items if it is a list."""
-        cells = stored.loose
+        cells = stored.written
         if cells is None:
             return None
         if rule.item == "json" and not stored.is_json:
@@ -140,7 +140,7 @@ class Shaper:
             is_object = arrays.mask(pc.starts_with(text, JSON_MARK + "{")) & (rule.name != slots.NESTED_SOURCES)
             is_array = arrays.mask(pc.starts_with(text, JSON_MARK + "["))
             is_open = ~(is_object | is_array | arrays.mask(pc.ends_with(text, ITEM_SEPARATOR)))
-            text = arrays.changed(text, is_open, lambda each: values.terminated(each, always=False))
+            text = arrays.changed(text, is_open, lambda unended: values.terminated(unended, always=False))
         return text
 
     def _single(self, rule: _Rule, text: pa.Array, is_json: bool) -> pa.Array:

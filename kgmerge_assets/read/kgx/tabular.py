@@ -43,23 +43,23 @@ def read_table(files: Sequence[InputFile], options: ReadOptions, kind: Kind | No
 def _table(block: Block, options: ReadOptions) -> tuple[str, pa.Table]:
     types = {name.lower(): declared.COLUMNS[kind] for name, kind in options.column_types.items()}
     written = [name.strip(arrays.SPACES) for name in block.names]
-    found = {}
+    by_name = {}
     for given, name, cells in zip(written, columns.unique(written), block.columns, strict=True):
         column = types.get(name.lower())
         array = _declared(cells, column, name, block, options) if column else _as_given(cells, len(block.rows))
         if given or array.null_count < len(array):
-            found[name] = array
-    found |= {"_row": arrays.numbers(block.rows), "_file": block.files().dictionary_decode()}
-    table = pa.Table.from_arrays(list(found.values()), names=list(found))
+            by_name[name] = array
+    by_name |= {"_row": arrays.numbers(block.rows), "_file": block.files().dictionary_decode()}
+    table = pa.Table.from_arrays(list(by_name.values()), names=list(by_name))
     return block.origin.label, _with_malformed(table, block) if block.malformed else table
 
 
 def _with_malformed(table: pa.Table, block: Block) -> pa.Table:
     faulty = {
-        "_row": arrays.numbers(np.array([each.row for each in block.malformed], np.int64)),
+        "_row": arrays.numbers(np.array([row.row for row in block.malformed], np.int64)),
         "_file": arrays.texts([block.origin.label] * len(block.malformed)),
-        "_reason": arrays.texts([each.reason for each in block.malformed]),
-        "__content": arrays.texts([each.content for each in block.malformed]),
+        "_reason": arrays.texts([row.reason for row in block.malformed]),
+        "__content": arrays.texts([row.content for row in block.malformed]),
     }
     both = pa.concat_tables(
         [table, pa.Table.from_arrays(list(faulty.values()), names=list(faulty))], promote_options="default"
@@ -81,7 +81,7 @@ def _as_given(cells: Cells, length: int) -> pa.Array:
     if not (has_blanks or np.isin(firsts, list(b"[{")).any()):
         stored = values.stored(cells, length)
         if stored.typed is None:
-            return pa.nulls(length) if stored.is_empty else stored.loose
+            return pa.nulls(length) if stored.is_empty else stored.written
         items = {VALUE_KINDS[kind].item for kind in declared.first_rows(stored.typed)}
         if len(items) == 1 and items <= _TYPES.keys() and not (firsts == ord('"')).any():
             return pc.ascii_ltrim(stored.typed, JSON_MARK).cast(_TYPES[items.pop()])
@@ -95,11 +95,13 @@ def _declared(cells: Cells, column: Column, name: str, block: Block, options: Re
         return _as_given(cells, len(block.rows))
     if column.item == "json":
         return pc.ascii_ltrim(declared.parsed_json(stored.text(), name, block), JSON_MARK)
-    if column.is_list and stored.loose is not None:
-        stored = values.Stored(values.coalesced(stored.typed, lists.split(stored.loose, options.list_separator)), None)
+    if column.is_list and stored.written is not None:
+        stored = values.Stored(
+            values.coalesced(stored.typed, lists.split(stored.written, options.list_separator)), None
+        )
     if column.item == "text" and not column.is_list:
         return pc.replace_substring(stored.text(), ITEM_SEPARATOR, "|")
-    text = values.coalesced(stored.typed, None if stored.loose is None else values.escaped(stored.loose))
+    text = values.coalesced(stored.typed, None if stored.written is None else values.escaped(stored.written))
     text = pc.ascii_rtrim(text, ITEM_SEPARATOR)
     if not column.is_list:
         text = pc.replace_substring(text, ITEM_SEPARATOR, "|")

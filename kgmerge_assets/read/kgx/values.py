@@ -62,7 +62,7 @@ def as_json(array: pa.Array) -> pa.Array:
         return array.cast(pa.string())
     if kind == pa.string() and arrays.content(array).min(initial=255) >= ord(" ") and not arrays.holds(array, '"\\'):
         return arrays.between('"', array, '"')
-    texts = [b"" if each is None else json_text.dumps(each) for each in to_python(array)]
+    texts = [b"" if value is None else json_text.dumps(value) for value in to_python(array)]
     return arrays.without_empty(arrays.binaries(texts).view(pa.string()))
 
 
@@ -70,12 +70,12 @@ def to_python(array: pa.Array) -> list[Any]:
     """The values, with maps as objects, and times as text since Python's own stop at microseconds."""
     kind = array.type
     if isinstance(kind, pa.JsonType):
-        return [_parsed(each) for each in array.storage.to_pylist()]
+        return [_parsed(text) for text in array.storage.to_pylist()]
     if pa.types.is_dictionary(kind):
         return to_python(array.dictionary_decode())
     if pa.types.is_map(kind):
         entries = array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
-        return [None if each is None else _object(each) for each in to_python(entries)]
+        return [None if pairs is None else _object(pairs) for pairs in to_python(entries)]
     if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
         return _times(array)
     values: list[Any]
@@ -151,10 +151,10 @@ _FLAT_OBJECTS = rf"^\[{_FLAT_OBJECT}(?:,{_FLAT_OBJECT})*\]$"
 
 @dataclass(frozen=True)
 class Stored:
-    """A column. `typed` has values in their stored form. `loose` has text as written, which may yet be split."""
+    """A column. `typed` has values in their stored form. `written` has text as in the file, which may yet be split."""
 
     typed: pa.Array | None
-    loose: pa.Array | None
+    written: pa.Array | None
     # Whether the input declares the column as a list.
     is_list: bool = False
     # JSON has arrays of its own, so U+001F in its text is an ordinary character.
@@ -163,29 +163,29 @@ class Stored:
     blanks: pa.Array | None = None
 
     def changed(self, change: Callable[[pa.Array], pa.Array]) -> "Stored":
-        typed, loose, blanks = (
-            None if each is None else change(each) for each in (self.typed, self.loose, self.blanks)
+        typed, written, blanks = (
+            None if part is None else change(part) for part in (self.typed, self.written, self.blanks)
         )
-        return replace(self, typed=typed, loose=loose, blanks=blanks)
+        return replace(self, typed=typed, written=written, blanks=blanks)
 
     @property
     def is_empty(self) -> bool:
-        return all(each is None or each.null_count == len(each) for each in (self.typed, self.loose))
+        return all(part is None or part.null_count == len(part) for part in (self.typed, self.written))
 
     def text(self) -> pa.Array:
         """Every value as text, whatever its type."""
-        return coalesced(None if self.typed is None else as_text(self.typed), self.loose)
+        return coalesced(None if self.typed is None else as_text(self.typed), self.written)
 
 
 def coalesced(*columns: pa.Array | None) -> pa.Array:
-    given = [each for each in columns if each is not None]
+    given = [column for column in columns if column is not None]
     return pc.coalesce(*given) if len(given) > 1 else given[0] if given else None
 
 
-def from_index(top: Stored, bottom: Stored) -> Stored:
+def combined(top: Stored, bottom: Stored) -> Stored:
     """One column from two that have values in different rows."""
-    typed, loose = coalesced(top.typed, bottom.typed), coalesced(top.loose, bottom.loose)
-    return Stored(typed, loose, top.is_list or bottom.is_list, top.is_json, coalesced(top.blanks, bottom.blanks))
+    typed, written = coalesced(top.typed, bottom.typed), coalesced(top.written, bottom.written)
+    return Stored(typed, written, top.is_list or bottom.is_list, top.is_json, coalesced(top.blanks, bottom.blanks))
 
 
 def as_text(stored: pa.Array) -> pa.Array:
@@ -205,7 +205,7 @@ def escaped(texts: pa.Array) -> pa.Array:
     """Text in its stored form. Only text that is empty, or holds one of the two special characters, changes."""
     if not arrays.holds(texts, JSON_MARK + ITEM_SEPARATOR) and arrays.without_empty(texts) is texts:
         return texts
-    return arrays.changed(texts, arrays.matches(texts, r"^$|[\x1e\x1f]"), lambda each: marked(as_json(each)))
+    return arrays.changed(texts, arrays.matches(texts, r"^$|[\x1e\x1f]"), lambda special: marked(as_json(special)))
 
 
 def terminated(lists: pa.Array, always: bool) -> pa.Array:
@@ -213,7 +213,7 @@ def terminated(lists: pa.Array, always: bool) -> pa.Array:
     if not (always or arrays.holds(lists, JSON_MARK)):
         return lists
     chosen = arrays.mask(lists.is_valid() if always else pc.match_substring(lists, JSON_MARK))
-    return arrays.changed(lists, chosen, lambda each: arrays.between("", each, ITEM_SEPARATOR))
+    return arrays.changed(lists, chosen, lambda unended: arrays.between("", unended, ITEM_SEPARATOR))
 
 
 def joined(items: pa.Array, counts: arrays.Integers) -> pa.Array:
@@ -234,8 +234,8 @@ def stored(cells: Cells, length: int, is_slot: bool = False) -> Stored:
     if isinstance(cells, Values | JsonTexts):
         texts, positions = json_texts(cells), cells.positions
         keeps_blanks = isinstance(cells, JsonTexts) and not is_slot
-        found = replace(_from_json(texts, is_slot), blanks=_blanks(texts) if keeps_blanks else None)
-        return found.changed(lambda each: arrays.scattered(each, positions, length))
+        column = replace(_from_json(texts, is_slot), blanks=_blanks(texts) if keeps_blanks else None)
+        return column.changed(lambda part: arrays.scattered(part, positions, length))
     kind = cells.type
     if cells.null_count == len(cells):
         return Stored(None, pa.nulls(length, pa.string()), is_list(kind))
@@ -265,8 +265,8 @@ def json_texts(cells: Values | JsonTexts) -> pa.Array:
 def _blanks(texts: pa.Array) -> pa.Array | None:
     if not (np.diff(arrays.offsets(texts)) == len("[]")).any():
         return None
-    found = arrays.texts(list(BLANKS.values())).take(pc.index_in(texts, arrays.texts(list(BLANKS))))
-    return found if found.null_count < len(found) else None
+    blanks = arrays.texts(list(BLANKS.values())).take(pc.index_in(texts, arrays.texts(list(BLANKS))))
+    return blanks if blanks.null_count < len(blanks) else None
 
 
 def _dumped(values: list[Any]) -> pa.Array:
@@ -295,13 +295,13 @@ def _from_scalars(array: pa.Array) -> Stored:
 
 
 def _lists(items: Stored, counts: arrays.Integers, is_slot: bool) -> pa.Array:
-    text = items.loose
+    text = items.written
     if text is not None:
         text = escaped(arrays.without_empty(arrays.trimmed(text)) if is_slot else text)
-    each = coalesced(items.typed, text)
-    if each.null_count:
-        each = pc.if_else(coalesced(items.typed, items.loose).is_null(), arrays.text(NULL_ITEM), each)
-    return terminated(joined(each, counts), always=not is_slot)
+    cells = coalesced(items.typed, text)
+    if cells.null_count:
+        cells = pc.if_else(coalesced(items.typed, items.written).is_null(), arrays.text(NULL_ITEM), cells)
+    return terminated(joined(cells, counts), always=not is_slot)
 
 
 def _from_json(texts: pa.Array, is_slot: bool) -> Stored:
@@ -309,7 +309,7 @@ def _from_json(texts: pa.Array, is_slot: bool) -> Stored:
     if not is_array.any():
         return _from_json_items(texts).changed(arrays.without_empty)
     others = _from_json_items(arrays.only(texts, arrays.numbers(~is_array))).changed(arrays.without_empty)
-    lists = arrays.mapped(texts, is_array, lambda each: _from_json_arrays(each, is_slot))
+    lists = arrays.mapped(texts, is_array, lambda array_texts: _from_json_arrays(array_texts, is_slot))
     return replace(others, typed=coalesced(lists, others.typed))
 
 
@@ -322,8 +322,8 @@ def _from_json_items(texts: pa.Array) -> Stored:
     typed = None
     if is_typed.any():
         typed = arrays.mapped(arrays.changed(texts, is_number, numbers.spelt), is_typed, marked)
-    loose = arrays.mapped(texts, is_text, _unquoted) if is_text.any() or typed is None else None
-    return Stored(typed, loose, is_json=True)
+    written = arrays.mapped(texts, is_text, _unquoted) if is_text.any() or typed is None else None
+    return Stored(typed, written, is_json=True)
 
 
 def _unquoted(strings: pa.Array) -> pa.Array:
@@ -371,7 +371,7 @@ def _split_at(between: str, texts: pa.Array) -> pa.Array:
 def _split_by_parsing(texts: pa.Array) -> pa.Array:
     """The same for any array, with null for one that is a single nested value."""
     distinct = texts.dictionary_encode()
-    items = [_parsed_items(each) for each in distinct.dictionary.view(pa.binary()).to_pylist()]
+    items = [_parsed_items(text) for text in distinct.dictionary.view(pa.binary()).to_pylist()]
     return arrays.without_empty(arrays.binaries(items).view(pa.string())).take(distinct.indices)
 
 

@@ -230,8 +230,8 @@ def _records(chunk: Chunk, ends: arrays.Integers, dialect: Dialect, width: int) 
 def _with_odd_quotes(lines: pa.Array, dialect: Dialect) -> list[int]:
     """The lines in which a quoted cell may go on to the next line, or a quote may be a stray one."""
     if dialect.rules == "csv":
-        found = pc.invert(pc.match_substring_regex(lines, f"^{dialect.tidy_line}$"))
+        is_odd = pc.invert(pc.match_substring_regex(lines, f"^{dialect.tidy_line}$"))
     else:
-        found = pc.match_substring_regex(lines, dialect.pattern('(?:^|,)"(?:[^",]|"")*$'))
-    positions: list[int] = arrays.where(found).tolist()
+        is_odd = pc.match_substring_regex(lines, dialect.pattern('(?:^|,)"(?:[^",]|"")*$'))
+    positions: list[int] = arrays.where(is_odd).tolist()
     return positions

@@ -59,13 +59,13 @@ def check_stated_size(file: pq.ParquetFile, most_bytes: int, label: str) -> None
 def parquet_batch_rows(handle: IO[bytes], metadata: pq.FileMetaData, index: int, label: str) -> int:
     """How many rows of a row group can safely be decoded at once."""
     group = metadata.row_group(index)
-    chunks = [each for each in map(group.column, range(group.num_columns)) if each.physical_type == "BYTE_ARRAY"]
+    chunks = [chunk for chunk in map(group.column, range(group.num_columns)) if chunk.physical_type == "BYTE_ARRAY"]
     longest = _longest_in_dictionaries(handle, metadata, index, chunks)
     for chunk in chunks:
         # In this encoding, a value may repeat the whole of the one before it at almost no cost.
         if "DELTA_BYTE_ARRAY" in chunk.encodings and chunk.total_compressed_size < chunk.num_values // 4 + (1 << 16):
             longest[chunk.path_in_schema] = min(chunk.total_uncompressed_size, limits.LINE_BYTES // len(chunks))
-    repeated = sum(longest.get(each.path_in_schema, 0) * each.num_values for each in chunks) // group.num_rows
+    repeated = sum(longest.get(chunk.path_in_schema, 0) * chunk.num_values for chunk in chunks) // group.num_rows
     stored = group.total_byte_size // group.num_rows
     limits.check_record(max(repeated, stored), label)
     return int(
@@ -78,9 +78,9 @@ def _longest_in_dictionaries(
 ) -> dict[str, int]:
     """The length of the longest value in each column's dictionary, which Arrow hands over with the first row."""
     paths = [
-        each.path_in_schema
-        for each in chunks
-        if each.has_dictionary_page and each.total_uncompressed_size * each.num_values > _BATCH_BYTES // len(chunks)
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.has_dictionary_page and chunk.total_uncompressed_size * chunk.num_values > _BATCH_BYTES // len(chunks)
     ]
     file = pq.ParquetFile(handle, metadata=metadata, read_dictionary=paths, pre_buffer=False, buffer_size=1 << 18)
     batches = ((path, next(file.iter_batches(1, [index], [path], use_threads=False))) for path in paths)
@@ -114,8 +114,8 @@ def database_batch_rows(database: Any, table: str, types: Mapping[str, str], mos
     query = f"select (list_sum([{', '.join(sizes)}]) + {_ITEM_BYTES})::bigint from {sql.name(table)}"
     total = longest = 0
     for batch in database.sql(query).to_arrow_reader(2048):
-        found = arrays.view(batch.column(0), np.int64)
-        total, longest = total + int(found.sum()), max(longest, int(found.max(initial=0)))
+        row_sizes = arrays.view(batch.column(0), np.int64)
+        total, longest = total + int(row_sizes.sum()), max(longest, int(row_sizes.max(initial=0)))
         limits.check_expansion(total, most_bytes, label)
     limits.check_record(longest, label)
     return min(rows_per_block(len(types)) // 2, _BATCH_BYTES // (longest + 1))
@@ -151,7 +151,7 @@ def _jobs(batches: Iterable[pa.RecordBatch], origin: Origin) -> Iterator[Job]:
 
 
 def _no_rows(schema: pa.Schema) -> pa.RecordBatch:
-    return pa.RecordBatch.from_arrays([pa.nulls(0, each.type) for each in schema], schema=schema)
+    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
 
 
 def _parquet_batches(handle: IO[bytes], most_bytes: int, label: str) -> Iterator[pa.RecordBatch]:
@@ -197,11 +197,11 @@ class ParquetReader(Reader):
 
 def folder_jobs(folder: AnyPath, origin: Origin) -> Iterator[Job]:
     """The parts in a folder, in the order of their names, as one file."""
-    found = False
+    has_parts = False
     for job in _jobs(_folder_batches(folder, origin.label), origin):
-        found = True
+        has_parts = True
         yield job
-    if not found:
+    if not has_parts:
         raise DataError(f"{origin.label} is a folder with no Parquet parts. Name the files in it instead.")
 
 
@@ -270,7 +270,7 @@ def _table_batches(database: Any, member: Member, request: Request) -> Iterator[
         if types[name] not in _MARKED and _NOT_FOR_ARROW.search(_QUOTED.sub("", types[name])):
             selected[name], types[name] = f"to_json({selected[name]})", "JSON"
     reader = database.sql(f"select {sql.select_list(selected)} from {sql.name(table)}").to_arrow_reader(rows)
-    schema = pa.schema([(each.name, _MARKED.get(types[each.name], each.type)) for each in reader.schema])
+    schema = pa.schema([(field.name, _MARKED.get(types[field.name], field.type)) for field in reader.schema])
     yield _no_rows(schema)
     for batch in reader:
         yield batch.cast(schema)

@@ -163,20 +163,20 @@ def with_header_file(options: ReadOptions, file: InputFile) -> ReadOptions:
     """The options with the names and the delimiter of a file that holds a header."""
     request = Request(options.model_copy(update={"columns": None, "header_row": 1}))
     for member in members(file, lambda name: not naming.is_hidden(name)):
-        found = _opened(member, request)[0]
-        delimiter = found.dialect.delimiter if len(found.names) > 1 else options.delimiter
-        return options.model_copy(update={"columns": tuple(found.names), "delimiter": delimiter})
+        heading = _opened(member, request)[0]
+        delimiter = heading.dialect.delimiter if len(heading.names) > 1 else options.delimiter
+        return options.model_copy(update={"columns": tuple(heading.names), "delimiter": delimiter})
     raise DataError(f"{file.label} holds no header. Correct `columns`.")
 
 
 def _jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-    found, request, first, others = _opened(member, request)
-    preamble = first.data[: found.start].decode().split("\n")[:-1]
-    strays = StrayRows(found.names, found.sample, request)
-    spaced, labels = found.is_spaced(first.data), _label_columns(found.names, request)
-    table = _Table(origin, found.names, found.dialect, spaced, preamble, request.options, strays, labels)
-    most, quoting = BLOCK_CELLS // len(found.names), _quoting(request.options)
-    chunks = (each for chunk in chain([first.after(found.end)], others) for each in chunk.split(most, quoting))
+    heading, request, first, others = _opened(member, request)
+    preamble = first.data[: heading.start].decode().split("\n")[:-1]
+    strays = StrayRows(heading.names, heading.sample, request)
+    spaced, labels = heading.is_spaced(first.data), _label_columns(heading.names, request)
+    table = _Table(origin, heading.names, heading.dialect, spaced, preamble, request.options, strays, labels)
+    most, quoting = BLOCK_CELLS // len(heading.names), _quoting(request.options)
+    chunks = (piece for chunk in chain([first.after(heading.end)], others) for piece in chunk.split(most, quoting))
     if table.label_columns:
         # The first chunk settles the separator, so that every row of the file is read by one rule.
         block = replace(table, label_columns=()).parse(next(chunks))
@@ -219,7 +219,7 @@ class _Table:
         if not self.list_separator and self.has_semicolons(columns):
             cause = "only its later rows have `;` under :LABEL, so it is not clear what separates its arrays' items"
             raise DataError(f"{self.origin.label}: {cause}. Set `list_separator`.")
-        set_aside = sorted([*strays.values(), *map(self._set_aside, split.faults)], key=lambda each: each.row)
+        set_aside = sorted([*strays.values(), *map(self._set_aside, split.faults)], key=lambda row: row.row)
         block = Block(self.origin, self.origin.rows(lines), self.names, columns, set_aside, preamble=self.preamble)
         return replace(block, list_separator=self.list_separator)
 
@@ -283,7 +283,7 @@ class _Table:
 
 def _without_blank_rows(numbers: arrays.Integers, columns: list[pa.Array]) -> cells.Split:
     filled = np.zeros(len(numbers), np.bool_)
-    for column in sorted(columns, key=lambda each: each.null_count):
+    for column in sorted(columns, key=lambda cells: cells.null_count):
         filled |= arrays.mask(pc.invert(pc.ascii_is_space(column)))
         if filled.all():
             return cells.Split(numbers, columns, [])

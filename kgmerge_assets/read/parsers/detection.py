@@ -59,7 +59,7 @@ def kinds_in(path: AnyPath) -> frozenset[Kind]:
     if naming.extension(path.name) not in naming.ARCHIVE and len(named) < len(KINDS):
         return named
     # An archive named for one kind is taken at its word, which spares unpacking all of it to look for the other.
-    if marked and len({each[0][0].lower() for each in naming.MARKER.finditer(base)}) == 1:
+    if marked and len({marker[0][0].lower() for marker in naming.MARKER.finditer(base)}) == 1:
         return frozenset({marked})
     return _kinds_inside(path)
 
@@ -69,12 +69,12 @@ def _is_parquet_part(path: AnyPath) -> bool:
 
 
 def _kinds_inside(path: AnyPath) -> frozenset[Kind]:
-    found: frozenset[Kind] = frozenset()
+    kinds: frozenset[Kind] = frozenset()
     for member in members(InputFile(path, path.name), lambda name: bool(kinds_named(name))):
-        found |= kinds_held(member)
-        if len(found) == len(KINDS):
+        kinds |= kinds_held(member)
+        if len(kinds) == len(KINDS):
             break
-    return found
+    return kinds
 
 
 def source_name(path: AnyPath) -> str:
@@ -124,7 +124,7 @@ def _file_jobs(file: InputFile, request: Request, origin: Callable[[str], Origin
         return kind in kinds or naming.extension(name) in naming.ARCHIVE
 
     if kind:
-        marked = (each for each in streams.members(file, is_marked) if _may_hold(each, request))
+        marked = (member for member in streams.members(file, is_marked) if _may_hold(member, request))
         if (yield from _members_jobs(marked, request, origin)):
             request.passed_over.extend(f"{file.label}/{name}" for name, kinds in tables.items() if not kinds)
             return
@@ -150,15 +150,15 @@ def _members_jobs(
     members: Iterable[Member], request: Request, origin: Callable[[str], Origin]
 ) -> Generator[Job, None, bool]:
     """Returns whether any member was read."""
-    found = False
+    was_read = False
     for member in members:
         _refuse_empty(member, request)
         try:
             yield from registry.reader_of(member, request.options.format).jobs(member, origin(member.label), request)
             member.verify()
-            found = True
+            was_read = True
         except KindMissingError:
             # Another member may hold that kind.
             if not member.archived:
                 raise
-    return found
+    return was_read

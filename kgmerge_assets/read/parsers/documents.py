@@ -230,7 +230,7 @@ class JsonReader(Reader):
 
 def has_top_key(start: bytes, key: re.Pattern[bytes]) -> bool:
     """Whether a document's first bytes have this key at the top level. A manifest may have it further in."""
-    return any(json_text.depths(start[: each.start()])[-1:] == [1] for each in key.finditer(start))
+    return any(json_text.depths(start[: match.start()])[-1:] == [1] for match in key.finditer(start))
 
 
 def _is_document(start: bytes, form: str) -> bool:

@@ -40,10 +40,10 @@ class _Sample:
     """A file's first rows as one dialect reads them."""
 
     def __init__(self, data: bytearray, start: int, dialect: Dialect) -> None:
-        found = list(_rows(data, start, dialect))
+        rows = list(_rows(data, start, dialect))
         self.dialect = dialect
-        self.rows = [row for row, _ in found]
-        self.offsets = [start, *(end for _, end in found)]
+        self.rows = [row for row, _ in rows]
+        self.offsets = [start, *(end for _, end in rows)]
 
     def below(self, index: int) -> list[Row]:
         return [row for row in map(stripped, self.rows[index + 1 :]) if any(row) and not is_comment(row)]
@@ -88,18 +88,20 @@ def find(chunk: Chunk, extension: str, request: Request, label: str) -> Header:
     options, data = request.options, chunk.data
     Chunk(data[: data.find(b"\n") + 1], 1, 0).check_text(label)
     usual = "," if extension == "csv" else "\t"
-    dialects = [_dialect(each, options) for each in options.delimiter or usual + DELIMITERS.replace(usual, "")]
+    dialects = [
+        _dialect(delimiter, options) for delimiter in options.delimiter or usual + DELIMITERS.replace(usual, "")
+    ]
     if options.header_row or options.column_names:
-        found = _stated(chunk, dialects, options, label)
+        header = _stated(chunk, dialects, options, label)
     else:
         sample, guess = _guessed(data, dialects, request, label)
-        found = sample.header(guess.index)
-        Chunk(data[: found.end], 1, 0).check_text(label)
-        _check_characters(found, data, label)
+        header = sample.header(guess.index)
+        Chunk(data[: header.end], 1, 0).check_text(label)
+        _check_characters(header, data, label)
         guess.check(label, "line", data.count(b"\n", 0, sample.offsets[guess.problem_index]) + 1)
-    limits.check_columns(len(found.names), label)
-    _check_quotes(found, options, label)
-    return found
+    limits.check_columns(len(header.names), label)
+    _check_quotes(header, options, label)
+    return header
 
 
 def _dialect(delimiter: str, options: ReadOptions) -> Dialect:
@@ -112,15 +114,15 @@ def _stated(chunk: Chunk, dialects: Sequence[Dialect], options: ReadOptions, lab
     names, line = options.column_names, options.header_row
     if line and line > chunk.count:
         raise DataError(f"{label}: `header_row` is {line}, and no such line is at the file's start. Correct it.")
-    samples = [_Sample(chunk.data, int(chunk.ends()[line - 1]) if line else 0, each) for each in dialects]
+    samples = [_Sample(chunk.data, int(chunk.ends()[line - 1]) if line else 0, dialect) for dialect in dialects]
     if not line:
-        best = max(samples, key=lambda each: _fit_without_header(each.below(-1), len(names)))
+        best = max(samples, key=lambda sample: _fit_without_header(sample.below(-1), len(names)))
         return Header(names, best.dialect, 0, 0, best.below(-1))
-    found = max(samples, key=lambda each: each.fit(0)).header(0)
-    Chunk(chunk.data[: found.end], 1, 0).check_text(label)
-    if not any(found.names):
+    header = max(samples, key=lambda sample: sample.fit(0)).header(0)
+    Chunk(chunk.data[: header.end], 1, 0).check_text(label)
+    if not any(header.names):
         raise DataError(f"{label}: `header_row` is {line}, and that line is empty. Correct it.")
-    return Header(names or found.names, found.dialect, found.start, found.end, found.sample)
+    return Header(names or header.names, header.dialect, header.start, header.end, header.sample)
 
 
 def _fit_without_header(rows: Sequence[Row], width: int) -> tuple[int, int]:
@@ -136,11 +138,11 @@ def _guessed(data: bytearray, dialects: Sequence[Dialect], request: Request, lab
             limits.check_preamble(len(sample.rows), sample.offsets[-1], label)
         if request.is_header and (guess := header_row.by_names(sample.rows, request.is_header)):
             return sample, guess
-    guesses = [(each, guess) for each in samples if (guess := header_row.by_layout(each.rows))]
-    guesses = [each for each in guesses if each[0] is samples[0] or not _is_one_column(*each)]
+    guesses = [(sample, guess) for sample in samples if (guess := header_row.by_layout(sample.rows))]
+    guesses = [pair for pair in guesses if pair[0] is samples[0] or not _is_one_column(*pair)]
     if not guesses:
         raise DataError(f"{label} is empty: it has no header row. Add one, or leave the file out.")
-    return max(guesses, key=lambda each: each[0].fit(each[1].index))
+    return max(guesses, key=lambda pair: pair[0].fit(pair[1].index))
 
 
 def _is_one_column(sample: _Sample, guess: Guess) -> bool:

@@ -70,21 +70,21 @@ def has_curie(row: Row) -> bool:
 def by_names(written: Sequence[Row], is_header: Callable[[Row], bool]) -> Guess | None:
     """The first row that has the expected names."""
     rows = list(map(stripped, written))
-    widest, found = 0, None
+    widest, header = 0, None
     for at, row in enumerate(rows):
         # Under a row as wide as itself, a match is a value such as "ID" in a table with other names.
         if _filled(row) > widest and is_header(row) and _evidence(row, _below(rows, at)) != "data":
-            found = at
+            header = at
             # A comment may list the columns. It is the header only if no other follows.
             if not is_comment(row):
                 break
         elif not any(row):
             widest = 0
         elif not is_comment(row):
-            if found is not None:
+            if header is not None:
                 break
             widest = max(widest, _filled(row))
-    return None if found is None else _data_above(rows, found) or Guess(found)
+    return None if header is None else _data_above(rows, header) or Guess(header)
 
 
 def by_layout(written: Sequence[Row]) -> Guess | None:
@@ -226,12 +226,12 @@ def _may_be_title(rows: Sequence[Row], at: int, widest: int) -> bool:
         # A table saved with its index has an unnamed first column.
         return _filled(row) == 1 and widest > 2
     if _filled(row) == 1:
-        return set_apart or 2 * sum(len(each) > 1 for each in below) > max(len(below), 2)
+        return set_apart or 2 * sum(len(lower) > 1 for lower in below) > max(len(below), 2)
     # A few rows of facts about the file, then a gap, then the table.
-    gap = next((each for each in range(at, min(at + 8, len(rows))) if not any(rows[each])), None)
-    if gap is None or any(_width(each) >= widest and not _is_labelled(each) for each in rows[at:gap]):
+    gap = next((later for later in range(at, min(at + 8, len(rows))) if not any(rows[later])), None)
+    if gap is None or any(_width(upper) >= widest and not _is_labelled(upper) for upper in rows[at:gap]):
         return False
-    return next((_filled(each) for each in rows[gap:] if any(each)), 0) == widest
+    return next((_filled(lower) for lower in rows[gap:] if any(lower)), 0) == widest
 
 
 def _commented_header(rows: Sequence[Row], start: int, first: int, evidence: str) -> int | None:
@@ -264,7 +264,7 @@ def _data_above(rows: Sequence[Row], header: int) -> Guess | None:
     below = _below(rows, header)
     for at, row in enumerate(rows[:header]):
         if any(row) and not is_comment(row) and not _is_labelled(row) and _values_like_below(row, below, "id"):
-            prefixes = {cell.partition(":")[0] for each in below for cell in each}
+            prefixes = {cell.partition(":")[0] for lower in below for cell in lower}
             if _filled(row) > 1 or "".join(row).partition(":")[0] in prefixes:
                 return Guess(header, _DATA_ABOVE, at)
     return None
@@ -310,16 +310,16 @@ class StrayRows:
 
     def suspects(self, columns: Sequence[pa.Array]) -> list[int]:
         """The few rows that are worth asking `reason` about. Each test is slower than the last, and sees fewer rows."""
-        watched = [each for each in columns[:WATCHED_COLUMNS] if each.null_count < len(each)]
+        watched = [column for column in columns[:WATCHED_COLUMNS] if column.null_count < len(column)]
         positions = np.flatnonzero(np.logical_or.reduce(list(map(self._may_start_a_name, watched))))
         if not len(positions):
             return []
-        cells = [each.take(arrays.numbers(positions)) for each in watched]
+        cells = [column.take(arrays.numbers(positions)) for column in watched]
         comments = positions[_any_match(cells[:1], rf"^[\s\pZ\x{{feff}}]*{self._request.comment_mark}")]
         positions = positions[~_any_match(cells, f"^{CURIE}$")]
-        is_name = [self._is_a_name(each.take(arrays.numbers(positions))) for each in watched]
-        found: list[int] = np.union1d(comments, positions[np.logical_or.reduce(is_name)]).tolist()
-        return found
+        is_name = [self._is_a_name(column.take(arrays.numbers(positions))) for column in watched]
+        suspects: list[int] = np.union1d(comments, positions[np.logical_or.reduce(is_name)]).tolist()
+        return suspects
 
     def _is_a_name(self, cells: pa.Array) -> arrays.Mask:
         # A header that has another delimiter is all in one cell.
@@ -335,8 +335,8 @@ class StrayRows:
             table[name[0] | 0x20, name[1] | 0x20 if name[1:] else slice(None)] = True
         data, offsets = arrays.content(column), arrays.offsets(column)
         starts = offsets[:-1] - offsets[0]
-        found: arrays.Mask = table[data.take(starts, mode="clip") | 0x20, data.take(starts + 1, mode="clip") | 0x20]
-        return found
+        may_start: arrays.Mask = table[data.take(starts, mode="clip") | 0x20, data.take(starts + 1, mode="clip") | 0x20]
+        return may_start
 
     def reason(self, cells: Row, location: str) -> str | None:
         """Why a row is to be set aside, if it is. Fails at a header that differs from the first."""
@@ -385,7 +385,7 @@ def _plain(row: Row) -> list[str]:
 
 
 def _any_match(columns: Sequence[pa.Array], pattern: str) -> arrays.Mask:
-    found: arrays.Mask = np.logical_or.reduce(
-        [arrays.mask(pc.match_substring_regex(each, pattern)) for each in columns]
+    matching: arrays.Mask = np.logical_or.reduce(
+        [arrays.mask(pc.match_substring_regex(column, pattern)) for column in columns]
     )
-    return found
+    return matching

@@ -65,8 +65,8 @@ def select(expressions: str, values: pa.Array) -> list[pa.Array]:
     """The columns that some SQL expressions give for each `value`."""
     table = pa.Table.from_arrays([values], ["value"])
     with _database().cursor() as cursor:
-        found = cursor.from_arrow(table.__arrow_c_stream__()).project(expressions).to_arrow_table(len(values) + 1)
-    return list(map(arrays.whole, found.columns))
+        projected = cursor.from_arrow(table.__arrow_c_stream__()).project(expressions).to_arrow_table(len(values) + 1)
+    return list(map(arrays.whole, projected.columns))
 
 
 def field_texts(lines: pa.Array) -> tuple[Fields, arrays.Integers]:
@@ -81,18 +81,18 @@ def field_texts(lines: pa.Array) -> tuple[Fields, arrays.Integers]:
     # A key that a record repeats would lose one of its values.
     cells = np.sort(records * len(names.dictionary) + arrays.view(names.indices, np.int32))
     is_left[cells[1:][cells[1:] == cells[:-1]] // max(len(names.dictionary), 1)] = True
-    found = Fields(records, names, texts.flatten().cast(pa.string()))
+    fields = Fields(records, names, texts.flatten().cast(pa.string()))
     if is_left.any():
         keep = ~is_left[records]
-        found = Fields(records[keep], *(each.filter(arrays.numbers(keep)) for each in (found.keys, found.texts)))
-    return found, np.flatnonzero(is_left)
+        fields = Fields(records[keep], *(column.filter(arrays.numbers(keep)) for column in (fields.keys, fields.texts)))
+    return fields, np.flatnonzero(is_left)
 
 
 def _may_be_altered(lines: pa.Array) -> arrays.Mask:
-    found = arrays.matches(lines, _MANY_BRACKETS).copy()
+    is_suspect = arrays.matches(lines, _MANY_BRACKETS).copy()
     [unusual] = select(f"regexp_extract_all(value, {sql.text(_UNUSUAL)})", lines)
-    found[_inexact_lines(unusual)] = True
-    return found
+    is_suspect[_inexact_lines(unusual)] = True
+    return is_suspect
 
 
 def _inexact_lines(unusual: pa.Array) -> arrays.Integers:
@@ -126,10 +126,11 @@ def parsed(lines: pa.Array, sample: Sequence[dict[str, Any]]) -> dict[str, Cells
     try:
         table = _table(text, _schema(sample))
         columns = {name: arrays.whole(table[name]) for name in table.column_names}
-        nested = _nested(text, {name: each for name, each in columns.items() if _is_nested(each.type)})
+        nested = _nested(text, {name: column for name, column in columns.items() if _is_nested(column.type)})
         return {
-            name: nested.get(name) or (_numbers(text, name, each) if each.type == pa.float64() else JsonValues(each))
-            for name, each in columns.items()
+            name: nested.get(name)
+            or (_numbers(text, name, column) if column.type == pa.float64() else JsonValues(column))
+            for name, column in columns.items()
         }
     except (_IrregularError, pa.ArrowInvalid):
         return None
@@ -164,11 +165,11 @@ def _nested(lines: pa.Array, columns: dict[str, pa.Array]) -> dict[str, JsonText
     if not columns:
         return {}
     paths = ", ".join(sql.text(f"$.{key}") for key in columns)
-    [found] = select(f"try(json_extract(value, [{paths}]))", lines)
-    texts = (pc.list_element(found, arrays.numbers(np.arange(len(columns)))[at]) for at in range(len(columns)))
+    [extracted] = select(f"try(json_extract(value, [{paths}]))", lines)
+    texts = (pc.list_element(extracted, arrays.numbers(np.arange(len(columns)))[at]) for at in range(len(columns)))
     return {
-        key: _complete(values, each.cast(pa.string()).filter(values.is_valid()))
-        for (key, values), each in zip(columns.items(), texts, strict=True)
+        key: _complete(values, extracts.cast(pa.string()).filter(values.is_valid()))
+        for (key, values), extracts in zip(columns.items(), texts, strict=True)
     }
 
 
@@ -197,10 +198,10 @@ def _is_word(key: str) -> bool:
 
 
 def _by_key(objects: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
-    found: dict[str, list[Any]] = {}
-    for key, value in (item for each in objects for item in each.items()):
-        found.setdefault(key, []).append(value)
-    return found
+    by_key: dict[str, list[Any]] = {}
+    for key, value in (item for record in objects for item in record.items()):
+        by_key.setdefault(key, []).append(value)
+    return by_key
 
 
 def _column_type(key: str, values: list[Any]) -> pa.DataType:
@@ -212,13 +213,13 @@ def _column_type(key: str, values: list[Any]) -> pa.DataType:
 
 
 def _type(values: list[Any]) -> pa.DataType:
-    given = [each for each in values if each is not None]
+    given = [value for value in values if value is not None]
     kind, *others = set(map(type, given)) or {str}
     if others or kind not in (*_SCALARS, list, dict):
         raise _IrregularError
     if kind is list:
-        return pa.list_(_type([item for each in given for item in each]))
-    return pa.struct({key: _type(each) for key, each in _by_key(given).items()}) if kind is dict else _SCALARS[kind]
+        return pa.list_(_type([item for listed in given for item in listed]))
+    return pa.struct({key: _type(inner) for key, inner in _by_key(given).items()}) if kind is dict else _SCALARS[kind]
 
 
 def _inner_keys(kind: pa.DataType) -> Iterator[str]:
@@ -316,7 +317,7 @@ def _interleaved(one: Fields, other: Fields) -> Fields:
     records = np.concatenate((one.records, other.records))
     order = np.argsort(records, kind="stable")
     keys = pa.concat_arrays([one.keys.dictionary_decode(), other.keys.dictionary_decode()])
-    keys, texts = (each.take(arrays.numbers(order)) for each in (keys, pa.concat_arrays([one.texts, other.texts])))
+    keys, texts = (column.take(arrays.numbers(order)) for column in (keys, pa.concat_arrays([one.texts, other.texts])))
     return Fields(records[order], keys.dictionary_encode(), texts)
 
 

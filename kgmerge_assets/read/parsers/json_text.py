@@ -35,11 +35,11 @@ def number(token: str) -> float | Decimal:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    for key, value in pairs if len(found) < len(pairs) else ():
-        if value != found[key]:
+    by_key = dict(pairs)
+    for key, value in pairs if len(by_key) < len(pairs) else ():
+        if value != by_key[key]:
             raise ValueError(f"the key {key[:40]!r} appears twice in one object, with different values")
-    return found
+    return by_key
 
 
 _DECODER = json.JSONDecoder(
@@ -87,7 +87,7 @@ def _encodable(value: Any) -> Any:
 def _spelt_out(value: Any) -> Any:
     """Replaces what orjson would lose or refuse: infinite floats, and integers past 64 bits."""
     if isinstance(value, dict):
-        return {key: _spelt_out(each) for key, each in value.items()}
+        return {key: _spelt_out(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_spelt_out, value))
     if isinstance(value, float):
@@ -112,6 +112,6 @@ def dumps_cell(value: Any) -> bytes:
     if isinstance(value, float) and math.isinf(value):
         return json.dumps(value).encode()
     text = dumps(value)
-    if b'inf"' in text and isinstance(value, list) and not any(isinstance(each, list | dict) for each in value):
+    if b'inf"' in text and isinstance(value, list) and not any(isinstance(inner, list | dict) for inner in value):
         return b"[%b]" % b",".join(map(dumps_cell, value))
     return text

@@ -41,7 +41,7 @@ def _tidy_floats(tokens: pa.Array) -> pa.Array:
 
 
 def _exact(tokens: pa.Array, chosen: arrays.Mask) -> pa.Array:
-    return arrays.texts([number_text(Decimal(each)) for each in tokens.filter(arrays.numbers(chosen)).to_pylist()])
+    return arrays.texts([number_text(Decimal(token)) for token in tokens.filter(arrays.numbers(chosen)).to_pylist()])
 
 
 def of_floats(array: pa.Array) -> pa.Array:
@@ -61,15 +61,15 @@ def of_floats(array: pa.Array) -> pa.Array:
 
 def beyond_double(tokens: pa.Array) -> arrays.Mask:
     """Which of some decimal numbers a double would change."""
-    found = arrays.matches(tokens, LONG_NUMBER).copy()
-    if found.any():
-        long = tokens.filter(arrays.numbers(found))
+    is_inexact = arrays.matches(tokens, LONG_NUMBER).copy()
+    if is_inexact.any():
+        long = tokens.filter(arrays.numbers(is_inexact))
         # Nearly all of them are the shortest spelling of a double, which is quick to tell.
         shortest = long.cast(pa.float64()).cast(pa.string())
-        found[found] = arrays.mask(pc.not_equal(_digits(long), _digits(shortest)))
-        for at in np.flatnonzero(found).tolist():
-            found[at] = isinstance(json_text.number(tokens[at].as_py()), Decimal)
-    return found
+        is_inexact[is_inexact] = arrays.mask(pc.not_equal(_digits(long), _digits(shortest)))
+        for at in np.flatnonzero(is_inexact).tolist():
+            is_inexact[at] = isinstance(json_text.number(tokens[at].as_py()), Decimal)
+    return is_inexact
 
 
 def _digits(tokens: pa.Array) -> pa.Array:
@@ -85,5 +85,5 @@ def beyond(tokens: pa.Array, most: int) -> arrays.Mask:
     if not (lengths >= len(limit)).any():
         return np.zeros(len(tokens), np.bool_)
     is_higher = (lengths == len(limit)) & arrays.mask(pc.greater(digits, arrays.text(limit)))
-    found: arrays.Mask = is_integer(tokens) & ((lengths > len(limit)) | is_higher)
-    return found
+    is_beyond: arrays.Mask = is_integer(tokens) & ((lengths > len(limit)) | is_higher)
+    return is_beyond

@@ -153,18 +153,18 @@ class _UnreadableError(Exception):
 class OboGraphsOntology:
     def __init__(self, handle: IO[bytes], label: str, stems: Stems) -> None:
         self._handle, self._label = handle, label
-        _, meta = next(self._each("meta", "header", _stated), (0, Attribution()))
+        _, meta = next(self._converted("meta", "header", _stated), (0, Attribution()))
         self.stated: Attribution = meta
-        _, self.name = next(self._each("id", "id", lambda iri: (iri or "").strip()), (0, ""))
+        _, self.name = next(self._converted("id", "id", lambda iri: (iri or "").strip()), (0, ""))
         self.ids = Ids(self.name.removeprefix(OBO).removesuffix(".owl").removesuffix(".json"), stems)
 
     def terms(self) -> Iterator[tuple[int, Term]]:
         """Each with its position among the file's nodes."""
-        return self._each("nodes.item", "node", lambda node: _term(node) if self._is_class(node) else None)
+        return self._converted("nodes.item", "node", lambda node: _term(node) if self._is_class(node) else None)
 
     def edges(self) -> Iterator[tuple[int, Edge]]:
         """Those between classes."""
-        others = dict(other for _, other in self._each("nodes.item", "node", _unless_class))
+        others = dict(other for _, other in self._converted("nodes.item", "node", _unless_class))
         relation = cache(lambda name: self.ids.relation(name, others.get(name, ())))
 
         def edge(given: Any) -> Edge | None:
@@ -173,7 +173,7 @@ class OboGraphsOntology:
                 return None
             return Edge(subject, relation(name), target)
 
-        return self._each("edges.item", "edge", edge)
+        return self._converted("edges.item", "edge", edge)
 
     def _is_class(self, node: Any) -> bool:
         # The format lets the type be left out.
@@ -183,14 +183,14 @@ class OboGraphsOntology:
     def _in_hierarchy(self) -> set[str]:
         """The ends of `is_a` edges, which are classes. The pass over the nodes goes on where it was."""
         position = self._handle.tell()
-        pairs = self._each(
+        pairs = self._converted(
             "edges.item", "edge", lambda given: (given["sub"], given["obj"]) if given["pred"] == "is_a" else ()
         )
         ends = {end for _, pair in pairs for end in pair}
         self._handle.seek(position)
         return ends
 
-    def _each(self, path: str, what: str, convert: Callable[[Any], T | None]) -> Iterator[tuple[int, T]]:
+    def _converted(self, path: str, what: str, convert: Callable[[Any], T | None]) -> Iterator[tuple[int, T]]:
         self._handle.seek(0)
         try:
             for number, item in enumerate(ijson.items(self._handle, f"graphs.item.{path}"), 1):

@@ -21,9 +21,9 @@ READERS: tuple[Reader, ...] = (
     DelimitedReader(),
 )
 
-EXTENSIONS = frozenset(each for reader in READERS for each in reader.extensions)
-GRAPH_EXTENSIONS = frozenset(each for reader in READERS for each in reader.graph_extensions)
-FORMATS = {each: reader for reader in READERS for each in reader.formats}
+EXTENSIONS = frozenset(extension for reader in READERS for extension in reader.extensions)
+GRAPH_EXTENSIONS = frozenset(extension for reader in READERS for extension in reader.graph_extensions)
+FORMATS = {name: reader for reader in READERS for name in reader.formats}
 
 
 def reader_of(member: Member, chosen: str | None = None) -> Reader:

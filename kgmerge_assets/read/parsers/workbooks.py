@@ -68,9 +68,9 @@ def _choose(book: "Book", label: str, request: Request) -> tuple[str, "Sheet"]:
     sheets = {name: book.sheet(name) for name in visible}
     is_header = request.is_header
     names = (
-        [name for name, each in sheets.items() if is_header and header_row.by_names(_top(each)[0], is_header)]
-        or [name for name, each in sheets.items() if len(each.rows) > 1 and len(each.column_numbers) > 1]
-        or [name for name, each in sheets.items() if each.rows or each.uncomputed]
+        [name for name, sheet in sheets.items() if is_header and header_row.by_names(_top(sheet)[0], is_header)]
+        or [name for name, sheet in sheets.items() if len(sheet.rows) > 1 and len(sheet.column_numbers) > 1]
+        or [name for name, sheet in sheets.items() if sheet.rows or sheet.uncomputed]
     )
     if len(names) > 1:
         raise DataError(f"{label} has tables on several sheets: {', '.join(names)}. Choose one with `sheet`.")
@@ -114,7 +114,7 @@ def _header(sheet: "Sheet", label: str, request: Request) -> tuple[Row, int]:
     below = bisect_left(sheet.row_numbers, (number or 0) + 1)
     if not listed:
         return _texts(sheet.rows[below - 1]), below
-    offsets = [each - sheet.column_numbers[0] for each in sheet.column_numbers]
+    offsets = [column - sheet.column_numbers[0] for column in sheet.column_numbers]
     return [listed[at] if at < len(listed) else "" for at in offsets], below
 
 
@@ -218,12 +218,12 @@ def survey_xlsx(xml: bytes, recalculates: bool, label: str) -> tuple[SheetSurvey
         return SheetSurvey(uncomputed=uncomputed), None
     xml = _EMPTY_CELL.sub(b"", xml)
     tagged = re.compile(b"(" + _TAG + rb"c\s[^>]*?)" + _REFERENCE.pattern)
-    rows = sorted({int(each[3]) for each in tagged.finditer(xml)})
-    letters = sorted({each[2] for each in tagged.finditer(xml)}, key=_column_number)
+    rows = sorted({int(cell[3]) for cell in tagged.finditer(xml)})
+    letters = sorted({cell[2] for cell in tagged.finditer(xml)}, key=_column_number)
     limits.check_sheet(len(rows) * len(letters), label)
     new_row = dict(zip(rows, count(1)))
-    new_column = {each: column_letters(number).encode() for number, each in enumerate(letters, 1)}
-    xml = tagged.sub(lambda each: b'%sr="%s%d"' % (each[1], new_column[each[2]], new_row[int(each[3])]), xml)
+    new_column = {column: column_letters(number).encode() for number, column in enumerate(letters, 1)}
+    xml = tagged.sub(lambda cell: b'%sr="%s%d"' % (cell[1], new_column[cell[2]], new_row[int(cell[3])]), xml)
     return SheetSurvey(rows, list(map(_column_number, letters)), uncomputed), xml
 
 
@@ -239,8 +239,8 @@ def _uncomputed(xml: bytes, recalculates: bool) -> str | None:
 
 
 def _cell_name(attributes: bytes) -> str:
-    found = _REFERENCE.search(attributes)
-    return (found[1] + found[2]).decode() if found else "with no address"
+    reference = _REFERENCE.search(attributes)
+    return (reference[1] + reference[2]).decode() if reference else "with no address"
 
 
 def shared_text_size(xml: bytes, shared_strings: bytes) -> int:
@@ -292,8 +292,8 @@ class _OdsTable:
 
 
 def _repeats(attributes: bytes) -> int:
-    found = _ODS_REPEATS.search(attributes)
-    return int(found[1]) if found else 1
+    repeats = _ODS_REPEATS.search(attributes)
+    return int(repeats[1]) if repeats else 1
 
 
 # Opens a workbook with calamine, and gives the filled rows and columns of its sheets.
@@ -328,8 +328,8 @@ class Book:
     def __init__(self, handle: IO[bytes], member: streams.Member) -> None:
         self._label, self._most_bytes = member.label, member.most_bytes
         self._zip = zipfile.ZipFile(handle) if handle.read(2) == b"PK" else None
-        self._entries = {each.filename.lower(): each for each in self._zip.infolist()} if self._zip else {}
-        limits.check_expansion(sum(each.file_size for each in self._entries.values()), self._most_bytes, self._label)
+        self._entries = {entry.filename.lower(): entry for entry in self._zip.infolist()} if self._zip else {}
+        limits.check_expansion(sum(entry.file_size for entry in self._entries.values()), self._most_bytes, self._label)
         if "xl/workbook.bin" in self._entries:
             self._check_binary_sheets()
         self._ods_surveys: dict[str, SheetSurvey] = {}
@@ -339,21 +339,21 @@ class Book:
             handle = self._with("content.xml", content)
         handle.seek(0)
         self._book = CalamineWorkbook.from_filelike(handle)
-        sheets = [each for each in self._book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-        self.names = [each.name for each in sheets]
-        self.visible_names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+        sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        self.names = [sheet.name for sheet in sheets]
+        self.visible_names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
 
     def sheet(self, name: str) -> Sheet:
         survey, book = self._surveyed(name)
-        found = book.get_sheet_by_name(name, load_merged_cells=False)
-        top, left = found.start or (0, 0)
-        cells: list[list[Any]] = found.to_python(preserve_errors=True)
+        loaded = book.get_sheet_by_name(name, load_merged_cells=False)
+        top, left = loaded.start or (0, 0)
+        cells: list[list[Any]] = loaded.to_python(preserve_errors=True)
         rows = {
             survey.rows[at] if survey.rows else at + 1: list(map(_value, row))
             for at, row in enumerate(cells, top)
             if row.count("") < len(row) and any(not isinstance(cell, str) or cell.strip() for cell in row)
         }
-        used = [at for at in range(found.width) if any(row[at] != "" for row in rows.values())]
+        used = [at for at in range(loaded.width) if any(row[at] != "" for row in rows.values())]
         columns = [survey.columns[left + at] if survey.columns else left + at + 1 for at in used]
         return Sheet([[row[at] for at in used] for row in rows.values()], list(rows), columns, survey.uncomputed)
 
@@ -369,10 +369,10 @@ class Book:
         return survey, CalamineWorkbook.from_filelike(self._with(entry, compact)) if compact else self._book
 
     def _xlsx_entry(self, workbook: bytes, name: str) -> str:
-        sheets = {each.get("name"): each for each in ElementTree.fromstring(workbook).iterfind(".//{*}sheet")}
+        sheets = {sheet.get("name"): sheet for sheet in ElementTree.fromstring(workbook).iterfind(".//{*}sheet")}
         relation = {key.rpartition("}")[2]: value for key, value in sheets[name].items()}["id"]
         relations = ElementTree.fromstring(self._read("xl/_rels/workbook.xml.rels"))
-        target = {each.get("Id"): each.get("Target", "") for each in relations}[relation]
+        target = {link.get("Id"): link.get("Target", "") for link in relations}[relation]
         return posixpath.normpath(posixpath.join("xl", re.sub("^xl/", "", target))).lstrip("/").lower()
 
     def _check_binary_sheets(self) -> None:
@@ -388,8 +388,8 @@ class Book:
         """A copy of the workbook in which one entry has other content."""
         copy = io.BytesIO()
         with zipfile.ZipFile(copy, "w") as archive:
-            for name, each in self._entries.items():
-                archive.writestr(each.filename, content if name == entry else self._read(name))
+            for name, info in self._entries.items():
+                archive.writestr(info.filename, content if name == entry else self._read(name))
         copy.seek(0)
         return copy
 
