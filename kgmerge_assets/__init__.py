@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "build_definitions": "orchestration.factory",
-    "KgmergeComponent": "orchestration.component",
+    "KgmergeComponent": "orchestration.factory",
     "GraphTransformer": "transformers.code",
     "merge_datasets": "tables.frames",
     "open_release": "inspection.api",

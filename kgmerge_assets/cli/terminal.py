@@ -19,12 +19,12 @@ def say(text: str) -> None:
 
 def printable(text: str) -> str:
     """The text with control characters, which a terminal would obey, spelt out."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Aligned columns, with numbers to the right."""
-    cells = [[f"{each:,}" if type(each) is int else printable(str(each)) for each in row] for row in [header, *rows]]
+    cells = [[f"{cell:,}" if type(cell) is int else printable(str(cell)) for cell in row] for row in [header, *rows]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     numeric = [any(type(row[column]) is int for row in rows) for column in range(len(header))]
     return "\n".join(

@@ -66,7 +66,7 @@ def recorded_versions(instance: dg.DagsterInstance, key: dg.AssetKey, *, is_part
     """The data version of each partition's last materialization."""
     if is_partitioned:
         tags = instance.event_log_storage.get_latest_tags_by_partition(key, _MATERIALIZED, [_DATA_VERSION])
-        return {partition: each[_DATA_VERSION] for partition, each in tags.items()}
+        return {partition: values[_DATA_VERSION] for partition, values in tags.items()}
     event = instance.get_latest_materialization_event(key)
     made = event.asset_materialization if event else None
     return {"": (made.tags or {}).get(_DATA_VERSION, "")} if made else {}

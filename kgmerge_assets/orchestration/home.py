@@ -16,6 +16,6 @@ def open_home(home: Path) -> dg.DagsterInstance:
     file = home / _SETTINGS.name
     if not file.exists():
         shutil.copyfile(_SETTINGS, file)
-    own, ours = (yaml.safe_load(each.read_bytes()) or {} for each in (file, _SETTINGS))
+    own, ours = (yaml.safe_load(path.read_bytes()) or {} for path in (file, _SETTINGS))
     overrides = {name: ours[name] | (own.get(name) or {}) for name in _DEFAULT_SECTIONS}
     return dg.DagsterInstance.local_temp(str(home), overrides)

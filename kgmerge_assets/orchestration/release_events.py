@@ -1,23 +1,68 @@
-"""Keeping Dagster's record true to the history of releases, which a rollback changes without building anything."""
+"""The asset checks, and keeping Dagster's record of `release` true to the history of releases.
 
-from collections.abc import Iterator, Mapping
+The checks are unpartitioned, since a run over a range leaves partitioned ones planned. A rollback changes the history
+without building anything, so it needs events of its own.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 
+from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.orchestration import dagster_internals as internals
-from kgmerge_assets.orchestration.asset_checks import check_specs
-from kgmerge_assets.orchestration.asset_metadata import in_dagster_types
-from kgmerge_assets.orchestration.graph_plan import GraphPlan
-from kgmerge_assets.orchestration.page_links import put_notice
-from kgmerge_assets.publish.catalog import Asset
+from kgmerge_assets.orchestration.asset_metadata import in_dagster_types, put_notice, table
+from kgmerge_assets.orchestration.resources import GraphPlan
+from kgmerge_assets.publish.catalog import Asset, Status, outdated, waiting_stages
 from kgmerge_assets.publish.editions import editions
-from kgmerge_assets.publish.release import release
+from kgmerge_assets.publish.release import is_held_back, release, what_happened
 from kgmerge_assets.publish.rollbacks import current_metadata
 from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.history import History
+
+UP_TO_DATE = "up_to_date"
+_ABOUT_UP_TO_DATE = "The release matches the files and settings. Observe `source_files` to check again."
+
+
+def check_specs(plan: GraphPlan, asset: Asset) -> Iterator[dg.AssetCheckSpec]:
+    key = plan.key(asset.name)
+    for check in asset.stage.checks.declared(plan.project, asset.partition) if asset.stage.checks else ():
+        yield dg.AssetCheckSpec(check.name, asset=key, description=check.description, blocking=check.can_block)
+    if asset.stage is release:
+        yield dg.AssetCheckSpec(UP_TO_DATE, asset=key, description=_ABOUT_UP_TO_DATE)
+
+
+def check_results(build: Build, asset: Asset, links: Mapping[str, Any]) -> Iterator[dg.AssetCheckResult]:
+    """Of an asset that has just been brought up to date."""
+    for result in asset.stage.checks.outcomes(build, asset.partition) if asset.stage.checks else ():
+        values = {"explanation": dg.MetadataValue.text(result.message), **links}
+        if result.samples:
+            values["samples"] = table(list(result.samples[0]), [list(sample.values()) for sample in result.samples])
+        severity = dg.AssetCheckSeverity.ERROR if result.blocking else dg.AssetCheckSeverity.WARN
+        yield dg.AssetCheckResult(check_name=result.name, passed=result.passed, severity=severity, metadata=values)
+    if asset.stage is release:
+        yield status_result(build, [])
+
+
+def status_result(build: Build, statuses: Sequence[Status]) -> dg.AssetCheckResult:
+    """What `kgmerge status` says. Dagster's own "Unsynced" gives no reason, and follows neither settings nor code."""
+    reasons = outdated(statuses)
+    if waiting := waiting_stages(statuses):
+        reasons["rebuilt after those, where their inputs differ"] = ", ".join(waiting)
+    if not reasons and is_held_back(build):
+        reasons[release.name] = what_happened(build)
+    return up_to_date_result(reasons)
+
+
+def up_to_date_result(reasons: Mapping[str, str]) -> dg.AssetCheckResult:
+    verdict = {"status": "Out of date" if reasons else "Up to date"}
+    values = {name: dg.MetadataValue.text(text) for name, text in {**verdict, **reasons}.items()}
+    return dg.AssetCheckResult(
+        check_name=UP_TO_DATE, passed=not reasons, severity=dg.AssetCheckSeverity.WARN, metadata=values
+    )
+
 
 Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
 # A tag that gives the version of the release that a build made.

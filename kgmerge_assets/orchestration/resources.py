@@ -1,10 +1,10 @@
-"""The resource of a run: its options, and the build that all its assets share."""
+"""What the assets share: the project's keys and partitions, and the resource that opens a run's build."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal, get_args
 
 import dagster as dg
@@ -16,11 +16,59 @@ from kgmerge_assets.incremental.session import duckdb_config, open_build
 from kgmerge_assets.model.errors import KgmergeError, UsageError, explained
 from kgmerge_assets.orchestration import dagster_internals
 from kgmerge_assets.orchestration.dagster_internals import PARTITION, RANGE_END, RANGE_START, PlainFailure
-from kgmerge_assets.orchestration.graph_plan import GraphPlan
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.publish.catalog import INPUT_FILES, Asset, ancestors_in, assets_of
 from kgmerge_assets.publish.preview import removing_outdated_pages
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.settings.release_settings import ExportSettings, Format
+
+
+class GraphPlan:
+    def __init__(self, project: Project, key_prefix: Sequence[str] = ()) -> None:
+        self.project, self.key_prefix = project, tuple(key_prefix)
+
+    @cached_property
+    def partitions(self) -> dg.StaticPartitionsDefinition:
+        # Dynamic partitions would not exist on the fresh Dagster home of a CI run.
+        return dg.StaticPartitionsDefinition(list(self.project.sources))
+
+    @cached_property
+    def assets(self) -> dict[Asset, list[Asset]]:
+        """Each asset with those that it reads, which come before it."""
+        return assets_of(self.project)
+
+    @cached_property
+    def ancestors(self) -> dict[Asset, set[Asset]]:
+        return ancestors_in(self.assets)
+
+    @property
+    def group(self) -> str:
+        """All assets share it, since Dagster opens a lineage of several groups with each one collapsed."""
+        return self.named("kgmerge")
+
+    def key(self, name: str) -> dg.AssetKey:
+        return dg.AssetKey([*self.key_prefix, name])
+
+    def deps(self, asset: Asset) -> dict[dg.AssetKey, bool]:
+        """What an asset reads, input files included, and whether each is partitioned."""
+        deps = {self.key(upstream.name): upstream.stage.is_per_source for upstream in self.assets[asset]}
+        if files := INPUT_FILES.get(asset.stage):
+            deps[self.key(files.name)] = asset.stage.is_per_source
+        return deps
+
+    def partitions_of(self, asset: Asset) -> list[str]:
+        """The partitions of its stage that an asset stands for."""
+        return list(self.project.sources) if asset.stage.is_per_source else [asset.partition]
+
+    def named(self, name: str) -> str:
+        """The name of a job, resource or group, which must not clash with another mounted project's."""
+        return "_".join([*self.key_prefix, name]).replace("-", "_")
+
+
+def range_over(sources: Sequence[str]) -> dict[str, str]:
+    """The tags of a run from the first of these sources to the last."""
+    return {RANGE_START: sources[0], RANGE_END: sources[-1]} if sources else {}
+
 
 # The Launchpad offers and checks the items of a list only if they are an enum.
 ExportFormat = StrEnum("ExportFormat", {name: name for name in get_args(Format)})  # type: ignore[misc]

@@ -1,4 +1,4 @@
-"""Running the `rebuild` job in this process, for the command line."""
+"""Running the `rebuild` job in this process, for the command line, and the Dagster home that records it."""
 
 import os
 from pathlib import Path
@@ -9,9 +9,8 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import UsageError, combined
 from kgmerge_assets.orchestration.dagster_internals import forgetful_instance
 from kgmerge_assets.orchestration.factory import definitions
-from kgmerge_assets.orchestration.graph_plan import GraphPlan, range_over
 from kgmerge_assets.orchestration.home import open_home
-from kgmerge_assets.orchestration.resources import Watcher
+from kgmerge_assets.orchestration.resources import GraphPlan, Watcher, range_over
 from kgmerge_assets.project.project import Project
 
 

@@ -7,7 +7,7 @@ from dagster_runs import change_settings, materializations
 from dagster_ui import METADATA, ui_of, values_of
 
 from kgmerge_assets import build_definitions
-from kgmerge_assets.orchestration.graph_plan import range_over
+from kgmerge_assets.orchestration.resources import range_over
 
 NODES = "id→category→name\nX:1→biolink:Gene→one\nX:2→biolink:Gene→two\n"
 EDGES = "subject→predicate→object\nX:1→biolink:related_to→X:2\nX:2→biolink:related_to→X:1\n"

@@ -1,18 +1,55 @@
-"""`kgmerge explain`."""
+"""What `kgmerge diff` and `kgmerge explain` print."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import astuple
 from itertools import groupby
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
+from kgmerge_assets.cli.terminal import file_and_line, one_line, table
 
-from kgmerge_assets.cli import options
-from kgmerge_assets.cli.causes import cause_lines
-from kgmerge_assets.cli.terminal import file_and_line, one_line, say
-from kgmerge_assets.model.errors import UsageError
+if TYPE_CHECKING:
+    from kgmerge_assets.inspection.changes import CauseChanges
+
+
+def cause_lines(kind: str, cause: "CauseChanges") -> Iterator[str]:
+    sources = ", ".join(f"{source} {rows:,}" for source, rows in cause.sources.items())
+    yield f"{kind.title()} {cause.change}, {cause.cause}: {cause.rows:,} ({sources})"
+    for sample in cause.samples:
+        shown = filter(None, [sample.id if kind == "nodes" else None, sample.label])
+        yield f"  {' '.join(shown)}  ({file_and_line(sample.file, sample.line) or sample.source})"
+        if sample.detail:
+            yield f"      [{sample.detail}]"
+        for value in sample.values:
+            yield f"      {value.column}: {value.before or '(none)'} -> {value.after or '(none)'}"
+    if cause.rows > len(cause.samples):
+        yield f"  and {cause.rows - len(cause.samples):,} more"
+
+
+if TYPE_CHECKING:
+    from kgmerge_assets.inspection.changes import KindDiff, ReleaseDiff
+
+
+def described_diff(diff: "ReleaseDiff") -> str:
+    kinds = {"nodes": diff.nodes, "edges": diff.edges}
+    totals = [(kind, rows.before, rows.after, rows.added, rows.removed, rows.changed) for kind, rows in kinds.items()]
+    details = [block for kind, rows in kinds.items() for block in _details(kind, rows)]
+    if diff.metadata:
+        rows = [
+            (change.source or "the graph", change.field, change.before or "(none)", change.after or "(none)")
+            for change in diff.metadata
+        ]
+        details.append(table(["metadata of", "field", "before", "after"], rows))
+    return "\n\n".join([table(["", "before", "after", "added", "removed", "changed"], totals), *details])
+
+
+def _details(kind: str, diff: "KindDiff") -> Iterator[str]:
+    if diff.by_source:
+        yield table([f"{kind} by source", "added", "removed", "changed"], list(map(astuple, diff.by_source)))
+    if diff.columns:
+        yield table([f"changed {kind} by column", "rows"], list(diff.columns.items()))
+    for cause in diff.by_cause:
+        yield "\n".join(map(one_line, cause_lines(kind, cause)))
+
 
 if TYPE_CHECKING:
     from kgmerge_assets.inspection.stories import (
@@ -31,61 +68,26 @@ _LONGEST_VALUE = 120
 _FATES = {"kept": "is in the graph", "missing": "is missing: no source has a row for it"}
 
 
-@click.command("explain", short_help="Say where an id or a triple came from, and what became of it.")
-@click.argument("question", metavar="ID | SUBJECT PREDICATE OBJECT", nargs=-1, required=True)
-@click.option(
-    "--db",
-    "path",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="The release's database, a release folder or a project folder. [default: the project's release]",
-)
-@click.option(
-    "--since",
-    type=click.Path(path_type=Path),
-    metavar="RELEASE",
-    help="An earlier release to compare with. [default: the kept release before it]",
-)
-@options.as_json
-def command(question: tuple[str, ...], path: Path | None, since: Path | None, as_json: bool) -> None:
-    """Say where a node or edge came from, what became of it, and how it changed since the last release.
-
-    ID is a node's or an edge's id, now or in its source. An edge can also be named by its triple.
-    """
-    from kgmerge_assets.inspection.explaining import explain
-    from kgmerge_assets.inspection.opening import earlier_release, releases
-
-    with releases(path or _own_release()) as [release], earlier_release(release, since) as earlier:
-        found = explain(release, question, earlier)
-    if as_json:
-        say(json.dumps(asdict(found), indent=2))
-        return
-    blocks = [list(_story("Node", each, found.id)) for each in found.nodes]
-    blocks += [list(_story("Edge", each, found.id)) for each in found.edges]
-    if found.rejected:
-        lines = [f"{_origin(each.origin)}: {each.reason}" for each in found.rejected]
+def described_explanation(explanation: "Explanation") -> str:
+    blocks = [list(_story("Node", node, explanation.id)) for node in explanation.nodes]
+    blocks += [list(_story("Edge", edge, explanation.id)) for edge in explanation.edges]
+    if explanation.rejected:
+        lines = [f"{_origin(row.origin)}: {row.reason}" for row in explanation.rejected]
         blocks.append(list(_section("Rejected rows that name it", lines))[1:])
-    blocks.append(list(_since(found)))
-    say("\n\n".join("\n".join(map(one_line, block)) for block in blocks if block))
+    blocks.append(list(_since(explanation)))
+    return "\n\n".join("\n".join(map(one_line, block)) for block in blocks if block)
 
 
-def _since(found: "Explanation") -> Iterator[str]:
-    if not (since := found.previous) or not (since.nodes or since.edges):
+def _since(explanation: "Explanation") -> Iterator[str]:
+    if not (since := explanation.previous) or not (since.nodes or since.edges):
         return
     last = f"the last release ({since.version})" if since.version else "the last release"
-    has_left = since.was_in_graph and not any(each.fate == "kept" for each in (*found.nodes, *found.edges))
-    yield f"{found.id} was in {last}, and has left the graph:" if has_left else f"Since {last}:"
+    has_left = since.was_in_graph and not any(
+        story.fate == "kept" for story in (*explanation.nodes, *explanation.edges)
+    )
+    yield f"{explanation.id} was in {last}, and has left the graph:" if has_left else f"Since {last}:"
     for kind, causes in (("nodes", since.nodes), ("edges", since.edges)):
         yield from (f"  {line}" for cause in causes for line in cause_lines(kind, cause))
-
-
-def _own_release() -> Path:
-    from kgmerge_assets.inspection.opening import published_by
-
-    try:
-        return published_by(None)
-    except UsageError as error:
-        raise UsageError(f"{error} To read another project or a database, give it with --db.") from None
 
 
 def _story(kind: str, story: "Story", asked: str) -> Iterator[str]:
@@ -103,7 +105,7 @@ def _story(kind: str, story: "Story", asked: str) -> Iterator[str]:
     yield from _section("Mappings unused", list(map(_refusal, story.mappings_unused)))
     if story.fields:
         yield from ("", "Fields:")
-        yield from (f"  {line}" for each in story.fields for line in _field(each))
+        yield from (f"  {line}" for field in story.fields for line in _field(field))
     if story.edges:
         yield from _edges(story.edges)
 
@@ -140,22 +142,22 @@ def _refusal(refusal: "Refusal") -> str:
 def _field(field: "FieldStory") -> Iterator[str]:
     kept = "; ".join(_by_source(field.values)) or "(none)"
     yield f"{field.column}: {kept}"
-    lost = [f"lost: {_shortened([each])}  [{_origin(each.origin)}]" for each in field.lost if each.origin]
+    lost = [f"lost: {_shortened([value])}  [{_origin(value.origin)}]" for value in field.lost if value.origin]
     yield from (f"    {line}" for line in _cut(lost))
 
 
 def _by_source(values: Iterable["Value"]) -> Iterator[str]:
-    for source, group in groupby(values, lambda each: each.origin and each.origin.source):
+    for source, group in groupby(values, lambda value: value.origin and value.origin.source):
         yield f"{_shortened(group)}  [{source or 'added by the merge'}]"
 
 
 def _shortened(values: Iterable["Value"]) -> str:
-    text = " | ".join(each.value for each in values)
+    text = " | ".join(value.value for value in values)
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
 def _edges(edges: "NodeEdges") -> Iterator[str]:
     yield from ("", f"Edges: {edges.kept:,} kept, {edges.dangling:,} dangling, {edges.filtered:,} filtered")
-    for each in edges.lost:
-        yield f"  {each.rows:,} {each.fate}: {each.rule}"
-        yield from (f"    {_origin(sample)}: {sample.written}" for sample in each.samples)
+    for lost in edges.lost:
+        yield f"  {lost.rows:,} {lost.fate}: {lost.rule}"
+        yield from (f"    {_origin(sample)}: {sample.written}" for sample in lost.samples)
