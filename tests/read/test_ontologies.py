@@ -299,3 +299,12 @@ def test_the_table_of_relations_has_biolinks_predicates_and_none_that_reverses_a
     assert table.keys().isdisjoint(unsafe)
     # "Has intermediate" goes from a process to a chemical.
     assert table["RO:0002505"] == "biolink:has_participant"
+
+
+@pytest.mark.parametrize("block", ["{a=b}", ' {a="b!c"}'])
+def test_a_line_with_very_many_qualifier_blocks_is_read(read, block):
+    # So many that looking ahead from each one would take hours.
+    blocks = block * 50_000
+    text = f"[Term]\nid: A:1\nname: a{blocks} z{blocks}\nxref: X:1{blocks} z{blocks}\n"
+    nodes = read.nodes(text, "a.obo")
+    assert (nodes["name"], nodes["xref"]) == ([f"a{blocks} z"], [[f"X:1{blocks} z"]])

@@ -36,12 +36,15 @@ _VALUE = r'"(?:[^"\\]|\\.)*+"|(?:[^,{}"\\]|\\.)*+'
 _BLOCK = rf"\{{\s*+(?:{_KEY}\s*=\s*+(?:{_VALUE})[\s,]*+)*+\}}"
 _END = rf"\s*+(?P<qualifiers>(?:{_BLOCK}\s*+)*+)(?:!.*)?"
 _AT_END = rf"(?:{_BLOCK}\s*+)*+(?:!|$)"
+# Blocks that do not end the clause are text. They are taken all at once, or each would look ahead over the rest.
+_BRACES = rf"{_BLOCK}(?:\s*+{_BLOCK})*+|\{{"
 # `#!` is part of some URLs.
 _ID = r'(?:[^\s\\!{"]++|\\.|(?<=#)!)++'
 # It ends at the first quote after which the rest of the clause fits.
 _QUOTED = r'"(?P<text>(?:[^"\\]++|\\.|")*?)"'
-_UNQUOTED = rf"(?:[^\s\\!{{]++|\\.?|(?<=\S)!(?!\s+\S)|(?!{_AT_END})(?:\{{|\s++(?!{_AT_END})))*+"
-_XREF = rf'(?:[^\s\\!{{"]++|\\.?|(?<=#)!|(?<=\S)"(?![^"]*"\s*+{_AT_END})|(?!{_AT_END})(?:\{{|\s++(?!"|{_AT_END})))*+'
+_UNQUOTED = rf"(?:[^\s\\!{{]++|\\.?|(?<=\S)!(?!\s+\S)|(?!{_AT_END})(?:{_BRACES}|\s++(?!{_AT_END})))*+"
+_STRAY_QUOTE = rf'(?<=\S)"(?![^"]*"\s*+{_AT_END})'
+_XREF = rf'(?:[^\s\\!{{"]++|\\.?|(?<=#)!|{_STRAY_QUOTE}|(?!{_AT_END})(?:{_BRACES}|\s++(?!"|{_AT_END})))*+'
 _XREF_LIST = r'\s*\[(?:[^\]"\\]|\\.|"(?:[^"\\]|\\.)*+")*+\]'
 _ANY_XREF_LIST = r"(?:\s+\[.*?\])?"
 _WORD = r'(?:[^\s\\!{"\[]|\\.)++'
