@@ -308,3 +308,13 @@ def test_a_line_with_very_many_qualifier_blocks_is_read(read, block):
     text = f"[Term]\nid: A:1\nname: a{blocks} z{blocks}\nxref: X:1{blocks} z{blocks}\n"
     nodes = read.nodes(text, "a.obo")
     assert (nodes["name"], nodes["xref"]) == ([f"a{blocks} z"], [[f"X:1{blocks} z"]])
+
+
+def test_a_json_node_that_is_repeated_without_its_label_keeps_its_synonyms(tmp_path):
+    def node(number, synonym, **fields):
+        return {"id": f"{PURL}A_{number}", "meta": {"synonyms": [{"val": synonym}]}} | fields
+
+    nodes = [node(1, "x", type="CLASS"), node(1, "y", type="CLASS", lbl="a"), node(1, "z"), node(2, "w", type="CLASS")]
+    graph = json.dumps({"graphs": [{"nodes": nodes}]})
+    built = build(tmp_path, {"a.json": graph}, sources={"a": {"ontology": "a.json"}})
+    assert built.rows("select id, name, synonym from nodes") == [("A:1", "a", ["x", "y", "z"])]

@@ -160,7 +160,7 @@ class OboGraphsOntology:
 
     def terms(self) -> Iterator[tuple[int, Term]]:
         """Each with its position among the file's nodes."""
-        return self._converted("nodes.item", "node", lambda node: _term(node) if self._is_class(node) else None)
+        return self._converted("nodes.item", "node", self._class_term)
 
     def edges(self) -> Iterator[tuple[int, Edge]]:
         """Those between classes."""
@@ -175,20 +175,35 @@ class OboGraphsOntology:
 
         return self._converted("edges.item", "edge", edge)
 
+    def _class_term(self, node: Any) -> Term | None:
+        if _type(node) not in ("CLASS", ""):
+            return None
+        if (term := _term(node)).is_node:
+            return term if self._is_class(node) else None
+        term.is_addition = term != Term(term.id) and self.ids.curie(term.id) in self._node_ids
+        return term
+
     def _is_class(self, node: Any) -> bool:
         # The format lets the type be left out.
         return stated == "CLASS" if (stated := _type(node)) else node["id"] in self._in_hierarchy
 
     @cached_property
     def _in_hierarchy(self) -> set[str]:
-        """The ends of `is_a` edges, which are classes. The pass over the nodes goes on where it was."""
+        """The ends of `is_a` edges, which are classes."""
+        return self._collected("edge", lambda edge: (edge["sub"], edge["obj"]) if edge["pred"] == "is_a" else ())
+
+    @cached_property
+    def _node_ids(self) -> set[str]:
+        """The CURIEs of the classes that have a label or are deprecated."""
+        ids = self._collected("node", lambda node: [node["id"]] if self._is_class(node) and _term(node).is_node else ())
+        return {self.ids.curie(identifier.strip()) for identifier in ids}
+
+    def _collected(self, what: str, ids_of: Callable[[Any], Sequence[str]]) -> set[str]:
+        """The ids from a pass over all nodes or edges. The pass that it interrupts goes on where it was."""
         position = self._handle.tell()
-        pairs = self._converted(
-            "edges.item", "edge", lambda given: (given["sub"], given["obj"]) if given["pred"] == "is_a" else ()
-        )
-        ends = {end for _, pair in pairs for end in pair}
+        collected = {identifier for _, ids in self._converted(f"{what}s.item", what, ids_of) for identifier in ids}
         self._handle.seek(position)
-        return ends
+        return collected
 
     def _converted(self, path: str, what: str, convert: Callable[[Any], T | None]) -> Iterator[tuple[int, T]]:
         self._handle.seek(0)

@@ -148,6 +148,8 @@ class Term:
     subsets: list[str] = field(default_factory=list)
     same_as: list[str] = field(default_factory=list)
     replaced_by: list[str] = field(default_factory=list)
+    # Whether it only adds to a node that the file states elsewhere. Their rows merge, as those of any two nodes do.
+    is_addition: bool = False
 
     def add_property(self, identifier: str, value: str) -> None:
         """Take a property value, if it is one that has a column."""
@@ -166,7 +168,7 @@ class Term:
     @property
     def is_node(self) -> bool:
         """A live class without a label only refers to another ontology's term."""
-        return bool(self.name or self.deprecated) and self.id not in _TOP_AND_BOTTOM
+        return bool(self.name or self.deprecated or self.is_addition) and self.id not in _TOP_AND_BOTTOM
 
     def record(self, ids: Ids, own_category: str | None, own_prefixes: Collection[str]) -> Record:
         prefix = _prefix(self, ids)
