@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,16 +30,17 @@ from kgmerge_assets.qc.qc_report import qc_report
 from kgmerge_assets.rules.denormalizing import TERMS, field_table
 from kgmerge_assets.settings.table_settings import Select
 from kgmerge_assets.store.fingerprints import digest, digest_of_files
-from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.write.database import ReleaseTable, over_tables
 
 _LOCKED = {**OFFLINE, "enable_external_access": False, "python_enable_replacements": False, "threads": 1}
-# Types that would not survive Parquet, with their stand-ins. A sum of integers would be rounded to a double.
+# Types that would not survive Parquet, with their stand-ins.
 _STORED_AS = {
-    **dict.fromkeys(("hugeint", "uhugeint"), "BIGINT"),
     **dict.fromkeys(("interval", "time with time zone", "null"), "VARCHAR"),
     **dict.fromkeys(("union", "variant"), "JSON"),
 }
+# Parquet would round a HUGEINT, such as a sum of integers, to a double. It gets the first of these that holds it.
+_HUGEINT_AS = ("BIGINT", "DECIMAL(38, 0)", "JSON")
 
 
 @contextmanager
@@ -53,19 +54,25 @@ def failures_of(name: str) -> Iterator[None]:
         raise UsageError(f"The derived table '{name}' has a query that fails: {cause}") from None
 
 
-def result_columns(engine: Engine, name: str, select: Select, tables: Mapping[str, ReleaseTable]) -> dict[str, str]:
-    """The names and types of the result."""
+def result_columns(
+    engine: Engine, name: str, select: Select, tables: Mapping[str, ReleaseTable]
+) -> dict[str, list[str]]:
+    """The result's columns, each with the types that it may be stored as, from the narrowest."""
     found = _described(engine, select.text, tables)
     names = [column.lower() for column, _ in found]
     if repeated := [each for each in names if names.count(each) > 1]:
         raise UsageError(f"The derived table '{name}' has two columns named '{repeated[0]}'. Rename one with `as`.")
-    return {column: _stored_type(kind) for column, kind in found}
+    return {column: [*dict.fromkeys(_stored_type(kind, huge) for huge in _HUGEINT_AS)] for column, kind in found}
 
 
-def _stored_type(kind: DuckDBPyType) -> str:
+def _stored_type(kind: DuckDBPyType, huge: str) -> str:
+    if kind.id in ("hugeint", "uhugeint"):
+        return huge
     if kind.id not in ("list", "array", "map", "struct"):
         return _STORED_AS.get(kind.id.strip('"'), str(kind))
-    inner = {name: _stored_type(child) for name, child in kind.children if isinstance(child, DuckDBPyType)}
+    # Exports would write a nested decimal as `1.0`, which readers take for a double.
+    huge = "JSON" if huge.startswith("DECIMAL") else huge
+    inner = {name: _stored_type(child, huge) for name, child in kind.children if isinstance(child, DuckDBPyType)}
     if kind.id == "struct":
         return f"STRUCT({', '.join(f'{sql.name(name)} {child}' for name, child in inner.items())})"
     # An array becomes a list, since Arrow cannot read a null one from Parquet.
@@ -255,11 +262,32 @@ def _table(build: Build, name: str, stage: Stage[Any], partition: str) -> Releas
 def _run(build: Build, name: str, select: Select, tables: Mapping[str, ReleaseTable], folder: AnyPath) -> DerivedTable:
     engine = build.engine
     with failures_of(name):
-        columns = result_columns(engine, name, select, tables)
-        query = stored_query(select, columns, tables)
+        choices = result_columns(engine, name, select, tables)
+        columns = {column: types[0] for column, types in choices.items()}
         with engine.local.keeping_order():
-            files = engine.write_parts(query, folder / _FOLDER)
+            try:
+                files = engine.write_parts(stored_query(select, columns, tables), folder / _FOLDER)
+            except duckdb.ConversionException:
+                # If no integer was too large, the query's own error comes again.
+                columns = _fitting_types(engine, select, choices, tables)
+                remove(folder / _FOLDER)
+                files = engine.write_parts(stored_query(select, columns, tables), folder / _FOLDER)
     [(rows,)] = engine.rows(f"select count(*) from {engine.scan(files)}")
     # A hash of the rows would miss their order, and how their values are nested.
     content = digest([digest_of_files(files), columns])
     return DerivedTable(tuple(each.name for each in files), columns, rows, content)
+
+
+def _fitting_types(
+    engine: Engine, select: Select, choices: Mapping[str, list[str]], tables: Mapping[str, ReleaseTable]
+) -> dict[str, str]:
+    """Each column's narrowest type that holds all its values. Each trial runs the query."""
+    columns = {column: types[-1] for column, types in choices.items()}
+    for column, types in choices.items():
+        for kind in types[:-1]:
+            with suppress(duckdb.ConversionException):
+                trial = stored_query(select, columns | {column: kind}, tables)
+                engine.rows(f"with trial as ({trial}) select max(cast({sql.name(column)} as text)) from trial")
+                columns[column] = kind
+                break
+    return columns

@@ -52,6 +52,18 @@ def test_values_keep_their_types_through_another_derived_table(tmp_path):
     assert exported == {"j": {"a": [1]}, "s": {"b": ["x"]}, "i": "1 day", "n": None, "d": "2020-01-02"}
 
 
+def test_integers_past_64_bits_come_through_whole(tmp_path):
+    long, longest = 2**100 + 1, 2**128 - 1
+    values = f"sum(n) as small, sum(n) + {long - 3} as long, [{-long}::hugeint] as list, {longest}::uhugeint as longest"
+    entry = {"sql": f"select {values} from range(3) as t(n)", "export": ["jsonl", "tsv"]}
+    built = build(tmp_path, FILES, derived={"d": entry})
+    assert [row[1] for row in built.rows("describe d")] == ["BIGINT", "DECIMAL(38,0)", "JSON[]", "JSON"]
+    assert built.rows("from d") == [(3, long, [str(-long)], str(longest))]
+    tables = built.layout.exports / "tables"
+    assert (tables / "d.jsonl").read_text() == f'{{"small":3,"long":{long},"list":[{-long}],"longest":{longest}}}\n'
+    assert (tables / "d.tsv").read_text().splitlines()[1] == f"3\t{long}\t[{-long}]\t{longest}"
+
+
 def test_a_release_of_parquet_tables_has_them(tmp_path):
     settings = {"closure": True, "exports": {"database": False}}
     tables = parquet_tables(build(tmp_path, FILES, derived=DERIVED, **settings))
