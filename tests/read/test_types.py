@@ -7,8 +7,10 @@ from decimal import Decimal
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from building import build
 
+from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.typed import is_true
 
 NANOS = 1577836800123456001
@@ -97,6 +99,24 @@ def test_duckdb_types_come_through_whole(tmp_path):
         assert (row["hugeint"], row["uhugeint"]) == (2**127 - 1, 2**128 - 1)
     for row in [*rows, first_row(tmp_path, "tables/d")]:
         assert {each: row[f"v{at}"] for at, each in enumerate(DUCKDB)} == DUCKDB
+
+
+@pytest.mark.parametrize(
+    ("value", "cast", "kind", "expected"),
+    [
+        ("interval 14 months", "text", "INTERVAL", "1 year 2 months"),
+        ("[interval 1 day]", "text[]", "INTERVAL", ["1 day"]),
+        ("{'a': [1]}::variant", "json", "VARIANT", '{"a":[1]}'),
+    ],
+)
+def test_parquet_types_that_arrow_cannot_decode_are_refused(read, tmp_path, value, cast, kind, expected):
+    def rows(expression):
+        duckdb.sql(f"select {expression} as span").write_parquet(str(tmp_path / "t.parquet"))
+        return read.table((tmp_path / "t.parquet").read_bytes(), "t.parquet")
+
+    with pytest.raises(DataError, match=f"the column 'span.*' has the type {kind}"):
+        rows(value)
+    assert rows(f"cast({value} as {cast})") == [{"span": expected}]
 
 
 def test_edges_that_differ_by_nanoseconds_stay_apart(tmp_path):

@@ -140,6 +140,7 @@ _ISOLATED: dict[str, Any] = {
 _MARKED = {"JSON": pa.json_(), "JSON[]": pa.list_(pa.json_())}
 # Types that Arrow would get as raw bytes, or with a part missing. A name before a space is a field's.
 _NOT_FOR_ARROW = re.compile(r"\b(U?HUGEINT|BIGNUM|BIT|INTERVAL|TIME WITH TIME ZONE|UNION|VARIANT|GEOMETRY|JSON)\b(?! )")
+_VARIANT_GROUP = re.compile(r"group field_id=-?\d+ (.*) \(Variant\(\d+\)\) \{$", re.M)
 _QUOTED = re.compile("\"[^\"]*\"|'[^']*'")
 
 
@@ -160,6 +161,7 @@ def _parquet_batches(handle: IO[bytes], most_bytes: int, label: str) -> Iterator
         schema = file.schema_arrow
         limits.check_columns(len(schema), label)
         check_stated_size(file, most_bytes, label)
+        _check_types(file, label)
         # pandas stores a frame's unnamed index as if it were a column.
         kept = [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]
         size = rows = 0
@@ -174,6 +176,18 @@ def _parquet_batches(handle: IO[bytes], most_bytes: int, label: str) -> Iterator
             yield _no_rows(schema).select(kept)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise DataError(f"{label} cannot be read as Parquet ({error}). Download or export it again.") from None
+
+
+def _check_types(file: pq.ParquetFile, label: str) -> None:
+    """Refuse the types that Arrow hands over undecoded. Only the printed schema marks a VARIANT."""
+    undecoded = [(leaf.path, "INTERVAL", "text") for leaf in file.schema if leaf.converted_type == "INTERVAL"]
+    undecoded += [(name, "VARIANT", "JSON") for name in _VARIANT_GROUP.findall(str(file.schema))]
+    if undecoded:
+        name, kind, other = undecoded[0]
+        raise DataError(
+            f"{label}: the column '{name}' has the type {kind}, which cannot be read from Parquet. "
+            f"Cast it to {other} when you write the file, or give the table as a DuckDB file."
+        )
 
 
 def _row_groups(file: pq.ParquetFile, handle: IO[bytes], label: str) -> Iterator[pa.RecordBatch]:
