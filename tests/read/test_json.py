@@ -167,32 +167,32 @@ def test_both_parsers_give_the_same_rows(read, values):
 
 
 @pytest.mark.parametrize(
-    ("fields", "is_regular"),
+    "fields",
     [
-        ('"p": 2', True),
-        ('"p":9007199254740993.0', True),
-        ('"p" : 1E-400 ', True),
-        ('"t": ",\\"p\\":7,", "p": 0.12345678901234567890123', True),
-        ('"s": [{"n": null, "a": "\\u00e9"}, null, {}], "p": null', True),
-        ('"s": [], "t": ""', True),
-        ('"\\u0070": 2.5', False),
-        ('"p": NaN', False),
-        ('"p": "2.5"', False),
-        ('"s": [{"n": 1.00000000000000000001}]', False),
-        ('"s": [{"n": 10000000000000000000000}]', False),
-        ('"s": [{"p": 3}], "p": 4', False),
+        '"p": 2',
+        '"p":9007199254740993.0',
+        '"p" : 1E-400 ',
+        '"t": ",\\"p\\":7,", "p": 0.12345678901234567890123',
+        '"s": [{"n": null, "a": "\\u00e9"}, null, {}], "p": null',
+        '"s": [], "t": ""',
+        '"\\u0070": 2.5',
+        '"p": NaN',
+        '"p": "2.5"',
+        '"s": [{"n": 1.00000000000000000001}]',
+        '"s": [{"n": 10000000000000000000000}]',
+        '"s": [{"p": 3}], "p": 4',
     ],
 )
-def test_a_record_after_many_regular_ones_is_read_as_on_its_own(read, monkeypatch, fields, is_regular):
+def test_a_record_after_many_regular_ones_is_read_as_on_its_own(read, fields):
     content = (
         lines([{"id": "A:1", "t": "x", "s": [{"a": "b", "n": 1}], "p": 0.5}] * 70) + f'{{"id": "A:2", {fields}}}\n'
     )
-    parsed, outcomes = json_lines.parsed, []
-    monkeypatch.setattr(json_lines, "parsed", lambda *given: outcomes.append(found := parsed(*given)) or found)
-    fast = read.nodes(content, "n.jsonl")
-    by_python_alone(monkeypatch)
-    careful = read.nodes(content, "n.jsonl")
-    assert (fast.rows, fast.columns, list(map(bool, outcomes))) == (careful.rows, careful.columns, [is_regular])
+    together, alone = read.nodes(content, "n.jsonl"), read.nodes(content.splitlines()[-1], "n.jsonl")
+    written = json.loads(f"{{{fields}}}", parse_float=Decimal, parse_constant=lambda _: None)
+    for name, value in written.items():
+        assert together.values(name)[-1] == alone.values(name)[0]
+        assert value in ("", []) or together.values(name)[-1] == value
+    assert together.values("p")[:-1] == [Decimal("0.5")] * 70
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
