@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kgmerge_assets.model.errors import KgmergeError as KgmergeError
     from kgmerge_assets.orchestration.component import KgmergeComponent as KgmergeComponent
     from kgmerge_assets.orchestration.factory import build_definitions as build_definitions
+    from kgmerge_assets.read.parsers.format_reader import RecordReader as RecordReader
     from kgmerge_assets.tables.frames import merge_datasets as merge_datasets
     from kgmerge_assets.transformers.code import GraphTransformer as GraphTransformer
 
@@ -20,6 +21,7 @@ _HOMES = {
     "build_definitions": "orchestration.factory",
     "KgmergeComponent": "orchestration.factory",
     "GraphTransformer": "transformers.code",
+    "RecordReader": "read.parsers.format_reader",
     "merge_datasets": "tables.frames",
     "open_release": "inspection.api",
     "KgmergeError": "model.errors",

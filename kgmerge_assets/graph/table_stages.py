@@ -14,6 +14,7 @@ from kgmerge_assets.model.schema import LINE_BITS, Kind
 from kgmerge_assets.model.typed import sql_type
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.parsers.delimited import with_header_file
+from kgmerge_assets.read.parsers.registry import plugin_releases
 from kgmerge_assets.settings.base import Location
 from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.settings.table_settings import MergeSettings, TableSettings
@@ -99,7 +100,7 @@ def tables(build: Build, name: str) -> Recipe[StoredTable]:
 
 
 def reading_needs(options: ReadOptions) -> object:
-    return options.model_dump(include=set(ReadOptions.model_fields))
+    return options.model_dump(include=set(ReadOptions.model_fields)) | {"plug-ins": plugin_releases()}
 
 
 def header_needs(build: Build, options: ReadOptions) -> Needs:

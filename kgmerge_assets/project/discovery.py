@@ -9,7 +9,7 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import Kind
 from kgmerge_assets.read.files import naming
 from kgmerge_assets.read.parsers.detection import is_table, kinds_in, source_name
-from kgmerge_assets.read.parsers.registry import EXTENSIONS, GRAPH_EXTENSIONS
+from kgmerge_assets.read.parsers.registry import GRAPH_EXTENSIONS, extensions
 from kgmerge_assets.settings.base import IsOutput, Location, matches
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.system.paths import AnyPath, children
@@ -65,7 +65,7 @@ def why_passed_over(label: str) -> str:
     extension = naming.extension(label)
     if extension == "duckdb":
         return "a database is read only if a source names it"
-    if extension not in EXTENSIONS | naming.ARCHIVE:
+    if extension not in extensions() | naming.ARCHIVE:
         return "its extension is that of no input format"
     if extension in GRAPH_EXTENSIONS | naming.ARCHIVE:
         return "neither its name nor its content says that it holds nodes or edges"

@@ -14,7 +14,7 @@ from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.schema import MAX_SOURCES
 from kgmerge_assets.model.secrets import without_secrets
 from kgmerge_assets.project.discovery import discover
-from kgmerge_assets.read.parsers.registry import FORMATS
+from kgmerge_assets.read.parsers.registry import check_format
 from kgmerge_assets.settings.base import Location
 from kgmerge_assets.settings.graph_settings import Filter, Match
 from kgmerge_assets.settings.identity_settings import MappingSettings
@@ -87,9 +87,7 @@ def _inputs_besides_sources(settings: Settings) -> list[Location]:
 
 def _check_formats(settings: Settings) -> None:
     for name, entry in (*settings.sources.items(), *settings.tables.items()):
-        if entry.format and entry.format not in FORMATS:
-            hint = suggestion(entry.format, FORMATS) or f" The formats are: {', '.join(sorted(FORMATS))}."
-            raise UsageError(f"'{name}' has the `format` '{entry.format}', which is no input format.{hint}")
+        check_format(name, entry)
 
 
 def find_project(given: str | Path | None = None) -> Path:

@@ -43,6 +43,7 @@ class ReadOptions(Model):
     )
     sheet: str | None = Field(default=None, description="The sheet of an Excel workbook.")
     category: str | None = Field(default=None, min_length=1, description="The category of an ontology's terms.")
+    options: dict[str, Any] = Field(default={}, description="The settings of the plug-in that `format` names.")
     _stems: tuple[tuple[str, str], ...] = PrivateAttr(default=())
 
     @property

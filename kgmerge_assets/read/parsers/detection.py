@@ -12,14 +12,14 @@ from kgmerge_assets.read.files.streams import Member, members
 from kgmerge_assets.read.parsers import columnar, registry
 from kgmerge_assets.system.paths import AnyPath
 
-_SUFFIXES = registry.EXTENSIONS | naming.ARCHIVE | naming.METADATA | naming.COMPRESSED
 _NOTE = re.compile(r"(?i)(readme|licen[cs]e|changelog)(\.\w+|.*\.txt)?")
 
 
 def stem(name: str) -> str:
     """A file's name without its folders and its format and compression extensions."""
     base = naming.base_name(name)
-    while (parts := base.rpartition("."))[0] and parts[2].lower() in _SUFFIXES:
+    suffixes = registry.extensions() | naming.ARCHIVE | naming.METADATA | naming.COMPRESSED
+    while (parts := base.rpartition("."))[0] and parts[2].lower() in suffixes:
         base = parts[0]
     return base
 
@@ -27,13 +27,14 @@ def stem(name: str) -> str:
 def is_table(name: str, any_extension: bool = False) -> bool:
     """Whether a name is that of a data file, and not of a note or of something that a program left behind."""
     is_note = _NOTE.fullmatch(naming.base_name(name))
-    return (any_extension or naming.extension(name) in registry.EXTENSIONS) and not (naming.is_hidden(name) or is_note)
+    is_known = any_extension or naming.extension(name) in registry.extensions()
+    return is_known and not (naming.is_hidden(name) or is_note)
 
 
 def kinds_named(name: str, any_extension: bool = False) -> frozenset[Kind]:
     """The kinds that a file or archive member may hold, going by its name alone."""
     base, extension = stem(name), naming.extension(name)
-    is_known = any_extension or extension in registry.EXTENSIONS
+    is_known = any_extension or extension in registry.extensions()
     if naming.is_hidden(name) or not is_known or base.lower().endswith(".sssom"):
         return frozenset()
     if kind := naming.marked_kind(base) or naming.marked_kind(stem(name.rpartition("/")[0])):

@@ -1,7 +1,10 @@
-"""What the reader of an input format provides."""
+"""What the reader of an input format provides: `Reader` for our own formats, and `RecordReader` for plug-ins."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+from pydantic import BaseModel
 
 from kgmerge_assets.model.schema import Kind
 from kgmerge_assets.read.files.block import Job, Origin, Request
@@ -32,3 +35,17 @@ class Reader(ABC):
     @abstractmethod
     def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
         """The file's rows of `request.kind`, in one block or more. Raises `KindMissingError` if it has none."""
+
+
+class RecordReader(ABC):
+    """The base of a reader that another package offers in the entry point group `kgmerge.readers`.
+
+    The entry point's name is both its files' extension and the `format` that chooses it.
+    """
+
+    # A pydantic model of its own settings, which a source gives under `options`.
+    Options: type[BaseModel] | None = None
+
+    @abstractmethod
+    def records(self, file: IO[bytes], kind: Kind | None, options: Any) -> Iterable[dict[str, Any]]:
+        """A dict for each row of the unpacked file. `kind` is nodes or edges, or None for a plain table."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import duckdb
@@ -229,6 +229,7 @@ def _inner_keys(kind: pa.DataType) -> Iterator[str]:
 
 
 _SAMPLE_LINES = 64
+_BLOCK_RECORDS = 10_000
 
 
 def jobs(chunks: Iterable[Chunk], origin: Origin, options: ReadOptions) -> Iterator[Job]:
@@ -237,7 +238,7 @@ def jobs(chunks: Iterable[Chunk], origin: Origin, options: ReadOptions) -> Itera
         for lines in chunk.split(rows_per_block(_width(chunk, origin.label))):
             yield partial(_parse_lines, lines, origin, options)
     if chunk is None:
-        yield partial(from_records, [], counted(0, 0), origin)
+        yield partial(_from_records, [], origin)
 
 
 def _sample(chunk: Chunk) -> list[dict[str, Any]]:
@@ -279,7 +280,7 @@ def _parse_lines(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
     chunk.check_text(origin.label)
     lines, numbers = chunks.filled_lines(chunk)
     if not len(lines):
-        return from_records([], numbers, origin)
+        return _from_records([], origin)
     if columns := parsed(lines, _sample(chunk)):
         return Block(origin, origin.rows(numbers), list(columns), list(columns.values()), keyed=True)
     fields, left = field_texts(lines.view(pa.string()))
@@ -298,10 +299,9 @@ def _parse_lines(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
     return _block(fields, numbers[is_record], origin, malformed)
 
 
-def from_records(
-    records: Sequence[dict[str, Any]], numbers: arrays.Integers, origin: Origin, malformed: Sequence[Malformed] = ()
-) -> Block:
-    return _block(_fields_of(records, counted(0, len(records))), numbers, origin, malformed)
+def _from_records(batch: Sequence[tuple[int, dict[str, Any]]], origin: Origin) -> Block:
+    fields = _fields_of([record for _, record in batch], counted(0, len(batch)))
+    return _block(fields, np.array([position for position, _ in batch], np.int64), origin, ())
 
 
 def _fields_of(records: Sequence[dict[str, Any]], positions: arrays.Integers) -> Fields:
@@ -335,3 +335,12 @@ def _block(fields: Fields, numbers: arrays.Integers, origin: Origin, malformed: 
         if len(group)
     }
     return Block(origin, origin.rows(numbers), list(columns), list(columns.values()), malformed, keyed=True)
+
+
+def record_jobs(records: Iterator[tuple[int, dict[str, Any]]], origin: Origin) -> Iterator[Job]:
+    """At least one block from Python's dicts, each of which comes after its position in the file."""
+    batch = list(islice(records, _BLOCK_RECORDS))
+    while True:
+        yield partial(_from_records, batch, origin)
+        if not (batch := list(islice(records, _BLOCK_RECORDS))):
+            return

@@ -8,11 +8,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any, Protocol, TypeVar
 
 import ijson
-import numpy as np
 
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.curies import OBO
@@ -23,7 +22,7 @@ from kgmerge_assets.read.files.chunks import utf8
 from kgmerge_assets.read.files.streams import Member
 from kgmerge_assets.read.parsers.documents import has_top_key
 from kgmerge_assets.read.parsers.format_reader import Reader
-from kgmerge_assets.read.parsers.json_lines import from_records
+from kgmerge_assets.read.parsers.json_lines import record_jobs
 from kgmerge_assets.read.parsers.obo import OboOntology
 from kgmerge_assets.read.parsers.terms import (
     SCOPES,
@@ -37,7 +36,6 @@ from kgmerge_assets.read.parsers.terms import (
     short_name,
 )
 
-_BLOCK_RECORDS = 10_000
 _GRAPHS_KEY = re.compile(rb'"graphs"\s*:\s*\[')
 _OBO_START = re.compile(rb"(\xef\xbb\xbf)?\s*(![^\n]*\s*)*+(format-version:|\[Term\])")
 _OWL_START = re.compile(rb"<rdf:RDF|<Ontology\b|^Prefix\(|^@prefix ", re.MULTILINE)
@@ -72,13 +70,11 @@ class _OntologyReader(Reader):
             shutil.copyfileobj(utf8(member, request.options.encoding), copy, 1 << 20)
             ontology = self.opened(copy, origin.label, request.options.stems)
             records = _records(ontology, origin.label, request)
-            batch = list(islice(records, _BLOCK_RECORDS))
-            if not batch and request.kind != "edges":
+            first = list(islice(records, 1))
+            if not first and request.kind != "edges":
                 raise DataError(f"{origin.label} holds no term with a label. Check that it is the right file.")
-            while True:
-                yield partial(_block, batch, replace(origin, unit=self.unit), ontology.stated)
-                if not (batch := list(islice(records, _BLOCK_RECORDS))):
-                    return
+            for job in record_jobs(chain(first, records), replace(origin, unit=self.unit)):
+                yield partial(_with_attribution, job, ontology.stated)
 
 
 def _records(ontology: Ontology, label: str, request: Request) -> Iterator[tuple[int, Record]]:
@@ -91,9 +87,8 @@ def _records(ontology: Ontology, label: str, request: Request) -> Iterator[tuple
     return ((position, term.record(ids, category, own)) for position, term in ontology.terms() if term.is_node)
 
 
-def _block(batch: Sequence[tuple[int, Record]], origin: Origin, stated: Attribution) -> Block:
-    positions = np.array([position for position, _ in batch], np.int64)
-    return replace(from_records([record for _, record in batch], positions, origin), stated=stated)
+def _with_attribution(job: Job, stated: Attribution) -> Block:
+    return replace(job(), stated=stated)
 
 
 class OboReader(_OntologyReader):
