@@ -11,7 +11,7 @@ from kgmerge_assets.model.version import __version__ as __version__
 if TYPE_CHECKING:
     from kgmerge_assets.inspection.api import open_release as open_release
     from kgmerge_assets.model.errors import KgmergeError as KgmergeError
-    from kgmerge_assets.orchestration.component import KgmergeComponent as KgmergeComponent
+    from kgmerge_assets.orchestration.factory import KgmergeComponent as KgmergeComponent
     from kgmerge_assets.orchestration.factory import build_definitions as build_definitions
     from kgmerge_assets.read.parsers.format_reader import RecordReader as RecordReader
     from kgmerge_assets.tables.frames import merge_datasets as merge_datasets

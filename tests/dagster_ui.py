@@ -10,8 +10,8 @@ from dagster._core.workspace.context import WorkspaceProcessContext
 from dagster_graphql.test.utils import execute_dagster_graphql
 
 from kgmerge_assets import build_definitions
-from kgmerge_assets.orchestration.home import open_home
 from kgmerge_assets.orchestration.resources import range_over
+from kgmerge_assets.orchestration.running import open_home
 from kgmerge_assets.project.project import load_project
 
 METADATA = """metadataEntries { label

@@ -1,12 +1,11 @@
-"""Everything that relies on more than Dagster's public API. Check this file when Dagster's pinned version moves."""
+"""Everything that relies on more than Dagster's public API.
+
+It holds for the range of versions in `pyproject.toml`. Check it before widening that range.
+"""
 
 import logging
-import os
-import sys
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
@@ -15,8 +14,8 @@ from dagster._core.errors import DagsterUserCodeProcessError
 from dagster._core.events import AssetMaterializationPlannedData
 from dagster_shared.error import SerializableErrorInfo
 
-from kgmerge_assets.orchestration.home import open_home
-
+# What the `dagster-daemon` script runs. The script need not be on the PATH.
+DAEMON_MODULE = "dagster._daemon"
 PARTITION = "dagster/partition"
 RANGE_START = "dagster/asset_partition_range_start"
 RANGE_END = "dagster/asset_partition_range_end"
@@ -24,7 +23,6 @@ RANGE_END = "dagster/asset_partition_range_end"
 NO_EVENT = {SYSTEM_METADATA_KEY_SOURCE_ASSET_OBSERVATION: True}
 _DATA_VERSION = "dagster/data_version"
 _MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION
-_MODULE = "kgmerge_assets.orchestration.dagster_internals"
 
 
 class PlainFailure(dg.Failure, DagsterUserCodeProcessError):
@@ -129,80 +127,30 @@ def served_page(instance: dg.DagsterInstance, name: str) -> tuple[Path, str] | N
 
 def hide_debug_lines(log: dg.DagsterLogManager) -> None:
     """With no settings, as on a temporary instance, Dagster prints each of its events to the terminal."""
-    for logger in log._dagster_handler._loggers:
+    for logger in getattr(getattr(log, "_dagster_handler", None), "_loggers", ()):
         for handler in logger.handlers:
             handler.setLevel(max(handler.level, logging.INFO))
 
 
-@contextmanager
-def event_log_kept_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    """Dagster opens two SQLite files for each event. Keeping them open saves 30% of a recorded 1,000-edge build."""
-    from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
-    from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
-    from sqlalchemy import create_engine
+def run_webserver(instance: dg.DagsterInstance, workspace: str, host: str, port: int) -> None:
+    """Dagster's webserver, with one more route: its own offers the pages among the logs only as downloads."""
+    import uvicorn
+    from dagster._core.workspace.context import WorkspaceProcessContext
+    from dagster._core.workspace.load_target import WorkspaceFileTarget
+    from dagster_webserver.app import create_app_from_workspace_process_context
+    from starlette.requests import Request
+    from starlette.responses import FileResponse, Response
+    from starlette.routing import Route
 
-    log = instance.event_log_storage
-    # Another project's resource may hold it open already.
-    if type(log) is not SqliteEventLogStorage or "_connect" in vars(log):
-        yield
-        return
-    connect, waiting = log._connect, {"timeout": SQLITE_BUSY_TIMEOUT_SECONDS}
-    # Dagster has made these two by now, to log that the run starts.
-    engines = {
-        shard: create_engine(log.conn_string_for_shard(shard), connect_args=waiting)
-        for shard in (run_id, INDEX_SHARD_NAME)
-    }
-    vars(log)["_connect"] = lambda shard: engines[shard].begin() if shard in engines else connect(shard)
-    try:
-        yield
-    finally:
-        del vars(log)["_connect"]
-        for engine in engines.values():
-            engine.dispose()
+    def show_page(request: Request) -> Response:
+        page = served_page(instance, request.path_params["name"])
+        if not (page and page[0].is_file()):
+            return Response("There is no such report.", status_code=404)
+        # The sandbox keeps the page's scripts away from the UI's API.
+        policy = "sandbox allow-scripts allow-modals allow-popups allow-popups-to-escape-sandbox"
+        return FileResponse(page[0], headers={"Content-Security-Policy": policy, "Cache-Control": "no-cache"})
 
-
-def forgetful_instance() -> dg.DagsterInstance:
-    """For a run that nobody will look up. Storing no events saves 10% of an unrecorded 1,000-edge build."""
-    instance = dg.DagsterInstance.ephemeral()
-    vars(instance).update(handle_new_event=lambda *_, **__: None, get_asset_records=lambda *_, **__: [])
-    return instance
-
-
-def dev_command(arguments: Sequence[str]) -> list[str]:
-    """The command line of `dagster dev`, with the settings of `open_home` and a webserver that shows reports."""
-    return [sys.executable, "-m", _MODULE, "dev", *arguments]
-
-
-def _run_dev(arguments: Sequence[str]) -> None:
-    from dagster._cli import dev
-
-    def start(command: Sequence[str], **options: Any) -> object:
-        is_webserver = command[2] == "dagster_webserver"
-        return usual([*command[:2], _MODULE, "webserver", *command[3:]] if is_webserver else command, **options)
-
-    usual = vars(dev)["open_ipc_subprocess"]
-    vars(dev).update(
-        open_ipc_subprocess=start,
-        get_possibly_temporary_instance_for_cli=lambda *_, **__: open_home(Path(os.environ["DAGSTER_HOME"])),
-    )
-    dev.dev_command(arguments)
-
-
-def _run_webserver(arguments: Sequence[str]) -> None:
-    """Dagster offers files among its logs only as downloads. This opens the pages, walled off from the UI's API."""
-    from dagster_webserver import cli, webserver
-    from starlette.responses import FileResponse
-
-    def respond(path: str, filename: str | None = None) -> FileResponse:
-        if filename and filename.startswith("kgmerge__") and filename.endswith(".html"):
-            policy = "sandbox allow-scripts allow-modals allow-popups allow-popups-to-escape-sandbox"
-            return FileResponse(path, headers={"Content-Security-Policy": policy, "Cache-Control": "no-cache"})
-        return FileResponse(path, filename=filename)
-
-    vars(webserver)["FileResponse"] = respond
-    sys.argv[1:] = arguments
-    cli.main()  # type: ignore[no-untyped-call]
-
-
-if __name__ == "__main__":
-    {"dev": _run_dev, "webserver": _run_webserver}[sys.argv[1]](sys.argv[2:])
+    with WorkspaceProcessContext(instance, WorkspaceFileTarget(paths=[workspace]), dg.__version__) as context:
+        app = create_app_from_workspace_process_context(context)
+        app.routes.insert(0, Route("/logs/kgmerge/{name}/html", show_page))
+        uvicorn.run(app, host=host, port=port, log_level="warning")

@@ -137,7 +137,7 @@ def build_definitions(
 
 def definitions(plan: GraphPlan, watcher: Watcher) -> dg.Definitions:
     with warnings.catch_warnings():
-        # Dagster is pinned, so its beta features cannot change under us.
+        # Observable assets are in beta, which a user can do nothing about.
         warnings.simplefilter("ignore", dg.BetaWarning)
         assets, resources = graph_assets(plan), {plan.named("kgmerge"): build_resource(plan, watcher)}
         own = dg.Definitions(assets=[*input_assets(plan), *assets], resources=resources)
@@ -147,3 +147,15 @@ def definitions(plan: GraphPlan, watcher: Watcher) -> dg.Definitions:
 def in_one_process(own: dg.Definitions) -> dg.Definitions:
     """Let runs of any selection use the job's executor. Left to the caller, since definitions have only one."""
     return dg.Definitions.merge(own, dg.Definitions(executor=dg.in_process_executor))
+
+
+class KgmergeComponent(dg.Component, dg.Model, dg.Resolvable):
+    """A kgmerge project: its assets and checks, its jobs, and its schedule and sensor."""
+
+    project: str = Field(default=".", description="A kgmerge.yaml or its folder, from the folder of this defs.yaml.")
+    key_prefix: str | list[str] = Field(
+        default=[], description="Starts the asset keys and all other names, so that several projects fit side by side."
+    )
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        return build_definitions(context.path / Path(self.project).expanduser(), self.key_prefix)

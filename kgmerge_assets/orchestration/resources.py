@@ -1,10 +1,10 @@
 """What the assets share: the project's keys and partitions, and the resource that opens a run's build."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import dagster as dg
@@ -14,7 +14,7 @@ from pydantic import Field
 from kgmerge_assets.incremental.build import Build, Key
 from kgmerge_assets.incremental.session import duckdb_config, open_build
 from kgmerge_assets.model.errors import KgmergeError, UsageError, explained
-from kgmerge_assets.orchestration import dagster_internals
+from kgmerge_assets.orchestration import dagster_internals as internals
 from kgmerge_assets.orchestration.dagster_internals import PARTITION, RANGE_END, RANGE_START, PlainFailure
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.catalog import INPUT_FILES, Asset, ancestors_in, assets_of
@@ -24,6 +24,8 @@ from kgmerge_assets.settings.release_settings import ExportSettings, Format
 
 
 class GraphPlan:
+    """A project as Dagster sees it: the names, keys and partitions that all definitions share."""
+
     def __init__(self, project: Project, key_prefix: Sequence[str] = ()) -> None:
         self.project, self.key_prefix = project, tuple(key_prefix)
 
@@ -144,49 +146,46 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
                 "exports": settings.exports.model_copy(update={"formats": tuple(map(str, self.export_formats))}),
             }
             project = replace(plan.project, settings=settings.model_copy(update=changes))
-            opening = partial(open_build, project, force=self.force, version=self.version, publish=self.publish)
-            with _opened(context, plan, watcher, partial(opening, connect=self.duckdb.get_connection)) as build:
+            assert context.instance and context.run and context.log
+            run, log = context.run, context.log
+            if not run.run_config.get("loggers"):
+                internals.hide_debug_lines(log)
+
+            def wait() -> None:
+                watcher.waits()
+                log.info("Waiting for another build of this project to finish.")
+
+            with ExitStack() as stack:
+                with _blaming_no_source(context.instance, run, plan, watcher), as_failure(watcher):
+                    _refuse_empty_range(project, run.tags)
+                    _refuse_no_partition(plan, run)
+                    opening = open_build(
+                        project,
+                        force=self.force,
+                        version=self.version,
+                        publish=self.publish,
+                        connect=self.duckdb.get_connection,
+                        on_wait=wait,
+                    )
+                    build = stack.enter_context(opening)
+                stack.enter_context(removing_outdated_pages(build))
+                build.on_start, watcher.build = watcher.starts, build
                 yield Run(plan, watcher, build)
 
     return KgmergeResource(duckdb=DuckDBResource(database=":memory:", connection_config=duckdb_config(plan.project)))
 
 
 @contextmanager
-def _opened(
-    context: dg.InitResourceContext,
-    plan: GraphPlan,
-    watcher: Watcher,
-    open_: Callable[..., AbstractContextManager[Build]],
-) -> Iterator[Build]:
-    def wait() -> None:
-        watcher.waits()
-        if context.log:
-            context.log.info("Waiting for another build of this project to finish.")
-
-    with ExitStack() as stack:
-        if context.instance and context.run and context.log:
-            if not context.run.run_config.get("loggers"):
-                dagster_internals.hide_debug_lines(context.log)
-            stack.enter_context(dagster_internals.event_log_kept_open(context.instance, context.run.run_id))
-        with _blaming_no_source(context, plan, watcher), as_failure(watcher):
-            if context.run:
-                _refuse_empty_range(plan.project, context.run.tags)
-                _refuse_no_partition(plan, context.run)
-            build = stack.enter_context(open_(on_wait=wait))
-        stack.enter_context(removing_outdated_pages(build))
-        build.on_start, watcher.build = watcher.starts, build
-        yield build
-
-
-@contextmanager
-def _blaming_no_source(context: dg.InitResourceContext, plan: GraphPlan, watcher: Watcher) -> Iterator[None]:
+def _blaming_no_source(
+    instance: dg.DagsterInstance, run: dg.DagsterRun, plan: GraphPlan, watcher: Watcher
+) -> Iterator[None]:
     """Dagster shows all that a failed run planned as failed, even if the run was refused before it read a file."""
     try:
         yield
     except dg.Failure:
-        if context.instance and context.run and watcher.is_recorded:
-            for asset in (asset for asset in plan.assets if asset.stage.is_per_source):
-                dagster_internals.mark_not_attempted(context.instance, context.run, plan.key(asset.name))
+        for asset in plan.assets:
+            if watcher.is_recorded and asset.stage.is_per_source:
+                internals.mark_not_attempted(instance, run, plan.key(asset.name))
         raise
 
 

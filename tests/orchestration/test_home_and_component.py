@@ -11,7 +11,7 @@ from dagster.components.testing import create_defs_folder_sandbox
 from dagster_runs import materializations, run
 
 from kgmerge_assets import build_definitions
-from kgmerge_assets.orchestration.home import open_home
+from kgmerge_assets.orchestration.running import open_home
 
 FILES = {"a_nodes.tsv": "id→category\nX:1→biolink:Gene\n"}
 
