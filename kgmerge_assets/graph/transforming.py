@@ -18,7 +18,7 @@ from kgmerge_assets.read.files.block import Ingested, Target
 from kgmerge_assets.settings.source_settings import TransformerSettings, TransformSettings
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, remove
-from kgmerge_assets.tables.plain import Parsed, PlainTable
+from kgmerge_assets.tables.plain import Parsed, PlainTable, TableInFolder
 from kgmerge_assets.transformers.code import Code, overridden_kinds
 from kgmerge_assets.transformers.files_read import Reads
 
@@ -97,7 +97,7 @@ def transform(
 
     Also returns what else the transformer read, with paths from the project's folder.
     """
-    from kgmerge_assets.transformers.finishing import Finish, TableInFolder
+    from kgmerge_assets.transformers.finishing import Finish
     from kgmerge_assets.transformers.querying import run_query
 
     source, transformer = build.project.sources[name], transformer_of(build, name)
@@ -108,7 +108,7 @@ def transform(
     inputs = [TableInFolder(parsed.table, raw_folder)]
     if steps.sql:
         task = partial(run_query, steps.sql, f"{title}.sql", build.settings.engine.memory_limit)
-        inputs = [TableInFolder(build.engine.call(partial(task, parsed.table, raw_folder, work, "queried")), work)]
+        inputs = [TableInFolder(build.engine.call(partial(task, inputs[0], work)), work)]
     blame, advice = f"Source '{name}'", ""
     reads = Reads()
     if transformer and kind in transformer.kinds:
@@ -119,7 +119,7 @@ def transform(
                 f" The source has no `{kind}`, so transform_{kind} was given the table of its {other(kind)}."
                 f" If it should have no {kind}, write `{kind}: []`."
             )
-        outputs = _call(build, transformer, kind, unasked, advice, inputs[0].table, inputs[0].folder, work)
+        outputs = _call(build, transformer, kind, unasked, advice, inputs[0], work)
         inputs = [TableInFolder(table, work) for table, _ in outputs]
         reads = _by_label(build, reduce(or_, (of_batch for _, of_batch in outputs), reads))
         blame, made_by = f"{transformer.code.title}: the output of transform_{kind}", transformer.settings.object
@@ -155,21 +155,20 @@ def _call(
     kind: Kind,
     borrowed: bool,
     advice: str,
-    table: PlainTable,
-    table_folder: AnyPath,
+    given: TableInFolder,
     folder: AnyPath,
 ) -> list[tuple[PlainTable, Reads]]:
     """The method's output: from one task, or from one per stored part if it takes batches."""
     from kgmerge_assets.transformers.method_call import MethodCall
 
     settings = transformer.settings
-    batches = [(part,) for part in table.parts] if settings.batch_size else [table.parts]
+    batches = [(part,) for part in given.table.parts] if settings.batch_size else [given.table.parts]
     with reading(build, list(transformer.files.values())) as files:
         paths = {keyword: file.path for keyword, file in zip(transformer.files, files, strict=True)}
         call = MethodCall(
             transformer.code, kind, _with_addresses(settings.kwargs), paths, settings.batch_size, borrowed, advice
         )
-        tasks = [partial(call.run, table, table_folder, parts, folder, f"out{at}") for at, parts in enumerate(batches)]
+        tasks = [partial(call.run, given, parts, folder, f"out{at}") for at, parts in enumerate(batches)]
         return all_of(build.engine.call, tasks, build.engine.cluster_tasks)
 
 

@@ -104,6 +104,12 @@ class PlainTable:
 
 
 @dataclass(frozen=True)
+class TableInFolder:
+    table: PlainTable
+    folder: AnyPath
+
+
+@dataclass(frozen=True)
 class Parsed:
     table: PlainTable
     # The rows that `malformed: reject` set aside, with the columns `_reason` and `__content`.

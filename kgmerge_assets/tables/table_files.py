@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from operator import ne
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -82,7 +81,10 @@ def export(table: PlainTable, folder: AnyPath, form: TableFormat, escape_formula
         _write_parquet(table, folder, path)
     elif form == "jsonl":
         with path.open("wb") as file:
-            file.writelines(json_text.dumps(record) + b"\n" for record in _records(table, folder))
+            for block in table.blocks(folder):
+                columns = (typed_cells.to_python(block.cells[name], kind) for name, kind in table.columns.items())
+                records = (dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True))
+                file.writelines(json_text.dumps(record) + b"\n" for record in records)
     else:
         return _write_delimited(table, folder, "," if form == "csv" else "\t", escape_formulas and form == "csv", path)
     return 0
@@ -96,12 +98,6 @@ def _write_parquet(table: PlainTable, folder: AnyPath, path: AnyPath) -> None:
     with path.open("wb") as file, pq.ParquetWriter(file, first.schema, compression="zstd") as writer:
         for block in chain([first], blocks):
             writer.write_table(block)
-
-
-def _records(table: PlainTable, folder: AnyPath) -> Iterator[dict[str, Any]]:
-    for block in table.blocks(folder):
-        columns = (typed_cells.to_python(block.cells[name], kind) for name, kind in table.columns.items())
-        yield from (dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True))
 
 
 def _text_blocks(table: PlainTable, folder: AnyPath) -> Iterator[list[pa.Array]]:

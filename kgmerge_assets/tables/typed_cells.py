@@ -19,7 +19,6 @@ from kgmerge_assets.tables.plain import TEXT, PlainTable, TableBatch, unified
 
 # A column's stored cells, and its type.
 Encoded = tuple[pa.Array, Column]
-_ARROW = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
 _MOST_BYTES = 1 << 30
 # JSON that is compact as it stands, and so need not be parsed.
 _SIMPLE_JSON = rf'^(?:{NUMBER}|true|false|"[^"\\]*")$'
@@ -59,7 +58,7 @@ def _from_json(compact: pa.Array) -> Encoded:
 
 
 def _encoded(stored: values.Stored) -> Encoded:
-    cells = values.coalesced(stored.typed, None if stored.written is None else values.escaped(stored.written))
+    cells = stored.encoded()
     column = declared.with_shape(declared.item_type(declared.first_rows(cells)), cells, False, False)
     if stored.blanks is not None:
         is_list = arrays.holds(stored.blanks, "[")
@@ -117,10 +116,10 @@ def to_arrow(cells: pa.Array, column: Column) -> pa.Array:
         return to_json(cells, column)
     if column.has_blanks:
         cells = pc.if_else(pc.equal(cells, BLANKS['""']), None, cells)
-    if column.item not in _ARROW:
+    if column.item not in values.ARROW_TYPES:
         return to_text(cells) if column.marked else cells.cast(pa.string())
     try:
-        return pc.ascii_ltrim(cells, JSON_MARK).cast(_ARROW[column.item])
+        return pc.ascii_ltrim(cells, JSON_MARK).cast(values.ARROW_TYPES[column.item])
     except pa.ArrowInvalid as error:
         raise DataError(f"A sum is too large for an integer ({error}). Make its column a `float`.") from None
 

@@ -23,14 +23,8 @@ from kgmerge_assets.settings.source_settings import ReadOptions, TransformSettin
 from kgmerge_assets.system.arrays import SPACES
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables import typed_cells
-from kgmerge_assets.tables.plain import NO_VALUES, TEXT, PlainTable, TableBatch, require_column
+from kgmerge_assets.tables.plain import NO_VALUES, TEXT, TableBatch, TableInFolder, require_column
 from kgmerge_assets.tables.typed_cells import Encoded
-
-
-@dataclass(frozen=True)
-class TableInFolder:
-    table: PlainTable
-    folder: AnyPath
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from kgmerge_assets.model.schema import REQUIRED, Kind
 from kgmerge_assets.system.paths import AnyPath, on_disk
 from kgmerge_assets.tables import typed_cells
 from kgmerge_assets.tables.frames import from_frame, to_frame
-from kgmerge_assets.tables.plain import PlainTable, TableBatch, write_blocks
+from kgmerge_assets.tables.plain import PlainTable, TableBatch, TableInFolder, write_blocks
 from kgmerge_assets.transformers.code import Code, blamed, transformer_class
 from kgmerge_assets.transformers.files_read import Reads, Recorder
 from kgmerge_assets.transformers.querying import INPUT_ROW, positions
@@ -32,12 +32,10 @@ class MethodCall:
     # Ends the message of a failure.
     advice: str
 
-    def run(
-        self, table: PlainTable, table_folder: AnyPath, parts: Sequence[str], folder: AnyPath, stem: str
-    ) -> tuple[PlainTable, Reads]:
+    def run(self, given: TableInFolder, parts: Sequence[str], folder: AnyPath, stem: str) -> tuple[PlainTable, Reads]:
         """Transform these parts of a table, and store the output. Also returns what else the code read."""
-        recorder = Recorder(self.code.locations)
-        blocks = table.blocks(table_folder, self.batch_size, parts) if self.batch_size else [table.whole(table_folder)]
+        table, recorder = given.table, Recorder(self.code.locations)
+        blocks = table.blocks(given.folder, self.batch_size, parts) if self.batch_size else [table.whole(given.folder)]
         with ExitStack() as stack, transformer_class(self.code, recorder) as subclass:
             kwargs = self.kwargs | {keyword: stack.enter_context(on_disk(file)) for keyword, file in self.files.items()}
             advice = " Take its `kwargs` in the methods, not in `__init__`."

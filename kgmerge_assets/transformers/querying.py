@@ -18,46 +18,36 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.kgx import columns
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables import typed_cells
-from kgmerge_assets.tables.plain import BLOCK_ROWS, TEXT, PlainTable, TableBatch, write_blocks
+from kgmerge_assets.tables.plain import BLOCK_ROWS, TEXT, PlainTable, TableBatch, TableInFolder, write_blocks
 
 INPUT_ROW = "input_row"
 
 
-def run_query(
-    query: str,
-    title: str,
-    memory_limit: str | None,
-    table: PlainTable,
-    table_folder: AnyPath,
-    folder: AnyPath,
-    stem: str,
-) -> PlainTable:
-    if not table.columns:
-        return write_blocks((), folder, stem)
+def run_query(query: str, title: str, memory_limit: str | None, given: TableInFolder, folder: AnyPath) -> PlainTable:
+    if not given.table.columns:
+        return write_blocks((), folder, "queried")
     with TemporaryDirectory(dir=folder if isinstance(folder, Path) else None) as spill:
         config: dict[str, Any] = {**OFFLINE, "threads": 1, "temp_directory": spill, "python_enable_replacements": False}
         with duckdb.connect(config=config | ({"memory_limit": memory_limit} if memory_limit else {})) as database:
             database.execute("set enable_progress_bar = false")
-            for number, block in enumerate(typed_cells.typed_tables(table, table_folder)):
+            for number, block in enumerate(typed_cells.typed_tables(given.table, given.folder)):
                 database.register("block", block)
                 database.execute(f"{'insert into input' if number else 'create table input as'} select * from block")
                 database.unregister("block")
             database.execute("set enable_external_access = false")
             try:
-                return write_blocks(_results(database, query, title, table, table_folder), folder, stem)
+                return write_blocks(_results(database, query, title, given), folder, "queried")
             except (duckdb.Error, pa.ArrowException, OSError) as error:
                 raise DataError(f"{title}: the query failed. Its table is named `input`.\n{error}") from None
 
 
-def _results(
-    database: duckdb.DuckDBPyConnection, query: str, title: str, table: PlainTable, folder: AnyPath
-) -> Iterator[TableBatch]:
+def _results(database: duckdb.DuckDBPyConnection, query: str, title: str, given: TableInFolder) -> Iterator[TableBatch]:
     if [statement.type for statement in database.extract_statements(query)] != [duckdb.StatementType.SELECT]:
         raise DataError(f"{title}: give one SELECT statement.")
     relation = database.sql(query)
     types, names = list(map(str, relation.types)), columns.unique(relation.columns)
-    traced = INPUT_ROW in names and INPUT_ROW not in table.columns
-    known = [(block.row, block.file) for block in table.blocks(folder)] if traced else []
+    traced = INPUT_ROW in names and INPUT_ROW not in given.table.columns
+    known = [(block.row, block.file) for block in given.table.blocks(given.folder)] if traced else []
     row, file = (pa.concat_arrays([position[at] for position in known]) if traced else pa.nulls(0) for at in (0, 1))
     for batch in relation.to_arrow_reader(BLOCK_ROWS):
         data = dict(zip(names, batch.columns, strict=True))

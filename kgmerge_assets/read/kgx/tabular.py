@@ -16,8 +16,6 @@ from kgmerge_assets.read.parsers import detection, numbers
 from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
 
-_TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
-
 
 def read_table(files: Sequence[InputFile], options: ReadOptions, kind: Kind | None = None) -> Iterator[pa.Table]:
     """The files' rows in blocks, with `_row` and `_file`, and with the types that `column_types` asks for.
@@ -83,8 +81,8 @@ def _as_given(cells: Cells, length: int) -> pa.Array:
         if stored.typed is None:
             return pa.nulls(length) if stored.is_empty else stored.written
         items = {VALUE_KINDS[kind].item for kind in declared.first_rows(stored.typed)}
-        if len(items) == 1 and items <= _TYPES.keys() and not (firsts == ord('"')).any():
-            return pc.ascii_ltrim(stored.typed, JSON_MARK).cast(_TYPES[items.pop()])
+        if len(items) == 1 and items <= values.ARROW_TYPES.keys() and not (firsts == ord('"')).any():
+            return pc.ascii_ltrim(stored.typed, JSON_MARK).cast(values.ARROW_TYPES[items.pop()])
     texts = arrays.only(texts, pc.not_equal(texts, arrays.text("null")))
     return arrays.scattered(texts, cells.positions, length).cast(pa.json_())
 
@@ -101,7 +99,7 @@ def _declared(cells: Cells, column: Column, name: str, block: Block, options: Re
         )
     if column.item == "text" and not column.is_list:
         return pc.replace_substring(stored.text(), ITEM_SEPARATOR, "|")
-    text = values.coalesced(stored.typed, None if stored.written is None else values.escaped(stored.written))
+    text = stored.encoded()
     text = pc.ascii_rtrim(text, ITEM_SEPARATOR)
     if not column.is_list:
         text = pc.replace_substring(text, ITEM_SEPARATOR, "|")
@@ -112,7 +110,7 @@ def _declared(cells: Cells, column: Column, name: str, block: Block, options: Re
     if column.item == "float" and numbers.beyond_double(items).any():
         # The digits that a double would lose stay, as text.
         column = replace(column, item="text")
-    items = items.cast(_TYPES.get(column.item, pa.string()))
+    items = items.cast(values.ARROW_TYPES.get(column.item, pa.string()))
     if column.is_list:
         return pa.ListArray.from_arrays(listed.offsets, items, mask=listed.is_null())
     return arrays.scattered(items, arrays.where(listed.is_valid()), len(listed))

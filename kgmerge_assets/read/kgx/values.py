@@ -139,6 +139,7 @@ def _parsed(text: str | None) -> Any:
 
 
 NULL_ITEM = JSON_MARK + "null"
+ARROW_TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
 # Arrays in compact JSON whose items can be told apart without parsing them, with the text between two items.
 _SIMPLE_TEXT = r'"(?:[^"\\,][^"\\]*)?"'
 _SIMPLE_ARRAYS = (
@@ -171,6 +172,10 @@ class Stored:
     @property
     def is_empty(self) -> bool:
         return all(part is None or part.null_count == len(part) for part in (self.typed, self.written))
+
+    def encoded(self) -> pa.Array:
+        """Every value in its stored form, with no text split into a list."""
+        return coalesced(self.typed, None if self.written is None else escaped(self.written))
 
     def text(self) -> pa.Array:
         """Every value as text, whatever its type."""
