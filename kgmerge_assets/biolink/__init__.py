@@ -61,4 +61,4 @@ def ancestors(term: str) -> frozenset[str]:
 @cache
 def descendants(term: str) -> frozenset[str]:
     """A category or predicate with all that descend from it."""
-    return frozenset({term, *(each for each in (*CATEGORIES, *PREDICATES) if term in ancestors(each))})
+    return frozenset({term, *(other for other in (*CATEGORIES, *PREDICATES) if term in ancestors(other))})

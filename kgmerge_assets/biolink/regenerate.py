@@ -32,7 +32,7 @@ def lineage(key: str, definitions: Definitions) -> list[str]:
 
 
 def inherited(key: str, field: str, definitions: Definitions) -> Any:
-    values = (definitions.get(each, {}).get(field) for each in lineage(key, definitions))
+    values = (definitions.get(ancestor, {}).get(field) for ancestor in lineage(key, definitions))
     return next((value for value in values if value is not None), None)
 
 

@@ -67,7 +67,7 @@ def source_attribution(build: Build, name: str, label: str | None = None) -> Att
 
 def _metadata(build: Build, name: str) -> Metadata:
     raw = raw_sources(build, name).summary
-    files = grid(["file", "rows", "SHA-256"], ((each.path, each.rows, each.sha256) for each in raw.inputs))
+    files = grid(["file", "rows", "SHA-256"], ((record.path, record.rows, record.sha256) for record in raw.inputs))
     rows: Metadata = {kind: raw.kinds[kind].rows_read if kind in raw.kinds else 0 for kind in KINDS}
     return {**rows, **source_attribution(build, name).known(), "files": files}
 
@@ -78,7 +78,9 @@ def _metadata(build: Build, name: str) -> Metadata:
     settings=["single_valued", "prefixes"],
     group="read",
     in_python=True,
-    partitions_read=lambda project, _: {tables: [name for each in project.sources.values() for name in each.tables]},
+    partitions_read=lambda project, _: {
+        tables: [name for source in project.sources.values() for name in source.tables]
+    },
     metadata=_metadata,
 )
 def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
@@ -87,7 +89,7 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     inputs = {kind: find_inputs(build, source.inputs(kind)) for kind in KINDS if source.inputs(kind)}
     ontologies = find_inputs(build, source.ontology)
     # Only an ontology is read by the project's stems, so a new stem does not have tables parsed again.
-    if ontologies or not all(_TABLE_NAME.search(each.file.label) for files in inputs.values() for each in files):
+    if ontologies or not all(_TABLE_NAME.search(given.file.label) for files in inputs.values() for given in files):
         stems = Synonyms.of(build.settings.prefixes).stems
         source = source.with_stems((prefix, stem) for stem, prefix in stems.items() if "://" in stem)
     as_tables = [kind for kind in plain_kinds(build, name) if kind in inputs]
@@ -105,8 +107,8 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
                 records += [] if shared else input_records(files, counts)
                 continue
             target = Target(name, kind, build.settings.single_valued)
-            with reading(build, files) as found:
-                kinds[kind] = _ingest(build, found, target, source, folder)
+            with reading(build, files) as readable:
+                kinds[kind] = _ingest(build, readable, target, source, folder)
             records += input_records(files, kinds[kind].rows_by_file)
         if "nodes" in kinds:
             _require_terms(input_records(ontologies, kinds["nodes"].rows_by_file))
@@ -115,21 +117,21 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     needs: Needs = {"how its files are read": reading_needs(source), tables: table_needs(build, source.tables)}
     needs |= header_needs(build, source) | {"prefixes": source.stems}
     if ontologies:
-        needs["which files are ontologies"] = [each.file.label for each in ontologies]
+        needs["which files are ontologies"] = [given.file.label for given in ontologies]
     if as_tables:
         needs["what is read as a plain table"] = {
-            kind: [each.shown for each in source.inputs(kind)] for kind in as_tables
+            kind: [location.shown for location in source.inputs(kind)] for kind in as_tables
         }
     for kind, files in inputs.items():
         needs |= input_needs(files, kind[:-1])
-    paths = [each.file.path for files in inputs.values() for each in files]
+    paths = [given.file.path for files in inputs.values() for given in files]
     size = sum(path.stat().st_size for path in paths if isinstance(path, Path) and path.is_file())
     return Recipe(make, needs, size=size // _USUAL_ROW_BYTES)
 
 
 def _require_terms(ontologies: Sequence[InputRecord]) -> None:
     """A download that failed often leaves an empty file, which would pass for a KGX file without rows."""
-    if empty := next((each.path for each in ontologies if not each.rows), None):
+    if empty := next((record.path for record in ontologies if not record.rows), None):
         raise DataError(f"{empty} is given as an ontology, but is empty. Download it again.")
 
 
@@ -145,17 +147,17 @@ def _ingest(build: Build, files: list[InputFile], target: Target, source: Source
 def _is_one_table(source: SourceSettings, files: Sequence[Input]) -> bool:
     """Whether nodes and edges are the same rows, and not the two halves of an archive or the like."""
     is_same = source.nodes == source.edges and source.columns_of("nodes") == source.columns_of("edges")
-    return is_same and all(len(kinds_in(each.file.path)) < len(KINDS) for each in files)
+    return is_same and all(len(kinds_in(given.file.path)) < len(KINDS) for given in files)
 
 
 def _plain(build: Build, source: SourceSettings, kind: Kind, folder: AnyPath) -> Parsed:
     """A kind's files and tables as one table, in the order in which they are named."""
     stem = f"plain_{kind}"
-    if not any(each.table for each in source.inputs(kind)):
+    if not any(location.table for location in source.inputs(kind)):
         return parse_files(build, find_inputs(build, source.inputs(kind)), source, kind, folder, stem)
     parsed: list[Parsed] = []
     relations, counts = [], {}
-    for table, locations in groupby(dict.fromkeys(source.inputs(kind)), lambda each: each.table):
+    for table, locations in groupby(dict.fromkeys(source.inputs(kind)), lambda location: location.table):
         if table:
             relations.append(table_relation(build, table))
             counts[f"tables/{table}"] = relations[-1].rows
@@ -166,6 +168,6 @@ def _plain(build: Build, source: SourceSettings, kind: Kind, folder: AnyPath) ->
             relations.append(parsed[-1].table.relation(build.engine, folder))
             counts |= {file: counts.get(file, 0) + rows for file, rows in parsed[-1].rows_by_file.items()}
     whole = store_relation(build, stacked(relations), folder, stem)
-    for part in (part for each in parsed for part in each.table.parts):
+    for part in (part for piece in parsed for part in piece.table.parts):
         remove(folder / part)
-    return Parsed(whole, tuple(table for each in parsed for table in each.malformed), counts)
+    return Parsed(whole, tuple(table for piece in parsed for table in piece.malformed), counts)

@@ -11,6 +11,7 @@ from kgmerge_assets.inputs.input_files import Input, InputRecord, find_inputs, i
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import ColumnTypes, Metadata, RowPreview, grid
 from kgmerge_assets.model.schema import LINE_BITS, Kind
+from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.model.typed import sql_type
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.parsers.delimited import with_header_file
@@ -36,7 +37,7 @@ def _always(_: object) -> bool:
 
 
 def _asset(name: str, settings: TableSettings) -> PartitionAsset:
-    inputs = ", ".join([each.shown for each in settings.file] or settings.dataset_keys)
+    inputs = ", ".join([location.shown for location in settings.file] or settings.dataset_keys)
     how = "read from" if settings.file else f"the {settings.join_how} join of" if settings.joins else "stacked from"
     return PartitionAsset(name, f"The table {name}: {how} {inputs}.", in_python=bool(settings.file))
 
@@ -56,20 +57,19 @@ def _metadata(build: Build, name: str) -> Metadata:
         "duplicates_removed": figures.duplicates_removed,
         "inputs": grid(["input", "rows"], figures.rows_in.items()),
         "dagster/row_count": table.rows,
-        "dagster/column_schema": ColumnTypes({name: sql_type(each) for name, each in table.columns.items()}),
+        "dagster/column_schema": ColumnTypes({name: sql_type(column) for name, column in table.columns.items()}),
     }
     if figures.joins:
-        values["joins"] = grid([each.name for each in fields(JoinStep)], map(astuple, figures.joins))
+        values["joins"] = grid([field.name for field in fields(JoinStep)], map(astuple, figures.joins))
     if warnings := table_warnings(build, name):
         values["warnings"] = " ".join(warnings)
     return values
 
 
 def _preview(build: Build, name: str) -> RowPreview:
-    relation = table_relation(build, name)
-    return RowPreview(
-        f"(select * from ({relation.query}) as t order by _row limit {PREVIEW_ROWS}) as t", relation.sql_names
-    )
+    table = table_relation(build, name)
+    first_rows = f"select * from {Relation.of(table.query)} order by _row limit {PREVIEW_ROWS}"
+    return RowPreview(Relation.of(first_rows), table.sql_names)
 
 
 @partitioned(
@@ -78,7 +78,7 @@ def _preview(build: Build, name: str) -> RowPreview:
     settings=["tables"],
     enabled=_always,
     group="tables",
-    assets=lambda project: {name: _asset(name, each) for name, each in project.settings.tables.items()},
+    assets=lambda project: {name: _asset(name, table) for name, table in project.settings.tables.items()},
     partitions_read=_tables_read,
     metadata=_metadata,
     preview=_preview,
@@ -104,7 +104,7 @@ def reading_needs(options: ReadOptions) -> object:
 
 
 def header_needs(build: Build, options: ReadOptions) -> Needs:
-    return {each.file.label: each.sha256 for each in find_inputs(build, options.header_files)}
+    return {header.file.label: header.sha256 for header in find_inputs(build, options.header_files)}
 
 
 def header_records(build: Build, options: ReadOptions) -> tuple[InputRecord, ...]:
@@ -140,12 +140,12 @@ def parse_files(
     from kgmerge_assets.tables.table_files import parse
 
     options = with_column_names(build, options, kind)
-    with reading(build, files) as found:
-        return build.engine.call(partial(parse, found, options, kind, folder, stem))
+    with reading(build, files) as readable:
+        return build.engine.call(partial(parse, readable, options, kind, folder, stem))
 
 
 def store_relation(build: Build, relation: TableQuery, folder: AnyPath, stem: str) -> PlainTable:
-    stored = store(build.engine, f"select * from ({relation.query}) as t order by _row", folder, stem)
+    stored = store(build.engine, f"select * from {Relation.of(relation.query)} order by _row", folder, stem)
     return PlainTable((f"{stem}.parquet",), relation.columns, stored.rows, relation.files, stored.digest)
 
 
@@ -166,8 +166,8 @@ def _read(build: Build, name: str, settings: TableSettings, files: Sequence[Inpu
         for part in table.parts:
             remove(folder / part)
     records = input_records(files, parsed.rows_by_file)
-    warnings = (*result.figures.warnings, *(_left_out(each, folder) for each in parsed.malformed))
-    figures = replace(result.figures, rows_in={each.path: each.rows for each in records}, warnings=warnings)
+    warnings = (*result.figures.warnings, *(_left_out(rows, folder) for rows in parsed.malformed))
+    figures = replace(result.figures, rows_in={record.path: record.rows for record in records}, warnings=warnings)
     return StoredTable(result.table, figures, (*records, *header_records(build, settings)))
 
 

@@ -68,7 +68,7 @@ def transformed_kinds(build: Build, name: str) -> dict[Kind, Kind]:
         kind: kind if source.inputs(kind) else other(kind)
         for kind in KINDS
         if source.steps(kind)
-        or any(each.table for each in source.inputs(kind))
+        or any(location.table for location in source.inputs(kind))
         or (transformer and kind in transformer.kinds and not source.declines(kind))
     }
 
@@ -125,7 +125,7 @@ def transform(
         blame, made_by = f"{transformer.code.title}: the output of transform_{kind}", transformer.settings.object
     target = Target(name, kind, build.settings.single_valued)
     finish = Finish(target, source, steps, title, _untraced_label(name, made_by, parsed))
-    malformed = [TableInFolder(each, raw_folder) for each in (() if borrowed else parsed.malformed)]
+    malformed = [TableInFolder(table, raw_folder) for table in (() if borrowed else parsed.malformed)]
     try:
         ingested = build.engine.call(partial(finish.run, inputs, malformed, folder))
     except DataError as error:
@@ -173,6 +173,6 @@ def _call(
 
 
 def _untraced_label(name: str, made_by: str, parsed: Parsed) -> str:
-    """A `_file` that ends like a path, since `file_source` is its last name."""
+    """The `_file` of rows that cannot be traced to a line. It ends like a path, as `file_source` is its last name."""
     path = next(iter(parsed.rows_by_file)) if len(parsed.rows_by_file) == 1 else f"source/{name}"
     return f"output of {made_by} on {'' if '/' in path else './'}{path}"

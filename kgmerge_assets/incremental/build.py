@@ -1,4 +1,8 @@
-"""One run over a project: its engine, its cache, and the stage outputs that it has found or made so far."""
+"""One run over a project: its engine, its cache, and the stage outputs that it has found or made so far.
+
+A running stage is held to the stages and settings that it declares, since only those enter its fingerprint. If it could
+read anything else, a change there would leave a stale result in the cache.
+"""
 
 import threading
 from collections import defaultdict
@@ -18,12 +22,7 @@ from kgmerge_assets.store.fingerprints import Checksums, digest
 from kgmerge_assets.store.history import History
 from kgmerge_assets.system.paths import AnyPath
 
-# FOLDED Holds a running stage to the stages and settings that it declares.
-# FOLDED
-# FOLDED
-# FOLDED result in the cache.
-
-
+S = TypeVar("S")
 T = TypeVar("T")
 # A stage's name, or a setting's path such as `exports.formats`.
 Read = tuple[Literal["stage", "setting"], str]
@@ -36,7 +35,7 @@ class UndeclaredInputError(RuntimeError):
 
 @dataclass(frozen=True)
 class _Scope:
-    """`allowed` is None outside any stage."""
+    """What the running stage may read, and has read. `allowed` is None outside any stage."""
 
     stage: str = ""
     allowed: Reads | None = None
@@ -61,21 +60,22 @@ def within(stage: str, allowed: Reads, run: Callable[[], T]) -> T:
 
 
 def unchecked(run: Callable[[], T]) -> T:
-    """For bookkeeping that cannot change the running stage's output."""
+    """Run without the check. It is for bookkeeping that cannot change the running stage's output."""
     with _entered(None):
         return run()
 
 
-def recorded(run: Callable[[], T]) -> tuple[T, Reads]:
+def _recorded(run: Callable[[], T]) -> tuple[T, Reads]:
     """A result, with all that was read for it."""
     with _entered(scope := replace(_scope.get() or _Scope(), seen=set())):
         return run(), scope.seen
 
 
 def require(reads: Reads) -> None:
+    """Note these reads, and raise if the running stage does not declare one."""
     if scope := _scope.get():
         scope.seen.update(reads)
-        if scope.allowed is not None and (undeclared := sorted(each for each in reads if not _is_allowed(each, scope))):
+        if scope.allowed is not None and (undeclared := sorted(read for read in reads if not _is_allowed(read, scope))):
             kind, name = undeclared[0]
             raise UndeclaredInputError(f"The stage {scope.stage} reads the {kind} {name}, which it does not declare.")
 
@@ -83,10 +83,6 @@ def require(reads: Reads) -> None:
 def _is_allowed(read: Read, scope: _Scope) -> bool:
     kind, name = read
     return scope.allowed is None or read in scope.allowed or (kind, name.partition(".")[0]) in scope.allowed
-
-
-def guarded(settings: T) -> T:
-    return cast(T, _GuardedSettings(settings)) if _scope.get() else settings
 
 
 class _GuardedSettings:
@@ -98,13 +94,12 @@ class _GuardedSettings:
             return derived.__get__(self)
         path, value, scope = self._path + name, getattr(self._settings, name), _scope.get()
         # A stage may declare single keys of a section, such as `exports.formats`.
-        if scope and any(each.startswith(f"{path}.") for _, each in scope.allowed or ()):
+        if scope and any(allowed.startswith(f"{path}.") for _, allowed in scope.allowed or ()):
             return _GuardedSettings(value, f"{path}.")
         require({("setting", path)})
         return value
 
 
-S = TypeVar("S")
 # A stage's name and a partition's.
 Key = tuple[str, str]
 
@@ -150,7 +145,7 @@ class Build:
 
     def __post_init__(self) -> None:
         self.cache = Cache(self.project.layout.cluster_cache or self.project.layout.cache, self.project.edition)
-        self.checksums = Checksums(self.project.layout.cache)
+        self.checksums = Checksums(self.project.layout.cache / "inputs.json")
         self.locks: defaultdict[Key, threading.Lock] = defaultdict(threading.Lock)
         self._values: dict[str, tuple[Any, Reads]] = {}
 
@@ -175,7 +170,7 @@ class Build:
     @property
     def settings(self) -> Settings:
         """Within a stage, reading a setting that the stage does not declare raises."""
-        return guarded(self.project.settings)
+        return cast(Settings, _GuardedSettings(self.project.settings)) if _scope.get() else self.project.settings
 
     def near_the_files(self, task: Callable[[], S]) -> S:
         """Run a picklable task on stored files: on the cluster if they lie in its bucket, else on this machine."""
@@ -185,7 +180,7 @@ class Build:
         """A value that is computed at its first use. Each stage that uses it must declare what computing it read."""
         with self.locks[("once", name)]:
             if name not in self._values:
-                self._values[name] = recorded(compute)
+                self._values[name] = _recorded(compute)
         value: S
         value, reads = self._values[name]
         require(reads)

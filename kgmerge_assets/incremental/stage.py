@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial, wraps
 from operator import attrgetter
-from typing import Any, Generic, Protocol, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic_core import to_json
 
@@ -22,7 +22,15 @@ from kgmerge_assets.system.parallel import Task, all_of, return_freed_memory
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.write.database import ReleaseTable
 
-# FOLDED What a stage may declare about its assets and checks, in types that know nothing of Dagster.
+S = TypeVar("S")
+T = TypeVar("T")
+# The one partition of a stage that works on the whole graph.
+WHOLE = ""
+_VERSION = "kgmerge's version"
+# Keyed by a name to show, a setting's path or a stage. See `Recipe`.
+Needs = dict[Any, Any]
+PREVIEW_ROWS = 5
+PREVIEW_COLUMNS = 12
 
 
 @dataclass(frozen=True)
@@ -69,15 +77,6 @@ class Checks:
     refusal: Callable[[Build, str], KgmergeError | None]
 
 
-S = TypeVar("S")
-T = TypeVar("T")
-# The one partition of a stage that works on the whole graph.
-WHOLE = ""
-_VERSION = "kgmerge's version"
-# Keyed by a name to show, a setting's path or a stage. See `Recipe`.
-Needs = dict[Any, Any]
-
-
 @dataclass(frozen=True)
 class Recipe(Generic[S]):
     """How to write one output into a folder. The summary must hold a digest of each table that a later stage reads.
@@ -115,15 +114,11 @@ def has_sources(project: Project) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Stage(Generic[S]):
-    """Calling a stage returns its output, which is made first if it is missing or out of date."""
+class _Declaration(Generic[S]):
+    """What `@whole` and `@partitioned` say of a stage."""
 
-    name: str
     summary: type[S]
-    plan: Callable[[Build, str], Recipe[S]]
-    partition_names: Callable[[Build], Iterable[str]]
-    # What users read in the UI.
-    description: str = ""
+    _: KW_ONLY
     # The stages that it reads. A function may give them, for stages that read each other's other partitions.
     upstream: Sequence["Stage[Any]"] | Callable[[], Sequence["Stage[Any]"]] = ()
     # Upstream stages to which it stores only changes. Its readers may read them too, and depend on them.
@@ -148,6 +143,17 @@ class Stage(Generic[S]):
     # What it adds to the release database.
     tables: Callable[[Build], Iterable[ReleaseTable]] = lambda build: ()
 
+
+@dataclass(frozen=True, eq=False)
+class Stage(_Declaration[S]):
+    """Calling a stage returns its output, which is made first if it is missing or out of date."""
+
+    name: str
+    plan: Callable[[Build, str], Recipe[S]]
+    partition_names: Callable[[Build], Iterable[str]]
+    # What users read in the UI.
+    description: str = ""
+
     @property
     def is_per_source(self) -> bool:
         return self.partition_names is each_source
@@ -158,10 +164,10 @@ class Stage(Generic[S]):
 
     @property
     def with_amended(self) -> list["Stage[Any]"]:
-        return list(dict.fromkeys([self, *(stage for each in self.amends for stage in each.with_amended)]))
+        return list(dict.fromkeys([self, *(stage for base in self.amends for stage in base.with_amended)]))
 
     def partitions(self, build: Build) -> list[str]:
-        """Those that the project has now."""
+        """The partitions that the project has now."""
         return unchecked(lambda: list(self.partition_names(build) if self.enabled(build.project) else ()))
 
     def __call__(self, build: Build, partition: str = WHOLE) -> Output[S]:
@@ -180,7 +186,7 @@ class Stage(Generic[S]):
         if tasks := list(filter(None, all_of(partial(self._look_up, build), unknown, build.engine.cluster_tasks))):
             build.engine.run_all(tasks)
             return_freed_memory()
-        if errors := [each for name in names if isinstance(each := build.outputs[self.name, name], KgmergeError)]:
+        if errors := [output for name in names if isinstance(output := build.outputs[self.name, name], KgmergeError)]:
             raise errors[0] if build.only_look else combined(errors)
         return {name: self(build, name) for name in names}
 
@@ -266,44 +272,30 @@ class Stage(Generic[S]):
 
     @cached_property
     def _readable(self) -> Reads:
-        stages = [self, *(stage for each in self.inputs for stage in each.with_amended)]
+        stages = [self, *(stage for upstream in self.inputs for stage in upstream.with_amended)]
         # The engine's limits change no result, and its kind is in every fingerprint.
         settings: Reads = {("setting", path) for path in (*self.settings, "engine")}
-        return settings | {("stage", each.name) for each in stages}
+        return settings | {("stage", stage.name) for stage in stages}
 
     def _parse(self, entry: Entry) -> S:
         return records.parse(self.summary, entry.summary)
 
 
-class Declaration(TypedDict, total=False):
-    """The optional fields of `Stage`."""
-
-    upstream: Sequence[Stage[Any]] | Callable[[], Sequence[Stage[Any]]]
-    amends: Sequence[Stage[Any]]
-    settings: Sequence[str]
-    group: str
-    assets: Callable[[Project], Mapping[str, PartitionAsset]]
-    partitions_read: Callable[[Project, str], Mapping[Stage[Any], Iterable[str]]]
-    checks: Checks
-    in_python: bool
-    enabled: Callable[[Project], bool]
-    metadata: Callable[[Build, str], Metadata]
-    preview: Callable[[Build, str], RowPreview]
-    tables: Callable[[Build], Iterable[ReleaseTable]]
-
-
-def partitioned(
-    summary: type[S], partitions: Callable[[Build], Iterable[str]] = each_source, **declared: Unpack[Declaration]
-) -> Callable[[Callable[[Build, str], Recipe[S]]], Stage[S]]:
+@dataclass(frozen=True, eq=False)
+class partitioned(_Declaration[S]):
     """Declare a stage with one output per source, table or file. The function gives its name and description."""
-    return lambda plan: Stage(plan.__name__, summary, plan, partitions, inspect.getdoc(plan) or "", **declared)
+
+    partition_names: Callable[[Build], Iterable[str]] = each_source
+
+    def __call__(self, plan: Callable[[Build, str], Recipe[S]]) -> Stage[S]:
+        return Stage(name=plan.__name__, plan=plan, description=inspect.getdoc(plan) or "", **vars(self))
 
 
-def whole(summary: type[S], **declared: Unpack[Declaration]) -> Callable[[Callable[[Build], Recipe[S]]], Stage[S]]:
+class whole(_Declaration[S]):
     """Declare a stage with one output for the whole graph. The function gives its name and description."""
-    return lambda plan: Stage(
-        plan.__name__, summary, lambda build, _: plan(build), lambda _: [WHOLE], inspect.getdoc(plan) or "", **declared
-    )
+
+    def __call__(self, plan: Callable[[Build], Recipe[S]]) -> Stage[S]:
+        return partitioned(partition_names=lambda _: [WHOLE], **vars(self))(wraps(plan)(lambda build, _: plan(build)))
 
 
 def lineage(last: Stage[Any]) -> list[Stage[Any]]:
@@ -312,19 +304,17 @@ def lineage(last: Stage[Any]) -> list[Stage[Any]]:
 
     def ending_in(stage: Stage[Any]) -> list[Stage[Any]]:
         seen.add(stage)
-        return [*(found for each in stage.inputs if each not in seen for found in ending_in(each)), stage]
+        return [
+            *(earlier for upstream in stage.inputs if upstream not in seen for earlier in ending_in(upstream)),
+            stage,
+        ]
 
     return ending_in(last)
 
 
-# FOLDED A few rows of a stage's output, for the UI. They are cached, so that a reused partition costs no query.
-
-
-PREVIEW_ROWS = 5
-PREVIEW_COLUMNS = 12
-
-
 def previews_of(stage: Stage[Any]) -> Stage[Grid]:
+    """A few rows of a stage's output, for the UI. They are cached, so that a reused partition costs no query."""
+
     def plan(build: Build, partition: str) -> Recipe[Grid]:
         def make(_: object) -> Grid:
             assert stage.preview
@@ -335,4 +325,4 @@ def previews_of(stage: Stage[Any]) -> Stage[Grid]:
 
         return Recipe(make, {stage: {stage.name: stage(build, partition).content}})
 
-    return Stage(f"{stage.name}_preview", Grid, plan, stage.partition_names, upstream=[stage], enabled=stage.enabled)
+    return Stage(Grid, f"{stage.name}_preview", plan, stage.partition_names, upstream=[stage], enabled=stage.enabled)

@@ -71,10 +71,12 @@ def store(engine: Engine, query: Query, folder: AnyPath, name: str) -> Table:
 def store_by_source(engine: Engine, query: Query, folder: AnyPath, name: str) -> TableBySource:
     """Store rows that have a `_source`."""
     engine.write(query, path := _path(folder, name))
-    found = sorted(engine.rows(f"select _source, count(*), {digest_of()} from {engine.scan([path])} group by _source"))
+    by_source = sorted(
+        engine.rows(f"select _source, count(*), {digest_of()} from {engine.scan([path])} group by _source")
+    )
     columns = _columns_digest(path)
-    digests = {source: f"{content}-{columns}" for source, _, content in found}
-    return TableBySource(name, sum(rows for _, rows, _ in found), "+".join(digests.values()), digests)
+    digests = {source: f"{content}-{columns}" for source, _, content in by_source}
+    return TableBySource(name, sum(rows for _, rows, _ in by_source), "+".join(digests.values()), digests)
 
 
 def dataset_rows(engine: Engine, folder: AnyPath, dataset: Dataset, required: Sequence[str] = ()) -> Rows:

@@ -1,11 +1,13 @@
-"""Files fetched from URLs, kept between builds and fetched again only when they have changed."""
+"""Local copies of inputs at URLs, kept between builds and fetched again only when they have changed.
+
+A `Download` comes over HTTP, and a `Copy` from a bucket or another fsspec URL.
+"""
 
 import gzip
 import re
 import shutil
 import time
 import zlib
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
@@ -25,6 +27,8 @@ from kgmerge_assets.system.remote import Remote, Version
 if TYPE_CHECKING:
     import requests
 
+# Folders of the cache.
+DOWNLOADS, COPIES = "downloads", "objects"
 # The session retries until an answer starts. These are the tries for an answer that breaks off.
 ATTEMPTS = 3
 _RECORD = ".record.json"
@@ -34,7 +38,7 @@ _VALIDATORS = {"If-None-Match": "ETag", "If-Modified-Since": "Last-Modified"}
 
 
 @dataclass(frozen=True)
-class _Copy:
+class _Downloaded:
     """A whole download, with the headers that ask whether it is still current."""
 
     name: str
@@ -54,9 +58,9 @@ class Download:
 
     @property
     def folder(self) -> Path:
-        # A pinned file is the same file under a renewed token.
+        # With a `sha256`, a new token in the URL still names the same file.
         identity = [redacted(self.url), self.sha256.lower()] if self.sha256 else self.url
-        return self.cache / "downloads" / digest(identity)
+        return self.cache / DOWNLOADS / digest(identity)
 
     def fetch(self) -> Path:
         """The file as the server has it now."""
@@ -83,11 +87,11 @@ class Download:
                     return None
         return self.folder / copy.name if copy else None
 
-    def _copy(self) -> _Copy | None:
-        copy = records.load(_Copy, self.folder / _RECORD)
+    def _copy(self) -> _Downloaded | None:
+        copy = records.load(_Downloaded, self.folder / _RECORD)
         return copy if copy and copy.fingerprint.renewed(self.folder / copy.name) else None
 
-    def _download(self, copy: _Copy | None, file: Path) -> "requests.Response":
+    def _download(self, copy: _Downloaded | None, file: Path) -> "requests.Response":
         """Write the server's file, unless the response says that the copy is current."""
         from requests.exceptions import RequestException
         from urllib3.exceptions import HTTPError
@@ -107,7 +111,7 @@ class Download:
                     return response
         raise self._failed(cause)
 
-    def _request(self, copy: _Copy | None) -> "requests.Response":
+    def _request(self, copy: _Downloaded | None) -> "requests.Response":
         from requests.exceptions import RequestException
 
         # Asking for the file's own bytes keeps its checksum the one that its publisher states.
@@ -122,7 +126,7 @@ class Download:
             raise self._failed(f"the server answered with status {response.status_code}")
         return response
 
-    def _is_about(self, copy: _Copy, response: "requests.Response") -> bool:
+    def _is_about(self, copy: _Downloaded, response: "requests.Response") -> bool:
         """Whether "not modified" is said of the file that was copied. Servers also say it of any older file."""
         from requests.exceptions import RequestException
 
@@ -157,7 +161,7 @@ class Download:
         with gzip.open(file) as packed:
             return name.lower().endswith((".gz", ".tgz")) and packed.read(2) != b"\x1f\x8b"
 
-    def _save(self, response: "requests.Response", old: _Copy | None) -> Path:
+    def _save(self, response: "requests.Response", old: _Downloaded | None) -> Path:
         unfinished, path = self.folder / _UNFINISHED, self.folder / _file_name(self.url, response)
         fingerprint = Fingerprint.of(unfinished, "sha256")
         require_checksum(redacted(self.url), fingerprint.checksum, self.sha256)
@@ -167,7 +171,7 @@ class Download:
             unfinished.replace(path)
             fingerprint = Fingerprint.of(path, "sha256")
         conditions = {ask: response.headers[name] for ask, name in _VALIDATORS.items() if name in response.headers}
-        records.save(_Copy(path.name, fingerprint, conditions, _target(response)), self.folder / _RECORD)
+        records.save(_Downloaded(path.name, fingerprint, conditions, _target(response)), self.folder / _RECORD)
         remove_all_but(self.folder, {_RECORD, path.name})
         return path
 
@@ -175,14 +179,10 @@ class Download:
         return DataError(f"{redacted(self.url)}: cannot be downloaded: {cause}. Check the URL, or try again later.")
 
 
-def keep_only(cache: Path, downloads: Iterable[Download]) -> None:
-    remove_all_but(cache / "downloads", {each.folder.name for each in downloads})
-
-
-def require_checksum(label: str, found: str, wanted: str | None) -> None:
-    if wanted and wanted.lower() != found:
+def require_checksum(label: str, actual: str, wanted: str | None) -> None:
+    if wanted and wanted.lower() != actual:
         raise DataError(
-            f"{label}: its SHA-256 is {found}, not {wanted} as the project says. "
+            f"{label}: its SHA-256 is {actual}, not {wanted} as the project says. "
             "If the file was meant to change, update `sha256`."
         )
 
@@ -201,12 +201,6 @@ def _file_name(url: str, response: "requests.Response") -> str:
     return re.sub(r"[^A-Za-z0-9_.-]", "_", name)[-120:].lstrip(".") or "download"
 
 
-# FOLDED Local copies of inputs at fsspec URLs, kept between builds and fetched again only when they have changed.
-
-
-_FOLDER = "objects"
-
-
 @dataclass(frozen=True)
 class _Held:
     version: Version
@@ -223,7 +217,7 @@ class Copy:
 
     @property
     def folder(self) -> Path:
-        return self.cache / _FOLDER / digest(self.url)
+        return self.cache / COPIES / digest(self.url)
 
     @property
     def path(self) -> Path:
@@ -245,9 +239,9 @@ class Copy:
         wanted, home = self.versions(), self.path.parent
         held = records.load(dict[str, _Held], self.folder / "record.json") or {}
         current = {
-            name: each
-            for name, each in held.items()
-            if each.version.tag and wanted.get(name) == each.version and each.fingerprint.renewed(home / name)
+            name: copy
+            for name, copy in held.items()
+            if copy.version.tag and wanted.get(name) == copy.version and copy.fingerprint.renewed(home / name)
         }
         is_current = bool(wanted) and current.keys() == held.keys() == wanted.keys()
         if is_current or read_only:
@@ -265,7 +259,3 @@ class Copy:
             raise DataError(f"{self.url}: changed while it was being read. Build again once it is complete.")
         records.save(current, self.folder / "record.json")
         return True
-
-
-def keep_copies(cache: Path, copies: Iterable[Copy]) -> None:
-    remove_all_but(cache / _FOLDER, {each.folder.name for each in copies})

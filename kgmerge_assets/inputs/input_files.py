@@ -1,4 +1,7 @@
-"""Inputs of a cluster that shares no folder with this machine: it reads URLs in place, and is sent local files."""
+"""Finding the files that settings name, and making sure that what is read is what was fingerprinted.
+
+A cluster that shares no folder with this machine reads URLs in place, and is sent copies of local files.
+"""
 
 import uuid
 from collections import Counter
@@ -11,65 +14,17 @@ from typing import Any
 
 from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.incremental.stage import Needs, OutOfDate, Recipe, Stage, partitioned, previews_of
-from kgmerge_assets.inputs.downloads import Copy, Download, keep_copies, keep_only, require_checksum
+from kgmerge_assets.inputs.downloads import COPIES, DOWNLOADS, Copy, Download, require_checksum
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.secrets import without_folders
+from kgmerge_assets.project.discovery import matches
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.read.files.block import InputFile
-from kgmerge_assets.settings.base import Location, matches
+from kgmerge_assets.settings.base import Location
 from kgmerge_assets.store.fingerprints import checksum, digest, folder_checksum, stamp
 from kgmerge_assets.system.parallel import all_of
-from kgmerge_assets.system.paths import AnyPath, copy_all, files_under, remove
+from kgmerge_assets.system.paths import AnyPath, copy_all, files_under, remove, remove_all_but
 from kgmerge_assets.system.remote import Remote, is_remote
-
-
-def _urls_looked_at(build: Build) -> list[str]:
-    return [url for stage, url in build.outputs if stage == input_checksums.name]
-
-
-@partitioned(str, _urls_looked_at, enabled=lambda _: True)
-def input_checksums(build: Build, url: str) -> Recipe[str]:
-    versions = Remote(url).versions()
-
-    def make(_: object) -> str:
-        tasks = [partial(checksum, Remote(url) / name if name else Remote(url), "sha256") for name in versions]
-        found = dict(zip(versions, all_of(build.engine.call, tasks, build.engine.cluster_tasks), strict=True))
-        return found.get("") or folder_checksum(found)
-
-    return Recipe(
-        make, {url: versions}, lambda _: None if all(each.tag for each in versions.values()) else "no version"
-    )
-
-
-def remote_checksum(build: Build, path: Remote, stand_in: str) -> str:
-    """What `Checksums.of` gives for a copy. A build that only looks reads nothing, and may get the stand-in."""
-    try:
-        # The checksum itself goes into the fingerprint of the stage that asks.
-        return unchecked(lambda: input_checksums(build, path.url).summary)
-    except OutOfDate:
-        return stand_in
-
-
-@contextmanager
-def within_reach(build: Build, files: Sequence[InputFile]) -> Iterator[list[InputFile]]:
-    """The files, or copies of them for the block. Those that lie side by side still do."""
-    layout = build.project.layout
-    if not layout.cluster_cache:
-        yield list(files)
-        return
-    folder = layout.shared_scratch / uuid.uuid4().hex
-
-    def sent(file: InputFile) -> InputFile:
-        if not isinstance(file.path, Path):
-            return file
-        copy_all(file.path, copy := folder / digest(str(file.path.parent)) / file.path.name)
-        return replace(file, path=copy)
-
-    yield all_of(sent, files)
-    remove(folder)
-
-
-# FOLDED Finding the files that settings name, and making sure that what is read is what was fingerprinted.
 
 
 @dataclass(frozen=True)
@@ -90,13 +45,13 @@ class InputRecord:
 
 def find_inputs(build: Build, locations: Iterable[Location]) -> list[Input]:
     """The files at these locations, in order and each once. URLs are fetched; tables are passed over."""
-    found: dict[AnyPath, Input] = {}
+    inputs: dict[AnyPath, Input] = {}
     for location in locations:
         # Editions ask the project's build, so that all graphs of a release see one version of a URL.
-        for each in [_downloaded(build.main, location)] if location.url else _local(build.main, location):
-            require_checksum(each.file.label, each.sha256, location.sha256)
-            found.setdefault(each.file.path.resolve(), each)
-    return list(found.values())
+        for given in [_downloaded(build.main, location)] if location.url else _local(build.main, location):
+            require_checksum(given.file.label, given.sha256, location.sha256)
+            inputs.setdefault(given.file.path.resolve(), given)
+    return list(inputs.values())
 
 
 def _local(build: Build, location: Location) -> Iterator[Input]:
@@ -127,10 +82,10 @@ def all_locations(project: Project) -> list[Location]:
         *(source.locations for source in project.sources.values()),
         *(table.locations for table in settings.tables.values()),
         *(entry.locations() for entry in settings.all_mappings),
-        [each.closure.file for each in settings.editions.values() if each.closure and each.closure.file],
+        [edition.closure.file for edition in settings.editions.values() if edition.closure and edition.closure.file],
         [settings.closure.file] if settings.closure and settings.closure.file else [],
     ]
-    return [each for group in groups for each in group if each.file]
+    return [location for group in groups for location in group if location.file]
 
 
 def download_of(project: Project, location: Location) -> Download:
@@ -151,10 +106,10 @@ def _downloaded(build: Build, location: Location) -> Input:
         return fingerprinted(build, InputFile(path, label))
 
     # Asking once keeps a build's stages on one version of the file, and a dead server to one round of retries.
-    found = build.once(f"download {download.folder.name}", obtain)
-    if isinstance(found, DataError):
-        raise found
-    return found
+    outcome = build.once(f"download {download.folder.name}", obtain)
+    if isinstance(outcome, DataError):
+        raise outcome
+    return outcome
 
 
 def _labels(build: Build) -> dict[str, str]:
@@ -192,8 +147,8 @@ def full_label(build: Build, label: str) -> str:
 def _shown_urls(build: Build) -> dict[str, str]:
     def shown() -> dict[str, str]:
         project = build.main.project
-        stored = {each.url: each.url for each in remote_inputs(project)} if _has_editions(build) else {}
-        return {each.url: each.shown for each in all_locations(project) if each.url} | stored
+        stored = {copy.url: copy.url for copy in remote_inputs(project)} if _has_editions(build) else {}
+        return {location.url: location.shown for location in all_locations(project) if location.url} | stored
 
     return build.main.once("URLs", shown)
 
@@ -208,28 +163,19 @@ def _numbered(shown: dict[str, str]) -> dict[str, str]:
     return labels
 
 
-def remove_old_downloads(project: Project) -> None:
-    """Remove the copies of URLs that the project no longer names."""
-    keep_only(project.layout.cache, (download_of(project, each) for each in all_locations(project) if each.url))
-
-
 def remote_inputs(project: Project) -> Iterator[Copy]:
     """Each file at an fsspec URL that the project names and that is there now."""
-    for pattern in (each.file for each in all_locations(project) if each.file and is_remote(each.file)):
+    for pattern in (location.file for location in all_locations(project) if location.file and is_remote(location.file)):
         with suppress(DataError):
             yield from (
                 Copy(project.layout.cache, url) for url in matches(project.root, pattern, project.layout.is_output)
             )
 
 
-def remove_old_copies(project: Project) -> None:
-    keep_copies(project.layout.cache, remote_inputs(project))
-
-
 def fingerprinted(build: Build, file: InputFile) -> Input:
     if isinstance(file.path, Remote):
         versions = digest(file.path.versions())
-        return Input(file, remote_checksum(build.main, file.path, versions), (versions,))
+        return Input(file, _remote_checksum(build.main, file.path, versions), (versions,))
     try:
         stamps = tuple(map(stamp, files_under(file.path)))
         return Input(file, build.main.checksums.of(file.path), stamps)
@@ -239,8 +185,8 @@ def fingerprinted(build: Build, file: InputFile) -> Input:
 
 def input_needs(inputs: Sequence[Input], role: str = "") -> Needs:
     """Inputs as a recipe's needs."""
-    order = {f"the list of {role or 'input'} files": [each.file.label for each in inputs]}
-    return {**{each.file.label: each.sha256 for each in inputs}, **order}
+    order = {f"the list of {role or 'input'} files": [given.file.label for given in inputs]}
+    return {**{given.file.label: given.sha256 for given in inputs}, **order}
 
 
 def input_records(inputs: Iterable[Input], rows_by_file: dict[str, int]) -> tuple[InputRecord, ...]:
@@ -249,7 +195,7 @@ def input_records(inputs: Iterable[Input], rows_by_file: dict[str, int]) -> tupl
     def rows(label: str) -> int:
         return sum(count for file, count in rows_by_file.items() if file == label or file.startswith(f"{label}/"))
 
-    return tuple(InputRecord(each.file.label, each.sha256, rows(each.file.label)) for each in inputs)
+    return tuple(InputRecord(given.file.label, given.sha256, rows(given.file.label)) for given in inputs)
 
 
 @contextmanager
@@ -259,22 +205,72 @@ def reading(build: Build, inputs: Sequence[Input]) -> Iterator[list[InputFile]]:
     Fails if one was written while the block read it, so that it is not cached under the wrong fingerprint.
     """
     try:
-        with within_reach(build, [each.file for each in inputs]) as files:
+        with _within_reach(build, [given.file for given in inputs]) as files:
             yield files
     finally:
-        for each in inputs:
-            if fingerprinted(build, each.file) != each:
-                raise DataError(f"{each.file.label}: changed while it was being read. Build again once it is complete.")
+        for given in inputs:
+            if fingerprinted(build, given.file) != given:
+                raise DataError(
+                    f"{given.file.label}: changed while it was being read. Build again once it is complete."
+                )
 
 
-# FOLDED Removing what the cache holds for sources, tables and files that the project no longer has.
+def _urls_looked_at(build: Build) -> list[str]:
+    return [url for stage, url in build.outputs if stage == input_checksums.name]
+
+
+@partitioned(str, _urls_looked_at, enabled=lambda _: True)
+def input_checksums(build: Build, url: str) -> Recipe[str]:
+    versions = Remote(url).versions()
+
+    def make(_: object) -> str:
+        tasks = [partial(checksum, Remote(url) / name if name else Remote(url), "sha256") for name in versions]
+        checksums = dict(zip(versions, all_of(build.engine.call, tasks, build.engine.cluster_tasks), strict=True))
+        return checksums.get("") or folder_checksum(checksums)
+
+    return Recipe(
+        make, {url: versions}, lambda _: None if all(version.tag for version in versions.values()) else "no version"
+    )
+
+
+def _remote_checksum(build: Build, path: Remote, stand_in: str) -> str:
+    """The checksum that a local copy would have. A build that only looks reads nothing, so it may get `stand_in`."""
+    try:
+        # The checksum itself goes into the fingerprint of the stage that asks.
+        return unchecked(lambda: input_checksums(build, path.url).summary)
+    except OutOfDate:
+        return stand_in
+
+
+@contextmanager
+def _within_reach(build: Build, files: Sequence[InputFile]) -> Iterator[list[InputFile]]:
+    """The files, or for a cluster copies that last for the block. Files of one folder are copied into one folder."""
+    layout = build.project.layout
+    if not layout.cluster_cache:
+        yield list(files)
+        return
+    folder = layout.shared_scratch / uuid.uuid4().hex
+
+    def sent(file: InputFile) -> InputFile:
+        if not isinstance(file.path, Path):
+            return file
+        copy_all(file.path, copy := folder / digest(str(file.path.parent)) / file.path.name)
+        return replace(file, path=copy)
+
+    yield all_of(sent, files)
+    remove(folder)
 
 
 def sweep(build: Build, stages: Sequence[Stage[Any]]) -> None:
-    """Call it once all inputs have been looked at."""
-    for stage in (*stages, *(previews_of(each) for each in stages if each.preview), input_checksums):
+    """Remove what the cache holds for sources, tables and URLs that are gone. Call it once all inputs were found."""
+    for stage in (*stages, *(previews_of(shown) for shown in stages if shown.preview), input_checksums):
         build.cache.keep_only(stage.name, stage.partitions(build))
-    if not build.project.edition:
-        build.cache.keep_editions(build.project.settings.editions)
-        remove_old_downloads(build.project)
-        remove_old_copies(build.project)
+    if not (project := build.project).edition:
+        build.cache.keep_editions(project.settings.editions)
+        remove_old_downloads(project)
+        remove_all_but(project.layout.cache / COPIES, {copy.folder.name for copy in remote_inputs(project)})
+
+
+def remove_old_downloads(project: Project) -> None:
+    downloads = [download_of(project, location) for location in all_locations(project) if location.url]
+    remove_all_but(project.layout.cache / DOWNLOADS, {download.folder.name for download in downloads})

@@ -8,10 +8,9 @@ from urllib.parse import urlsplit
 
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.schema import KINDS
-from kgmerge_assets.project.discovery import add_file
+from kgmerge_assets.project.discovery import add_file, matches
 from kgmerge_assets.project.project import Project, validated
 from kgmerge_assets.read.parsers.detection import source_name
-from kgmerge_assets.settings.base import matches
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.store.layout import Layout
 from kgmerge_assets.system.http import is_url
@@ -98,7 +97,7 @@ class MergeCall:
 
 def _mapping_files(folders: tuple[str, ...]) -> list[str]:
     """A folder's `*.sssom.*` files by name, or all its tables if no name says `sssom`."""
-    found = []
+    files = []
     for folder in map(Path, folders):
         paths = sorted(folder.iterdir()) if folder.is_dir() else []
         tables = [
@@ -108,5 +107,5 @@ def _mapping_files(folders: tuple[str, ...]) -> list[str]:
         ]
         if not tables:
             raise DataError(f"{folder}: no mapping file is there. Name the folder that holds the *.sssom.tsv files.")
-        found += [path for path in tables if "sssom" in path.name.lower()] or tables
-    return list(map(str, found))
+        files += [path for path in tables if "sssom" in path.name.lower()] or tables
+    return list(map(str, files))

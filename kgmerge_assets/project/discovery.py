@@ -1,22 +1,61 @@
-"""Turning the KGX files of a folder into sources."""
+"""Finding files: those that a path or glob names, and the KGX files of a folder, which become sources."""
 
+import glob
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.errors import DataError, suggestion
 from kgmerge_assets.model.schema import Kind
 from kgmerge_assets.read.files import naming
 from kgmerge_assets.read.parsers.detection import is_table, kinds_in, source_name
 from kgmerge_assets.read.parsers.registry import GRAPH_EXTENSIONS, extensions
-from kgmerge_assets.settings.base import IsOutput, Location, matches
+from kgmerge_assets.settings.base import Location
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.system.paths import AnyPath, children
 from kgmerge_assets.system.remote import Remote, is_remote
 
 # JSON that describes a graph, and often lies beside it.
 _DESCRIPTION = re.compile(r"(?i)(manifest|meta|qc|report|stats|summary|config|schema|context|package).*\.json")
+
+
+IsOutput = Callable[[AnyPath], bool]
+
+
+def is_glob(root: Path, pattern: str) -> bool:
+    return glob.has_magic(pattern) and not (root / pattern).exists()
+
+
+def matches(root: Path, pattern: str, is_output: IsOutput) -> list[str]:
+    """The existing paths that a path or glob names, spelt as it spells them. A glob passes over kgmerge's outputs."""
+    if is_remote(pattern):
+        return _remote_matches(pattern, is_output)
+    pattern = str(Path(pattern).expanduser()) if pattern.startswith("~") else pattern
+    if is_glob(root, pattern):
+        paths = sorted(path for path in glob.glob(pattern, root_dir=root, recursive=True) if not is_output(root / path))  # noqa: PTH207
+        return _require_matches(pattern, paths)
+    path = root / pattern
+    if not path.exists():
+        neighbours = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise DataError(f"{pattern}: there is no such file.{suggestion(path.name, neighbours) or ' Correct the path.'}")
+    return [pattern]
+
+
+def _remote_matches(pattern: str, is_output: IsOutput) -> list[str]:
+    if Remote(pattern).version():
+        return [pattern]
+    if not glob.has_magic(pattern):
+        if not Remote(pattern).files():
+            raise DataError(f"{pattern}: there is no such file. Correct the URL.")
+        return [pattern]
+    return _require_matches(pattern, [url for url in Remote(pattern).glob() if not is_output(Remote(url))])
+
+
+def _require_matches(pattern: str, paths: list[str]) -> list[str]:
+    if not paths:
+        raise DataError(f"{pattern}: no file matches this pattern. Correct it, or remove it.")
+    return paths
 
 
 def discover(
@@ -30,8 +69,8 @@ def discover(
     sources = dict(declared)
     passed_over: list[str] = []
     for folder in folders:
-        named = _files_at(root, (each for source in sources.values() for each in source.locations), is_output)
-        found, others = [], []
+        named = _files_at(root, (location for source in sources.values() for location in source.locations), is_output)
+        kgx_files, others = [], []
         with _opened(root, folder) as top:
             if not top.is_dir():
                 raise DataError(f"{folder}: there is no such folder to look for sources in. Correct the path.")
@@ -39,13 +78,13 @@ def discover(
                 if _resolved(root, label) in named:
                     continue
                 if not path.name.endswith(".duckdb") and (kinds := kinds_in(path)):
-                    found.append((source_name(path), label, kinds))
+                    kgx_files.append((source_name(path), label, kinds))
                 elif _is_data(path.name):
                     others.append(label)
-        if not found and not named:
+        if not kgx_files and not named:
             seen = f" It passed over {', '.join(others[:5])}{' and more' * (len(others) > 5)}." if others else ""
             raise DataError(f"{folder}: no KGX file is there.{seen} Name files like NAME_nodes.tsv and NAME_edges.tsv.")
-        for name, label, kinds in sorted(found):
+        for name, label, kinds in sorted(kgx_files):
             for kind in kinds:
                 add_file(sources, name, kind, label)
         passed_over += others
@@ -54,7 +93,7 @@ def discover(
 
 
 def _is_data(name: str) -> bool:
-    """Also a file whose format is not read, such as `a_nodes.dat` or `a_edges.tsv.7z`."""
+    """Whether a file looks like data, even if its format is not read, as with `a_nodes.dat` or `a_edges.tsv.7z`."""
     extension = naming.extension(name)
     if "sssom" in name.lower() or _DESCRIPTION.search(name) or extension in (*naming.METADATA, "py", "sh", "md", "log"):
         return False
@@ -111,12 +150,12 @@ def _entries(root: Path, folder: AnyPath, folder_label: str, is_output: IsOutput
 
 
 def _is_parts_folder(folder: AnyPath) -> bool:
-    parts = [each for each in children(folder) if each.name.endswith(".parquet")]
+    parts = [child for child in children(folder) if child.name.endswith(".parquet")]
     return bool(parts) and bool(kinds_in(folder)) and not any(map(kinds_in, parts))
 
 
 def _files_at(root: Path, locations: Iterable[Location], is_output: IsOutput) -> set[AnyPath]:
-    patterns = [each.file for each in locations if each.file]
+    patterns = [location.file for location in locations if location.file]
     named = set()
     for pattern in patterns:
         # A missing file is reported when its source is read.

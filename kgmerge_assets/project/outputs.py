@@ -1,4 +1,4 @@
-"""Finding the release that a user names, with its manifest."""
+"""A project's output: finding the release that a user names, and refusing to replace what is another's."""
 
 import os
 from pathlib import Path
@@ -15,7 +15,7 @@ from kgmerge_assets.system.remote import Remote, is_remote, without_credentials
 
 
 def history_at(text: str | None, root: Path = Path()) -> History:
-    """For reading. The text names a project or its output, and none stands for the default project."""
+    """The history of the project or output that the text names, or of the default project. It is only for reading."""
     if not text:
         return History(load_project().layout)
     path = path_named(text, root)
@@ -60,9 +60,9 @@ def named_release(text: str | None, root: Path = Path()) -> StoredRelease:
     stem = path.name.rpartition(".")[0]
     beside = [path] if path.name.endswith(".json") else [path.parent / f"{stem}.{MANIFEST}", path.parent / MANIFEST]
     manifests = beside if path.is_file() else [path / MANIFEST, path / "release" / MANIFEST]
-    if found := next(filter(None, map(read_release, manifests)), None):
-        return found
-    if damaged := next((each for each in manifests if each.is_file()), None):
+    if release := next(filter(None, map(read_release, manifests)), None):
+        return release
+    if damaged := next((manifest for manifest in manifests if manifest.is_file()), None):
         raise DataError(f"{damaged} was changed, or is not kgmerge's.")
     raise UsageError(f"{text} holds no release with a manifest. Name a project, PROJECT@VERSION or a release folder.")
 
@@ -84,21 +84,19 @@ def release_before(path: Path) -> Path | None:
     """The folder of the kept release before the one in this database or release folder."""
     folder = (path if path.is_dir() else path.parent).absolute()
     history = History(Layout.of_project(folder.parents[1] if folder.parent.name == "releases" else folder.parent, ""))
-    kept = next((each for each in history.all if each.folder == folder), None)
+    kept = next((release for release in history.all if release.folder == folder), None)
     this = history.current if folder == history.layout.folder else kept
     before = history.before(this) if this else None
     return Path(str(before.folder)) if before else None
 
 
-# FOLDED Whose an output is. A project must replace no other project's release, and no other tool's manifest.
-
-
 def project_file_of(project: Project) -> str | None:
-    """Its path from the output, which stays the same when the two are moved together. For a bucket, its name."""
+    """The project file's path from the output, which holds when both are moved. For a bucket, the file's name."""
     return Path(os.path.relpath(project.file.resolve(), _base(project))).as_posix() if project.file else None
 
 
 def require_own_output(project: Project, history: History, *, force: bool) -> None:
+    """A project must replace no other project's release, and no other tool's manifest."""
     store = history.store
     if not store.live:
         _require_no_foreign_manifest(history)

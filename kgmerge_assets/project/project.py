@@ -1,4 +1,4 @@
-"""Finding and loading a project."""
+"""Finding and loading a project, and deriving each edition's project from it."""
 
 import os
 from collections.abc import Collection, Iterator, Mapping
@@ -55,11 +55,11 @@ class Project:
             raise UsageError(f"There are {len(sources)} sources, and the limit is {MAX_SOURCES}. Group some files.")
         project = cls(root, settings, layout, sources, passed_over)
         editions = settings.editions.values()
-        for rule in (*settings.filters, *(rule for each in editions for rule in each.filters)):
+        for rule in (*settings.filters, *(rule for edition in editions for rule in edition.filters)):
             for name in (*rule.exempt, *((rule.match and rule.match.source) or ())):
                 project.require_source(name, f"The filter '{rule.name}'")
         for edition, entry in settings.editions.items():
-            listed = (name for each in entry.mappings if each.from_nodes for name in each.from_nodes.sources)
+            listed = (name for mapping in entry.mappings if mapping.from_nodes for name in mapping.from_nodes.sources)
             for name in (*entry.exclude_sources, *listed):
                 project.require_source(name, f"The edition '{edition}'")
         return project
@@ -79,8 +79,8 @@ class Project:
 
 
 def _inputs_besides_sources(settings: Settings) -> list[Location]:
-    of_tables = (each for table in settings.tables.values() for each in table.locations)
-    of_mappings = (each for entry in settings.all_mappings for each in entry.locations())
+    of_tables = (location for table in settings.tables.values() for location in table.locations)
+    of_mappings = (location for entry in settings.all_mappings for location in entry.locations())
     of_closure = [settings.closure.file] if settings.closure and settings.closure.file else []
     return [*of_tables, *of_mappings, *of_closure]
 
@@ -159,16 +159,16 @@ def _line_of(file: Path, keys: tuple[int | str, ...]) -> int:
     return line + 1
 
 
-# FOLDED An edition as a project of its own, whose settings name no source that it leaves out.
-
-
 def edition_project(project: Project, name: str, sources: dict[str, SourceSettings]) -> Project:
-    """`sources` are those that it takes, which only their parsed files may tell."""
+    """An edition as a project of its own, whose settings name only `sources`.
+
+    The caller chooses those, since a source's licence may be known only once its files are parsed.
+    """
     settings = edition_settings(project.settings, name)
     narrowed = {
         "sources": sources,
         "discover": (),
-        "tables": _tables_read(settings.tables, [table for each in sources.values() for table in each.tables]),
+        "tables": _tables_read(settings.tables, [table for source in sources.values() for table in source.tables]),
         "core": _among(settings.core, sources),
         "mappings": tuple(_mappings_within(settings.mappings, sources)),
         "filters": tuple(_filter_within(rule, sources) for rule in settings.filters),
@@ -193,9 +193,9 @@ def _among(names: Collection[str], sources: Collection[str]) -> tuple[str, ...]:
 
 
 def _tables_read(tables: Mapping[str, TableSettings], used: list[str]) -> dict[str, TableSettings]:
-    """The tables that these are made from. None is exported, since a table holds rows that the graph lacks."""
+    """The used tables and those they are made from. None is exported, since it may hold rows that the graph lacks."""
     for name in used:
-        used += [each for each in tables[name].dataset_keys if each not in used]
+        used += [key for key in tables[name].dataset_keys if key not in used]
     return {name: table.model_copy(update={"export": ()}) for name, table in tables.items() if name in used}
 
 
@@ -222,5 +222,5 @@ def _filter_within(rule: Filter, sources: Collection[str]) -> Filter:
 def _gates_within(gates: GateSettings, excluded: Collection[str]) -> GateSettings:
     if not (gate := gates.least_counts):
         return gates
-    counts = {name: each for name, each in gate.sources.items() if name not in excluded}
+    counts = {name: least for name, least in gate.sources.items() if name not in excluded}
     return gates.model_copy(update={"least_counts": gate.model_copy(update={"sources": counts})})

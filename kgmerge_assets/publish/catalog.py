@@ -17,12 +17,13 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import WHOLE, OutOfDate, PartitionAsset, Stage, lineage
 from kgmerge_assets.inputs.input_files import all_locations, find_inputs, fingerprinted, remote_inputs
 from kgmerge_assets.model.errors import KgmergeError
+from kgmerge_assets.project.discovery import matches
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.release import release
 from kgmerge_assets.qc.previous import published
 from kgmerge_assets.read.files.block import InputFile
 from kgmerge_assets.read.sssom import companions
-from kgmerge_assets.settings.base import Location, matches
+from kgmerge_assets.settings.base import Location
 from kgmerge_assets.store.cache import Cache
 from kgmerge_assets.store.fingerprints import digest, stamp
 from kgmerge_assets.system.paths import files_under

@@ -1,4 +1,4 @@
-"""Settings under `filters:`."""
+"""Settings that shape the graph: `filters:`, `edge_merge:`, `biolink:` and `closure:`."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from kgmerge_assets import biolink
 from kgmerge_assets.model.errors import suggestion
 from kgmerge_assets.model.schema import Kind
-from kgmerge_assets.settings.base import Location, Many, Model
+from kgmerge_assets.settings.base import Location, Many, Model, listed
 
 
 class Match(Model):
@@ -31,8 +31,8 @@ class Match(Model):
     @classmethod
     def _booleans_as_text(cls, given: Any) -> Any:
         if isinstance(given, dict) and "values" in given:
-            values = given["values"] if isinstance(given["values"], list | tuple) else [given["values"]]
-            return given | {"values": [str(each).lower() if isinstance(each, bool) else each for each in values]}
+            values = listed(given["values"])
+            return given | {"values": [str(value).lower() if isinstance(value, bool) else value for value in values]}
         return given
 
     @model_validator(mode="after")
@@ -105,22 +105,19 @@ class Filter(Model):
 
     @property
     def terms(self) -> list[tuple[Kind, str, str]]:
-        """Each category and predicate that it names, after the kind of row and the column that would hold it."""
+        """Each category and predicate that it names, as the kind of row, the column and the term."""
         named: list[tuple[Kind, str, str | None]] = []
         if self.match:
             named += [(self.kind, "category", term) for term in self.match.category or ()]
             named += [(self.kind, "predicate", term) for term in self.match.predicate or ()]
-        for each in self.drop_patterns or ():
-            named += [("nodes", "category", each.subject), ("nodes", "category", each.object)]
-            named.append(("edges", "predicate", each.predicate))
+        for pattern in self.drop_patterns or ():
+            named += [("nodes", "category", pattern.subject), ("nodes", "category", pattern.object)]
+            named.append(("edges", "predicate", pattern.predicate))
         return [(kind, column, term) for kind, column, term in named if term]
 
     @property
     def needs_whole_graph(self) -> bool:
         return bool(self.drop_less_specific or self.min_component_size or self.min_degree or self.under)
-
-
-# FOLDED Settings that change how rows merge.
 
 
 class EdgeMergeSettings(Model):
@@ -144,9 +141,6 @@ class BiolinkSettings(Model):
     )
 
 
-# FOLDED Settings under `closure:`.
-
-
 SUBCLASS_OF = "rdfs:subClassOf"
 PART_OF = "BFO:0000050"
 # The predicates that a closure can follow, with their names in the `closure` table.
@@ -163,7 +157,7 @@ def _followed(predicate: str) -> str:
 def _biolink_predicate(predicate: str) -> str:
     name = predicate.removeprefix("biolink:")
     if f"biolink:{name}" not in biolink.PREDICATES:
-        hint = suggestion(name, [each.removeprefix("biolink:") for each in biolink.PREDICATES])
+        hint = suggestion(name, [curie.removeprefix("biolink:") for curie in biolink.PREDICATES])
         raise ValueError(f"'{predicate}' is no predicate of Biolink {biolink.VERSION}.{hint}")
     return name
 

@@ -20,6 +20,7 @@ _LOOKUP_OPTIONS = ("strict", "labels")
 class NormalizerSettings(Model):
     """A Translator Node Normalizer. Plain text stands for `url`."""
 
+    text_key = "url"
     url: str = Field(repr=False, description="The address before `/get_normalized_nodes`.")
     conflate: bool = Field(True, description="Join a gene and its proteins.")
     drug_chemical_conflate: bool = Field(default=False, description="Join drug products and their chemical.")
@@ -27,11 +28,6 @@ class NormalizerSettings(Model):
     timeout: float = Field(120, gt=0, le=3600, description="Seconds to wait for a reply.")
     retries: int = Field(4, ge=0, le=10, description="Further attempts at a failed request, each after a longer wait.")
     skip: Many[str] = Field(default=(), description="Ids that it is not asked about, since it fails on them.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, given: object) -> object:
-        return {"url": given} if isinstance(given, str) else given
 
     @field_validator("url")
     @classmethod
@@ -93,7 +89,7 @@ class MappingSettings(Location, AttributionSettings):
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         """Overrides `Location`'s check of the same name."""
-        if self.table or any(each.table for each in self.babel):
+        if self.table or any(location.table for location in self.babel):
             raise ValueError("mappings cannot come from a `table`. Name the file instead.")
         if sum(bool(getattr(self, kind)) for kind in _KINDS) != 1:
             raise ValueError(f"give exactly one of {', '.join(f'`{kind}`' for kind in _KINDS)} in each entry.")

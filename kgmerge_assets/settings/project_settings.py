@@ -1,4 +1,4 @@
-"""The top level of `kgmerge.yaml`."""
+"""The top level of `kgmerge.yaml`, with `engine:` and `schedule:`."""
 
 import re
 from itertools import takewhile
@@ -21,9 +21,6 @@ from kgmerge_assets.settings.release_settings import (
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.settings.table_settings import DerivedTables, TableSettings, check_references
 from kgmerge_assets.system.remote import is_remote, without_credentials
-
-# FOLDED Settings under `engine:`.
-
 
 _SIZE = r"(?i)^\s*[0-9.]+\s*([KMGT]i?B|[KMGT])\s*$"
 
@@ -64,10 +61,10 @@ class EngineSettings(Model):
 
     @property
     def secrets(self) -> list[str]:
-        """The values that no message may repeat, longest first. Numbers, sizes and switches are none."""
-        values = [each.get_secret_value() for each in self.conf.values()]
+        """The values that no message may repeat, longest first. Numbers, sizes and switches are no secrets."""
+        values = [secret.get_secret_value() for secret in self.conf.values()]
         values += re.findall(r";[^=;]+=([^;]+)", self.remote.get_secret_value()) if self.remote else []
-        hidden = (each for each in values if not re.fullmatch(r"(?i)true|false|[0-9.]{0,5}[a-z]{0,2}", each))
+        hidden = (value for value in values if not re.fullmatch(r"(?i)true|false|[0-9.]{0,5}[a-z]{0,2}", value))
         return sorted(hidden, key=len, reverse=True)
 
 
@@ -155,8 +152,8 @@ class Settings(IdentitySettings):
 
     @model_validator(mode="after")
     def _filters_are_told_apart(self) -> Self:
-        for added in ((), *(each.filters for each in self.editions.values())):
-            names = [each.name for each in (*self.filters, *added)]
+        for added in ((), *(edition.filters for edition in self.editions.values())):
+            names = [rule.name for rule in (*self.filters, *added)]
             if repeated := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f"two filters are named '{repeated[0]}'. Give each its own name.")
         return self
@@ -175,7 +172,7 @@ class Settings(IdentitySettings):
 
     @model_validator(mode="after")
     def _tables_are_known(self) -> Self:
-        check_references(self.tables, {f"the source '{name}'": each.tables for name, each in self.sources.items()})
+        check_references(self.tables, {f"the source '{name}'": source.tables for name, source in self.sources.items()})
         return self
 
     @property
@@ -187,13 +184,15 @@ class Settings(IdentitySettings):
     @property
     def all_mappings(self) -> list[MappingSettings]:
         """The project's mapping entries, then those that only editions have."""
-        others = (entry for each in self.editions.values() for entry in each.mappings if entry not in self.mappings)
+        others = (
+            entry for edition in self.editions.values() for entry in edition.mappings if entry not in self.mappings
+        )
         return [*self.mappings, *others]
 
     @property
     def early_filters(self) -> tuple[Filter, ...]:
         """The filters before the first that needs the whole graph. They can run source by source."""
-        return tuple(takewhile(lambda each: not each.needs_whole_graph, self.filters))
+        return tuple(takewhile(lambda rule: not rule.needs_whole_graph, self.filters))
 
     @property
     def late_filters(self) -> tuple[Filter, ...]:

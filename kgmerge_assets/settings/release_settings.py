@@ -1,4 +1,4 @@
-"""Settings under `releases:`."""
+"""Settings for what is published: `gates:`, `exports:`, `releases:` and `editions:`."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -17,9 +17,6 @@ from kgmerge_assets.settings.graph_settings import EdgeMergeSettings, Filter, Op
 from kgmerge_assets.settings.identity_settings import MappingSettings
 from kgmerge_assets.settings.table_settings import DerivedTables
 from kgmerge_assets.system.remote import without_credentials
-
-# FOLDED Settings under `gates:`: what a build must meet, each a warning or blocking.
-
 
 BiolinkFinding = Literal[
     "unknown_categories",
@@ -116,9 +113,6 @@ class GateSettings(Model):
         return file
 
 
-# FOLDED Settings under `exports:`.
-
-
 if TYPE_CHECKING:
     Format = str
 else:
@@ -146,9 +140,6 @@ class ReleaseSettings(Model):
         if given != "all" and not (str(given).isdecimal() and int(str(given)) > 0):
             raise ValueError("write a whole number from 1 up, or `all`.")
         return given
-
-
-# FOLDED Settings of one entry under `editions:`.
 
 
 Dangling = Literal["prune", "keep", "placeholders"]

@@ -1,4 +1,4 @@
-"""Settings of one entry under `sources:`."""
+"""Settings of one entry under `sources:`: its files, how to read them, and how to turn a table into KGX."""
 
 import codecs
 import string
@@ -10,9 +10,6 @@ from pydantic import Field, JsonValue, PrivateAttr, field_validator, model_valid
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.settings.base import AttributionSettings, Location, Many, Model, PublicText, listed
-
-# FOLDED Settings for what cannot be told from a file itself.
-
 
 ColumnType = Literal["text", "integer", "float", "boolean", "json", "list", "integer[]", "float[]"]
 # The names themselves, or a file that holds them.
@@ -68,15 +65,19 @@ class ReadOptions(Model):
 
     @property
     def header_files(self) -> tuple[Location, ...]:
-        return tuple(dict.fromkeys(each for each in map(self.columns_of, KINDS) if isinstance(each, Location)))
+        return tuple(dict.fromkeys(columns for columns in map(self.columns_of, KINDS) if isinstance(columns, Location)))
 
     @field_validator("columns", mode="before")
     @classmethod
     def _names_or_a_file(cls, given: Any) -> Any:
         is_by_kind = isinstance(given, dict) and given.keys() <= set(KINDS)
-        for each in given.values() if is_by_kind else [] if given is None else [given]:
-            is_names = isinstance(each, list | tuple) and each and all(isinstance(n, str | int | float) for n in each)
-            if not (is_names or isinstance(each, str | Location) or (isinstance(each, dict) and each.get("file"))):
+        for columns in given.values() if is_by_kind else [] if given is None else [given]:
+            is_names = (
+                isinstance(columns, list | tuple) and columns and all(isinstance(n, str | int | float) for n in columns)
+            )
+            if not (
+                is_names or isinstance(columns, str | Location) or (isinstance(columns, dict) and columns.get("file"))
+            ):
                 raise ValueError("must be a list of names or a header file, or one of those under `nodes` and `edges`")
         return given
 
@@ -111,26 +112,19 @@ class ReadOptions(Model):
         return codecs.lookup(given).name
 
 
-# FOLDED Settings that turn a source's table into nodes or edges.
-
-
 class TransformerSettings(Model):
     """Settings under a source's `transformer:`. Plain text stands for `object`."""
 
+    text_key = "object"
     object: str = Field(description="A subclass of `GraphTransformer`, as `module.Class`.")
     kwargs: dict[str, Any] = Field({}, description="Keyword arguments for its methods.")
     files: dict[str, Location] = Field({}, description="Files that it reads, passed as keyword arguments of type Path.")
     batch_size: int | None = Field(None, ge=1, description="The most rows per call, for a row-wise transformer.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, given: Any) -> Any:
-        return {"object": given} if isinstance(given, str) else given
-
     @field_validator("files")
     @classmethod
     def _are_files(cls, files: dict[str, Location]) -> dict[str, Location]:
-        if any(each.table for each in files.values()):
+        if any(location.table for location in files.values()):
             raise ValueError("a `table` cannot be passed as a file. Join it to the source's table under `tables:`.")
         return files
 
@@ -174,7 +168,7 @@ class SourceSettings(ReadOptions, AttributionSettings):
 
     @model_validator(mode="after")
     def _category_is_for_an_ontology(self) -> Self:
-        names = [each.shown.lower() for each in self.nodes]
+        names = [location.shown.lower() for location in self.nodes]
         if self.category and not (self.ontology or any(".obo" in name or ".json" in name for name in names)):
             raise ValueError("`category` is for an `ontology`. For a table, put it under `transform_nodes.constants`.")
         return self
@@ -210,4 +204,4 @@ class SourceSettings(ReadOptions, AttributionSettings):
 
     @property
     def tables(self) -> list[str]:
-        return list(dict.fromkeys(each.table for each in self.locations if each.table))
+        return list(dict.fromkeys(location.table for location in self.locations if location.table))

@@ -1,4 +1,4 @@
-"""Settings of one entry under `tables:`, and the rules that hold between entries."""
+"""Settings of plain tables: the entries under `tables:`, and those under `derived:` with their queries."""
 
 import json
 import re
@@ -81,21 +81,17 @@ class MergeSettings(Model):
 class TableSettings(MergeSettings, ReadOptions):
     """A table: files that are read, or other tables that are merged."""
 
+    text_key = "file"
     file: Many[Location] = Field((), description="Its files, globs or URLs. Several are stacked.")
     sha256: str | None = Field(None, description="The checksum that its one file must have.")
     export: Many[TableFormat] = Field((), description="The formats in which it is published, under `tables/`.")
     escape_formulas: bool = Field(True, description="In a CSV export, put `'` before text that looks like a formula.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, given: Any) -> Any:
-        return {"file": given} if isinstance(given, str) else given
-
     @model_validator(mode="after")
     def _is_read_or_merged(self) -> Self:
         if bool(self.file) == bool(self.dataset_keys):
             raise ValueError("a table has either `file` or `dataset_keys`.")
-        if any(each.table for each in self.file):
+        if any(location.table for location in self.file):
             raise ValueError("other tables go under `dataset_keys`, not under `file`.")
         if isinstance(self.columns, dict):
             raise ValueError("a table's `columns` is a list of names or a header file.")
@@ -111,7 +107,7 @@ class TableSettings(MergeSettings, ReadOptions):
 
     @property
     def data_files(self) -> tuple[Location, ...]:
-        return tuple(each.model_copy(update={"sha256": self.sha256 or each.sha256}) for each in self.file)
+        return tuple(location.model_copy(update={"sha256": self.sha256 or location.sha256}) for location in self.file)
 
     @property
     def locations(self) -> tuple[Location, ...]:
@@ -137,15 +133,14 @@ def _respell(given: dict[str, Any], old: str, new: str) -> None:
         raise ValueError(f"`{old}` and `{new}` mean the same, but differ. Keep one.")
 
 
-# FOLDED What a user's `select` reads, as DuckDB's parser sees it. Nothing is run.
-
-
 # Table functions that only compute. The others read files, run other statements or change settings.
 _GENERATORS = ("unnest", "range", "generate_series", "json_each", "json_tree")
 
 
 @dataclass(frozen=True)
 class Select:
+    """What a user's `select` reads, as DuckDB's parser sees it. Nothing is run."""
+
     # Without a closing semicolon.
     text: str
     # In lower case. The names of its own `with` queries are among them.
@@ -155,7 +150,7 @@ class Select:
 
 
 @cache
-def parsed_select(text: str) -> Select:
+def _parsed_select(text: str) -> Select:
     """Raises `ValueError` for anything but one `select` over plainly named tables."""
     import duckdb
 
@@ -166,9 +161,9 @@ def parsed_select(text: str) -> Select:
         raise ValueError(f"the query cannot be parsed: {tree['error_message']}")
     if tree["error"] or len(tree["statements"]) != 1:
         raise ValueError("give one `select` statement and nothing else. A `pivot` needs its values listed with `in`.")
-    parts = list(_parts(tree))
+    parts = list(_tree_nodes(tree))
     for part in parts:
-        _check(part)
+        _require_allowed(part)
     encoded = text.encode()
     semicolons = [at for at, _ in duckdb.tokenize(text) if encoded[at : at + 1] == b";"]
     for at in semicolons:
@@ -176,19 +171,19 @@ def parsed_select(text: str) -> Select:
     return Select(
         encoded.decode(),
         frozenset(part["table_name"].lower() for part in parts if part.get("type") == "BASE_TABLE"),
-        frozenset(each["key"].lower() for part in parts for each in part.get("cte_map", {}).get("map", ())),
-        any(each["type"] == "ORDER_MODIFIER" for each in tree["statements"][0]["node"]["modifiers"]),
+        frozenset(cte["key"].lower() for part in parts for cte in part.get("cte_map", {}).get("map", ())),
+        any(modifier["type"] == "ORDER_MODIFIER" for modifier in tree["statements"][0]["node"]["modifiers"]),
     )
 
 
-def _parts(tree: Any) -> Iterator[dict[str, Any]]:
+def _tree_nodes(tree: Any) -> Iterator[dict[str, Any]]:
     if isinstance(tree, dict):
         yield tree
-    for each in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
-        yield from _parts(each)
+    for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from _tree_nodes(child)
 
 
-def _check(part: dict[str, Any]) -> None:
+def _require_allowed(part: dict[str, Any]) -> None:
     kind = part.get("type")
     if kind == "TABLE_FUNCTION" and (name := part["function"].get("function_name", "")).lower() not in _GENERATORS:
         raise ValueError(
@@ -200,31 +195,24 @@ def _check(part: dict[str, Any]) -> None:
         raise ValueError("give one `select` statement and nothing else.")
 
 
-# FOLDED Settings under `derived:`.
-
-
 def _one_select(text: str) -> str:
-    parsed_select(text)
+    _parsed_select(text)
     return text
 
 
 class DerivedSettings(Model):
     """A table that one query makes of the release's other tables."""
 
+    text_key = "sql"
     sql: Annotated[str, AfterValidator(_one_select)] = Field(
         description="One `select` over the release's tables and earlier derived ones."
     )
     export: Many[TableFormat] = Field((), description="The formats in which it is also published, under `tables/`.")
     escape_formulas: bool = Field(True, description="In a CSV export, put `'` before text that looks like a formula.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, given: Any) -> Any:
-        return {"sql": given} if isinstance(given, str) else given
-
     @property
     def select(self) -> Select:
-        return parsed_select(self.sql)
+        return _parsed_select(self.sql)
 
 
 def _usable_in_sql(tables: dict[str, DerivedSettings]) -> dict[str, DerivedSettings]:

@@ -1,4 +1,4 @@
-"""Stage outputs: `STAGE/PARTITION/TOKEN/` holds the files, and `record.json` beside it vouches for them.
+"""Stage outputs: `STAGE/PARTITION/TOKEN/` holds the files, and `record.json` beside it has their checksums.
 
 The record is written last, so a folder that no record names was left by a killed build.
 """
@@ -55,13 +55,13 @@ class CachedPartition:
         entry = self.entry()
         if entry is None:
             return ["not built yet"]
-        if reasons := [_difference(key, needs, entry.needs) for key in _differing(needs, entry.needs)]:
+        if reasons := _differences(needs, entry.needs):
             return reasons
         whole = _still_whole(self.folder(entry), entry.files)
         if len(whole) < len(entry.files):
             return ["a cached file is damaged or missing"]
         if whole != entry.files and not read_only:
-            self._vouch(replace(entry, files=whole))
+            self._save_record(replace(entry, files=whole))
         return entry
 
     def fill(self, needs: Mapping[str, str], make: Callable[[AnyPath], str]) -> Entry:
@@ -72,14 +72,14 @@ class CachedPartition:
         try:
             summary = make(folder)
             entry = Entry(dict(needs), folder.name, _fingerprints(folder, needs), summary)
-            self._vouch(entry)
+            self._save_record(entry)
         finally:
             self._tidy(self.entry())
         if self.on_filled:
             self.on_filled(self)
         return entry
 
-    def _vouch(self, entry: Entry) -> None:
+    def _save_record(self, entry: Entry) -> None:
         records.save(_Record(entry, digest(entry)), self.path / RECORD)
 
     def _tidy(self, entry: Entry | None) -> None:
@@ -129,32 +129,27 @@ def folder_name(partition: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', partition)[:60]}-{digest(partition)[:8]}" if partition else "whole"
 
 
-def _differing(now: Mapping[str, str], then: Mapping[str, str]) -> list[str]:
-    return [key for key in {**now, **then} if now.get(key) != then.get(key)]
-
-
-def _difference(key: str, now: Mapping[str, str], then: Mapping[str, str]) -> str:
-    return f"{key} {'is new' if key not in then else 'changed' if key in now else 'is gone'}"
-
-
-# FOLDED
-# FOLDED
-# FOLDED 2
+def _differences(now: Mapping[str, str], then: Mapping[str, str]) -> list[str]:
+    differing = [key for key in {**now, **then} if now.get(key) != then.get(key)]
+    return [f"{key} {'is new' if key not in then else 'changed' if key in now else 'is gone'}" for key in differing]
 
 
 _OURS = re.compile(r"([^/]+/[^/]+)/([0-9a-f]{12}(?:\.json|/.+))")
 
 
 class RemoteCache:
-    """Only the holder of its lease may use it."""
+    """The cache at a URL. Stages work on local files, so each output is copied there, and back where it is lacking.
+
+    There an output's record is `STAGE/PARTITION/TOKEN.json`. Only the holder of the cache's lease may use it.
+    """
 
     def __init__(self, remote: Remote, local: Path) -> None:
         self._remote, self._root = remote / STAGES, local / STAGES
         # The names of the files of each partition.
         self._held: defaultdict[str, set[str]] = defaultdict(set)
         for name in self._remote.files():
-            if found := _OURS.fullmatch(name):
-                self._held[found[1]].add(found[2])
+            if match := _OURS.fullmatch(name):
+                self._held[match[1]].add(match[2])
 
     def pull(self) -> None:
         all_of(self._pull, list(self._held))
@@ -179,13 +174,14 @@ class RemoteCache:
             {f"{entry.token}/{name}": self._root / key / entry.token / name for name in entry.files} if entry else {}
         )
         record = {f"{entry.token}.json": self._root / key / RECORD} if entry else {}
+        local = files | record
         for batch in (files, record):
-            lacking = [(name, file) for name, file in batch.items() if name not in self._held[key] and file.is_file()]
-            all_of(lambda each: (self._remote / key / each[0]).upload(each[1]), lacking)
+            lacking = [name for name, file in batch.items() if name not in self._held[key] and file.is_file()]
+            all_of(lambda name: (self._remote / key / name).upload(local[name]), lacking)
         # Records go first, so that none is left to name files that are gone.
-        for name in sorted(self._held[key] - {*files, *record}, key=lambda name: "/" in name):
+        for name in sorted(self._held[key] - set(local), key=lambda name: "/" in name):
             (self._remote / key / name).remove()
-        self._held[key] = {*files, *record}
+        self._held[key] = set(local)
 
     def push_all(self) -> None:
         """Add what was built without this cache, and drop what the project no longer has."""

@@ -1,4 +1,4 @@
-"""Digests of settings, code and files."""
+"""Digests of settings, code and files, and the memory of checksums that spares reading an untouched file again."""
 
 import hashlib
 import threading
@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from kgmerge_assets.system.remote import Version
 _SETTLED_AFTER_NS = 2_000_000_000
 # Beside a thread that runs Python, each block must wait for the interpreter's lock.
 _HASHED_AT_ONCE = 4 << 20
+_LOCKS: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
 def digest(value: object) -> str:
@@ -46,15 +47,28 @@ def stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 
 
-def is_settled(path: Path) -> bool:
+def _is_settled(path: Path) -> bool:
     return time.time_ns() - path.stat().st_ctime_ns > _SETTLED_AFTER_NS
 
 
 def checksum(path: AnyPath, algorithm: str) -> str:
-    found = xxhash.xxh3_128() if algorithm == "xxh3" else hashlib.new(algorithm)
+    hasher = xxhash.xxh3_128() if algorithm == "xxh3" else hashlib.new(algorithm)
     for block in read_blocks(path, size=_HASHED_AT_ONCE):
-        found.update(block)
-    return found.hexdigest()
+        hasher.update(block)
+    return hasher.hexdigest()
+
+
+def _checksum_now(file: AnyPath, algorithm: str) -> str:
+    """A settled file is read once for the whole process, so that hashing can start before the build does."""
+    if isinstance(file, Path) and (present := stamp(file)) and _is_settled(file):
+        with _LOCKS[file]:
+            return _checksum_at(file, present, algorithm)
+    return checksum(file, algorithm)
+
+
+@lru_cache(maxsize=10_000)
+def _checksum_at(file: Path, _stamp: str, algorithm: str) -> str:
+    return checksum(file, algorithm)
 
 
 def digest_of_files(files: Iterable[AnyPath]) -> str:
@@ -86,82 +100,73 @@ class Fingerprint:
         """The fingerprint with the file's present stamp, or None if the file is gone or its content differs."""
         if not path.is_file() or path.stat().st_size != self.size:
             return None
-        if stamp(path) == self.stamp:
+        if (present := stamp(path)) == self.stamp:
             return self
-        present = Fingerprint.of(path, self.algorithm)
-        return present if present.checksum == self.checksum else None
-
-
-# FOLDED SHA-256 of input files, remembered between builds so that an untouched file is not read.
-
-
-_LOCKS: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
-
-
-@lru_cache(maxsize=10_000)
-def _settled_fingerprint(path: Path, _stamp: str) -> Fingerprint:
-    """Shared by the whole process, so that hashing can start before the build does."""
-    return Fingerprint.of(path, "sha256")
+        return replace(self, stamp=present) if _checksum_now(path, self.algorithm) == self.checksum else None
 
 
 def folder_checksum(checksums: Mapping[str, str]) -> str:
-    """From its files' checksums, by their paths from it."""
-    return digest(dict(sorted(checksums.items(), key=lambda each: each[0].split("/"))))
+    """A folder's checksum. The keys are its files' paths within it."""
+    return digest(dict(sorted(checksums.items(), key=lambda pair: pair[0].split("/"))))
 
 
-class Checksums:
-    def __init__(self, cache: Path) -> None:
-        self._path = cache / "inputs.json"
-        self._remembered = records.load(dict[str, Fingerprint], self._path) or {}
-        self._seen: dict[str, Fingerprint] = {}
+class _Memo:
+    """SHA-256 of files, kept in a record between builds. Each is stored under a key that changes with the file."""
+
+    def __init__(self, record: AnyPath) -> None:
+        self._record, self._saved = record, records.load(dict[str, str], record) or {}
+        self._known = dict(self._saved)
+
+    def _sha256(self, file: AnyPath, key: str) -> str:
+        if key not in self._known:
+            self._known[key] = _checksum_now(file, "sha256")
+        return self._known[key]
+
+    def _save(self, kept: dict[str, str]) -> None:
+        if kept != self._saved:
+            records.save(kept, self._record)
+            self._saved = kept
+
+
+class Checksums(_Memo):
+    """The checksums of inputs. Anyone may be writing one, so it is remembered only once it has settled."""
 
     def of(self, path: Path) -> str:
         """The checksum of a file's present content. A folder's covers the names and content of its files."""
         if path.is_dir():
             return folder_checksum({file.relative_to(path).as_posix(): self.of(file) for file in files_under(path)})
-        fingerprint = self._seen.get(str(path)) or self._remembered.get(str(path))
-        if fingerprint is None or fingerprint.stamp != stamp(path):
-            if not is_settled(path):
-                return checksum(path, "sha256")
-            with _LOCKS[path]:
-                fingerprint = _settled_fingerprint(path, stamp(path))
-        self._seen[str(path)] = fingerprint
-        return fingerprint.checksum
+        key = f"{path}\n{stamp(path)}"
+        return self._sha256(path, key) if key in self._known or _is_settled(path) else checksum(path, "sha256")
 
     def save(self) -> None:
-        present = {
-            path: fingerprint for path, fingerprint in self._remembered.items() if Path(path).exists()
-        } | self._seen
-        if present != self._remembered:
-            # This only spares reading, so a full disk must not hide the build's own outcome.
+        """Remember the files that are unchanged since they were read."""
+        kept = {}
+        for key, sha256 in self._known.copy().items():
+            path, _, stamp_when_read = key.rpartition("\n")
             with suppress(OSError):
-                records.save(present, self._path)
+                if stamp(Path(path)) == stamp_when_read:
+                    kept[key] = sha256
+        # This only spares reading, so a full disk must not hide the build's own outcome.
+        with suppress(OSError):
+            self._save(kept)
 
 
-# FOLDED The checksums of published files, remembered so that a file that nobody has touched is never read again.
-
-
-class Stamps:
-    """For the holder of the build's lock, who loads them before linking any file, and saves them after the last.
+class Stamps(_Memo):
+    """The checksums of published files. The holder of the build's lock loads them before linking any file.
 
     Linking a file, or removing another link to it, alters its change time. That time shows an edit that restores the
     size and the modification time, so it counts between builds, but not within one.
     """
 
     def __init__(self, record: AnyPath, files: Iterable[AnyPath]) -> None:
-        self._record, self._saved = record, records.load(dict[str, str], record) or {}
-        self._known = dict(self._saved)
+        super().__init__(record)
         for file in files:
             if isinstance(file, Path) and (identity := _identity(file)) and stamp(file) in self._saved:
                 self._known[identity] = self._saved[stamp(file)]
 
     def holds(self, file: AnyPath, sha256: str) -> bool:
         """Whether the file is there, with this content."""
-        if (identity := _identity(file)) is None:
-            return False
-        if identity not in self._known:
-            self._known[identity] = checksum(file, "sha256")
-        return self._known[identity] == sha256
+        return (identity := _identity(file)) is not None and self._sha256(file, identity) == sha256
 
     def vouch(self, file: AnyPath, sha256: str) -> None:
         """Note the checksum of a file that has just been written."""
@@ -169,16 +174,14 @@ class Stamps:
             self._known[identity] = sha256
 
     def save(self, files: Iterable[AnyPath]) -> None:
-        """Remember these files, and forget all others."""
+        """Remember these files, and forget all others. Call it after the last link is made."""
         paths = list(files)
-        urls = {str(each) for each in paths if not isinstance(each, Path)}
-        found = {key: sha256 for key, sha256 in self._known.items() if key.partition("\n")[0] in urls}
+        urls = {str(path) for path in paths if not isinstance(path, Path)}
+        kept = {key: sha256 for key, sha256 in self._known.items() if key.partition("\n")[0] in urls}
         for file in paths:
             if isinstance(file, Path) and (sha256 := self._known.get(_identity(file) or "")):
-                found[stamp(file)] = sha256
-        if found != self._saved:
-            records.save(found, self._record)
-            self._saved = found
+                kept[stamp(file)] = sha256
+        self._save(kept)
 
 
 def _identity(file: AnyPath) -> str | None:

@@ -58,8 +58,8 @@ def release_pages(path: Path) -> None:
 
 def flush_all(files: Iterable[Path], top: Path) -> None:
     """Flush files, and the folders that lead to them from `top`."""
-    found = {each for file in files for each in (file, *file.parents) if each.is_relative_to(top)}
-    for path in sorted(found, reverse=True):
+    paths = {path for file in files for path in (file, *file.parents) if path.is_relative_to(top)}
+    for path in sorted(paths, reverse=True):
         flush(path)
 
 
@@ -75,7 +75,7 @@ def flushing_ahead(folders: Iterable[Path], is_held: Callable[[Path], bool]) -> 
         while not done.wait(_SECONDS_BETWEEN_FLUSHES):
             # Writers remove their temporary files meanwhile.
             with suppress(FileNotFoundError):
-                for file in (each for folder in watched if folder.is_dir() for each in files_under(folder)):
+                for file in (path for folder in watched if folder.is_dir() for path in files_under(folder)):
                     if not is_held(file) and file.stat().st_size > _LARGE_BYTES:
                         flush(file)
                         release_pages(file)

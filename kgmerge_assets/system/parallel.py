@@ -1,4 +1,7 @@
-"""Running work on threads. DuckDB, Arrow and hashing release the interpreter's lock, so threads use all cores."""
+"""Running work on threads, within this machine's cores and memory, and counting its progress.
+
+DuckDB, Arrow and hashing release the interpreter's lock, so threads use all cores.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,9 +12,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Generic, TypeVar
 
-# FOLDED What this machine or container really has.
-
-
+T = TypeVar("T")
+R = TypeVar("R")
 DUCKDB_FRACTION = 0.8
 
 
@@ -42,9 +44,6 @@ def return_freed_memory() -> None:
 
     pyarrow.default_memory_pool().release_unused()
 
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Each task holds a block of rows, so memory must not grow with a big machine's cores.
 MOST_THREADS = 8
@@ -86,7 +85,7 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
-    """The items, each made on another thread while the caller uses the one before. None may be None."""
+    """The items, each made on another thread while the caller uses the one before. No item may be None."""
     with ThreadPoolExecutor(1) as helper:
         coming = helper.submit(next, items, None)
         while (item := coming.result()) is not None:
@@ -100,7 +99,7 @@ def all_of(work: Callable[[T], R], items: Iterable[T], threads: int | None = Non
         # Each thread must know which stage it works for.
         started = [own.submit(copy_context().run, work, item) for item in items]
         try:
-            return [each.result() for each in started]
+            return [future.result() for future in started]
         finally:
             own.shutdown(cancel_futures=True)
 
@@ -113,17 +112,14 @@ def largest_first(tasks: Sequence[Task[R]], threads: int | None = None) -> list[
 
 
 def dealt(tasks: Sequence[Task[R]], count: int) -> list[list[Task[R]]]:
-    """The tasks in so many shares of about equal size, as so many threads would get them from `largest_first`."""
+    """The tasks split into `count` shares of about equal size, as `largest_first` would deal them to threads."""
     sizes = [0] * count
     shares: list[list[Task[R]]] = [[] for _ in sizes]
-    for task in sorted(tasks, key=lambda each: -each.size):
+    for task in sorted(tasks, key=lambda task: -task.size):
         smallest = sizes.index(min(sizes))
         sizes[smallest] += task.size
         shares[smallest].append(task)
     return shares
-
-
-# FOLDED Counting rows as they are read, for whoever shows a build's progress.
 
 
 _listener: ContextVar[Callable[[int], None] | None] = ContextVar("row_listener", default=None)
@@ -136,7 +132,7 @@ def count_rows(rows: int) -> None:
 
 @contextmanager
 def rows_counted_by(listener: Callable[[int], None]) -> Iterator[None]:
-    """The listener may be called from several threads."""
+    """Tell the listener of the rows that are read in the block. It may be called from several threads."""
     token = _listener.set(listener)
     try:
         yield

@@ -27,7 +27,7 @@ def files_under(path: P) -> list[P]:
 
 def parquet_files(table: AnyPath) -> list[AnyPath]:
     """A Parquet table is a file, or a folder of parts."""
-    return [each for each in files_under(table) if each.name.endswith(".parquet")]
+    return [file for file in files_under(table) if file.name.endswith(".parquet")]
 
 
 def read_parquet(table: AnyPath) -> "pa.Table":
@@ -72,8 +72,8 @@ def remove(path: AnyPath) -> None:
 
 def children(folder: AnyPath) -> list[AnyPath]:
     """In the order of their names. A folder that is not there has none."""
-    found: list[AnyPath] = [*folder.iterdir()] if isinstance(folder, Remote) or folder.is_dir() else []
-    return sorted(found, key=lambda each: each.name)
+    paths: list[AnyPath] = [*folder.iterdir()] if isinstance(folder, Remote) or folder.is_dir() else []
+    return sorted(paths, key=lambda path: path.name)
 
 
 def remove_all_but(folder: AnyPath, names: set[str]) -> None:

@@ -26,14 +26,14 @@ _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_mo
 
 
 def is_remote(text: str) -> bool:
-    """Whether this is an fsspec URL. HTTP has its own way in, through `downloads`."""
+    """Whether this is an fsspec URL. HTTP is not: `inputs/downloads.py` fetches that."""
     return bool(re.match(r"(?i)(?!https?:)[a-z][a-z0-9+.-]+://", text))
 
 
 def url_of(path: Path) -> str | None:
-    """The URL that a path was made from, which folded its slashes."""
-    found = re.fullmatch(r"([A-Za-z][A-Za-z0-9+.-]+):/(.+)", path.as_posix())
-    url = f"{found[1]}://{'/' * (found[1] == 'file')}{found[2]}" if found else ""
+    """The URL that a path was made from, if any. `Path` turns its `://` into `:/`."""
+    match = re.fullmatch(r"([A-Za-z][A-Za-z0-9+.-]+):/(.+)", path.as_posix())
+    url = f"{match[1]}://{'/' * (match[1] == 'file')}{match[2]}" if match else ""
     return url if is_remote(url) else None
 
 
@@ -160,12 +160,12 @@ class Remote:
     def files(self) -> dict[str, Version]:
         """Every file below this folder, by its path from here. Names that would lead out of a folder are left out."""
         with self.reached() as (system, path):
-            found = system.find(path, detail=True)
-        below = {name.removeprefix(f"{path}/"): info for name, info in found.items() if name.startswith(f"{path}/")}
+            listing = system.find(path, detail=True)
+        below = {name.removeprefix(f"{path}/"): info for name, info in listing.items() if name.startswith(f"{path}/")}
         return {name: Version.of(info) for name, info in sorted(below.items()) if stays_inside(name)}
 
     def versions(self) -> dict[str, Version]:
-        """Those of a folder's `files`, or a file's own under an empty name."""
+        """The version of each file below this folder. A single file's is given under an empty name."""
         return {"": own} if (own := self.version()) else self.files()
 
     def glob(self) -> list[str]:
@@ -219,10 +219,10 @@ class Remote:
     def remove_all(self) -> None:
         """Remove the file, or the folder with all that is in it. fsspec's own way would read the path as a glob."""
         with self.reached() as (system, path):
-            found = system.find(path, withdirs=self.scheme not in _OBJECT_STORES, detail=True)
-            for name in sorted(found, reverse=True):
+            listing = system.find(path, withdirs=self.scheme not in _OBJECT_STORES, detail=True)
+            for name in sorted(listing, reverse=True):
                 with suppress(FileNotFoundError):
-                    (system.rmdir if found[name]["type"] == "directory" else system.rm_file)(name)
+                    (system.rmdir if listing[name]["type"] == "directory" else system.rm_file)(name)
 
     @contextmanager
     def _writing(self) -> Iterator[tuple[Any, str]]:

@@ -46,8 +46,8 @@ class _BoundedLoader(yaml.SafeLoader):
     def _measured(self, node: yaml.Node) -> tuple[int, int]:
         if isinstance(node, yaml.ScalarNode):
             return 10 + len(node.value), 0
-        children = node.value if isinstance(node, yaml.SequenceNode) else [each for pair in node.value for each in pair]
-        measures = [self._size_and_depth[each] for each in children]
+        children = node.value if isinstance(node, yaml.SequenceNode) else [part for pair in node.value for part in pair]
+        measures = [self._size_and_depth[child] for child in children]
         return 10 + sum(size for size, _ in measures), max((depth + 1 for _, depth in measures), default=0)
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:

@@ -23,11 +23,11 @@ from kgmerge_assets.model.curies import spelt_out
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ID_COLUMNS, KINDS, unify
+from kgmerge_assets.project.discovery import is_glob
 from kgmerge_assets.read.files.block import InputFile
 from kgmerge_assets.read.sssom import companions, ingest_mappings
 from kgmerge_assets.rules.identity.claims import Reading, irregular_ids, irregular_only_for, listed_ids, ranked
 from kgmerge_assets.rules.identity.replacements import REPLACED_BY, replacement_rows
-from kgmerge_assets.settings.base import is_glob
 from kgmerge_assets.settings.identity_settings import MappingSettings, NodeIdentitySettings
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
