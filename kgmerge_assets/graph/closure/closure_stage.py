@@ -17,7 +17,7 @@ from kgmerge_assets.graph.closure.closure_inputs import (
 )
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.incremental.build import Build, Output
-from kgmerge_assets.incremental.stage import Declaration, Needs, Recipe, Stage, partitioned, whole
+from kgmerge_assets.incremental.stage import Needs, Recipe, Stage, partitioned, whole
 from kgmerge_assets.incremental.stored import Table
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import ColumnTypes, Metadata, RowPreview, grid
@@ -142,13 +142,14 @@ def release_tables(stage: Stage[Table], build: Build) -> list[ReleaseTable]:
     return [as_release_table(build, output.summary, output.folder) for output in stage.each(build).values()]
 
 
-def _published(name: str, upstream: list[Stage[Any]]) -> Declaration:
-    """What an asset declares whose output is one table of the release."""
+def _published(name: str, upstream: list[Stage[Any]]) -> whole[Table]:
+    """Declare a stage whose output is one table of the release."""
 
     def tables(build: Build) -> list[ReleaseTable]:
         return release_tables(_SIMILARITY_STAGES[name], build)
 
-    return Declaration(
+    return whole(
+        Table,
         upstream=upstream,
         group=GROUP,
         enabled=has_closure,
@@ -166,7 +167,7 @@ def _closure_needs(build: Build) -> Needs:
     return {closure: {"the closure": closure(build).summary.table}}
 
 
-@whole(Table, **_published("information_content", [closure]))
+@_published("information_content", [closure])
 def information_content(build: Build) -> Recipe[Table]:
     """How specific each term is: the fewer its descendants, the higher its information content."""
 
@@ -178,7 +179,7 @@ def information_content(build: Build) -> Recipe[Table]:
     return Recipe(make, _closure_needs(build))
 
 
-@whole(Table, **_published("closure_size", [closure, annotations]))
+@_published("closure_size", [closure, annotations])
 def closure_size(build: Build) -> Recipe[Table]:
     """How many terms each entity's phenotypes and their ancestors come to."""
     edges = annotations(build, PHENOTYPE_PROFILES)
