@@ -20,7 +20,7 @@ from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.discovery import matches
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.release import release
-from kgmerge_assets.qc.previous import published
+from kgmerge_assets.qc.comparison import published
 from kgmerge_assets.read.files.block import InputFile
 from kgmerge_assets.read.sssom import companions
 from kgmerge_assets.settings.base import Location

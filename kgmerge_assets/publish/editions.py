@@ -30,7 +30,7 @@ from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.qc.checks import CheckResult, checks_of
 from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.release_report import refusal, release_report
-from kgmerge_assets.qc.wording import amount
+from kgmerge_assets.qc.tally import amount
 from kgmerge_assets.settings.base import Location
 from kgmerge_assets.settings.source_settings import SourceSettings
 
@@ -104,7 +104,7 @@ def with_accounts(report: bytes, name: str, editions: Sequence[Build]) -> bytes:
         return report
     if name.endswith(".json"):
         return report.replace(b"{\n", b'{\n "editions": ' + orjson.dumps(accounts) + b",\n", 1)
-    from kgmerge_assets.qc.page.escaping import with_code
+    from kgmerge_assets.qc.page.elements import with_code
 
     panels = (
         f'<div class="panel"><h3>{with_code(account.headline)}</h3>'

@@ -37,7 +37,7 @@ from kgmerge_assets.publish.artifacts import (
 )
 from kgmerge_assets.publish.editions import edition_builds
 from kgmerge_assets.publish.exports import exports
-from kgmerge_assets.qc.previous import baseline_digest
+from kgmerge_assets.qc.comparison import baseline_digest
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.read.files.block import InputFile
 from kgmerge_assets.store.fingerprints import checksum, code_version, digest

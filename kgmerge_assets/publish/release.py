@@ -30,7 +30,7 @@ from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph
 from kgmerge_assets.publish.preview import remove_previews, write_previews
 from kgmerge_assets.publish.release_tables import graph_tables
 from kgmerge_assets.publish.rollbacks import WithdrawnGraphs, current_metadata
-from kgmerge_assets.qc.previous import gate_baseline
+from kgmerge_assets.qc.comparison import gate_baseline
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.release_report import refusal, release_report
 from kgmerge_assets.store.fingerprints import digest

@@ -32,7 +32,7 @@ from kgmerge_assets.model.metadata import Folder, Metadata, grid
 from kgmerge_assets.model.schema import KINDS, is_bookkeeping
 from kgmerge_assets.project.outputs import require_own_output
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.qc.report_link import report_link
+from kgmerge_assets.qc.report import report_link
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.history import History, Withdrawal, graph_size, open_history
 from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease

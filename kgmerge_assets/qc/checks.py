@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from kgmerge_assets.incremental.stage import DeclaredCheck
 from kgmerge_assets.model.ledger import OUTCOMES, LedgerRow, total
-from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Tally
-from kgmerge_assets.qc.wording import inflected
+from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Tally, inflected
 from kgmerge_assets.settings.project_settings import Settings
 
 _NAMED = 3

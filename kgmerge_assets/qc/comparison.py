@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +11,13 @@ import duckdb
 import pyarrow as pa
 
 from kgmerge_assets.engines.duck import DuckEngine
+from kgmerge_assets.graph.attributions import Attributions, attributions
 from kgmerge_assets.graph.changed_edges import ChangedRows, changed_since
 from kgmerge_assets.graph.final_graph import ROW_TABLES, Graph, graph_of, table_rows
 from kgmerge_assets.graph.joined_graph import joined, rejected_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.inspection.changes import GraphDiff, KindDiff
+from kgmerge_assets.inspection.changes import GraphDiff, KindDiff, ReleaseDiff
 from kgmerge_assets.inspection.compared_graph import (
     DETAILS,
     MAPPINGS,
@@ -37,11 +38,59 @@ from kgmerge_assets.inspection.opening import (
     parquet_tables,
 )
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.attribution import Attribution, AttributionChange
+from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.model.schema import KINDS, Kind
-from kgmerge_assets.qc.previous import published, published_release
+from kgmerge_assets.project.outputs import named_release
 from kgmerge_assets.qc.qc_report import ledger
+from kgmerge_assets.qc.report import Baseline
+from kgmerge_assets.store.stored_release import StoredRelease
+from kgmerge_assets.system import records
+
+# FOLDED The releases that a build compares itself with.
+
+
+def published_release(build: Build) -> StoredRelease | None:
+    """This graph in the release that was current when the build first looked."""
+
+    def find() -> StoredRelease | None:
+        current = build.history.readable
+        return current and current.part(build.subfolder)
+
+    return build.once("published", find)
+
+
+def published(build: Build) -> Manifest | None:
+    release = published_release(build)
+    return release.manifest if release else None
+
+
+def baseline_digest(build: Build) -> str | None:
+    """Names the graph to compare with. Publishing a graph does not change it, so the report stays up to date."""
+    manifest = published(build)
+    if manifest is None:
+        return None
+    return manifest.previous_graph_digest if manifest.graph_digest == graph_of(build).content else manifest.graph_digest
+
+
+def gate_baseline(build: Build) -> StoredRelease | None:
+    """The whole release that `gates.drop.baseline` names. One that is missing must not switch the gate off."""
+    if not (named := build.settings.gates.drop and build.settings.gates.drop.baseline):
+        return None
+
+    def find(text: str) -> StoredRelease:
+        is_version = any(each.version == text for each in build.history.all)
+        is_path = "/" in text or "@" in text or (build.project.root / text).exists()
+        try:
+            return (
+                named_release(text, build.project.root) if is_path and not is_version else build.history.version(text)
+            )
+        except UsageError as error:
+            raise UsageError(f"`gates.drop.baseline` gives nothing to compare with. {error}") from None
+
+    return build.once("the drop gate's baseline", lambda: find(named))
+
 
 _log = logging.getLogger(__name__)
 
@@ -160,3 +209,76 @@ def _built_graph(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> Compare
     return ComparedGraph(
         columns, partial(_built_rows, graph, sources, {}), mappings, sql.union(rejected or [sql.empty(REJECTED)])
     )
+
+
+# FOLDED Choosing the release that the report, and the drop gate, compare a build with.
+
+
+def named_baseline(build: Build) -> Baseline | None:
+    """This graph in the release that `gates.drop.baseline` names."""
+    if not ((release := gate_baseline(build)) and (part := release.part(build.subfolder)) and part.manifest.ledger):
+        return None
+    return Baseline(part.manifest.graph_digest, part.manifest.created, part.manifest.ledger, None)
+
+
+def drop_baseline(graph: Graph, previous: Baseline | None) -> tuple[Baseline | None, bool]:
+    """What the drop gate compares with, and whether that drop was accepted by publishing this very graph."""
+    return (named_baseline(graph.build), False) if gate_baseline(graph.build) else (previous, _is_published(graph))
+
+
+def _is_published(graph: Graph) -> bool:
+    manifest = published(graph.build)
+    return manifest is not None and manifest.graph_digest == graph.content
+
+
+@dataclass(frozen=True)
+class ReportBaselines:
+    """The part of a report's JSON that tells of earlier releases."""
+
+    previous: Baseline | None = None
+    previous_graph: Baseline | None = None
+
+
+def published_baselines(build: Build) -> ReportBaselines:
+    """What the current release was compared with. Those releases may be gone, but its report tells how they differ."""
+    release, layout = published_release(build), build.project.layout
+    stored = release and records.load(ReportBaselines, release.path(layout.key(layout.report_data)))
+    return stored or ReportBaselines()
+
+
+def previous_baseline(graph: Graph) -> Baseline | None:
+    """The last release with another graph. Publishing this one does not change it."""
+    if not _is_published(graph):
+        return current_baseline(graph.build)
+    stored = published_baselines(graph.build)
+    has_another_graph = stored.previous and stored.previous.graph_digest != graph.content
+    return stored.previous if has_another_graph else stored.previous_graph
+
+
+def current_baseline(build: Build, known: Baseline | None = None) -> Baseline | None:
+    """The current release, with what `kgmerge diff` would print. If `known` has its graph, no rows are compared."""
+    release = published_release(build)
+    if release is None or not (manifest := release.manifest).graph_digest:
+        return None
+    rows = known.changes if known and known.graph_digest == manifest.graph_digest else changes_since_release(build)
+    metadata = _metadata_changes(manifest, attributions(build).summary)
+    changes = ReleaseDiff(rows.nodes, rows.edges, metadata) if rows else None
+    return Baseline(manifest.graph_digest, manifest.created, manifest.ledger, changes, release.version)
+
+
+def _metadata_changes(old: Manifest, new: Attributions) -> tuple[AttributionChange, ...]:
+    """Format 1 records no versions or licences, and so is not compared."""
+    if old.format_version == 1:
+        return ()
+    own = {"license": old.license, "description": old.description, "url": old.url}
+    before = _by_field(own, old.sources | old.mapping_sets)
+    after = _by_field(new.graph, new.sources | new.mapping_sets)
+    changed = (key for key in after | before if before.get(key) != after.get(key))
+    return tuple(AttributionChange(*key, before.get(key), after.get(key)) for key in changed)
+
+
+def _by_field(
+    of_graph: Mapping[str, str | None], of_inputs: Mapping[str, Attribution]
+) -> dict[tuple[str | None, str], str]:
+    stated = [(None, of_graph), *((name, attribution.known()) for name, attribution in of_inputs.items())]
+    return {(name, field): value for name, values in stated for field, value in values.items() if value}

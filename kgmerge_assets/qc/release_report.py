@@ -1,8 +1,15 @@
 """`release_report`: QC of the whole graph, and the checks that decide whether it is published."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from textwrap import indent
+from typing import Any
+
+import yaml
 
 from kgmerge_assets import biolink
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.changed_edges import changed_edges
 from kgmerge_assets.graph.closure.closure_stage import closure
@@ -11,28 +18,153 @@ from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import MAPPING_SETTINGS, mapping_stages
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.pruned_graph import dangling_counts
-from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.incremental.stage import Checks, Recipe, whole
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import Metadata, grid
+from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.model.version import __version__
-from kgmerge_assets.qc import checks, expectations, gates
-from kgmerge_assets.qc.advice import advice
-from kgmerge_assets.qc.baseline_choice import drop_baseline, named_baseline, previous_baseline
+from kgmerge_assets.project.project import FILE_NAME
+from kgmerge_assets.qc import checks, conflicts, gates, source_findings
 from kgmerge_assets.qc.checks import CheckResult
-from kgmerge_assets.qc.figures import described
-from kgmerge_assets.qc.graph_findings import graph_findings
-from kgmerge_assets.qc.hierarchy_findings import closure_findings
-from kgmerge_assets.qc.previous import baseline_digest
+from kgmerge_assets.qc.comparison import baseline_digest, drop_baseline, named_baseline, previous_baseline
+from kgmerge_assets.qc.mapping_findings import backward_mappings, unmapped_columns
 from kgmerge_assets.qc.qc_report import ledger, qc_report
-from kgmerge_assets.qc.refusal import refusal_for
-from kgmerge_assets.qc.repairs.project_file import command_line_settings, project_file
-from kgmerge_assets.qc.report import FORMAT_VERSION, ROWS_SHOWN, ROWS_SHOWN_PER_SOURCE, TOTALLED, Repair, Report
-from kgmerge_assets.qc.report_link import report_link
-from kgmerge_assets.qc.stamp import DATA, PAGE, compared, report_file
-from kgmerge_assets.qc.tally import Findings
-from kgmerge_assets.qc.withholding import without_left_out_rows
+from kgmerge_assets.qc.repairs import MOST_EDGES, Losses, as_yaml
+from kgmerge_assets.qc.repairs.remapping import obsolete_term_repairs, remapping_repairs
+from kgmerge_assets.qc.repairs.respelling import respelling_repairs
+from kgmerge_assets.qc.report import (
+    FORMAT_VERSION,
+    ROWS_SHOWN,
+    ROWS_SHOWN_PER_SOURCE,
+    TOTALLED,
+    Repair,
+    Report,
+    advice,
+    described,
+    report_link,
+    without_left_out_rows,
+)
+from kgmerge_assets.qc.stamp import DATA, PAGE, compared, report_file, stamped
+from kgmerge_assets.qc.statements import Statements
+from kgmerge_assets.qc.tally import Findings, Tally, collect
+from kgmerge_assets.qc.topology import Topology, closure_findings
+from kgmerge_assets.rules.components import MOST_COLLECTED
+from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath
+
+# FOLDED Settings that would recover dangling edges, found from the data and each with its measured effect.
+
+
+def find_repairs(graph: Graph, lacking: str, hashes: str | None, space: Workspace) -> list[Repair]:
+    """The best first. `lacking` is a relation of `dangling.lacking_edges`. See `Losses` for `hashes`."""
+    if not graph.nodes.nodes.rows:
+        return []
+    losses = Losses(graph, lacking, hashes, space)
+    found = [*respelling_repairs(losses), *remapping_repairs(losses)]
+    return sorted((each for each in found if each.recovered_edges > 0), key=lambda each: -each.recovered_edges)
+
+
+# FOLDED The findings that need the whole graph, and so cannot be added up from those of its sources.
+
+
+def graph_findings(graph: Graph, found: Findings) -> tuple[Findings, Tally, list[Repair]]:
+    """The sources' findings with the whole graph's, any edges that pruning should have taken, and the repairs."""
+    build = graph.build
+    edges = found.figures.get("edges", 0)
+    with Workspace(build.engine) as space:
+        hashes = graph.all_hashes(space)
+        parts: list[Task[Any]] = [
+            Task(edges, partial(_shape, graph, hashes)),
+            Task(edges // 2, partial(_statements, graph, hashes, found)),
+            Task(edges // 4, partial(_dangling, graph, hashes if edges <= MOST_EDGES else None)),
+            Task(edges // 8, partial(_merging_and_mapping, graph)),
+        ]
+        # For a large graph, memory counts for more than the time that running them side by side saves.
+        done = [part.run() for part in parts] if edges > MOST_COLLECTED else build.engine.run_all(parts)
+    (shape, loose), statements, (missed, repairs), merges = done
+    found = Findings.sum([found, shape, statements, merges, missed, closure_findings(build)])
+    repairs += obsolete_term_repairs(graph) if found.table("deprecated_ends").total else []
+    return found, loose, repairs
+
+
+def _shape(graph: Graph, hashes: str) -> tuple[Findings, Tally]:
+    """With the edges that pruning should have taken."""
+    with Workspace(graph.build.engine) as space:
+        topology = Topology(graph, hashes, space)
+        found = topology.findings()
+        is_wrong = found.figures["edges_without_a_node"] and graph.build.settings.dangling != "keep"
+        return found, topology.loose_edges() if is_wrong else Tally()
+
+
+def _statements(graph: Graph, hashes: str, counted: Findings) -> Findings:
+    with Workspace(graph.build.engine) as space:
+        edges = Statements(graph, hashes, counted.figures.get("edges", 0), space)
+        denied = [edges.contradictions()] if counted.figures.get("negated_edges") else []
+        return Findings.sum([edges.repeated_ids(), edges.apart(), *denied])
+
+
+def _merging_and_mapping(graph: Graph) -> Findings:
+    sampled = {name: output.summary.column_prefixes for name, output in qc_report.each(graph.build).items()}
+    return Findings.sum([conflicts.merge_findings(graph), backward_mappings(graph), unmapped_columns(graph, sampled)])
+
+
+def _dangling(graph: Graph, hashes: str | None) -> tuple[Findings, list[Repair]]:
+    if not (edges := source_findings.lacking_edges(graph.build)):
+        return Findings(), []
+    with Workspace(graph.build.engine) as space:
+        lacking = space.keep(edges)
+        missed = collect(graph.build.engine, {"missing_ids": source_findings.missing_ids(f"select * from {lacking}")})
+        return missed, find_repairs(graph, lacking, hashes, space)
+
+
+# FOLDED What a build says when its checks block it.
+
+
+def refusal_for(
+    build: Build, checks: Sequence[CheckResult], repairs: Sequence[Repair], page: AnyPath
+) -> DataError | None:
+    """Why the checks block this build, if they do. Its report is then put where users can open it."""
+    blocked_report = build.project.layout.blocked_report
+    failed = [check for check in checks if check.blocking and not check.passed]
+    if not failed:
+        return None
+    if not build.only_look:
+        blocked_report.write_bytes(stamped(build, page))
+    causes = "".join(f"\n  {check.name}: {check.message}" for check in failed)
+    return DataError(
+        f"A blocking check failed, so nothing was published.{causes}\n"
+        f"{top_repair(build, repairs)}This build's report: {blocked_report}"
+    )
+
+
+def top_repair(build: Build, repairs: Sequence[Repair]) -> str:
+    """Lines on the setting that would recover the most dangling edges, or nothing."""
+    if not (repairs and repairs[0].is_for_dangling_edges):
+        return ""
+    best = repairs[0]
+    note = "" if build.project.file else "`kgmerge merge` takes no settings. The report has a project file with it.\n"
+    return (
+        f"{best.title.rstrip('.')}. This setting in {FILE_NAME} would recover {best.recovered_edges:,} "
+        f"of the dangling edges:\n{indent(best.setting.rstrip(), '  ')}\n{note}"
+    )
+
+
+# FOLDED A project file for a `kgmerge merge` command, which has no option for the settings that repairs sugg
+
+
+def command_line_settings(build: Build) -> dict[str, Any] | None:
+    """What a project file would have to say to do the same as `kgmerge merge`. None if there is a project file."""
+    if build.project.file:
+        return None
+    given = unchecked(lambda: build.settings.model_dump(mode="json", exclude_defaults=True, exclude={"engine"}))
+    return dict(scrubbed(given))
+
+
+def project_file(build: Build, repairs: list[Repair]) -> str | None:
+    settings = command_line_settings(build)
+    return as_yaml(settings | yaml.safe_load(repairs[0].setting)) if settings and repairs else None
+
 
 # A blocked edition's report is not handed on, so this folder has it with nothing withheld.
 _UNABRIDGED = "unabridged"
@@ -92,7 +224,7 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
     """QC of the whole graph. Its blocking checks decide whether the graph is published."""
     settings, graph = build.settings, graph_of(build)
     changed_edges.each(build)
-    expected = expectations.read_expectations(build.project.root / file) if (file := settings.gates.qc_expect) else []
+    expected = gates.read_expectations(build.project.root / file) if (file := settings.gates.qc_expect) else []
     needs = {
         merged_edges: {"the graph": graph.content},
         # It only spares comparing rows that are equal.
@@ -119,7 +251,7 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
     return Recipe(make, needs)
 
 
-def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
+def _report(graph: Graph, expected: list[gates.Expectation]) -> Report:
     build = graph.build
     rows, baseline = ledger(build), previous_baseline(graph)
     sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
@@ -131,7 +263,7 @@ def _report(graph: Graph, expected: list[expectations.Expectation]) -> Report:
         checks.edges_are_kept(rows, found.table("missing_ids")),
         checks.totals_agree(found),
         *gates.gate_results(build.settings.gates, rows, found, *drop_baseline(graph, baseline)),
-        *([expectations.judge(graph, expected)] if expected else []),
+        *([gates.qc_expect_result(graph, expected)] if expected else []),
     ]
     failed = [each for each in results if not each.passed]
     return Report(

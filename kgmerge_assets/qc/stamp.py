@@ -15,11 +15,8 @@ from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.manifest import Manifest
-from kgmerge_assets.qc.baseline import Baseline
-from kgmerge_assets.qc.baseline_choice import ReportBaselines, current_baseline, published_baselines
-from kgmerge_assets.qc.previous import published
-from kgmerge_assets.qc.report import Report
-from kgmerge_assets.qc.withholding import withheld_baseline
+from kgmerge_assets.qc.comparison import ReportBaselines, current_baseline, published, published_baselines
+from kgmerge_assets.qc.report import Baseline, Report, withheld_baseline
 from kgmerge_assets.system import records
 from kgmerge_assets.system.paths import AnyPath
 
@@ -73,7 +70,7 @@ def stamped(build: Build, file: AnyPath, version: str | None = None, releases: S
     took = f"{seconds:.1f} s" if seconds < 100 else f"{seconds / 60:.1f} min"
     release = f"Release <bdi>{escape(version)}</bdi>. " if version else "" if build.publish else _PREVIEW
     if releases[1:]:
-        from kgmerge_assets.qc.page.release_plot import release_plot
+        from kgmerge_assets.qc.page.elements import release_plot
 
         content = content.replace(_PLOT, release_plot({each.version: each.ledger for each in releases}).encode(), 1)
     return content.replace(_STAMP, f"{release}Built {now:%Y-%m-%d %H:%M} UTC, in {took}.".encode(), 1)

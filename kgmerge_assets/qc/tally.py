@@ -1,5 +1,6 @@
 """The report's one shape of table: the first rows of a list of any length, and how much the rest comes to."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -153,3 +154,25 @@ def _top(name: str, listing: Listing, width: int) -> str:
         from (
             select *, sum(n) over () as total from ({listing.query}) as t order by n desc, {order} limit {listing.most}
         ) as t"""
+
+
+# FOLDED Numbers in the report's sentences.
+
+
+def inflected(count: int, phrase: str) -> str:
+    """The phrase with the count in place of `#`, and the fitting form of each `[singular|plural]`."""
+    chosen = re.sub(r"\[([^|\]]*)\|([^\]]*)\]", lambda forms: forms[1 if count == 1 else 2], phrase)
+    return chosen.replace("#", f"{count:,}")
+
+
+def amount(count: int, plural: object) -> str:
+    """Such as "1 edge" or "1,200 edges"."""
+    return f"{count:,} {str(plural).removesuffix('s') if count == 1 else plural}"
+
+
+def percent(part: int, whole: int) -> str:
+    """Rounding never turns a few into none, or most into all."""
+    shown = f"{100 * part / max(whole, 1):.1f}".removesuffix(".0")
+    if 0 < part < whole:
+        shown = {"0": "<0.1", "100": ">99.9"}.get(shown, shown)
+    return f"{shown}%"

@@ -7,10 +7,9 @@ import pytest
 import yaml
 from building import build, kgmerge, write_files, write_project
 
-from kgmerge_assets.qc import unmapped_columns
-from kgmerge_assets.qc.advice import _CONCERNS
-from kgmerge_assets.qc.repairs import merge_effect
-from kgmerge_assets.qc.wording import inflected, percent
+from kgmerge_assets.qc import mapping_findings, release_report
+from kgmerge_assets.qc.report import _CONCERNS
+from kgmerge_assets.qc.tally import inflected, percent
 
 
 def words(html):
@@ -37,7 +36,7 @@ def test_ids_in_other_columns_are_counted_until_id_columns_names_them(report, ts
     assert found.rows["unmapped_columns"] == [("edges", "disease_context_qualifier", "O:1 → D:1", 3, "exact", 2)]
     assert advised(found)["unmapped_columns"] == 2
     assert "unmapped_columns" not in advised(report(files, id_columns=["Disease_Context_Qualifier"]))
-    monkeypatch.setattr(unmapped_columns, "MOST_COUNTED", 1)
+    monkeypatch.setattr(mapping_findings, "MOST_COUNTED", 1)
     assert "estimated from a sample" in report(files).page
 
 
@@ -205,7 +204,7 @@ def test_a_repair_says_what_the_graph_would_gain(report, tsv, more, settings, re
 
 
 def test_a_repair_of_a_large_graph_promises_no_gain(report, tsv, monkeypatch):
-    monkeypatch.setattr(merge_effect, "MOST_EDGES", 0)
+    monkeypatch.setattr(release_report, "MOST_EDGES", 0)
     found = report(
         {
             "a_nodes.tsv": tsv.nodes("Orphanet:1"),

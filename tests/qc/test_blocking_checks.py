@@ -7,7 +7,7 @@ from building import kgmerge, write_project
 
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.model import sql
-from kgmerge_assets.qc import source_figures
+from kgmerge_assets.qc import source_findings
 from kgmerge_assets.rules import edge_ids, node_merge, pruning
 
 
@@ -60,9 +60,9 @@ def test_edges_that_the_project_keeps_are_reported_and_pass(report, files, dangl
 
 
 def test_a_table_that_disagrees_with_the_ledger_blocks(report, files, monkeypatch):
-    listings = source_figures._edge_listings()
+    listings = source_findings._edge_listings()
     empty = replace(listings["predicates"], query=sql.empty({"predicate": "text", "n": "bigint"}))
-    monkeypatch.setattr(source_figures, "_edge_listings", lambda: listings | {"predicates": empty})
+    monkeypatch.setattr(source_findings, "_edge_listings", lambda: listings | {"predicates": empty})
     assert report(files).failed["totals_agree"]["samples"] == [{"table": "predicates", "total": 0, "ledger": 2}]
 
 

@@ -6,11 +6,67 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+from kgmerge_assets.inspection.changes import KindDiff, ReleaseDiff, Sample
+from kgmerge_assets.model.attribution import AttributionChange
 from kgmerge_assets.model.ledger import total
-from kgmerge_assets.qc import wording
-from kgmerge_assets.qc.page import diff_tables, escaping, pictures, sections, tally_tables
-from kgmerge_assets.qc.report import Report
-from kgmerge_assets.qc.tally import Findings, Tally
+from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.qc import tables as sections
+from kgmerge_assets.qc import tally
+from kgmerge_assets.qc.page import elements
+from kgmerge_assets.qc.report import ROWS_SHOWN, Report
+from kgmerge_assets.qc.tables import Panel
+from kgmerge_assets.qc.tally import Entry, Findings, Tally
+
+# FOLDED The diff against the previous release, as tables for the page.
+
+
+PANELS = (
+    Panel("changes_by_cause", "By cause", "rows", none="No node or edge was added, removed or changed."),
+    Panel("changed_metadata", "Versions and licences that changed"),
+    Panel("changes_by_source", "By source"),
+    Panel("changed_columns", "Columns that changed", "rows", overlaps=True),
+    Panel("change_samples", "Samples", note="To list every row, run kgmerge diff --output FILE.", is_wide=True),
+)
+
+
+def change_tables(diff: ReleaseDiff) -> Findings:
+    kinds: dict[Kind, KindDiff] = {kind: getattr(diff, kind) for kind in KINDS}
+    causes = [(kind, cause) for kind, each in kinds.items() for cause in each.by_cause]
+    sources: list[Entry] = [{"kind": kind} | asdict(row) for kind, each in kinds.items() for row in each.by_source]
+    samples: list[Entry] = [
+        {"cause": cause.cause, "id": sample.id, "row": sample.label, "where": _where(sample), "detail": _detail(sample)}
+        for _, cause in causes
+        for sample in cause.samples
+    ]
+    tables = {
+        "changes_by_cause": Tally.of(
+            {"kind": kind, "change": cause.change, "cause": cause.cause, "count": cause.rows} for kind, cause in causes
+        ),
+        "changed_metadata": Tally(list(map(_metadata_row, diff.metadata))),
+        "changes_by_source": Tally(sources),
+        "changed_columns": Tally.of(
+            {"kind": kind, "column": column, "count": count}
+            for kind, each in kinds.items()
+            for column, count in each.columns.items()
+        ),
+        "change_samples": Tally(samples, sum(cause.rows for _, cause in causes) - len(samples)),
+    }
+    return Findings({}, tables).first(ROWS_SHOWN)
+
+
+def _metadata_row(change: AttributionChange) -> Entry:
+    values = {"before": change.before or "(none)", "after": change.after or "(none)"}
+    return {"metadata of": change.source or "the graph", "field": change.field, **values}
+
+
+def _where(sample: Sample) -> str:
+    return f"{sample.file or sample.source}{f', line {sample.line}' if sample.line else ''}"
+
+
+def _detail(sample: Sample) -> str | None:
+    values = (f"{each.column}: {each.before or '(none)'} → {each.after or '(none)'}" for each in sample.values)
+    return "; ".join(filter(None, [sample.detail, *values])) or None
+
 
 _LOST = ("rejected", "filtered", "dangling")
 
@@ -18,9 +74,9 @@ _LOST = ("rejected", "filtered", "dangling")
 def render(report: Report) -> str:
     folder = Path(__file__).parent
     environment = Environment(
-        autoescape=True, finalize=escaping.text, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        autoescape=True, finalize=elements.text, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"n": tally_tables.number, "with_code": escaping.with_code, "say": wording.inflected}
+    environment.filters |= {"n": elements.number, "with_code": elements.with_code, "say": tally.inflected}
     found = Findings(report.figures, report.tables)
     diff = report.previous.changes if report.previous else None
     failed = [each for each in report.checks if not each.passed]
@@ -32,15 +88,15 @@ def render(report: Report) -> str:
         warnings=[each for each in failed if not each.blocking],
         edges_read=total(report.ledger, "edges", "rows_read"),
         edges_lost=sum(total(report.ledger, "edges", outcome) for outcome in _LOST),
-        percent=wording.percent,
-        sections={name: tally_tables.panels(panels, found) for name, panels in sections.SECTIONS.items()},
+        percent=tally.percent,
+        sections={name: elements.panels(panels, found) for name, panels in sections.SECTIONS.items()},
         diff=diff,
-        changes=tally_tables.panels(diff_tables.PANELS, diff_tables.change_tables(diff)) if diff else None,
-        origins=tally_tables.panels(sections.ORIGIN_PANELS, _origins(report)),
+        changes=elements.panels(PANELS, change_tables(diff)) if diff else None,
+        origins=elements.panels(sections.ORIGIN_PANELS, _origins(report)),
         anchors={name: f"source-{number}" for number, name in enumerate(report.sources, 1)},
-        source_panels=lambda own: tally_tables.panels(sections.SOURCE_PANELS, own, of_source=True),
-        table=lambda rows, others=0: tally_tables.table(Tally(rows, others)),
-        pictures=pictures,
+        source_panels=lambda own: elements.panels(sections.SOURCE_PANELS, own, of_source=True),
+        table=lambda rows, others=0: elements.table(Tally(rows, others)),
+        pictures=elements,
     )
 
 

@@ -13,7 +13,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.spelling import Synonyms
-from kgmerge_assets.qc.repairs.losses import Effect, Losses, as_yaml
+from kgmerge_assets.qc.repairs import Effect, Losses, as_yaml
 from kgmerge_assets.qc.report import Repair
 
 MOST_STARTS = 20
