@@ -1,4 +1,7 @@
-"""Cliques that a look-up finds, written to two Parquet files as they come: pairs of ids, and named leaders."""
+"""The cliques that a look-up finds, and looking ids up in Babel's compendium and conflation files.
+
+Cliques are written to two Parquet files as they come: pairs of ids, and named leaders.
+"""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -98,9 +101,6 @@ def answers_to(question: Question, folder: AnyPath) -> Iterator[Answers]:
         closing(_RowWriter(name_file, "id", "name", "category")) as names,
     ):
         yield Answers(question, pairs, names)
-
-
-# FOLDED Streaming Babel's compendium and conflation files, keeping only the cliques that touch the graph.
 
 
 def read_babel(files: Sequence[InputFile], question: Question, folder: AnyPath) -> dict[str, int]:

@@ -133,14 +133,10 @@ def ask_normalizer(
 
     `label` is the answers' `_file`.
     """
-    replies = (
-        cache
-        / digest(redacted(address(service.settings.url)))
-        / digest(cache_key(version))
-        / f"{digest(service.flags)}.sqlite"
-    )
+    of_service = cache / digest(redacted(address(service.settings.url)))
+    replies = of_service / digest(cache_key(version)) / f"{digest(service.flags)}.sqlite"
     replies.parent.mkdir(parents=True, exist_ok=True)
-    remove_all_but(replies.parent.parent, {replies.parent.name})
+    remove_all_but(of_service, {replies.parent.name})
     try:
         asked = _answer(service, label, question, replies, folder)
     except sqlite3.OperationalError as error:
@@ -169,13 +165,11 @@ def _answer(service: Normalizer, label: str, question: Question, replies: Path, 
     with closing(sqlite3.connect(replies)) as kept, answers_to(question, folder) as answers:
         kept.execute("create table if not exists replies (id text primary key, clique blob not null)")
         new = (curie for curie in wanted() if _kept_reply(kept, curie) is None)
-        for batch in _batches(new, service.settings.batch_size):
+        while batch := list(islice(new, service.settings.batch_size)):
             for cliques in service.cliques(batch):
+                rows = [(curie, orjson.dumps(clique)) for curie, clique in cliques.items()]
                 with kept:
-                    kept.executemany(
-                        "insert into replies values (?, ?)",
-                        zip(cliques, map(orjson.dumps, cliques.values()), strict=True),
-                    )
+                    kept.executemany("insert into replies values (?, ?)", rows)
         service.raise_for_failed_ids()
         for curie in wanted():
             asked += 1
@@ -187,7 +181,3 @@ def _answer(service: Normalizer, label: str, question: Question, replies: Path, 
 def _kept_reply(kept: sqlite3.Connection, identifier: str) -> bytes | None:
     row = kept.execute("select clique from replies where id = ?", [identifier]).fetchone()
     return row[0] if row else None
-
-
-def _batches(ids: Iterator[str], size: int) -> Iterator[list[str]]:
-    return iter(lambda: list(islice(ids, size)), [])

@@ -1,4 +1,7 @@
-"""An SSSOM file's metadata: the commented YAML above its header, or a file of YAML beside it."""
+"""Reads SSSOM mapping sets: from each row what decides whether it applies, and the set's metadata.
+
+The metadata is the commented YAML above the header, or a file of YAML beside the mappings.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +23,6 @@ from kgmerge_assets.read.files.block import Block, InputFile, MappingSet, Reques
 from kgmerge_assets.read.kgx import values
 from kgmerge_assets.read.kgx.parts import PartWriter, StoredRows
 from kgmerge_assets.read.parsers import detection
-from kgmerge_assets.read.parsers.detection import stem
 from kgmerge_assets.read.parsers.numbers import NUMBER
 from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
@@ -40,6 +42,13 @@ _ENTRY = re.compile(
 # What sssom-py writes where a set states no licence or id.
 _PLACEHOLDER = re.compile(r"https?://w3id\.org/sssom/(license/unspecified|mappings/)")
 
+_IDS = ("subject_id", "predicate_id", "object_id")
+_COLUMNS = {
+    **dict.fromkeys(_IDS, Column()),
+    "confidence": Column("float"),
+    **dict.fromkeys(("negated", "literal", "disputed", "irregular"), Column("boolean")),
+}
+
 
 @dataclass(frozen=True)
 class SetMetadata:
@@ -51,107 +60,10 @@ class SetMetadata:
     stated: Attribution
 
 
-def companions(path: P) -> list[P]:
-    """The file beside a mapping file that holds its metadata, if there is one."""
-    return [path.parent / name for name in companion_names(path.name) if (path.parent / name).is_file()][:1]
-
-
-def companion_names(name: str) -> tuple[str, ...]:
-    base = stem(name)
-    names = [f"{start}.{form}" for start in (base, f"{base}.sssom") for form in ("yml", "yaml")]
-    return tuple(name for name in names if ".sssom." in name)
-
-
-def external_metadata(file: InputFile) -> Callable[[str], str]:
-    """A way to find the text of the external metadata for the mapping file, or its member, with a given label."""
-    beside = "".join(_text(path.read_bytes(), path.name) for path in companions(file.path))
-    packed = {}
-    if naming.extension(file.path.name) in naming.ARCHIVE:
-        for member in streams.members(file, lambda name: naming.extension(name) in naming.METADATA):
-            packed[_base(member.label)] = _text(member.stream.read(limits.LINE_BYTES), member.label)
-    return lambda label: packed.get(_base(label), beside)
-
-
-def _base(label: str) -> tuple[str, str]:
-    return label.rpartition("/")[0], stem(label).removesuffix(".sssom")
-
-
-def _text(data: bytes, label: str) -> str:
-    try:
-        return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise DataError(f"{label} is not UTF-8 text. Save it as UTF-8.") from None
-
-
-def read_metadata(preamble: Sequence[str], external: str, label: str) -> SetMetadata:
-    """From the lines above the header, and the text of the external file, which they override."""
-    # A spreadsheet pads the metadata's lines with delimiters, and may put them in quotes.
-    lines = [line.rstrip("\t\r ,;") for line in preamble]
-    lines = [line[1:-1].replace('""', '"') if line.startswith('"#') else line for line in lines]
-    embedded = [line[1:] if line.startswith("#") else "" for line in lines]
-    entries = dict([*_entries(external.splitlines(), f"The metadata file of {label}"), *_entries(embedded, label)])
-    texts = {key: value for key, value in entries.items() if isinstance(value, str) and value}
-    curie_map = entries.get("curie_map") or {}
-    if not isinstance(curie_map, dict):
-        raise DataError(f"{label}: its curie_map is not a list of `PREFIX: stem` lines. Put a space after each colon.")
-    stated = (texts.get(key) for key in _ATTRIBUTION_KEYS)
-    return SetMetadata(
-        {prefix: stem for prefix, stem in curie_map.items() if isinstance(stem, str) and stem},
-        _confidence(entries.get("mapping_set_confidence"), label),
-        frozenset(end for end in ENDS if re.match(LITERAL, texts.get(f"{end}_type", ""))),
-        Attribution(*(None if _PLACEHOLDER.match(value or "") else value for value in stated)),
-    )
-
-
-def _entries(lines: Sequence[str], label: str) -> Iterator[tuple[str, Any]]:
-    """The keys that kgmerge uses, each parsed alone. Published files have free comments and invalid YAML in others."""
-    text = "\n".join(line.expandtabs(2).rstrip() for line in lines)
-    for entry in _ENTRY.finditer(text):
-        if (key := entry["key"]) in _KEYS:
-            try:
-                yield key, _value(entry[0], key)
-            except yaml.YAMLError as error:
-                line = text.count("\n", 0, entry.start()) + 1
-                problem = getattr(error, "problem", None) or "it holds a control character"
-                raise DataError(
-                    f"{label}, line {line}: `{key}` cannot be read as YAML: {problem}. Correct it."
-                ) from None
-
-
-def _value(entry: str, key: str) -> Any:
-    try:
-        parsed = parse_as_text(entry)
-    except yaml.YAMLError:
-        # A version or a licence is only shown, so an unquoted colon in it is no reason to stop.
-        if key not in _ATTRIBUTION_KEYS:
-            raise
-        parsed = None
-    return parsed.get(key) if isinstance(parsed, dict) else entry.partition(":")[2].strip()[:500]
-
-
-def _confidence(given: object, label: str) -> float | None:
-    if given in (None, "", "~", "null"):
-        return None
-    if not (isinstance(given, str) and re.fullmatch(r"[0-9]*\.?[0-9]+([eE]-?[0-9]+)?", given) and float(given) <= 1):
-        raise DataError(f"{label}: mapping_set_confidence is {str(given)[:80]!r}. Write a number from 0 to 1.")
-    return float(given)
-
-
-# FOLDED Reads from each row of an SSSOM file what decides whether it applies.
-
-
-_IDS = ("subject_id", "predicate_id", "object_id")
-_COLUMNS = {
-    **dict.fromkeys(_IDS, Column()),
-    "confidence": Column("float"),
-    **dict.fromkeys(("negated", "literal", "disputed", "irregular"), Column("boolean")),
-}
-
-
 def ingest_mappings(file: InputFile, folder: AnyPath) -> MappingSet:
     """Write every row of a mapping file, or of each one in an archive, as parts into `folder`."""
-    request, external = Request(ReadOptions(quoting="csv"), is_header=_is_header), external_metadata(file)
-    metadata_of = cache(lambda preamble, label: read_metadata(preamble, external(label), label))
+    request, external = Request(ReadOptions(quoting="csv"), is_header=_is_header), _external_metadata(file)
+    metadata_of = cache(lambda preamble, label: _read_metadata(preamble, external(label), label))
     curie_map: dict[str, str] = {}
     any_predicates, stated = False, list[Attribution]()
     with PartWriter(folder, "mappings", dict(_COLUMNS)) as writer:
@@ -221,7 +133,7 @@ def _literal(cells: _Cells, block: Block, metadata: SetMetadata) -> arrays.Mask:
     literal = np.zeros(len(block.rows), np.bool_)
     for end in ENDS:
         types = cells[f"{end}_type"]
-        is_literal = arrays.mask(pc.match_substring_regex(types, LITERAL))
+        is_literal = arrays.matches(types, LITERAL)
         if end in metadata.literal_ends:
             is_literal = is_literal | arrays.mask(types.is_null())
         literal |= is_literal
@@ -253,7 +165,7 @@ def _numbers(cells: _Cells, block: Block, name: str, lowest: int) -> pa.Array:
 
 
 def _negated(modifiers: pa.Array, block: Block) -> arrays.Mask:
-    negated = arrays.mask(pc.match_substring_regex(modifiers, "(?i)^not$"))
+    negated = arrays.matches(modifiers, "(?i)^not$")
     _refuse(arrays.mask(modifiers.is_valid()) & ~negated, modifiers, block, "predicate_modifier", "Write Not")
     return negated
 
@@ -262,3 +174,89 @@ def _refuse(faults: arrays.Mask, text: pa.Array, block: Block, name: str, advice
     if faults.any():
         at = int(faults.argmax())
         raise DataError(f"{block.location(at)}: '{name}' is {text[at].as_py()[:80]!r}. {advice}, or leave it empty.")
+
+
+def companions(path: P) -> list[P]:
+    """The file beside a mapping file that holds its metadata, if there is one."""
+    return [path.parent / name for name in companion_names(path.name) if (path.parent / name).is_file()][:1]
+
+
+def companion_names(name: str) -> tuple[str, ...]:
+    base = detection.stem(name)
+    names = [f"{start}.{form}" for start in (base, f"{base}.sssom") for form in ("yml", "yaml")]
+    return tuple(name for name in names if ".sssom." in name)
+
+
+def _external_metadata(file: InputFile) -> Callable[[str], str]:
+    """A way to find the text of the external metadata for the mapping file, or its member, with a given label."""
+    beside = "".join(_text(path.read_bytes(), path.name) for path in companions(file.path))
+    packed = {}
+    if naming.extension(file.path.name) in naming.ARCHIVE:
+        for member in streams.members(file, lambda name: naming.extension(name) in naming.METADATA):
+            packed[_base(member.label)] = _text(member.stream.read(limits.LINE_BYTES), member.label)
+    return lambda label: packed.get(_base(label), beside)
+
+
+def _base(label: str) -> tuple[str, str]:
+    return label.rpartition("/")[0], detection.stem(label).removesuffix(".sssom")
+
+
+def _text(data: bytes, label: str) -> str:
+    try:
+        return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise DataError(f"{label} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _read_metadata(preamble: Sequence[str], external: str, label: str) -> SetMetadata:
+    """The metadata in the lines above the header and in the external file. The lines above the header win."""
+    # A spreadsheet pads the metadata's lines with delimiters, and may put them in quotes.
+    lines = [line.rstrip("\t\r ,;") for line in preamble]
+    lines = [line[1:-1].replace('""', '"') if line.startswith('"#') else line for line in lines]
+    embedded = [line[1:] if line.startswith("#") else "" for line in lines]
+    entries = dict([*_entries(external.splitlines(), f"The metadata file of {label}"), *_entries(embedded, label)])
+    texts = {key: value for key, value in entries.items() if isinstance(value, str) and value}
+    curie_map = entries.get("curie_map") or {}
+    if not isinstance(curie_map, dict):
+        raise DataError(f"{label}: its curie_map is not a list of `PREFIX: stem` lines. Put a space after each colon.")
+    stated = (texts.get(key) for key in _ATTRIBUTION_KEYS)
+    return SetMetadata(
+        {prefix: stem for prefix, stem in curie_map.items() if isinstance(stem, str) and stem},
+        _confidence(entries.get("mapping_set_confidence"), label),
+        frozenset(end for end in ENDS if re.match(LITERAL, texts.get(f"{end}_type", ""))),
+        Attribution(*(None if _PLACEHOLDER.match(value or "") else value for value in stated)),
+    )
+
+
+def _entries(lines: Sequence[str], label: str) -> Iterator[tuple[str, Any]]:
+    """The keys that kgmerge uses, each parsed alone. Published files have free comments and invalid YAML in others."""
+    text = "\n".join(line.expandtabs(2).rstrip() for line in lines)
+    for entry in _ENTRY.finditer(text):
+        if (key := entry["key"]) in _KEYS:
+            try:
+                yield key, _value(entry[0], key)
+            except yaml.YAMLError as error:
+                line = text.count("\n", 0, entry.start()) + 1
+                problem = getattr(error, "problem", None) or "it holds a control character"
+                raise DataError(
+                    f"{label}, line {line}: `{key}` cannot be read as YAML: {problem}. Correct it."
+                ) from None
+
+
+def _value(entry: str, key: str) -> Any:
+    try:
+        parsed = parse_as_text(entry)
+    except yaml.YAMLError:
+        # A version or a licence is only shown, so an unquoted colon in it is no reason to stop.
+        if key not in _ATTRIBUTION_KEYS:
+            raise
+        parsed = None
+    return parsed.get(key) if isinstance(parsed, dict) else entry.partition(":")[2].strip()[:500]
+
+
+def _confidence(given: object, label: str) -> float | None:
+    if given in (None, "", "~", "null"):
+        return None
+    if not (isinstance(given, str) and re.fullmatch(r"[0-9]*\.?[0-9]+([eE]-?[0-9]+)?", given) and float(given) <= 1):
+        raise DataError(f"{label}: mapping_set_confidence is {str(given)[:80]!r}. Write a number from 0 to 1.")
+    return float(given)

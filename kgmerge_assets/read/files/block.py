@@ -1,4 +1,4 @@
-"""A run of rows as a reader found them, before they have any KGX meaning."""
+"""What the readers take and give: files, requests, and blocks of rows that have no KGX meaning yet."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +22,26 @@ BLOCK_BYTES = 8 << 20
 BLOCK_ROWS = 1 << 16
 # Every cell costs memory, even an empty one, so wide tables come in fewer rows.
 BLOCK_CELLS = 1 << 22
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A local file or folder of Parquet parts. `label` is the name users know it by, shown in messages and `_file`."""
+
+    path: AnyPath
+    label: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """What rows are to become: the nodes or the edges of a source."""
+
+    source: str
+    kind: Kind
+    # Columns that keep only the first item of a list.
+    single_valued: tuple[str, ...] = ()
+    # Names such as `p` and `P` that stand together somewhere in the source, and so are two columns in all of it.
+    case_variants: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -128,12 +148,12 @@ class Block:
         return f"{self.files()[int(position)].as_py()}, {self.origin.unit} {line}"
 
 
-# Reading is serial and parsing is not, so a reader hands out the parsing still to be done.
+# A file is read by one thread but parsed by several, so a reader yields functions that each parse one block.
 Job = Callable[[], Block]
 
 
 def finished(jobs: Iterable[Job], finish: Callable[[Block], T]) -> Iterator[T]:
-    """`finish` of each job's block, computed a few blocks ahead of the caller."""
+    """Run the jobs and pass each block to `finish`, on other threads and a few blocks ahead of the caller."""
     return in_order(lambda job: finish(job()), jobs)
 
 
@@ -145,35 +165,12 @@ def rows_per_block(width: int) -> int:
     return min(BLOCK_ROWS, BLOCK_CELLS // max(width, 1))
 
 
-# FOLDED What the readers take and what they return.
-
-
-@dataclass(frozen=True)
-class InputFile:
-    """A local file or folder of Parquet parts. `label` is the name users know it by, shown in messages and `_file`."""
-
-    path: AnyPath
-    label: str
-
-
-@dataclass(frozen=True)
-class Target:
-    """What rows are to become: the nodes or the edges of a source."""
-
-    source: str
-    kind: Kind
-    # Columns that keep only the first item of a list.
-    single_valued: tuple[str, ...] = ()
-    # Names such as `p` and `P` that stand together somewhere in the source, and so are two columns in all of it.
-    case_variants: tuple[str, ...] = ()
-
-
 @dataclass(frozen=True)
 class Ingested:
     """Rows in the common KGX schema, and those set aside.
 
     `rejected` has the text columns `reason` and `content`. `rows_read` is counted while parsing, apart from both.
-    `rows_by_file` gives the rows read under each `_file`. `prefixes` is as `prefixes.count` gives it.
+    `rows_by_file` gives the rows read under each `_file`. `prefixes` counts the ids by `COLUMN:PREFIX`.
     """
 
     accepted: Dataset

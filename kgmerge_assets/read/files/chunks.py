@@ -59,8 +59,7 @@ class Chunk:
             self.data.decode()
         except UnicodeDecodeError as error:
             line = self.first_line + self.data.count(b"\n", 0, error.start)
-            cause = f"the byte 0x{self.data[error.start]:02X} is not UTF-8"
-            raise DataError(f"{label}, line {line}: {cause}. {ENCODING_ADVICE}") from None
+            raise not_utf8(label, line, error) from None
 
     def after(self, offset: int) -> "Chunk":
         """The chunk without its first bytes, which are cut off in place."""
@@ -81,6 +80,11 @@ class Chunk:
                 stop += 1
             yield Chunk(self.data[ends[start] : ends[stop]], self.first_line + start, stop - start)
             start = stop
+
+
+def not_utf8(label: str, line: int, error: UnicodeDecodeError) -> DataError:
+    cause = f"the byte 0x{error.object[error.start]:02X} is not UTF-8"
+    return DataError(f"{label}, line {line}: {cause}. {ENCODING_ADVICE}")
 
 
 def filled_lines(chunk: Chunk) -> tuple[pa.Array, arrays.Integers]:
@@ -133,7 +137,7 @@ def line_chunks(stream: io.BufferedReader, label: str, quoting: Quoting = NO_QUO
 
 
 def _least_blank_lines(data: bytearray, count: int) -> int:
-    """Each line that is not blank has a visible character. Ordinary lines are too long for that to be worth a look."""
+    """A lower bound: the lines less the visible characters. Only a chunk of very short lines is examined."""
     if len(data) > 8 * count:
         return 0
     return max(count - int(np.count_nonzero(np.frombuffer(data, np.uint8) > ord(" "))), 0)

@@ -49,6 +49,10 @@ class Heading:
         return self.name.rpartition("_")[0] if self.second_to else self.name
 
     @property
+    def is_unnamed(self) -> bool:
+        return not self.written or bool(re.fullmatch(r"column_\d+", self.written))
+
+    @property
     def is_slot(self) -> bool:
         return self.name.lower() in _SLOTS
 

@@ -1,4 +1,8 @@
-"""Gives a block its KGX meaning: names its columns, sets aside the rows that cannot be used, and shapes the rest."""
+"""Gives a block its KGX meaning.
+
+It names the columns, sets aside the rows that cannot be used, shapes the rest, adds the columns that say where a row
+came from, and counts the ids' prefixes, which decide how each prefix is spelt.
+"""
 
 import re
 from collections import Counter
@@ -28,79 +32,17 @@ from kgmerge_assets.read.parsers.detection import stem
 from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
 
-# FOLDED Counts the prefixes of a block's ids, which decide how each prefix is spelt.
-
-
-def count(ids: Mapping[str, pa.Array]) -> Counter[str]:
-    """How many ids have each `COLUMN:PREFIX`, in order of first sight, row by row."""
-    prefixes = [
-        (first, position, f"{column}:{prefix}", uses)
-        for position, (column, cells) in enumerate(ids.items())
-        for prefix, first, uses in _prefixes(cells)
-    ]
-    return Counter({key: uses for _, _, key, uses in sorted(prefixes)})
-
-
-def _prefixes(cells: pa.Array) -> list[tuple[str, int, int]]:
-    """Each with its first position and its number of ids."""
-    if not len(cells):
-        return []
-    # Each id is cut in two where its prefix ends, and the second half is made null. That copies no text.
-    ends = np.repeat(arrays.offsets(cells), 2)[:-1]
-    ends[1::2] += np.maximum(arrays.view(pc.find_substring(cells, ":"), np.int32), 0)
-    every_other = pa.py_buffer(b"\x55" * (len(cells) // 4 + 1))
-    halves = pa.Array.from_buffers(pa.string(), 2 * len(cells), [every_other, pa.py_buffer(ends), cells.buffers()[2]])
-    encoded = halves.dictionary_encode()
-    codes = arrays.view(encoded.indices, np.int32)[::2]
-    firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(encoded.dictionary)))
-    return list(zip(encoded.dictionary.to_pylist(), firsts.tolist(), np.bincount(codes).tolist(), strict=True))
-
-
-# FOLDED Fills the columns that say where a row came from.
-
-
-# Only the entries that mention the role are parsed.
+# Of an edge's `sources`, only the entries that mention the primary role are parsed.
 _ENTRIES = f"""[
     json_extract_string(substr(item, 2), ['$.resource_role', '$.resource_id']) for item in {sql.items("value")}
     if starts_with(item, {sql.text(JSON_MARK + "{")}) and contains(item, '{PRIMARY_SOURCE}')]"""
 _PRIMARY_IDS = f"""[
     trim(entry[2]) for entry in {_ENTRIES} if entry[1] in ('{PRIMARY_SOURCE}', 'biolink:{PRIMARY_SOURCE}')]"""
 
-# An edge should have one. Several are joined, as in any single-valued slot.
+# An edge should have one primary source. Several are joined, as in any single-valued slot.
 _JOINED = f"""[
     list_aggr(list_filter(ids, lambda x, i: x <> '' and list_position(ids, x) = i), 'string_agg', '|')
     for ids in [{_PRIMARY_IDS}]][1]"""
-
-
-def add(fields: dict[str, ShapedColumn], block: Block, target: Target) -> None:
-    if target.kind == "edges" and NESTED_SOURCES in fields:
-        _add_primary_source(fields)
-    provided = fields.get("provided_by")
-    name = arrays.texts([target.source])
-    column = Column("text", "provided_by" not in target.single_valued, needs_escaping(name, may_be_list=True))
-    if provided is None or provided.column.item == "none":
-        fields["provided_by"] = ShapedColumn(arrays.constant(target.source, len(block.rows)), column)
-    else:
-        text = pc.coalesce(provided.text, name[0]) if provided.text.null_count else provided.text
-        fields["provided_by"] = ShapedColumn(text, column.unify(provided.column))
-    files = block.files()
-    stems = arrays.texts([stem(label) for label in files.dictionary.to_pylist()])
-    text = pa.DictionaryArray.from_arrays(files.indices, stems, safe=False)
-    text = text if len(stems) == 1 else text.dictionary_decode()
-    fields["file_source"] = ShapedColumn(text, Column(needs_escaping=needs_escaping(stems)))
-
-
-def _add_primary_source(fields: dict[str, ShapedColumn]) -> None:
-    sources = fields[NESTED_SOURCES]
-    own = fields.get(PRIMARY_SOURCE, ShapedColumn(pa.nulls(len(sources.text), pa.string()), Column("none")))
-    if not own.text.null_count or sources.column.item != "json":
-        return
-    lacking = arrays.mask(own.text.is_null())
-    named = arrays.mapped(sources.text, lacking, lambda lists: json_lines.select(_JOINED, lists)[0].cast(pa.string()))
-    if named.null_count < len(named):
-        column = own.column.unify(Column(needs_escaping=needs_escaping(named)))
-        fields[PRIMARY_SOURCE] = ShapedColumn(pc.coalesce(own.text, named), column)
-
 
 REJECTED = {"reason": Column(), "content": Column(needs_escaping=True)}
 _COMMENT = r"^#+(?: |$)"
@@ -135,15 +77,15 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
         _refuse_edges(block, given)
     # Unusable rows go first, so that a repeated header cannot spoil a column's type.
     reasons = _unusable(block, given, target.kind)
-    rejected, counts = _rejected(block, given, reasons), _count(block)
+    rejected, counts = _rejected(block, given, reasons), _rows_by_file(block)
     if reasons:
         block, given = _without(list(reasons), block, given)
-    given = {heading: stored for heading, stored in given.items() if not (_is_unnamed(heading) and stored.is_empty)}
+    given = {heading: stored for heading, stored in given.items() if not (heading.is_unnamed and stored.is_empty)}
     shaper = Shaper(block, target, options, given)
     fields = {heading.name: shaper.shape(heading, stored) for heading, stored in given.items()}
     missing = [name for name in REQUIRED[target.kind] if name not in fields]
     fields |= dict.fromkeys(missing, ShapedColumn(pa.nulls(len(block.rows), pa.string()), Column("text")))
-    add(fields, block, target)
+    _add_provenance(fields, block, target)
     accepted = StoredRows(
         block.rows,
         block.files(),
@@ -154,21 +96,17 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
         name.lower(): {kind: block.location(row) for kind, row in field.first_rows.items()}
         for name, field in fields.items()
     }
-    used = count({name: fields[name].text for name in ID_COLUMNS[target.kind]})
+    used = _count_prefixes({name: fields[name].text for name in ID_COLUMNS[target.kind]})
     about_file = block.origin.label, block.keyed, block.names, missing
     return Conformed(*about_file, accepted, rejected, counts, seen, used, block.stated, columns.case_variants(given))
 
 
-def _count(block: Block) -> Counter[str]:
+def _rows_by_file(block: Block) -> Counter[str]:
     counts = Counter({block.origin.label: len(block.rows)} if block.labels is None else {})
     if block.labels is not None:
         counts.update({tally["values"]: tally["counts"] for tally in pc.value_counts(block.labels).to_pylist()})
     counts.update(row.label or block.origin.label for row in block.malformed)
     return counts
-
-
-def _is_unnamed(heading: Heading) -> bool:
-    return not heading.written or bool(re.fullmatch(r"column_\d+", heading.written))
 
 
 def _named(block: Block, target: Target) -> Given:
@@ -190,7 +128,10 @@ def _named(block: Block, target: Target) -> Given:
         ):
             # Keys such as `p` and `P` that stand in one record are two columns.
             continue
-        filling = _labels(given[heading]) if heading.is_list else given[heading]
+        filling = given[heading]
+        if heading.is_list and filling.written is not None:
+            # Neo4j's labels get the separator that a KGX column has.
+            filling = replace(filling, written=pc.replace_substring(filling.written, ";", "|"))
         given[main] = values.combined(given[main], _only(filling, first.is_null()))
         if are_records or heading.is_neo4j_copy:
             # What differs from the main column stays under its own name.
@@ -198,11 +139,6 @@ def _named(block: Block, target: Target) -> Given:
             if given[heading].is_empty:
                 del given[heading]
     return given
-
-
-def _labels(stored: Stored) -> Stored:
-    """Neo4j's labels with the separator that a KGX column has."""
-    return replace(stored, written=None if stored.written is None else pc.replace_substring(stored.written, ";", "|"))
 
 
 def _as_set(text: pa.Array, heading: Heading) -> pa.Array:
@@ -261,7 +197,7 @@ def _unusable(block: Block, given: Given, kind: Kind) -> dict[int, str]:
 
 
 def _headers(ids: Mapping[Heading, pa.Array]) -> dict[int, str]:
-    # Few identifiers are even as short as their column's name.
+    # Only a cell as short as its column's name can repeat it, and few identifiers are that short.
     heading, cells = next(iter(ids.items()))
     positions = np.flatnonzero(np.diff(arrays.offsets(cells)) <= max(map(len, _spellings(heading))))
     for heading, cells in ids.items():
@@ -282,7 +218,7 @@ def _not_data(first: pa.Array, given: Given, kind: Kind) -> dict[int, str]:
         others = {heading.name: stored for heading, stored in given.items() if heading.name != "id"}
         described = [others[name] for name in ("category", "name") if name in others]
         for pattern, empty, reason in ((_TOTAL, described, "a total"), (_NOTE, [*others.values()], "a note")):
-            matching = arrays.mask(pc.match_substring_regex(first, pattern))
+            matching = arrays.matches(first, pattern)
             for stored in empty if matching.any() else ():
                 matching = matching & arrays.mask(stored.text().is_null())
             reasons = dict.fromkeys(np.flatnonzero(matching).tolist() if described else (), reason) | reasons
@@ -306,3 +242,58 @@ def _rejected(block: Block, given: Given, reasons: dict[int, str]) -> StoredRows
     return StoredRows(
         np.array([row[0] for row in rows], np.int64), label, {"reason": reason, "content": content}, REJECTED
     )
+
+
+def _add_provenance(fields: dict[str, ShapedColumn], block: Block, target: Target) -> None:
+    if target.kind == "edges" and NESTED_SOURCES in fields:
+        _add_primary_source(fields)
+    provided = fields.get("provided_by")
+    name = arrays.texts([target.source])
+    column = Column("text", "provided_by" not in target.single_valued, needs_escaping(name, may_be_list=True))
+    if provided is None or provided.column.item == "none":
+        fields["provided_by"] = ShapedColumn(arrays.constant(target.source, len(block.rows)), column)
+    else:
+        text = pc.coalesce(provided.text, name[0]) if provided.text.null_count else provided.text
+        fields["provided_by"] = ShapedColumn(text, column.unify(provided.column))
+    files = block.files()
+    stems = arrays.texts([stem(label) for label in files.dictionary.to_pylist()])
+    text = pa.DictionaryArray.from_arrays(files.indices, stems, safe=False)
+    text = text if len(stems) == 1 else text.dictionary_decode()
+    fields["file_source"] = ShapedColumn(text, Column(needs_escaping=needs_escaping(stems)))
+
+
+def _add_primary_source(fields: dict[str, ShapedColumn]) -> None:
+    sources = fields[NESTED_SOURCES]
+    own = fields.get(PRIMARY_SOURCE, ShapedColumn(pa.nulls(len(sources.text), pa.string()), Column("none")))
+    if not own.text.null_count or sources.column.item != "json":
+        return
+    lacking = arrays.mask(own.text.is_null())
+    named = arrays.mapped(sources.text, lacking, lambda lists: json_lines.select(_JOINED, lists)[0].cast(pa.string()))
+    if named.null_count < len(named):
+        column = own.column.unify(Column(needs_escaping=needs_escaping(named)))
+        fields[PRIMARY_SOURCE] = ShapedColumn(pc.coalesce(own.text, named), column)
+
+
+def _count_prefixes(ids: Mapping[str, pa.Array]) -> Counter[str]:
+    """How many ids have each `COLUMN:PREFIX`, in order of first sight, row by row."""
+    prefixes = [
+        (first, position, f"{column}:{prefix}", uses)
+        for position, (column, cells) in enumerate(ids.items())
+        for prefix, first, uses in _prefixes(cells)
+    ]
+    return Counter({key: uses for _, _, key, uses in sorted(prefixes)})
+
+
+def _prefixes(cells: pa.Array) -> list[tuple[str, int, int]]:
+    """Each prefix, with its first position and its number of ids."""
+    if not len(cells):
+        return []
+    # Each id is cut in two where its prefix ends, and the second half is made null. That copies no text.
+    ends = np.repeat(arrays.offsets(cells), 2)[:-1]
+    ends[1::2] += np.maximum(arrays.view(pc.find_substring(cells, ":"), np.int32), 0)
+    every_other = pa.py_buffer(b"\x55" * (len(cells) // 4 + 1))
+    halves = pa.Array.from_buffers(pa.string(), 2 * len(cells), [every_other, pa.py_buffer(ends), cells.buffers()[2]])
+    encoded = halves.dictionary_encode()
+    codes = arrays.view(encoded.indices, np.int32)[::2]
+    firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(encoded.dictionary)))
+    return list(zip(encoded.dictionary.to_pylist(), firsts.tolist(), np.bincount(codes).tolist(), strict=True))

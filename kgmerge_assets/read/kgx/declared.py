@@ -1,4 +1,7 @@
-"""Gives stored values the type that a header, the project or Biolink declares for their column."""
+"""The type of a column of stored values: the one that they have, and the one that is declared for them.
+
+A header, the project or Biolink may declare a type. `converted` and `insist` give it to the values.
+"""
 
 import re
 from collections.abc import Iterator
@@ -18,15 +21,26 @@ from kgmerge_assets.read.parsers import json_text, numbers
 from kgmerge_assets.settings.source_settings import ColumnType
 from kgmerge_assets.system import arrays
 
-# FOLDED Finds the type of a column of stored values, and the first row that holds each kind of value.
-
-
 _MARK, _SEPARATOR = ord(JSON_MARK), ord(ITEM_SEPARATOR)
 _FITTING: dict[ItemType, set[ValueKind]] = {
     "boolean": {"boolean"},
     "integer": {"integer", "long integer"},
     "float": {"integer", "float"},
 }
+
+COLUMNS: dict[ColumnType, Column] = {
+    "text": Column("text"),
+    "integer": Column("integer"),
+    "float": Column("float"),
+    "boolean": Column("boolean"),
+    "json": Column("json"),
+    "list": Column("text", is_list=True),
+    "integer[]": Column("integer", is_list=True),
+    "float[]": Column("float", is_list=True),
+}
+_TRUTHS = dict.fromkeys(TRUE_WORDS, "true") | dict.fromkeys(FALSE_WORDS, "false")
+_MISSING = r"^(?:null|(?i:nan))$"
+_WANTED = {"integer": "a 64-bit integer", "float": "a number", "boolean": "true or false", "json": "JSON"}
 
 
 def first_rows(stored: pa.Array, declared: ItemType | None = None) -> dict[ValueKind, int]:
@@ -106,21 +120,6 @@ def needs_escaping(text: pa.Array, may_be_list: bool = False) -> bool:
     if data.min() < _SEPARATOR + (not may_be_list) or arrays.holds(text, '|ǂ"\\' if may_be_list else '"\\'):
         return True
     return may_be_list and bool(np.isin(arrays.first_bytes(text), list(b"[{")).any())
-
-
-COLUMNS: dict[ColumnType, Column] = {
-    "text": Column("text"),
-    "integer": Column("integer"),
-    "float": Column("float"),
-    "boolean": Column("boolean"),
-    "json": Column("json"),
-    "list": Column("text", is_list=True),
-    "integer[]": Column("integer", is_list=True),
-    "float[]": Column("float", is_list=True),
-}
-_TRUTHS = dict.fromkeys(TRUE_WORDS, "true") | dict.fromkeys(FALSE_WORDS, "false")
-_MISSING = r"^(?:null|(?i:nan))$"
-_WANTED = {"integer": "a 64-bit integer", "float": "a number", "boolean": "true or false", "json": "JSON"}
 
 
 def converted(stored: pa.Array, item: ItemType, negation: bool = False) -> pa.Array:

@@ -48,7 +48,7 @@ def ingest(files: Sequence[InputFile], target: Target, options: ReadOptions, fol
 def ingest_apart(
     files: Sequence[InputFile], target: Target, options: ReadOptions, folder: AnyPath, run: Runner
 ) -> Ingested:
-    """The same with a task for each file, for `run` to run on several machines."""
+    """As `ingest`, with a task for each file, which `run` may run on several machines."""
     step = limits.FILES // max(len(files), 1)
 
     def read(target: Target) -> Ingested:
@@ -85,7 +85,7 @@ def _read(
 
 
 def ingest_tables(blocks: Iterable[pa.Table], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
-    """The same for tables that carry a rising `_row` and a `_file`. Rows with a `_reason` are rejected."""
+    """As `ingest`, for tables that have a rising `_row` and a `_file`. Rows with a `_reason` are rejected."""
     return _store(_table_jobs(blocks, Origin(f"source '{target.source}'", 0)), target, options, folder)
 
 
@@ -167,7 +167,7 @@ def _stacked(files: Sequence[Ingested]) -> Ingested:
 
 
 class _RequiredColumns:
-    """Fails a file that lacks a required column. Records name their own fields, so only their last one can tell."""
+    """Fails a file that lacks a required column. In JSON any record may bring it, so the whole file is seen first."""
 
     def __init__(self, kind: Kind) -> None:
         self._kind = kind

@@ -48,6 +48,10 @@ class Dialect:
         cell = r'(?:"(?:[^"\n]|"")*"|[^"\n,]*)'
         return self.pattern(rf"{cell}(?:,{cell})*\r?\n")
 
+    def is_tidy(self, data: bytearray) -> bool:
+        """Whether every line is a `tidy_line`."""
+        return bool(arrays.matches(arrays.cut(data, np.array([0, len(data)])), f"^(?:{self.tidy_line})*$")[0])
+
     @cached_property
     def _plain(self) -> re.Pattern[bytes]:
         return re.compile(self.pattern(r"[^\n,]*").encode())
@@ -156,7 +160,10 @@ def split(chunk: Chunk, dialect: Dialect, width: int) -> Split:
     # The end of a Markdown code block, and DOS's end-of-file mark, are no rows.
     lone = np.flatnonzero(used == 1)
     used[lone[arrays.mask(pc.is_in(cells.take(arrays.numbers(starts[lone])), arrays.texts(["```", "\x1a"])))]] = 0
-    faults = [Fault(chunk.first_line + at, *causes[at], _content(chunk, ends, records, at)) for at in sorted(causes)]
+    faults = []
+    for at in sorted(causes):
+        last_line = at + records[at].as_py().count(b"\n")
+        faults.append(Fault(chunk.first_line + at, *causes[at], bytes(chunk.data[ends[at] : ends[last_line + 1]])))
 
     kept = np.flatnonzero(used)
     starts, counts = starts[kept], counts[kept]
@@ -164,11 +171,6 @@ def split(chunk: Chunk, dialect: Dialect, width: int) -> Split:
     columns = [cells.take(arrays.numbers(starts + at, counts > at)) for at in range(filled)]
     columns += [pa.nulls(len(kept), pa.string())] * (width - filled)
     return Split(kept + chunk.first_line, columns, faults)
-
-
-def _content(chunk: Chunk, ends: arrays.Integers, records: pa.Array, at: int) -> bytes:
-    """All the lines of the row that starts on a line."""
-    return bytes(chunk.data[ends[at] : ends[at + 1 + records[at].as_py().count(b"\n")]])
 
 
 def _surplus(
@@ -182,7 +184,7 @@ def _surplus(
     if dialect.rules == "tsv" and (counts > width).any():
         # Empty cells at the row's end would hide that a quoted tab has shifted the others.
         quoted_tab = dialect.pattern(r'(?:^|\t)"[^"]*\t[^"]*"[\t\r\n]')
-        shifted = (counts > width) & arrays.mask(pc.match_substring_regex(lines, quoted_tab))
+        shifted = (counts > width) & arrays.matches(lines, quoted_tab)
         causes |= dict.fromkeys(np.flatnonzero(shifted).tolist(), ("a quoted cell holds a tab", _TAB_ADVICE))
     return causes
 

@@ -1,10 +1,14 @@
-"""Reads the formats that are already typed columns: Parquet files, folders of Parquet parts, and DuckDB files."""
+"""Reads the formats that are already typed columns: Parquet files, folders of Parquet parts, and DuckDB files.
+
+Both formats store a repeated value once, so a small file can hold more than fits in memory. The size of the rows is
+therefore found before they are decoded.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -33,18 +37,112 @@ from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath, children, size_of
 
-# FOLDED How large the rows of a Parquet or DuckDB file are, found before they are decoded.
-# FOLDED
-# FOLDED Both formats store a repeated value once, so a small file can hold more than fits in memory.
-
-
 # The most that one batch may take, even if each of its rows is as long as the longest.
 _BATCH_BYTES = 128 << 20
 # What a row, or an item of a list, takes apart from its text.
 _ITEM_BYTES = 8
 
+# DuckDB would otherwise fetch extensions, and let a view in the file read other files.
+_ISOLATED: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "enable_external_access": False,
+    "threads": 1,
+    "memory_limit": "1GB",
+}
+# DuckDB hands JSON to Arrow as plain text.
+_MARKED = {"JSON": pa.json_(), "JSON[]": pa.list_(pa.json_())}
+# Types that Arrow would get as raw bytes, or with a part missing. A name before a space is a field's.
+_NOT_FOR_ARROW = re.compile(r"\b(U?HUGEINT|BIGNUM|BIT|INTERVAL|TIME WITH TIME ZONE|UNION|VARIANT|GEOMETRY|JSON)\b(?! )")
+_VARIANT_GROUP = re.compile(r"group field_id=-?\d+ (.*) \(Variant\(\d+\)\) \{$", re.M)
+_QUOTED = re.compile("\"[^\"]*\"|'[^']*'")
 
-def check_stated_size(file: pq.ParquetFile, most_bytes: int, label: str) -> None:
+
+class ParquetReader(Reader):
+    extensions = ("parquet", "pq")
+
+    def recognises(self, member: Member) -> bool:
+        return super().recognises(member) or member.start().startswith(b"PAR1\x15")
+
+    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+        with seekable(member) as handle:
+            yield from _jobs(_parquet_batches(handle, member.most_bytes, origin.label), origin)
+
+
+def folder_jobs(folder: AnyPath, origin: Origin) -> Iterator[Job]:
+    """The parts in a folder, in the order of their names, as one file."""
+    jobs = _jobs(_folder_batches(folder, origin.label), origin)
+    if not (first := next(jobs, None)):
+        raise DataError(f"{origin.label} is a folder with no Parquet parts. Name the files in it instead.")
+    return chain([first], jobs)
+
+
+def _folder_batches(folder: AnyPath, label: str) -> Iterator[pa.RecordBatch]:
+    for path in children(folder):
+        if path.name.startswith((".", "_")):
+            continue
+        if path.is_dir():
+            for batch in _folder_batches(path, f"{label}/{path.name}"):
+                yield _with_partition(batch, path.name)
+        elif naming.extension(path.name) in ParquetReader.extensions or "." not in path.name:
+            with path.open("rb") as handle:
+                # Hive numbers its parts and gives them no extension. A damaged one must not pass for a README.
+                if "." in path.name or any(map(str.isdigit, path.name)) or handle.read(4) == b"PAR1":
+                    yield from _parquet_batches(handle, limits.most_bytes(size_of(path)), f"{label}/{path.name}")
+
+
+def _with_partition(batch: pa.RecordBatch, folder: str) -> pa.RecordBatch:
+    """A folder named `column=value` holds a column that its parts leave out."""
+    column, equals, value = map(unquote, folder.partition("="))
+    if not equals or column in batch.schema.names:
+        return batch
+    value = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+    return batch.append_column(column, pa.repeat(arrays.text(value), len(batch)))
+
+
+def _jobs(batches: Iterable[pa.RecordBatch], origin: Origin) -> Iterator[Job]:
+    origin, number = replace(origin, unit="record"), 1
+    for batch in batches:
+        yield partial(Block, origin, origin.rows(counted(number, len(batch))), batch.schema.names, batch.columns)
+        number += len(batch)
+
+
+def _no_rows(schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+def _parquet_batches(handle: IO[bytes], most_bytes: int, label: str) -> Iterator[pa.RecordBatch]:
+    try:
+        file = pq.ParquetFile(handle, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True)
+        schema = file.schema_arrow
+        limits.check_columns(len(schema), label)
+        _check_stated_size(file, most_bytes, label)
+        _check_types(file, label)
+        # pandas stores a frame's unnamed index as if it were a column.
+        kept = [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]
+        size = rows = 0
+        for batch in _row_groups(file, handle, label):
+            size, rows = size + sum(map(_decoded_size, batch.columns)), rows + len(batch)
+            limits.check_expansion(size, most_bytes, label)
+            batch.validate(full=True)
+            yield batch.select(kept)
+        if rows != file.metadata.num_rows:
+            raise OSError(f"it states {file.metadata.num_rows:,} rows and holds {rows:,}")
+        if not rows:
+            yield _no_rows(schema).select(kept)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise DataError(f"{label} cannot be read as Parquet ({error}). Download or export it again.") from None
+
+
+def _row_groups(file: pq.ParquetFile, handle: IO[bytes], label: str) -> Iterator[pa.RecordBatch]:
+    """The file's rows in batches. Neighbouring row groups that allow batches of a like size are read together."""
+    filled = (at for at in range(file.num_row_groups) if file.metadata.row_group(at).num_rows)
+    bits = {at: _parquet_batch_rows(handle, file.metadata, at, label).bit_length() for at in filled}
+    for length, groups in groupby(bits, bits.__getitem__):
+        yield from file.iter_batches(1 << (length - 1), list(groups), use_threads=False)
+
+
+def _check_stated_size(file: pq.ParquetFile, most_bytes: int, label: str) -> None:
     """Refuse a Parquet file whose pages, rows and list items alone are past the limit."""
     size = 0
     for index in range(file.num_row_groups):
@@ -56,7 +154,7 @@ def check_stated_size(file: pq.ParquetFile, most_bytes: int, label: str) -> None
     limits.check_expansion(size, most_bytes, label)
 
 
-def parquet_batch_rows(handle: IO[bytes], metadata: pq.FileMetaData, index: int, label: str) -> int:
+def _parquet_batch_rows(handle: IO[bytes], metadata: pq.FileMetaData, index: int, label: str) -> int:
     """How many rows of a row group can safely be decoded at once."""
     group = metadata.row_group(index)
     chunks = [chunk for chunk in map(group.column, range(group.num_columns)) if chunk.physical_type == "BYTE_ARRAY"]
@@ -95,20 +193,64 @@ def _longest(array: pa.Array) -> int:
     return _longest(array.values) if hasattr(array, "values") else 0
 
 
-def decoded_size(array: pa.Array) -> int:
+def _decoded_size(array: pa.Array) -> int:
     """A column's bytes with each value written out, as categories will be."""
     if array.null_count == len(array):
         return 0
     if pa.types.is_map(array.type):
         array = array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
     if isinstance(array, pa.ListArray | pa.LargeListArray):
-        return _ITEM_BYTES * len(array) + decoded_size(array.flatten())
+        return _ITEM_BYTES * len(array) + _decoded_size(array.flatten())
     if pa.types.is_dictionary(array.type) and array.type.value_type in (pa.string(), pa.large_string(), pa.binary()):
         return int(pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0)
     return int(array.nbytes)
 
 
-def database_batch_rows(database: Any, table: str, types: Mapping[str, str], most_bytes: int, label: str) -> int:
+class DuckDBReader(Reader):
+    extensions = graph_extensions = ("duckdb", "ddb", "db")
+
+    def recognises(self, member: Member) -> bool:
+        return super().recognises(member) or bool(self.kinds(member))
+
+    def kinds(self, member: Member) -> frozenset[Kind]:
+        start = member.start()
+        return frozenset(KINDS if start[8:12] == b"DUCK" and b"\0" in start[12:20] else ())
+
+    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+        import duckdb
+
+        local = isinstance(member.path, Path)
+        with seekable(member if local else replace(member, path=None)) as handle:
+            try:
+                with duckdb.connect(handle.name, read_only=True, config=_ISOLATED) as database:
+                    yield from _jobs(_table_batches(database, member, request), origin)
+            except (duckdb.Error, OSError) as error:
+                cause = str(error).partition("\n")[0]
+                advice = "Close any program that is writing to it, or export it again."
+                raise DataError(f"{origin.label} cannot be read as a DuckDB file ({cause}). {advice}") from None
+
+
+def _table_batches(database: Any, member: Member, request: Request) -> Iterator[pa.RecordBatch]:
+    tables = [name.lower() for (name,) in database.execute("show tables").fetchall()]
+    table = request.kind or (tables[0] if len(tables) == 1 else None)
+    if table is None or table not in tables:
+        raise KindMissingError(member.label, request.kind, "table")
+    types = {name: kind for name, kind, *_ in database.execute(f"describe {sql.name(table)}").fetchall()}
+    names = [name for name in types if not ("row_ledger" in tables and is_bookkeeping(name))]
+    limits.check_columns(len(names), member.label)
+    rows = _database_batch_rows(database, table, types, member.most_bytes, member.label)
+    selected = sql.as_they_are(names)
+    for name in names:
+        if types[name] not in _MARKED and _NOT_FOR_ARROW.search(_QUOTED.sub("", types[name])):
+            selected[name], types[name] = f"to_json({selected[name]})", "JSON"
+    reader = database.sql(f"select {sql.select_list(selected)} from {sql.name(table)}").to_arrow_reader(rows)
+    schema = pa.schema([(field.name, _MARKED.get(types[field.name], field.type)) for field in reader.schema])
+    yield _no_rows(schema)
+    for batch in reader:
+        yield batch.cast(schema)
+
+
+def _database_batch_rows(database: Any, table: str, types: Mapping[str, str], most_bytes: int, label: str) -> int:
     """How many rows of a DuckDB table can safely be fetched at once. Refuses a table that is past the limit."""
     sizes = (f"coalesce({_size(sql.name(name), kind)}, 0)" for name, kind in types.items())
     query = f"select (list_sum([{', '.join(sizes)}]) + {_ITEM_BYTES})::bigint from {sql.name(table)}"
@@ -128,56 +270,6 @@ def _size(column: str, kind: str) -> str:
     return f"strlen({column}::varchar)" if has_any_length else "0"
 
 
-# DuckDB would otherwise fetch extensions, and let a view in the file read other files.
-_ISOLATED: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "enable_external_access": False,
-    "threads": 1,
-    "memory_limit": "1GB",
-}
-# DuckDB hands JSON to Arrow as plain text.
-_MARKED = {"JSON": pa.json_(), "JSON[]": pa.list_(pa.json_())}
-# Types that Arrow would get as raw bytes, or with a part missing. A name before a space is a field's.
-_NOT_FOR_ARROW = re.compile(r"\b(U?HUGEINT|BIGNUM|BIT|INTERVAL|TIME WITH TIME ZONE|UNION|VARIANT|GEOMETRY|JSON)\b(?! )")
-_VARIANT_GROUP = re.compile(r"group field_id=-?\d+ (.*) \(Variant\(\d+\)\) \{$", re.M)
-_QUOTED = re.compile("\"[^\"]*\"|'[^']*'")
-
-
-def _jobs(batches: Iterable[pa.RecordBatch], origin: Origin) -> Iterator[Job]:
-    origin, number = replace(origin, unit="record"), 1
-    for batch in batches:
-        yield partial(Block, origin, origin.rows(counted(number, len(batch))), batch.schema.names, batch.columns)
-        number += len(batch)
-
-
-def _no_rows(schema: pa.Schema) -> pa.RecordBatch:
-    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
-
-
-def _parquet_batches(handle: IO[bytes], most_bytes: int, label: str) -> Iterator[pa.RecordBatch]:
-    try:
-        file = pq.ParquetFile(handle, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True)
-        schema = file.schema_arrow
-        limits.check_columns(len(schema), label)
-        check_stated_size(file, most_bytes, label)
-        _check_types(file, label)
-        # pandas stores a frame's unnamed index as if it were a column.
-        kept = [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]
-        size = rows = 0
-        for batch in _row_groups(file, handle, label):
-            size, rows = size + sum(map(decoded_size, batch.columns)), rows + len(batch)
-            limits.check_expansion(size, most_bytes, label)
-            batch.validate(full=True)
-            yield batch.select(kept)
-        if rows != file.metadata.num_rows:
-            raise OSError(f"it states {file.metadata.num_rows:,} rows and holds {rows:,}")
-        if not rows:
-            yield _no_rows(schema).select(kept)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise DataError(f"{label} cannot be read as Parquet ({error}). Download or export it again.") from None
-
-
 def _check_types(file: pq.ParquetFile, label: str) -> None:
     """Refuse the types that Arrow hands over undecoded. Only the printed schema marks a VARIANT."""
     undecoded = [(leaf.path, "INTERVAL", "text") for leaf in file.schema if leaf.converted_type == "INTERVAL"]
@@ -188,103 +280,3 @@ def _check_types(file: pq.ParquetFile, label: str) -> None:
             f"{label}: the column '{name}' has the type {kind}, which cannot be read from Parquet. "
             f"Cast it to {other} when you write the file, or give the table as a DuckDB file."
         )
-
-
-def _row_groups(file: pq.ParquetFile, handle: IO[bytes], label: str) -> Iterator[pa.RecordBatch]:
-    """The file's rows in batches. Neighbouring row groups that allow batches of a like size are read together."""
-    filled = (at for at in range(file.num_row_groups) if file.metadata.row_group(at).num_rows)
-    bits = {at: parquet_batch_rows(handle, file.metadata, at, label).bit_length() for at in filled}
-    for length, groups in groupby(bits, bits.__getitem__):
-        yield from file.iter_batches(1 << (length - 1), list(groups), use_threads=False)
-
-
-class ParquetReader(Reader):
-    extensions = ("parquet", "pq")
-
-    def recognises(self, member: Member) -> bool:
-        return super().recognises(member) or member.start().startswith(b"PAR1\x15")
-
-    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-        with seekable(member) as handle:
-            yield from _jobs(_parquet_batches(handle, member.most_bytes, origin.label), origin)
-
-
-def folder_jobs(folder: AnyPath, origin: Origin) -> Iterator[Job]:
-    """The parts in a folder, in the order of their names, as one file."""
-    has_parts = False
-    for job in _jobs(_folder_batches(folder, origin.label), origin):
-        has_parts = True
-        yield job
-    if not has_parts:
-        raise DataError(f"{origin.label} is a folder with no Parquet parts. Name the files in it instead.")
-
-
-def _folder_batches(folder: AnyPath, label: str) -> Iterator[pa.RecordBatch]:
-    for path in children(folder):
-        if path.name.startswith((".", "_")):
-            continue
-        if path.is_dir():
-            for batch in _folder_batches(path, f"{label}/{path.name}"):
-                yield _with_partition(batch, path.name)
-        elif naming.extension(path.name) in ParquetReader.extensions or "." not in path.name:
-            with path.open("rb") as handle:
-                # Hive numbers its parts and gives them no extension. A damaged one must not pass for a README.
-                if "." in path.name or any(map(str.isdigit, path.name)) or handle.read(4) == b"PAR1":
-                    yield from _parquet_batches(handle, limits.most_bytes(size_of(path)), f"{label}/{path.name}")
-
-
-def _with_partition(batch: pa.RecordBatch, folder: str) -> pa.RecordBatch:
-    """A folder named `column=value` holds a column that its parts leave out."""
-    column, equals, value = map(unquote, folder.partition("="))
-    if not equals or column in batch.schema.names:
-        return batch
-    value = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
-    return batch.append_column(column, pa.repeat(arrays.text(value), len(batch)))
-
-
-class DuckDBReader(Reader):
-    extensions = graph_extensions = ("duckdb", "ddb", "db")
-
-    def recognises(self, member: Member) -> bool:
-        return super().recognises(member) or bool(self.kinds(member))
-
-    def kinds(self, member: Member) -> frozenset[Kind]:
-        start = member.start()
-        return frozenset(KINDS if start[8:12] == b"DUCK" and b"\0" in start[12:20] else ())
-
-    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-        return _database_jobs(member, origin, request)
-
-
-def _database_jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-    import duckdb
-
-    local = isinstance(member.path, Path)
-    with seekable(member if local else replace(member, path=None)) as handle:
-        try:
-            with duckdb.connect(handle.name, read_only=True, config=_ISOLATED) as database:
-                yield from _jobs(_table_batches(database, member, request), origin)
-        except (duckdb.Error, OSError) as error:
-            cause = str(error).partition("\n")[0]
-            advice = "Close any program that is writing to it, or export it again."
-            raise DataError(f"{origin.label} cannot be read as a DuckDB file ({cause}). {advice}") from None
-
-
-def _table_batches(database: Any, member: Member, request: Request) -> Iterator[pa.RecordBatch]:
-    tables = [name.lower() for (name,) in database.execute("show tables").fetchall()]
-    table = request.kind or (tables[0] if len(tables) == 1 else None)
-    if table is None or table not in tables:
-        raise KindMissingError(member.label, request.kind, "table")
-    types = {name: kind for name, kind, *_ in database.execute(f"describe {sql.name(table)}").fetchall()}
-    names = [name for name in types if not ("row_ledger" in tables and is_bookkeeping(name))]
-    limits.check_columns(len(names), member.label)
-    rows = database_batch_rows(database, table, types, member.most_bytes, member.label)
-    selected = sql.as_they_are(names)
-    for name in names:
-        if types[name] not in _MARKED and _NOT_FOR_ARROW.search(_QUOTED.sub("", types[name])):
-            selected[name], types[name] = f"to_json({selected[name]})", "JSON"
-    reader = database.sql(f"select {sql.select_list(selected)} from {sql.name(table)}").to_arrow_reader(rows)
-    schema = pa.schema([(field.name, _MARKED.get(types[field.name], field.type)) for field in reader.schema])
-    yield _no_rows(schema)
-    for batch in reader:
-        yield batch.cast(schema)

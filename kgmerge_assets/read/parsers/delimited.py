@@ -1,4 +1,7 @@
-"""Reads TSV and CSV. Arrow parses the regular chunks, and `cells.py` the others."""
+"""Reads TSV and CSV. Arrow parses the regular chunks, and `cells.py` the others.
+
+Biology's text formats that have no header, or an unusual one, are read here too: GAF, GPAD, GPI, MITAB, STRING, GMT.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,18 +15,15 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.read.files import chunks, naming
+from kgmerge_assets.read.files import naming
 from kgmerge_assets.read.files.block import BLOCK_CELLS, Block, InputFile, Job, Malformed, Origin, Request, counted
-from kgmerge_assets.read.files.chunks import NO_QUOTING, Chunk, Quoting, line_chunks, utf8
+from kgmerge_assets.read.files.chunks import NO_QUOTING, Chunk, Quoting, filled_lines, line_chunks, utf8
 from kgmerge_assets.read.files.streams import Member, members
 from kgmerge_assets.read.parsers import cells, header
 from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.read.parsers.header_row import COMMENT, StrayRows
 from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
-
-# FOLDED Biology's text formats that have no header, or an unusual one: GAF, GPAD, GPI, MITAB, GMT, STRING.
-
 
 _GPAD_END = "go_id reference evidence with_from interacting_taxon date assigned_by annotation_extension"
 _GPI = "db_object_id db_object_symbol db_object_name db_object_synonym db_object_type taxon"
@@ -56,87 +56,19 @@ _MITAB_HEADER = re.compile(rb"#?[ \t]*(?:ID(?:\(s\))? interactor A|uidA)\t", re.
 _MITAB_ROW = re.compile(rb'(?=[^\t\n]*:)(?:[^\t\n]*\t){6}(?:(?:[^\t\n]*\t){5})?(?:psi-mi:"?)?MI:[0-9]{4}')
 _STRING_HEADER = re.compile(rb"(?:protein1 protein2|group1 group2) ")
 
-# The extensions of those that `DelimitedReader` reads.
-EXTENSIONS = (*_GO_EXTENSIONS, "mitab")
-
-
-def with_implied_options(request: Request, start: bytearray, extension: str, label: str) -> Request:
-    """The request with the settings that a file's format implies, going by its first lines. The user's own stay."""
-    options, preamble = request.options, _GO_PREAMBLE.match(start)
-    assert preamble
-    first_line = start[: start.find(b"\n")]
-    implied: dict[str, object] = {}
-    if (stated := _GO_VERSION.search(preamble[0])) or extension in _GO_EXTENSIONS:
-        request = replace(request, comment_mark="!")
-        implied = {"delimiter": "\t", "quoting": "none"}
-        if not options.header_row:
-            # `columns` takes the place of the line at `header_row`, and all above it is skipped.
-            implied["header_row"] = preamble[0].count(b"\n") or None
-            name, version = (word.decode().lower() for word in stated.groups()) if stated else (extension, "")
-            implied["columns"] = options.column_names or _go_columns(name, version, label)
-    elif _MITAB_HEADER.match(first_line):
-        implied = {"delimiter": "\t", "header_row": 1}
-    elif _MITAB_ROW.match(first_line) and first_line.count(b"\t") >= 14 and not options.header_row:
-        implied = {"delimiter": "\t", "columns": tuple(_MITAB_COLUMNS.split()[: first_line.count(b"\t") + 1])}
-    elif _STRING_HEADER.match(first_line):
-        implied = {"delimiter": " "}
-    unset = {key: value for key, value in implied.items() if getattr(options, key) in (None, "auto")}
-    return replace(request, options=options.model_copy(update=unset))
-
-
-def _go_columns(name: str, version: str, label: str) -> tuple[str, ...]:
-    name = "gpad" if name == "gpa" else name
-    if names := _GO_COLUMNS.get(name) or _GO_COLUMNS.get(f"{name} {version}"):
-        return tuple(names.split())
-    cause = f"its version, {version}, is not known" if version else f"it has no `!{name}-version:` line"
-    raise DataError(f"{label} is a {name.upper()} file, but {cause}. Name its columns with the setting `columns`.")
-
-
-class GmtReader(Reader):
-    """Each line is a gene set: its name, a description, and any number of genes."""
-
-    extensions = ("gmt",)
-
-    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-        if len(request.options.column_names) not in (0, 3):
-            raise DataError(f"{member.label}: a GMT file has a name, a description and genes. Give three `columns`.")
-        for chunk in chunks.line_chunks(chunks.utf8(member, request.options.encoding), member.label):
-            yield partial(_gene_sets, chunk, origin, request.options)
-
-
-def _gene_sets(chunk: chunks.Chunk, origin: Origin, options: ReadOptions) -> Block:
-    chunk.check_text(origin.label)
-    lines, numbers = chunks.filled_lines(chunk)
-    sets, set_aside = {}, []
-    for number, line in zip(numbers.tolist(), lines.to_pylist(), strict=True):
-        cells = [cell.strip() for cell in line.decode().split("\t")]
-        if options.comments and line.startswith(b"#"):
-            set_aside.append(Malformed(origin.rows(number), COMMENT, line.decode().rstrip()))
-        elif len(cells) < 2:
-            set_aside.append(origin.malformed(number, "the line has no tab", "Put tabs between cells", line, options))
-        else:
-            sets[number] = cells
-    columns = [
-        pa.array([cells[0] for cells in sets.values()], pa.string()),
-        pa.array([cells[1] or None for cells in sets.values()], pa.string()),
-        pa.array([list(filter(None, cells[2:])) for cells in sets.values()], pa.list_(pa.string())),
-    ]
-    names = options.column_names or ("gene_set", "description", "genes")
-    return Block(origin, origin.rows(np.fromiter(sets, np.int64)), names, columns, set_aside)
-
 
 class DelimitedReader(Reader):
-    extensions = ("tsv", "csv", "txt", "tab", *EXTENSIONS)
+    extensions = ("tsv", "csv", "txt", "tab", *_GO_EXTENSIONS, "mitab")
 
     def recognises(self, member: Member) -> bool:
         return True
 
     def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-        _refuse_stand_ins(member)
+        _refuse_failed_download(member)
         return _jobs(member, origin, request)
 
 
-def _refuse_stand_ins(member: Member) -> None:
+def _refuse_failed_download(member: Member) -> None:
     """Fail on what a download often gives in place of the data."""
     text = member.start()[:1024].lstrip()
     if text[:14].lower().startswith((b"<!doctype", b"<html", b"<?xml")):
@@ -155,7 +87,7 @@ def _opened(member: Member, request: Request) -> tuple[header.Header, Request, C
     options, extension = request.options, request.options.format or member.extension
     chunks = line_chunks(utf8(member, options.encoding), member.label, _quoting(options))
     first = next(chunks, Chunk(bytearray(), 1, 0))
-    request = with_implied_options(request, first.data, extension, member.label)
+    request = _with_implied_options(request, first.data, extension, member.label)
     return header.find(first, extension, request, member.label), request, first, chunks
 
 
@@ -163,20 +95,20 @@ def with_header_file(options: ReadOptions, file: InputFile) -> ReadOptions:
     """The options with the names and the delimiter of a file that holds a header."""
     request = Request(options.model_copy(update={"columns": None, "header_row": 1}))
     for member in members(file, lambda name: not naming.is_hidden(name)):
-        heading = _opened(member, request)[0]
-        delimiter = heading.dialect.delimiter if len(heading.names) > 1 else options.delimiter
-        return options.model_copy(update={"columns": tuple(heading.names), "delimiter": delimiter})
+        head = _opened(member, request)[0]
+        delimiter = head.dialect.delimiter if len(head.names) > 1 else options.delimiter
+        return options.model_copy(update={"columns": tuple(head.names), "delimiter": delimiter})
     raise DataError(f"{file.label} holds no header. Correct `columns`.")
 
 
 def _jobs(member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-    heading, request, first, others = _opened(member, request)
-    preamble = first.data[: heading.start].decode().split("\n")[:-1]
-    strays = StrayRows(heading.names, heading.sample, request)
-    spaced, labels = heading.is_spaced(first.data), _label_columns(heading.names, request)
-    table = _Table(origin, heading.names, heading.dialect, spaced, preamble, request.options, strays, labels)
-    most, quoting = BLOCK_CELLS // len(heading.names), _quoting(request.options)
-    chunks = (piece for chunk in chain([first.after(heading.end)], others) for piece in chunk.split(most, quoting))
+    head, request, first, others = _opened(member, request)
+    preamble = first.data[: head.start].decode().split("\n")[:-1]
+    strays = StrayRows(head.names, head.sample, request)
+    spaced, labels = head.is_spaced(first.data), _label_columns(head.names, request)
+    table = _Table(origin, head.names, head.dialect, spaced, preamble, request.options, strays, labels)
+    most, quoting = BLOCK_CELLS // len(head.names), _quoting(request.options)
+    chunks = (piece for chunk in chain([first.after(head.end)], others) for piece in chunk.split(most, quoting))
     if table.label_columns:
         # The first chunk settles the separator, so that every row of the file is read by one rule.
         block = replace(table, label_columns=()).parse(next(chunks))
@@ -241,7 +173,7 @@ class _Table:
         return Malformed(self.origin.rows(line), reason, content) if reason else None
 
     def _set_aside(self, fault: cells.Fault) -> Malformed:
-        """A comment is free to have too many delimiters or an odd quote."""
+        """A line that cannot be split is malformed, unless it is a comment or a repeated header."""
         row = fault.content.decode().rstrip("\r\n").split(self.dialect.delimiter)
         stray = self._stray(fault.line, row)
         return stray or self.origin.malformed(fault.line, fault.cause, fault.remedy, fault.content, self.options)
@@ -252,7 +184,7 @@ class _Table:
             return cells.Split(counted(0, 0), [pa.nulls(0, pa.string())] * len(self.names), [])
         has_quotes = self.dialect.has_quotes(chunk.data)
         quoted = has_quotes and self.dialect.rules == "csv"
-        if quoted and not self._is_tidy(chunk):
+        if quoted and not self.dialect.is_tidy(chunk.data):
             return None
         names = list(map(str, range(len(self.names))))
         try:
@@ -276,10 +208,6 @@ class _Table:
             columns = list(map(self.dialect.all_unquoted, columns))
         return _without_blank_rows(counted(chunk.first_line, chunk.count), columns)
 
-    def _is_tidy(self, chunk: Chunk) -> bool:
-        everything = arrays.cut(chunk.data, np.array([0, len(chunk.data)]))
-        return bool(pc.match_substring_regex(everything, f"^(?:{self.dialect.tidy_line})*$")[0].as_py())
-
 
 def _without_blank_rows(numbers: arrays.Integers, columns: list[pa.Array]) -> cells.Split:
     filled = np.zeros(len(numbers), np.bool_)
@@ -289,3 +217,68 @@ def _without_blank_rows(numbers: arrays.Integers, columns: list[pa.Array]) -> ce
             return cells.Split(numbers, columns, [])
     keep = arrays.numbers(filled)
     return cells.Split(numbers[filled], [column.filter(keep) for column in columns], [])
+
+
+def _with_implied_options(request: Request, start: bytearray, extension: str, label: str) -> Request:
+    """The request with the settings that a file's format implies, going by its first lines. The user's own stay."""
+    options, preamble = request.options, _GO_PREAMBLE.match(start)
+    assert preamble
+    first_line = start[: start.find(b"\n")]
+    implied: dict[str, object] = {}
+    if (stated := _GO_VERSION.search(preamble[0])) or extension in _GO_EXTENSIONS:
+        request = replace(request, comment_mark="!")
+        implied = {"delimiter": "\t", "quoting": "none"}
+        if not options.header_row:
+            # `columns` takes the place of the line at `header_row`, and all above it is skipped.
+            implied["header_row"] = preamble[0].count(b"\n") or None
+            name, version = (word.decode().lower() for word in stated.groups()) if stated else (extension, "")
+            implied["columns"] = options.column_names or _go_columns(name, version, label)
+    elif _MITAB_HEADER.match(first_line):
+        implied = {"delimiter": "\t", "header_row": 1}
+    elif _MITAB_ROW.match(first_line) and first_line.count(b"\t") >= 14 and not options.header_row:
+        implied = {"delimiter": "\t", "columns": tuple(_MITAB_COLUMNS.split()[: first_line.count(b"\t") + 1])}
+    elif _STRING_HEADER.match(first_line):
+        implied = {"delimiter": " "}
+    unset = {key: value for key, value in implied.items() if getattr(options, key) in (None, "auto")}
+    return replace(request, options=options.model_copy(update=unset))
+
+
+def _go_columns(name: str, version: str, label: str) -> tuple[str, ...]:
+    name = "gpad" if name == "gpa" else name
+    if names := _GO_COLUMNS.get(name) or _GO_COLUMNS.get(f"{name} {version}"):
+        return tuple(names.split())
+    cause = f"its version, {version}, is not known" if version else f"it has no `!{name}-version:` line"
+    raise DataError(f"{label} is a {name.upper()} file, but {cause}. Name its columns with the setting `columns`.")
+
+
+class GmtReader(Reader):
+    """Each line is a gene set: its name, a description, and any number of genes."""
+
+    extensions = ("gmt",)
+
+    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+        if len(request.options.column_names) not in (0, 3):
+            raise DataError(f"{member.label}: a GMT file has a name, a description and genes. Give three `columns`.")
+        for chunk in line_chunks(utf8(member, request.options.encoding), member.label):
+            yield partial(_gene_sets, chunk, origin, request.options)
+
+
+def _gene_sets(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
+    chunk.check_text(origin.label)
+    lines, numbers = filled_lines(chunk)
+    sets, set_aside = {}, []
+    for number, line in zip(numbers.tolist(), lines.to_pylist(), strict=True):
+        cells = [cell.strip() for cell in line.decode().split("\t")]
+        if options.comments and line.startswith(b"#"):
+            set_aside.append(Malformed(origin.rows(number), COMMENT, line.decode().rstrip()))
+        elif len(cells) < 2:
+            set_aside.append(origin.malformed(number, "the line has no tab", "Put tabs between cells", line, options))
+        else:
+            sets[number] = cells
+    columns = [
+        pa.array([cells[0] for cells in sets.values()], pa.string()),
+        pa.array([cells[1] or None for cells in sets.values()], pa.string()),
+        pa.array([list(filter(None, cells[2:])) for cells in sets.values()], pa.list_(pa.string())),
+    ]
+    names = options.column_names or ("gene_set", "description", "genes")
+    return Block(origin, origin.rows(np.fromiter(sets, np.int64)), names, columns, set_aside)

@@ -1,4 +1,4 @@
-"""Which files of a folder or an archive hold nodes or edges, and which source they belong to."""
+"""Which files of a folder or an archive hold nodes or edges, and sending each to the reader of its format."""
 
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -13,6 +13,9 @@ from kgmerge_assets.read.parsers import columnar, registry
 from kgmerge_assets.system.paths import AnyPath
 
 _NOTE = re.compile(r"(?i)(readme|licen[cs]e|changelog)(\.\w+|.*\.txt)?")
+
+# White space and byte-order marks.
+_BLANK = b" \t\r\n\xef\xbb\xbf\xff\xfe"
 
 
 def stem(name: str) -> str:
@@ -31,7 +34,7 @@ def is_table(name: str, any_extension: bool = False) -> bool:
     return is_known and not (naming.is_hidden(name) or is_note)
 
 
-def kinds_named(name: str, any_extension: bool = False) -> frozenset[Kind]:
+def _kinds_named(name: str, any_extension: bool = False) -> frozenset[Kind]:
     """The kinds that a file or archive member may hold, going by its name alone."""
     base, extension = stem(name), naming.extension(name)
     is_known = any_extension or extension in registry.extensions()
@@ -42,9 +45,9 @@ def kinds_named(name: str, any_extension: bool = False) -> frozenset[Kind]:
     return frozenset(KINDS if extension in registry.GRAPH_EXTENSIONS else ())
 
 
-def kinds_held(member: Member, chosen_format: str | None = None) -> frozenset[Kind]:
+def _kinds_held(member: Member, chosen_format: str | None = None) -> frozenset[Kind]:
     """The kinds that a file holds, going by its name or, if that does not tell, by its content."""
-    kinds = kinds_named(member.name, bool(chosen_format))
+    kinds = _kinds_named(member.name, bool(chosen_format))
     return kinds if len(kinds) < len(KINDS) else registry.reader_of(member, chosen_format).kinds(member)
 
 
@@ -55,24 +58,17 @@ def kinds_in(path: AnyPath) -> frozenset[Kind]:
     base = stem(path.name)
     marked = naming.marked_kind(base)
     if path.is_dir():
-        return frozenset({marked} if marked and any(map(_is_parquet_part, path.iterdir())) else ())
-    named = kinds_named(path.name)
+        parts = (part for part in path.iterdir() if naming.extension(part.name) == "parquet" or "=" in part.name)
+        return frozenset({marked} if marked and any(parts) else ())
+    named = _kinds_named(path.name)
     if naming.extension(path.name) not in naming.ARCHIVE and len(named) < len(KINDS):
         return named
     # An archive named for one kind is taken at its word, which spares unpacking all of it to look for the other.
     if marked and len({marker[0][0].lower() for marker in naming.MARKER.finditer(base)}) == 1:
         return frozenset({marked})
-    return _kinds_inside(path)
-
-
-def _is_parquet_part(path: AnyPath) -> bool:
-    return naming.extension(path.name) == "parquet" or "=" in path.name
-
-
-def _kinds_inside(path: AnyPath) -> frozenset[Kind]:
     kinds: frozenset[Kind] = frozenset()
-    for member in members(InputFile(path, path.name), lambda name: bool(kinds_named(name))):
-        kinds |= kinds_held(member)
+    for member in members(InputFile(path, path.name), lambda name: bool(_kinds_named(name))):
+        kinds |= _kinds_held(member)
         if len(kinds) == len(KINDS):
             break
     return kinds
@@ -85,13 +81,6 @@ def source_name(path: AnyPath) -> str:
         before, after = name[: marker.start()], name[marker.end() :]
         name = (before.rstrip("_-. ") + after).strip("_-. ")
     return name or (path.absolute() if isinstance(path, Path) else path).parent.name
-
-
-# FOLDED Sends each file, or each member of an archive, to the reader of its format.
-
-
-# White space and byte-order marks.
-_BLANK = b" \t\r\n\xef\xbb\xbf\xff\xfe"
 
 
 def jobs(files: Sequence[InputFile], request: Request, numbers: range | None = None) -> Iterator[Job]:
@@ -111,40 +100,32 @@ def jobs(files: Sequence[InputFile], request: Request, numbers: range | None = N
 
 
 def _file_jobs(file: InputFile, request: Request, origin: Callable[[str], Origin]) -> Iterator[Job]:
-    kind, any_extension = request.kind, bool(request.options.format)
+    kind, chosen_format = request.kind, request.options.format
+    any_extension = bool(chosen_format)
     # The tables in an archive, with the kinds that their names allow.
     tables: dict[str, frozenset[Kind]] = {}
 
-    def is_table(name: str) -> bool:
+    def is_wanted(name: str) -> bool:
         return is_table(name, any_extension) or naming.extension(name) in naming.ARCHIVE
 
     def is_marked(name: str) -> bool:
-        kinds = kinds_named(name, any_extension)
+        kinds = _kinds_named(name, any_extension)
         if is_table(name, any_extension) and "sssom" not in name.lower():
             tables[name] = kinds
         return kind in kinds or naming.extension(name) in naming.ARCHIVE
 
     if kind:
-        marked = (member for member in streams.members(file, is_marked) if _may_hold(member, request))
+        named = streams.members(file, is_marked)
+        marked = (member for member in named if not member.archived or kind in _kinds_held(member, chosen_format))
         if (yield from _members_jobs(marked, request, origin)):
             request.passed_over.extend(f"{file.label}/{name}" for name, kinds in tables.items() if not kinds)
             return
     # An archive of one unmarked table is read whatever that table is called.
     is_lone_table = [naming.marked_kind(stem(name)) for name in tables] == [None]
-    if (kind and not is_lone_table) or not (yield from _members_jobs(streams.members(file, is_table), request, origin)):
+    wanted = streams.members(file, is_wanted) if is_lone_table or not kind else ()
+    if not (yield from _members_jobs(wanted, request, origin)):
         advice = f"Name its members like x_{kind}.tsv" if kind else "Pack a TSV, CSV, JSON or Parquet file"
         raise DataError(f"{file.label} holds no {kind or 'table'}. {advice}, or give the right file.")
-
-
-def _may_hold(member: Member, request: Request) -> bool:
-    return not member.archived or request.kind in kinds_held(member, request.options.format)
-
-
-def _refuse_empty(member: Member, request: Request) -> None:
-    """A download that failed often leaves an empty file. Only where `columns` stands for the header may it be one."""
-    start = member.start()
-    if len(start) < streams.PEEK_BYTES and not start.strip(_BLANK) and not request.options.columns:
-        raise DataError(f"{member.label} is empty. Download or export it again, or leave the file out.")
 
 
 def _members_jobs(
@@ -153,7 +134,10 @@ def _members_jobs(
     """Returns whether any member was read."""
     was_read = False
     for member in members:
-        _refuse_empty(member, request)
+        start = member.start()
+        # A download that failed often leaves an empty file. A file may be empty only if `columns` gives its header.
+        if len(start) < streams.PEEK_BYTES and not start.strip(_BLANK) and not request.options.columns:
+            raise DataError(f"{member.label} is empty. Download or export it again, or leave the file out.")
         try:
             yield from registry.reader_of(member, request.options.format).jobs(member, origin(member.label), request)
             member.verify()

@@ -1,11 +1,15 @@
-"""Reads JSON documents that hold arrays of records, such as KGX JSON, and tells them from JSON Lines."""
+"""Reads JSON documents that hold arrays of records, such as KGX JSON, and tells them from JSON Lines.
+
+A document is read piece by piece, and its records are passed on as JSON Lines. Python's own parser finds where each
+record ends, since ijson would refuse the `NaN` that Python programs write.
+"""
 
 import codecs
 import io
 import json
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import IO
@@ -14,15 +18,10 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.read.files import chunks, limits
 from kgmerge_assets.read.files.block import BLOCK_BYTES, Job, KindMissingError, Origin, Request
-from kgmerge_assets.read.files.chunks import ENCODING_ADVICE, Chunk
+from kgmerge_assets.read.files.chunks import Chunk
 from kgmerge_assets.read.files.streams import PEEK_BYTES, Member
 from kgmerge_assets.read.parsers import json_lines, json_text
 from kgmerge_assets.read.parsers.format_reader import Reader
-
-# FOLDED Reads a JSON document piece by piece, and passes its records on as JSON Lines.
-# FOLDED
-# FOLDED Python's own parser finds where each record ends. ijson would refuse the `NaN` that Python programs write.
-
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 # Numbers are only passed over here.
@@ -30,8 +29,49 @@ _DECODER = json.JSONDecoder(parse_float=len, parse_int=len)
 # A value that is only cut off by the end of a block fails within so many characters of it, unless it is a string.
 _LONGEST_TOKEN = len("-Infinity")
 
+# What tells KGX JSON from a manifest or a report that lies beside it.
+_GRAPH_KEY = re.compile(rb'"(nodes|edges)"\s*:\s*\[\s*[{\]]', re.I)
 
-def records_as_lines(stream: io.BufferedReader, label: str, kind: Kind | None) -> Iterator[Chunk]:
+
+class JsonReader(Reader):
+    extensions = ("json", "jsonl", "ndjson")
+    graph_extensions = ("json",)
+
+    def recognises(self, member: Member) -> bool:
+        text = b"".join(member.start()[:1024].removeprefix(codecs.BOM_UTF8).split())
+        # A saved web page is left to `DelimitedReader`, which says what it is.
+        is_page = text.startswith((b"<", b"versionhttps:"))
+        return (super().recognises(member) and not is_page) or text.startswith((b'{"', b'[{"'))
+
+    def kinds(self, member: Member) -> frozenset[Kind]:
+        return frozenset(KINDS if has_top_key(member.start(), _GRAPH_KEY) else ())
+
+    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+        stream, chosen = chunks.utf8(member, request.options.encoding), request.options.format
+        if chosen == "json" or (not chosen and _is_document(stream.peek(PEEK_BYTES), member.extension)):
+            records = _records_as_lines(stream, origin.label, request.kind)
+            return json_lines.jobs(records, replace(origin, unit="record"), request.options)
+        return json_lines.jobs(chunks.line_chunks(stream, origin.label), origin, request.options)
+
+
+def has_top_key(start: bytes, key: re.Pattern[bytes]) -> bool:
+    """Whether a document's first bytes have this key at the top level. A manifest may have it further in."""
+    return any(json_text.depths(start[: match.start()])[-1:] == [1] for match in key.finditer(start))
+
+
+def _is_document(start: bytes, form: str) -> bool:
+    first, _, rest = start.lstrip().partition(b"\n")
+    goes_on_with_objects = rest.lstrip().startswith(b"{")
+    if first.startswith(b"["):
+        return form == "json" or not goes_on_with_objects or first.rstrip() == b"["
+    if goes_on_with_objects and first.rstrip().endswith(b"}"):
+        return False
+    if form == "json":
+        return bool(first)
+    return bool(_GRAPH_KEY.match(start.lstrip().removeprefix(b"{").lstrip()))
+
+
+def _records_as_lines(stream: io.BufferedReader, label: str, kind: Kind | None) -> Iterator[Chunk]:
     """The records of a top-level array, of the array under the kind's key, or of the only array of objects."""
     data, first, count = bytearray(), 1, 0
     for record in _Document(stream, label).records(kind):
@@ -53,11 +93,6 @@ class _Field:
     file: IO[bytes]
     offset: int
     count: int
-
-    @classmethod
-    def saved(cls, key: str, is_array: bool, lines: Iterable[bytes], file: IO[bytes]) -> "_Field":
-        offset = file.tell()
-        return cls(key, is_array, file, offset, sum(1 for _ in map(file.write, lines)))
 
     def lines(self) -> Iterator[bytes]:
         self.file.seek(self.offset)
@@ -103,7 +138,9 @@ class _Document:
                 for _ in lines:
                     pass
             else:
-                fields.append(_Field.saved(key, is_array, lines, waiting))
+                offset = waiting.tell()
+                count = sum(1 for _ in map(waiting.write, lines))
+                fields.append(_Field(key, is_array, waiting, offset, count))
                 limits.check_columns(len(fields), self._label)
         self._expect_end()
         if has_kind:
@@ -189,8 +226,7 @@ class _Document:
             text = self._decoder.decode(more, final=not more)
         except UnicodeDecodeError as error:
             line = self._line_at(len(self._text)) + error.object.count(b"\n", 0, error.start)
-            cause = f"the byte 0x{error.object[error.start]:02X} is not UTF-8"
-            raise DataError(f"{self._label}, line {line}: {cause}. {ENCODING_ADVICE}") from None
+            raise chunks.not_utf8(self._label, line, error) from None
         if more:
             self._text, self._at, self._first_line = self._text[self._at :] + text, 0, self._line_at(self._at)
         return bool(more)
@@ -201,45 +237,3 @@ class _Document:
     def _broken(self, cause: str, position: int) -> DataError:
         location = f"{self._label}, line {self._line_at(position)}"
         return DataError(f"{location}: the JSON is broken ({cause}). Correct it, or export the file again.")
-
-
-# What tells KGX JSON from a manifest or a report that lies beside it.
-_GRAPH_KEY = re.compile(rb'"(nodes|edges)"\s*:\s*\[\s*[{\]]', re.I)
-
-
-class JsonReader(Reader):
-    extensions = ("json", "jsonl", "ndjson")
-    graph_extensions = ("json",)
-
-    def recognises(self, member: Member) -> bool:
-        text = b"".join(member.start()[:1024].removeprefix(codecs.BOM_UTF8).split())
-        # A saved web page is left to the reader of last resort, which says what it is.
-        is_page = text.startswith((b"<", b"versionhttps:"))
-        return (super().recognises(member) and not is_page) or text.startswith((b'{"', b'[{"'))
-
-    def kinds(self, member: Member) -> frozenset[Kind]:
-        return frozenset(KINDS if has_top_key(member.start(), _GRAPH_KEY) else ())
-
-    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-        stream, chosen = chunks.utf8(member, request.options.encoding), request.options.format
-        if chosen == "json" or (not chosen and _is_document(stream.peek(PEEK_BYTES), member.extension)):
-            records = records_as_lines(stream, origin.label, request.kind)
-            return json_lines.jobs(records, replace(origin, unit="record"), request.options)
-        return json_lines.jobs(chunks.line_chunks(stream, origin.label), origin, request.options)
-
-
-def has_top_key(start: bytes, key: re.Pattern[bytes]) -> bool:
-    """Whether a document's first bytes have this key at the top level. A manifest may have it further in."""
-    return any(json_text.depths(start[: match.start()])[-1:] == [1] for match in key.finditer(start))
-
-
-def _is_document(start: bytes, form: str) -> bool:
-    first, _, rest = start.lstrip().partition(b"\n")
-    goes_on_with_objects = rest.lstrip().startswith(b"{")
-    if first.startswith(b"["):
-        return form == "json" or not goes_on_with_objects or first.rstrip() == b"["
-    if goes_on_with_objects and first.rstrip().endswith(b"}"):
-        return False
-    if form == "json":
-        return bool(first)
-    return bool(_GRAPH_KEY.match(start.lstrip().removeprefix(b"{").lstrip()))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import limits
@@ -69,7 +69,7 @@ def _rows(data: bytearray, start: int, dialect: Dialect) -> Iterator[tuple[Row, 
         if empty := _EMPTY_LINES.match(data, start):
             cells, end = [b""], empty.end()
         elif data.count(dialect.delimiter.encode(), start, end) > _MOST_CELLS:
-            # Far too wide for a header: under the right delimiter that is refused, and otherwise of no interest.
+            # The row is too wide to be worth splitting. If this delimiter is chosen, the limit on columns refuses it.
             yield ["?"] * (limits.COLUMNS + 1), end
             return
         else:
@@ -122,11 +122,11 @@ def _stated(chunk: Chunk, dialects: Sequence[Dialect], options: ReadOptions, lab
     Chunk(chunk.data[: header.end], 1, 0).check_text(label)
     if not any(header.names):
         raise DataError(f"{label}: `header_row` is {line}, and that line is empty. Correct it.")
-    return Header(names or header.names, header.dialect, header.start, header.end, header.sample)
+    return replace(header, names=names or header.names)
 
 
 def _fit_without_header(rows: Sequence[Row], width: int) -> tuple[int, int]:
-    """A single column is never split to make it fit."""
+    """How many rows have as many cells as `columns` has names. With one name, all delimiters fit alike."""
     return (sum(len(row) == width for row in rows), sum(len(row) > 1 for row in rows)) if width > 1 else (0, 0)
 
 

@@ -1,4 +1,7 @@
-"""Decides which of a table's first rows is its header, and says when that cannot be told."""
+"""Decides which of a table's first rows is its header, and says when that cannot be told.
+
+`StrayRows` finds the rows below it that are no data: comments, and headers left where files were joined end to end.
+"""
 
 import re
 from collections import Counter
@@ -40,6 +43,17 @@ _DATA_ABOVE = "this row looks like data, but lies above the header. Move it, or 
 _TITLE_OR_HEADER = "this row may be a title or the header. Remove any title, or set `header_row` to the header's number"
 _TWO_HEADERS = "this row and the next both look like a header. Keep one, or set `header_row` to the right one's number"
 
+COMMENT = "a comment"
+REPEATED_HEADER = "repeats the header"
+# Any second header is taken to have a known name in one of its first cells.
+WATCHED_COLUMNS = 3
+_ANY_DELIMITER = "[\t,;|]"
+_REQUIRED_NAMES = ("id", "subject", "predicate", "object", "subject_id", "object_id")
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A(?: N/A)?|NA|GETTING_DATA|[A-Z/0]+[!?])")
+_NUMBER_OR_COLOUR = re.compile(r"#(?:[0-9]+\b(?!:).*|[0-9A-Fa-f]{6}| of .*)", re.S)
+_PLAINLY_COMMENT = re.compile(rf"#+(?:\s.*|{CURIE})?|##.*", re.S)
+_ID_COLUMN = re.compile(r"(?:.*[_: ])?id|subject|object")
+
 
 @dataclass(frozen=True)
 class Guess:
@@ -63,7 +77,7 @@ def is_comment(row: Row) -> bool:
     return bool(row) and row[0].lstrip(SPACES).startswith("#")
 
 
-def has_curie(row: Row) -> bool:
+def _has_curie(row: Row) -> bool:
     return any(map(_CURIE.fullmatch, row))
 
 
@@ -72,7 +86,7 @@ def by_names(written: Sequence[Row], is_header: Callable[[Row], bool]) -> Guess 
     rows = list(map(stripped, written))
     widest, header = 0, None
     for at, row in enumerate(rows):
-        # Under a row as wide as itself, a match is a value such as "ID" in a table with other names.
+        # A match below a row that is as wide is no header, but a value such as "ID" in a table with other names.
         if _filled(row) > widest and is_header(row) and _evidence(row, _below(rows, at)) != "data":
             header = at
             # A comment may list the columns. It is the header only if no other follows.
@@ -179,7 +193,7 @@ def _is_one_of(word: str, column: Row, row: Row) -> bool:
 
 
 def _is_series(numbers: Row, row: Row, below: Sequence[Row]) -> bool:
-    """Whether numbers name columns, as years and dates do, and as doses or times do beside a word."""
+    """Whether numbers are column names: 0, 1, 2 and so on, or years, dates or rising doses after a first word."""
     if list(row) == list(map(str, range(len(row)))):
         return len(row) > 1
     if _type(row[0]) == "number":
@@ -203,7 +217,7 @@ def _with_sentences_joined(written: Sequence[Row]) -> list[Row]:
         words = " ".join(rows[at]).lstrip("#").split()
         if len(words) > _filled(rows[at]) > 1 and all(cell.startswith(" ") for cell in cells[1:] if cell):
             below = [] if is_comment(cells) else _below(rows, at)
-            if is_comment(cells) or (below and _evidence(below[0], below[1:]) == "names" and not has_curie(rows[at])):
+            if is_comment(cells) or (below and _evidence(below[0], below[1:]) == "names" and not _has_curie(rows[at])):
                 rows[at] = [" ".join(rows[at])]
         if _filled(rows[at]) > 1 and not is_comment(cells):
             break
@@ -281,21 +295,6 @@ def _groups_columns(rows: Sequence[Row], at: int) -> bool:
     return _filled(below[0]) > _filled(rows[at]) and named > 0 and stands_out
 
 
-# FOLDED Rows below a table's header that are no data: comments, and headers left where files were joined end to end.
-
-
-COMMENT = "a comment"
-REPEATED_HEADER = "repeats the header"
-# Any second header is taken to have a known name in one of its first cells.
-WATCHED_COLUMNS = 3
-_ANY_DELIMITER = "[\t,;|]"
-_REQUIRED_NAMES = ("id", "subject", "predicate", "object", "subject_id", "object_id")
-_SPREADSHEET_ERROR = re.compile(r"#(?:N/A(?: N/A)?|NA|GETTING_DATA|[A-Z/0]+[!?])")
-_NUMBER_OR_COLOUR = re.compile(r"#(?:[0-9]+\b(?!:).*|[0-9A-Fa-f]{6}| of .*)", re.S)
-_PLAINLY_COMMENT = re.compile(rf"#+(?:\s.*|{CURIE})?|##.*", re.S)
-_ID_COLUMN = re.compile(r"(?:.*[_: ])?id|subject|object")
-
-
 class StrayRows:
     """Judges the rows of one table. `sample` has its first rows."""
 
@@ -304,7 +303,7 @@ class StrayRows:
         self._header_is_commented = is_comment(names)
         self._names = _plain(names)
         self._known = set(filter(None, self._names)) | set(_REQUIRED_NAMES if request.is_header else ())
-        self._has_curies = 2 * sum(map(has_curie, sample)) >= max(len(sample), 1) and not request.options.columns
+        self._has_curies = 2 * sum(map(_has_curie, sample)) >= max(len(sample), 1) and not request.options.columns
         first = self._names[0] if self._names else ""
         self._first_is_free_text = first == "name" or not (request.is_header or _ID_COLUMN.fullmatch(first))
 
@@ -315,8 +314,8 @@ class StrayRows:
         if not len(positions):
             return []
         cells = [column.take(arrays.numbers(positions)) for column in watched]
-        comments = positions[_any_match(cells[:1], rf"^[\s\pZ\x{{feff}}]*{self._request.comment_mark}")]
-        positions = positions[~_any_match(cells, f"^{CURIE}$")]
+        comments = positions[arrays.matches(cells[0], rf"^[\s\pZ\x{{feff}}]*{self._request.comment_mark}")]
+        positions = positions[~np.logical_or.reduce([arrays.matches(column, f"^{CURIE}$") for column in cells])]
         is_name = [self._is_a_name(column.take(arrays.numbers(positions))) for column in watched]
         suspects: list[int] = np.union1d(comments, positions[np.logical_or.reduce(is_name)]).tolist()
         return suspects
@@ -342,7 +341,7 @@ class StrayRows:
         """Why a row is to be set aside, if it is. Fails at a header that differs from the first."""
         row = stripped(cells)
         commented = self._is_commented_out(row[0])
-        if len(self._names) > 1 and not has_curie(row) and (self._header_is_commented or not commented):
+        if len(self._names) > 1 and not _has_curie(row) and (self._header_is_commented or not commented):
             names = _plain(row)
             if names == self._names:
                 return REPEATED_HEADER
@@ -382,10 +381,3 @@ def _plain(row: Row) -> list[str]:
     while names and not names[-1]:
         names.pop()
     return names
-
-
-def _any_match(columns: Sequence[pa.Array], pattern: str) -> arrays.Mask:
-    matching: arrays.Mask = np.logical_or.reduce(
-        [arrays.mask(pc.match_substring_regex(column, pattern)) for column in columns]
-    )
-    return matching

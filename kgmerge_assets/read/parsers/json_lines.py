@@ -1,4 +1,10 @@
-"""Reads JSON Lines, and turns records into columns."""
+"""Reads JSON Lines, and turns records into columns. Each chunk goes to the fastest parser that reads it exactly.
+
+- Arrow, if each key has one type and no fraction is inside a value. Most KGX is like that, and a build from it takes
+  10% to 40% less time than through DuckDB.
+- Otherwise DuckDB, which keeps each value's type, its nulls and the order of its keys.
+- Python, for the lines that are broken or that DuckDB would alter.
+"""
 
 import codecs
 import re
@@ -36,14 +42,21 @@ from kgmerge_assets.read.parsers import json_text, numbers
 from kgmerge_assets.settings.source_settings import ReadOptions
 from kgmerge_assets.system import arrays
 
-# Parses whole columns of JSON text with DuckDB, which keeps each value's type, its nulls and the order of its keys.
-
-
 # What DuckDB might read differently from `json_text.loads`: a long number, NaN, infinity or a comma before a bracket.
 _UNUSUAL = rf"""(?:"\s*:|[,\[])\s*-?(?:{numbers.LONG_NUMBER}|(?i:nan|inf|infinity)\s*[,\]}}])|,\s*[\]}}]"""
 # A line with so many brackets may be nested too deeply.
 _MANY_BRACKETS = rf"^(?:[^\[{{]*[\[{{]){{{limits.NESTING + 1}}}"
 _FIELDS = "try(json_keys(value)) as keys, try(json_extract(value, '$.*')) as fields"
+
+_TEXTS = pa.list_(pa.string())
+_SCALARS = {str: pa.string(), int: pa.int64(), bool: pa.bool_()}
+_SLOT_TYPES = {"boolean": pa.bool_(), "integer": pa.int64(), "float": pa.float64()}
+# Arrow gives each key inside a value a column too. Objects with more keys are maps, whose keys seldom repeat.
+_MOST_INNER_KEYS = 50
+_WORD = re.compile(r"[A-Za-z]\w*", re.ASCII)
+
+_SAMPLE_LINES = 64
+_BLOCK_RECORDS = 10_000
 
 
 @dataclass(frozen=True)
@@ -55,183 +68,6 @@ class Fields:
     texts: pa.Array
 
 
-@cache
-def _database() -> duckdb.DuckDBPyConnection:
-    # Blocks are parsed side by side already, so each query runs on its caller's thread.
-    return duckdb.connect(config={**OFFLINE, "threads": 1})
-
-
-def select(expressions: str, values: pa.Array) -> list[pa.Array]:
-    """The columns that some SQL expressions give for each `value`."""
-    table = pa.Table.from_arrays([values], ["value"])
-    with _database().cursor() as cursor:
-        projected = cursor.from_arrow(table.__arrow_c_stream__()).project(expressions).to_arrow_table(len(values) + 1)
-    return list(map(arrays.whole, projected.columns))
-
-
-def field_texts(lines: pa.Array) -> tuple[Fields, arrays.Integers]:
-    """The fields of the lines that DuckDB reads exactly, and the positions of all other lines."""
-    keys, texts = select(_FIELDS, lines)
-    counts = np.diff(arrays.offsets(keys))
-    records = np.repeat(np.arange(len(lines)), counts)
-    names = keys.flatten().dictionary_encode()
-    is_left = counts == 0
-    if len(suspects := np.flatnonzero(arrays.matches(lines, f"{_MANY_BRACKETS}|{_UNUSUAL}"))):
-        is_left[suspects] |= _may_be_altered(lines.take(arrays.numbers(suspects)))
-    # A key that a record repeats would lose one of its values.
-    cells = np.sort(records * len(names.dictionary) + arrays.view(names.indices, np.int32))
-    is_left[cells[1:][cells[1:] == cells[:-1]] // max(len(names.dictionary), 1)] = True
-    fields = Fields(records, names, texts.flatten().cast(pa.string()))
-    if is_left.any():
-        keep = ~is_left[records]
-        fields = Fields(records[keep], *(column.filter(arrays.numbers(keep)) for column in (fields.keys, fields.texts)))
-    return fields, np.flatnonzero(is_left)
-
-
-def _may_be_altered(lines: pa.Array) -> arrays.Mask:
-    is_suspect = arrays.matches(lines, _MANY_BRACKETS).copy()
-    [unusual] = select(f"regexp_extract_all(value, {sql.text(_UNUSUAL)})", lines)
-    is_suspect[_inexact_lines(unusual)] = True
-    return is_suspect
-
-
-def _inexact_lines(unusual: pa.Array) -> arrays.Integers:
-    tokens = pc.ascii_ltrim(unusual.flatten(), '":,[ \t\r')
-    is_number = arrays.matches(tokens, f"^{numbers.NUMBER}$")
-    is_decimal = is_number & ~numbers.is_integer(tokens)
-    inexact = ~is_number
-    inexact[is_decimal] = numbers.beyond_double(tokens.filter(arrays.numbers(is_decimal)))
-    return np.repeat(np.arange(len(unusual)), np.diff(arrays.offsets(unusual)))[inexact]
-
-
-# Parses JSON Lines with Arrow, where that is exact: if each key has one type, and no fraction is inside a value.
-#
-# Most KGX is like that, and a build from it takes 10% to 40% less time than through `json_columns.py`.
-
-
-_TEXTS = pa.list_(pa.string())
-_SCALARS = {str: pa.string(), int: pa.int64(), bool: pa.bool_()}
-_SLOT_TYPES = {"boolean": pa.bool_(), "integer": pa.int64(), "float": pa.float64()}
-# Arrow gives each key inside a value a column too. Objects with more keys are maps, whose keys seldom repeat.
-_MOST_INNER_KEYS = 50
-
-
-class _IrregularError(Exception):
-    pass
-
-
-def parsed(lines: pa.Array, sample: Sequence[dict[str, Any]]) -> dict[str, Cells] | None:
-    """A column for each key of the sample, if every line is one object that has only those, with the sample's types."""
-    text = lines.view(pa.string())
-    try:
-        table = _table(text, _schema(sample))
-        columns = {name: arrays.whole(table[name]) for name in table.column_names}
-        nested = _nested(text, {name: column for name, column in columns.items() if _is_nested(column.type)})
-        return {
-            name: nested.get(name)
-            or (_numbers(text, name, column) if column.type == pa.float64() else JsonValues(column))
-            for name, column in columns.items()
-        }
-    except (_IrregularError, pa.ArrowInvalid):
-        return None
-
-
-def _table(lines: pa.Array, schema: pa.Schema) -> pa.Table:
-    # Arrow would also take an object that runs over several lines, or a bare `null`.
-    is_closed = np.logical_or.reduce([arrays.mask(pc.ends_with(lines, end)) for end in ("}\n", "}\r\n", "}")])
-    if not (is_closed & (arrays.first_bytes(lines) == ord("{"))).all():
-        raise _IrregularError
-    data = pa.py_buffer(arrays.content(lines))
-    table = arrow_json.read_json(
-        pa.BufferReader(data),
-        arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-        arrow_json.ParseOptions(schema, unexpected_field_behavior="error"),
-    )
-    # An escape can stand for half a character.
-    table.validate(full=arrays.holds(lines, "\\"))
-    if len(table) != len(lines):
-        raise _IrregularError
-    return table
-
-
-def _numbers(lines: pa.Array, key: str, values: pa.Array) -> JsonTexts:
-    """A key's numbers as they are written, since a double may have changed their type or lost digits."""
-    pattern = rf'[{{,]\s*"{key}"\s*:\s*(?P<number>{numbers.NUMBER})[\s,}}]'
-    return _complete(values, pc.extract_regex(lines.filter(values.is_valid()), pattern).flatten()[0])
-
-
-def _nested(lines: pa.Array, columns: dict[str, pa.Array]) -> dict[str, JsonTexts]:
-    """Nested values as JSON, since Arrow has lost their order of keys, and which keys are null and which absent."""
-    if not columns:
-        return {}
-    paths = ", ".join(sql.text(f"$.{key}") for key in columns)
-    [extracted] = select(f"try(json_extract(value, [{paths}]))", lines)
-    texts = (pc.list_element(extracted, arrays.numbers(np.arange(len(columns)))[at]) for at in range(len(columns)))
-    return {
-        key: _complete(values, extracts.cast(pa.string()).filter(values.is_valid()))
-        for (key, values), extracts in zip(columns.items(), texts, strict=True)
-    }
-
-
-def _complete(values: pa.Array, texts: pa.Array) -> JsonTexts:
-    if texts.null_count:
-        raise _IrregularError
-    return JsonTexts(arrays.where(values.is_valid()), texts)
-
-
-def _is_nested(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_nested(kind) and kind != _TEXTS)
-
-
-def _schema(sample: Sequence[dict[str, Any]]) -> pa.Schema:
-    types = {key: _column_type(key, values) for key, values in _by_key(sample).items()}
-    inner = [key for kind in types.values() for key in _inner_keys(kind)]
-    # These keys are searched for in the text.
-    sought = [key for key, kind in types.items() if kind == pa.float64() or _is_nested(kind)]
-    if not types or len(inner) > _MOST_INNER_KEYS or any(key in inner or not _is_word(key) for key in sought):
-        raise _IrregularError
-    return pa.schema(types)
-
-
-def _is_word(key: str) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z]\w*", key, re.ASCII))
-
-
-def _by_key(objects: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
-    by_key: dict[str, list[Any]] = {}
-    for key, value in (item for record in objects for item in record.items()):
-        by_key.setdefault(key, []).append(value)
-    return by_key
-
-
-def _column_type(key: str, values: list[Any]) -> pa.DataType:
-    kinds = set(map(type, values)) - {type(None)}
-    if not kinds:
-        slot_type = "boolean" if key == "negated" else biolink.SLOT_TYPES.get(key, "text")
-        return _TEXTS if key in biolink.LIST_SLOTS else _SLOT_TYPES.get(slot_type, pa.string())
-    return pa.float64() if float in kinds else _type(values)
-
-
-def _type(values: list[Any]) -> pa.DataType:
-    given = [value for value in values if value is not None]
-    kind, *others = set(map(type, given)) or {str}
-    if others or kind not in (*_SCALARS, list, dict):
-        raise _IrregularError
-    if kind is list:
-        return pa.list_(_type([item for listed in given for item in listed]))
-    return pa.struct({key: _type(inner) for key, inner in _by_key(given).items()}) if kind is dict else _SCALARS[kind]
-
-
-def _inner_keys(kind: pa.DataType) -> Iterator[str]:
-    for field in map(kind.field, range(kind.num_fields)):
-        yield from [field.name] if pa.types.is_struct(kind) else []
-        yield from _inner_keys(field.type)
-
-
-_SAMPLE_LINES = 64
-_BLOCK_RECORDS = 10_000
-
-
 def jobs(chunks: Iterable[Chunk], origin: Origin, options: ReadOptions) -> Iterator[Job]:
     chunk = None
     for chunk in chunks:
@@ -239,6 +75,15 @@ def jobs(chunks: Iterable[Chunk], origin: Origin, options: ReadOptions) -> Itera
             yield partial(_parse_lines, lines, origin, options)
     if chunk is None:
         yield partial(_from_records, [], origin)
+
+
+def record_jobs(records: Iterator[tuple[int, dict[str, Any]]], origin: Origin) -> Iterator[Job]:
+    """At least one block from Python's dicts, each of which comes after its position in the file."""
+    batch = list(islice(records, _BLOCK_RECORDS))
+    while True:
+        yield partial(_from_records, batch, origin)
+        if not (batch := list(islice(records, _BLOCK_RECORDS))):
+            return
 
 
 def _sample(chunk: Chunk) -> list[dict[str, Any]]:
@@ -276,7 +121,6 @@ def _record(line: bytes) -> dict[str, Any]:
 
 
 def _parse_lines(chunk: Chunk, origin: Origin, options: ReadOptions) -> Block:
-    """Arrow parses regular records, and DuckDB others. Python takes the lines that are broken or would be altered."""
     chunk.check_text(origin.label)
     lines, numbers = chunks.filled_lines(chunk)
     if not len(lines):
@@ -337,10 +181,157 @@ def _block(fields: Fields, numbers: arrays.Integers, origin: Origin, malformed: 
     return Block(origin, origin.rows(numbers), list(columns), list(columns.values()), malformed, keyed=True)
 
 
-def record_jobs(records: Iterator[tuple[int, dict[str, Any]]], origin: Origin) -> Iterator[Job]:
-    """At least one block from Python's dicts, each of which comes after its position in the file."""
-    batch = list(islice(records, _BLOCK_RECORDS))
-    while True:
-        yield partial(_from_records, batch, origin)
-        if not (batch := list(islice(records, _BLOCK_RECORDS))):
-            return
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    # Blocks are parsed side by side already, so each query runs on its caller's thread.
+    return duckdb.connect(config={**OFFLINE, "threads": 1})
+
+
+def select(expressions: str, values: pa.Array) -> list[pa.Array]:
+    """The columns that some SQL expressions give for each `value`."""
+    table = pa.Table.from_arrays([values], ["value"])
+    with _database().cursor() as cursor:
+        projected = cursor.from_arrow(table.__arrow_c_stream__()).project(expressions).to_arrow_table(len(values) + 1)
+    return list(map(arrays.whole, projected.columns))
+
+
+def field_texts(lines: pa.Array) -> tuple[Fields, arrays.Integers]:
+    """The fields of the lines that DuckDB reads exactly, and the positions of all other lines."""
+    keys, texts = select(_FIELDS, lines)
+    counts = np.diff(arrays.offsets(keys))
+    records = np.repeat(np.arange(len(lines)), counts)
+    names = keys.flatten().dictionary_encode()
+    is_left = counts == 0
+    if len(suspects := np.flatnonzero(arrays.matches(lines, f"{_MANY_BRACKETS}|{_UNUSUAL}"))):
+        is_left[suspects] |= _may_be_altered(lines.take(arrays.numbers(suspects)))
+    # A key that a record repeats would lose one of its values.
+    cells = np.sort(records * len(names.dictionary) + arrays.view(names.indices, np.int32))
+    is_left[cells[1:][cells[1:] == cells[:-1]] // max(len(names.dictionary), 1)] = True
+    fields = Fields(records, names, texts.flatten().cast(pa.string()))
+    if is_left.any():
+        keep = ~is_left[records]
+        fields = Fields(records[keep], *(column.filter(arrays.numbers(keep)) for column in (fields.keys, fields.texts)))
+    return fields, np.flatnonzero(is_left)
+
+
+def _may_be_altered(lines: pa.Array) -> arrays.Mask:
+    """The lines that may be nested too deeply, or have an `_UNUSUAL` token other than a number that a double holds."""
+    [unusual] = select(f"regexp_extract_all(value, {sql.text(_UNUSUAL)})", lines)
+    tokens = pc.ascii_ltrim(unusual.flatten(), '":,[ \t\r')
+    is_number = arrays.matches(tokens, f"^{numbers.NUMBER}$")
+    is_decimal = is_number & ~numbers.is_integer(tokens)
+    inexact = ~is_number
+    inexact[is_decimal] = numbers.beyond_double(tokens.filter(arrays.numbers(is_decimal)))
+    line_of_token = np.repeat(np.arange(len(unusual)), np.diff(arrays.offsets(unusual)))
+    is_suspect = arrays.matches(lines, _MANY_BRACKETS).copy()
+    is_suspect[line_of_token[inexact]] = True
+    return is_suspect
+
+
+class _IrregularError(Exception):
+    """Arrow cannot parse these lines exactly."""
+
+
+def parsed(lines: pa.Array, sample: Sequence[dict[str, Any]]) -> dict[str, Cells] | None:
+    """A column for each key of the sample, if every line is one object that has only those, with the sample's types."""
+    text = lines.view(pa.string())
+    try:
+        table = _table(text, _schema(sample))
+        columns = {name: arrays.whole(table[name]) for name in table.column_names}
+        nested = _nested(text, {name: column for name, column in columns.items() if _is_nested(column.type)})
+        return {
+            name: nested.get(name)
+            or (_numbers(text, name, column) if column.type == pa.float64() else JsonValues(column))
+            for name, column in columns.items()
+        }
+    except (_IrregularError, pa.ArrowInvalid):
+        return None
+
+
+def _table(lines: pa.Array, schema: pa.Schema) -> pa.Table:
+    # Arrow would also take an object that runs over several lines, or a bare `null`.
+    is_closed = np.logical_or.reduce([arrays.mask(pc.ends_with(lines, end)) for end in ("}\n", "}\r\n", "}")])
+    if not (is_closed & (arrays.first_bytes(lines) == ord("{"))).all():
+        raise _IrregularError
+    data = pa.py_buffer(arrays.content(lines))
+    table = arrow_json.read_json(
+        pa.BufferReader(data),
+        arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+        arrow_json.ParseOptions(schema, unexpected_field_behavior="error"),
+    )
+    # An escape can stand for half a character.
+    table.validate(full=arrays.holds(lines, "\\"))
+    if len(table) != len(lines):
+        raise _IrregularError
+    return table
+
+
+def _numbers(lines: pa.Array, key: str, values: pa.Array) -> JsonTexts:
+    """A key's numbers as they are written, since a double may have changed their type or lost digits."""
+    pattern = rf'[{{,]\s*"{key}"\s*:\s*(?P<number>{numbers.NUMBER})[\s,}}]'
+    return _complete(values, pc.extract_regex(lines.filter(values.is_valid()), pattern).flatten()[0])
+
+
+def _nested(lines: pa.Array, columns: dict[str, pa.Array]) -> dict[str, JsonTexts]:
+    """Nested values as JSON, since Arrow has lost their order of keys, and which keys are null and which absent."""
+    if not columns:
+        return {}
+    paths = ", ".join(sql.text(f"$.{key}") for key in columns)
+    [extracted] = select(f"try(json_extract(value, [{paths}]))", lines)
+    texts = (pc.list_element(extracted, arrays.numbers(np.arange(len(columns)))[at]) for at in range(len(columns)))
+    return {
+        key: _complete(values, extracts.cast(pa.string()).filter(values.is_valid()))
+        for (key, values), extracts in zip(columns.items(), texts, strict=True)
+    }
+
+
+def _complete(values: pa.Array, texts: pa.Array) -> JsonTexts:
+    """The texts as a column, provided that one was found for each value."""
+    if texts.null_count:
+        raise _IrregularError
+    return JsonTexts(arrays.where(values.is_valid()), texts)
+
+
+def _is_nested(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_nested(kind) and kind != _TEXTS)
+
+
+def _schema(sample: Sequence[dict[str, Any]]) -> pa.Schema:
+    types = {key: _column_type(key, values) for key, values in _by_key(sample).items()}
+    inner = [key for kind in types.values() for key in _inner_keys(kind)]
+    # These keys are searched for in the text.
+    sought = [key for key, kind in types.items() if kind == pa.float64() or _is_nested(kind)]
+    if not types or len(inner) > _MOST_INNER_KEYS or any(key in inner or not _WORD.fullmatch(key) for key in sought):
+        raise _IrregularError
+    return pa.schema(types)
+
+
+def _by_key(objects: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+    by_key: dict[str, list[Any]] = {}
+    for key, value in (item for record in objects for item in record.items()):
+        by_key.setdefault(key, []).append(value)
+    return by_key
+
+
+def _column_type(key: str, values: list[Any]) -> pa.DataType:
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        slot_type = "boolean" if key == "negated" else biolink.SLOT_TYPES.get(key, "text")
+        return _TEXTS if key in biolink.LIST_SLOTS else _SLOT_TYPES.get(slot_type, pa.string())
+    return pa.float64() if float in kinds else _type(values)
+
+
+def _type(values: list[Any]) -> pa.DataType:
+    given = [value for value in values if value is not None]
+    kind, *others = set(map(type, given)) or {str}
+    if others or kind not in (*_SCALARS, list, dict):
+        raise _IrregularError
+    if kind is list:
+        return pa.list_(_type([item for listed in given for item in listed]))
+    return pa.struct({key: _type(inner) for key, inner in _by_key(given).items()}) if kind is dict else _SCALARS[kind]
+
+
+def _inner_keys(kind: pa.DataType) -> Iterator[str]:
+    for field in map(kind.field, range(kind.num_fields)):
+        yield from [field.name] if pa.types.is_struct(kind) else []
+        yield from _inner_keys(field.type)

@@ -99,7 +99,7 @@ class _Clause(NamedTuple):
 
 @dataclass
 class _Frame:
-    """The header is a frame whose kind is empty."""
+    """A `[Term]` or the like, with its clauses. The file's header is a frame whose kind is empty."""
 
     line: int
     kind: str
@@ -121,7 +121,7 @@ class OboOntology:
         self.stated: Attribution = attribution(self._properties(header), values.get("data-version"))
 
     def terms(self) -> Iterator[tuple[int, Term]]:
-        """Each with the line of its last frame. An `alt_id` is a deprecated term, unless it has a frame of its own."""
+        """Each term with the line of its last frame. An `alt_id` with no frame of its own is a deprecated term."""
         frames_left: Counter[str] = Counter()
         owners: dict[str, list[str]] = {}
         for identifier, frame in self._entities({"id", "alt_id"}, "term"):

@@ -1,10 +1,9 @@
-"""The readers of ontologies. One file gives both nodes and edges."""
+"""The readers of ontologies, and the parser of OBO Graphs JSON. One file gives both nodes and edges."""
 
 import math
 import re
 import shutil
 import tempfile
-from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -40,6 +39,11 @@ _GRAPHS_KEY = re.compile(rb'"graphs"\s*:\s*\[')
 _OBO_START = re.compile(rb"(\xef\xbb\xbf)?\s*(![^\n]*\s*)*+(format-version:|\[Term\])")
 _OWL_START = re.compile(rb"<rdf:RDF|<Ontology\b|^Prefix\(|^@prefix ", re.MULTILINE)
 
+T = TypeVar("T")
+# These link properties to each other, or individuals to classes.
+_NOT_BETWEEN_CLASSES = ("subPropertyOf", "inverseOf", "type")
+_ADVICE = "Correct it, or download the ontology again."
+
 
 class Ontology(Protocol):
     """Terms and edges come with their positions in the file, in ascending order."""
@@ -57,9 +61,8 @@ class Ontology(Protocol):
 class _OntologyReader(Reader):
     # What the positions of terms and edges count.
     unit: str
-
-    @abstractmethod
-    def opened(self, handle: IO[bytes], label: str, stems: Stems) -> Ontology: ...
+    # The class that parses a file.
+    opened: Callable[[IO[bytes], str, Stems], Ontology]
 
     def kinds(self, member: Member) -> frozenset[Kind]:
         return frozenset(KINDS)
@@ -91,61 +94,13 @@ def _with_attribution(job: Job, stated: Attribution) -> Block:
     return replace(job(), stated=stated)
 
 
-class OboReader(_OntologyReader):
-    extensions = graph_extensions = ("obo",)
-    unit = "line"
-
-    def recognises(self, member: Member) -> bool:
-        return super().recognises(member) or bool(_OBO_START.match(member.start()))
-
-    def opened(self, handle: IO[bytes], label: str, stems: Stems) -> Ontology:
-        return OboOntology(handle, label, stems)
-
-
-class OboGraphsReader(_OntologyReader):
-    extensions = graph_extensions = ("json",)
-    formats = ("obographs",)
-    unit = "record"
-
-    def recognises(self, member: Member) -> bool:
-        return b'"graphs"' in member.start() and has_top_key(member.start(), _GRAPHS_KEY)
-
-    def opened(self, handle: IO[bytes], label: str, stems: Stems) -> Ontology:
-
-        return OboGraphsOntology(handle, label, stems)
-
-
-class OwlReader(Reader):
-    """Only says what to use instead. With no extensions, it leaves the OWL files in folders and archives alone."""
-
-    extensions = ()
-
-    def recognises(self, member: Member) -> bool:
-        start = member.start()[:4096]
-        is_markup = start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"Prefix(", b"@prefix "))
-        return member.extension in ("owl", "owx", "ofn", "omn") or (is_markup and bool(_OWL_START.search(start)))
-
-    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-        raise DataError(
-            f"{origin.label} is OWL or RDF, which kgmerge does not read. Use the ontology's OBO Graphs JSON (.json) "
-            "or its OBO file (.obo). Most are published in both, and `robot convert` makes either."
-        )
-
-
-# FOLDED Terms and relations from OBO Graphs JSON, streamed so that a file of any size takes little memory.
-
-
-T = TypeVar("T")
-# These link properties to each other, or individuals to classes.
-_NOT_BETWEEN_CLASSES = ("subPropertyOf", "inverseOf", "type")
-_ADVICE = "Correct it, or download the ontology again."
-
-
 class _UnreadableError(Exception):
     """A fault in a node or an edge, whose line is yet to be found."""
 
 
 class OboGraphsOntology:
+    """OBO Graphs JSON, streamed so that a file of any size takes little memory."""
+
     def __init__(self, handle: IO[bytes], label: str, stems: Stems) -> None:
         self._handle, self._label = handle, label
         _, meta = next(self._converted("meta", "header", _stated), (0, Attribution()))
@@ -158,7 +113,7 @@ class OboGraphsOntology:
         return self._converted("nodes.item", "node", self._class_term)
 
     def edges(self) -> Iterator[tuple[int, Edge]]:
-        """Those between classes."""
+        """The edges between classes."""
         others = dict(other for _, other in self._converted("nodes.item", "node", _unless_class))
         relation = cache(lambda name: self.ids.relation(name, others.get(name, ())))
 
@@ -278,3 +233,39 @@ def _term(node: Any) -> Term:
     for identifier, value in _properties(meta):
         term.add_property(identifier, value)
     return term
+
+
+class OboReader(_OntologyReader):
+    extensions = graph_extensions = ("obo",)
+    unit = "line"
+    opened = OboOntology
+
+    def recognises(self, member: Member) -> bool:
+        return super().recognises(member) or bool(_OBO_START.match(member.start()))
+
+
+class OboGraphsReader(_OntologyReader):
+    extensions = graph_extensions = ("json",)
+    formats = ("obographs",)
+    unit = "record"
+    opened = OboGraphsOntology
+
+    def recognises(self, member: Member) -> bool:
+        return b'"graphs"' in member.start() and has_top_key(member.start(), _GRAPHS_KEY)
+
+
+class OwlReader(Reader):
+    """Only says what to use instead. With no extensions, it leaves the OWL files in folders and archives alone."""
+
+    extensions = ()
+
+    def recognises(self, member: Member) -> bool:
+        start = member.start()[:4096]
+        is_markup = start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"Prefix(", b"@prefix "))
+        return member.extension in ("owl", "owx", "ofn", "omn") or (is_markup and bool(_OWL_START.search(start)))
+
+    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+        raise DataError(
+            f"{origin.label} is OWL or RDF, which kgmerge does not read. Use the ontology's OBO Graphs JSON (.json) "
+            "or its OBO file (.obo). Most are published in both, and `robot convert` makes either."
+        )

@@ -107,7 +107,7 @@ class Ids:
 
 
 def _contraction(stems: Stems) -> Contraction:
-    """A stem fits under both http and https."""
+    """Shortens IRIs by these stems, whether they are written with http or https."""
     other_scheme = [(prefix, re.sub("^https?", scheme, stem)) for prefix, stem in stems for scheme in ("http", "https")]
     return Contraction([*stems, *other_scheme])
 
@@ -135,7 +135,7 @@ def property_name(identifier: str) -> str:
 
 @dataclass
 class Term:
-    """Its ids are as the file writes them."""
+    """A class of an ontology. Its ids are as the file writes them."""
 
     id: str
     name: str | None = None

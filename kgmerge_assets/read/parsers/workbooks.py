@@ -1,4 +1,9 @@
-"""Chooses a workbook's sheet, and reads the table on it."""
+"""Reads Excel and OpenDocument workbooks with calamine: chooses a sheet, and reads the table on it.
+
+A sheet's XML is surveyed first. calamine gives a formula with no stored value as an empty cell. It also allocates the
+whole rectangle that the cells span, and ends the process if that fails. So a sparse sheet is rewritten without its
+empty rows and columns.
+"""
 
 import io
 import posixpath
@@ -28,25 +33,153 @@ from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.read.parsers.header_row import SAMPLE_ROWS, WATCHED_COLUMNS, Row, StrayRows, is_comment, stripped
 from kgmerge_assets.system import arrays
 
+# A rectangle up to this size is not worth shrinking.
+_FEW_CELLS = 1 << 20
+
+_TAG = rb"<(?:\w+:)?"
+_EMPTY_CELL = re.compile(_TAG + rb"c\s[^>]*/>")
+_REFERENCE = re.compile(rb"""r=["']([A-Z]{1,7})([0-9]{1,10})["']""")
+_FORMULA_CELL = re.compile(
+    _TAG
+    + rb"c(\s[^>]*)?>\s*"
+    + _TAG
+    + rb"f\b[^>]*?(?:/>|>[^<]*</[\w:]+>)\s*(?:"
+    + _TAG
+    + rb"(?:v|(is))\b[^>/]*>([^<]*))?"
+)
+_SHARED_STRING_CELL = re.compile(rb"""t=["']s["'][^>]*>\s*""" + _TAG + rb"v>([0-9]{1,10})")
+
+_ODS_TABLE = re.compile(rb'(<table:table\s[^>]*?table:name="([^"]*)")')
+_ODS_ROW = re.compile(rb"<table:table-row(\s[^>]*?)?(?:/>|>(.*?)</table:table-row>)", re.S)
+_ODS_CELL = re.compile(rb"<table:(?:covered-)?table-cell\b([^>]*)>")
+_ODS_REPEATS = re.compile(rb'number-(?:rows|columns)-repeated="([0-9]{1,10})"')
+
+# The record of a binary sheet that states its first and last row and column.
+_XLSB_DIMENSIONS = re.compile(rb"\x94\x01\x10(.{16})", re.S)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows and columns that hold something, with their numbers from 1. An empty cell is ""."""
+
+    rows: list[list[Any]]
+    row_numbers: list[int]
+    column_numbers: list[int]
+    # The first cell whose formula has no stored value.
+    uncomputed: str | None
+
+
+@dataclass(frozen=True)
+class SheetSurvey:
+    """`rows` and `columns` have the original numbers, from 1, if empty ones were taken out."""
+
+    rows: Sequence[int] = ()
+    columns: Sequence[int] = ()
+    # The first cell whose formula has no stored value.
+    uncomputed: str | None = None
+
+
+class Book:
+    def __init__(self, handle: IO[bytes], member: Member) -> None:
+        self._label, self._most_bytes = member.label, member.most_bytes
+        self._zip = zipfile.ZipFile(handle) if handle.read(2) == b"PK" else None
+        self._entries = {entry.filename.lower(): entry for entry in self._zip.infolist()} if self._zip else {}
+        limits.check_expansion(sum(entry.file_size for entry in self._entries.values()), self._most_bytes, self._label)
+        if "xl/workbook.bin" in self._entries:
+            self._check_binary_sheets()
+        self._ods_surveys: dict[str, SheetSurvey] = {}
+        if content := self._read("content.xml"):
+            # calamine loads every sheet of an OpenDocument file as it opens it.
+            self._ods_surveys, content = _survey_ods(content, self._most_bytes, self._label)
+            handle = self._with("content.xml", content)
+        handle.seek(0)
+        self._book = CalamineWorkbook.from_filelike(handle)
+        sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        self.names = [sheet.name for sheet in sheets]
+        self.visible_names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+
+    def sheet(self, name: str) -> Sheet:
+        survey, book = self._surveyed(name)
+        loaded = book.get_sheet_by_name(name, load_merged_cells=False)
+        top, left = loaded.start or (0, 0)
+        cells: list[list[Any]] = loaded.to_python(preserve_errors=True)
+        rows = {
+            survey.rows[at] if survey.rows else at + 1: list(map(_value, row))
+            for at, row in enumerate(cells, top)
+            if row.count("") < len(row) and any(not isinstance(cell, str) or cell.strip() for cell in row)
+        }
+        used = [at for at in range(loaded.width) if any(row[at] != "" for row in rows.values())]
+        columns = [survey.columns[left + at] if survey.columns else left + at + 1 for at in used]
+        return Sheet([[row[at] for at in used] for row in rows.values()], list(rows), columns, survey.uncomputed)
+
+    def _surveyed(self, name: str) -> tuple[SheetSurvey, CalamineWorkbook]:
+        """A sheet's survey, and the workbook from which it is safe to load it."""
+        if not (workbook := self._read("xl/workbook.xml")):
+            return self._ods_surveys.get(name, SheetSurvey()), self._book
+        entry = self._xlsx_entry(workbook, name)
+        xml = self._read(entry)
+        size = _shared_text_size(xml, self._read("xl/sharedstrings.xml"))
+        limits.check_expansion(size, self._most_bytes, self._label)
+        survey, compact = _survey_xlsx(xml, b'fullCalcOnLoad="1"' in workbook, self._label)
+        return survey, CalamineWorkbook.from_filelike(self._with(entry, compact)) if compact else self._book
+
+    def _xlsx_entry(self, workbook: bytes, name: str) -> str:
+        sheets = {sheet.get("name"): sheet for sheet in ElementTree.fromstring(workbook).iterfind(".//{*}sheet")}
+        relation = {key.rpartition("}")[2]: value for key, value in sheets[name].items()}["id"]
+        relations = ElementTree.fromstring(self._read("xl/_rels/workbook.xml.rels"))
+        target = {link.get("Id"): link.get("Target", "") for link in relations}[relation]
+        return posixpath.normpath(posixpath.join("xl", re.sub("^xl/", "", target))).lstrip("/").lower()
+
+    def _check_binary_sheets(self) -> None:
+        for entry in self._entries:
+            if entry.startswith("xl/worksheets/") and (stated := _XLSB_DIMENSIONS.search(self._read(entry), 0, 1024)):
+                top, bottom, left, right = struct.unpack("<4I", stated[1])
+                limits.check_sheet((bottom - top + 1) * (right - left + 1), self._label)
+
+    def _read(self, entry: str) -> bytes:
+        return self._zip.read(self._entries[entry]) if self._zip and entry in self._entries else b""
+
+    def _with(self, entry: str, content: bytes) -> IO[bytes]:
+        """A copy of the workbook in which one entry has other content."""
+        copy = io.BytesIO()
+        with zipfile.ZipFile(copy, "w") as archive:
+            for name, info in self._entries.items():
+                archive.writestr(info.filename, content if name == entry else self._read(name))
+        copy.seek(0)
+        return copy
+
+
+@contextmanager
+def opened(member: Member) -> Iterator[Book]:
+    try:
+        with streams.seekable(member) as handle, streams.reporting_damage(member.label):
+            yield Book(handle, member)
+    except (CalamineError, KeyError, RuntimeError, ElementTree.ParseError) as error:
+        advice = "Save it again, with no password."
+        raise DataError(f"{member.label} cannot be read as a workbook ({error}). {advice}") from None
+
+
+def _value(cell: Any) -> Any:
+    if isinstance(cell, CellError):
+        return cell.value
+    # A workbook stores every number as a float.
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell
+
 
 class WorkbookReader(Reader):
-    """Imports calamine only when there is a workbook to read."""
-
     extensions = graph_extensions = tuple(sorted(naming.WORKBOOK))
 
     def recognises(self, member: Member) -> bool:
         return member.is_zipped_workbook() or member.start().startswith(b"\xd0\xcf\x11\xe0")
 
     def kinds(self, member: Member) -> frozenset[Kind]:
-
         if member.archived:
-            # Looking would use up the stream that the rows are to be read from.
+            # A member of an archive can be read only once, and that is needed for its rows.
             return frozenset()
         with opened(member) as book:
             return frozenset(kind for name in book.names if (kind := naming.marked_kind(name)))
 
     def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
-
         with opened(member) as book:
             name, sheet = _choose(book, origin.label, request)
         if sheet.uncomputed:
@@ -57,7 +190,7 @@ class WorkbookReader(Reader):
         return _jobs(sheet, replace(origin, unit="row"), request)
 
 
-def _choose(book: "Book", label: str, request: Request) -> tuple[str, "Sheet"]:
+def _choose(book: Book, label: str, request: Request) -> tuple[str, Sheet]:
     if (wanted := request.options.sheet) is not None:
         if wanted not in book.names:
             hint = suggestion(wanted, book.names)
@@ -83,7 +216,7 @@ def _texts(row: Sequence[Any]) -> list[str]:
     return stripped(list(map(str, row)))
 
 
-def _top(sheet: "Sheet") -> tuple[list[Row], list[int]]:
+def _top(sheet: Sheet) -> tuple[list[Row], list[int]]:
     """A sheet's first rows as text, with one empty row for each gap, and their numbers."""
     rows: list[Row] = []
     numbers: list[int] = []
@@ -99,7 +232,7 @@ def _top(sheet: "Sheet") -> tuple[list[Row], list[int]]:
     return rows, numbers
 
 
-def _header(sheet: "Sheet", label: str, request: Request) -> tuple[Row, int]:
+def _header(sheet: Sheet, label: str, request: Request) -> tuple[Row, int]:
     """The column names, and the index of the first row below them."""
     number, listed = request.options.header_row, request.options.column_names
     if number and number not in sheet.row_numbers:
@@ -118,7 +251,7 @@ def _header(sheet: "Sheet", label: str, request: Request) -> tuple[Row, int]:
     return [listed[at] if at < len(listed) else "" for at in offsets], below
 
 
-def _jobs(sheet: "Sheet", origin: Origin, request: Request) -> Iterator[Job]:
+def _jobs(sheet: Sheet, origin: Origin, request: Request) -> Iterator[Job]:
     written, first = _header(sheet, origin.label, request)
     limits.check_columns(len(written), origin.label)
     rows = sheet.rows[first:]
@@ -128,11 +261,8 @@ def _jobs(sheet: "Sheet", origin: Origin, request: Request) -> Iterator[Job]:
     names = [written[at] or f"column_{sheet.column_numbers[at]}" for at in used]
     preamble = ["\t".join(map(str, row)) for row in sheet.rows[: max(first - 1, 0)]]
     strays = StrayRows([written[at] for at in used], list(map(_texts, rows[:SAMPLE_ROWS])), request)
-    table, numbers, step = (
-        _SheetTable(origin, names, preamble, strays),
-        sheet.row_numbers[first:],
-        rows_per_block(len(names)),
-    )
+    table = _SheetTable(origin, names, preamble, strays)
+    numbers, step = sheet.row_numbers[first:], rows_per_block(len(names))
     for start in range(0, max(len(rows), 1), step):
         yield partial(table.block, rows[start : start + step], numbers[start : start + step])
 
@@ -163,53 +293,15 @@ class _SheetTable:
                 yield at, Malformed(self.origin.rows(numbers[at]), reason, "\t".join(cells).rstrip())
 
 
-# Looks into a sheet's XML for what calamine hides or cannot survive.
-#
-# calamine gives a formula with no stored value as an empty cell. It also allocates the whole rectangle that the cells
-# span, and ends the process if that fails. So a sparse sheet is rewritten without its empty rows and columns.
-
-
-# A rectangle up to this size is not worth shrinking.
-_FEW_CELLS = 1 << 20
-
-_TAG = rb"<(?:\w+:)?"
-_EMPTY_CELL = re.compile(_TAG + rb"c\s[^>]*/>")
-_REFERENCE = re.compile(rb"""r=["']([A-Z]{1,7})([0-9]{1,10})["']""")
-_FORMULA_CELL = re.compile(
-    _TAG
-    + rb"c(\s[^>]*)?>\s*"
-    + _TAG
-    + rb"f\b[^>]*?(?:/>|>[^<]*</[\w:]+>)\s*(?:"
-    + _TAG
-    + rb"(?:v|(is))\b[^>/]*>([^<]*))?"
-)
-_SHARED_STRING_CELL = re.compile(rb"""t=["']s["'][^>]*>\s*""" + _TAG + rb"v>([0-9]{1,10})")
-
-_ODS_TABLE = re.compile(rb'(<table:table\s[^>]*?table:name="([^"]*)")')
-_ODS_ROW = re.compile(rb"<table:table-row(\s[^>]*?)?(?:/>|>(.*?)</table:table-row>)", re.S)
-_ODS_CELL = re.compile(rb"<table:(?:covered-)?table-cell\b([^>]*)>")
-_ODS_REPEATS = re.compile(rb'number-(?:rows|columns)-repeated="([0-9]{1,10})"')
-
-
-@dataclass(frozen=True)
-class SheetSurvey:
-    """`rows` and `columns` have the original numbers, from 1, if empty ones were taken out."""
-
-    rows: Sequence[int] = ()
-    columns: Sequence[int] = ()
-    # The first cell whose formula has no stored value.
-    uncomputed: str | None = None
-
-
-def column_letters(number: int) -> str:
-    return column_letters((number - 1) // 26) + chr(ord("A") + (number - 1) % 26) if number else ""
+def _column_letters(number: int) -> str:
+    return _column_letters((number - 1) // 26) + chr(ord("A") + (number - 1) % 26) if number else ""
 
 
 def _column_number(letters: bytes) -> int:
     return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
 
 
-def survey_xlsx(xml: bytes, recalculates: bool, label: str) -> tuple[SheetSurvey, bytes | None]:
+def _survey_xlsx(xml: bytes, recalculates: bool, label: str) -> tuple[SheetSurvey, bytes | None]:
     """A sheet's survey, and the XML to read in its place if it is sparse."""
     uncomputed = _uncomputed(xml, recalculates) if re.search(rb"f[ >/]", xml) else None
     widest = max(map(_column_number, set(re.findall(rb"""r=["']([A-Z]{1,7})[0-9]""", xml))), default=0)
@@ -222,7 +314,7 @@ def survey_xlsx(xml: bytes, recalculates: bool, label: str) -> tuple[SheetSurvey
     letters = sorted({cell[2] for cell in tagged.finditer(xml)}, key=_column_number)
     limits.check_sheet(len(rows) * len(letters), label)
     new_row = dict(zip(rows, count(1)))
-    new_column = {column: column_letters(number).encode() for number, column in enumerate(letters, 1)}
+    new_column = {column: _column_letters(number).encode() for number, column in enumerate(letters, 1)}
     xml = tagged.sub(lambda cell: b'%sr="%s%d"' % (cell[1], new_column[cell[2]], new_row[int(cell[3])]), xml)
     return SheetSurvey(rows, list(map(_column_number, letters)), uncomputed), xml
 
@@ -243,7 +335,7 @@ def _cell_name(attributes: bytes) -> str:
     return (reference[1] + reference[2]).decode() if reference else "with no address"
 
 
-def shared_text_size(xml: bytes, shared_strings: bytes) -> int:
+def _shared_text_size(xml: bytes, shared_strings: bytes) -> int:
     """The size of the shared strings when each cell has its own copy, as in calamine."""
     sizes = list(map(len, re.split(_TAG + rb"si[ >/]", shared_strings)[1:]))
     if max(sizes, default=0) * (len(xml) // 20) < limits.EXPANSION_FLOOR:
@@ -251,7 +343,7 @@ def shared_text_size(xml: bytes, shared_strings: bytes) -> int:
     return sum(sizes[at] for at in map(int, _SHARED_STRING_CELL.findall(xml)) if at < len(sizes))
 
 
-def survey_ods(xml: bytes, most_bytes: int, label: str) -> tuple[dict[str, SheetSurvey], bytes]:
+def _survey_ods(xml: bytes, most_bytes: int, label: str) -> tuple[dict[str, SheetSurvey], bytes]:
     """The survey of each sheet, and the document without its empty rows."""
     start, *rest = _ODS_TABLE.split(xml)
     surveys, parts = {}, [start]
@@ -281,7 +373,7 @@ class _OdsTable:
             if b"value-type=" in attributes:
                 width, most_repeated = column, max(most_repeated, _repeats(attributes))
             elif b"table:formula=" in attributes and attributes.endswith(b"/"):
-                self.uncomputed = self.uncomputed or f"{column_letters(column)}{first}"
+                self.uncomputed = self.uncomputed or f"{_column_letters(column)}{first}"
         if not width:
             return b""
         self._width, self._size = max(self._width, width), self._size + repeats * most_repeated * len(content) // width
@@ -294,108 +386,3 @@ class _OdsTable:
 def _repeats(attributes: bytes) -> int:
     repeats = _ODS_REPEATS.search(attributes)
     return int(repeats[1]) if repeats else 1
-
-
-# Opens a workbook with calamine, and gives the filled rows and columns of its sheets.
-
-
-# The record of a binary sheet that states its first and last row and column.
-_XLSB_DIMENSIONS = re.compile(rb"\x94\x01\x10(.{16})", re.S)
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """The rows and columns that hold something, with their numbers from 1. An empty cell is ""."""
-
-    rows: list[list[Any]]
-    row_numbers: list[int]
-    column_numbers: list[int]
-    # The first cell whose formula has no stored value.
-    uncomputed: str | None
-
-
-@contextmanager
-def opened(member: streams.Member) -> Iterator["Book"]:
-    try:
-        with streams.seekable(member) as handle, streams.reporting_damage(member.label):
-            yield Book(handle, member)
-    except (CalamineError, KeyError, RuntimeError, ElementTree.ParseError) as error:
-        advice = "Save it again, with no password."
-        raise DataError(f"{member.label} cannot be read as a workbook ({error}). {advice}") from None
-
-
-class Book:
-    def __init__(self, handle: IO[bytes], member: streams.Member) -> None:
-        self._label, self._most_bytes = member.label, member.most_bytes
-        self._zip = zipfile.ZipFile(handle) if handle.read(2) == b"PK" else None
-        self._entries = {entry.filename.lower(): entry for entry in self._zip.infolist()} if self._zip else {}
-        limits.check_expansion(sum(entry.file_size for entry in self._entries.values()), self._most_bytes, self._label)
-        if "xl/workbook.bin" in self._entries:
-            self._check_binary_sheets()
-        self._ods_surveys: dict[str, SheetSurvey] = {}
-        if content := self._read("content.xml"):
-            # calamine loads every sheet of an OpenDocument file as it opens it.
-            self._ods_surveys, content = survey_ods(content, self._most_bytes, self._label)
-            handle = self._with("content.xml", content)
-        handle.seek(0)
-        self._book = CalamineWorkbook.from_filelike(handle)
-        sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        self.names = [sheet.name for sheet in sheets]
-        self.visible_names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-
-    def sheet(self, name: str) -> Sheet:
-        survey, book = self._surveyed(name)
-        loaded = book.get_sheet_by_name(name, load_merged_cells=False)
-        top, left = loaded.start or (0, 0)
-        cells: list[list[Any]] = loaded.to_python(preserve_errors=True)
-        rows = {
-            survey.rows[at] if survey.rows else at + 1: list(map(_value, row))
-            for at, row in enumerate(cells, top)
-            if row.count("") < len(row) and any(not isinstance(cell, str) or cell.strip() for cell in row)
-        }
-        used = [at for at in range(loaded.width) if any(row[at] != "" for row in rows.values())]
-        columns = [survey.columns[left + at] if survey.columns else left + at + 1 for at in used]
-        return Sheet([[row[at] for at in used] for row in rows.values()], list(rows), columns, survey.uncomputed)
-
-    def _surveyed(self, name: str) -> tuple[SheetSurvey, CalamineWorkbook]:
-        """A sheet's survey, and the workbook from which it is safe to load it."""
-        if not (workbook := self._read("xl/workbook.xml")):
-            return self._ods_surveys.get(name, SheetSurvey()), self._book
-        entry = self._xlsx_entry(workbook, name)
-        xml = self._read(entry)
-        size = shared_text_size(xml, self._read("xl/sharedstrings.xml"))
-        limits.check_expansion(size, self._most_bytes, self._label)
-        survey, compact = survey_xlsx(xml, b'fullCalcOnLoad="1"' in workbook, self._label)
-        return survey, CalamineWorkbook.from_filelike(self._with(entry, compact)) if compact else self._book
-
-    def _xlsx_entry(self, workbook: bytes, name: str) -> str:
-        sheets = {sheet.get("name"): sheet for sheet in ElementTree.fromstring(workbook).iterfind(".//{*}sheet")}
-        relation = {key.rpartition("}")[2]: value for key, value in sheets[name].items()}["id"]
-        relations = ElementTree.fromstring(self._read("xl/_rels/workbook.xml.rels"))
-        target = {link.get("Id"): link.get("Target", "") for link in relations}[relation]
-        return posixpath.normpath(posixpath.join("xl", re.sub("^xl/", "", target))).lstrip("/").lower()
-
-    def _check_binary_sheets(self) -> None:
-        for entry in self._entries:
-            if entry.startswith("xl/worksheets/") and (stated := _XLSB_DIMENSIONS.search(self._read(entry), 0, 1024)):
-                top, bottom, left, right = struct.unpack("<4I", stated[1])
-                limits.check_sheet((bottom - top + 1) * (right - left + 1), self._label)
-
-    def _read(self, entry: str) -> bytes:
-        return self._zip.read(self._entries[entry]) if self._zip and entry in self._entries else b""
-
-    def _with(self, entry: str, content: bytes) -> IO[bytes]:
-        """A copy of the workbook in which one entry has other content."""
-        copy = io.BytesIO()
-        with zipfile.ZipFile(copy, "w") as archive:
-            for name, info in self._entries.items():
-                archive.writestr(info.filename, content if name == entry else self._read(name))
-        copy.seek(0)
-        return copy
-
-
-def _value(cell: Any) -> Any:
-    if isinstance(cell, CellError):
-        return cell.value
-    # A workbook stores every number as a float.
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell
