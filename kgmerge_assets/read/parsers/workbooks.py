@@ -18,7 +18,6 @@ from functools import partial, reduce
 from itertools import count
 from typing import IO, Any
 from xml.etree import ElementTree
-from xml.sax.saxutils import unescape
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -345,6 +344,9 @@ def _shared_text_size(xml: bytes, shared_strings: bytes) -> int:
 
 def _survey_ods(xml: bytes, most_bytes: int, label: str) -> tuple[dict[str, SheetSurvey], bytes]:
     """The survey of each sheet, and the document without its empty rows."""
+    # This imports all of urllib, which other builds need not wait for.
+    from xml.sax.saxutils import unescape
+
     start, *rest = _ODS_TABLE.split(xml)
     surveys, parts = {}, [start]
     for tag, name, content in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
