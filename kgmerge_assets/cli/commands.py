@@ -14,7 +14,7 @@ import click
 
 from kgmerge_assets.cli.terminal import printable, say, table
 from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError, explained
-from kgmerge_assets.model.export_formats import EXPORT_FORMATS
+from kgmerge_assets.model.export_formats import EXPORT_FORMATS, format_names
 from kgmerge_assets.model.version import __version__
 
 _project = click.argument("project", required=False)
@@ -107,6 +107,13 @@ def build_command(
 _FILES = "Repeatable; a file, an archive or a glob."
 
 
+class _FormatChoice(click.Choice[str]):
+    """Also takes a plug-in's format. Those are looked for only once a format is given, to keep `--help` quick."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return click.Choice(format_names(), case_sensitive=False).convert(value, param, ctx)
+
+
 @main.command("merge")
 @click.option("-n", "--nodes", multiple=True, metavar="FILE", help=f"Nodes. {_FILES}")
 @click.option("-e", "--edges", multiple=True, metavar="FILE", help=f"Edges. {_FILES}")
@@ -133,7 +140,7 @@ _FILES = "Repeatable; a file, an archive or a glob."
     "--format",
     "formats",
     multiple=True,
-    type=click.Choice(list(EXPORT_FORMATS), case_sensitive=False),
+    type=_FormatChoice(list(EXPORT_FORMATS), case_sensitive=False),
     help="Their format. [default: tsv]",
 )
 @click.option("--archive", is_flag=True, help="Put them into one tar file.")

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import dagster as dg
 from dagster_duckdb import DuckDBResource
@@ -14,13 +14,14 @@ from pydantic import Field
 from kgmerge_assets.incremental.build import Build, Key
 from kgmerge_assets.incremental.session import duckdb_config, open_build
 from kgmerge_assets.model.errors import KgmergeError, UsageError, explained
+from kgmerge_assets.model.export_formats import format_names
 from kgmerge_assets.orchestration import dagster_internals as internals
 from kgmerge_assets.orchestration.dagster_internals import PARTITION, RANGE_END, RANGE_START, PlainFailure
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.catalog import INPUT_FILES, Asset, ancestors_in, assets_of
 from kgmerge_assets.publish.preview import removing_outdated_pages
 from kgmerge_assets.settings.project_settings import Settings
-from kgmerge_assets.settings.release_settings import ExportSettings, Format
+from kgmerge_assets.settings.release_settings import ExportSettings
 
 
 class GraphPlan:
@@ -73,7 +74,7 @@ def range_over(sources: Sequence[str]) -> dict[str, str]:
 
 
 # The Launchpad offers and checks the items of a list only if they are an enum.
-ExportFormat = StrEnum("ExportFormat", {name: name for name in get_args(Format)})  # type: ignore[misc]
+ExportFormat = StrEnum("ExportFormat", {name: name for name in format_names()})  # type: ignore[misc]
 
 
 class Watcher:

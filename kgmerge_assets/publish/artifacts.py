@@ -1,6 +1,6 @@
 """The files of a release beside the database and the manifest: reports, exports and Parquet tables."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -16,10 +16,11 @@ from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.table_stages import TableFiles
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, partitioned
+from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.publish.derived import derived, has_derived
 from kgmerge_assets.publish.editions import edition_builds, with_accounts
-from kgmerge_assets.publish.exports import export_formats, stored_parts
+from kgmerge_assets.publish.exports import export_formats, format_needs, stored_parts
 from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.stamp import DATA, PAGE, stamped
 from kgmerge_assets.settings.table_settings import TableFormat
@@ -28,31 +29,14 @@ from kgmerge_assets.store.fingerprints import checksum, digest
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath, copy, move, remove
+from kgmerge_assets.system.remote import stays_inside
 from kgmerge_assets.tables.plain import BLOCK_ROWS, TableBatch
-from kgmerge_assets.write.assembly import Archive, Copied, FileContent, JoinedLines, SizedContent, write_file
+from kgmerge_assets.write.assembly import Archive, JoinedLines, SizedContent
 from kgmerge_assets.write.database import ReleaseTable, TablePartition
-from kgmerge_assets.write.export_format import ExportedGraph, ExportFile
+from kgmerge_assets.write.export_format import ExportedGraph, ReleaseFile
 
 
-@dataclass(frozen=True)
-class Artifact:
-    """`digest` is equal for equal content, or empty if unknown. `write` writes the file and returns its SHA-256."""
-
-    path: Path
-    digest: str
-    rows: int | None
-    write: Callable[[AnyPath], str]
-
-
-def _write(build: Build, content: Callable[[], FileContent], path: AnyPath) -> str:
-    return build.near_the_files(partial(write_file, content(), path))
-
-
-def copy_of(build: Build, file: AnyPath, path: Path, content: str, rows: int | None = None) -> Artifact:
-    return Artifact(path, content, rows, partial(_write, build, partial(Copied, file)))
-
-
-def stamped_artifacts(build: Build, manifest: Manifest, releases: Sequence[Manifest]) -> Iterator[Artifact]:
+def stamped_artifacts(build: Build, manifest: Manifest, releases: Sequence[Manifest]) -> Iterator[ReleaseFile]:
     """The files that show a release's version and time, and so are written for each one. `releases` end with it."""
     layout, folder = build.project.layout, release_report(build).folder
 
@@ -61,15 +45,30 @@ def stamped_artifacts(build: Build, manifest: Manifest, releases: Sequence[Manif
         return JoinedLines(with_accounts(report, name, edition_builds(build)))
 
     for name, path in ((PAGE, layout.report), (DATA, layout.report_data)):
-        yield Artifact(path, "", None, partial(_write, build, partial(content, name)))
+        yield ReleaseFile(layout.key(path), "", partial(content, name))
     yield from graph_artifacts(build, manifest)
 
 
-def graph_artifacts(build: Build, manifest: Manifest | None = None) -> Iterator[Artifact]:
+def graph_artifacts(build: Build, manifest: Manifest | None = None) -> list[ReleaseFile]:
     """The exports that depend on the graph alone or, given a release's manifest, those that show its version."""
-    layout = build.project.layout
-    for file in _export_files(build, manifest):
-        yield Artifact(layout.exports / file.name, file.digest, file.rows, partial(_write, build, file.content))
+    settings = build.settings.exports
+    files: list[ReleaseFile] = []
+    archived: list[ReleaseFile] = []
+    for name, form in export_formats(build).items():
+        if form.is_stamped == bool(manifest):
+            graph = _exported_graph(build, name, manifest)
+            is_archived = form.is_kgx and (settings.archive or settings.compress)
+            (archived if is_archived else files).extend(_of_format(build, name, form.files(graph)))
+            if settings.per_source:
+                files += _of_format(build, name, form.source_files(graph))
+    if archived:
+        files.append(_archive(build.settings.name, archived, settings.compress))
+    return [replace(file, name=export_name(build, file.name)) for file in files]
+
+
+def export_name(build: Build, name: str) -> str:
+    """The manifest's name for a file in the folder of exports."""
+    return build.project.layout.key(build.project.layout.exports / name)
 
 
 def _exported_graph(build: Build, format_name: str, manifest: Manifest | None) -> ExportedGraph:
@@ -82,34 +81,26 @@ def _exported_graph(build: Build, format_name: str, manifest: Manifest | None) -
         stored_parts(build, format_name),
         build.project.layout.shared_scratch,
         attributions(build).summary.sources,
-        next((each.data_version for each in id_map(build).summary.services), ""),
+        next((service.data_version for service in id_map(build).summary.services), ""),
         (manifest and manifest.version) or "",
         manifest.created if manifest else "",
     )
 
 
-def _export_files(build: Build, manifest: Manifest | None) -> Iterator[ExportFile]:
-    settings = build.settings
-    archived: list[ExportFile] = []
-    for name, form in export_formats(build).items():
-        if form.is_stamped != bool(manifest):
-            continue
-        exported = _exported_graph(build, name, manifest)
-        if form.is_kgx and (settings.exports.archive or settings.exports.compress):
-            archived += form.files(exported)
-        else:
-            yield from form.files(exported)
-        if settings.exports.per_source:
-            yield from form.source_files(exported)
-    if archived:
-        yield _archive(settings.name, archived, settings.exports.compress)
+def _of_format(build: Build, format_name: str, files: Iterable[ReleaseFile]) -> Iterator[ReleaseFile]:
+    """A format's files, with digests that also change with its settings and with its plug-in's version."""
+    needs = format_needs(build, format_name)
+    for file in files:
+        if not stays_inside(file.name):
+            raise UsageError(f"The format '{format_name}' would write {file.name}, which is outside the release.")
+        yield replace(file, digest=file.digest and digest([file.digest, needs]))
 
 
-def _archive(name: str, members: Sequence[ExportFile], compress: bool) -> ExportFile:
+def _archive(name: str, members: Sequence[ReleaseFile], compress: bool) -> ReleaseFile:
     def content() -> Archive:
         return Archive({each.name: cast(SizedContent, each.content()) for each in members}, "gz" if compress else None)
 
-    return ExportFile(
+    return ReleaseFile(
         f"{name}.tar{'.gz' if compress else ''}",
         digest([(each.name, each.digest) for each in members]),
         content,
@@ -117,17 +108,19 @@ def _archive(name: str, members: Sequence[ExportFile], compress: bool) -> Export
     )
 
 
+# The release's tables as Parquet: `tables/TABLE.parquet/` holds parts, and each part belongs to one source.
+
 FOLDER = "tables"
 # Gives the last release's parts that have a digest, if all of them are still whole.
-Reusable = Callable[[str], list[Artifact]]
+Reusable = Callable[[str], list[ReleaseFile]]
 
 
 def has_parquet_tables(build: Build) -> bool:
     return build.settings.engine.kind == "spark" or not build.settings.exports.database
 
 
-def table_folder(build: Build, table: ReleaseTable) -> Path:
-    return build.project.layout.exports / FOLDER / f"{table.name}.parquet"
+def parquet_name(build: Build, table: str) -> str:
+    return export_name(build, f"{FOLDER}/{table}.parquet")
 
 
 @dataclass(frozen=True)
@@ -135,21 +128,21 @@ class TableParts:
     """A table's parts, by partition. A table without rows has one empty part, which keeps its columns."""
 
     table: ReleaseTable
-    partitions: Mapping[str, Sequence[Artifact]]
+    partitions: Mapping[str, Sequence[ReleaseFile]]
 
     @property
-    def artifacts(self) -> list[Artifact]:
+    def artifacts(self) -> list[ReleaseFile]:
         return list(chain(*self.partitions.values()))
 
     @property
     def rows(self) -> int:
         return sum(each.rows or 0 for each in self.artifacts)
 
-    def loaded_from(self, build: Build, staged: Callable[[Path], AnyPath]) -> ReleaseTable:
+    def loaded_from(self, build: Build, staged: Callable[[str], AnyPath]) -> ReleaseTable:
         """The table as DuckDB reads it from the staged parts."""
 
-        def queries(parts: Sequence[Artifact], _: int = 1) -> list[str]:
-            paths = [_on_this_machine(build, staged(each.path)) for each in parts]
+        def queries(parts: Sequence[ReleaseFile], _: int = 1) -> list[str]:
+            paths = [_on_this_machine(build, staged(each.name)) for each in parts]
             return [f"select * from {build.engine.local.scan(paths)}"] if paths else []
 
         table = self.table
@@ -172,7 +165,7 @@ def _on_this_machine(build: Build, part: AnyPath) -> Path:
 def table_parts(build: Build, tables: Sequence[ReleaseTable], reusable: Reusable) -> list[TableParts]:
     """Write the parts that the last release lacks, ready to be staged."""
 
-    def of_partition(table: ReleaseTable, key: str) -> list[Artifact]:
+    def of_partition(table: ReleaseTable, key: str) -> list[ReleaseFile]:
         return [each for each in _parts(build, table, key, table.partitions[key], reusable) if each.rows]
 
     tasks = [
@@ -190,14 +183,14 @@ def table_parts(build: Build, tables: Sequence[ReleaseTable], reusable: Reusable
     return found
 
 
-def _empty_part(build: Build, table: ReleaseTable, reusable: Reusable) -> list[Artifact]:
+def _empty_part(build: Build, table: ReleaseTable, reusable: Reusable) -> list[ReleaseFile]:
     nothing = TablePartition("" if table.source_column else table.content, 0, lambda _: [table.empty])
     return _parts(build, replace(table, files=()), "", nothing, reusable)
 
 
 def _parts(
     build: Build, table: ReleaseTable, key: str, partition: TablePartition, reusable: Reusable
-) -> list[Artifact]:
+) -> list[ReleaseFile]:
     import pyarrow.parquet as pq
 
     columns = table.empty if table.source_column else None
@@ -209,14 +202,18 @@ def _parts(
     for number, file in enumerate(files):
         with file.open("rb") as opened:
             rows = pq.read_metadata(opened).num_rows
-        path = table_folder(build, table) / f"part-{folder_name(key)}-{number:05}.parquet"
-        found.append(Artifact(path, content, rows, partial(_put, build, copy if table.files else move, file)))
+        name = f"{parquet_name(build, table.name)}/part-{folder_name(key)}-{number:05}.parquet"
+        put = partial(_put, build, copy if table.files else move, file)
+        found.append(ReleaseFile.of_writer(name, content, put, rows))
     return found
 
 
 def _put(build: Build, transfer: Callable[[AnyPath, AnyPath], object], file: AnyPath, path: AnyPath) -> str:
     transfer(file, path)
     return build.near_the_files(partial(checksum, path, "sha256"))
+
+
+# The exports of derived tables.
 
 
 def _text_formats(build: Build, name: str) -> dict[str, TableFormat]:
@@ -267,13 +264,13 @@ def _batches(parts: Sequence[AnyPath]) -> Iterator[TableBatch]:
                 yield typed_cells.block_of(arrays.numbers(np.arange(len(batch))), pa.nulls(len(batch)), cells)
 
 
-def derived_artifacts(build: Build) -> Iterator[Artifact]:
-    folder = build.project.layout.exports / FOLDER
+def derived_artifacts(build: Build) -> Iterator[ReleaseFile]:
     for output in derived_files.each(build).values():
         for file in output.summary.names:
-            yield copy_of(build, output.folder / file, folder / file, output.files_digest(file), output.summary.rows)
+            name = export_name(build, f"{FOLDER}/{file}")
+            yield ReleaseFile.of_copy(name, output.files_digest(file), output.folder / file, output.summary.rows)
     for name, stored in derived.each(build).items():
         # A release of Parquet tables has it already. In any other, DuckDB wrote it as one file.
         if "parquet" in build.settings.derived[name].export and not has_parquet_tables(build):
             [part] = stored.summary.files(stored.folder)
-            yield copy_of(build, part, folder / f"{name}.parquet", stored.summary.digest, stored.summary.rows)
+            yield ReleaseFile.of_copy(parquet_name(build, name), stored.summary.digest, part, stored.summary.rows)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import duckdb
@@ -11,13 +12,8 @@ from duckdb.sqltypes import DuckDBPyType
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE
-from kgmerge_assets.graph.attributions import attributions
-from kgmerge_assets.graph.closure.closure_stage import closure, closure_size, information_content, table_metadata
-from kgmerge_assets.graph.final_graph import ROW_TABLES
-from kgmerge_assets.graph.joined_graph import joined_graph
-from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.closure.closure_stage import table_metadata
 from kgmerge_assets.graph.merged_edges import merged_edges
-from kgmerge_assets.graph.withheld import as_published
 from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.incremental.stage import WHOLE, Needs, PartitionAsset, Recipe, Stage, lineage, partitioned
 from kgmerge_assets.model import sql
@@ -25,9 +21,13 @@ from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.metadata import Metadata, RowPreview
 from kgmerge_assets.model.secrets import without_secrets
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.publish.release_tables import denormalized_edges, denormalized_nodes, graph_tables
-from kgmerge_assets.qc.qc_report import qc_report
-from kgmerge_assets.rules.denormalizing import TERMS, field_table
+from kgmerge_assets.publish.release_tables import (
+    RELEASE_TABLES,
+    TABLE_STAGES,
+    as_published,
+    graph_tables,
+    registered_tables,
+)
 from kgmerge_assets.settings.table_settings import Select
 from kgmerge_assets.store.fingerprints import digest, digest_of_files
 from kgmerge_assets.system.paths import AnyPath, remove
@@ -43,90 +43,6 @@ _STORED_AS = {
 _HUGEINT_AS = ("BIGINT", "DECIMAL(38, 0)", "JSON")
 
 
-@contextmanager
-def failures_of(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (duckdb.OutOfMemoryException, duckdb.IOException, duckdb.InterruptException):
-        raise
-    except duckdb.Error as error:
-        cause = str(error).split("\n\nLINE")[0]
-        raise UsageError(f"The derived table '{name}' has a query that fails: {cause}") from None
-
-
-def result_columns(
-    engine: Engine, name: str, select: Select, tables: Mapping[str, ReleaseTable]
-) -> dict[str, list[str]]:
-    """The result's columns, each with the types that it may be stored as, from the narrowest."""
-    found = _described(engine, select.text, tables)
-    names = [column.lower() for column, _ in found]
-    if repeated := [each for each in names if names.count(each) > 1]:
-        raise UsageError(f"The derived table '{name}' has two columns named '{repeated[0]}'. Rename one with `as`.")
-    return {column: [*dict.fromkeys(_stored_type(kind, huge) for huge in _HUGEINT_AS)] for column, kind in found}
-
-
-def _stored_type(kind: DuckDBPyType, huge: str) -> str:
-    if kind.id in ("hugeint", "uhugeint"):
-        return huge
-    if kind.id not in ("list", "array", "map", "struct"):
-        return _STORED_AS.get(kind.id.strip('"'), str(kind))
-    # Exports would write a nested decimal as `1.0`, which readers take for a double.
-    huge = "JSON" if huge.startswith("DECIMAL") else huge
-    inner = {name: _stored_type(child, huge) for name, child in kind.children if isinstance(child, DuckDBPyType)}
-    if kind.id == "struct":
-        return f"STRUCT({', '.join(f'{sql.name(name)} {child}' for name, child in inner.items())})"
-    # An array becomes a list, since Arrow cannot read a null one from Parquet.
-    return f"MAP({inner['key']}, {inner['value']})" if kind.id == "map" else f"{inner['child']}[]"
-
-
-def can_run(engine: Engine, select: Select, tables: Mapping[str, ReleaseTable]) -> bool:
-    """Whether the tables have every column that the query names."""
-    try:
-        return bool(_described(engine, select.text, tables))
-    except duckdb.Error:
-        return False
-
-
-def column_types(engine: Engine, table: ReleaseTable) -> dict[str, str]:
-    return {column: str(kind) for column, kind in _described(engine, "select * from t", {"t": table})}
-
-
-def _described(engine: Engine, query: str, tables: Mapping[str, ReleaseTable]) -> list[tuple[str, DuckDBPyType]]:
-    """A query's columns and their types. The trial has only empty tables, so a name that means a file fails there."""
-    with duckdb.connect(config=dict(_LOCKED)) as trial:
-        for table, each in tables.items():
-            trial.sql(_standalone_empty(engine, trial, each)).create(table)
-        result = trial.sql(query)
-        return list(zip(result.columns, result.types, strict=True))
-
-
-def _standalone_empty(engine: Engine, trial: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:
-    """A query of the table's columns that reads nothing. That of a table without sources may read the cache."""
-    if table.source_column:
-        return table.empty
-    local = engine.local
-    bound = local.cursor.sql(table.empty) if engine is local else trial.from_arrow(engine.arrow(table.empty))
-    return sql.empty(dict(zip(bound.columns, map(str, bound.types), strict=True)))
-
-
-def stored_query(select: Select, columns: Mapping[str, str], tables: Mapping[str, ReleaseTable]) -> str:
-    """The query for the build's engine. Without an order of its own it is sorted, so that its files repeat."""
-    typed = sql.select_list({name: f"cast({sql.name(name)} as {kind})" for name, kind in columns.items()})
-    # The line break ends any comment.
-    rows = over_tables({name: each.query for name, each in tables.items()}, f"{select.text}\n")
-    order = "" if select.is_ordered else f"order by {', '.join(str(at + 1) for at in range(len(columns)))}"
-    return f"select {typed} from ({rows}) as t({sql.names(columns)}) {order}"
-
-
-CLOSURE_STAGES: list[Stage[Any]] = [closure, information_content, closure_size, denormalized_edges, denormalized_nodes]
-_GRAPH_STAGES: dict[str, Stage[Any]] = {
-    **dict.fromkeys([*(each.name for each in ROW_TABLES), "release_info"], merged_edges),
-    **dict.fromkeys(["mappings", "mapping_conflicts", "unused_mappings"], id_map),
-    **dict.fromkeys(["sources", "mapping_sets"], attributions),
-    "rejected_rows": joined_graph,
-    "row_ledger": qc_report,
-}
-_UPSTREAM = [*dict.fromkeys(_GRAPH_STAGES.values()), *CLOSURE_STAGES]
 _FOLDER = "rows"
 
 
@@ -143,19 +59,11 @@ class DerivedTable:
         return [folder / _FOLDER / part for part in self.parts]
 
 
-def _own_tables(project: Project) -> dict[str, Stage[Any]]:
-    """The tables that the release has without `derived`, each with the stage that gives it."""
-    if not (settings := project.settings.closure):
-        return _GRAPH_STAGES
-    fields = dict.fromkeys((field_table(each).lower() for each in settings.node_fields), denormalized_nodes)
-    return _GRAPH_STAGES | {each.name: each for each in CLOSURE_STAGES} | {TERMS: denormalized_edges} | fields
-
-
-def _readable(project: Project, name: str) -> dict[str, tuple[Stage[Any], str]]:
-    """The stage and the partition of each table that a derived one may read."""
-    names = list(project.settings.derived)
-    earlier = {each.lower(): (derived, each) for each in names[: names.index(name)]}
-    return {table: (stage, WHOLE) for table, stage in _own_tables(project).items()} | earlier
+def _readable(project: Project, name: str | None = None) -> dict[str, tuple[Stage[Any], str]]:
+    """The stage and the partition of each table that a derived one may read, or without a name of all tables."""
+    earlier = takewhile(lambda table: table != name, project.settings.derived)
+    own = {table: (registered.stage, WHOLE) for table, registered in registered_tables(project).items()}
+    return own | {table.lower(): (derived, table) for table in earlier}
 
 
 def _partitions_read(project: Project, name: str) -> dict[Stage[Any], list[str]]:
@@ -196,7 +104,7 @@ def has_derived(project: Project) -> bool:
 @partitioned(
     DerivedTable,
     lambda build: build.settings.derived,
-    upstream=_UPSTREAM,
+    upstream=TABLE_STAGES,
     settings=["derived"],
     group="derived",
     enabled=has_derived,
@@ -210,39 +118,37 @@ def derived(build: Build, name: str) -> Recipe[DerivedTable]:
     select = build.settings.derived[name].select
     # It reads other stages only through their tables, whose digests are its needs.
     tables = unchecked(lambda: _tables_read(build, name, select))
-    needs: Needs = {stage: {} for stage in _UPSTREAM}
+    needs: Needs = {stage: {} for stage in TABLE_STAGES}
     needs |= {f"the table {table}": each.content for table, each in tables.items()} | {"derived": select.text}
     return Recipe(lambda folder: unchecked(lambda: _run(build, name, select, tables, folder)), needs)
 
 
 def _tables_read(build: Build, name: str, select: Select) -> dict[str, ReleaseTable]:
     project, readable = build.project, _readable(build.project, name)
-    if name.lower() in _own_tables(project):
+    if name.lower() in registered_tables(project):
         raise UsageError(f"The derived table '{name}' has the name of one of the release's own tables. Rename it.")
     for table in sorted(select.tables - select.own_names - readable.keys()):
         hint = suggestion(table, readable) or f" The tables are: {', '.join(readable)}."
         if table in map(str.lower, project.settings.derived):
             hint = " A derived table can read only those written above it."
-        elif table in (each.name for each in CLOSURE_STAGES):
+        elif table in RELEASE_TABLES:
             hint = " Set `closure: true` to have it."
         raise UsageError(f"The derived table '{name}' reads '{table}', which is not a table that it can read.{hint}")
     tables = {table: _table(build, table, *readable[table]) for table in sorted(select.tables & readable.keys())}
-    if not project.edition or can_run(build.engine, select, tables):
+    if not project.edition or _can_run(build.engine, select, tables):
         return tables
     return {table: _with_left_out_columns(build, select, table, each) for table, each in tables.items()}
 
 
 def _with_left_out_columns(build: Build, select: Select, name: str, table: ReleaseTable) -> ReleaseTable:
     """An edition's table with the project's other columns, all null. Only those that the query names are added."""
-    main = build.main.project
-    in_project = {table: (stage, WHOLE) for table, stage in _own_tables(main).items()}
-    in_project |= {each.lower(): (derived, each) for each in main.settings.derived}
+    in_project = _readable(build.main.project)
     if name not in in_project:
         return table
-    own = set(map(str.lower, column_types(build.engine, table)))
+    own = set(map(str.lower, _column_types(build.engine, table)))
     lacking = {
         column: f"cast(null as {kind})"
-        for column, kind in column_types(build.engine, _table(build.main, name, *in_project[name])).items()
+        for column, kind in _column_types(build.engine, _table(build.main, name, *in_project[name])).items()
         if column.lower() not in own and re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", select.text)
     }
     if not lacking:
@@ -261,17 +167,17 @@ def _table(build: Build, name: str, stage: Stage[Any], partition: str) -> Releas
 
 def _run(build: Build, name: str, select: Select, tables: Mapping[str, ReleaseTable], folder: AnyPath) -> DerivedTable:
     engine = build.engine
-    with failures_of(name):
-        choices = result_columns(engine, name, select, tables)
+    with _failures_of(name):
+        choices = _result_columns(engine, name, select, tables)
         columns = {column: types[0] for column, types in choices.items()}
         with engine.local.keeping_order():
             try:
-                files = engine.write_parts(stored_query(select, columns, tables), folder / _FOLDER)
+                files = engine.write_parts(_stored_query(select, columns, tables), folder / _FOLDER)
             except duckdb.ConversionException:
                 # If no integer was too large, the query's own error comes again.
                 columns = _fitting_types(engine, select, choices, tables)
                 remove(folder / _FOLDER)
-                files = engine.write_parts(stored_query(select, columns, tables), folder / _FOLDER)
+                files = engine.write_parts(_stored_query(select, columns, tables), folder / _FOLDER)
     [(rows,)] = engine.rows(f"select count(*) from {engine.scan(files)}")
     # A hash of the rows would miss their order, and how their values are nested.
     content = digest([digest_of_files(files), columns])
@@ -286,8 +192,86 @@ def _fitting_types(
     for column, types in choices.items():
         for kind in types[:-1]:
             with suppress(duckdb.ConversionException):
-                trial = stored_query(select, columns | {column: kind}, tables)
+                trial = _stored_query(select, columns | {column: kind}, tables)
                 engine.rows(f"with trial as ({trial}) select max(cast({sql.name(column)} as text)) from trial")
                 columns[column] = kind
                 break
     return columns
+
+
+# Trying the query where it can reach nothing, and making it fit to store.
+
+
+@contextmanager
+def _failures_of(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.OutOfMemoryException, duckdb.IOException, duckdb.InterruptException):
+        raise
+    except duckdb.Error as error:
+        cause = str(error).split("\n\nLINE")[0]
+        raise UsageError(f"The derived table '{name}' has a query that fails: {cause}") from None
+
+
+def _result_columns(
+    engine: Engine, name: str, select: Select, tables: Mapping[str, ReleaseTable]
+) -> dict[str, list[str]]:
+    """The result's columns, each with the types that it may be stored as, from the narrowest."""
+    found = _described(engine, select.text, tables)
+    names = [column.lower() for column, _ in found]
+    if repeated := [each for each in names if names.count(each) > 1]:
+        raise UsageError(f"The derived table '{name}' has two columns named '{repeated[0]}'. Rename one with `as`.")
+    return {column: [*dict.fromkeys(_stored_type(kind, huge) for huge in _HUGEINT_AS)] for column, kind in found}
+
+
+def _stored_type(kind: DuckDBPyType, huge: str) -> str:
+    if kind.id in ("hugeint", "uhugeint"):
+        return huge
+    if kind.id not in ("list", "array", "map", "struct"):
+        return _STORED_AS.get(kind.id.strip('"'), str(kind))
+    # Exports would write a nested decimal as `1.0`, which readers take for a double.
+    huge = "JSON" if huge.startswith("DECIMAL") else huge
+    inner = {name: _stored_type(child, huge) for name, child in kind.children if isinstance(child, DuckDBPyType)}
+    if kind.id == "struct":
+        return f"STRUCT({', '.join(f'{sql.name(name)} {child}' for name, child in inner.items())})"
+    # An array becomes a list, since Arrow cannot read a null one from Parquet.
+    return f"MAP({inner['key']}, {inner['value']})" if kind.id == "map" else f"{inner['child']}[]"
+
+
+def _can_run(engine: Engine, select: Select, tables: Mapping[str, ReleaseTable]) -> bool:
+    """Whether the tables have every column that the query names."""
+    try:
+        return bool(_described(engine, select.text, tables))
+    except duckdb.Error:
+        return False
+
+
+def _column_types(engine: Engine, table: ReleaseTable) -> dict[str, str]:
+    return {column: str(kind) for column, kind in _described(engine, "select * from t", {"t": table})}
+
+
+def _described(engine: Engine, query: str, tables: Mapping[str, ReleaseTable]) -> list[tuple[str, DuckDBPyType]]:
+    """A query's columns and their types. The trial has only empty tables, so a name that means a file fails there."""
+    with duckdb.connect(config=dict(_LOCKED)) as trial:
+        for table, each in tables.items():
+            trial.sql(_standalone_empty(engine, trial, each)).create(table)
+        result = trial.sql(query)
+        return list(zip(result.columns, result.types, strict=True))
+
+
+def _standalone_empty(engine: Engine, trial: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:
+    """A query of the table's columns that reads nothing. That of a table without sources may read the cache."""
+    if table.source_column:
+        return table.empty
+    local = engine.local
+    bound = local.cursor.sql(table.empty) if engine is local else trial.from_arrow(engine.arrow(table.empty))
+    return sql.empty(dict(zip(bound.columns, map(str, bound.types), strict=True)))
+
+
+def _stored_query(select: Select, columns: Mapping[str, str], tables: Mapping[str, ReleaseTable]) -> str:
+    """The query for the build's engine. Without an order of its own it is sorted, so that its files repeat."""
+    typed = sql.select_list({name: f"cast({sql.name(name)} as {kind})" for name, kind in columns.items()})
+    # The line break ends any comment.
+    rows = over_tables({name: each.query for name, each in tables.items()}, f"{select.text}\n")
+    order = "" if select.is_ordered else f"order by {', '.join(str(at + 1) for at in range(len(columns)))}"
+    return f"select {typed} from ({rows}) as t({sql.names(columns)}) {order}"

@@ -25,8 +25,9 @@ from kgmerge_assets.model.ledger import total
 from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.project import Project, edition_project, edition_settings
-from kgmerge_assets.publish.derived import CLOSURE_STAGES, derived
+from kgmerge_assets.publish.derived import derived
 from kgmerge_assets.publish.exports import exports
+from kgmerge_assets.publish.release_tables import FURTHER_STAGES
 from kgmerge_assets.qc.checks import CheckResult, checks_of
 from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.release_report import refusal, release_report
@@ -226,7 +227,7 @@ def _refusal(build: Build, name: str) -> KgmergeError | None:
     Edition,
     lambda build: build.settings.editions,
     # The project's own outputs go first, so that an edition finds them ready.
-    upstream=[attributions, qc_report, exports, *CLOSURE_STAGES, derived],
+    upstream=[attributions, qc_report, exports, *FURTHER_STAGES, derived],
     group="editions",
     assets=_assets,
     checks=Checks(_declared_checks, _outcomes, _refusal),

@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
-from pkgutil import resolve_name
 
 from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.joined_graph import rows_read
@@ -14,7 +13,7 @@ from kgmerge_assets.graph.pruned_graph import pruned_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.export_formats import EXPORT_FORMATS
+from kgmerge_assets.model.export_formats import format_class, format_plugins
 from kgmerge_assets.model.metadata import Folder, Metadata
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.system.paths import AnyPath
@@ -41,10 +40,19 @@ def export_formats(build: Build) -> dict[str, ExportFormat]:
 
     def make(name: str) -> ExportFormat:
         curie_maps = [each.summary.curie_map for each in mapping_files.each(build).values()]
-        kind: type[ExportFormat] = resolve_name(EXPORT_FORMATS[name])
-        return kind(build.engine, build.settings.prefixes, curie_maps)
+        options = build.project.settings.exports.of_format(name)
+        kind: type[ExportFormat] = format_class(name)
+        return kind(build.engine, build.settings.prefixes, curie_maps, options)
 
     return {name: build.once(f"{name} format", partial(make, name)) for name in sorted(build.settings.exports.formats)}
+
+
+def format_needs(build: Build, name: str) -> object:
+    """What all of a format's output depends on, apart from kgmerge's code: its settings, and its plug-in's version."""
+    settings, plugin = build.project.settings.exports, format_plugins().get(name)
+    options = settings.of_format(name)
+    # The options as they were given count too, since a model may hide a value when it is dumped.
+    return [plugin.release, settings.options.get(name), options] if plugin else options
 
 
 def _formats_with_parts(build: Build) -> dict[str, ExportFormat]:
@@ -96,6 +104,7 @@ def exports(build: Build, name: str) -> Recipe[SourceExport]:
         "prefixes": [needed for form in formats.values() if (needed := form.needs())],
         "exports.formats": list(formats),
     }
+    needs |= {f"the format {key}": needed for key in formats if (needed := format_needs(build, key))}
     needs |= {f"the {kind[:-1]} columns": graph.source_columns(name, kind) for kind in kinds}
 
     def make(folder: AnyPath) -> SourceExport:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -15,7 +15,6 @@ from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.graph.table_stages import table_export_needs, table_export_rows, table_exports, table_inputs
 from kgmerge_assets.graph.transforming import transformer_of
-from kgmerge_assets.graph.withheld import as_published
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Stage
 from kgmerge_assets.inputs.input_files import Input, fingerprinted, full_label
@@ -26,17 +25,17 @@ from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.model.secrets import host_of, scrubbed, without_folders
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.publish.artifacts import (
-    Artifact,
-    copy_of,
     derived_artifacts,
+    export_name,
     graph_artifacts,
     has_parquet_tables,
     stamped_artifacts,
-    table_folder,
     table_parts,
 )
+from kgmerge_assets.publish.derived import derived
 from kgmerge_assets.publish.editions import edition_builds
-from kgmerge_assets.publish.exports import exports
+from kgmerge_assets.publish.exports import exports, format_needs
+from kgmerge_assets.publish.release_tables import as_published
 from kgmerge_assets.qc.comparison import baseline_digest
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.read.files.block import InputFile
@@ -46,12 +45,193 @@ from kgmerge_assets.system import durable, records
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, copy
 from kgmerge_assets.write import tsv
+from kgmerge_assets.write.assembly import WrittenInPlace, write_file
 from kgmerge_assets.write.database import DatabaseState, write_database
+from kgmerge_assets.write.export_format import ReleaseFile
 
 _FOR_READERS = ("description", "license", "url", "citation", "version", "prefixes", "match_predicates", "predicates")
 
 
-def shown_settings(build: Build) -> dict[str, Any]:
+@dataclass(frozen=True)
+class StagedGraph:
+    """What the next build needs in order to reuse these files. Names start from the graph's manifest."""
+
+    files: dict[str, FileRecord] = field(default_factory=dict)
+    # The `ReleaseFile.digest` of each.
+    digests: dict[str, str] = field(default_factory=dict)
+    tables: dict[str, int] = field(default_factory=dict)
+    database: DatabaseState = field(default_factory=DatabaseState)
+
+
+class GraphFiles:
+    """The files of a build's graph, which go into `build.subfolder` of the release. `stages` declare its tables."""
+
+    def __init__(self, build: Build, stages: Sequence[Stage[object]]) -> None:
+        self.build, self._layout, self._store = build, build.project.layout, build.history.local
+        self._has_graph = bool(build.project.sources)
+        self._database_name = self._layout.key(self._layout.database)
+        self.inputs = _all_inputs(build)
+        declaring = [stage for stage in stages if self._has_graph and stage.enabled(build.project)]
+        self.tables = self._loaded_tables = [
+            # A derived table is made from what is published already.
+            table if stage is derived else as_published(build, table)
+            for stage in declaring
+            for table in stage.tables(build)
+        ]
+        self._table_exports = self._exported_tables()
+        self._last = self._now = StagedGraph()
+        self.artifacts = (
+            [*self._database(), *graph_artifacts(build), *derived_artifacts(build)] if self._has_graph else []
+        )
+        self.artifacts += self._table_exports
+
+    @cached_property
+    def draft(self) -> Manifest:
+        """The manifest without its files, version and time."""
+        return _manifest_of(self.build, self.inputs)
+
+    @property
+    def content(self) -> str:
+        """Equal for builds that would publish the same, with or without a cache. The report follows from the rest."""
+        formats = [format_needs(self.build, name) for name in sorted(self.build.settings.exports.formats)]
+        made_by = code_version(), self.build.settings.engine.kind, formats
+        return digest([made_by, self.draft.settings, self.inputs, self.draft.graph_digest, self.data_digests])
+
+    @property
+    def data_digests(self) -> object:
+        return DatabaseState.of(self.tables), [each.digest for each in self._table_exports]
+
+    @property
+    def names(self) -> list[str]:
+        """From the top of the release. The parts of Parquet tables are known only once they are staged."""
+        artifacts = [*self.artifacts, *(stamped_artifacts(self.build, self.draft, []) if self._has_graph else ())]
+        return [self._in_release(name) for name in (*(file.name for file in artifacts), self._layout.manifest.name)]
+
+    def stage(self, publication: Mapping[str, object], last: StagedGraph) -> tuple[Manifest, StagedGraph]:
+        """Write the files, or take them over from `last`. `publication` has the manifest's version, time and so on."""
+        self._last, self._now = last, replace(last, digests={})
+        parts = self._stage_parquet_tables()
+        outputs = [*all_of(self._stage, self.artifacts, self.build.engine.cluster_tasks), *parts]
+        manifest = replace(self.draft, tables=self._now.tables, **publication)  # type: ignore[arg-type]
+        outputs += all_of(self._stage, self._stamped(manifest))
+        files = {file.path: file for file in outputs}
+        return replace(manifest, outputs=list(files.values())), replace(self._now, files=files)
+
+    def stage_as_edition(self, manifest: Manifest) -> list[FileRecord]:
+        """Write its own manifest. Returns all its files as the release's manifest lists them."""
+        records.save(manifest, path := self._staged(self._layout.manifest.name))
+        self._store.stamps.vouch(path, sha256 := checksum(path, "sha256"))
+        files = [*manifest.outputs, FileRecord(self._layout.manifest.name, sha256, None)]
+        return [replace(each, path=self._in_release(each.path)) for each in files]
+
+    def _in_release(self, name: str) -> str:
+        return str(PurePosixPath(self.build.subfolder, name))
+
+    def _staged(self, name: str) -> AnyPath:
+        return path_in(self._store.staging, self._in_release(name))
+
+    def _earlier_copy(self, name: str) -> AnyPath | None:
+        """Where a release still has this file as the last build wrote it."""
+        last = self._last.files.get(name)
+        return self._store.find(self._in_release(name), last.sha256) if last else None
+
+    def _stage(self, file: ReleaseFile) -> FileRecord:
+        """Take over the last build's file if it has the same digest and is whole, or else write it."""
+        staged = self._staged(file.name)
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        self._now.digests[file.name] = file.digest
+        if file.digest and file.digest == self._last.digests.get(file.name) and (old := self._earlier_copy(file.name)):
+            self._store.put(old, staged, self._last.files[file.name].sha256)
+            return self._last.files[file.name]
+        if isinstance(content := file.content(), WrittenInPlace):
+            sha256 = content.write(staged)
+        else:
+            sha256 = self.build.near_the_files(partial(write_file, content, staged))
+        self._store.stamps.vouch(staged, sha256)
+        return FileRecord(file.name, sha256, file.rows)
+
+    def _stamped(self, manifest: Manifest) -> list[ReleaseFile]:
+        if not self._has_graph:
+            return []
+        others = [each for each in reversed(self.build.history.listed) if each.manifest.sequence != manifest.sequence]
+        parts = [(each.version, each.part(self.build.subfolder)) for each in others]
+        earlier = [replace(part.manifest, version=version) for version, part in parts if part]
+        if self.build.project.edition:
+            sources = self.build.project.sources
+            earlier = [replace(each, ledger=with_others_summed(each.ledger, sources)) for each in earlier]
+        return list(stamped_artifacts(self.build, manifest, [*earlier, manifest]))
+
+    def _exported_tables(self) -> list[ReleaseFile]:
+        build = self.build
+        contents, rows = table_export_needs(build), table_export_rows(build)
+        found = [
+            ReleaseFile.of_copy(export_name(build, name), digest(contents[name]), file, rows[name])
+            for name, file in table_exports(build).items()
+        ]
+        taken = {f"{table.name}.parquet" for table in self.tables if has_parquet_tables(build)}
+        for file in found:
+            if (path := PurePosixPath(file.name)).name.lower() in taken:
+                replaced = self._in_release(file.name)
+                raise UsageError(f"The table '{path.stem}' would replace the release's {replaced}. Rename it.")
+        return found
+
+    def _stage_parquet_tables(self) -> list[FileRecord]:
+        """The database is then loaded from them."""
+        if not (self._has_graph and has_parquet_tables(self.build)):
+            return []
+        by_digest: dict[str, list[ReleaseFile]] = {}
+        for name, last in self._last.files.items():
+            content = self._last.digests[name]
+            by_digest.setdefault(content, []).append(ReleaseFile.of_writer(name, content, _vanished, last.rows or 0))
+
+        def reusable(content: str) -> list[ReleaseFile]:
+            parts = by_digest.get(content, [])
+            return parts if all(self._earlier_copy(part.name) for part in parts) else []
+
+        written = table_parts(self.build, self.tables, reusable)
+        parts = [part for table in written for part in table.artifacts]
+        files = list(all_of(self._stage, parts, self.build.engine.cluster_tasks))
+        self._now = replace(self._now, tables={each.table.name: each.rows for each in written})
+        if self.build.settings.exports.database:
+            self._loaded_tables = [each.loaded_from(self.build, self._staged) for each in written]
+        return files
+
+    def _database(self) -> list[ReleaseFile]:
+        if not self.build.settings.exports.database:
+            return []
+        content = digest(DatabaseState.of(self.tables))
+        size = sum(row.kept for row in ledger(self.build)) + graph_of(self.build).edges.placeholders.rows
+        return [ReleaseFile.of_writer(self._database_name, content, self._write_database, size)]
+
+    def _write_database(self, staged: AnyPath) -> str:
+        """After a small change, it is a patched copy of the last one."""
+        path = staged if isinstance(staged, Path) else self._layout.scratch / staged.name
+        path.unlink(missing_ok=True)
+        # Deleted rows stay in a file's free space, and an edition may hold no trace of a row that it leaves out.
+        patched = None if self.build.project.edition else self._last.database.patched(self.tables)
+        if patched and (old := self._earlier_copy(self._database_name)):
+            durable.clone(old, path) if isinstance(old, Path) else copy(old, path)
+        # Whoever has the old one open may have written to it meanwhile.
+        if not (patched and path.exists() and self._earlier_copy(self._database_name) == old):
+            path.unlink(missing_ok=True)
+            patched = None
+        held = self._last.database if patched else DatabaseState()
+        tables = write_database(self.build.engine.local, self._loaded_tables, path, held)
+        self._now = replace(self._now, tables=tables, database=patched or DatabaseState.of(self.tables))
+        if path == staged:
+            return self.build.history.disk.checksum_of_new(path)
+        copy(path, staged)
+        return checksum(path, "sha256")
+
+
+def _vanished(path: AnyPath) -> str:
+    raise DataError(f"The last release's {path.name} changed during the build. Build again.")
+
+
+# What the manifest says.
+
+
+def _shown_settings(build: Build) -> dict[str, Any]:
     """Those that shape the release, with the discovered sources."""
     sources = {
         name: each.model_dump(mode="json", exclude_defaults=True) for name, each in build.project.sources.items()
@@ -79,7 +259,7 @@ def _without_url_folders(value: Any, path: tuple[str, ...] = ()) -> Any:
     return without_folders(value) if isinstance(value, str) else value
 
 
-def manifest_of(build: Build, inputs: list[FileRecord]) -> Manifest:
+def _manifest_of(build: Build, inputs: list[FileRecord]) -> Manifest:
     """Without what is known only once the files are staged."""
     manifest = Manifest(
         FORMAT_VERSION,
@@ -89,7 +269,7 @@ def manifest_of(build: Build, inputs: list[FileRecord]) -> Manifest:
         biolink.VERSION,
         "",
         None,
-        shown_settings(build),
+        _shown_settings(build),
         inputs,
         [],
         {},
@@ -117,7 +297,7 @@ def manifest_of(build: Build, inputs: list[FileRecord]) -> Manifest:
     )
 
 
-def all_inputs(build: Build) -> list[FileRecord]:
+def _all_inputs(build: Build) -> list[FileRecord]:
     """Every file that the release is made from, other than code."""
     counted = list(table_inputs(build))
     others = []
@@ -133,7 +313,7 @@ def all_inputs(build: Build) -> list[FileRecord]:
         *(FileRecord(label, sha256, None) for label, sha256 in checksums.items()),
     ]
     # Editions may have mappings of their own.
-    of_editions = {each.path: each for edition in edition_builds(build) for each in all_inputs(edition)}
+    of_editions = {each.path: each for edition in edition_builds(build) for each in _all_inputs(edition)}
     own += [each for path, each in of_editions.items() if path not in known and path not in checksums]
     return own if build.project.edition else [replace(each, path=full_label(build, each.path)) for each in own]
 
@@ -145,173 +325,3 @@ def _uncounted_inputs(build: Build) -> Iterator[Input]:
             yield from transformer.files.values()
     if file := build.settings.gates.qc_expect:
         yield fingerprinted(build, InputFile(build.project.root / file, file))
-
-
-@dataclass(frozen=True)
-class StagedFile:
-    """`digest` tells what it was made from, before it is written."""
-
-    digest: str
-    sha256: str
-    rows: int | None
-
-
-@dataclass(frozen=True)
-class StagedGraph:
-    """What the next build needs in order to reuse these files. Names start from the graph's manifest."""
-
-    files: dict[str, StagedFile] = field(default_factory=dict)
-    tables: dict[str, int] = field(default_factory=dict)
-    database: DatabaseState = field(default_factory=DatabaseState)
-
-
-class GraphFiles:
-    """The files of a build's graph, which go into `build.subfolder` of the release. `stages` declare its tables."""
-
-    def __init__(self, build: Build, stages: Sequence[Stage[object]]) -> None:
-        self.build, self._layout, self._store = build, build.project.layout, build.history.local
-        self._has_graph = bool(build.project.sources)
-        self.inputs = all_inputs(build)
-        declaring = [stage for stage in stages if self._has_graph and stage.enabled(build.project)]
-        self.tables = self._loaded_tables = [
-            as_published(build, table) for stage in declaring for table in stage.tables(build)
-        ]
-        self._table_exports = self._exported_tables()
-        self._last = self._now = StagedGraph()
-        self.artifacts = (
-            [*self._database(), *graph_artifacts(build), *derived_artifacts(build)] if self._has_graph else []
-        )
-        self.artifacts += self._table_exports
-
-    @cached_property
-    def draft(self) -> Manifest:
-        """The manifest without its files, version and time."""
-        return manifest_of(self.build, self.inputs)
-
-    @property
-    def content(self) -> str:
-        """Equal for builds that would publish the same, with or without a cache. The report follows from the rest."""
-        made_by = code_version(), self.build.settings.engine.kind
-        return digest([made_by, self.draft.settings, self.inputs, self.draft.graph_digest, self.data_digests])
-
-    @property
-    def data_digests(self) -> object:
-        return DatabaseState.of(self.tables), [each.digest for each in self._table_exports]
-
-    @property
-    def names(self) -> list[str]:
-        """From the top of the release. The parts of Parquet tables are known only once they are staged."""
-        artifacts = [*self.artifacts, *(stamped_artifacts(self.build, self.draft, []) if self._has_graph else ())]
-        return [self._name(path) for path in (*(each.path for each in artifacts), self._layout.manifest)]
-
-    def stage(self, publication: Mapping[str, object], last: StagedGraph) -> tuple[Manifest, StagedGraph]:
-        """Write the files, or take them over from `last`. `publication` has the manifest's version, time and so on."""
-        self._last, self._now = last, replace(last, files={})
-        parts = self._stage_parquet_tables()
-        files = dict(all_of(self._stage, self.artifacts, self.build.engine.cluster_tasks)) | parts
-        manifest = replace(self.draft, tables=self._now.tables, **publication)  # type: ignore[arg-type]
-        files |= dict(all_of(self._stage, self._stamped(manifest)))
-        outputs = [FileRecord(name, each.sha256, each.rows) for name, each in files.items()]
-        return replace(manifest, outputs=outputs), replace(self._now, files=files)
-
-    def stage_as_edition(self, manifest: Manifest) -> list[FileRecord]:
-        """Write its own manifest. Returns all its files as the release's manifest lists them."""
-        records.save(manifest, path := self._staged(self._layout.manifest))
-        self._store.stamps.vouch(path, sha256 := checksum(path, "sha256"))
-        files = [*manifest.outputs, FileRecord(self._layout.manifest.name, sha256, None)]
-        return [replace(each, path=self._name(self._layout.manifest.parent / each.path)) for each in files]
-
-    def _name(self, path: Path) -> str:
-        return str(PurePosixPath(self.build.subfolder, self._layout.key(path)))
-
-    def _staged(self, path: Path) -> AnyPath:
-        return path_in(self._store.staging, self._name(path))
-
-    def _reusable(self, path: Path) -> AnyPath | None:
-        """Where a release still has this file as the last build wrote it."""
-        file = self._last.files.get(self._layout.key(path))
-        return self._store.find(self._name(path), file.sha256) if file else None
-
-    def _stage(self, artifact: Artifact) -> tuple[str, StagedFile]:
-        name, staged = self._layout.key(artifact.path), self._staged(artifact.path)
-        staged.parent.mkdir(parents=True, exist_ok=True)
-        last = self._last.files.get(name)
-        if last and last.digest and last.digest == artifact.digest and (old := self._reusable(artifact.path)):
-            self._store.put(old, staged, last.sha256)
-            return name, last
-        self._store.stamps.vouch(staged, sha256 := artifact.write(staged))
-        return name, StagedFile(artifact.digest, sha256, artifact.rows)
-
-    def _stamped(self, manifest: Manifest) -> list[Artifact]:
-        if not self._has_graph:
-            return []
-        others = [each for each in reversed(self.build.history.listed) if each.manifest.sequence != manifest.sequence]
-        parts = [(each.version, each.part(self.build.subfolder)) for each in others]
-        earlier = [replace(part.manifest, version=version) for version, part in parts if part]
-        if self.build.project.edition:
-            sources = self.build.project.sources
-            earlier = [replace(each, ledger=with_others_summed(each.ledger, sources)) for each in earlier]
-        return list(stamped_artifacts(self.build, manifest, [*earlier, manifest]))
-
-    def _exported_tables(self) -> list[Artifact]:
-        build = self.build
-        contents, rows = table_export_needs(build), table_export_rows(build)
-        found = [
-            copy_of(build, file, self._layout.exports / name, digest(contents[name]), rows[name])
-            for name, file in table_exports(build).items()
-        ]
-        taken = {table_folder(build, each).name for each in self.tables if has_parquet_tables(build)}
-        if clash := next((each.path for each in found if each.path.name.lower() in taken), None):
-            raise UsageError(f"The table '{clash.stem}' would replace the release's {self._name(clash)}. Rename it.")
-        return found
-
-    def _stage_parquet_tables(self) -> dict[str, StagedFile]:
-        """The database is then loaded from them."""
-        if not (self._has_graph and has_parquet_tables(self.build)):
-            return {}
-        by_digest: dict[str, dict[Path, int]] = {}
-        for name, file in self._last.files.items():
-            by_digest.setdefault(file.digest, {})[self._layout.manifest.parent / name] = file.rows or 0
-
-        def reusable(content: str) -> list[Artifact]:
-            parts = by_digest.get(content, {})
-            found = [Artifact(path, content, rows, _vanished) for path, rows in parts.items()]
-            return found if all(map(self._reusable, parts)) else []
-
-        written = table_parts(self.build, self.tables, reusable)
-        parts = [part for table in written for part in table.artifacts]
-        files = dict(all_of(self._stage, parts, self.build.engine.cluster_tasks))
-        self._now = replace(self._now, tables={each.table.name: each.rows for each in written})
-        if self.build.settings.exports.database:
-            self._loaded_tables = [each.loaded_from(self.build, self._staged) for each in written]
-        return files
-
-    def _database(self) -> list[Artifact]:
-        if not self.build.settings.exports.database:
-            return []
-        size = sum(row.kept for row in ledger(self.build)) + graph_of(self.build).edges.placeholders.rows
-        return [Artifact(self._layout.database, digest(DatabaseState.of(self.tables)), size, self._write_database)]
-
-    def _write_database(self, staged: AnyPath) -> str:
-        """After a small change, it is a patched copy of the last one."""
-        path = staged if isinstance(staged, Path) else self._layout.scratch / staged.name
-        path.unlink(missing_ok=True)
-        # Deleted rows stay in a file's free space, and an edition may hold no trace of a row that it leaves out.
-        patched = None if self.build.project.edition else self._last.database.patched(self.tables)
-        if patched and (old := self._reusable(self._layout.database)):
-            durable.clone(old, path) if isinstance(old, Path) else copy(old, path)
-        # Whoever has the old one open may have written to it meanwhile.
-        if not (patched and path.exists() and self._reusable(self._layout.database) == old):
-            path.unlink(missing_ok=True)
-            patched = None
-        held = self._last.database if patched else DatabaseState()
-        tables = write_database(self.build.engine.local, self._loaded_tables, path, held)
-        self._now = replace(self._now, tables=tables, database=patched or DatabaseState.of(self.tables))
-        if path == staged:
-            return self.build.history.disk.checksum_of_new(path)
-        copy(path, staged)
-        return checksum(path, "sha256")
-
-
-def _vanished(path: AnyPath) -> str:
-    raise DataError(f"The last release's {path.name} changed during the build. Build again.")

@@ -23,12 +23,11 @@ from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.outputs import project_file_of, require_own_output
 from kgmerge_assets.publish.artifacts import derived_files
-from kgmerge_assets.publish.derived import CLOSURE_STAGES
 from kgmerge_assets.publish.editions import about_edition, edition_builds, editions
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph
 from kgmerge_assets.publish.preview import remove_previews, write_previews
-from kgmerge_assets.publish.release_tables import graph_tables
+from kgmerge_assets.publish.release_tables import FURTHER_STAGES, graph_tables
 from kgmerge_assets.publish.rollbacks import WithdrawnGraphs, current_metadata
 from kgmerge_assets.qc.comparison import gate_baseline
 from kgmerge_assets.qc.qc_report import ledger
@@ -138,7 +137,7 @@ def _metadata(build: Build, _: str) -> Metadata:
 
 @whole(
     PublishedRelease,
-    upstream=[table_files, attributions, release_report, exports, *CLOSURE_STAGES, derived_files, editions],
+    upstream=[table_files, attributions, release_report, exports, *FURTHER_STAGES, derived_files, editions],
     group="publish",
     enabled=lambda _: True,
     metadata=_metadata,
@@ -195,7 +194,7 @@ class _Publication:
 
     def needs(self) -> Needs:
         return {
-            "the exports": [[(file.path.name, file.digest) for file in each.artifacts] for each in self.graphs],
+            "the exports": [[(file.name, file.digest) for file in each.artifacts] for each in self.graphs],
             "the tables": [each.data_digests for each in self.graphs],
             "the inputs": self.inputs,
             "the settings": [each.draft.settings for each in self.graphs],

@@ -3,21 +3,28 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from kgmerge_assets import biolink
+from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.changed_edges import ChangedRows, changed_since
 from kgmerge_assets.graph.closure.closure_inputs import closure_settings, graph_needs, has_closure
 from kgmerge_assets.graph.closure.closure_stage import (
     GROUP,
+    closure,
+    closure_size,
+    information_content,
     node_field_lists,
     release_tables,
     table_metadata,
     term_lists,
 )
 from kgmerge_assets.graph.final_graph import ROW_TABLES, Graph, RowTable, graph_of, table_rows
+from kgmerge_assets.graph.joined_graph import joined_graph
+from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.stage import Recipe, whole
+from kgmerge_assets.incremental.stage import Recipe, Stage, lineage, whole
 from kgmerge_assets.incremental.stored import Table
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
@@ -25,9 +32,11 @@ from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.model.manifest import FORMAT_VERSION
 from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.model.typed import sql_type, typed_query
 from kgmerge_assets.model.version import __version__
-from kgmerge_assets.qc.qc_report import ledger
+from kgmerge_assets.project.project import Project
+from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.rules import denormalizing
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.write.database import Patch, ReleaseTable, TablePartition, View, over_tables
@@ -206,3 +215,115 @@ def denormalized_nodes(build: Build) -> Recipe[Denormalized]:
     query = denormalizing.nodes_query(graph_of(build).columns["nodes"], predicates, ORIGIN)
     stored = [term_lists(build), *node_field_lists.each(build).values()]
     return _recipe(build, query, ["nodes"], [each.summary for each in stored])
+
+
+# What an edition may show of a table. It publishes no value of a row that it leaves out.
+
+
+def _all_rows(graph: Graph, table: ReleaseTable) -> ReleaseTable:
+    """For a table that holds only counts, the final graph's rows, or what is made from those."""
+    return table
+
+
+def _no_rows(graph: Graph, table: ReleaseTable) -> ReleaseTable:
+    return replace(table, partitions={})
+
+
+def _duplicates_of_its_nodes(graph: Graph, table: ReleaseTable) -> ReleaseTable:
+    """Without the rows that merged into a node which was then removed."""
+    if not any(removed.rows for removed in (graph.nodes.filtered, graph.edges.filtered_nodes, graph.edges.singletons)):
+        return table
+    node_ids = graph.whole("nodes", ("id",)).relation
+    return _narrowed(
+        graph, table, lambda rows: f"select d.* from ({rows}) as d semi join {node_ids} as n on n.id = d._merged_into"
+    )
+
+
+def _mappings_of_its_nodes(graph: Graph, table: ReleaseTable) -> ReleaseTable:
+    """A group of mappings is left out whole if a filtered node row stated one of them."""
+
+    def narrow(mappings: Query) -> Query:
+        node_ids = graph.whole("nodes", ("id",)).relation
+        of_nodes = f"select m.* from ({mappings}) as m semi join {node_ids} as n on n.id = m.subject_id"
+        if not graph.nodes.filtered.rows:
+            return of_nodes
+        return f"""
+            with filtered_lines as (
+                select _file as file, {sql.LINE} as line from {graph.relation(graph.nodes.filtered)}
+            ),
+            stated_there as (
+                select m.* from ({mappings}) as m semi join filtered_lines as f on f.file = m.file and f.line = m.line
+            ),
+            of_nodes as ({of_nodes})
+            select m.* from of_nodes as m anti join stated_there as s on s.subject_id = m.subject_id"""
+
+    return _narrowed(graph, table, narrow)
+
+
+def _narrowed(graph: Graph, table: ReleaseTable, narrow: Callable[[Query], Query]) -> ReleaseTable:
+    """The table with only some of its rows, which depend on the graph's nodes."""
+    nodes = digest([graph.source_digest(name, "nodes") for name in graph.build.project.sources])
+
+    def queries(partition: TablePartition, ranges: int) -> list[Query]:
+        return list(map(narrow, partition.queries(ranges)))
+
+    partitions = {
+        key: TablePartition(digest([partition.digest, nodes]), partition.rows, partial(queries, partition))
+        for key, partition in table.partitions.items()
+    }
+    return replace(table, partitions=partitions)
+
+
+# The registry. A table that is listed here is published, and a derived table can read it but not take its name.
+
+
+@dataclass(frozen=True)
+class Registered:
+    """The stage that gives a table, and what an edition shows of it."""
+
+    stage: Stage[Any]
+    in_edition: Callable[[Graph, ReleaseTable], ReleaseTable] = _no_rows
+
+
+RELEASE_TABLES = {
+    "nodes": Registered(merged_edges, _all_rows),
+    "edges": Registered(merged_edges, _all_rows),
+    "dangling_edges": Registered(merged_edges),
+    "duplicate_nodes": Registered(merged_edges, _duplicates_of_its_nodes),
+    "duplicate_edges": Registered(merged_edges, _all_rows),
+    "singleton_nodes": Registered(merged_edges),
+    "filtered_nodes": Registered(merged_edges),
+    "filtered_edges": Registered(merged_edges),
+    "release_info": Registered(merged_edges, _all_rows),
+    "mappings": Registered(id_map, _mappings_of_its_nodes),
+    "mapping_conflicts": Registered(id_map),
+    "unused_mappings": Registered(id_map),
+    "sources": Registered(attributions, _all_rows),
+    "mapping_sets": Registered(attributions, _all_rows),
+    "rejected_rows": Registered(joined_graph),
+    "row_ledger": Registered(qc_report, _all_rows),
+    "closure": Registered(closure, _all_rows),
+    "information_content": Registered(information_content, _all_rows),
+    "closure_size": Registered(closure_size, _all_rows),
+    "denormalized_edges": Registered(denormalized_edges, _all_rows),
+    "denormalized_nodes": Registered(denormalized_nodes, _all_rows),
+    denormalizing.TERMS: Registered(denormalized_edges, _all_rows),
+}
+TABLE_STAGES = list(dict.fromkeys(table.stage for table in RELEASE_TABLES.values()))
+# Those that a release or an edition must ask for, since it does not get them through `attributions` or `qc_report`.
+FURTHER_STAGES = [stage for stage in TABLE_STAGES if stage not in (*lineage(attributions), *lineage(qc_report))]
+
+
+def registered_tables(project: Project) -> dict[str, Registered]:
+    """The tables that this project's release has, apart from derived ones. The names are in lower case."""
+    tables = {name: table for name, table in RELEASE_TABLES.items() if table.stage.enabled(project)}
+    for field in project.settings.closure.node_fields if project.settings.closure else ():
+        tables[denormalizing.field_table(field).lower()] = Registered(denormalized_nodes, _all_rows)
+    return tables
+
+
+def as_published(build: Build, table: ReleaseTable) -> ReleaseTable:
+    """A stage's table as this graph may publish it."""
+    if not (registered := registered_tables(build.project).get(table.name.lower())):
+        raise LookupError(f"A stage gives the table {table.name}, which RELEASE_TABLES does not list.")
+    return registered.in_edition(graph_of(build), table) if build.project.edition else table

@@ -1,17 +1,20 @@
 """Settings for what is published: `gates:`, `exports:`, `releases:` and `editions:`."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     Field,
     SerializerFunctionWrapHandler,
+    ValidationError,
     field_validator,
     model_serializer,
     model_validator,
 )
 
-from kgmerge_assets.model.export_formats import EXPORT_FORMATS
+from kgmerge_assets.model.errors import suggestion
+from kgmerge_assets.model.export_formats import EXPORT_FORMATS, format_class, format_names, format_plugins
 from kgmerge_assets.settings.base import Many, Model, PublicText
 from kgmerge_assets.settings.graph_settings import EdgeMergeSettings, Filter, OptionalClosure
 from kgmerge_assets.settings.identity_settings import MappingSettings
@@ -113,18 +116,58 @@ class GateSettings(Model):
         return file
 
 
-if TYPE_CHECKING:
-    Format = str
-else:
-    Format = Literal[*EXPORT_FORMATS]
+def _known_format(name: str) -> str:
+    if name not in EXPORT_FORMATS and name not in format_plugins():
+        *others, last = map(repr, format_names())
+        raise ValueError(f"Input should be {', '.join(others)} or {last}")
+    return name
+
+
+Format = Annotated[str, AfterValidator(_known_format)]
 
 
 class ExportSettings(Model):
+    """A built-in format that has settings gets a field of its own name here."""
+
     formats: Many[Format] = Field(("tsv",), description="The formats to publish beside the database.")
     archive: bool = Field(False, description="Put the KGX node and edge files into one tar file.")
     compress: bool = Field(False, description="Gzip the archive. This implies `archive`.")
     per_source: bool = Field(False, description="Also publish each source's rows, under `sources/`.")
     database: bool = Field(True, description="Publish the DuckDB file.")
+    options: dict[str, dict[str, Any]] = Field({}, description="The settings of each format that a plug-in adds.")
+
+    def of_format(self, name: str) -> BaseModel | None:
+        """A format's own settings, if it has any."""
+        if name in EXPORT_FORMATS:
+            return getattr(self, name, None)
+        model: type[BaseModel] | None = format_class(name).options_model
+        given, fields = self.options.get(name, {}), model.model_fields if model else {}
+        known = [field.alias or key for key, field in fields.items()]
+        for key in given:
+            if key not in known:
+                raise ValueError(f"the format '{name}' has no option '{key}'.{suggestion(key, known)}")
+        try:
+            return model.model_validate(given) if model else None
+        except ValidationError as error:
+            problem = error.errors()[0]
+            path = ".".join(map(str, ("options", name, *problem["loc"])))
+            raise ValueError(f"{path}: {problem['msg'].removeprefix('Value error, ')}") from None
+
+    @model_validator(mode="after")
+    def _options_are_valid(self) -> Self:
+        for name in self.options:
+            if name not in format_plugins():
+                hint = suggestion(name, format_plugins())
+                raise ValueError(f"'options' has settings for '{name}', which no installed plug-in adds.{hint}")
+        for name in (*self.options, *self.formats):
+            self.of_format(name)
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unset_formats(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A withdrawn release may be recognised by its manifest's settings, which a new format must not change."""
+        unset = {"options", *EXPORT_FORMATS} - self.model_fields_set
+        return {key: value for key, value in dump(self).items() if key not in unset}
 
 
 class ReleaseSettings(Model):

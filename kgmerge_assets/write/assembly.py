@@ -3,7 +3,7 @@
 import hashlib
 import io
 import tarfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -60,6 +60,13 @@ class Copied:
 
     def write(self, target: IO[bytes]) -> None:
         target.writelines(read_blocks(self.file))
+
+
+@dataclass(frozen=True)
+class WrittenInPlace:
+    """A file that cannot be streamed, such as a database. `write` puts it at a path, and returns its SHA-256."""
+
+    write: Callable[[AnyPath], str]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What an export format is. To add one, write a subclass and name it in `model/export_formats.py`.
+"""What an export format is. A subclass is named in `model/export_formats.py`, or by a plug-in's entry point.
 
 A format writes each source's nodes and edges as a *part*, which is cached. The published files join the parts, so a
 change to one source formats only that source's rows again.
@@ -7,17 +7,21 @@ change to one source formats only that source's rows again.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.query import RowRange, Rows
 from kgmerge_assets.model.schema import KINDS, Kind, Schema
+from kgmerge_assets.model.sql import Query
+from kgmerge_assets.model.typed import typed_query
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
-from kgmerge_assets.write.assembly import FileContent, JoinedLines, SizedContent
+from kgmerge_assets.write.assembly import Copied, FileContent, JoinedLines, SizedContent, WrittenInPlace
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class PartRows:
     rows: Rows
     columns: Schema
     row_ranges: Sequence[RowRange]
+
+    @property
+    def typed(self) -> Query:
+        """A query of the rows with `_row`, and with lists, numbers and booleans as the database has them."""
+        return typed_query(self.rows, self.columns, _row="_row")
 
 
 @dataclass(frozen=True)
@@ -58,19 +67,34 @@ class ExportedGraph:
     version: str
     created: str
 
+    def typed(self, kind: Kind) -> Query:
+        """A query of all nodes or edges in no set order, with lists, numbers and booleans as the database has them."""
+        return typed_query(self.rows(kind), self.columns[kind])
+
 
 @dataclass(frozen=True)
-class ExportFile:
-    """A file to publish. If its `digest` is not empty and the last release has it, `content` is never called."""
+class ReleaseFile:
+    """A file to publish. `digest` is equal for equal content, or empty if that is not known before it is written.
+
+    If the last release has a whole file with this name and digest, that one is taken and `content` is never called.
+    """
 
     name: str
     digest: str
-    content: Callable[[], FileContent]
+    content: Callable[[], FileContent | WrittenInPlace]
     rows: int | None = None
 
     @classmethod
-    def of_text(cls, name: str, content_digest: str, text: Callable[[], str]) -> "ExportFile":
+    def of_text(cls, name: str, content_digest: str, text: Callable[[], str]) -> "ReleaseFile":
         return cls(name, content_digest, lambda: JoinedLines(text().encode()))
+
+    @classmethod
+    def of_copy(cls, name: str, content_digest: str, file: AnyPath, rows: int | None = None) -> "ReleaseFile":
+        return cls(name, content_digest, partial(Copied, file), rows)
+
+    @classmethod
+    def of_writer(cls, name: str, content_digest: str, write: Callable[[AnyPath], str], rows: int) -> "ReleaseFile":
+        return cls(name, content_digest, partial(WrittenInPlace, write), rows)
 
 
 @dataclass
@@ -83,11 +107,15 @@ class ExportFormat:
     is_kgx: ClassVar[bool] = False
     # Whether its files show the release's version or time, and so are written for each release.
     is_stamped: ClassVar[bool] = False
+    # The model of a plug-in's settings under `exports.options.NAME`.
+    options_model: ClassVar[type[BaseModel] | None] = None
 
     engine: Engine
     # The project's `prefixes` setting, and the `curie_map` of each mapping file.
     prefixes: Mapping[str, str] = field(default_factory=dict)
     curie_maps: Sequence[Mapping[str, str]] = ()
+    # Its own settings: an `options_model`, or a built-in format's `exports.NAME`. A change redoes its output.
+    options: Any = None
 
     def needs(self) -> object:
         """What its parts depend on, apart from their rows and columns."""
@@ -105,19 +133,19 @@ class ExportFormat:
         """One file with the rows of these parts."""
         raise NotImplementedError
 
-    def files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
+    def files(self, graph: ExportedGraph) -> Iterator[ReleaseFile]:
         """What it publishes for the whole graph."""
         for kind in KINDS:
             yield self.file_of(graph, kind, f"{graph.settings.name}_", list(graph.parts[kind].values()))
 
-    def source_files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
+    def source_files(self, graph: ExportedGraph) -> Iterator[ReleaseFile]:
         """What it publishes under `per_source`."""
         for kind in KINDS:
             for source, part in graph.parts[kind].items():
                 yield self.file_of(graph, kind, f"sources/{source}_", [part])
 
-    def file_of(self, graph: ExportedGraph, kind: Kind, prefix: str, parts: Sequence[StoredPart]) -> ExportFile:
-        return ExportFile(
+    def file_of(self, graph: ExportedGraph, kind: Kind, prefix: str, parts: Sequence[StoredPart]) -> ReleaseFile:
+        return ReleaseFile(
             f"{prefix}{kind}.{self.extension}",
             digest([graph.columns[kind], [each.digest for each in parts]]),
             partial(self.joined, graph, kind, [each.path for each in parts]),
@@ -131,7 +159,7 @@ class LineFormat(ExportFormat):
     def header(self, columns: Schema, kind: Kind) -> str:
         return ""
 
-    def lines(self, part: PartRows) -> str:
+    def lines(self, part: PartRows) -> Query:
         """A query of `_row` and `line`, which includes its line end."""
         raise NotImplementedError
 

@@ -13,7 +13,7 @@ from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, TRIPLE
-from kgmerge_assets.write.export_format import ExportedGraph, ExportFile, ExportFormat
+from kgmerge_assets.write.export_format import ExportedGraph, ExportFormat, ReleaseFile
 
 # The schema allows no other names.
 _CATEGORY = re.compile("biolink:[A-Z][a-zA-Z]*")
@@ -25,11 +25,11 @@ Pattern = tuple[str, str, str]
 
 
 class MetaKgFormat(ExportFormat):
-    def files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
+    def files(self, graph: ExportedGraph) -> Iterator[ReleaseFile]:
         def text() -> str:
             return json.dumps(_meta_knowledge_graph(self.engine, *map(graph.rows, KINDS)), indent=1) + "\n"
 
-        yield ExportFile.of_text(f"{graph.settings.name}_meta_kg.json", graph.digest, text)
+        yield ReleaseFile.of_text(f"{graph.settings.name}_meta_kg.json", graph.digest, text)
 
 
 def _meta_knowledge_graph(engine: Engine, nodes: Rows, edges: Rows) -> dict[str, Any]:

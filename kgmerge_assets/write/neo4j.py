@@ -8,7 +8,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Column, ItemType, Kind, Schema
 from kgmerge_assets.model.typed import as_json, item_texts, single_text, unmarked
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.write.export_format import ExportedGraph, ExportFile, LineFormat, PartRows, holds_any, quoted
+from kgmerge_assets.write.export_format import ExportedGraph, LineFormat, PartRows, ReleaseFile, holds_any, quoted
 
 _TYPES: dict[ItemType, str] = {"boolean": "boolean", "integer": "long", "float": "double"}
 # Neo4j keeps no property for these roles, so their columns are written twice.
@@ -56,13 +56,13 @@ class Neo4jFormat(LineFormat):
         [(breaks, *lengths)] = self.engine.rows(f"select {broken}, {', '.join(longest)} from ({part.rows.query}) as t")
         return {"rows with line breaks": breaks, "most characters in a row": sum(lengths)}
 
-    def files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
+    def files(self, graph: ExportedGraph) -> Iterator[ReleaseFile]:
         files = dict(zip(KINDS, super().files(graph), strict=True))
         yield from files.values()
         counts = [part.counts for kind in KINDS for part in graph.parts[kind].values()]
         loose_edges = files["edges"].rows if graph.settings.dangling == "keep" else 0
         script = _import_script({kind: file.name for kind, file in files.items()}, _options(counts, loose_edges or 0))
-        yield ExportFile.of_text(f"{graph.settings.name}_neo4j_import.sh", digest(script), lambda: script)
+        yield ReleaseFile.of_text(f"{graph.settings.name}_neo4j_import.sh", digest(script), lambda: script)
 
 
 def _is_json(column: Column) -> bool:

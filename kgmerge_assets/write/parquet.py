@@ -151,5 +151,5 @@ class ParquetFormat(ExportFormat):
         if not parts:
             # A file without rows still needs its schema.
             parts = [graph.scratch / f"empty_{kind}.parquet"]
-            self.engine.write_parquet(typed_query(graph.rows(kind), graph.columns[kind]), parts[0])
+            self.engine.write_parquet(graph.typed(kind), parts[0])
         return JoinedParquet(parts)

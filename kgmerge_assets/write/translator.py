@@ -21,7 +21,7 @@ from kgmerge_assets.model.slots import PRIMARY_SOURCE
 from kgmerge_assets.model.typed import as_json, item_texts
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.write.assembly import Archive, JoinedLines
-from kgmerge_assets.write.export_format import ExportedGraph, ExportFile, LineFormat, PartRows
+from kgmerge_assets.write.export_format import ExportedGraph, LineFormat, PartRows, ReleaseFile
 from kgmerge_assets.write.jsonl import json_lines
 
 METADATA_FILE = "graph-metadata.json"
@@ -236,10 +236,10 @@ class TranslatorFormat(LineFormat):
         joined = f"({nodes.query}) as t left join ({pairs}) as c on c.own = t.category"
         return Rows(f"select {sql.select_list(values)} from {joined}", nodes.columns)
 
-    def source_files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
+    def source_files(self, graph: ExportedGraph) -> Iterator[ReleaseFile]:
         return iter(())
 
-    def files(self, graph: ExportedGraph) -> Iterator[ExportFile]:
+    def files(self, graph: ExportedGraph) -> Iterator[ReleaseFile]:
         members = {kind: self.file_of(graph, kind, "", list(graph.parts[kind].values())) for kind in KINDS}
         counting = Lock()
 
@@ -259,8 +259,8 @@ class TranslatorFormat(LineFormat):
             return Archive({members[kind].name: lines(kind) for kind in KINDS} | {METADATA_FILE: metadata()}, "zst")
 
         rows = sum(each.rows or 0 for each in members.values())
-        yield ExportFile(f"{graph.settings.name}.tar.zst", "", bundle, rows)
-        yield ExportFile(METADATA_FILE, "", metadata)
+        yield ReleaseFile(f"{graph.settings.name}.tar.zst", "", bundle, rows)
+        yield ReleaseFile(METADATA_FILE, "", metadata)
 
 
 def _and_ancestors(categories: str) -> str:

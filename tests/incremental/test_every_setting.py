@@ -86,13 +86,17 @@ CHANGES = {
 NO_PART_OF_A_RELEASE = {"format_version", "output", "cache", "work", "releases", "engine", "schedule", "watch"}
 
 
+# tests/write/test_format_plugins.py varies it.
+NEEDS_A_PLUGIN = {"exports.options"}
+
+
 def test_every_setting_is_varied():
     def paths(name, field):
         is_section = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
         return [f"{name}.{key}" for key in field.annotation.model_fields] if is_section else [name]
 
     fields = {name: each for name, each in Settings.model_fields.items() if name not in NO_PART_OF_A_RELEASE}
-    assert {path for each in fields.items() for path in paths(*each)} == set(CHANGES)
+    assert {path for each in fields.items() for path in paths(*each)} == {*CHANGES, *NEEDS_A_PLUGIN}
 
 
 def published(project):

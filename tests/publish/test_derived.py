@@ -9,6 +9,7 @@ from small_graphs import edge, files_of, node
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.publish.catalog import assets_of
+from kgmerge_assets.publish.release_tables import RELEASE_TABLES
 
 FILES = files_of(
     a_nodes=[node("G:1", name="one"), node("G:2"), node("T:a", name="=a"), node("T:root")],
@@ -134,6 +135,21 @@ def test_anything_but_a_select_over_the_release_is_refused(tmp_path_factory, que
     with pytest.raises(UsageError, match=message):
         build(folder, FILES | {"private.csv": "a\n1\n"}, derived=queries)
     assert (folder / "private.csv").read_text() == "a\n1\n"
+
+
+def test_it_cannot_take_the_name_of_any_table_that_a_stage_publishes(tmp_path):
+    published = [name for (name,) in build(tmp_path, FILES, closure=True).rows("show tables")]
+    assert set(published) > set(RELEASE_TABLES)
+    with pytest.raises(UsageError) as refusal:
+        build(tmp_path, FILES, closure=True, derived=dict.fromkeys(published, "select 1"))
+    for name in published:
+        assert f"'{name}' has the name of one of the release's own tables" in str(refusal.value)
+
+
+def test_a_table_that_is_not_registered_is_not_published(tmp_path, monkeypatch):
+    monkeypatch.delitem(RELEASE_TABLES, "row_ledger")
+    with pytest.raises(LookupError, match="row_ledger"):
+        build(tmp_path, FILES, derived={"row_ledger": "select 1"})
 
 
 def test_it_cannot_take_the_name_of_another_table(tmp_path):

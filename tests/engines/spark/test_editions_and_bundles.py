@@ -8,11 +8,10 @@ from building import opened, write_project
 from kgmerge_assets.engines.line_files import read_text
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
-from kgmerge_assets.graph.withheld import as_published
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.publish.editions import edition_build
 from kgmerge_assets.publish.exports import stored_parts
-from kgmerge_assets.publish.release_tables import graph_tables
+from kgmerge_assets.publish.release_tables import as_published, graph_tables
 from kgmerge_assets.write.translator import graph_schema
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from typing import get_args
 
 import duckdb
 import pytest
@@ -10,7 +9,7 @@ from building import build, kgmerge, rebuild
 from releases import parquet_tables_of, report_of, tables_of
 from slow_cases import EVERYTHING
 
-from kgmerge_assets.settings.release_settings import Format
+from kgmerge_assets.model.export_formats import EXPORT_FORMATS
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
@@ -70,7 +69,7 @@ SETTINGS = {
         {"name": "vague", "drop_less_specific": True},
         {"name": "islands", "min_component_size": 3},
     ],
-    "exports": {"formats": list(get_args(Format))},
+    "exports": {"formats": list(EXPORT_FORMATS)},
 }
 
 
