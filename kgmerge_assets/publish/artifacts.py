@@ -98,13 +98,15 @@ def _of_format(build: Build, format_name: str, files: Iterable[ReleaseFile]) -> 
 
 def _archive(name: str, members: Sequence[ReleaseFile], compress: bool) -> ReleaseFile:
     def content() -> Archive:
-        return Archive({each.name: cast(SizedContent, each.content()) for each in members}, "gz" if compress else None)
+        return Archive(
+            {member.name: cast(SizedContent, member.content()) for member in members}, "gz" if compress else None
+        )
 
     return ReleaseFile(
         f"{name}.tar{'.gz' if compress else ''}",
-        digest([(each.name, each.digest) for each in members]),
+        digest([(member.name, member.digest) for member in members]),
         content,
-        sum(each.rows or 0 for each in members),
+        sum(member.rows or 0 for member in members),
     )
 
 
@@ -136,19 +138,19 @@ class TableParts:
 
     @property
     def rows(self) -> int:
-        return sum(each.rows or 0 for each in self.artifacts)
+        return sum(part.rows or 0 for part in self.artifacts)
 
     def loaded_from(self, build: Build, staged: Callable[[str], AnyPath]) -> ReleaseTable:
         """The table as DuckDB reads it from the staged parts."""
 
         def queries(parts: Sequence[ReleaseFile], _: int = 1) -> list[str]:
-            paths = [_on_this_machine(build, staged(each.name)) for each in parts]
+            paths = [_on_this_machine(build, staged(part.name)) for part in parts]
             return [f"select * from {build.engine.local.scan(paths)}"] if paths else []
 
         table = self.table
         partitions = {
-            key: TablePartition(each.digest, each.rows, partial(queries, self.partitions[key]))
-            for key, each in table.partitions.items()
+            key: TablePartition(partition.digest, partition.rows, partial(queries, self.partitions[key]))
+            for key, partition in table.partitions.items()
         }
         # A table that has no sources may name the engine's own relations. It has no JSON column either.
         empty = table.empty if table.source_column else f"{queries(self.artifacts)[0]} where false"
@@ -166,7 +168,7 @@ def table_parts(build: Build, tables: Sequence[ReleaseTable], reusable: Reusable
     """Write the parts that the last release lacks, ready to be staged."""
 
     def of_partition(table: ReleaseTable, key: str) -> list[ReleaseFile]:
-        return [each for each in _parts(build, table, key, table.partitions[key], reusable) if each.rows]
+        return [part for part in _parts(build, table, key, table.partitions[key], reusable) if part.rows]
 
     tasks = [
         Task(partition.rows, partial(of_partition, table, key))
@@ -195,8 +197,8 @@ def _parts(
 
     columns = table.empty if table.source_column else None
     content = digest([build.settings.engine.kind, table.name, columns, key, partition.digest])
-    if (found := reusable(content)) or not partition.queries(1):
-        return found
+    if (parts := reusable(content)) or not partition.queries(1):
+        return parts
     folder = build.project.layout.shared_scratch / f"table-{content}"
     files = table.files or build.engine.write_parts(table.query_of([partition]), folder)
     for number, file in enumerate(files):
@@ -204,8 +206,8 @@ def _parts(
             rows = pq.read_metadata(opened).num_rows
         name = f"{parquet_name(build, table.name)}/part-{folder_name(key)}-{number:05}.parquet"
         put = partial(_put, build, copy if table.files else move, file)
-        found.append(ReleaseFile.of_writer(name, content, put, rows))
-    return found
+        parts.append(ReleaseFile.of_writer(name, content, put, rows))
+    return parts
 
 
 def _put(build: Build, transfer: Callable[[AnyPath, AnyPath], object], file: AnyPath, path: AnyPath) -> str:

@@ -20,6 +20,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.metadata import Metadata, RowPreview
 from kgmerge_assets.model.secrets import without_secrets
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.release_tables import (
     RELEASE_TABLES,
@@ -67,17 +68,17 @@ def _readable(project: Project, name: str | None = None) -> dict[str, tuple[Stag
 
 
 def _partitions_read(project: Project, name: str) -> dict[Stage[Any], list[str]]:
-    found: dict[Stage[Any], list[str]] = {stage: [] for stage in lineage(derived)}
+    read: dict[Stage[Any], list[str]] = {stage: [] for stage in lineage(derived)}
     for table, (stage, partition) in _readable(project, name).items():
         if table in project.settings.derived[name].select.tables:
             # An inner step has no asset, so the line is drawn from what it reads.
-            for each in [stage] if stage.group else stage.inputs:
-                found[each].append(partition)
-    return found
+            for drawn in [stage] if stage.group else stage.inputs:
+                read[drawn].append(partition)
+    return read
 
 
 def _assets(project: Project) -> dict[str, PartitionAsset]:
-    return {name: PartitionAsset(name, without_secrets(each.sql)) for name, each in project.settings.derived.items()}
+    return {name: PartitionAsset(name, without_secrets(table.sql)) for name, table in project.settings.derived.items()}
 
 
 def _release_table(build: Build, name: str) -> ReleaseTable:
@@ -93,7 +94,7 @@ def _metadata(build: Build, name: str) -> Metadata:
 
 def _preview(build: Build, name: str) -> RowPreview:
     return RowPreview(
-        f"({_release_table(build, name).query}) as t", sql.as_they_are(derived(build, name).summary.columns)
+        Relation.of(_release_table(build, name).query), sql.as_they_are(derived(build, name).summary.columns)
     )
 
 
@@ -119,7 +120,7 @@ def derived(build: Build, name: str) -> Recipe[DerivedTable]:
     # It reads other stages only through their tables, whose digests are its needs.
     tables = unchecked(lambda: _tables_read(build, name, select))
     needs: Needs = {stage: {} for stage in TABLE_STAGES}
-    needs |= {f"the table {table}": each.content for table, each in tables.items()} | {"derived": select.text}
+    needs |= {f"the table {table}": read.content for table, read in tables.items()} | {"derived": select.text}
     return Recipe(lambda folder: unchecked(lambda: _run(build, name, select, tables, folder)), needs)
 
 
@@ -137,7 +138,7 @@ def _tables_read(build: Build, name: str, select: Select) -> dict[str, ReleaseTa
     tables = {table: _table(build, table, *readable[table]) for table in sorted(select.tables & readable.keys())}
     if not project.edition or _can_run(build.engine, select, tables):
         return tables
-    return {table: _with_left_out_columns(build, select, table, each) for table, each in tables.items()}
+    return {table: _with_left_out_columns(build, select, table, read) for table, read in tables.items()}
 
 
 def _with_left_out_columns(build: Build, select: Select, name: str, table: ReleaseTable) -> ReleaseTable:
@@ -153,7 +154,7 @@ def _with_left_out_columns(build: Build, select: Select, name: str, table: Relea
     }
     if not lacking:
         return table
-    empty, query = (f"select *, {sql.select_list(lacking)} from ({each}) as t" for each in (table.empty, table.query))
+    empty, query = (f"select *, {sql.select_list(lacking)} from ({rows}) as t" for rows in (table.empty, table.query))
     widened = ReleaseTable.of_query(table.name, empty, query, digest([table.content, lacking]), 0)
     return replace(widened, source_column=table.source_column)
 
@@ -162,7 +163,7 @@ def _table(build: Build, name: str, stage: Stage[Any], partition: str) -> Releas
     if stage is derived:
         return _release_table(build, partition)
     tables = graph_tables(build) if stage is merged_edges else stage.tables(build)
-    return as_published(build, next(each for each in tables if each.name.lower() == name))
+    return as_published(build, next(other for other in tables if other.name.lower() == name))
 
 
 def _run(build: Build, name: str, select: Select, tables: Mapping[str, ReleaseTable], folder: AnyPath) -> DerivedTable:
@@ -181,7 +182,7 @@ def _run(build: Build, name: str, select: Select, tables: Mapping[str, ReleaseTa
     [(rows,)] = engine.rows(f"select count(*) from {engine.scan(files)}")
     # A hash of the rows would miss their order, and how their values are nested.
     content = digest([digest_of_files(files), columns])
-    return DerivedTable(tuple(each.name for each in files), columns, rows, content)
+    return DerivedTable(tuple(file.name for file in files), columns, rows, content)
 
 
 def _fitting_types(
@@ -217,11 +218,11 @@ def _result_columns(
     engine: Engine, name: str, select: Select, tables: Mapping[str, ReleaseTable]
 ) -> dict[str, list[str]]:
     """The result's columns, each with the types that it may be stored as, from the narrowest."""
-    found = _described(engine, select.text, tables)
-    names = [column.lower() for column, _ in found]
-    if repeated := [each for each in names if names.count(each) > 1]:
+    described = _described(engine, select.text, tables)
+    names = [column.lower() for column, _ in described]
+    if repeated := [column for column in names if names.count(column) > 1]:
         raise UsageError(f"The derived table '{name}' has two columns named '{repeated[0]}'. Rename one with `as`.")
-    return {column: [*dict.fromkeys(_stored_type(kind, huge) for huge in _HUGEINT_AS)] for column, kind in found}
+    return {column: [*dict.fromkeys(_stored_type(kind, huge) for huge in _HUGEINT_AS)] for column, kind in described}
 
 
 def _stored_type(kind: DuckDBPyType, huge: str) -> str:
@@ -253,14 +254,14 @@ def _column_types(engine: Engine, table: ReleaseTable) -> dict[str, str]:
 def _described(engine: Engine, query: str, tables: Mapping[str, ReleaseTable]) -> list[tuple[str, DuckDBPyType]]:
     """A query's columns and their types. The trial has only empty tables, so a name that means a file fails there."""
     with duckdb.connect(config=dict(_LOCKED)) as trial:
-        for table, each in tables.items():
-            trial.sql(_standalone_empty(engine, trial, each)).create(table)
+        for table, read in tables.items():
+            trial.sql(_standalone_empty(engine, trial, read)).create(table)
         result = trial.sql(query)
         return list(zip(result.columns, result.types, strict=True))
 
 
-def _standalone_empty(engine: Engine, trial: duckdb.DuckDBPyConnection, table: ReleaseTable) -> str:
-    """A query of the table's columns that reads nothing. That of a table without sources may read the cache."""
+def _standalone_empty(engine: Engine, trial: duckdb.DuckDBPyConnection, table: ReleaseTable) -> Query:
+    """A query of the table's columns that reads no file, as the `empty` of a table without sources may."""
     if table.source_column:
         return table.empty
     local = engine.local
@@ -268,10 +269,10 @@ def _standalone_empty(engine: Engine, trial: duckdb.DuckDBPyConnection, table: R
     return sql.empty(dict(zip(bound.columns, map(str, bound.types), strict=True)))
 
 
-def _stored_query(select: Select, columns: Mapping[str, str], tables: Mapping[str, ReleaseTable]) -> str:
+def _stored_query(select: Select, columns: Mapping[str, str], tables: Mapping[str, ReleaseTable]) -> Query:
     """The query for the build's engine. Without an order of its own it is sorted, so that its files repeat."""
     typed = sql.select_list({name: f"cast({sql.name(name)} as {kind})" for name, kind in columns.items()})
     # The line break ends any comment.
-    rows = over_tables({name: each.query for name, each in tables.items()}, f"{select.text}\n")
+    rows = over_tables({name: read.query for name, read in tables.items()}, f"{select.text}\n")
     order = "" if select.is_ordered else f"order by {', '.join(str(at + 1) for at in range(len(columns)))}"
     return f"select {typed} from ({rows}) as t({sql.names(columns)}) {order}"

@@ -39,7 +39,7 @@ def export_formats(build: Build) -> dict[str, ExportFormat]:
     """The project's formats, by name."""
 
     def make(name: str) -> ExportFormat:
-        curie_maps = [each.summary.curie_map for each in mapping_files.each(build).values()]
+        curie_maps = [output.summary.curie_map for output in mapping_files.each(build).values()]
         options = build.project.settings.exports.of_format(name)
         kind: type[ExportFormat] = format_class(name)
         return kind(build.engine, build.settings.prefixes, curie_maps, options)
@@ -130,7 +130,7 @@ def _part_rows(graph: Graph, source: str, kind: Kind) -> PartRows:
     # The readers' `needs_escaping` flags miss the ids that mappings or edges' ends bring into a column.
     has_placeholders = kind == "nodes" and source in graph.edges.placeholders.digests
     if has_placeholders or _canonical_ids_need_escaping(graph.build):
-        columns = {name: replace(each, needs_escaping=True) for name, each in columns.items()}
+        columns = {name: replace(column, needs_escaping=True) for name, column in columns.items()}
     return PartRows(kind, graph.source_rows(source, kind), columns, graph.row_ranges(source, kind))
 
 
@@ -138,9 +138,10 @@ def _canonical_ids_need_escaping(build: Build) -> bool:
     def find() -> bool:
         ids = id_map(build)
         mapped = f"select subject_id from {ids.summary.mappings.relation(build.engine, ids.folder)}"
-        prefixes = sql.literal_rows({"subject_id": "text"}, ([each] for each in build.settings.prefixes.values()))
-        canonical = sql.union([mapped, prefixes])
-        needs_escaping = f"regexp_matches(subject_id, {sql.text(NEEDS_ESCAPING)})"
-        return bool(build.engine.rows(f"select 1 from ({canonical}) as t where {needs_escaping} limit 1"))
+        prefixes = sql.literal_rows({"subject_id": "text"}, ([prefix] for prefix in build.settings.prefixes.values()))
+        query = f"""
+            with canonical_ids as ({sql.union([mapped, prefixes])})
+            select 1 from canonical_ids where regexp_matches(subject_id, {sql.text(NEEDS_ESCAPING)}) limit 1"""
+        return bool(build.engine.rows(query))
 
     return build.once("whether canonical ids need escaping", find)

@@ -99,11 +99,11 @@ class GraphFiles:
 
     @property
     def data_digests(self) -> object:
-        return DatabaseState.of(self.tables), [each.digest for each in self._table_exports]
+        return DatabaseState.of(self.tables), [file.digest for file in self._table_exports]
 
     @property
     def names(self) -> list[str]:
-        """From the top of the release. The parts of Parquet tables are known only once they are staged."""
+        """Its files' paths in the release, without the parts of Parquet tables, which are known only once staged."""
         artifacts = [*self.artifacts, *(stamped_artifacts(self.build, self.draft, []) if self._has_graph else ())]
         return [self._in_release(name) for name in (*(file.name for file in artifacts), self._layout.manifest.name)]
 
@@ -122,7 +122,7 @@ class GraphFiles:
         records.save(manifest, path := self._staged(self._layout.manifest.name))
         self._store.stamps.vouch(path, sha256 := checksum(path, "sha256"))
         files = [*manifest.outputs, FileRecord(self._layout.manifest.name, sha256, None)]
-        return [replace(each, path=self._in_release(each.path)) for each in files]
+        return [replace(file, path=self._in_release(file.path)) for file in files]
 
     def _in_release(self, name: str) -> str:
         return str(PurePosixPath(self.build.subfolder, name))
@@ -153,30 +153,30 @@ class GraphFiles:
     def _stamped(self, manifest: Manifest) -> list[ReleaseFile]:
         if not self._has_graph:
             return []
-        others = [each for each in reversed(self.build.history.listed) if each.manifest.sequence != manifest.sequence]
-        parts = [(each.version, each.part(self.build.subfolder)) for each in others]
+        others = [kept for kept in reversed(self.build.history.listed) if kept.manifest.sequence != manifest.sequence]
+        parts = [(kept.version, kept.part(self.build.subfolder)) for kept in others]
         earlier = [replace(part.manifest, version=version) for version, part in parts if part]
         if self.build.project.edition:
             sources = self.build.project.sources
-            earlier = [replace(each, ledger=with_others_summed(each.ledger, sources)) for each in earlier]
+            earlier = [replace(older, ledger=with_others_summed(older.ledger, sources)) for older in earlier]
         return list(stamped_artifacts(self.build, manifest, [*earlier, manifest]))
 
     def _exported_tables(self) -> list[ReleaseFile]:
         build = self.build
         contents, rows = table_export_needs(build), table_export_rows(build)
-        found = [
+        files = [
             ReleaseFile.of_copy(export_name(build, name), digest(contents[name]), file, rows[name])
             for name, file in table_exports(build).items()
         ]
         taken = {f"{table.name}.parquet" for table in self.tables if has_parquet_tables(build)}
-        for file in found:
+        for file in files:
             if (path := PurePosixPath(file.name)).name.lower() in taken:
                 replaced = self._in_release(file.name)
                 raise UsageError(f"The table '{path.stem}' would replace the release's {replaced}. Rename it.")
-        return found
+        return files
 
     def _stage_parquet_tables(self) -> list[FileRecord]:
-        """The database is then loaded from them."""
+        """Stage the Parquet tables, if the release has them. The database is then loaded from those."""
         if not (self._has_graph and has_parquet_tables(self.build)):
             return []
         by_digest: dict[str, list[ReleaseFile]] = {}
@@ -191,9 +191,9 @@ class GraphFiles:
         written = table_parts(self.build, self.tables, reusable)
         parts = [part for table in written for part in table.artifacts]
         files = list(all_of(self._stage, parts, self.build.engine.cluster_tasks))
-        self._now = replace(self._now, tables={each.table.name: each.rows for each in written})
+        self._now = replace(self._now, tables={parts.table.name: parts.rows for parts in written})
         if self.build.settings.exports.database:
-            self._loaded_tables = [each.loaded_from(self.build, self._staged) for each in written]
+            self._loaded_tables = [parts.loaded_from(self.build, self._staged) for parts in written]
         return files
 
     def _database(self) -> list[ReleaseFile]:
@@ -232,16 +232,16 @@ def _vanished(path: AnyPath) -> str:
 
 
 def _shown_settings(build: Build) -> dict[str, Any]:
-    """Those that shape the release, with the discovered sources."""
+    """The settings that shape the release, with the discovered sources."""
     sources = {
-        name: each.model_dump(mode="json", exclude_defaults=True) for name, each in build.project.sources.items()
+        name: source.model_dump(mode="json", exclude_defaults=True) for name, source in build.project.sources.items()
     }
     others = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work", "releases"})
     shown = dict(scrubbed(others | {"sources": sources}))
     if not build.project.edition:
         return shown
     # A filter's condition can spell out the very rows that it removes.
-    shown["filters"] = [{"name": each["name"]} for each in shown["filters"]]
+    shown["filters"] = [{"name": rule["name"]} for rule in shown["filters"]]
     return dict(_without_url_folders(shown))
 
 
@@ -260,7 +260,7 @@ def _without_url_folders(value: Any, path: tuple[str, ...] = ()) -> Any:
 
 
 def _manifest_of(build: Build, inputs: list[FileRecord]) -> Manifest:
-    """Without what is known only once the files are staged."""
+    """The manifest, apart from what is known only once the files are staged."""
     manifest = Manifest(
         FORMAT_VERSION,
         build.settings.name,
@@ -292,7 +292,9 @@ def _manifest_of(build: Build, inputs: list[FileRecord]) -> Manifest:
         source_digests={
             kind: {name: graph.source_digest(name, kind) for name in build.project.sources} for kind in KINDS
         },
-        tsv_changes=dict(sum((Counter(each.summary.tsv_changes) for each in exports.each(build).values()), Counter())),
+        tsv_changes=dict(
+            sum((Counter(output.summary.tsv_changes) for output in exports.each(build).values()), Counter())
+        ),
         tsv_untyped_columns={kind: tsv.untyped_columns(graph.columns[kind]) for kind in KINDS if has_tsv},
     )
 
@@ -302,20 +304,20 @@ def _all_inputs(build: Build) -> list[FileRecord]:
     counted = list(table_inputs(build))
     others = []
     if build.project.sources:
-        counted += [each for raw in raw_sources.each(build).values() for each in raw.summary.inputs]
+        counted += [record for raw in raw_sources.each(build).values() for record in raw.summary.inputs]
         counted += id_map(build).summary.inputs
-        counted += [each for output in hierarchy.each(build).values() for each in output.summary.inputs]
+        counted += [record for output in hierarchy.each(build).values() for record in output.summary.inputs]
         others = list(_uncounted_inputs(build))
-    known = {each.path for each in counted}
-    checksums = {each.file.label: each.sha256 for each in others if each.file.label not in known}
+    known = {record.path for record in counted}
+    checksums = {given.file.label: given.sha256 for given in others if given.file.label not in known}
     own = [
-        *(FileRecord(each.path, each.sha256, each.rows) for each in counted),
+        *(FileRecord(record.path, record.sha256, record.rows) for record in counted),
         *(FileRecord(label, sha256, None) for label, sha256 in checksums.items()),
     ]
     # Editions may have mappings of their own.
-    of_editions = {each.path: each for edition in edition_builds(build) for each in _all_inputs(edition)}
-    own += [each for path, each in of_editions.items() if path not in known and path not in checksums]
-    return own if build.project.edition else [replace(each, path=full_label(build, each.path)) for each in own]
+    of_editions = {record.path: record for edition in edition_builds(build) for record in _all_inputs(edition)}
+    own += [record for path, record in of_editions.items() if path not in known and path not in checksums]
+    return own if build.project.edition else [replace(record, path=full_label(build, record.path)) for record in own]
 
 
 def _uncounted_inputs(build: Build) -> Iterator[Input]:

@@ -57,7 +57,7 @@ def removing_outdated_pages(build: Build) -> Iterator[None]:
     try:
         yield
     finally:
-        has_changed = any(not isinstance(each, Output) or not each.reused for each in build.outputs.values())
+        has_changed = any(not isinstance(output, Output) or not output.reused for output in build.outputs.values())
         untouched = [file for file, was in earlier.items() if file.is_file() and mark(file) == was]
         is_blocked_anew = report.is_file() and report not in untouched
         if has_changed and report in untouched:

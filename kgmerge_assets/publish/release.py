@@ -38,61 +38,6 @@ from kgmerge_assets.store.stored_release import StoredRelease, path_in
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.system.remote import is_remote
 
-
-def require_harmless(build: Build, names: Sequence[str], inputs: Iterable[FileRecord]) -> None:
-    """`names` are those of the files that would be published."""
-    layout, history = build.project.layout, build.history
-    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
-        raise UsageError(f"Two outputs would be written to {repeated[0]}. Choose another output or name.")
-    # In a release folder, the files of the release that is replaced go too.
-    going = [*names, *(history.disk.live.checksums if history.disk.live and layout.folder else ())]
-    doomed = {path_in(layout.manifest.parent, name).resolve() for name in going}
-    # An input may be a folder of parts.
-    doomed |= {folder for path in doomed for folder in path.parents}
-    builds = layout.remote_release and layout.remote_release / "builds"
-    for path in (each.path for each in inputs):
-        if (builds and _holds(build, builds, path)) or (build.project.root / path).resolve() in doomed:
-            raise UsageError(f"{path} is an input, and publishing would replace it. Choose another output or name.")
-    if build.force or history.store is not history.disk:
-        return
-    if foreign := history.disk.foreign(names):
-        raise UsageError(
-            f"{foreign[0]} is in no release that kgmerge knows, and publishing would replace it. "
-            "Move it away, or build with --force."
-        )
-    if not layout.folder and _holds_something_else(build, layout.database):
-        raise UsageError(f"{layout.database} exists, and holds no graph. Choose another output, or pass --force.")
-
-
-def versions_in_use(build: Build, inputs: Sequence[FileRecord]) -> set[str]:
-    """The kept releases that the project reads."""
-    kept = build.history.store.kept
-    return {each.version for each in kept if any(_holds(build, each.folder, file.path) for file in inputs)}
-
-
-def _holds(build: Build, folder: AnyPath, label: str) -> bool:
-    if isinstance(folder, Path):
-        return not is_remote(label) and (build.project.root / label).resolve().is_relative_to(folder.resolve())
-    return f"{label}/".startswith(f"{folder}/")
-
-
-def _holds_something_else(build: Build, database: Path) -> bool:
-    if not database.is_file() or not database.stat().st_size:
-        return False
-    live, name = build.history.disk.live, build.project.layout.key(database)
-    sha256 = live.checksums.get(name) if live else None
-    if sha256 and build.history.disk.stamps.holds(database, sha256):
-        return False
-    try:
-        with attached(build.engine.local, database):
-            return False
-    except DataError:
-        return True
-    except duckdb.Error:
-        # It is damaged, open for writing, or no database. Only the manifest can tell whose it is.
-        return sha256 is None
-
-
 Outcome = Literal["published", "named", "restored", "unchanged", "withdrawn", "not published"]
 # The build's graph is then not the current release.
 _HELD_BACK = ("withdrawn", "not published")
@@ -101,7 +46,7 @@ _HELD_BACK = ("withdrawn", "not published")
 @dataclass(frozen=True)
 class PublishedRelease:
     outcome: Outcome
-    # Of the release that was current afterwards.
+    # The version of the release that was current after the build.
     version: str | None
     # What was staged last, by subfolder.
     graphs: dict[str, StagedGraph] = field(default_factory=dict)
@@ -110,9 +55,22 @@ class PublishedRelease:
 
 
 def outcome_of(build: Build) -> Outcome:
-    """What this very build did, where the stored summary may be an earlier one's."""
+    """What this build did. If it reused an earlier build's summary, it changed nothing."""
     output = release(build)
     return output.summary.outcome if output.summary.outcome in _HELD_BACK or not output.reused else "unchanged"
+
+
+def is_held_back(build: Build) -> bool:
+    return outcome_of(build) in _HELD_BACK
+
+
+def release_decides(build: Build) -> bool:
+    """Whether a build goes on to `release` although a blocking check failed.
+
+    One that is not to be published writes its report and diff there before it fails. A withdrawn graph is not
+    published anyway, so its checks fail nothing.
+    """
+    return not build.publish or bool(possible_withdrawals(build))
 
 
 def what_happened(build: Build) -> str:
@@ -130,7 +88,7 @@ def what_happened(build: Build) -> str:
 
 
 def _metadata(build: Build, _: str) -> Metadata:
-    is_current = build.project.sources and outcome_of(build) not in _HELD_BACK
+    is_current = build.project.sources and not is_held_back(build)
     dangling = {"dangling_edges": dangling_counts(build)["dangling_edges"]} if is_current else {}
     return {"outcome": what_happened(build), **dangling, **current_metadata(build.history)}
 
@@ -180,24 +138,24 @@ def _graphs(build: Build) -> list[GraphFiles]:
 
 
 class _Publication:
-    """Making one, `needs` and `stale_reason` only look. `run` and `confirm` act."""
+    """Decides what to publish, and does it. Only `run` and `confirm` change anything."""
 
     def __init__(self, build: Build) -> None:
         require_own_output(build.project, build.history, force=build.force)
         self.build, self.history = build, build.history
         self.graphs = _graphs(build)
         self.inputs = self.graphs[0].inputs
-        self.content = digest([(each.build.subfolder, each.content) for each in self.graphs])
+        self.content = digest([(graph.build.subfolder, graph.content) for graph in self.graphs])
         self.withdrawn_graphs = WithdrawnGraphs(self.history)
         self._staged: tuple[StoredRelease, dict[str, StagedGraph]] | None = None
         self.last = last.graphs if (last := release.last(build)) else {}
 
     def needs(self) -> Needs:
         return {
-            "the exports": [[(file.name, file.digest) for file in each.artifacts] for each in self.graphs],
-            "the tables": [each.data_digests for each in self.graphs],
+            "the exports": [[(file.name, file.digest) for file in graph.artifacts] for graph in self.graphs],
+            "the tables": [graph.data_digests for graph in self.graphs],
             "the inputs": self.inputs,
-            "the settings": [each.draft.settings for each in self.graphs],
+            "the settings": [graph.draft.settings for graph in self.graphs],
         }
 
     def stale_reason(self, published: PublishedRelease) -> str | None:
@@ -239,7 +197,7 @@ class _Publication:
             self.require_passing()
             # It refuses a version that is taken, which a build that is not to be published must say too.
             self._same_release()
-            require_harmless(build, [name for graph in self.graphs for name in graph.names], self.inputs)
+            _require_harmless(build, [name for graph in self.graphs for name in graph.names], self.inputs)
         self._clear_up()
         outcome: Outcome = "not published"
         if build.publish:
@@ -294,20 +252,20 @@ class _Publication:
         return outcome
 
     def _same_release(self) -> StoredRelease | None:
-        """The release that already has this content, and so spares a new one."""
+        """An existing release with this content, which makes a new one needless."""
         history, version = self.history, self.build.version
         if version and history.is_taken(version):
-            found = next((each for each in history.all if each.version == version), None)
-            if not found or found.manifest.content_digest != self.content:
+            existing = next((kept for kept in history.all if kept.version == version), None)
+            if not existing or existing.manifest.content_digest != self.content:
                 raise UsageError(
                     f"The version {version} exists with other content, and a version never changes. "
                     "Nothing was published. Give this build another one."
                 )
-            return found
+            return existing
         # The newest is not the current one if its build was killed just before it could make it so.
         newest = [release for release in history.all[:1] if not history.is_withdrawn(release.version)]
         candidates = [] if self.build.force else [history.last_current, *newest]
-        return next((each for each in candidates if each and each.manifest.content_digest == self.content), None)
+        return next((kept for kept in candidates if kept and kept.manifest.content_digest == self.content), None)
 
     def _return_to(self, same: StoredRelease) -> Outcome:
         history = self.history
@@ -321,13 +279,13 @@ class _Publication:
         return "unchanged" if is_unchanged else "restored"
 
     def _publish(self, same: StoredRelease | None) -> Outcome:
-        """`same` is given a name, or else is damaged."""
+        """Stage and publish. If a release with the `same` content exists, it is being renamed or needs repair."""
         build, history = self.build, self.history
         renamed = same if same and build.version and build.version != same.version else None
         if renamed:
             self._discard_staged()
         staged, self.last = self._stage(renamed)
-        require_harmless(build, list(staged.checksums), self.inputs)
+        _require_harmless(build, list(staged.checksums), self.inputs)
         history.repair(staged)
         if same and not renamed and history.is_whole(same):
             return self._return_to(same)
@@ -366,7 +324,7 @@ class _Publication:
             manifest, staged[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()))
             manifests.append(manifest)
         others = zip(self.graphs[1:], manifests[1:], strict=True)
-        outputs = [*manifests[0].outputs, *(file for each, its in others for file in each.stage_as_edition(its))]
+        outputs = [*manifests[0].outputs, *(file for graph, own in others for file in graph.stage_as_edition(own))]
         project_file = project_file_of(build.project)
         manifest = replace(manifests[0], outputs=outputs, content_digest=self.content, project_file=project_file)
         return StoredRelease.of(history.local.staging, manifest), staged
@@ -385,20 +343,64 @@ class _Publication:
         self.history.repair()
         # A withdrawn release must have been read before it is removed.
         self.withdrawn_graphs.update()
-        baselines = filter(None, (gate_baseline(each.build) for each in self.graphs))
-        spared = versions_in_use(self.build, self.inputs) | {each.version for each in baselines}
+        baselines = filter(None, (gate_baseline(graph.build) for graph in self.graphs))
+        spared = _versions_in_use(self.build, self.inputs) | {baseline.version for baseline in baselines}
         keep = self.build.settings.releases.keep
         self.history.tidy(None if keep == "all" else keep, spared)
 
 
-def is_held_back(build: Build) -> bool:
-    return outcome_of(build) in ("withdrawn", "not published")
+# Refusing to publish where that would destroy an input, or a file that is not kgmerge's.
 
 
-def release_decides(build: Build) -> bool:
-    """Whether a build goes on to `release` although a blocking check failed.
+def _require_harmless(build: Build, names: Sequence[str], inputs: Iterable[FileRecord]) -> None:
+    """Raise if publishing files with these names would replace an input, or a file that is not kgmerge's."""
+    layout, history = build.project.layout, build.history
+    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
+        raise UsageError(f"Two outputs would be written to {repeated[0]}. Choose another output or name.")
+    # In a release folder, the files of the release that is replaced go too.
+    replaced = [*names, *(history.disk.live.checksums if history.disk.live and layout.folder else ())]
+    overwritten = {path_in(layout.manifest.parent, name).resolve() for name in replaced}
+    # An input may be a folder of parts.
+    overwritten |= {folder for path in overwritten for folder in path.parents}
+    builds = layout.remote_release and layout.remote_release / "builds"
+    for path in (record.path for record in inputs):
+        if (builds and _holds(build, builds, path)) or (build.project.root / path).resolve() in overwritten:
+            raise UsageError(f"{path} is an input, and publishing would replace it. Choose another output or name.")
+    if build.force or history.store is not history.disk:
+        return
+    if foreign := history.disk.foreign(names):
+        raise UsageError(
+            f"{foreign[0]} is in no release that kgmerge knows, and publishing would replace it. "
+            "Move it away, or build with --force."
+        )
+    if not layout.folder and _holds_something_else(build, layout.database):
+        raise UsageError(f"{layout.database} exists, and holds no graph. Choose another output, or pass --force.")
 
-    One that is not to be published writes its report and diff there before it fails. A withdrawn graph is not
-    published anyway, so its checks fail nothing.
-    """
-    return not build.publish or bool(possible_withdrawals(build))
+
+def _versions_in_use(build: Build, inputs: Sequence[FileRecord]) -> set[str]:
+    """The kept releases that the project reads."""
+    kept = build.history.store.kept
+    return {stored.version for stored in kept if any(_holds(build, stored.folder, file.path) for file in inputs)}
+
+
+def _holds(build: Build, folder: AnyPath, label: str) -> bool:
+    if isinstance(folder, Path):
+        return not is_remote(label) and (build.project.root / label).resolve().is_relative_to(folder.resolve())
+    return f"{label}/".startswith(f"{folder}/")
+
+
+def _holds_something_else(build: Build, database: Path) -> bool:
+    if not database.is_file() or not database.stat().st_size:
+        return False
+    live, name = build.history.disk.live, build.project.layout.key(database)
+    sha256 = live.checksums.get(name) if live else None
+    if sha256 and build.history.disk.stamps.holds(database, sha256):
+        return False
+    try:
+        with attached(build.engine.local, database):
+            return False
+    except DataError:
+        return True
+    except duckdb.Error:
+        # It is damaged, open for writing, or no database. Only the manifest can tell whose it is.
+        return sha256 is None

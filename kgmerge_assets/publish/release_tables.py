@@ -69,15 +69,17 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
     sizes = {row.source: getattr(row, table.outcome) for row in rows if row.kind == table.kind}
 
     def queries(source: str, only: ChangedRows | None, ranges: int) -> list[str]:
-        found = [only.among(each) if only else each for each in table_rows(graph, table.name, source)]
+        selected = [only.among(stored) if only else stored for stored in table_rows(graph, table.name, source)]
         if ranges > 1:
             row_ranges = graph.row_ranges(source, table.kind, ranges)
-            found = [each.where(f"_row between {first} and {last}") for each in found for first, last in row_ranges]
+            selected = [
+                part.where(f"_row between {first} and {last}") for part in selected for first, last in row_ranges
+            ]
         line = sql.case([("_row >= 0", sql.LINE)], "null")
         bookkeeping = {"_source": sql.text(source), "_file": "_file", "_line": line} | {
             name: name for name in table.extra
         }
-        return [typed_query(each, columns, **bookkeeping) for each in found]
+        return [typed_query(part, columns, **bookkeeping) for part in selected]
 
     def patch(source: str, earlier: str) -> Patch | None:
         if not (changed := changed_since(graph.build, source, earlier) if table.kind == "edges" else None):
@@ -98,10 +100,13 @@ def _row_table(graph: Graph, table: RowTable, rows: Sequence[LedgerRow]) -> Rele
     # Where most ids are derived, rows tend to hold little else, and the file would double.
     edges = sum(row.kept for row in rows if row.kind == "edges")
     is_wide = 2 * graph.edges.new_ids.rows <= edges
-    # A large side table would add too much.
+    # A large table of removed rows would make the file too big if it were left uncompressed.
     is_worth_it = table.name == table.kind or 10 * sum(sizes.values()) <= edges
     uncompressed = _RARELY_REPEATED if is_wide and is_worth_it else ()
     return ReleaseTable(table.name, sql.empty(types), partitions, "_source", uncompressed)
+
+
+# `denormalized_edges` and `denormalized_nodes`: views that join the graph to the closure's lists.
 
 
 @dataclass(frozen=True)
@@ -117,10 +122,10 @@ def _recipe(build: Build, query: str, kinds: Sequence[Kind], stored: Sequence[Ta
     """The query reads the graph's tables of these kinds, and the stored tables of lists."""
     columns = graph_of(build).columns
     types: dict[str, dict[str, str]] = {
-        kind: {name: sql_type(each) for name, each in columns[kind].items()} | ORIGIN for kind in KINDS
+        kind: {name: sql_type(column) for name, column in columns[kind].items()} | ORIGIN for kind in KINDS
     }
     others = {table.name: denormalizing.list_columns(table.name) for table in stored}
-    empty = over_tables({name: sql.empty(each) for name, each in {**types, **others}.items()}, query)
+    empty = over_tables({name: sql.empty(typed) for name, typed in {**types, **others}.items()}, query)
 
     needs = graph_needs(build, *kinds) | {"closure": empty}
 
@@ -133,26 +138,24 @@ def _recipe(build: Build, query: str, kinds: Sequence[Kind], stored: Sequence[Ta
     return Recipe(make, needs)
 
 
-def _view(name: str, found: Denormalized, tables: list[ReleaseTable]) -> ReleaseTable:
+def _view(name: str, view: Denormalized, tables: list[ReleaseTable]) -> ReleaseTable:
     """A table with the partitions of the first of the tables that it reads."""
     base, others = tables[0], tables[1:]
-    shared = [found.query, base.empty, [each.content for each in others]]
+    shared = [view.query, base.empty, [table.content for table in others]]
 
     def queries(source: str, _: int) -> list[str]:
-        named = {base.name: base.query_of([base.partitions[source]])} | {each.name: each.query for each in others}
-        return [over_tables(named, found.query)]
+        named = {base.name: base.query_of([base.partitions[source]])} | {table.name: table.query for table in others}
+        return [over_tables(named, view.query)]
 
     partitions = {
-        source: TablePartition(digest([each.digest, shared]), each.rows, partial(queries, source))
-        for source, each in base.partitions.items()
+        source: TablePartition(digest([partition.digest, shared]), partition.rows, partial(queries, source))
+        for source, partition in base.partitions.items()
     }
-    return replace(
-        base, name=name, empty=sql.empty(found.columns), partitions=partitions, view=View(found.query, tables)
-    )
+    return replace(base, name=name, empty=sql.empty(view.columns), partitions=partitions, view=View(view.query, tables))
 
 
 def _graph_tables(build: Build, *kinds: Kind) -> list[ReleaseTable]:
-    tables = {each.name: each for each in graph_tables(build)}
+    tables = {table.name: table for table in graph_tables(build)}
     return [tables[kind] for kind in kinds]
 
 
@@ -214,7 +217,7 @@ def denormalized_nodes(build: Build) -> Recipe[Denormalized]:
     predicates = closure_settings(build).node_fields
     query = denormalizing.nodes_query(graph_of(build).columns["nodes"], predicates, ORIGIN)
     stored = [term_lists(build), *node_field_lists.each(build).values()]
-    return _recipe(build, query, ["nodes"], [each.summary for each in stored])
+    return _recipe(build, query, ["nodes"], [output.summary for output in stored])
 
 
 # What an edition may show of a table. It publishes no value of a row that it leaves out.

@@ -45,134 +45,6 @@ _OPERATING_SETTINGS = ("output", "schedule", "watch", "gates")
 _POSITIONS = ("file", "line")
 
 
-class WithdrawnGraphs:
-    """For the holder of the history's lock."""
-
-    def __init__(self, history: History) -> None:
-        self._history = history
-        self._known: dict[tuple[str, int], str] = {}
-
-    def describing(self, release: StoredRelease) -> list[Withdrawal]:
-        """The withdrawals that a staged or kept release would undo."""
-        return [
-            withdrawal
-            for withdrawal in self._history.withdrawn
-            if withdrawal.digests
-            and withdrawal.size == graph_size(release.manifest)
-            and all(self._digest(release, level) == value for level, value in enumerate(withdrawal.digests))
-        ]
-
-    def update(self) -> None:
-        """Read the newly withdrawn releases, and end the withdrawal of what the user has made current again."""
-        history, current = self._history, self._history.last_current
-        history.note(withdrawn=[self._with_digests(withdrawal) for withdrawal in history.withdrawn])
-        if current and history.withdrawn and history.rollbacks.checked != current.version and history.is_whole(current):
-            undone = self.describing(current)
-            undone += [one for one in history.withdrawn if one.has_digests_of(current.manifest)]
-            remaining = [withdrawal for withdrawal in history.withdrawn if withdrawal not in undone]
-            history.note(withdrawn=remaining, checked=current.version)
-
-    def _with_digests(self, withdrawal: Withdrawal) -> Withdrawal:
-        if withdrawal.digests is not None:
-            return withdrawal
-        kept = {release.version: release for release in self._history.all}
-        release, target = kept.get(withdrawal.version), kept.get(withdrawal.rolled_back_to)
-        try:
-            digests = self._distinguishing(release, target) if release else None
-        except DataError:
-            # A store that is out of reach is tried again later. Lost files will not come back.
-            if all(self._history.is_whole(one) for one in (release, target) if one):
-                raise
-            digests = None
-        if digests is None:
-            return replace(withdrawal, digests=[])
-        return replace(withdrawal, digests=digests, graph_digest=withdrawal.graph_digest if len(digests) == 1 else "")
-
-    def _distinguishing(self, release: StoredRelease, target: StoredRelease | None) -> list[str]:
-        """Empty if the two releases published the same."""
-        digests = []
-        for level in range(len(_LEVELS)):
-            digests.append(self._digest(release, level))
-            if not target or graph_size(target.manifest) != graph_size(release.manifest):
-                return digests
-            if digests[-1] != self._digest(target, level):
-                return digests
-        return []
-
-    def _digest(self, release: StoredRelease, level: int) -> str:
-        if (key := (digest([release.checksums, release.manifest.settings]), level)) not in self._known:
-            try:
-                self._known[key] = digest(_LEVELS[level](release))
-            except (duckdb.Error, pa.ArrowException, OSError) as error:
-                raise unreadable(release.folder, error) from error
-        return self._known[key]
-
-
-def _graph_rows(release: StoredRelease) -> list[str]:
-    if not release.manifest.graph_digest:
-        return []
-    with _tables(release) as published:
-        return [_rows(published.engine, published.tables[kind].relation) for kind in KINDS]
-
-
-def _other_outputs(release: StoredRelease) -> list[object]:
-    """An export of the graph counts by its name, since its rows are the graph's."""
-    manifest = release.manifest
-    tables = _other_tables(release) if manifest.graph_digest else {}
-    outputs: list[object] = [manifest.license, manifest.description, manifest.url, tables]
-    for name, sha256 in sorted(release.checksums.items()):
-        path = PurePosixPath(name)
-        if path.match(f"editions/*/{MANIFEST}") and (edition := release.part(str(path.parent))):
-            outputs += [name, _graph_rows(edition), _other_outputs(edition)]
-        elif str(path.parent) == TABLES_FOLDER and path.suffix == ".parquet":
-            with reading_engine() as engine, on_disk(release.path(name)) as file:
-                outputs += [name, _rows(engine, engine.scan([file]))]
-        elif str(path.parent) == TABLES_FOLDER:
-            outputs += [name, sha256]
-        elif path.parent.suffix != ".parquet":
-            outputs.append(name)
-    return outputs
-
-
-def _other_tables(release: StoredRelease) -> dict[str, str]:
-    """Empty ones are left out, since a later kgmerge may add some."""
-    with _tables(release) as published:
-        names = sorted(published.tables.keys() - {*KINDS, "release_info"})
-        return {
-            name: _rows(published.engine, published.tables[name].relation, _POSITIONS)
-            for name in filter(published.count, names)
-        }
-
-
-def _settings(release: StoredRelease) -> dict[str, object]:
-    return {key: value for key, value in release.manifest.settings.items() if key not in _OPERATING_SETTINGS}
-
-
-_LEVELS = (_graph_rows, _other_outputs, _settings)
-
-
-@contextmanager
-def _tables(release: StoredRelease) -> Iterator[ReleaseTables]:
-    with ExitStack() as stack:
-        engine = stack.enter_context(reading_engine())
-        path = stack.enter_context(on_disk(release.path(release.database or TABLES_FOLDER)))
-        yield attached_despite_writers(engine, path, stack) if release.database else parquet_tables(engine, path.parent)
-
-
-def _rows(engine: Engine, relation: str, ignored: tuple[str, ...] = ()) -> str:
-    """A digest that ignores the order of rows and columns, empty columns, and where each row was read."""
-    values = ["''"]
-    for name, kind, *_ in sorted(engine.rows(f"describe select * from {relation}")):
-        if not is_bookkeeping(name) and name not in ("file_source", *ignored):
-            # A merged list has its items in the order of the input's lines.
-            value = f"list_sort({sql.name(name)})" if kind in ("VARCHAR[]", "JSON[]") else sql.name(name)
-            # Parquet tables hold JSON as text.
-            value = f"cast({value} as text[])" if kind == "JSON[]" else value
-            values.append(f"{sql.text(name)} || chr(1) || cast({value} as text) || chr(2)")
-    [(total,)] = engine.rows(f"select sum(md5_number_lower(concat({', '.join(values)}))) from {relation}")
-    return str(total)
-
-
 @dataclass(frozen=True)
 class ListedRelease:
     """A project of tables alone has no nodes, edges or verdict."""
@@ -237,3 +109,131 @@ def roll_back(project: Project, version: str, on_wait: Callable[[], None] = lamb
     if withdrawn:
         said.append("A withdrawn graph is not published again until its rows change, or with --force.")
     return " ".join(said)
+
+
+class WithdrawnGraphs:
+    """Compares releases with the withdrawn ones. The caller must hold the history's lock."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._known: dict[tuple[str, int], str] = {}
+
+    def describing(self, release: StoredRelease) -> list[Withdrawal]:
+        """The withdrawals that a staged or kept release would undo."""
+        return [
+            withdrawal
+            for withdrawal in self._history.withdrawn
+            if withdrawal.digests
+            and withdrawal.size == graph_size(release.manifest)
+            and all(self._digest(release, level) == value for level, value in enumerate(withdrawal.digests))
+        ]
+
+    def update(self) -> None:
+        """Read the newly withdrawn releases, and end the withdrawal of what the user has made current again."""
+        history, current = self._history, self._history.last_current
+        history.note(withdrawn=[self._with_digests(withdrawal) for withdrawal in history.withdrawn])
+        if current and history.withdrawn and history.rollbacks.checked != current.version and history.is_whole(current):
+            undone = self.describing(current)
+            undone += [withdrawal for withdrawal in history.withdrawn if withdrawal.has_digests_of(current.manifest)]
+            remaining = [withdrawal for withdrawal in history.withdrawn if withdrawal not in undone]
+            history.note(withdrawn=remaining, checked=current.version)
+
+    def _with_digests(self, withdrawal: Withdrawal) -> Withdrawal:
+        if withdrawal.digests is not None:
+            return withdrawal
+        kept = {release.version: release for release in self._history.all}
+        release, target = kept.get(withdrawal.version), kept.get(withdrawal.rolled_back_to)
+        try:
+            digests = self._distinguishing(release, target) if release else None
+        except DataError:
+            # A store that is out of reach is tried again later. Lost files will not come back.
+            if all(self._history.is_whole(stored) for stored in (release, target) if stored):
+                raise
+            digests = None
+        if digests is None:
+            return replace(withdrawal, digests=[])
+        return replace(withdrawal, digests=digests, graph_digest=withdrawal.graph_digest if len(digests) == 1 else "")
+
+    def _distinguishing(self, release: StoredRelease, target: StoredRelease | None) -> list[str]:
+        """The release's digests up to the first that differs from the target's, or none if all are equal."""
+        digests = []
+        for level in range(len(_LEVELS)):
+            digests.append(self._digest(release, level))
+            if not target or graph_size(target.manifest) != graph_size(release.manifest):
+                return digests
+            if digests[-1] != self._digest(target, level):
+                return digests
+        return []
+
+    def _digest(self, release: StoredRelease, level: int) -> str:
+        if (key := (digest([release.checksums, release.manifest.settings]), level)) not in self._known:
+            try:
+                self._known[key] = digest(_LEVELS[level](release))
+            except (duckdb.Error, pa.ArrowException, OSError) as error:
+                raise unreadable(release.folder, error) from error
+        return self._known[key]
+
+
+def _graph_rows(release: StoredRelease) -> list[str]:
+    if not release.manifest.graph_digest:
+        return []
+    with _tables(release) as published:
+        return [_rows(published.engine, published.tables[kind].relation) for kind in KINDS]
+
+
+def _other_outputs(release: StoredRelease) -> list[object]:
+    """All that a release holds beside its graph. Of an export of the graph, only the name is compared."""
+    manifest = release.manifest
+    tables = _other_tables(release) if manifest.graph_digest else {}
+    outputs: list[object] = [manifest.license, manifest.description, manifest.url, tables]
+    for name, sha256 in sorted(release.checksums.items()):
+        path = PurePosixPath(name)
+        if path.match(f"editions/*/{MANIFEST}") and (edition := release.part(str(path.parent))):
+            outputs += [name, _graph_rows(edition), _other_outputs(edition)]
+        elif str(path.parent) == TABLES_FOLDER and path.suffix == ".parquet":
+            with reading_engine() as engine, on_disk(release.path(name)) as file:
+                outputs += [name, _rows(engine, engine.scan([file]))]
+        elif str(path.parent) == TABLES_FOLDER:
+            outputs += [name, sha256]
+        elif path.parent.suffix != ".parquet":
+            outputs.append(name)
+    return outputs
+
+
+def _other_tables(release: StoredRelease) -> dict[str, str]:
+    """Empty ones are left out, since a later kgmerge may add some."""
+    with _tables(release) as published:
+        names = sorted(published.tables.keys() - {*KINDS, "release_info"})
+        return {
+            name: _rows(published.engine, published.tables[name].relation, _POSITIONS)
+            for name in filter(published.count, names)
+        }
+
+
+def _settings(release: StoredRelease) -> dict[str, object]:
+    return {key: value for key, value in release.manifest.settings.items() if key not in _OPERATING_SETTINGS}
+
+
+_LEVELS = (_graph_rows, _other_outputs, _settings)
+
+
+@contextmanager
+def _tables(release: StoredRelease) -> Iterator[ReleaseTables]:
+    with ExitStack() as stack:
+        engine = stack.enter_context(reading_engine())
+        path = stack.enter_context(on_disk(release.path(release.database or TABLES_FOLDER)))
+        yield attached_despite_writers(engine, path, stack) if release.database else parquet_tables(engine, path.parent)
+
+
+def _rows(engine: Engine, relation: str, ignored: tuple[str, ...] = ()) -> str:
+    """A digest that ignores the order of rows and columns, empty columns, and where each row was read."""
+    values = ["''"]
+    for name, kind, *_ in sorted(engine.rows(f"describe select * from {relation}")):
+        if not is_bookkeeping(name) and name not in ("file_source", *ignored):
+            # A merged list has its items in the order of the input's lines.
+            value = f"list_sort({sql.name(name)})" if kind in ("VARCHAR[]", "JSON[]") else sql.name(name)
+            # Parquet tables hold JSON as text.
+            value = f"cast({value} as text[])" if kind == "JSON[]" else value
+            values.append(f"{sql.text(name)} || chr(1) || cast({value} as text) || chr(2)")
+    [(total,)] = engine.rows(f"select sum(md5_number_lower(concat({', '.join(values)}))) from {relation}")
+    return str(total)

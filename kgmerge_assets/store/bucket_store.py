@@ -136,7 +136,7 @@ class BucketStore(ReleaseStore):
     def switch(self, staged: StoredRelease) -> None:
         assert self._lease
         files, pointer, replaced = self._folder.files(), self._folder / MANIFEST, self.live
-        outputs = [each | {"path": f"{self._prefix}/{each['path']}"} for each in staged.fields["outputs"]]
+        outputs = [output | {"path": f"{self._prefix}/{output['path']}"} for output in staged.fields["outputs"]]
         data = json.dumps(staged.fields | {"outputs": outputs}, indent=1).encode()
         self._require_lease()
         _flush(staged.folder)
@@ -146,7 +146,7 @@ class BucketStore(ReleaseStore):
         self.look_again()
         # Someone may be downloading the release that was replaced, and a later lease may be about to publish its files.
         spared = {str(staged.folder), replaced and str(replaced.folder)}
-        prefixes = {(each[1], int(each[2])) for each in map(IN_A_PREFIX.fullmatch, files) if each}
+        prefixes = {(match[1], int(match[2])) for match in map(IN_A_PREFIX.fullmatch, files) if match}
         self._outdated = [
             self._folder / prefix
             for prefix, number in prefixes

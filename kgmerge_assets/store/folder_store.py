@@ -115,7 +115,7 @@ class FolderStore(ReleaseStore):
         self.look_again()
 
     def switch(self, staged: StoredRelease) -> None:
-        self._carry_over(staged)
+        self._keep_added_files(staged)
         self._finish(staged, self.staging)
         if self._folder.exists() and not durable.exchange(self.staging, self._folder):
             self._folder.rename(self._aside)
@@ -165,8 +165,8 @@ class FolderStore(ReleaseStore):
         in_archive = self._archive and folder.is_relative_to(self._archive.resolve())
         # A kept release may have been moved to another disk, and linked to.
         is_moved = any(isinstance(path, Path) and path.is_symlink() and path.readlink() == folder for path in kept)
-        is_anothers = folder.parent.name == "releases" and (folder / MANIFEST).is_file()
-        return bool(in_archive or is_moved or is_anothers)
+        is_of_another_project = folder.parent.name == "releases" and (folder / MANIFEST).is_file()
+        return bool(in_archive or is_moved or is_of_another_project)
 
     @cached_property
     def _named_files(self) -> set[tuple[int, int]]:
@@ -187,19 +187,21 @@ class FolderStore(ReleaseStore):
 
     def _our_names(self) -> set[str]:
         """If the manifest is lost, the history still tells which names are kgmerge's."""
-        return {name for each in ([self.live] if self.live else self.kept) for name in each.checksums} | {MANIFEST}
+        return {name for release in ([self.live] if self.live else self.kept) for name in release.checksums} | {
+            MANIFEST
+        }
 
-    def _carry_over(self, staged: StoredRelease) -> None:
+    def _keep_added_files(self, staged: StoredRelease) -> None:
         """Files that someone else put in the release folder stay there."""
         releases = [staged.at(self._folder), *([self.live.at(self._folder)] if self.live else [])]
         dropped = {self._folder / name for name in self._our_names()}
-        dropped.update(log for each in releases for log in each.write_ahead_logs())
+        dropped.update(log for release in releases for log in release.write_ahead_logs())
         for path in sorted(set(self._folder.rglob("*")) - dropped):
             if (target := self.staging / path.relative_to(self._folder)).exists():
                 continue
             if path.is_symlink() or not path.is_dir():
                 durable.link_or_copy(path, target)
-            elif not any(each.is_relative_to(path) for each in dropped):
+            elif not any(gone.is_relative_to(path) for gone in dropped):
                 target.mkdir(parents=True)
                 _copy_permissions(path, target)
 
@@ -212,7 +214,7 @@ class FolderStore(ReleaseStore):
         durable.flush_all((folder / name for name in names), folder)
 
 
-class LooseStore(FolderStore):
+class ScatteredStore(FolderStore):
     """The files of `kgmerge merge` lie among the user's own, so they are renamed one by one, and have no history."""
 
     def __init__(self, layout: Layout) -> None:
@@ -261,13 +263,13 @@ def _renamable_to(final: Path, preferred: Path) -> Path:
     """The preferred path, or a hidden one beside the final path if that is on another file system."""
 
     def device(path: Path) -> int:
-        return next(each for each in path.absolute().parents if each.exists()).stat().st_dev
+        return next(folder for folder in path.absolute().parents if folder.exists()).stat().st_dev
 
     return preferred if device(preferred) == device(final) else final.with_name(f".kgmerge-{preferred.name}")
 
 
 def _with_folders(names: Iterable[str]) -> set[str]:
-    return {str(each) for name in names for each in (name, *PurePosixPath(name).parents)}
+    return {str(path) for name in names for path in (name, *PurePosixPath(name).parents)}
 
 
 def _inode(path: AnyPath) -> tuple[int, int] | None:

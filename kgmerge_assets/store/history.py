@@ -13,7 +13,7 @@ from kgmerge_assets.model.errors import DataError, UsageError, suggestion
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.store.bucket_store import BucketStore, Lease, leased
-from kgmerge_assets.store.folder_store import FolderStore, LooseStore
+from kgmerge_assets.store.folder_store import FolderStore, ScatteredStore
 from kgmerge_assets.store.layout import CACHE, WITHDRAWN, Layout
 from kgmerge_assets.store.stored_release import (
     MANIFEST,
@@ -76,7 +76,7 @@ def graph_size(manifest: Manifest) -> list[int]:
 
 
 class RollbackFile:
-    """The first copy outlives the cache, and the second a CI job that keeps only the cache and `release/`."""
+    """The record of rollbacks, in two copies: the cache may be deleted, or CI may keep only it and `release/`."""
 
     def __init__(self, layout: Layout) -> None:
         output = layout.remote_output or layout.cache.parent
@@ -113,13 +113,14 @@ def withdrawals(releases: list[StoredRelease], target: StoredRelease, last: int)
 
 
 class History:
-    """`store` is the project's output. Files are written and read in `local`, which for a bucket is a working copy,
-    unless a cluster works in the bucket itself.
+    """The releases in `store`, which is the project's output.
+
+    Files are written and read in `local`. For a bucket that is a working copy, unless a cluster works in the bucket.
     """
 
     def __init__(self, layout: Layout, lease: Lease | None = None) -> None:
         self.layout = layout
-        self.disk = FolderStore(layout) if layout.folder else LooseStore(layout)
+        self.disk = FolderStore(layout) if layout.folder else ScatteredStore(layout)
         self.store: ReleaseStore = BucketStore(layout.remote_output, lease) if layout.remote_output else self.disk
         self.local: ReleaseStore = self.store if layout.cluster_cache else self.disk
         self._stores = {self.store, self.local}
@@ -127,12 +128,12 @@ class History:
 
     @property
     def current(self) -> StoredRelease | None:
-        """Its kept copy, if it has one. If not, it has the version and the rank under which it will be kept."""
+        """The current release's kept copy or, if it has none yet, itself under the version that it will be kept as."""
         live, kept = self.store.live, self.store.kept
         if live is None:
             return None
-        if copies := [each for each in kept if each.is_copy_of(live)]:
-            return next((each for each in copies if each.version == live.version), copies[-1])
+        if copies := [release for release in kept if release.is_copy_of(live)]:
+            return next((copy for copy in copies if copy.version == live.version), copies[-1])
         taken = self._taken()
         version = dated_version(live.manifest.created[:10], taken) if live.version in taken else live.version
         return live.at(live.folder, version=version, sequence=live.manifest.sequence or _next_sequence(kept))
@@ -180,13 +181,17 @@ class History:
 
     @property
     def listed(self) -> list[StoredRelease]:
-        """Without the dated versions of releases that were later given a name. Those stay for who has their paths."""
+        """The releases to show. A dated one that was later named is hidden, but stays for those who use its path."""
         releases, current = self.all, self.current
-        named = {(each.manifest.sequence, each.manifest.created) for each in releases if each.manifest.named}
+        named = {
+            (release.manifest.sequence, release.manifest.created) for release in releases if release.manifest.named
+        }
         return [
-            each
-            for each in releases
-            if each.manifest.named or each == current or (each.manifest.sequence, each.manifest.created) not in named
+            release
+            for release in releases
+            if release.manifest.named
+            or release == current
+            or (release.manifest.sequence, release.manifest.created) not in named
         ]
 
     @property
@@ -195,18 +200,18 @@ class History:
         return self.last_current if self.local is self.store or not self.store.live else self.local.live
 
     def version(self, version: str) -> StoredRelease:
-        if found := next((each for each in self.all if each.version == version), None):
-            return found
+        if match := next((release for release in self.all if release.version == version), None):
+            return match
         if self.store.archive and version in self._taken():
             raise DataError(f"{self.store.archive / version / MANIFEST} is missing or was changed.")
-        known = [each.version for each in self.listed]
+        known = [release.version for release in self.listed]
         hint = f" The kept ones are: {', '.join(known)}." if known else " Nothing has been published."
         raise UsageError(f"There is no release with the version {version!r}.{suggestion(version, known)}{hint}")
 
     def before(self, release: StoredRelease) -> StoredRelease | None:
         """The release that this one replaced, or else the newest kept one that is older."""
-        older = [each for each in self.all if each.manifest.sequence < release.manifest.sequence]
-        replaced = (each for each in older if each.version == release.manifest.previous_version)
+        older = [other for other in self.all if other.manifest.sequence < release.manifest.sequence]
+        replaced = (other for other in older if other.version == release.manifest.previous_version)
         return next(replaced, older[0] if older else None)
 
     def next_dated(self, date: str) -> str:
@@ -214,7 +219,7 @@ class History:
         return dated_version(date, [*used, *(withdrawal.version for withdrawal in self.rollbacks.withdrawn)])
 
     def next_sequence(self) -> int:
-        """A withdrawal goes by this number, so it is not used again once that release is removed."""
+        """Withdrawals refer to sequence numbers, so a withdrawn release's is never used again."""
         return max([_next_sequence(self.all), *((gone.sequence or 0) + 1 for gone in self.rollbacks.withdrawn)])
 
     def is_taken(self, version: str) -> bool:
@@ -321,14 +326,14 @@ class History:
             return sorted((release for release in releases if not release.manifest.named), key=precedence)[:keep]
 
         staying = [*newest(self.all), *newest(self.listed)]
-        for each in self.store.kept:
-            is_old = not (each in staying or each.manifest.named or each.version in spared)
-            if is_old and not _has_added_files(each):
+        for kept in self.store.kept:
+            is_old = not (kept in staying or kept.manifest.named or kept.version in spared)
+            if is_old and not _has_added_files(kept):
                 with _after_the_fact():
-                    self.store.remove(each)
+                    self.store.remove(kept)
 
     def refresh_working_copy(self) -> None:
-        """Make it what the bucket holds."""
+        """Bring the working copy in line with the bucket's current release."""
         live, held = self.store.live, self.local.live
         if self.local is self.store or not live:
             return
@@ -337,7 +342,7 @@ class History:
         self.local.recover()
         # A file that the bucket has lost is left out, and is then made again.
         present = live.sizes()
-        outputs = [each for each in live.fields["outputs"] if each["path"] in present]
+        outputs = [output for output in live.fields["outputs"] if output["path"] in present]
         self.local.stage(live.at(live.folder, outputs=outputs))
         self.local.switch(live.at(self.local.staging))
         self.local.recover()
@@ -376,11 +381,11 @@ class History:
                     self.store.remove(kept)
 
     def _taken(self) -> list[str]:
-        return [each.name for each in children(self.store.archive)] if self.store.archive else []
+        return [folder.name for folder in children(self.store.archive)] if self.store.archive else []
 
 
 def _next_sequence(releases: list[StoredRelease]) -> int:
-    return max((each.manifest.sequence for each in releases), default=0) + 1
+    return max((release.manifest.sequence for release in releases), default=0) + 1
 
 
 def _has_added_files(release: StoredRelease) -> bool:

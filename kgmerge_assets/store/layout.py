@@ -141,7 +141,7 @@ class Layout:
     @cached_property
     def _own_folders(self) -> list[Path]:
         """Known without the manifest, which may be lost."""
-        kept = [each.parent for each in self.archive.glob("*/manifest.json")] if self.archive else []
+        kept = [manifest.parent for manifest in self.archive.glob("*/manifest.json")] if self.archive else []
         previews = [self.preview] if (self.preview / "diff.json").is_file() else []
         return [folder.resolve() for folder in (self.cache, self.folder, *kept, *previews) if folder]
 

@@ -49,17 +49,17 @@ class StoredRelease:
 
     @property
     def version(self) -> str:
-        """Format 1 has none, so its date stands in."""
+        """A release of format 1 has no version, so its date is used."""
         return self.manifest.version or self.manifest.created[:10]
 
     @cached_property
     def checksums(self) -> dict[str, str]:
         """The SHA-256 of each file, by name."""
-        return {each.path: each.sha256 for each in self.manifest.outputs}
+        return {output.path: output.sha256 for output in self.manifest.outputs}
 
     @property
     def database(self) -> str | None:
-        """Its name. It is listed first, and `kgmerge merge` may give it any ending."""
+        """The database's name, if there is one. It is listed first, and `kgmerge merge` may give it any ending."""
         first = next(iter(self.checksums), "")
         return (
             first
@@ -105,7 +105,7 @@ class StoredRelease:
 
 
 def path_in(folder: P, name: str) -> P:
-    """A name of `kgmerge merge` may lead out of the folder."""
+    """Where a file of a release is. With `kgmerge merge`, its name may lead out of the folder."""
     if isinstance(folder, Path) and name.startswith("../"):
         return Path(os.path.normpath(folder.resolve() / name))
     return folder / name
@@ -129,11 +129,11 @@ def read_release(manifest: AnyPath) -> StoredRelease | None:
     # Only `kgmerge merge`, whose manifest has another name, writes outside the manifest's folder.
     if manifest.name == MANIFEST and not all(map(stays_inside, names)):
         return None
-    found = [match for name in names if (match := IN_A_PREFIX.fullmatch(name))]
-    if not found or len(found) != len(fields["outputs"]):
+    matches = [match for name in names if (match := IN_A_PREFIX.fullmatch(name))]
+    if not matches or len(matches) != len(fields["outputs"]):
         return release
-    outputs = [each | {"path": match[3]} for each, match in zip(fields["outputs"], found, strict=True)]
-    return release.at(manifest.parent / found[0][1], outputs=outputs)
+    outputs = [output | {"path": match[3]} for output, match in zip(fields["outputs"], matches, strict=True)]
+    return release.at(manifest.parent / matches[0][1], outputs=outputs)
 
 
 def require_safe_version(version: str) -> None:
@@ -146,7 +146,7 @@ def require_safe_version(version: str) -> None:
 
 def dated_version(date: str, taken: Iterable[str]) -> str:
     """The date, then DATE.2 and so on."""
-    numbers = [int(match[1] or 1) for each in taken if (match := re.fullmatch(rf"{date}(?:\.([0-9]+))?", each))]
+    numbers = [int(match[1] or 1) for version in taken if (match := re.fullmatch(rf"{date}(?:\.([0-9]+))?", version))]
     return f"{date}.{max(numbers) + 1}" if numbers else date
 
 
@@ -166,13 +166,17 @@ class ReleaseStore(ABC):
     @cached_property
     def kept(self) -> list[StoredRelease]:
         """Newest first. A release that someone copied here under another name counts as named, so it stays."""
-        folders = [each for each in children(self.archive) if not each.name.startswith(".")] if self.archive else []
+        folders = (
+            [folder for folder in children(self.archive) if not folder.name.startswith(".")] if self.archive else []
+        )
         folders = [folder for folder in folders if not self._is_link_to_current(folder)]
-        found = all_of(lambda folder: read_release(folder / MANIFEST), folders)
+        read = all_of(lambda folder: read_release(folder / MANIFEST), folders)
         releases = [
-            each if each.manifest.version == folder.name else each.at(each.folder, version=folder.name, named=True)
-            for folder, each in zip(folders, found, strict=True)
-            if each
+            release
+            if release.manifest.version == folder.name
+            else release.at(release.folder, version=folder.name, named=True)
+            for folder, release in zip(folders, read, strict=True)
+            if release
         ]
         return newest_first(releases)
 
@@ -199,8 +203,10 @@ class ReleaseStore(ABC):
 
     def find(self, name: str, sha256: str, among: Iterable[StoredRelease] | None = None) -> AnyPath | None:
         """A whole file with this name and content. Kept releases come first, since nobody writes to those."""
-        having = (each for each in (self._all() if among is None else among) if each.checksums.get(name) == sha256)
-        return next((each.path(name) for each in having if self.stamps.holds(each.path(name), sha256)), None)
+        having = (
+            release for release in (self._all() if among is None else among) if release.checksums.get(name) == sha256
+        )
+        return next((release.path(name) for release in having if self.stamps.holds(release.path(name), sha256)), None)
 
     def stage(self, release: StoredRelease) -> StoredRelease:
         """Stage a copy of a release from anywhere. Files that this store already has are not transferred."""
@@ -251,7 +257,7 @@ class ReleaseStore(ABC):
         return [*self.kept, *([self.live] if self.live else [])]
 
     def _files(self) -> Iterator[AnyPath]:
-        return (each.path(name) for each in self._all() for name in each.checksums)
+        return (release.path(name) for release in self._all() for name in release.checksums)
 
 
 def newest_first(releases: Iterable[StoredRelease]) -> list[StoredRelease]:

@@ -12,6 +12,7 @@ from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import STORAGE_VERSION, DuckEngine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.parallel import Task, dealt
 from kgmerge_assets.system.paths import AnyPath
@@ -46,7 +47,7 @@ class TablePartition:
 
     digest: str
     rows: int
-    queries: Callable[[int], Sequence[str]]
+    queries: Callable[[int], Sequence[Query]]
     # The patch for the state with an earlier digest. Without one, the partition is replaced whole.
     patch_for: Callable[[str], Patch | None] = lambda digest: None
 
@@ -55,7 +56,7 @@ class TablePartition:
 class View:
     """A query over other tables of the release, by their names. It has a row for each row of the first."""
 
-    query: str
+    query: Query
     tables: Sequence["ReleaseTable"]
 
 
@@ -64,7 +65,7 @@ class ReleaseTable:
     """`empty` is a query with the table's columns and no rows. With a `source_column`, a partition is a source."""
 
     name: str
-    empty: str
+    empty: Query
     partitions: dict[str, TablePartition]
     source_column: str | None = None
     uncompressed: tuple[str, ...] = ()
@@ -74,13 +75,13 @@ class ReleaseTable:
     view: View | None = None
 
     @property
-    def query(self) -> str:
+    def query(self) -> Query:
         """All its rows, for the build's engine."""
         if self.view:
-            return over_tables({each.name: each.query for each in self.view.tables}, self.view.query)
+            return over_tables({table.name: table.query for table in self.view.tables}, self.view.query)
         return self.query_of(self.partitions.values())
 
-    def query_of(self, partitions: Iterable[TablePartition]) -> str:
+    def query_of(self, partitions: Iterable[TablePartition]) -> Query:
         """The rows of some partitions. The empty query goes first, to give them the table's own names and types."""
         queries = (query for partition in partitions for query in partition.queries(1) if query != self.empty)
         return sql.union([self.empty, *queries])
@@ -90,7 +91,7 @@ class ReleaseTable:
         """Equal for equal rows and columns."""
         # A table without sources may name a folder of the cache in `empty`.
         columns = self.empty if self.source_column else None
-        return digest([columns, {key: each.digest for key, each in self.partitions.items()}])
+        return digest([columns, {key: partition.digest for key, partition in self.partitions.items()}])
 
     @classmethod
     def of_files(cls, name: str, engine: Engine, files: Sequence[AnyPath], content: str, rows: int) -> "ReleaseTable":
@@ -98,7 +99,7 @@ class ReleaseTable:
         return replace(cls.of_query(name, f"{query} where false", query, content, rows), files=files)
 
     @classmethod
-    def of_query(cls, name: str, empty: str, query: str, content: str, rows: int) -> "ReleaseTable":
+    def of_query(cls, name: str, empty: Query, query: Query, content: str, rows: int) -> "ReleaseTable":
         """A table that is always written whole."""
         return cls(name, empty, {"": TablePartition(content, rows, lambda _: [query])})
 
@@ -109,9 +110,9 @@ class ReleaseTable:
         return cls.of_query(name, sql.empty(columns), sql.literal_rows(columns, rows), digest(rows), 0)
 
 
-def over_tables(tables: Mapping[str, str], query: str) -> str:
+def over_tables(tables: Mapping[str, Query], query: Query) -> Query:
     """A query that reads tables by name, made whole with a query for each."""
-    named = ", ".join(f"{sql.name(name)} as ({each})" for name, each in tables.items())
+    named = ", ".join(f"{sql.name(name)} as ({rows})" for name, rows in tables.items())
     return f"{named and f'with {named} '}select * from ({query}) as t"
 
 
@@ -222,7 +223,7 @@ def _remove_outdated(
     return [patches[key].added if key in patches else partition for key, partition in lacking.items()]
 
 
-def _count(table: ReleaseTable) -> str:
+def _count(table: ReleaseTable) -> Query:
     counted = table.view.tables[0] if table.view else table
     return f"select {sql.text(table.name)}, count(*) from release.{sql.name(counted.name)}"
 
@@ -255,4 +256,8 @@ def _batches(
 
 def _rounds(inserts: Sequence[Task[object]], most_rows: int) -> list[list[Task[object]]]:
     """The statements dealt into rounds of about equal size."""
-    return [each for each in dealt(inserts, sum(each.size for each in inserts) // most_rows + 1) if each]
+    return [
+        statements
+        for statements in dealt(inserts, sum(insert.size for insert in inserts) // most_rows + 1)
+        if statements
+    ]

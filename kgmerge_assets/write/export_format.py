@@ -147,9 +147,9 @@ class ExportFormat:
     def file_of(self, graph: ExportedGraph, kind: Kind, prefix: str, parts: Sequence[StoredPart]) -> ReleaseFile:
         return ReleaseFile(
             f"{prefix}{kind}.{self.extension}",
-            digest([graph.columns[kind], [each.digest for each in parts]]),
-            partial(self.joined, graph, kind, [each.path for each in parts]),
-            sum(each.rows for each in parts),
+            digest([graph.columns[kind], [part.digest for part in parts]]),
+            partial(self.joined, graph, kind, [part.path for part in parts]),
+            sum(part.rows for part in parts),
         )
 
 

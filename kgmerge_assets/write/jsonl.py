@@ -6,6 +6,7 @@ from dataclasses import replace
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import BLANKS, Column, Schema
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.model.typed import as_json, unmarked
 from kgmerge_assets.write.export_format import LineFormat, PartRows
 
@@ -14,20 +15,20 @@ class JsonlFormat(LineFormat):
     extension = "jsonl"
     is_kgx = True
 
-    def lines(self, part: PartRows) -> str:
+    def lines(self, part: PartRows) -> Query:
         return json_lines(part.rows, part.columns)
 
 
-def json_lines(rows: Rows, columns: Schema) -> str:
+def json_lines(rows: Rows, columns: Schema) -> Query:
     """One `concat` of the whole line, which copies each value once. It starts with `id`, which every row has."""
     texts: list[str] = []
     for name in sorted(filter(rows.has, columns), key=lambda name: name != "id"):
         value = sql.name(name)
         opening, inner, closing = _as_json(name, columns[name])
         opening = f"{',' if texts else '{'}{json.dumps(name, ensure_ascii=False)}:{opening}"
-        before, after = (sql.case([(f"{value} is not null", sql.text(each))]) for each in (opening, closing))
+        before, after = (sql.case([(f"{value} is not null", sql.text(text))]) for text in (opening, closing))
         texts += [before, inner, after] if closing else [before, inner]
-    return f"select _row, concat({', '.join(texts)}, '}}', chr(10)) as line from ({rows.query}) as t"
+    return f"select _row, concat({', '.join(texts)}, '}}', chr(10)) as line from {rows.relation} as t"
 
 
 def _as_json(name: str, column: Column) -> tuple[str, str, str]:

@@ -37,8 +37,8 @@ def _meta_knowledge_graph(engine: Engine, nodes: Rows, edges: Rows) -> dict[str,
     patterns, values = _edge_facts(engine, nodes, edges), _qualifier_values(engine, nodes, edges)
     return {
         "nodes": {
-            category: {"id_prefixes": _best_first(category, found)} | _attributes(node_columns[category])
-            for category, found in sorted(prefixes.items())
+            category: {"id_prefixes": _best_first(category, used)} | _attributes(node_columns[category])
+            for category, used in sorted(prefixes.items())
         },
         "edges": [
             dict(zip(TRIPLE, pattern, strict=True)) | _qualifiers(values[pattern]) | _attributes(columns)
@@ -52,7 +52,7 @@ def _node_facts(engine: Engine, nodes: Rows) -> tuple[dict[str, set[str]], dict[
     """For each category, its ids' prefixes and the columns that its nodes fill."""
     prefixes: defaultdict[str, set[str]] = defaultdict(set)
     columns: defaultdict[str, set[str]] = defaultdict(set)
-    query = f"select category, {sql.prefix('id')}, {_counts(nodes, 't')} from ({nodes.query}) as t group by 1, 2"
+    query = f"select category, {sql.prefix('id')}, {_counts(nodes, 't')} from {nodes.relation} as t group by 1, 2"
     for categories, prefix, *counts in engine.rows(query):
         for category in _specific(categories) if prefix else ():
             prefixes[category].add(prefix)
@@ -87,7 +87,7 @@ def _by_pattern(
     """Each group of the edges `e` under each of its patterns. The `keys` to group by start with the pattern."""
     categorized = nodes.select(["id", "category"])
     groups = engine.rows(f"""
-        select s.category, e.predicate, o.category, {selected} from ({edges.query}) as e
+        select s.category, e.predicate, o.category, {selected} from {edges.relation} as e
         join ({categorized}) as s on s.id = e.subject join ({categorized}) as o on o.id = e.object group by {keys}""")
     for subjects, predicate, objects, *values in groups:
         predicates = [predicate] if _PREDICATE.fullmatch(predicate) else []
@@ -111,7 +111,7 @@ def _specific(stored_list: str) -> list[str]:
 
 def _best_first(category: str, prefixes: set[str]) -> list[str]:
     preferred = biolink.CATEGORIES[category].id_prefixes if category in biolink.CATEGORIES else []
-    return [*(each for each in preferred if each in prefixes), *sorted(prefixes - set(preferred))]
+    return [*(prefix for prefix in preferred if prefix in prefixes), *sorted(prefixes - set(preferred))]
 
 
 def _qualifiers(values: dict[str, set[str]]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Column, ItemType, Kind, Schema
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.model.typed import as_json, item_texts, single_text, unmarked
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.write.export_format import ExportedGraph, LineFormat, PartRows, ReleaseFile, holds_any, quoted
@@ -37,12 +38,12 @@ class Neo4jFormat(LineFormat):
         written = ('"' + cell.replace('"', '""') + '"' if re.search('[," ]', cell) else cell for cell in cells)
         return ",".join([*written, *_ROLES[kind]]) + "\n"
 
-    def lines(self, part: PartRows) -> str:
+    def lines(self, part: PartRows) -> Query:
         cells = (
             f"coalesce({_cell(name, part.columns[name])}, '')" if part.rows.has(name) else "''"
             for name in (*part.columns, *_ROLES[part.kind].values())
         )
-        return f"select _row, concat_ws(',', {', '.join(cells)}) || chr(10) as line from ({part.rows.query}) as t"
+        return f"select _row, concat_ws(',', {', '.join(cells)}) || chr(10) as line from {part.rows.relation} as t"
 
     def counts(self, part: PartRows) -> dict[str, int]:
         values = part.rows.values()
@@ -53,15 +54,17 @@ class Neo4jFormat(LineFormat):
         )
         broken = f"count(case when {sql.any_of(holds_any(value, _LINE_ENDS) for value in escaped)} then 1 end)"
         longest = (f"coalesce(max(length({value})), 0)" for value in values.values())
-        [(breaks, *lengths)] = self.engine.rows(f"select {broken}, {', '.join(longest)} from ({part.rows.query}) as t")
+        [(breaks, *lengths)] = self.engine.rows(f"select {broken}, {', '.join(longest)} from {part.rows.relation} as t")
         return {"rows with line breaks": breaks, "most characters in a row": sum(lengths)}
 
     def files(self, graph: ExportedGraph) -> Iterator[ReleaseFile]:
         files = dict(zip(KINDS, super().files(graph), strict=True))
         yield from files.values()
         counts = [part.counts for kind in KINDS for part in graph.parts[kind].values()]
-        loose_edges = files["edges"].rows if graph.settings.dangling == "keep" else 0
-        script = _import_script({kind: file.name for kind, file in files.items()}, _options(counts, loose_edges or 0))
+        dangling_edges = files["edges"].rows if graph.settings.dangling == "keep" else 0
+        script = _import_script(
+            {kind: file.name for kind, file in files.items()}, _options(counts, dangling_edges or 0)
+        )
         yield ReleaseFile.of_text(f"{graph.settings.name}_neo4j_import.sh", digest(script), lambda: script)
 
 
@@ -86,18 +89,18 @@ def _cell(name: str, column: Column) -> str:
     return text if column.item in _TYPES else quoted(text)
 
 
-def _options(counts: Sequence[Mapping[str, int]], loose_edges: int) -> Iterator[str]:
-    """`counts` has an entry for each part, and `loose_edges` is how many edges may lack a node."""
+def _options(counts: Sequence[Mapping[str, int]], dangling_edges: int) -> Iterator[str]:
+    """`counts` has an entry for each part, and `dangling_edges` is how many edges may lack a node."""
     yield f"--array-delimiter=U+{ord(ITEM_SEPARATOR):04X}"
     # Without this, Neo4j does not find every edge whose end is no node.
     yield "--strict=true"
     # A character takes up to four bytes.
-    longest = 4 * max((each["most characters in a row"] for each in counts), default=0)
+    longest = 4 * max((part["most characters in a row"] for part in counts), default=0)
     yield f"--read-buffer-size={_DEFAULT_BUFFER_BYTES * (longest // _DEFAULT_BUFFER_BYTES + 1)}"
-    if any(each["rows with line breaks"] for each in counts):
+    if any(part["rows with line breaks"] for part in counts):
         yield "--multiline-fields=true"
-    if loose_edges:
-        yield from ("--skip-bad-relationships=true", f"--bad-tolerance={loose_edges}")
+    if dangling_edges:
+        yield from ("--skip-bad-relationships=true", f"--bad-tolerance={dangling_edges}")
 
 
 def _import_script(files: Mapping[Kind, str], options: Iterable[str]) -> str:
@@ -125,5 +128,5 @@ cd -- "$(dirname -- "$0")"
 """
 
 
-def _as_code_point(found: re.Match[str]) -> str:
-    return f"\\x{{{ord(found[0]):x}}}"
+def _as_code_point(match: re.Match[str]) -> str:
+    return f"\\x{{{ord(match[0]):x}}}"

@@ -39,6 +39,21 @@ _CHUNK_COLUMN, _CHUNK_OFFSETS, _CHUNK_PAGE_INDEXES = 3, (2,), (4, 5, 6, 7)
 _COLUMN_OFFSETS = (9, 10, 11, 14)
 
 
+class ParquetFormat(ExportFormat):
+    extension = "parquet"
+    is_kgx = True
+
+    def write_part(self, part: PartRows, path: AnyPath) -> None:
+        self.engine.write_parquet(typed_query(part.rows, part.columns), path)
+
+    def joined(self, graph: ExportedGraph, kind: Kind, parts: Sequence[AnyPath]) -> SizedContent:
+        if not parts:
+            # A file without rows still needs its schema.
+            parts = [graph.scratch / f"empty_{kind}.parquet"]
+            self.engine.write_parquet(graph.typed(kind), parts[0])
+        return JoinedParquet(parts)
+
+
 @dataclass
 class _Value:
     """A Thrift value. A struct's is a dict of fields by number, and a list's a list of values of type `item`."""
@@ -70,12 +85,12 @@ class JoinedParquet(SizedContent):
     def _layout(self) -> tuple[list[int], bytes]:
         """The length of each file's body, and the footer for all of them."""
         lengths, footers = zip(*map(_footer, self.files), strict=True)
-        assert all(each[_FILE_SCHEMA] == footers[0][_FILE_SCHEMA] for each in footers)
+        assert all(footer[_FILE_SCHEMA] == footers[0][_FILE_SCHEMA] for footer in footers)
         groups, shift = [], 0
         for length, footer in zip(lengths, footers, strict=True):
             groups += [_moved(group, shift) for group in footer[_FILE_GROUPS].value]
             shift += length
-        rows = _Value(TType.I64, sum(each[_FILE_ROWS].value for each in footers))
+        rows = _Value(TType.I64, sum(footer[_FILE_ROWS].value for footer in footers))
         whole = footers[0] | {_FILE_ROWS: rows, _FILE_GROUPS: _Value(TType.LIST, groups, TType.STRUCT)}
         _write(TCompactProtocol(buffer := TMemoryBuffer()), _Value(TType.STRUCT, whole))
         return list(lengths), buffer.getvalue() + _TAIL.pack(len(buffer.getvalue()), _MAGIC)
@@ -138,18 +153,3 @@ def _write(protocol: Any, given: _Value) -> None:
         protocol.writeStructEnd()
     else:
         getattr(protocol, f"write{_SCALARS[given.kind]}")(given.value)
-
-
-class ParquetFormat(ExportFormat):
-    extension = "parquet"
-    is_kgx = True
-
-    def write_part(self, part: PartRows, path: AnyPath) -> None:
-        self.engine.write_parquet(typed_query(part.rows, part.columns), path)
-
-    def joined(self, graph: ExportedGraph, kind: Kind, parts: Sequence[AnyPath]) -> SizedContent:
-        if not parts:
-            # A file without rows still needs its schema.
-            parts = [graph.scratch / f"empty_{kind}.parquet"]
-            self.engine.write_parquet(graph.typed(kind), parts[0])
-        return JoinedParquet(parts)

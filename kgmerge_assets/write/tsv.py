@@ -7,6 +7,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import Column, Kind, Schema
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.model.typed import as_json, holds_escapes, single_text, unmarked, without_blanks
 from kgmerge_assets.write.export_format import LineFormat, PartRows, holds_any, quoted
 
@@ -41,7 +42,7 @@ class TsvFormat(LineFormat):
         cells = ('"' + name.replace('"', '""') + '"' if re.match(_OPEN_QUOTE, name) else name for name in names)
         return "\t".join(cells) + _END
 
-    def lines(self, part: PartRows) -> str:
+    def lines(self, part: PartRows) -> Query:
         texts, tabs = [], ""
         for name, column in part.columns.items():
             if part.rows.has(name):
@@ -49,15 +50,15 @@ class TsvFormat(LineFormat):
                 tabs = ""
             tabs += "\t"
         line = f"concat({', '.join([*texts, sql.text(tabs[:-1] + _END)])})"
-        return f"select _row, {line} as line from ({part.rows.query}) as t"
+        return f"select _row, {line} as line from {part.rows.relation} as t"
 
     def counts(self, part: PartRows) -> dict[str, int]:
         """The values that TSV cannot carry as they are, by column and what was done to them."""
         counts = _loss_counts(part.rows, part.columns)
         if not counts:
             return {}
-        [found] = self.engine.rows(f"select {', '.join(counts.values())} from ({part.rows.query}) as t")
-        return {f"{part.kind}, {what}": count for what, count in zip(counts, found, strict=True) if count}
+        [totals] = self.engine.rows(f"select {', '.join(counts.values())} from {part.rows.relation} as t")
+        return {f"{part.kind}, {what}": count for what, count in zip(counts, totals, strict=True) if count}
 
 
 def _cell(name: str, column: Column) -> str:
