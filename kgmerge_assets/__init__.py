@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from kgmerge_assets.read.parsers.format_reader import RecordReader as RecordReader
     from kgmerge_assets.tables.frames import merge_datasets as merge_datasets
     from kgmerge_assets.transformers.code import GraphTransformer as GraphTransformer
+    from kgmerge_assets.write.export_format import ExportFormat as ExportFormat
+    from kgmerge_assets.write.export_format import LineFormat as LineFormat
+    from kgmerge_assets.write.export_format import ReleaseFile as ReleaseFile
 
 _HOMES = {
     "build_definitions": "orchestration.factory",
@@ -25,6 +28,9 @@ _HOMES = {
     "merge_datasets": "tables.frames",
     "open_release": "inspection.api",
     "KgmergeError": "model.errors",
+    "ExportFormat": "write.export_format",
+    "LineFormat": "write.export_format",
+    "ReleaseFile": "write.export_format",
 }
 
 

@@ -176,13 +176,13 @@ def table_parts(build: Build, tables: Sequence[ReleaseTable], reusable: Reusable
         for key, partition in table.partitions.items()
     ]
     written = iter(build.engine.run_all(tasks))
-    found = []
+    all_parts = []
     for table in tables:
         partitions = {key: next(written) for key in table.partitions}
         if not any(partitions.values()):
             partitions["/empty"] = _empty_part(build, table, reusable)
-        found.append(TableParts(table, partitions))
-    return found
+        all_parts.append(TableParts(table, partitions))
+    return all_parts
 
 
 def _empty_part(build: Build, table: ReleaseTable, reusable: Reusable) -> list[ReleaseFile]:

@@ -30,6 +30,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import Folder, Metadata, grid
 from kgmerge_assets.model.schema import KINDS, is_bookkeeping
+from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.project.outputs import require_own_output
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.qc.report import report_link
@@ -225,7 +226,7 @@ def _tables(release: StoredRelease) -> Iterator[ReleaseTables]:
         yield attached_despite_writers(engine, path, stack) if release.database else parquet_tables(engine, path.parent)
 
 
-def _rows(engine: Engine, relation: str, ignored: tuple[str, ...] = ()) -> str:
+def _rows(engine: Engine, relation: Relation, ignored: tuple[str, ...] = ()) -> str:
     """A digest that ignores the order of rows and columns, empty columns, and where each row was read."""
     values = ["''"]
     for name, kind, *_ in sorted(engine.rows(f"describe select * from {relation}")):

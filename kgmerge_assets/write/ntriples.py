@@ -161,7 +161,7 @@ _MISSING_ENDS |= {"UMLSSG": "#", "os": "#", "wgs": "#", "WBVocab": ":"}
 
 
 def _known_stems(prefixes: Mapping[str, str], curie_maps: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    """Those under `prefixes:` go first, then Biolink's, the mapping files' and OBO's. A renamed prefix keeps its stem."""
+    """`prefixes:` goes first, then Biolink, the mapping files and OBO. A renamed prefix keeps its stem."""
     own = [(bare(new), old) for old, new in prefixes.items()]
     declared = [
         *own,

@@ -100,7 +100,7 @@ def test_its_files_follow_its_options_and_its_version(tmp_path, install):
 
 def test_the_merge_command_takes_it(tmp_path, install):
     write_files(tmp_path, FILES)
-    files = "-n", tmp_path / "a_nodes.tsv", "-e", tmp_path / "a_edges.tsv"
+    files = "--skip-normalize", "-n", tmp_path / "a_nodes.tsv", "-e", tmp_path / "a_edges.tsv"
     assert kgmerge("merge", *files, "-o", tmp_path / "out/g.duckdb", "-f", "pairs").exit_code == 0
     assert (tmp_path / "out/merged_graph_pairs.txt").read_text() == "A:1 A:2\n"
     assert "options" not in json.loads((tmp_path / "out/g.manifest.json").read_text())["settings"]["exports"]
