@@ -121,7 +121,7 @@ def has_parquet_tables(build: Build) -> bool:
     return build.settings.engine.kind == "spark" or not build.settings.exports.database
 
 
-def parquet_name(build: Build, table: str) -> str:
+def _parquet_name(build: Build, table: str) -> str:
     return export_name(build, f"{FOLDER}/{table}.parquet")
 
 
@@ -204,7 +204,7 @@ def _parts(
     for number, file in enumerate(files):
         with file.open("rb") as opened:
             rows = pq.read_metadata(opened).num_rows
-        name = f"{parquet_name(build, table.name)}/part-{folder_name(key)}-{number:05}.parquet"
+        name = f"{_parquet_name(build, table.name)}/part-{folder_name(key)}-{number:05}.parquet"
         put = partial(_put, build, copy if table.files else move, file)
         parts.append(ReleaseFile.of_writer(name, content, put, rows))
     return parts
@@ -275,4 +275,4 @@ def derived_artifacts(build: Build) -> Iterator[ReleaseFile]:
         # A release of Parquet tables has it already. In any other, DuckDB wrote it as one file.
         if "parquet" in build.settings.derived[name].export and not has_parquet_tables(build):
             [part] = stored.summary.files(stored.folder)
-            yield ReleaseFile.of_copy(parquet_name(build, name), stored.summary.digest, part, stored.summary.rows)
+            yield ReleaseFile.of_copy(_parquet_name(build, name), stored.summary.digest, part, stored.summary.rows)

@@ -70,7 +70,7 @@ def release_decides(build: Build) -> bool:
     One that is not to be published writes its report and diff there before it fails. A withdrawn graph is not
     published anyway, so its checks fail nothing.
     """
-    return not build.publish or bool(possible_withdrawals(build))
+    return not build.publish or bool(_possible_withdrawals(build))
 
 
 def what_happened(build: Build) -> str:
@@ -107,7 +107,7 @@ def release(build: Build) -> Recipe[PublishedRelease]:
     publication = unchecked(lambda: _Publication(build))
     needs: Needs = {stage: {} for stage in release.inputs}
     needs |= unchecked(publication.needs)
-    if build.only_look and not unchecked(lambda: possible_withdrawals(build)):
+    if build.only_look and not unchecked(lambda: _possible_withdrawals(build)):
         unchecked(publication.require_passing)
     return Recipe(
         lambda _: unchecked(publication.run),
@@ -117,7 +117,7 @@ def release(build: Build) -> Recipe[PublishedRelease]:
     )
 
 
-def possible_withdrawals(build: Build) -> list[Withdrawal]:
+def _possible_withdrawals(build: Build) -> list[Withdrawal]:
     """The withdrawn releases that have as many nodes and edges as this build's graph, and so may be the same."""
     if build.force or not (withdrawn := build.history.withdrawn):
         return []
@@ -212,7 +212,7 @@ class _Publication:
         self.withdrawn_graphs.update()
         if self.build.force or (current and current.manifest.content_digest == self.content):
             return None
-        possible, draft = possible_withdrawals(self.build), replace(self.graphs[0].draft, content_digest=self.content)
+        possible, draft = _possible_withdrawals(self.build), replace(self.graphs[0].draft, content_digest=self.content)
         if same := next((withdrawal for withdrawal in possible if withdrawal.has_digests_of(draft)), None):
             return same.version
         if unknown := [withdrawal.version for withdrawal in history.withdrawn if withdrawal.sequence is None]:

@@ -2,13 +2,14 @@ import json
 
 import pyarrow.parquet as pq
 import pytest
-from building import build, rebuild, write_files, write_project
+from building import build, opened, rebuild, write_files, write_project
 from hierarchies import parquet_tables
 from small_graphs import edge, files_of, node
 
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.publish.catalog import assets_of
+from kgmerge_assets.publish.derived import derived
 from kgmerge_assets.publish.release_tables import RELEASE_TABLES
 
 FILES = files_of(
@@ -140,10 +141,10 @@ def test_anything_but_a_select_over_the_release_is_refused(tmp_path_factory, que
 def test_it_cannot_take_the_name_of_any_table_that_a_stage_publishes(tmp_path):
     published = [name for (name,) in build(tmp_path, FILES, closure=True).rows("show tables")]
     assert set(published) > set(RELEASE_TABLES)
-    with pytest.raises(UsageError) as refusal:
-        build(tmp_path, FILES, closure=True, derived=dict.fromkeys(published, "select 1"))
-    for name in published:
-        assert f"'{name}' has the name of one of the release's own tables" in str(refusal.value)
+    with opened(write_project(tmp_path, {}, closure=True, derived=dict.fromkeys(published, "select 1"))) as clashing:
+        for name in published:
+            with pytest.raises(UsageError, match=f"'{name}' has the name of one of the release's own tables"):
+                derived(clashing, name)
 
 
 def test_a_table_that_is_not_registered_is_not_published(tmp_path, monkeypatch):

@@ -1,11 +1,13 @@
 """An export format from another package, found through real entry points."""
 
 import json
+import os
 import shutil
+import subprocess
 import sys
 
 import pytest
-from building import build, kgmerge, rebuild, write_files
+from building import build, rebuild, write_files
 
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.plugins import plugins
@@ -100,8 +102,9 @@ def test_its_files_follow_its_options_and_its_version(tmp_path, install):
 
 def test_the_merge_command_takes_it(tmp_path, install):
     write_files(tmp_path, FILES)
-    files = "--skip-normalize", "-n", tmp_path / "a_nodes.tsv", "-e", tmp_path / "a_edges.tsv"
-    assert kgmerge("merge", *files, "-o", tmp_path / "out/g.duckdb", "-f", "pairs").exit_code == 0
+    command = "-m kgmerge_assets merge -n a_nodes.tsv -e a_edges.tsv --skip-normalize -o out/g.duckdb -f pairs"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, *command.split()], cwd=tmp_path, env=environment, check=True)
     assert (tmp_path / "out/merged_graph_pairs.txt").read_text() == "A:1 A:2\n"
     assert "options" not in json.loads((tmp_path / "out/g.manifest.json").read_text())["settings"]["exports"]
 
