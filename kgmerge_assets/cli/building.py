@@ -38,9 +38,34 @@ from kgmerge_assets.system.parallel import rows_counted_by
 
 _REDRAW_SECONDS = 0.2
 _BAR = "{elapsed} |{bar:20}| {n}/{total} steps, {desc}"
+_ALWAYS_SHOWN = ("merged", "dangling", "kept")
+_MOST_RESPELT = 10
+# A build that is done sooner shows no progress, unless asked to.
+_LONG_SECONDS = 1.5
 
 
-class Progress(Watcher):
+def build_and_tell(project: Project, *, quiet: bool, progress: bool, **options: Any) -> None:
+    """`options` are the run's configuration, such as `force`."""
+    watcher = _Progress(delay=0 if progress else float("inf") if quiet else _LONG_SECONDS)
+    try:
+        with watcher.shown():
+            build = run_job(project, watcher, **options)
+    except KgmergeError:
+        if not watcher.build and project.file:
+            remove_pages_of(project.file)
+        elif watcher.build and not (watcher.build.publish or quiet) and (preview := _preview_summary(watcher.build)):
+            # The diff often shows why a check blocks the build.
+            say(f"The preview:{preview}\n")
+        raise
+    if not quiet:
+        say(_summary(build))
+    elif outcome_of(build) == "withdrawn":
+        click.echo(f"Warning: {what_happened(build)}", err=True)
+    for warning in _warnings(build):
+        click.echo(f"Warning: {printable(warning)}", err=True)
+
+
+class _Progress(Watcher):
     """Shows nothing until `delay` seconds have passed."""
 
     def __init__(self, delay: float) -> None:
@@ -111,54 +136,31 @@ class Progress(Watcher):
                     self._done.wait(_REDRAW_SECONDS)
 
 
-_ALWAYS_SHOWN = ("merged", "dangling", "kept")
-_MOST_RESPELT = 10
-
-
-def summary(build: Build) -> str:
+def _summary(build: Build) -> str:
     stages = {stage.name for stage in asset_stages(build.project) if stage is not release}
     outputs = [output for (name, _), output in build.outputs.items() if name in stages and isinstance(output, Output)]
     reused = f"{sum(output.reused for output in outputs)} of {len(outputs)} stage outputs were reused.\n"
     graph = _graph(build) if build.project.sources else ""
     is_withdrawn = outcome_of(build) == "withdrawn"
-    files = preview_summary(build) if not build.publish else "" if is_withdrawn else _files(build)
+    files = _preview_summary(build) if not build.publish else "" if is_withdrawn else _files(build)
     return graph + ("" if release(build).reused else reused) + what_happened(build) + files
 
 
 def _graph(build: Build) -> str:
-    return f"{_ledger(build)}\n\n{_respelt(build)}{_mappings(build)}\n{_editions(build)}{_repair(build)}"
-
-
-def _files(build: Build) -> str:
-    layout, live = build.project.layout, build.history.store.live
-    # The files of editions, Parquet tables and per-source exports are many, so their folders stand for them.
-    many = r"^(editions/[^/]+|.*?\.parquet" + ("|sources)/.*" if build.settings.exports.per_source else ")/.*")
-    names = sorted({re.sub(many, r"\1", name) for name in (*(live.checksums if live else ()), layout.manifest.name)})
-    files = "".join(f"\n  {nearby((layout.manifest.parent / name).resolve())}" for name in names)
-    if not layout.remote_release:
-        return files
-    copies = "" if layout.cluster_cache else f" Their working copies:{files}"
-    return f"\n  {layout.remote_release}/manifest.json, which points to the files.{copies}"
-
-
-def preview_summary(build: Build) -> str:
-    """The files of the preview and its diff, or nothing if the build left none."""
-    if not (diff := build.project.layout.preview / DIFF).is_file():
-        return ""
-    files = "".join(f"\n  {nearby(path)}" for path in sorted(build.project.layout.preview.iterdir()))
-    changes = records.load(ReleaseDiff, diff)
-    return f"{files}\n\n{described_diff(changes) if changes else 'There is no release to compare with.'}"
+    ids = id_map(build).summary
+    refused, unused = sum(ids.refused.values()), sum(ids.unused.values())
+    mappings = f"Mappings: {ids.mappings.rows:,} applied, {refused:,} refused, {unused:,} unused.\n"
+    accounts = map(account_of, edition_builds(build))
+    editions = "".join("\n  ".join([account.headline, *account.left_out]) + "\n" for account in accounts)
+    repair = top_repair(build, release_report(build).summary.repairs)
+    return f"{_ledger(build)}\n\n{_respelt(build)}{mappings}{printable(editions + repair)}"
 
 
 def _ledger(build: Build) -> str:
     rows = ledger(build)
     shown = [name for name in OUTCOMES if name in _ALWAYS_SHOWN or any(getattr(row, name) for row in rows)]
-    counts = [
-        *(["rows_in"] if any(row.rows_in != row.rows_read for row in rows) else []),
-        "rows_read",
-        "remapped",
-        *shown,
-    ]
+    rows_in = ["rows_in"] if any(row.rows_in != row.rows_read for row in rows) else []
+    counts = [*rows_in, "rows_read", "remapped", *shown]
     lines = [[row.source, row.kind, *(getattr(row, name) for name in counts)] for row in rows]
     totals = [
         ["total", kind, *(sum(getattr(row, name) for row in rows if row.kind == kind) for name in counts)]
@@ -182,22 +184,28 @@ def _respelt(build: Build) -> str:
     return printable(f"Prefixes respelt: {', '.join(changes[:_MOST_RESPELT])}{more}.\n") if changes else ""
 
 
-def _mappings(build: Build) -> str:
-    ids = id_map(build).summary
-    refused, unused = sum(ids.refused.values()), sum(ids.unused.values())
-    return f"Mappings: {ids.mappings.rows:,} applied, {refused:,} refused, {unused:,} unused."
+def _files(build: Build) -> str:
+    layout, live = build.project.layout, build.history.store.live
+    # The files of editions, Parquet tables and per-source exports are many, so their folders stand for them.
+    many = r"^(editions/[^/]+|.*?\.parquet" + ("|sources)/.*" if build.settings.exports.per_source else ")/.*")
+    names = sorted({re.sub(many, r"\1", name) for name in (*(live.checksums if live else ()), layout.manifest.name)})
+    files = "".join(f"\n  {nearby((layout.manifest.parent / name).resolve())}" for name in names)
+    if not layout.remote_release:
+        return files
+    copies = "" if layout.cluster_cache else f" Their working copies:{files}"
+    return f"\n  {layout.remote_release}/manifest.json, which points to the files.{copies}"
 
 
-def _editions(build: Build) -> str:
-    accounts = map(account_of, edition_builds(build))
-    return printable("".join("\n  ".join([account.headline, *account.left_out]) + "\n" for account in accounts))
+def _preview_summary(build: Build) -> str:
+    """The files of the preview and its diff, or nothing if the build left none."""
+    if not (diff := build.project.layout.preview / DIFF).is_file():
+        return ""
+    files = "".join(f"\n  {nearby(path)}" for path in sorted(build.project.layout.preview.iterdir()))
+    changes = records.load(ReleaseDiff, diff)
+    return f"{files}\n\n{described_diff(changes) if changes else 'There is no release to compare with.'}"
 
 
-def _repair(build: Build) -> str:
-    return printable(top_repair(build, release_report(build).summary.repairs))
-
-
-def warnings(build: Build) -> Iterator[str]:
+def _warnings(build: Build) -> Iterator[str]:
     for label in build.project.passed_over:
         yield f"{label} was not read: {why_passed_over(label)}."
     for name in build.settings.tables:
@@ -220,28 +228,3 @@ def _unknown_columns(build: Build) -> Iterator[str]:
     for name in (*settings.id_columns, *settings.single_valued, *settings.edge_merge.ignore):
         if name.lower() not in known:
             yield f"The settings name the column '{name}', which no source has.{suggestion(name, known)}"
-
-
-# A build that is done sooner shows no progress, unless asked to.
-_LONG_SECONDS = 1.5
-
-
-def build_and_tell(project: Project, *, quiet: bool, progress: bool, **options: Any) -> None:
-    """`options` are the run's configuration, such as `force`."""
-    watcher = Progress(delay=0 if progress else float("inf") if quiet else _LONG_SECONDS)
-    try:
-        with watcher.shown():
-            build = run_job(project, watcher, **options)
-    except KgmergeError:
-        if not watcher.build and project.file:
-            remove_pages_of(project.file)
-        elif watcher.build and not (watcher.build.publish or quiet) and (preview := preview_summary(watcher.build)):
-            # The diff often shows why a check blocks the build.
-            say(f"The preview:{preview}\n")
-        raise
-    if not quiet:
-        say(summary(build))
-    elif outcome_of(build) == "withdrawn":
-        click.echo(f"Warning: {what_happened(build)}", err=True)
-    for warning in warnings(build):
-        click.echo(f"Warning: {printable(warning)}", err=True)

@@ -5,53 +5,10 @@ from dataclasses import astuple
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from kgmerge_assets.cli.terminal import file_and_line, one_line, table
+from kgmerge_assets.cli.terminal import one_line, table
 
 if TYPE_CHECKING:
-    from kgmerge_assets.inspection.changes import CauseChanges
-
-
-def cause_lines(kind: str, cause: "CauseChanges") -> Iterator[str]:
-    sources = ", ".join(f"{source} {rows:,}" for source, rows in cause.sources.items())
-    yield f"{kind.title()} {cause.change}, {cause.cause}: {cause.rows:,} ({sources})"
-    for sample in cause.samples:
-        shown = filter(None, [sample.id if kind == "nodes" else None, sample.label])
-        yield f"  {' '.join(shown)}  ({file_and_line(sample.file, sample.line) or sample.source})"
-        if sample.detail:
-            yield f"      [{sample.detail}]"
-        for value in sample.values:
-            yield f"      {value.column}: {value.before or '(none)'} -> {value.after or '(none)'}"
-    if cause.rows > len(cause.samples):
-        yield f"  and {cause.rows - len(cause.samples):,} more"
-
-
-if TYPE_CHECKING:
-    from kgmerge_assets.inspection.changes import KindDiff, ReleaseDiff
-
-
-def described_diff(diff: "ReleaseDiff") -> str:
-    kinds = {"nodes": diff.nodes, "edges": diff.edges}
-    totals = [(kind, rows.before, rows.after, rows.added, rows.removed, rows.changed) for kind, rows in kinds.items()]
-    details = [block for kind, rows in kinds.items() for block in _details(kind, rows)]
-    if diff.metadata:
-        rows = [
-            (change.source or "the graph", change.field, change.before or "(none)", change.after or "(none)")
-            for change in diff.metadata
-        ]
-        details.append(table(["metadata of", "field", "before", "after"], rows))
-    return "\n\n".join([table(["", "before", "after", "added", "removed", "changed"], totals), *details])
-
-
-def _details(kind: str, diff: "KindDiff") -> Iterator[str]:
-    if diff.by_source:
-        yield table([f"{kind} by source", "added", "removed", "changed"], list(map(astuple, diff.by_source)))
-    if diff.columns:
-        yield table([f"changed {kind} by column", "rows"], list(diff.columns.items()))
-    for cause in diff.by_cause:
-        yield "\n".join(map(one_line, cause_lines(kind, cause)))
-
-
-if TYPE_CHECKING:
+    from kgmerge_assets.inspection.changes import CauseChanges, KindDiff, ReleaseDiff
     from kgmerge_assets.inspection.stories import (
         Explanation,
         FieldStory,
@@ -62,10 +19,45 @@ if TYPE_CHECKING:
         Story,
         Value,
     )
-
 _LINES_SHOWN = 20
 _LONGEST_VALUE = 120
-_FATES = {"kept": "is in the graph", "missing": "is missing: no source has a row for it"}
+_OUTCOMES = {"kept": "is in the graph", "missing": "is missing: no source has a row for it"}
+
+
+def described_diff(diff: "ReleaseDiff") -> str:
+    kinds = {"nodes": diff.nodes, "edges": diff.edges}
+    totals = [(kind, rows.before, rows.after, rows.added, rows.removed, rows.changed) for kind, rows in kinds.items()]
+    details = [block for kind, rows in kinds.items() for block in _details(kind, rows)]
+    if diff.metadata:
+        changes = [
+            (change.source or "the graph", change.field, change.before or "(none)", change.after or "(none)")
+            for change in diff.metadata
+        ]
+        details.append(table(["metadata of", "field", "before", "after"], changes))
+    return "\n\n".join([table(["", "before", "after", "added", "removed", "changed"], totals), *details])
+
+
+def _details(kind: str, diff: "KindDiff") -> Iterator[str]:
+    if diff.by_source:
+        yield table([f"{kind} by source", "added", "removed", "changed"], list(map(astuple, diff.by_source)))
+    if diff.columns:
+        yield table([f"changed {kind} by column", "rows"], list(diff.columns.items()))
+    for cause in diff.by_cause:
+        yield "\n".join(map(one_line, _cause_lines(kind, cause)))
+
+
+def _cause_lines(kind: str, cause: "CauseChanges") -> Iterator[str]:
+    sources = ", ".join(f"{source} {rows:,}" for source, rows in cause.sources.items())
+    yield f"{kind.title()} {cause.change}, {cause.cause}: {cause.rows:,} ({sources})"
+    for sample in cause.samples:
+        shown = filter(None, [sample.id if kind == "nodes" else None, sample.label])
+        yield f"  {' '.join(shown)}  ({_file_and_line(sample.file, sample.line) or sample.source})"
+        if sample.detail:
+            yield f"      [{sample.detail}]"
+        for value in sample.values:
+            yield f"      {value.column}: {value.before or '(none)'} -> {value.after or '(none)'}"
+    if cause.rows > len(cause.samples):
+        yield f"  and {cause.rows - len(cause.samples):,} more"
 
 
 def described_explanation(explanation: "Explanation") -> str:
@@ -87,12 +79,12 @@ def _since(explanation: "Explanation") -> Iterator[str]:
     )
     yield f"{explanation.id} was in {last}, and has left the graph:" if has_left else f"Since {last}:"
     for kind, causes in (("nodes", since.nodes), ("edges", since.edges)):
-        yield from (f"  {line}" for cause in causes for line in cause_lines(kind, cause))
+        yield from (f"  {line}" for cause in causes for line in _cause_lines(kind, cause))
 
 
 def _story(kind: str, story: "Story", asked: str) -> Iterator[str]:
-    fate = _FATES.get(story.fate) or f"was removed ({story.fate}): {story.rule}"
-    yield f"{kind} {story.id or 'without an id'}{f' ({story.label})' if story.label else ''} {fate}."
+    outcome = _OUTCOMES.get(story.fate) or f"was removed ({story.fate}): {story.rule}"
+    yield f"{kind} {story.id or 'without an id'}{f' ({story.label})' if story.label else ''} {outcome}."
     if asked not in (story.id, story.label):
         yield f"{asked} is {'another id of it' if kind == 'Node' else 'another way to name it'}."
     if story.fate == "kept" and not story.rows:
@@ -122,21 +114,18 @@ def _cut(lines: Sequence[str], total: int = 0) -> list[str]:
 
 
 def _origin(origin: "RowOrigin") -> str:
-    return f"{origin.source} ({file_and_line(origin.file, origin.line)})" if origin.file else str(origin.source)
+    return f"{origin.source} ({_file_and_line(origin.file, origin.line)})" if origin.file else str(origin.source)
 
 
 def _step(step: "Step") -> str:
-    how = (
-        "prefix respelt"
-        if step.how == "respelt"
-        else ", ".join(filter(None, [step.predicate, file_and_line(step.file, step.line)]))
-    )
+    mapping = ", ".join(filter(None, [step.predicate, _file_and_line(step.file, step.line)]))
+    how = "prefix respelt" if step.how == "respelt" else mapping
     return f"{step.from_id} -> {step.to_id}  ({how})"
 
 
 def _refusal(refusal: "Refusal") -> str:
     why = ": ".join(filter(None, [refusal.reason, refusal.detail]))
-    return f"{refusal.object_id} -> {refusal.subject_id}  ({file_and_line(refusal.file, refusal.line)}) {why}"
+    return f"{refusal.object_id} -> {refusal.subject_id}  ({_file_and_line(refusal.file, refusal.line)}) {why}"
 
 
 def _field(field: "FieldStory") -> Iterator[str]:
@@ -161,3 +150,7 @@ def _edges(edges: "NodeEdges") -> Iterator[str]:
     for lost in edges.lost:
         yield f"  {lost.rows:,} {lost.fate}: {lost.rule}"
         yield from (f"    {_origin(sample)}: {sample.written}" for sample in lost.samples)
+
+
+def _file_and_line(file: str | None, line: int | None) -> str:
+    return ", ".join(filter(None, [file, f"line {line}" if line else None]))

@@ -45,7 +45,3 @@ def nearby(path: Path) -> str:
 def one_line(text: str) -> str:
     """Printable text in which a value's line break cannot pass for the start of another line."""
     return printable(text).replace("\n", "\\n")
-
-
-def file_and_line(file: str | None, line: int | None) -> str:
-    return ", ".join(filter(None, [file, f"line {line}" if line else None]))

@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,35 @@ from kgmerge_assets.orchestration.resources import Run
 from kgmerge_assets.store.fingerprints import digest
 
 _LONGEST_CELL = 120
+_NOT_YET = b"<!doctype html><title>No report yet</title><p>There is no report yet. Run the job <code>rebuild</code>."
+_TOP_OF_PAGE = re.compile(rb'(<main id="top">)(<p id="notice".*?</p>)?')
+_NOTICE = '<p id="notice" class="panel verdict blocked"><strong>{}</strong></p>'
+
+
+def metadata(run: Run, instance: dg.DagsterInstance, stage: Stage[Any], partition: str) -> dict[str, Any]:
+    declared = {"reused": stage(run.build, partition).reused, **stage.metadata(run.build, partition)}
+    values = in_dagster_types(declared, instance)
+    if stage.preview and (preview := previews_of(stage)(run.build, partition).summary).rows:
+        # Users' own numbers are not rounded.
+        rows = [[str(cell) if isinstance(cell, float) else cell for cell in row] for row in preview.rows]
+        values["preview"] = table(preview.header, rows)
+    return values
+
+
+def in_dagster_types(declared: Metadata, instance: dg.DagsterInstance) -> dict[str, Any]:
+    def converted(value: object) -> object:
+        match value:
+            case Grid(header, rows):
+                return table(header, rows)
+            case ColumnTypes(types):
+                return dg.TableSchema([dg.TableColumn(*column) for column in types.items()])
+            case Folder(location):
+                return dg.MetadataValue.path(location)
+            case Page():
+                return _link_to(value, instance)
+        return _rounded(value)
+
+    return {name: converted(value) for name, value in declared.items()}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> dg.MarkdownMetadataValue:
@@ -28,12 +57,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> dg.Markdow
 def _cell(value: object) -> str:
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
-    text = " ".join(str("" if value is None else rounded(value)).replace(ITEM_SEPARATOR, "|").split())
+    text = " ".join(str("" if value is None else _rounded(value)).replace(ITEM_SEPARATOR, "|").split())
     text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
     return escaped(text)
 
 
-def rounded(value: object) -> object:
+def _rounded(value: object) -> object:
     """A float with four digits that matter. A fraction just short of 1 stays short of it."""
     if not isinstance(value, float):
         return value
@@ -44,12 +73,7 @@ def escaped(text: str) -> str:
     return re.sub(r"([\\`*_{}\[\]()<>#!|~&$@])", r"\\\1", text)
 
 
-_NOT_YET = b"<!doctype html><title>No report yet</title><p>There is no report yet. Run the job <code>rebuild</code>."
-_TOP_OF_PAGE = re.compile(rb'(<main id="top">)(<p id="notice".*?</p>)?')
-_NOTICE = '<p id="notice" class="panel verdict blocked"><strong>{}</strong></p>'
-
-
-def link_to(page: Page, instance: dg.DagsterInstance) -> dg.MetadataValue[str]:
+def _link_to(page: Page, instance: dg.DagsterInstance) -> dg.MetadataValue[str]:
     """The instance keeps a copy of each version, so that an old build's link still opens that build's page."""
     latest = served_page(instance, f"latest-{digest(page.name)[:16]}")
     if not latest:
@@ -80,33 +104,3 @@ def _write(file: Path, content: bytes) -> None:
     draft = file.with_name(uuid.uuid4().hex)
     draft.write_bytes(content)
     draft.replace(file)
-
-
-def metadata(run: Run, instance: dg.DagsterInstance, stage: Stage[Any], partition: str) -> dict[str, Any]:
-    declared = {"reused": stage(run.build, partition).reused, **stage.metadata(run.build, partition)}
-    values = in_dagster_types(declared, instance)
-    if stage.preview and (preview := previews_of(stage)(run.build, partition).summary).rows:
-        # Users' own numbers are not rounded.
-        rows = [[str(cell) if isinstance(cell, float) else cell for cell in row] for row in preview.rows]
-        values["preview"] = table(preview.header, rows)
-    return values
-
-
-def in_dagster_types(declared: Metadata, instance: dg.DagsterInstance) -> dict[str, Any]:
-    def converted(value: object) -> object:
-        match value:
-            case Grid(header, rows):
-                return table(header, rows)
-            case ColumnTypes(types):
-                return dg.TableSchema([dg.TableColumn(*column) for column in types.items()])
-            case Folder(location):
-                return dg.MetadataValue.path(location)
-            case Page():
-                return link_to(value, instance)
-        return rounded(value)
-
-    return {name: converted(value) for name, value in declared.items()}
-
-
-def links_among(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if isinstance(value, dg.UrlMetadataValue)}

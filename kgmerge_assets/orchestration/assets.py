@@ -16,8 +16,7 @@ from kgmerge_assets.incremental.session import look_at
 from kgmerge_assets.incremental.stage import Stage
 from kgmerge_assets.model.errors import KgmergeError, explained
 from kgmerge_assets.orchestration import dagster_internals as internals
-from kgmerge_assets.orchestration.asset_metadata import escaped, links_among, metadata, table
-from kgmerge_assets.orchestration.dagster_internals import NO_EVENT
+from kgmerge_assets.orchestration.asset_metadata import escaped, metadata, table
 from kgmerge_assets.orchestration.release_events import (
     BUILT_VERSION,
     Event,
@@ -30,30 +29,9 @@ from kgmerge_assets.orchestration.resources import GraphPlan, Run, as_failure
 from kgmerge_assets.publish.catalog import INPUT_FILES, Asset, described_status, statuses
 from kgmerge_assets.publish.release import is_held_back, release, release_decides, what_happened
 
-_FILE_COLUMNS = ("file", "rows", "sha256")
 
-
-def input_assets(plan: GraphPlan) -> list[dg.AssetsDefinition]:
-    return [_input_asset(plan, stage) for stage in INPUT_FILES if stage.enabled(plan.project)]
-
-
-def observation_as_read(plan: GraphPlan, build: Build, stage: Stage[Any], partition: str) -> dg.AssetObservation:
-    """The files from which a stage's partition has just been built."""
-    rows = [(file.path, file.rows, file.sha256) for file in stage(build, partition).summary.inputs]
-    status = dg.MetadataValue.text("Read by the last build")
-    return _observation(plan, build, stage, partition, {"status": status, "files": table(_FILE_COLUMNS, rows)})
-
-
-def _observation(
-    plan: GraphPlan, build: Build, stage: Stage[Any], partition: str, metadata: Mapping[str, Any]
-) -> dg.AssetObservation:
-    """The present version of the files that a stage's partition reads."""
-    files = INPUT_FILES[stage]
-    tags = internals.version_tags(files.version(build, partition))
-    return dg.AssetObservation(plan.key(files.name), partition=partition or None, metadata=metadata, tags=tags)
-
-
-def _input_asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
+def input_asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
+    """The files that a stage reads, as an observable asset."""
     files = INPUT_FILES[stage]
     spec = dg.AssetSpec(
         plan.key(files.name),
@@ -67,9 +45,8 @@ def _input_asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
         with as_failure(), look_at(plan.project) as build:
             result = status_result(build, stages := statuses(build))
             # The asset's page shows the metadata of whichever partition was observed last.
-            yield from (
-                _observation(plan, build, stage, partition, result.metadata) for partition in stage.partitions(build)
-            )
+            for partition in stage.partitions(build):
+                yield _observation(plan, build, stage, partition, result.metadata)
             yield from ReleaseRecord(plan, context.instance, build.history, context.run.run_id).observed()
         context.log.info("\n".join(described_status(stages)))
         yield internals.check_evaluation(context.instance, plan.key(release.name), result)
@@ -79,8 +56,75 @@ def _input_asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:
     return cast(dg.AssetsDefinition, observable(observe))
 
 
+def _observation(
+    plan: GraphPlan, build: Build, stage: Stage[Any], partition: str, metadata: Mapping[str, Any]
+) -> dg.AssetObservation:
+    """The present version of the files that a stage's partition reads."""
+    files = INPUT_FILES[stage]
+    tags = internals.version_tags(files.version(build, partition))
+    return dg.AssetObservation(plan.key(files.name), partition=partition or None, metadata=metadata, tags=tags)
+
+
+def stage_asset(plan: GraphPlan, asset: Asset) -> dg.AssetsDefinition:
+    resource, stage = plan.named("kgmerge"), asset.stage
+    spec = dg.AssetSpec(
+        plan.key(asset.name),
+        deps=list(plan.deps(asset)),
+        description=escaped(asset.description) if stage.assets else asset.description,
+        group_name=plan.group,
+        tags={"step": stage.group or ""},
+        kinds={"python" if asset.in_python else plan.project.settings.engine.kind},
+        partitions_def=plan.partitions if stage.is_per_source else None,
+    )
+
+    @dg.multi_asset(
+        # A user's table may be called what a job is, so its step has a name of its own.
+        name=plan.named(f"make_{asset.name}") if stage.assets else spec.key.to_python_identifier(),
+        specs=[spec],
+        check_specs=list(check_specs(plan, asset)),
+        # On unpartitioned assets too, or Dagster would not put them in the same run.
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        required_resource_keys={resource},
+    )
+    def materialize(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        run: Run = getattr(context.resources, resource)
+        report = _StepReport(context, run, asset, context.partition_keys if stage.is_per_source else [asset.partition])
+        with as_failure(run.watcher):
+            try:
+                with explained():
+                    yield from _materialized(report)
+            except KgmergeError:
+                # What did get built is still reported, and only what is broken turns red.
+                with suppress(KgmergeError), explained():
+                    yield from report.events()
+                report.assign_blame()
+                raise
+
+    return materialize
+
+
+def _materialized(report: "_StepReport") -> Iterator[Event | dg.MaterializeResult[None] | dg.Output[None]]:
+    run, asset = report.run, report.asset
+    report.catch_up_on_releases()
+    try:
+        asset.stage.each(run.build, report.partitions)
+    except KgmergeError:
+        if asset.stage.assets:
+            # A command-line build ends here, so this is the moment to name every broken table.
+            asset.stage.each(run.build)
+        raise
+    refusal = asset.stage.checks.refusal(run.build, asset.partition) if asset.stage.checks else None
+    yield from report.events()
+    if refusal and not release_decides(run.build):
+        # Dagster would stop at a failed check by itself, but with a stack trace in place of the reason.
+        raise refusal
+    # The events and the checks' results are reported. These outputs only let the next steps start.
+    yield dg.MaterializeResult(metadata=internals.NO_EVENT)
+    yield from (dg.Output(None, name) for name in report.context.assets_def.check_specs_by_output_name)
+
+
 @dataclass
-class StepReport:
+class _StepReport:
     """The events of the step that materializes `partitions` of `asset`."""
 
     context: dg.AssetExecutionContext
@@ -104,26 +148,28 @@ class StepReport:
                 self._instance.report_runless_asset_event(event)
 
     def events(self) -> Iterator[Event]:
-        """Each must be stored before the next is asked for, since it may point to those before it."""
+        """The caller must store each event before asking for the next, which may refer to it."""
         if not self.run.watcher.is_recorded or self._has_reported:
             return
         self._has_reported = True
         caught_up: list[str] = []
         for asset in self._lineage:
-            own = self._built(asset, self.partitions) if asset is self.asset else []
+            own = self._ended_in(Output, asset, self.partitions) if asset is self.asset else []
             others = self._to_catch_up(asset, own)
-            caught_up += [_label(asset, partition) for partition in others if not self._output(asset, partition).reused]
+            rebuilt = [partition for partition in others if not self._output(asset, partition).reused]
+            caught_up += [f"{asset.name}[{name}]" if asset.stage.is_per_source else asset.name for name in rebuilt]
             yield from self._materializations(asset, others, {})
             if own:
                 first = {"brought_up_to_date": dg.MetadataValue.json(list(caught_up))} if caught_up else {}
                 yield from self._materializations(asset, own, first)
             if own or others:
-                yield from self._evaluations(asset)
+                for result in check_results(self.run.build, asset, self._links.get(asset, {})):
+                    yield internals.check_evaluation(self._instance, self._plan.key(asset.name), result)
         if caught_up:
             self.context.log.info(f"Brought up to date first: {', '.join(caught_up)}")
 
     def assign_blame(self) -> None:
-        """Dagster shows as failed all that a failed run planned, and nothing else. Make that what is really broken."""
+        """Dagster turns red whatever a failed run planned. Change the plan to hold only what is really broken."""
         if not self.run.watcher.is_recorded:
             return
         broken = [(asset, partition) for asset in self._lineage for partition in self._broken(asset)]
@@ -132,7 +178,7 @@ class StepReport:
                 internals.mark_failed(self.context, self._plan.key(asset.name), _dagster_partition(asset, partition))
         broken_sources = {partition for asset, partition in broken if asset.stage.is_per_source}
         for asset, ancestors in self._plan.ancestors.items():
-            # With no culprit, as after a full disk, the step's own partitions stay failed.
+            # If no partition is to blame, as after a full disk, the step's own partitions stay failed.
             if asset.stage.is_per_source and (self.asset in ancestors or (asset is self.asset and broken)):
                 key = self._plan.key(asset.name)
                 internals.mark_not_attempted(self._instance, self.context.run, key, broken_sources)
@@ -140,26 +186,16 @@ class StepReport:
     def _output(self, asset: Asset, partition: str) -> Output[Any]:
         return asset.stage(self.run.build, partition)
 
-    def _built(self, asset: Asset, partitions: Sequence[str]) -> list[str]:
-        return [
-            partition
-            for partition in partitions
-            if isinstance(self._outputs.get((asset.stage.name, partition)), Output)
-        ]
-
-    def _failed(self, asset: Asset) -> list[str]:
-        partitions = self._plan.partitions_of(asset)
-        return [
-            partition
-            for partition in partitions
-            if isinstance(self._outputs.get((asset.stage.name, partition)), KgmergeError)
-        ]
+    def _ended_in(self, kind: type, asset: Asset, partitions: Sequence[str] = ()) -> list[str]:
+        """Of the given partitions, or else of all, those that ended in an `Output`, or in a `KgmergeError`."""
+        names = partitions or self._plan.partitions_of(asset)
+        return [name for name in names if isinstance(self._outputs.get((asset.stage.name, name)), kind)]
 
     def _broken(self, asset: Asset) -> list[str]:
         """The partitions that failed although nothing that they read did."""
-        failed = self._failed(asset)
+        failed = self._ended_in(KgmergeError, asset)
         for upstream in self._plan.assets[asset]:
-            causes = self._failed(upstream)
+            causes = self._ended_in(KgmergeError, upstream)
             if asset.stage.is_per_source and upstream.stage.is_per_source:
                 failed = [partition for partition in failed if partition not in causes]
             elif causes:
@@ -169,7 +205,7 @@ class StepReport:
     def _to_catch_up(self, asset: Asset, own: Sequence[str]) -> list[str]:
         """The partitions that this step is the first to see, and that Dagster would not show as up to date."""
         self.run.reported |= {(asset.stage.name, partition) for partition in own}
-        built = self._built(asset, self._plan.partitions_of(asset))
+        built = self._ended_in(Output, asset)
         if not (unseen := [partition for partition in built if (asset.stage.name, partition) not in self.run.reported]):
             return []
         self.run.reported |= {(asset.stage.name, partition) for partition in unseen}
@@ -195,9 +231,10 @@ class StepReport:
             return
         if asset.stage in INPUT_FILES:
             # The files as they were read. Without these, the next observation would mark what was built as unsynced.
-            yield from (
-                observation_as_read(self._plan, self.run.build, asset.stage, partition) for partition in partitions
-            )
+            for partition in partitions:
+                files = [(file.path, file.rows, file.sha256) for file in self._output(asset, partition).summary.inputs]
+                shown = {"status": "Read by the last build", "files": table(("file", "rows", "sha256"), files)}
+                yield _observation(self._plan, self.run.build, asset.stage, partition, shown)
         key, deps, built = self._plan.key(asset.name), list(self._plan.deps(asset)), {}
         if asset.stage is release and self.run.build.publish:
             published = release(self.run.build).summary
@@ -206,7 +243,7 @@ class StepReport:
         provenance = internals.provenance_tags(self._instance, self.context.run.run_id, deps) | built
         for partition in partitions:
             values = metadata(self.run, self._instance, asset.stage, partition)
-            self._links[asset] = links_among(values)
+            self._links[asset] = {name: link for name, link in values.items() if isinstance(link, dg.UrlMetadataValue)}
             if asset.stage is release:
                 self.context.log.info(what_happened(self.run.build))
                 if is_held_back(self.run.build):
@@ -216,83 +253,6 @@ class StepReport:
             tags = provenance | internals.version_tags(self._output(asset, partition).content)
             yield dg.AssetMaterialization(key, None, values | more, _dagster_partition(asset, partition) or None, tags)
 
-    def _evaluations(self, asset: Asset) -> Iterator[Event]:
-        for result in check_results(self.run.build, asset, self._links.get(asset, {})):
-            yield internals.check_evaluation(self._instance, self._plan.key(asset.name), result)
-
 
 def _dagster_partition(asset: Asset, partition: str) -> str:
     return partition if asset.stage.is_per_source else ""
-
-
-def _label(asset: Asset, partition: str) -> str:
-    return f"{asset.name}[{partition}]" if asset.stage.is_per_source else asset.name
-
-
-_Results = Iterator[Event | dg.MaterializeResult[None] | dg.Output[None]]
-
-
-def graph_assets(plan: GraphPlan) -> list[dg.AssetsDefinition]:
-    return [_stage_asset(plan, asset) for asset in plan.assets]
-
-
-def _stage_asset(plan: GraphPlan, asset: Asset) -> dg.AssetsDefinition:
-    resource, stage = plan.named("kgmerge"), asset.stage
-    spec = dg.AssetSpec(
-        plan.key(asset.name),
-        deps=list(plan.deps(asset)),
-        description=escaped(asset.description) if stage.assets else asset.description,
-        group_name=plan.group,
-        tags={"step": stage.group or ""},
-        kinds={"python" if asset.in_python else plan.project.settings.engine.kind},
-        partitions_def=plan.partitions if stage.is_per_source else None,
-    )
-
-    @dg.multi_asset(
-        # A user's table may be called what a job is, so its step has a name of its own.
-        name=plan.named(f"make_{asset.name}") if stage.assets else spec.key.to_python_identifier(),
-        specs=[spec],
-        check_specs=list(check_specs(plan, asset)),
-        # On unpartitioned assets too, or Dagster would not put them in the same run.
-        backfill_policy=dg.BackfillPolicy.single_run(),
-        required_resource_keys={resource},
-    )
-    def materialize(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        run: Run = getattr(context.resources, resource)
-        report = StepReport(context, run, asset, context.partition_keys if stage.is_per_source else [asset.partition])
-        with as_failure(run.watcher):
-            try:
-                with explained():
-                    yield from _materialized(report)
-            except KgmergeError:
-                # What did get built is still reported, and only what is broken turns red.
-                with suppress(KgmergeError), explained():
-                    yield from report.events()
-                report.assign_blame()
-                raise
-
-    return materialize
-
-
-def _materialized(report: StepReport) -> _Results:
-    run, asset = report.run, report.asset
-    report.catch_up_on_releases()
-    _build(run, asset, report.partitions)
-    refusal = asset.stage.checks.refusal(run.build, asset.partition) if asset.stage.checks else None
-    yield from report.events()
-    if refusal and not release_decides(run.build):
-        # Dagster would stop at a failed check by itself, but with a stack trace in place of the reason.
-        raise refusal
-    # The events and the checks' results are reported. These outputs only let the next steps start.
-    yield dg.MaterializeResult(metadata=NO_EVENT)
-    yield from (dg.Output(None, name) for name in report.context.assets_def.check_specs_by_output_name)
-
-
-def _build(run: Run, asset: Asset, partitions: Sequence[str]) -> None:
-    try:
-        asset.stage.each(run.build, partitions)
-    except KgmergeError:
-        if asset.stage.assets:
-            # A command-line build ends here, so this is the moment to name every broken table.
-            asset.stage.each(run.build)
-        raise

@@ -51,7 +51,7 @@ def provenance_tags(instance: dg.DagsterInstance, run_id: str, deps: Sequence[dg
 
 
 def latest_event_ids(instance: dg.DagsterInstance, key: dg.AssetKey, *, is_partitioned: bool) -> dict[str, int]:
-    """By partition, with "" for an asset that has none. A later event has a larger id."""
+    """The id of each partition's last event, under "" for an unpartitioned asset. A later event has a larger id."""
     if is_partitioned:
         materialized = instance.get_latest_storage_id_by_partition(key, _MATERIALIZED)
         observed = dg.DagsterEventType.ASSET_OBSERVATION
@@ -101,11 +101,15 @@ def _plan(instance: dg.DagsterInstance, run: dg.DagsterRun, key: dg.AssetKey, pa
     instance.report_dagster_event(event, run_id, logging.DEBUG)
 
 
+def last_materialization(instance: dg.DagsterInstance, key: dg.AssetKey) -> dg.EventLogRecord | None:
+    return next(iter(instance.fetch_materializations(key, limit=1).records), None)
+
+
 def check_evaluation(
     instance: dg.DagsterInstance, key: dg.AssetKey, result: dg.AssetCheckResult
 ) -> dg.AssetCheckEvaluation:
     """A check's result, which any step can report. The UI shows it only if it names the last materialization."""
-    last = next(iter(instance.fetch_materializations(key, limit=1).records), None)
+    last = last_materialization(instance, key)
     target = last and AssetCheckEvaluationTargetMaterializationData(
         storage_id=last.storage_id, run_id=last.run_id, timestamp=last.timestamp
     )

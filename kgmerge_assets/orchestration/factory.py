@@ -11,11 +11,11 @@ from pydantic import Field
 from kgmerge_assets.incremental.session import look_at
 from kgmerge_assets.model.errors import KgmergeError, UsageError
 from kgmerge_assets.orchestration import dagster_internals as internals
-from kgmerge_assets.orchestration.assets import graph_assets, input_assets
+from kgmerge_assets.orchestration.assets import input_asset, stage_asset
 from kgmerge_assets.orchestration.release_events import ReleaseRecord, up_to_date_result
 from kgmerge_assets.orchestration.resources import GraphPlan, Watcher, as_failure, build_resource, range_over
 from kgmerge_assets.project.project import Project, load_project
-from kgmerge_assets.publish.catalog import is_up_to_date, stamps_digest
+from kgmerge_assets.publish.catalog import INPUT_FILES, is_up_to_date, stamps_digest
 from kgmerge_assets.publish.release import release
 from kgmerge_assets.publish.rollbacks import roll_back
 from kgmerge_assets.settings.project_settings import ScheduleSettings
@@ -25,7 +25,47 @@ SENSOR_SECONDS = 30
 _DEFAULT_SCHEDULE = ScheduleSettings(cron="0 3 * * *", timezone="UTC")
 
 
-def automation(plan: GraphPlan, assets: Sequence[dg.AssetsDefinition]) -> dg.Definitions:
+class KgmergeComponent(dg.Component, dg.Model, dg.Resolvable):
+    """A kgmerge project: its assets and checks, its jobs, and its schedule and sensor."""
+
+    project: str = Field(default=".", description="A kgmerge.yaml or its folder, from the folder of this defs.yaml.")
+    key_prefix: str | list[str] = Field(
+        default=[], description="Starts the asset keys and all other names, so that several projects fit side by side."
+    )
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        return build_definitions(context.path / Path(self.project).expanduser(), self.key_prefix)
+
+
+def build_definitions(
+    project: Project | str | Path | None = None, key_prefix: str | Sequence[str] = ()
+) -> dg.Definitions:
+    """A project's assets, checks, job, schedule, sensor and resources, to merge into your own `Definitions`.
+
+    `project` is a `kgmerge.yaml` or its folder. With a `key_prefix`, the other definitions' names start with it too.
+    """
+    loaded = project if isinstance(project, Project) else load_project(project)
+    return definitions(GraphPlan(loaded, [key_prefix] if isinstance(key_prefix, str) else key_prefix), Watcher())
+
+
+def definitions(plan: GraphPlan, watcher: Watcher) -> dg.Definitions:
+    with warnings.catch_warnings():
+        # Observable assets are in beta, which a user can do nothing about.
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        inputs = [input_asset(plan, stage) for stage in INPUT_FILES if stage.enabled(plan.project)]
+        assets = [stage_asset(plan, asset) for asset in plan.assets]
+        resources = {plan.named("kgmerge"): build_resource(plan, watcher)}
+        own = dg.Definitions(assets=[*inputs, *assets], resources=resources, jobs=[_rollback_job(plan)])
+    return dg.Definitions.merge(_automation(plan, assets), own)
+
+
+def in_one_process(own: dg.Definitions) -> dg.Definitions:
+    """Let runs of any selection use the job's executor. Left to the caller, since definitions have only one."""
+    return dg.Definitions.merge(own, dg.Definitions(executor=dg.in_process_executor))
+
+
+def _automation(plan: GraphPlan, assets: Sequence[dg.AssetsDefinition]) -> dg.Definitions:
+    """The `rebuild` job, and the schedule and sensor that launch it."""
     settings = plan.project.settings
     job = dg.define_asset_job(
         plan.named("rebuild"),
@@ -95,15 +135,14 @@ class RollbackConfig(dg.Config):
     version: str = Field(description="The release to go back to. The asset `release` lists them.")
 
 
-def rollback_job(plan: GraphPlan) -> dg.JobDefinition:
+def _rollback_job(plan: GraphPlan) -> dg.JobDefinition:
     key = plan.key(release.name)
 
     @dg.op(name=plan.named("roll_back"), out={})
     def step(context: dg.OpExecutionContext, config: RollbackConfig):  # type: ignore[no-untyped-def]
         with as_failure():
             outcome = roll_back(plan.project, config.version, lambda: context.log.info("Waiting for a build to end."))
-        context.log.info(outcome)
-        with as_failure():
+            context.log.info(outcome)
             record = ReleaseRecord(plan, context.instance, History(plan.project.layout), context.run.run_id)
             yield from record.describe(outcome)
         yield internals.check_evaluation(context.instance, key, up_to_date_result({release.name: outcome}))
@@ -120,42 +159,3 @@ def rollback_job(plan: GraphPlan) -> dg.JobDefinition:
         step()
 
     return job
-
-
-def build_definitions(
-    project: Project | str | Path | None = None, key_prefix: str | Sequence[str] = ()
-) -> dg.Definitions:
-    """A project's assets, checks, job, schedule, sensor and resources, to merge into your own `Definitions`.
-
-    `project` is a `kgmerge.yaml` or its folder. With a `key_prefix`, the other definitions' names start with it too.
-    """
-    loaded = project if isinstance(project, Project) else load_project(project)
-    return definitions(
-        GraphPlan(loaded, (key_prefix,) if isinstance(key_prefix, str) else tuple(key_prefix)), Watcher()
-    )
-
-
-def definitions(plan: GraphPlan, watcher: Watcher) -> dg.Definitions:
-    with warnings.catch_warnings():
-        # Observable assets are in beta, which a user can do nothing about.
-        warnings.simplefilter("ignore", dg.BetaWarning)
-        assets, resources = graph_assets(plan), {plan.named("kgmerge"): build_resource(plan, watcher)}
-        own = dg.Definitions(assets=[*input_assets(plan), *assets], resources=resources)
-    return dg.Definitions.merge(own, automation(plan, assets), dg.Definitions(jobs=[rollback_job(plan)]))
-
-
-def in_one_process(own: dg.Definitions) -> dg.Definitions:
-    """Let runs of any selection use the job's executor. Left to the caller, since definitions have only one."""
-    return dg.Definitions.merge(own, dg.Definitions(executor=dg.in_process_executor))
-
-
-class KgmergeComponent(dg.Component, dg.Model, dg.Resolvable):
-    """A kgmerge project: its assets and checks, its jobs, and its schedule and sensor."""
-
-    project: str = Field(default=".", description="A kgmerge.yaml or its folder, from the folder of this defs.yaml.")
-    key_prefix: str | list[str] = Field(
-        default=[], description="Starts the asset keys and all other names, so that several projects fit side by side."
-    )
-
-    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
-        return build_definitions(context.path / Path(self.project).expanduser(), self.key_prefix)

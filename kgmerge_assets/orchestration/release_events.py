@@ -35,7 +35,7 @@ def check_specs(plan: GraphPlan, asset: Asset) -> Iterator[dg.AssetCheckSpec]:
 
 
 def check_results(build: Build, asset: Asset, links: Mapping[str, Any]) -> Iterator[dg.AssetCheckResult]:
-    """Of an asset that has just been brought up to date."""
+    """The results of the checks of an asset that has just been brought up to date."""
     for result in asset.stage.checks.outcomes(build, asset.partition) if asset.stage.checks else ():
         values = {"explanation": dg.MetadataValue.text(result.message), **links}
         if result.samples:
@@ -74,9 +74,9 @@ _RECENT_EVENTS = 25
 
 @dataclass
 class ReleaseRecord:
-    """An asset's page shows only its last materialization, so that is what must be renewed.
+    """Events that renew the last materialization of `release` and the reports, which is all that their pages show.
 
-    Each event must be stored before the next is asked for, since it may point to those before it.
+    The caller must store each event before asking for the next, which may refer to it.
     """
 
     plan: GraphPlan
@@ -89,7 +89,7 @@ class ReleaseRecord:
 
     def catch_up(self) -> Iterator[Event]:
         """Report what happened where Dagster did not see it, such as a rollback from the command line."""
-        recorded = self._latest(self._key)
+        recorded = internals.last_materialization(self.instance, self._key)
         if not (recorded and self.history.current):
             return
         shown = _materialization(recorded).metadata.get("releases")
@@ -98,8 +98,8 @@ class ReleaseRecord:
             yield from self.describe(_is_current(self.history.current.version))
 
     def observed(self) -> Iterator[Event]:
-        """The same, but a release that was never built in this Dagster home is shown too."""
-        if (current := self.history.current) and not self._latest(self._key):
+        """Catch up, and also show a release that was never built in this Dagster home."""
+        if (current := self.history.current) and not internals.last_materialization(self.instance, self._key):
             yield dg.AssetObservation(self._key, metadata=self._metadata(_is_current(current.version)))
         yield from self.catch_up()
 
@@ -120,7 +120,7 @@ class ReleaseRecord:
     def mark_reports(self, built_version: str | None = None) -> Iterator[Event]:
         """Say on each asset with a QC report whether that is of a withdrawn release. A build knows its own version."""
         for asset in (asset for asset in self.plan.assets if asset.stage in (release_report, editions)):
-            record = self._latest(self.plan.key(asset.name))
+            record = internals.last_materialization(self.instance, self.plan.key(asset.name))
             if not (record and (version := built_version or self._version_of(record))):
                 continue
             made, notice = _materialization(record), self._notice(version)
@@ -140,7 +140,7 @@ class ReleaseRecord:
         return f"This is the report of version {version}, which a rollback has withdrawn." if is_withdrawn else ""
 
     def _version_of(self, report: dg.EventLogRecord) -> str | None:
-        """That of the release that was built right after it. None for the report of a preview or a blocked build."""
+        """The version that was released right after a report. None for that of a preview or a blocked build."""
         since = dg.AssetRecordsFilter(self._key, after_storage_id=report.storage_id)
         following = self.instance.fetch_materializations(since, limit=1, ascending=True).records
         tags = (_materialization(record).tags or {} for record in (report, *following))
@@ -155,9 +155,6 @@ class ReleaseRecord:
                     check_name=spec.name, passed=last.passed, severity=last.severity, metadata=last.metadata
                 )
                 yield internals.check_evaluation(self.instance, spec.asset_key, result)
-
-    def _latest(self, key: dg.AssetKey) -> dg.EventLogRecord | None:
-        return next(iter(self.instance.fetch_materializations(key, limit=1).records), None)
 
 
 def _is_current(version: str) -> str:

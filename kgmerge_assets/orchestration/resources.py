@@ -95,13 +95,13 @@ class Watcher:
 
 @dataclass
 class Run:
-    """What the steps of a run share. `reported` holds the outputs of which Dagster's record is now right."""
+    """What the steps of a run share. `reported` holds the outputs that Dagster's record already shows rightly."""
 
     plan: GraphPlan
     watcher: Watcher
     build: Build
     reported: set[Key] = field(default_factory=set)
-    # Whether its record of the releases has been compared with the history.
+    # Whether Dagster's record of the releases has been compared with the history.
     knows_releases: bool = False
 
 
