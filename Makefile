@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install -q --disable-pip-version-check -c requirements.lock
 
-.PHONY: run ui test test-ui test-spark test-package lint bench lock biolink
+.PHONY: run ui test test-long test-ui test-spark test-package lint bench lock biolink
 
 run: $(VENV)/.with-base  ## Build the example project
 	$(BIN)/kgmerge build data
@@ -14,6 +14,10 @@ ui: $(VENV)/.with-base  ## Open the example project in the Dagster UI
 
 test: $(VENV)/.with-dev  ## Run the tests
 	$(BIN)/pytest -n auto
+
+test-long: $(VENV)/.with-dev  ## Try long random histories of changes, with fresh seeds; HISTORIES=200 tries more
+	KGMERGE_HISTORIES=$(or $(HISTORIES),50) $(BIN)/pytest -n auto \
+		tests/incremental/test_any_history.py tests/publish/test_history_model.py
 
 test-ui: $(VENV)/.with-dev  ## Drive the UI in Chromium, which must be on PATH
 	$(BIN)/pytest -m browser

@@ -31,11 +31,12 @@ def content(project):
     folder, manifest = project / "build/release", manifest_of(project)
     found = {key: manifest[key] for key in ("graph_digest", "inputs", "tables", "ledger", "source_digests")}
     for name, data in file_bytes(folder).items():
+        edition, _, file = name.rpartition("/")
         if name.endswith(".duckdb"):
-            found |= {f"table {table}": rows for table, rows in tables_of(folder / name).items()}
+            found |= {f"{edition}table {table}": rows for table, rows in tables_of(folder / name).items()}
         elif name.endswith(".parquet"):
             found[name] = sorted(map(repr, pq.ParquetFile(folder / name).read().to_pylist()))
-        elif not name.startswith(("qc_report", "manifest")):
+        elif not file.startswith(("qc_report", "manifest")):
             found[name] = data
     return found
 
