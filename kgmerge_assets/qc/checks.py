@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from kgmerge_assets.incremental.stage import DeclaredCheck
 from kgmerge_assets.model.ledger import OUTCOMES, LedgerRow, total
+from kgmerge_assets.qc.tables import TABLES
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Tally, inflected
 from kgmerge_assets.settings.project_settings import Settings
 
@@ -32,7 +33,7 @@ class Check:
     description: str
 
     def result(self, problem: str | None, samples: Iterable[Entry] = (), *, blocking: bool = True) -> CheckResult:
-        """It passes if there is no problem to tell."""
+        """The check passes if `problem` is None."""
         cases = list(samples) if problem else []
         shown = Tally(cases).first(SAMPLES).rows
         return CheckResult(
@@ -89,15 +90,17 @@ def ledger_balances(ledger: Sequence[LedgerRow]) -> CheckResult:
     return LEDGER_BALANCES.result(_internal(first_few(phrases)) if wrong else None, map(asdict, wrong))
 
 
-def ids_are_unique(found: Findings) -> CheckResult:
-    repeated = [{"kind": kind} | row for kind in ("node", "edge") for row in found.table(f"repeated_{kind}_ids").rows]
+def ids_are_unique(findings: Findings) -> CheckResult:
+    repeated = [
+        {"kind": kind} | row for kind in ("node", "edge") for row in findings.table(f"repeated_{kind}_ids").rows
+    ]
     phrases = [f"{row['count']:,} {row['kind']}s have the id {row['id']}" for row in repeated]
     return IDS_ARE_UNIQUE.result(_internal(first_few(phrases)) if repeated else None, repeated)
 
 
-def no_dangling_edges(loose: Tally) -> CheckResult:
-    problem = inflected(loose.total, "# dangling [edge is|edges are] left in the pruned graph")
-    return NO_DANGLING_EDGES.result(_internal(problem) if loose.total else None, loose.rows)
+def no_dangling_edges(dangling: Tally) -> CheckResult:
+    problem = inflected(dangling.total, "# dangling [edge is|edges are] left in the pruned graph")
+    return NO_DANGLING_EDGES.result(_internal(problem) if dangling.total else None, dangling.rows)
 
 
 def edges_are_kept(ledger: Sequence[LedgerRow], missing_ids: Tally) -> CheckResult:
@@ -117,17 +120,16 @@ def edges_are_kept(ledger: Sequence[LedgerRow], missing_ids: Tally) -> CheckResu
     return EDGES_ARE_KEPT.result(f"{problem} The most-missed ids are {missed}. {advice}", missing_ids.rows)
 
 
-def totals_agree(found: Findings) -> CheckResult:
-    nodes, edges = found.figures["nodes"], found.figures["edges"]
+def totals_agree(findings: Findings) -> CheckResult:
     expected = {
-        **dict.fromkeys(("categories", "prefixes", "degrees", "components"), nodes),
-        **dict.fromkeys(("predicates", "knowledge_sources", "schema"), edges),
-        "dangling_prefixes": found.figures["dangling_edges"] + found.figures["loose_edges"],
+        name: sum(findings.figures[figure] for figure in table.adds_up_to)
+        for name, table in TABLES.items()
+        if table.adds_up_to
     }
     wrong: list[Entry] = [
-        {"table": name, "total": found.table(name).total, "ledger": count}
+        {"table": name, "total": findings.table(name).total, "ledger": count}
         for name, count in expected.items()
-        if found.table(name).total != count
+        if findings.table(name).total != count
     ]
     phrases = [f"`{row['table']}` adds up to {row['total']:,} where the ledger has {row['ledger']:,}" for row in wrong]
     return TOTALS_AGREE.result(_internal(first_few(phrases)) if wrong else None, wrong)

@@ -1,4 +1,7 @@
-"""Comparing a build's graph with the release that is published now, at the cost of the sources that changed."""
+"""The earlier releases that the report and the drop gate compare a build with, and how the build differs from them.
+
+Only the sources that changed are compared row by row.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -11,7 +14,7 @@ import duckdb
 import pyarrow as pa
 
 from kgmerge_assets.engines.duck import DuckEngine
-from kgmerge_assets.graph.attributions import Attributions, attributions
+from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.changed_edges import ChangedRows, changed_since
 from kgmerge_assets.graph.final_graph import ROW_TABLES, Graph, graph_of, table_rows
 from kgmerge_assets.graph.joined_graph import joined, rejected_rows
@@ -30,7 +33,7 @@ from kgmerge_assets.inspection.compared_graph import (
     published_edges,
     published_graph,
 )
-from kgmerge_assets.inspection.comparing import compare
+from kgmerge_assets.inspection.comparing import attribution_changes, compare
 from kgmerge_assets.inspection.opening import (
     ReleaseTables,
     attached_despite_writers,
@@ -38,7 +41,6 @@ from kgmerge_assets.inspection.opening import (
     parquet_tables,
 )
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.attribution import Attribution, AttributionChange
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.model.schema import KINDS, Kind
@@ -48,7 +50,7 @@ from kgmerge_assets.qc.report import Baseline
 from kgmerge_assets.store.stored_release import StoredRelease
 from kgmerge_assets.system import records
 
-# FOLDED The releases that a build compares itself with.
+_log = logging.getLogger(__name__)
 
 
 def published_release(build: Build) -> StoredRelease | None:
@@ -80,7 +82,7 @@ def gate_baseline(build: Build) -> StoredRelease | None:
         return None
 
     def find(text: str) -> StoredRelease:
-        is_version = any(each.version == text for each in build.history.all)
+        is_version = any(release.version == text for release in build.history.all)
         is_path = "/" in text or "@" in text or (build.project.root / text).exists()
         try:
             return (
@@ -90,9 +92,6 @@ def gate_baseline(build: Build) -> StoredRelease | None:
             raise UsageError(f"`gates.drop.baseline` gives nothing to compare with. {error}") from None
 
     return build.once("the drop gate's baseline", lambda: find(named))
-
-
-_log = logging.getLogger(__name__)
 
 
 def changes_since_release(build: Build) -> GraphDiff | None:
@@ -114,7 +113,7 @@ def _changes(graph: Graph) -> GraphDiff | None:
     if manifest is None or not manifest.tables.keys() >= set(KINDS):
         return None
     sources = {kind: _changed_sources(graph, manifest, kind) for kind in KINDS}
-    found = {kind: KindDiff(manifest.tables[kind], manifest.tables[kind]) for kind in KINDS}
+    diffs = {kind: KindDiff(manifest.tables[kind], manifest.tables[kind]) for kind in KINDS}
     with ExitStack() as stack:
         if any(sources.values()):
             release = _open_published(build, stack)
@@ -122,8 +121,8 @@ def _changes(graph: Graph) -> GraphDiff | None:
                 return None
             graphs = _both_graphs(graph, release, manifest, sources)
             for kind in filter(sources.get, KINDS):
-                found[kind] = compare(build.engine, kind, *graphs, manifest.tables[kind], _size(graph, kind))
-    return GraphDiff(found["nodes"], found["edges"])
+                diffs[kind] = compare(build.engine, kind, *graphs, manifest.tables[kind], _size(graph, kind))
+    return GraphDiff(diffs["nodes"], diffs["edges"])
 
 
 def _both_graphs(
@@ -167,7 +166,7 @@ def _open_published(build: Build, stack: ExitStack) -> ReleaseTables | None:
 
 
 def _is_described(release: ReleaseTables, manifest: Manifest) -> bool:
-    """Whether these are the manifest's tables, without which its digests say nothing about them."""
+    """Whether the tables are those that the manifest describes. If not, its digests cannot be trusted."""
     return release.info.get("graph_digest") == manifest.graph_digest and all(
         release.count(kind) == manifest.tables[kind] for kind in KINDS
     )
@@ -176,7 +175,7 @@ def _is_described(release: ReleaseTables, manifest: Manifest) -> bool:
 def _built_rows(
     graph: Graph, sources: Mapping[Kind, Sequence[str]], only: Mapping[str, ChangedRows], table: str, kind: Kind
 ) -> ComparedRows:
-    columns, extra = graph.columns[kind], next(each.extra for each in ROW_TABLES if each.name == table)
+    columns, extra = graph.columns[kind], next(row_table.extra for row_table in ROW_TABLES if row_table.name == table)
     location = {
         "_file": "_file",
         "_line": sql.case([("_row >= 0", sql.LINE)], "null"),
@@ -209,9 +208,6 @@ def _built_graph(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> Compare
     return ComparedGraph(
         columns, partial(_built_rows, graph, sources, {}), mappings, sql.union(rejected or [sql.empty(REJECTED)])
     )
-
-
-# FOLDED Choosing the release that the report, and the drop gate, compare a build with.
 
 
 def named_baseline(build: Build) -> Baseline | None:
@@ -261,24 +257,10 @@ def current_baseline(build: Build, known: Baseline | None = None) -> Baseline | 
     if release is None or not (manifest := release.manifest).graph_digest:
         return None
     rows = known.changes if known and known.graph_digest == manifest.graph_digest else changes_since_release(build)
-    metadata = _metadata_changes(manifest, attributions(build).summary)
+    now = attributions(build).summary
+    own = {"license": manifest.license, "description": manifest.description, "url": manifest.url}
+    before, after = (own, manifest.sources | manifest.mapping_sets), (now.graph, now.sources | now.mapping_sets)
+    # Format 1 records no versions or licences, and so is not compared.
+    metadata = attribution_changes(before, after) if manifest.format_version > 1 else ()
     changes = ReleaseDiff(rows.nodes, rows.edges, metadata) if rows else None
     return Baseline(manifest.graph_digest, manifest.created, manifest.ledger, changes, release.version)
-
-
-def _metadata_changes(old: Manifest, new: Attributions) -> tuple[AttributionChange, ...]:
-    """Format 1 records no versions or licences, and so is not compared."""
-    if old.format_version == 1:
-        return ()
-    own = {"license": old.license, "description": old.description, "url": old.url}
-    before = _by_field(own, old.sources | old.mapping_sets)
-    after = _by_field(new.graph, new.sources | new.mapping_sets)
-    changed = (key for key in after | before if before.get(key) != after.get(key))
-    return tuple(AttributionChange(*key, before.get(key), after.get(key)) for key in changed)
-
-
-def _by_field(
-    of_graph: Mapping[str, str | None], of_inputs: Mapping[str, Attribution]
-) -> dict[tuple[str | None, str], str]:
-    stated = [(None, of_graph), *((name, attribution.known()) for name, attribution in of_inputs.items())]
-    return {(name, field): value for name, values in stated for field, value in values.items() if value}

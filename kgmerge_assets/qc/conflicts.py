@@ -8,6 +8,7 @@ from kgmerge_assets.graph.mappings.looked_up_mappings import mapping_inputs
 from kgmerge_assets.graph.mappings.mapping_rows import claims_of
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import TRIPLE, Kind, Schema
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted
 from kgmerge_assets.rules.edge_key import is_provenance
@@ -28,9 +29,9 @@ def merge_findings(graph: Graph) -> Findings:
     }
     # By default, edges merge only when nothing is lost.
     if merging.ignore or merging.key in ("statement", "triple"):
-        merged, contested = f"({graph.merged_edges().query})", edges.columns if edges.duplicates.rows else {}
+        merged, contested = graph.merged_edges().relation, edges.columns if edges.duplicates.rows else {}
         lost["edge"] = _Disagreements(graph, _duplicate_edges(graph), merged, contested, "edges")
-    counts = {kind: each.counts() for kind, each in lost.items()}
+    counts = {kind: disagreements.counts() for kind, disagreements in lost.items()}
     samples = {f"lost_{kind}_samples": lost[kind].samples(tally) for kind, tally in counts.items() if tally.rows}
     tables = collect(graph.build.engine, samples | _refusals(graph) | _mixed_groups(graph) | _fused(graph)).tables
     tables |= {f"lost_{kind}_values": tally for kind, tally in counts.items()}
@@ -43,19 +44,19 @@ def merge_findings(graph: Graph) -> Findings:
     return Findings.sum([Findings({}, tables), _mapping_findings(graph)])
 
 
-def _duplicate_edges(graph: Graph) -> str:
+def _duplicate_edges(graph: Graph) -> Relation:
     names = {name: name for name in ("_row", "_first", "_merged_into")}
     queries = [
         graph.duplicate_edges(source).select(graph.edges.columns, _source=sql.text(source), **names)
         for source in graph.edges.duplicates.digests
     ]
-    return f"({sql.union(queries)})" if queries else ""
+    return Relation.of(sql.union(queries) if queries else sql.empty({"_row": "bigint"}))
 
 
 class _Disagreements:
     """The values of merged rows that are not the ones kept."""
 
-    def __init__(self, graph: Graph, rows: str, merged: str, columns: Schema, kind: Kind) -> None:
+    def __init__(self, graph: Graph, rows: Relation, merged: Relation, columns: Schema, kind: Kind) -> None:
         self.engine = graph.build.engine
         # For each column in which a value can lose, whether the row `d` lost its value to the merged row `m`.
         self.contested = {
@@ -76,8 +77,8 @@ class _Disagreements:
         counts = ", ".join(f"count(case when {lost} then 1 end)" for lost in self.contested.values())
         return Tally.of(
             {"column": name, "source": source, "count": count}
-            for source, *found in self.engine.rows(f"select d._source, {counts} from {self.pairs} group by 1")
-            for name, count in zip(self.contested, found, strict=True)
+            for source, *losses in self.engine.rows(f"select d._source, {counts} from {self.pairs} group by 1")
+            for name, count in zip(self.contested, losses, strict=True)
             if count
         )
 
@@ -90,9 +91,11 @@ class _Disagreements:
             for name in names
         )
         rows = f"""
+            with cells as (
+                select d._merged_into as id, d._source as source, unnest([{cells}]) as cell from {self.pairs}
+            )
             select id, source, t.cell.name as name, t.cell.lost as lost, t.cell.kept as kept
-            from (select d._merged_into as id, d._source as source, unnest([{cells}]) as cell from {self.pairs}) as t
-            where t.cell.lost is not null"""
+            from cells as t where t.cell.lost is not null"""
         return _few_of_each(rows, "name", column="name", id="id", kept="kept", lost="lost", source="source")
 
 
@@ -104,7 +107,7 @@ def _shown(name: str, table: str) -> str:
     return sql.unmarked(sql.names([name], table))
 
 
-def _few_of_each(rows: str, group: str, **values: str) -> Listing:
+def _few_of_each(rows: Query, group: str, **values: str) -> Listing:
     order = ", ".join(f"{value} nulls first" for value in values.values())
     query = f"""
         select {sql.select_list(values)}, 1 as n from ({rows}) as t
@@ -147,7 +150,7 @@ def _fused(graph: Graph) -> dict[str, Listing]:
     members = f"""
         select distinct _merged_into as id, coalesce({ids.spelling.respelt("_former_id")}, _merged_into) as member
         from {graph.relation(graph.nodes.duplicates)}"""
-    if replacing := [each for each in mapping_inputs(graph.build) if each.reading.origin == REPLACED_BY]:
+    if replacing := [mapping for mapping in mapping_inputs(graph.build) if mapping.reading.origin == REPLACED_BY]:
         obsolete = obsolete_ids(claims_of(graph.build, replacing, ids.spelling))
         members = f"select m.* from ({members}) as m anti join {obsolete} as o on o.id = m.member"
     query = f"""
@@ -186,7 +189,7 @@ def _mapping_findings(graph: Graph) -> Findings:
 
 def _groups(groups: Iterable[Group]) -> Tally:
     return Tally.of(
-        {"leader": each.leader, "ids": ", ".join(each.ids) + (", …" if each.size > len(each.ids) else "")}
-        | {"count": each.size}
-        for each in groups
+        {"leader": group.leader, "ids": ", ".join(group.ids) + (", …" if group.size > len(group.ids) else "")}
+        | {"count": group.size}
+        for group in groups
     )

@@ -1,4 +1,4 @@
-"""Judging a build by the gates that its project sets."""
+"""Judging a build by the gates that its project sets, Monarch's `qc_expect.yaml` among them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,10 +24,11 @@ from kgmerge_assets.settings.release_settings import (
 )
 
 WHOLE_GRAPH = "the whole graph"
+BLOCKS_UNDER_PERCENT = 70
 
 
 def gate_results(
-    gates: GateSettings, ledger: Sequence[LedgerRow], found: Findings, baseline: Baseline | None, is_published: bool
+    gates: GateSettings, ledger: Sequence[LedgerRow], findings: Findings, baseline: Baseline | None, is_published: bool
 ) -> Iterator[CheckResult]:
     """All gates but `qc_expect`. `is_published` says whether this very graph is the release already."""
     if gates.dangling:
@@ -42,9 +43,9 @@ def gate_results(
     if gates.least_counts:
         yield _least_counts(gates.least_counts, ledger)
     if gates.required_fields:
-        yield _required_fields(gates.required_fields, found)
+        yield _required_fields(gates.required_fields, findings)
     if gates.biolink:
-        yield _biolink(gates.biolink, found)
+        yield _biolink(gates.biolink, findings)
 
 
 def _result(key: str, gate: Gate, phrases: Sequence[str], advice: str, samples: Sequence[Entry]) -> CheckResult:
@@ -76,19 +77,16 @@ def _drop(gate: DropGate, ledger: Sequence[LedgerRow], baseline: Baseline) -> Ch
 
     present, previous = brought(ledger), baseline.ledger
     sizes = [(*key, before, present.get(key, 0)) for key, before in brought(previous).items()]
-    dropped = sorted((each for each in sizes if shrunk(*each[2:])), key=lambda each: each[3] - each[2])
+    dropped = sorted((size for size in sizes if shrunk(*size[2:])), key=lambda size: size[3] - size[2])
     for kind in KINDS:
         counts = total(previous, kind, "kept"), total(ledger, kind, "kept")
-        if shrunk(*counts) and not any(each[1] == kind for each in dropped):
+        if shrunk(*counts) and not any(size[1] == kind for size in dropped):
             dropped.append((WHOLE_GRAPH, kind, *counts))
     phrases = [
         f"{source} shrank from {before:,} to {amount(now, kind)} ({(now - before) / before:.0%})"
         for source, kind, before, now in dropped
     ]
-    samples = [
-        dict[str, str | int | float | None](zip(("source", "kind", "before", "now"), each, strict=True))
-        for each in dropped
-    ]
+    samples = [Entry(zip(("source", "kind", "before", "now"), size, strict=True)) for size in dropped]
     advice = f"The limit is {gate.share * 100:g}%. Check that the inputs are whole."
     if baseline.version:
         # The warning stays until the graph changes, so this may not be the last release.
@@ -113,8 +111,8 @@ def _least_counts(gate: LeastCountsGate, ledger: Sequence[LedgerRow]) -> CheckRe
     return _result("least_counts", gate, phrases, "Check the inputs, or lower `gates.least_counts`.", short)
 
 
-def _required_fields(gate: RequiredFieldsGate, found: Findings) -> CheckResult:
-    gaps = found.table("missing_required_fields")
+def _required_fields(gate: RequiredFieldsGate, findings: Findings) -> CheckResult:
+    gaps = findings.table("missing_required_fields")
     phrases = [
         f"{row['file']}, line {row['line']}: the required {str(row['kind'])[:-1]} field '{row['field']}' is missing"
         + (f", as in {weight(row) - 1:,} more of its rows" if weight(row) > 1 else "")
@@ -124,8 +122,8 @@ def _required_fields(gate: RequiredFieldsGate, found: Findings) -> CheckResult:
     return _result("required_fields", gate, phrases, advice, gaps.rows)
 
 
-def _biolink(gate: BiolinkGate, found: Findings) -> CheckResult:
-    over = {name: tally for name in gate.findings if (tally := found.table(name)).total > gate.most}
+def _biolink(gate: BiolinkGate, findings: Findings) -> CheckResult:
+    over = {name: tally for name in gate.findings if (tally := findings.table(name)).total > gate.most}
     samples: list[Entry] = [
         {
             "finding": name,
@@ -138,14 +136,10 @@ def _biolink(gate: BiolinkGate, found: Findings) -> CheckResult:
     return _result("biolink", gate, phrases, f"The limit is {gate.most:,} of each. The report lists them.", samples)
 
 
-# FOLDED Monarch's `qc_expect.yaml`: the least rows that each input file should bring into the graph.
-
-
-BLOCKS_UNDER_PERCENT = 70
-
-
 @dataclass(frozen=True)
 class Expectation:
+    """An entry of `qc_expect.yaml`: the least rows that an input file should bring into the graph."""
+
     kind: Kind
     stem: str
     least: int
@@ -154,7 +148,7 @@ class Expectation:
 def read_expectations(file: Path) -> list[Expectation]:
     if not file.is_file():
         raise UsageError(f"{file}: there is no such file. Correct `gates.qc_expect`.")
-    content, found = read_yaml(file), []
+    content, expectations = read_yaml(file), []
     form = "Write `nodes` or `edges`, then `provided_by`, then a file's stem, then `min` and a whole number."
     for kind in KINDS:
         section = content.get(kind) or {"provided_by": None}
@@ -165,13 +159,13 @@ def read_expectations(file: Path) -> list[Expectation]:
             least = entry.get("min") if isinstance(entry, dict) else None
             if type(least) is not int or least < 0:
                 raise UsageError(f"{file}: `{kind}.provided_by.{stem}` has no usable `min`. {form}")
-            found.append(Expectation(kind, stem, least))
-    if not found:
+            expectations.append(Expectation(kind, stem, least))
+    if not expectations:
         raise UsageError(f"{file}: nothing is expected. {form}")
-    return found
+    return expectations
 
 
-def _brought(graph: Graph, kind: Kind, stems: list[str]) -> dict[str, int]:
+def _brought_by_file(graph: Graph, kind: Kind, stems: list[str]) -> dict[str, int]:
     """Each file's rows that are in the graph, on their own or merged into another."""
     queries = [
         each.select(["file_source"])
@@ -189,15 +183,17 @@ def _brought(graph: Graph, kind: Kind, stems: list[str]) -> dict[str, int]:
 
 
 def qc_expect_result(graph: Graph, expected: list[Expectation]) -> CheckResult:
-    counts = {kind: _brought(graph, kind, [each.stem for each in expected if each.kind == kind]) for kind in KINDS}
+    counts = {
+        kind: _brought_by_file(graph, kind, [entry.stem for entry in expected if entry.kind == kind]) for kind in KINDS
+    }
     blocking: list[Entry] = []
     warning: list[Entry] = []
-    for each in expected:
-        rows = counts[each.kind].get(each.stem, 0)
-        entry: Entry = {"file": each.stem, "kind": each.kind, "rows": rows, "min": each.least}
-        if not rows or rows * 100 < each.least * BLOCKS_UNDER_PERCENT:
+    for expectation in expected:
+        rows = counts[expectation.kind].get(expectation.stem, 0)
+        entry: Entry = {"file": expectation.stem, "kind": expectation.kind, "rows": rows, "min": expectation.least}
+        if not rows or rows * 100 < expectation.least * BLOCKS_UNDER_PERCENT:
             blocking.append(entry)
-        elif rows < each.least:
+        elif rows < expectation.least:
             warning.append(entry)
     phrases = [
         f"{row['file']} brings {amount(int(row['rows'] or 0), row['kind'])}, and should bring {row['min']:,}"

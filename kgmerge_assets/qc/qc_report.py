@@ -10,80 +10,16 @@ from kgmerge_assets.graph.pruned_graph import pruned_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.incremental.stored import TableBySource
-from kgmerge_assets.model import sql
 from kgmerge_assets.model.ledger import LedgerRow, ledger_figures
 from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.qc.mapping_findings import ColumnPrefixes, sampled_prefixes
-from kgmerge_assets.qc.report import TOTALLED, described, report_link
-from kgmerge_assets.qc.source_findings import loose_edges, source_findings
+from kgmerge_assets.qc.report import described, report_link
+from kgmerge_assets.qc.source_findings import kept_dangling_edges, source_findings
+from kgmerge_assets.qc.tables import TOTALLED
 from kgmerge_assets.qc.tally import Findings, Tally
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.database import ReleaseTable
-
-# FOLDED Counting a source's ledger rows. Each outcome is counted from its own rows, never by subtraction.
-
-
-def ledger_rows(graph: Graph, source: str) -> tuple[LedgerRow, ...]:
-    return tuple(
-        _row(graph, source, kind)
-        for kind in KINDS
-        if graph.build.project.sources[source].inputs(kind) or joined(graph.build, source, kind).ingested.rows_read
-    )
-
-
-def _row(graph: Graph, source: str, kind: Kind) -> LedgerRow:
-    build, nodes, edges = graph.build, graph.nodes, graph.edges
-    read = joined(build, source, kind)
-
-    def count(*tables: TableBySource) -> int:
-        return sum(table.rows_of(source) for table in tables)
-
-    if kind == "nodes":
-        duplicates, kept = nodes.duplicates, graph.source_rows(source, kind).where("_row >= 0").query
-        filtered, dangling, singleton = count(nodes.filtered, edges.filtered_nodes), 0, count(edges.singletons)
-        remapped = sum(each.remapped for each in nodes.resolution.get(source, {}).values())
-    else:
-        pruned = pruned_graph(build, source).summary
-        duplicates, kept = edges.duplicates, graph.first_rows(source).hashes
-        filtered, dangling, singleton = pruned.filtered + count(edges.filtered_edges), pruned.dangling, 0
-        remapped = normalized_edges(build, source).summary.remapped
-    counts = [
-        f"(select count(*) from ({query}) as t)" for query in (f"{graph.part(duplicates, source)} and not _first", kept)
-    ]
-    [(merged, kept_rows)] = build.engine.rows(
-        f"select {sql.select_list(dict(zip(('merged', 'kept'), counts, strict=True)))}"
-    )
-    ingested = read.ingested
-    return LedgerRow(
-        source,
-        kind,
-        ingested.rows_read,
-        ingested.rejected.rows,
-        filtered,
-        dangling,
-        merged,
-        singleton,
-        kept_rows,
-        read.rows_in,
-        remapped,
-    )
-
-
-# FOLDED The columns that a source's files have and never fill. Parsing has already noted them.
-
-
-def empty_columns(build: Build, source: str) -> Findings:
-    """A column that a transformer or the ontology reader made is no fault of the files, and is left out."""
-    summary = joined_graph(build, source).summary
-    read = {kind: rows.ingested for kind, rows in summary.kinds.items() if kind not in summary.transformed}
-    found = Tally.of(
-        {"source": source, "kind": kind, "column": name}
-        for kind, rows in read.items()
-        for name, column in rows.accepted.columns.items()
-        if rows.accepted.rows and not rows.ontologies and column.item in ("none", "blank")
-    )
-    return Findings({}, {"empty_columns": found} if found.rows else {})
 
 
 @dataclass(frozen=True)
@@ -102,7 +38,7 @@ def _metadata(build: Build, name: str) -> Metadata:
 
 
 def _ledger_table(build: Build) -> list[ReleaseTable]:
-    columns = {each.name: "bigint" if each.type is int else "text" for each in fields(LedgerRow)}
+    columns = {field.name: "bigint" if field.type is int else "text" for field in fields(LedgerRow)}
     return [ReleaseTable.of_rows("row_ledger", columns, list(map(astuple, ledger(build))))]
 
 
@@ -124,13 +60,74 @@ def qc_report(build: Build, name: str) -> Recipe[SourceReport]:
     }
 
     def make(_: AnyPath) -> SourceReport:
-        rows, placeholders = ledger_rows(graph, name), graph.edges.placeholders.rows_of(name)
-        added = {"nodes": placeholders, "placeholder_nodes": placeholders, "loose_edges": loose_edges(build, name)}
+        rows, placeholders = _ledger_rows(graph, name), graph.edges.placeholders.rows_of(name)
+        added = {
+            "nodes": placeholders,
+            "placeholder_nodes": placeholders,
+            "loose_edges": kept_dangling_edges(build, name),
+        }
         parts = [Findings(ledger_figures(rows)), Findings(added), source_findings(graph, name, rows)]
-        return SourceReport(rows, Findings.sum([*parts, empty_columns(build, name)]), sampled_prefixes(build, name))
+        return SourceReport(rows, Findings.sum([*parts, _empty_columns(build, name)]), sampled_prefixes(build, name))
 
     return Recipe(make, needs, size=rows_read(build, name))
 
 
 def ledger(build: Build) -> list[LedgerRow]:
     return [row for output in qc_report.each(build).values() for row in output.summary.ledger]
+
+
+def _ledger_rows(graph: Graph, source: str) -> tuple[LedgerRow, ...]:
+    return tuple(
+        _ledger_row(graph, source, kind)
+        for kind in KINDS
+        if graph.build.project.sources[source].inputs(kind) or joined(graph.build, source, kind).ingested.rows_read
+    )
+
+
+def _ledger_row(graph: Graph, source: str, kind: Kind) -> LedgerRow:
+    """Each outcome is counted from its own rows, never by subtraction."""
+    build, nodes, edges = graph.build, graph.nodes, graph.edges
+    read = joined(build, source, kind)
+
+    def count(*tables: TableBySource) -> int:
+        return sum(table.rows_of(source) for table in tables)
+
+    if kind == "nodes":
+        duplicates, kept = nodes.duplicates, graph.source_rows(source, kind).where("_row >= 0").query
+        filtered, dangling, singleton = count(nodes.filtered, edges.filtered_nodes), 0, count(edges.singletons)
+        remapped = sum(resolved.remapped for resolved in nodes.resolution.get(source, {}).values())
+    else:
+        pruned = pruned_graph(build, source).summary
+        duplicates, kept = edges.duplicates, graph.first_rows(source).hashes
+        filtered, dangling, singleton = pruned.filtered + count(edges.filtered_edges), pruned.dangling, 0
+        remapped = normalized_edges(build, source).summary.remapped
+    [(merged, kept_rows)] = build.engine.rows(f"""
+        select (select count(*) from ({graph.part(duplicates, source)} and not _first) as t) as merged,
+            (select count(*) from ({kept}) as t) as kept""")
+    ingested = read.ingested
+    return LedgerRow(
+        source,
+        kind,
+        ingested.rows_read,
+        ingested.rejected.rows,
+        filtered,
+        dangling,
+        merged,
+        singleton,
+        kept_rows,
+        read.rows_in,
+        remapped,
+    )
+
+
+def _empty_columns(build: Build, source: str) -> Findings:
+    """The columns that the files have and never fill, but for those that a transformer or ontology reader made."""
+    summary = joined_graph(build, source).summary
+    read = {kind: rows.ingested for kind, rows in summary.kinds.items() if kind not in summary.transformed}
+    empty = Tally.of(
+        {"source": source, "kind": kind, "column": name}
+        for kind, rows in read.items()
+        for name, column in rows.accepted.columns.items()
+        if rows.accepted.rows and not rows.ontologies and column.item in ("none", "blank")
+    )
+    return Findings({}, {"empty_columns": empty} if empty.rows else {})

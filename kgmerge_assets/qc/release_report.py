@@ -23,9 +23,10 @@ from kgmerge_assets.incremental.stage import Checks, Recipe, whole
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import Metadata, grid
 from kgmerge_assets.model.secrets import scrubbed
+from kgmerge_assets.model.sql import Query
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.project.project import FILE_NAME
-from kgmerge_assets.qc import checks, conflicts, gates, source_findings
+from kgmerge_assets.qc import checks, conflicts, gates
 from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.comparison import baseline_digest, drop_baseline, named_baseline, previous_baseline
 from kgmerge_assets.qc.mapping_findings import backward_mappings, unmapped_columns
@@ -37,7 +38,6 @@ from kgmerge_assets.qc.report import (
     FORMAT_VERSION,
     ROWS_SHOWN,
     ROWS_SHOWN_PER_SOURCE,
-    TOTALLED,
     Repair,
     Report,
     advice,
@@ -45,128 +45,17 @@ from kgmerge_assets.qc.report import (
     report_link,
     without_left_out_rows,
 )
+from kgmerge_assets.qc.source_findings import lacking_edges, missing_ids
 from kgmerge_assets.qc.stamp import DATA, PAGE, compared, report_file, stamped
 from kgmerge_assets.qc.statements import Statements
+from kgmerge_assets.qc.tables import TOTALLED
 from kgmerge_assets.qc.tally import Findings, Tally, collect
 from kgmerge_assets.qc.topology import Topology, closure_findings
 from kgmerge_assets.rules.components import MOST_COLLECTED
 from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath
 
-# FOLDED Settings that would recover dangling edges, found from the data and each with its measured effect.
-
-
-def find_repairs(graph: Graph, lacking: str, hashes: str | None, space: Workspace) -> list[Repair]:
-    """The best first. `lacking` is a relation of `dangling.lacking_edges`. See `Losses` for `hashes`."""
-    if not graph.nodes.nodes.rows:
-        return []
-    losses = Losses(graph, lacking, hashes, space)
-    found = [*respelling_repairs(losses), *remapping_repairs(losses)]
-    return sorted((each for each in found if each.recovered_edges > 0), key=lambda each: -each.recovered_edges)
-
-
-# FOLDED The findings that need the whole graph, and so cannot be added up from those of its sources.
-
-
-def graph_findings(graph: Graph, found: Findings) -> tuple[Findings, Tally, list[Repair]]:
-    """The sources' findings with the whole graph's, any edges that pruning should have taken, and the repairs."""
-    build = graph.build
-    edges = found.figures.get("edges", 0)
-    with Workspace(build.engine) as space:
-        hashes = graph.all_hashes(space)
-        parts: list[Task[Any]] = [
-            Task(edges, partial(_shape, graph, hashes)),
-            Task(edges // 2, partial(_statements, graph, hashes, found)),
-            Task(edges // 4, partial(_dangling, graph, hashes if edges <= MOST_EDGES else None)),
-            Task(edges // 8, partial(_merging_and_mapping, graph)),
-        ]
-        # For a large graph, memory counts for more than the time that running them side by side saves.
-        done = [part.run() for part in parts] if edges > MOST_COLLECTED else build.engine.run_all(parts)
-    (shape, loose), statements, (missed, repairs), merges = done
-    found = Findings.sum([found, shape, statements, merges, missed, closure_findings(build)])
-    repairs += obsolete_term_repairs(graph) if found.table("deprecated_ends").total else []
-    return found, loose, repairs
-
-
-def _shape(graph: Graph, hashes: str) -> tuple[Findings, Tally]:
-    """With the edges that pruning should have taken."""
-    with Workspace(graph.build.engine) as space:
-        topology = Topology(graph, hashes, space)
-        found = topology.findings()
-        is_wrong = found.figures["edges_without_a_node"] and graph.build.settings.dangling != "keep"
-        return found, topology.loose_edges() if is_wrong else Tally()
-
-
-def _statements(graph: Graph, hashes: str, counted: Findings) -> Findings:
-    with Workspace(graph.build.engine) as space:
-        edges = Statements(graph, hashes, counted.figures.get("edges", 0), space)
-        denied = [edges.contradictions()] if counted.figures.get("negated_edges") else []
-        return Findings.sum([edges.repeated_ids(), edges.apart(), *denied])
-
-
-def _merging_and_mapping(graph: Graph) -> Findings:
-    sampled = {name: output.summary.column_prefixes for name, output in qc_report.each(graph.build).items()}
-    return Findings.sum([conflicts.merge_findings(graph), backward_mappings(graph), unmapped_columns(graph, sampled)])
-
-
-def _dangling(graph: Graph, hashes: str | None) -> tuple[Findings, list[Repair]]:
-    if not (edges := source_findings.lacking_edges(graph.build)):
-        return Findings(), []
-    with Workspace(graph.build.engine) as space:
-        lacking = space.keep(edges)
-        missed = collect(graph.build.engine, {"missing_ids": source_findings.missing_ids(f"select * from {lacking}")})
-        return missed, find_repairs(graph, lacking, hashes, space)
-
-
-# FOLDED What a build says when its checks block it.
-
-
-def refusal_for(
-    build: Build, checks: Sequence[CheckResult], repairs: Sequence[Repair], page: AnyPath
-) -> DataError | None:
-    """Why the checks block this build, if they do. Its report is then put where users can open it."""
-    blocked_report = build.project.layout.blocked_report
-    failed = [check for check in checks if check.blocking and not check.passed]
-    if not failed:
-        return None
-    if not build.only_look:
-        blocked_report.write_bytes(stamped(build, page))
-    causes = "".join(f"\n  {check.name}: {check.message}" for check in failed)
-    return DataError(
-        f"A blocking check failed, so nothing was published.{causes}\n"
-        f"{top_repair(build, repairs)}This build's report: {blocked_report}"
-    )
-
-
-def top_repair(build: Build, repairs: Sequence[Repair]) -> str:
-    """Lines on the setting that would recover the most dangling edges, or nothing."""
-    if not (repairs and repairs[0].is_for_dangling_edges):
-        return ""
-    best = repairs[0]
-    note = "" if build.project.file else "`kgmerge merge` takes no settings. The report has a project file with it.\n"
-    return (
-        f"{best.title.rstrip('.')}. This setting in {FILE_NAME} would recover {best.recovered_edges:,} "
-        f"of the dangling edges:\n{indent(best.setting.rstrip(), '  ')}\n{note}"
-    )
-
-
-# FOLDED A project file for a `kgmerge merge` command, which has no option for the settings that repairs sugg
-
-
-def command_line_settings(build: Build) -> dict[str, Any] | None:
-    """What a project file would have to say to do the same as `kgmerge merge`. None if there is a project file."""
-    if build.project.file:
-        return None
-    given = unchecked(lambda: build.settings.model_dump(mode="json", exclude_defaults=True, exclude={"engine"}))
-    return dict(scrubbed(given))
-
-
-def project_file(build: Build, repairs: list[Repair]) -> str | None:
-    settings = command_line_settings(build)
-    return as_yaml(settings | yaml.safe_load(repairs[0].setting)) if settings and repairs else None
-
-
-# A blocked edition's report is not handed on, so this folder has it with nothing withheld.
+# A blocked edition's report is not published, so this folder has it with nothing withheld.
 _UNABRIDGED = "unabridged"
 
 
@@ -186,19 +75,13 @@ def _metadata(build: Build, _: str) -> Metadata:
     values = link | described(report.findings, ledger(build)) | dangling_counts(build)
     if report.repairs:
         values["repairs"] = grid(
-            ["repair", "edges recovered"], ((each.title, each.recovered_edges) for each in report.repairs)
+            ["repair", "edges recovered"], ((repair.title, repair.recovered_edges) for repair in report.repairs)
         )
-    return values | {"failed_checks": sum(not each.passed for each in report.checks)}
+    return values | {"failed_checks": sum(not check.passed for check in report.checks)}
 
 
 def _outcomes(build: Build, _: str) -> tuple[CheckResult, ...]:
     return release_report(build).summary.checks
-
-
-def refusal(build: Build) -> DataError | None:
-    report = release_report(build)
-    folder = report.folder / _UNABRIDGED if build.project.edition else report.folder
-    return refusal_for(build, report.summary.checks, report.summary.repairs, folder / PAGE)
 
 
 @whole(
@@ -234,7 +117,7 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
         "gates.drop.baseline": named_baseline(build),
         "gates.qc_expect": expected,
         "the edition": build.project.edition,
-        "the command line": command_line_settings(build),
+        "the command line": _command_line_settings(build),
     }
 
     def make(folder: AnyPath) -> ReleaseReport:
@@ -255,34 +138,127 @@ def _report(graph: Graph, expected: list[gates.Expectation]) -> Report:
     build = graph.build
     rows, baseline = ledger(build), previous_baseline(graph)
     sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
-    found, loose, repairs = graph_findings(graph, Findings.sum(sources.values()))
+    findings, unpruned, repairs = _graph_findings(graph, Findings.sum(sources.values()))
     results = [
         checks.ledger_balances(rows),
-        checks.ids_are_unique(found),
-        checks.no_dangling_edges(loose),
-        checks.edges_are_kept(rows, found.table("missing_ids")),
-        checks.totals_agree(found),
-        *gates.gate_results(build.settings.gates, rows, found, *drop_baseline(graph, baseline)),
+        checks.ids_are_unique(findings),
+        checks.no_dangling_edges(unpruned),
+        checks.edges_are_kept(rows, findings.table("missing_ids")),
+        checks.totals_agree(findings),
+        *gates.gate_results(build.settings.gates, rows, findings, *drop_baseline(graph, baseline)),
         *([gates.qc_expect_result(graph, expected)] if expected else []),
     ]
-    failed = [each for each in results if not each.passed]
+    failed = [check for check in results if not check.passed]
+    given = _command_line_settings(build)
     return Report(
         FORMAT_VERSION,
         build.settings.name,
         __version__,
         biolink.VERSION,
-        "blocked" if any(each.blocking for each in failed) else "warnings" if failed else "passed",
-        advice(found, repairs),
+        "blocked" if any(check.blocking for check in failed) else "warnings" if failed else "passed",
+        advice(findings, repairs),
         results,
         repairs,
         rows,
-        found.figures | {name: found.table(name).total for name in TOTALLED},
-        found.first(ROWS_SHOWN).tables,
+        findings.figures | {name: findings.table(name).total for name in TOTALLED},
+        findings.first(ROWS_SHOWN).tables,
         {
-            name: each.first(ROWS_SHOWN_PER_SOURCE, rejected_rows=ROWS_SHOWN, filtered_rows=ROWS_SHOWN)
-            for name, each in sources.items()
+            name: own.first(ROWS_SHOWN_PER_SOURCE, rejected_rows=ROWS_SHOWN, filtered_rows=ROWS_SHOWN)
+            for name, own in sources.items()
         },
         baseline,
         attributions(build).summary,
-        project_file(build, repairs),
+        as_yaml(given | yaml.safe_load(repairs[0].setting)) if given and repairs else None,
+    )
+
+
+def _graph_findings(graph: Graph, findings: Findings) -> tuple[Findings, Tally, list[Repair]]:
+    """The sources' findings with the whole graph's, any edges that pruning should have taken, and the repairs."""
+    build = graph.build
+    edges = findings.figures.get("edges", 0)
+    with Workspace(build.engine) as space:
+        hashes = graph.all_hashes(space)
+        parts: list[Task[Any]] = [
+            Task(edges, partial(_shape, graph, hashes)),
+            Task(edges // 2, partial(_statements, graph, hashes, findings)),
+            Task(edges // 4, partial(_dangling, graph, hashes if edges <= MOST_EDGES else None)),
+            Task(edges // 8, partial(_merging_and_mapping, graph)),
+        ]
+        # For a large graph, memory counts for more than the time that running them side by side saves.
+        done = [part.run() for part in parts] if edges > MOST_COLLECTED else build.engine.run_all(parts)
+    (shape, unpruned), statements, (missed, repairs), merges = done
+    findings = Findings.sum([findings, shape, statements, merges, missed, closure_findings(build)])
+    repairs += obsolete_term_repairs(graph) if findings.table("deprecated_ends").total else []
+    return findings, unpruned, repairs
+
+
+def _shape(graph: Graph, hashes: Query) -> tuple[Findings, Tally]:
+    """The graph's topology, and any edges that pruning should have taken."""
+    with Workspace(graph.build.engine) as space:
+        topology = Topology(graph, hashes, space)
+        findings = topology.findings()
+        is_wrong = findings.figures["edges_without_a_node"] and graph.build.settings.dangling != "keep"
+        return findings, topology.dangling_edges() if is_wrong else Tally()
+
+
+def _statements(graph: Graph, hashes: Query, counted: Findings) -> Findings:
+    with Workspace(graph.build.engine) as space:
+        edges = Statements(graph, hashes, counted.figures.get("edges", 0), space)
+        denied = [edges.contradictions()] if counted.figures.get("negated_edges") else []
+        return Findings.sum([edges.repeated_ids(), edges.apart(), *denied])
+
+
+def _merging_and_mapping(graph: Graph) -> Findings:
+    sampled = {name: output.summary.column_prefixes for name, output in qc_report.each(graph.build).items()}
+    return Findings.sum([conflicts.merge_findings(graph), backward_mappings(graph), unmapped_columns(graph, sampled)])
+
+
+def _dangling(graph: Graph, hashes: Query | None) -> tuple[Findings, list[Repair]]:
+    """The ids that edges miss most, and the repairs with the best first."""
+    if not (edges := lacking_edges(graph.build)):
+        return Findings(), []
+    with Workspace(graph.build.engine) as space:
+        lacking = space.keep(edges)
+        missed = collect(graph.build.engine, {"missing_ids": missing_ids(lacking)})
+        if not graph.nodes.nodes.rows:
+            return missed, []
+        losses = Losses(graph, lacking, hashes, space)
+        tried = [*respelling_repairs(losses), *remapping_repairs(losses)]
+    useful = (repair for repair in tried if repair.recovered_edges > 0)
+    return missed, sorted(useful, key=lambda repair: -repair.recovered_edges)
+
+
+def _command_line_settings(build: Build) -> dict[str, Any] | None:
+    """What a project file would have to say to do the same as `kgmerge merge`. None if there is a project file."""
+    if build.project.file:
+        return None
+    given = unchecked(lambda: build.settings.model_dump(mode="json", exclude_defaults=True, exclude={"engine"}))
+    return dict(scrubbed(given))
+
+
+def refusal(build: Build) -> DataError | None:
+    """Why the checks block this build, if they do. Its report is then put where users can open it."""
+    report, blocked_report = release_report(build), build.project.layout.blocked_report
+    failed = [check for check in report.summary.checks if check.blocking and not check.passed]
+    if not failed:
+        return None
+    if not build.only_look:
+        folder = report.folder / _UNABRIDGED if build.project.edition else report.folder
+        blocked_report.write_bytes(stamped(build, folder / PAGE))
+    causes = "".join(f"\n  {check.name}: {check.message}" for check in failed)
+    return DataError(
+        f"A blocking check failed, so nothing was published.{causes}\n"
+        f"{top_repair(build, report.summary.repairs)}This build's report: {blocked_report}"
+    )
+
+
+def top_repair(build: Build, repairs: Sequence[Repair]) -> str:
+    """Lines on the setting that would recover the most dangling edges, or nothing."""
+    if not (repairs and repairs[0].is_for_dangling_edges):
+        return ""
+    best = repairs[0]
+    note = "" if build.project.file else "`kgmerge merge` takes no settings. The report has a project file with it.\n"
+    return (
+        f"{best.title.rstrip('.')}. This setting in {FILE_NAME} would recover {best.recovered_edges:,} "
+        f"of the dangling edges:\n{indent(best.setting.rstrip(), '  ')}\n{note}"
     )

@@ -1,4 +1,7 @@
-"""What one source's nodes and edges hold. These figures are cached with the source, and add up for the whole."""
+"""What one source's rows hold, and which were removed or lack an end.
+
+These findings are cached with the source, and add up to those of the whole graph.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,13 +14,11 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.model.query import Rows, rank
 from kgmerge_assets.model.schema import ENDS, KINDS, TRIPLE, Kind
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted, sampled
 from kgmerge_assets.rules import pruning
 from kgmerge_assets.rules.endpoints import IS_NEW_LOOP, is_negated
-
-# FOLDED A source's rows that were rejected, filtered, merged or removed as singletons: counted by reason, wi
-
 
 _SOURCE_AND_KIND = {"source": "source", "kind": "kind"}
 # By outcome: what its rows are counted by.
@@ -28,10 +29,27 @@ _KEYS = {
     "singleton": {"source": "source"},
 }
 _FIRST = f"arg_min(concat(_file, ', line ', {sql.LINE}, ': ' || label), _row)"
+MOST_MISSED = 50
+PROVENANCE = ("primary_knowledge_source", "knowledge_level", "agent_type")
+_SUM = "sum(n)"
 
 
-def removed_row_listings(graph: Graph, ledger: Iterable[LedgerRow]) -> dict[str, Listing]:
-    found = {}
+def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow]) -> Findings:
+    listings = _dangling_listings(graph.build, source) | _required_field_listings(graph.build, source)
+    listings |= _removed_row_listings(graph, ledger)
+    shared = {}
+    if source in graph.sources("nodes"):
+        shared["node_counts"] = _node_counts(graph.source_rows(source, "nodes"))
+        listings |= _node_listings()
+    if source in graph.sources("edges"):
+        shared["edge_counts"] = _edge_counts(graph.without_ends(source))
+        listings |= _edge_listings() | _self_loops(graph, source)
+    return _judged(collect(graph.build.engine, listings, shared).tables)
+
+
+def _removed_row_listings(graph: Graph, ledger: Iterable[LedgerRow]) -> dict[str, Listing]:
+    """The rows that were rejected, filtered, merged or removed as singletons, by reason and with an example."""
+    listings = {}
     for outcome, keys in _KEYS.items():
         queries = [
             rows.select([], source=sql.text(row.source), kind=sql.text(row.kind), _file="_file", _row="_row", **values)
@@ -40,8 +58,8 @@ def removed_row_listings(graph: Graph, ledger: Iterable[LedgerRow]) -> dict[str,
             for rows, values in _rows(graph, row, outcome)
         ]
         if queries:
-            found[f"{outcome}_rows"] = counted(sql.union(queries), keys, example=_FIRST)
-    return found
+            listings[f"{outcome}_rows"] = counted(sql.union(queries), keys, example=_FIRST)
+    return listings
 
 
 def _rows(graph: Graph, row: LedgerRow, outcome: str) -> Iterator[tuple[Rows, dict[str, str]]]:
@@ -60,10 +78,7 @@ def _rows(graph: Graph, row: LedgerRow, outcome: str) -> Iterator[tuple[Rows, di
         )
 
 
-# FOLDED Finding the input rows that lack a field which the project requires.
-
-
-def required_field_listings(build: Build, source: str) -> dict[str, Listing]:
+def _required_field_listings(build: Build, source: str) -> dict[str, Listing]:
     """The rows that lack each field are counted by file, with the first one's line."""
     gate = build.settings.gates.required_fields
     fields = [(kind, name) for kind in KINDS for name in dict.fromkeys(getattr(gate, kind, ()))]
@@ -76,35 +91,29 @@ def required_field_listings(build: Build, source: str) -> dict[str, Listing]:
 
 
 def _gaps(build: Build, source: str, kind: Kind, name: str) -> list[str]:
-    ingested, found = joined(build, source, kind).ingested, []
+    ingested, gaps = joined(build, source, kind).ingested, []
     if ingested.accepted.rows:
         rows = joined_rows(build, source, kind)
-        found.append(rows.where(f"{rows.value(name)} is null"))
+        gaps.append(rows.where(f"{rows.value(name)} is null"))
     if ingested.rejected.rows:
         # A row without an id or an end never got as far as the others.
-        found.append(rejected_rows(build, source, kind).where(f"lower(reason) = {sql.text(f'no {name.lower()}')}"))
-    return [each.select([], _file="_file", _row="_row", kind=sql.text(kind), field=sql.text(name)) for each in found]
+        gaps.append(rejected_rows(build, source, kind).where(f"lower(reason) = {sql.text(f'no {name.lower()}')}"))
+    return [gap.select([], _file="_file", _row="_row", kind=sql.text(kind), field=sql.text(name)) for gap in gaps]
 
 
-# FOLDED The edges with an end that is no node: by prefix, by missing id, and a few in full.
-
-
-MOST_MISSED = 50
-
-
-def loose_edges(build: Build, source: str) -> int:
+def kept_dangling_edges(build: Build, source: str) -> int:
     """How many of a source's edges lack an end and stay, since the project does not prune."""
     return pruned_graph(build, source).summary.counts.get(pruning.KEPT_DANGLING, 0)
 
 
-def _lacking(build: Build, source: str) -> str | None:
-    if not pruned_graph(build, source).summary.dangling and not loose_edges(build, source):
+def _lacking(build: Build, source: str) -> Query | None:
+    if not pruned_graph(build, source).summary.dangling and not kept_dangling_edges(build, source):
         return None
     ends = ", ".join(f"case when _missing in ('{end}', 'both') then {end} end as missing_{end}" for end in ENDS)
     return f"select *, {ends} from {flagged_edges(build, source)} where __outcome <> {sql.text(pruning.FILTERED)}"
 
 
-def lacking_edges(build: Build) -> str | None:
+def lacking_edges(build: Build) -> Query | None:
     """A query of any such edges: `__rank`, the triple, and `missing_*` and `written_*` for each end."""
     written = ", ".join(f"coalesce(__former_{end}, {end}) as written_{end}" for end in ENDS)
     queries = [
@@ -116,18 +125,18 @@ def lacking_edges(build: Build) -> str | None:
     return sql.union(queries) if queries else None
 
 
-def missing_ids(edges: str) -> Listing:
+def missing_ids(edges: Relation) -> Listing:
     """Each edge counts once for each id that it lacks."""
     others = {"subject": "true", "object": "missing_object is distinct from missing_subject"}
     ends = sql.union(
-        f"""select missing_{end} as id, subject, predicate, object from ({edges}) as t
+        f"""select missing_{end} as id, subject, predicate, object from {edges} as t
             where missing_{end} is not null and {condition}"""
         for end, condition in others.items()
     )
     return counted(ends, {"id": "id"}, most=MOST_MISSED, example="min(concat_ws(' ', subject, predicate, object))")
 
 
-def dangling_listings(build: Build, source: str) -> dict[str, Listing]:
+def _dangling_listings(build: Build, source: str) -> dict[str, Listing]:
     if not (edges := _lacking(build, source)):
         return {}
     prefixes = {
@@ -143,27 +152,10 @@ def dangling_listings(build: Build, source: str) -> dict[str, Listing]:
     }
 
 
-PROVENANCE = ("primary_knowledge_source", "knowledge_level", "agent_type")
-_SUM = "sum(n)"
-
-
-def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow]) -> Findings:
-    listings = dangling_listings(graph.build, source) | required_field_listings(graph.build, source)
-    listings |= removed_row_listings(graph, ledger)
-    shared = {}
-    if source in graph.sources("nodes"):
-        shared["node_counts"] = _node_counts(graph.source_rows(source, "nodes"))
-        listings |= _node_listings()
-    if source in graph.sources("edges"):
-        shared["edge_counts"] = _edge_counts(graph.without_ends(source))
-        listings |= _edge_listings() | _self_loops(graph, source)
-    return _judged(collect(graph.build.engine, listings, shared).tables)
-
-
-def _node_counts(nodes: Rows) -> str:
+def _node_counts(nodes: Rows) -> Query:
     return f"""
         select category, {sql.prefix("id")} as prefix, count(*) as n, min(id) as id
-        from ({nodes.query}) as t group by 1, 2"""
+        from {nodes.relation} as t group by 1, 2"""
 
 
 def _node_listings() -> dict[str, Listing]:
@@ -176,13 +168,13 @@ def _node_listings() -> dict[str, Listing]:
     }
 
 
-def _edge_counts(edges: Rows) -> str:
+def _edge_counts(edges: Rows) -> Query:
     """`lacks` has a bit for each of `PROVENANCE`."""
     lacks = (f"case when {edges.value(name)} is null then {1 << bit} else 0 end" for bit, name in enumerate(PROVENANCE))
     return f"""
         select predicate, {edges.value("primary_knowledge_source")} as knowledge_source, {" + ".join(lacks)} as lacks,
             {is_negated(edges)} as negated, count(*) as n
-        from ({edges.query}) as t group by 1, 2, 3, 4"""
+        from {edges.relation} as t group by 1, 2, 3, 4"""
 
 
 def _edge_listings() -> dict[str, Listing]:

@@ -1,4 +1,4 @@
-"""Fitting a copy of the report to its place in the history: its time, its version and the releases before it.
+"""The report's files, and what is added when one is handed out: its time, its version and the releases before it.
 
 The cached report follows from the graph and the last other graph alone, so that an unchanged build publishes nothing.
 """
@@ -72,5 +72,5 @@ def stamped(build: Build, file: AnyPath, version: str | None = None, releases: S
     if releases[1:]:
         from kgmerge_assets.qc.page.elements import release_plot
 
-        content = content.replace(_PLOT, release_plot({each.version: each.ledger for each in releases}).encode(), 1)
+        content = content.replace(_PLOT, release_plot({kept.version: kept.ledger for kept in releases}).encode(), 1)
     return content.replace(_STAMP, f"{release}Built {now:%Y-%m-%d %H:%M} UTC, in {took}.".encode(), 1)

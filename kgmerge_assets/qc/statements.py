@@ -8,6 +8,7 @@ from kgmerge_assets.graph.normalized_edges import ChosenEdges, by_source
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows, stacked, with_sources
 from kgmerge_assets.model.schema import TRIPLE
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Listing, Tally, collect, counted
 from kgmerge_assets.rules.edge_key import EdgeKey, is_in_statement
 from kgmerge_assets.rules.endpoints import hashed_id
@@ -20,7 +21,7 @@ NO_COLUMN = "(no column that keeps edges apart)"
 class Statements:
     """`hashes` is the graph's `all_hashes`, of `size` edges."""
 
-    def __init__(self, graph: Graph, hashes: str, size: int, space: Workspace) -> None:
+    def __init__(self, graph: Graph, hashes: Query, size: int, space: Workspace) -> None:
         self.graph, self.engine, self.size, self.space = graph, graph.build.engine, size, space
         self.hashes = f"""
             select __rank, negated, {sql.hashed(*TRIPLE)} as triple,
@@ -66,25 +67,26 @@ class Statements:
         key = EdgeKey.of(self.graph.columns["edges"], self.graph.build.settings.edge_merge)
         most = max(MOST_COMPARED // len(key.columns), 2)
         positions = self._positions(f"""
-            select __rank, statement from (
+            with sharing as (
                 select t.__rank, t.statement, min(t.__rank) over (partition by t.statement) as first
                 from ({self.hashes}) as t semi join {shared} as s on s.h = t.statement
-            ) as t order by first, __rank limit {most}""")
+            )
+            select __rank, statement from sharing order by first, __rank limit {most}""")
         compared, differing = self._differences(positions, key)
         return Findings(figures | {"compared_statements": compared}, {"apart_by_column": differing})
 
-    def _positions(self, ranks: str) -> str:
+    def _positions(self, ranks: Query) -> Relation:
         return self.space.keep(with_sources(ranks, self.graph.build.project.ranks))
 
-    def _rows(self, positions: str) -> dict[str, Rows]:
+    def _rows(self, positions: Relation) -> dict[str, Rows]:
         """The rows that were read at these positions. A merged edge agrees with its first row on the whole key."""
         build = self.graph.build
         return {name: ChosenEdges(build, name).only(rows).rows for name, rows in by_source(build, positions).items()}
 
-    def _stacked(self, rows: Mapping[str, Rows], columns: Iterable[str]) -> str:
+    def _stacked(self, rows: Mapping[str, Rows], columns: Iterable[str]) -> Query:
         return stacked(rows, columns, self.graph.build.project.ranks).query
 
-    def _differences(self, positions: str, key: EdgeKey) -> tuple[int, Tally]:
+    def _differences(self, positions: Relation, key: EdgeKey) -> tuple[int, Tally]:
         picked = self._rows(positions)
         columns = [name for name in key.columns if any(rows.has(name) for rows in picked.values())]
         query = f"""
@@ -92,14 +94,14 @@ class Statements:
             join {positions} as p on p.__rank = e.__rank"""
         rows = Rows(f"select * from {self.space.keep(query)}", tuple(columns))
         parts = {name: part for name, part in key.parts(rows).items() if not is_in_statement(name)}
-        found = collect(self.engine, _differing(rows, parts)).tables
-        explained = found["explained"]
+        tallies = collect(self.engine, _differing(rows, parts)).tables
+        explained = tallies["explained"]
         unexplained: Iterable[Entry] = (
             {"column": NO_COLUMN, "example": row["example"], "count": row["count"]}
             for row in explained.rows
             if row["is_explained"] == "false"
         )
-        return explained.total, Tally.of([*found["columns"].rows, *unexplained], found["columns"].others)
+        return explained.total, Tally.of([*tallies["columns"].rows, *unexplained], tallies["columns"].others)
 
 
 def _differing(rows: Rows, parts: Mapping[str, str]) -> dict[str, Listing]:
@@ -108,14 +110,16 @@ def _differing(rows: Rows, parts: Mapping[str, str]) -> dict[str, Listing]:
     cells = cells or f"{{'name': '', 'value': {sql.NULL_TEXT}}}"
     sizes = f"""
         select __statement, count(*) as edges, min(concat_ws(' ', subject, predicate, object)) as triple
-        from ({rows.query}) as t group by 1 having count(*) > 1"""
+        from {rows.relation} as t group by 1 having count(*) > 1"""
     differing = f"""
-        select s.triple, c.* from (
+        with cells as (select __statement, unnest([{cells}]) as cell from {rows.relation} as t),
+        spreads as (
             select __statement, t.cell.name as name, count(*) as filled,
                 min(t.cell.value) as low, max(t.cell.value) as high
-            from (select __statement, unnest([{cells}]) as cell from ({rows.query}) as t) as t
-            where t.cell.value is not null group by 1, 2
-        ) as c join ({sizes}) as s on s.__statement = c.__statement where c.low <> c.high or c.filled < s.edges"""
+            from cells as t where t.cell.value is not null group by 1, 2
+        )
+        select s.triple, c.* from spreads as c join ({sizes}) as s on s.__statement = c.__statement
+        where c.low <> c.high or c.filled < s.edges"""
     example = "min(concat(triple, ': ', low, ' ≠ ', case when low = high then '(empty)' else high end))"
     explained = f"""
         select s.triple, d.__statement is not null as is_explained from ({sizes}) as s

@@ -1,4 +1,7 @@
-"""The report's one shape of table: the first rows of a list of any length, and how much the rest comes to."""
+"""The report's one shape of table: the first rows of a list of any length, and how much the rest comes to.
+
+Also the queries that collect such tables, and the wording of their numbers.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,6 +10,7 @@ from typing import Any
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql
+from kgmerge_assets.model.sql import Query
 
 Cell = str | int | float | None
 Entry = dict[str, Cell]
@@ -57,7 +61,7 @@ class Tally:
 
     @classmethod
     def sum(cls, tallies: Sequence["Tally"]) -> "Tally":
-        return cls.of((row for each in tallies for row in each.rows), sum(each.others for each in tallies))
+        return cls.of((row for tally in tallies for row in tally.rows), sum(tally.others for tally in tallies))
 
     @property
     def total(self) -> int:
@@ -89,7 +93,10 @@ class Findings:
                 figures[name] = figures.get(name, 0) + figure
             for name, tally in part.tables.items():
                 tables.setdefault(name, []).append(tally)
-        return cls(figures, {name: Tally.sum(each) if each[1:] else each[0] for name, each in tables.items()})
+        return cls(
+            figures,
+            {name: Tally.sum(same_name) if same_name[1:] else same_name[0] for name, same_name in tables.items()},
+        )
 
     def table(self, name: str) -> Tally:
         return self.tables.get(name, Tally())
@@ -103,7 +110,7 @@ class Findings:
 class Listing:
     """A query of `columns` and a count `n`, of which the largest `most` rows are collected."""
 
-    query: str
+    query: Query
     columns: tuple[str, ...]
     most: int
     is_counted: bool = True
@@ -111,7 +118,7 @@ class Listing:
     numbers: tuple[str, ...] = ("line",)
 
 
-def counted(rows: str, keys: Mapping[str, str], n: str = "count(*)", most: int = KEPT, example: str = "") -> Listing:
+def counted(rows: Query, keys: Mapping[str, str], n: str = "count(*)", most: int = KEPT, example: str = "") -> Listing:
     """A query's rows counted by some expressions. `example` is an aggregate that shows one of each."""
     values = {**keys, **({"example": example} if example else {})}
     positions = ", ".join(str(at + 1) for at in range(len(keys)))
@@ -119,7 +126,7 @@ def counted(rows: str, keys: Mapping[str, str], n: str = "count(*)", most: int =
     return Listing(query, tuple(values), most)
 
 
-def sampled(rows: str, values: Mapping[str, str], most: int = SAMPLES) -> Listing:
+def sampled(rows: Query, values: Mapping[str, str], most: int = SAMPLES) -> Listing:
     """The first of a query's rows, in the order of these expressions."""
     return Listing(f"select {sql.select_list(values)}, 1 as n from ({rows}) as t", tuple(values), most, False)
 
@@ -128,8 +135,8 @@ def collect(engine: Engine, listings: Mapping[str, Listing], shared: Mapping[str
     """Run many listings as one query. They may read the `shared` queries by name."""
     if not listings:
         return Findings()
-    width = max(len(each.columns) for each in listings.values())
-    stacked = sql.union(_top(name, each, width) for name, each in listings.items())
+    width = max(len(listing.columns) for listing in listings.values())
+    stacked = sql.union(_top(name, listing, width) for name, listing in listings.items())
     named = ", ".join(f"{name} as ({query})" for name, query in (shared or {}).items())
     entries: dict[str, list[Entry]] = {name: [] for name in listings}
     rest = dict.fromkeys(listings, 0)
@@ -144,7 +151,7 @@ def collect(engine: Engine, listings: Mapping[str, Listing], shared: Mapping[str
     return Findings({}, {name: Tally.of(sorted(entries[name], key=_rank), rest[name]) for name in listings})
 
 
-def _top(name: str, listing: Listing, width: int) -> str:
+def _top(name: str, listing: Listing, width: int) -> Query:
     cells = [f"substr(cast({sql.name(column)} as text), 1, {_LONGEST_COLLECTED})" for column in listing.columns]
     padded = {f"c{at}": cell for at, cell in enumerate(cells + [sql.NULL_TEXT] * (width - len(cells)))}
     order = ", ".join(f"{sql.name(column)} nulls first" for column in listing.columns)
@@ -152,11 +159,8 @@ def _top(name: str, listing: Listing, width: int) -> str:
         select {sql.text(name)} as listing, cast(n as bigint) as n, cast(total as bigint) as total,
             {sql.select_list(padded)}
         from (
-            select *, sum(n) over () as total from ({listing.query}) as t order by n desc, {order} limit {listing.most}
+            select *, sum(n) over () as total from {listing.relation} as t order by n desc, {order} limit {listing.most}
         ) as t"""
-
-
-# FOLDED Numbers in the report's sentences.
 
 
 def inflected(count: int, phrase: str) -> str:

@@ -8,30 +8,146 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import SOURCE_RANK
 from kgmerge_assets.model.schema import TRIPLE
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.typed import is_true
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Listing, Tally, collect, counted, sampled
 from kgmerge_assets.rules.components import components, numbered
 from kgmerge_assets.rules.filters import overlaps
 
-# FOLDED The report's findings on the hierarchy's cycles, and on how well the core sources' nodes are connect
-
-
+HUBS = 20
 _ALL = "(all)"
 _DIGITS = 6
+_MOST_PATTERNS = 100_000
 
 
-def closure_findings(build: Build) -> Findings:
-    """None for a project without a closure."""
-    for output in closure.each(build).values():
-        found = output.summary
-        listed = Tally.of_counts("cycle", found.largest_cycles)
-        cycles = Tally(listed.rows, found.terms_in_cycles - listed.total)
-        return Findings({"closure_rows": found.table.rows, "cycles": found.cycles}, {"cycles": cycles})
-    return Findings()
+class Topology:
+    """`nodes` has `id`, `name`, `n` and `kind`: a number for its categories and whether it is deprecated.
+
+    `edges` has `source` (its rank), the ends' numbers `a` and `b`, their kinds, and a hash of the predicate.
+    """
+
+    def __init__(self, graph: Graph, hashes: Query, space: Workspace) -> None:
+        """`hashes` is the graph's `all_hashes`."""
+        self.graph, self.engine, self.space = graph, graph.build.engine, space
+        nodes = graph.whole("nodes", ("id", "name", "category", "deprecated"))
+        deprecated = is_true("deprecated")
+        described = f"select id, name, category, {deprecated} as deprecated from {nodes.relation} as t"
+        self.kinds = space.keep(numbered(f"select distinct category, deprecated from ({described}) as t"))
+        self.nodes = space.keep(
+            numbered(f"""
+                select t.id, {sql.hashed("t.id")} as hashed, t.name, k.n as kind from ({described}) as t
+                left join {self.kinds} as k on k.category = t.category and k.deprecated = t.deprecated""")
+        )
+        [(self.size, distinct)] = self.engine.rows(f"select count(*), count(distinct hashed) from {self.nodes}")
+        self.has_equal_hashes = distinct < self.size
+        # Should two nodes ever have one hash, their edges are still counted once.
+        first = f"(select * from {self.nodes} qualify row_number() over (partition by hashed order by id) = 1)"
+        ends = first if self.has_equal_hashes else self.nodes
+        self.edges = space.keep(f"""
+            select cast({SOURCE_RANK} as integer) as source, s.n as a, o.n as b,
+                s.kind as a_kind, o.kind as b_kind, {sql.hashed("l.predicate")} as predicate
+            from ({hashes}) as l
+            left join {ends} as s on s.hashed = l.subject left join {ends} as o on o.hashed = l.object""")
+
+    def findings(self) -> Findings:
+        whole = Relation.of(f"select a, b from {self.edges} where a is not null and b is not null")
+        labels = self.space.enter_context(components(self.engine, whole, self.size))
+        shared = {"patterns": self._patterns(), "degrees": self._degrees(), "parts": self._parts(labels)}
+        tables = collect(self.engine, self._listings(), shared).tables
+        by_source, totals = self._by_source(tables.pop("patterns")), tables.pop("pattern_totals")
+        schema = vocabulary.named_schema(by_source.by(*TRIPLE))
+        tables |= {
+            "schema": schema,
+            "category_pairs": schema.by("subject", "object"),
+            "domain_and_range": vocabulary.out_of_domain_or_range(by_source),
+            "degrees": _by_size(tables["degrees"], "edges_per_node"),
+            "component_sizes": _by_size(tables["component_sizes"], "nodes_per_component"),
+            "deprecated_ends": self._by_source(tables["deprecated_ends"]),
+        }
+        if self.graph.build.settings.core:
+            tables["core_connectivity"] = _core_connectivity(self.graph, self.nodes, labels)
+        largest = tables["components"].rows[:1]
+        figures = {
+            "components": tables["component_sizes"].total,
+            "largest_component": Tally(largest).total,
+            "isolated_nodes": Tally([row for row in tables["degrees"].rows if row["edges_per_node"] == "0"]).total,
+            "edges_without_a_node": Tally([row for row in totals.rows if row["is_dangling"] == "true"]).total,
+        }
+        return Findings(figures, tables)
+
+    def _patterns(self) -> Query:
+        # Every final edge has the predicate of a row that was read, and those are the cheaper to go through.
+        read = [ChosenEdges(self.graph.build, source) for source in self.graph.sources("edges")]
+        names = f"select distinct predicate from ({stacked_hashes(self.space, read)}) as t"
+        return f"""
+            with by_kind as (
+                select source, a_kind, predicate, b_kind, count(*) as n from {self.edges} group by 1, 2, 3, 4
+            )
+            select t.source, s.category as subject, p.predicate, o.category as object, t.n,
+                s.deprecated or o.deprecated as deprecated
+            from by_kind as t
+            left join {self.kinds} as s on s.n = t.a_kind left join {self.kinds} as o on o.n = t.b_kind
+            left join ({names}) as p on {sql.hashed("p.predicate")} = t.predicate"""
+
+    def _degrees(self) -> Query:
+        return f"""
+            with edge_ends as (select a as n from {self.edges} union all select b from {self.edges}),
+            end_counts as (select n, count(*) as degree from edge_ends group by n)
+            select t.id, t.name, t.kind, coalesce(d.degree, 0) as degree
+            from {self.nodes} as t left join end_counts as d on d.n = t.n"""
+
+    def _parts(self, labels: Relation) -> Query:
+        return f"""
+            select min(t.id) as id, count(*) as n from {self.nodes} as t join {labels} as c on c.n = t.n
+            group by c.component"""
+
+    def _listings(self) -> dict[str, Listing]:
+        patterns = "select * from patterns"
+        hubs = f"select id, name, degree as n from degrees where degree > 0 order by degree desc, id limit {HUBS}"
+        deprecated = f"""
+            select d.id, d.name, d.degree as n from degrees as d join {self.kinds} as k on k.n = d.kind
+            where k.deprecated and d.degree > 0"""
+        repeated = f"select id, count(*) as n from {self.nodes} group by id having count(*) > 1"
+        return {
+            "patterns": counted(patterns, {name: name for name in ("source", *TRIPLE)}, "sum(n)", _MOST_PATTERNS),
+            "pattern_totals": counted(patterns, {"is_dangling": "subject is null or object is null"}, "sum(n)"),
+            "deprecated_nodes": Listing(deprecated, ("id", "name"), HUBS),
+            "deprecated_ends": counted(f"{patterns} where deprecated", {"source": "source"}, "sum(n)"),
+            "degrees": counted("select * from degrees", {"size": _digits("degree")}),
+            "hubs": Listing(hubs, ("id", "name"), HUBS),
+            "components": Listing("select * from parts", ("id",), SAMPLES),
+            "component_sizes": counted("select * from parts", {"size": _digits("n")}),
+            **({"repeated_node_ids": Listing(repeated, ("id",), SAMPLES)} if self.has_equal_hashes else {}),
+        }
+
+    def _by_source(self, tally: Tally) -> Tally:
+        names = list(self.graph.build.project.sources)
+        return Tally([row | {"source": names[int(str(row["source"]))]} for row in tally.rows], tally.others)
+
+    def dangling_edges(self) -> Tally:
+        """The edges of the graph that have an end which is no node."""
+        dangling = f"""
+            select l.* from ({self.graph.whole("edges", TRIPLE).query}) as l
+            left join {self.nodes} as s on s.id = l.subject left join {self.nodes} as o on o.id = l.object
+            where s.id is null or o.id is null"""
+        return collect(self.engine, {"dangling": sampled(dangling, {name: name for name in TRIPLE})}).table("dangling")
 
 
-def core_connectivity(graph: Graph, nodes: str, components: str) -> Tally:
+def _digits(number: str) -> str:
+    """How many binary digits a number has."""
+    return f"case when {number} = 0 then 0 else cast(floor(log2({number} + 0.5)) as integer) + 1 end"
+
+
+def _by_size(by_digits: Tally, column: str) -> Tally:
+    def size_range(digits: int) -> str:
+        return str(digits) if digits < 2 else f"{1 << (digits - 1):,}–{(1 << digits) - 1:,}"
+
+    counts = {int(str(row["size"])): row["count"] for row in by_digits.rows}
+    return Tally([{column: size_range(digits), "count": counts[digits]} for digits in sorted(counts)])
+
+
+def _core_connectivity(graph: Graph, nodes: Relation, components: Relation) -> Tally:
     """MATRIX's two measures, for all core sources and for each. `nodes` has `id` and `n`, as `components` has `n`."""
     core = graph.build.settings.core
     groups = [(_ALL, core), *((name, (name,)) for name in core)] if core[1:] else [(core[0], core)]
@@ -62,130 +178,11 @@ def core_connectivity(graph: Graph, nodes: str, components: str) -> Tally:
     return Tally(rows)
 
 
-HUBS = 20
-_MOST_PATTERNS = 100_000
-
-
-class Topology:
-    """`nodes` has `id`, `name`, `n` and `kind`: a number for its categories and whether it is deprecated.
-
-    `edges` has `source` (its rank), the ends' numbers `a` and `b`, their kinds, and a hash of the predicate.
-    """
-
-    def __init__(self, graph: Graph, hashes: str, space: Workspace) -> None:
-        """`hashes` is the graph's `all_hashes`."""
-        self.graph, self.engine, self.space = graph, graph.build.engine, space
-        nodes = graph.whole("nodes", ("id", "name", "category", "deprecated"))
-        deprecated = is_true("deprecated")
-        described = f"select id, name, category, {deprecated} as deprecated from ({nodes.query}) as t"
-        self.kinds = space.keep(numbered(f"select distinct category, deprecated from ({described}) as t"))
-        self.nodes = space.keep(
-            numbered(f"""
-                select t.id, {sql.hashed("t.id")} as hashed, t.name, k.n as kind from ({described}) as t
-                left join {self.kinds} as k on k.category = t.category and k.deprecated = t.deprecated""")
-        )
-        [(self.size, distinct)] = self.engine.rows(f"select count(*), count(distinct hashed) from {self.nodes}")
-        self.has_twins = distinct < self.size
-        # Should two nodes ever have one hash, their edges are still counted once.
-        first = f"(select * from {self.nodes} qualify row_number() over (partition by hashed order by id) = 1)"
-        ends = first if self.has_twins else self.nodes
-        self.edges = space.keep(f"""
-            select cast({SOURCE_RANK} as integer) as source, s.n as a, o.n as b,
-                s.kind as a_kind, o.kind as b_kind, {sql.hashed("l.predicate")} as predicate
-            from ({hashes}) as l
-            left join {ends} as s on s.hashed = l.subject left join {ends} as o on o.hashed = l.object""")
-
-    def findings(self) -> Findings:
-        whole = f"(select a, b from {self.edges} where a is not null and b is not null)"
-        labels = self.space.enter_context(components(self.engine, whole, self.size))
-        shared = {"patterns": self._patterns(), "degrees": self._degrees(), "parts": self._parts(labels)}
-        tables = collect(self.engine, self._listings(), shared).tables
-        by_source, totals = self._by_source(tables.pop("patterns")), tables.pop("pattern_totals")
-        schema = vocabulary.named_schema(by_source.by(*TRIPLE))
-        tables |= {
-            "schema": schema,
-            "category_pairs": schema.by("subject", "object"),
-            "domain_and_range": vocabulary.out_of_domain_or_range(by_source),
-            "degrees": _by_size(tables["degrees"], "edges_per_node"),
-            "component_sizes": _by_size(tables["component_sizes"], "nodes_per_component"),
-            "deprecated_ends": self._by_source(tables["deprecated_ends"]),
-        }
-        if self.graph.build.settings.core:
-            tables["core_connectivity"] = core_connectivity(self.graph, self.nodes, labels)
-        largest = tables["components"].rows[:1]
-        figures = {
-            "components": tables["component_sizes"].total,
-            "largest_component": Tally(largest).total,
-            "isolated_nodes": Tally([row for row in tables["degrees"].rows if row["edges_per_node"] == "0"]).total,
-            "edges_without_a_node": Tally([row for row in totals.rows if row["is_loose"] == "true"]).total,
-        }
-        return Findings(figures, tables)
-
-    def _patterns(self) -> str:
-        # Every final edge has the predicate of a row that was read, and those are the cheaper to go through.
-        read = [ChosenEdges(self.graph.build, source) for source in self.graph.sources("edges")]
-        names = f"select distinct predicate from ({stacked_hashes(self.space, read)}) as t"
-        return f"""
-            select t.source, s.category as subject, p.predicate, o.category as object, t.n,
-                s.deprecated or o.deprecated as deprecated
-            from (select source, a_kind, predicate, b_kind, count(*) as n from {self.edges} group by 1, 2, 3, 4) as t
-            left join {self.kinds} as s on s.n = t.a_kind left join {self.kinds} as o on o.n = t.b_kind
-            left join ({names}) as p on {sql.hashed("p.predicate")} = t.predicate"""
-
-    def _degrees(self) -> str:
-        ends = f"select a as n from {self.edges} union all select b from {self.edges}"
-        return f"""
-            select t.id, t.name, t.kind, coalesce(d.degree, 0) as degree
-            from {self.nodes} as t
-            left join (select n, count(*) as degree from ({ends}) as t group by n) as d on d.n = t.n"""
-
-    def _parts(self, labels: str) -> str:
-        return f"""
-            select min(t.id) as id, count(*) as n from {self.nodes} as t join {labels} as c on c.n = t.n
-            group by c.component"""
-
-    def _listings(self) -> dict[str, Listing]:
-        patterns = "select * from patterns"
-        hubs = f"""
-            select id, name, degree as n
-            from (select * from degrees where degree > 0 order by degree desc, id limit {HUBS}) as t"""
-        deprecated = f"""
-            select d.id, d.name, d.degree as n from degrees as d join {self.kinds} as k on k.n = d.kind
-            where k.deprecated and d.degree > 0"""
-        repeated = f"select id, count(*) as n from {self.nodes} group by id having count(*) > 1"
-        return {
-            "patterns": counted(patterns, {name: name for name in ("source", *TRIPLE)}, "sum(n)", _MOST_PATTERNS),
-            "pattern_totals": counted(patterns, {"is_loose": "subject is null or object is null"}, "sum(n)"),
-            "deprecated_nodes": Listing(deprecated, ("id", "name"), HUBS),
-            "deprecated_ends": counted(f"{patterns} where deprecated", {"source": "source"}, "sum(n)"),
-            "degrees": counted("select * from degrees", {"size": _digits("degree")}),
-            "hubs": Listing(hubs, ("id", "name"), HUBS),
-            "components": Listing("select * from parts", ("id",), SAMPLES),
-            "component_sizes": counted("select * from parts", {"size": _digits("n")}),
-            **({"repeated_node_ids": Listing(repeated, ("id",), SAMPLES)} if self.has_twins else {}),
-        }
-
-    def _by_source(self, tally: Tally) -> Tally:
-        names = list(self.graph.build.project.sources)
-        return Tally([row | {"source": names[int(str(row["source"]))]} for row in tally.rows], tally.others)
-
-    def loose_edges(self) -> Tally:
-        """The edges of the graph that have an end which is no node."""
-        loose = f"""
-            select l.* from ({self.graph.whole("edges", TRIPLE).query}) as l
-            left join {self.nodes} as s on s.id = l.subject left join {self.nodes} as o on o.id = l.object
-            where s.id is null or o.id is null"""
-        return collect(self.engine, {"loose": sampled(loose, {name: name for name in TRIPLE})}).table("loose")
-
-
-def _digits(number: str) -> str:
-    """How many binary digits a number has."""
-    return f"case when {number} = 0 then 0 else cast(floor(log2({number} + 0.5)) as integer) + 1 end"
-
-
-def _by_size(by_digits: Tally, column: str) -> Tally:
-    def size_range(digits: int) -> str:
-        return str(digits) if digits < 2 else f"{1 << (digits - 1):,}–{(1 << digits) - 1:,}"
-
-    counts = {int(str(row["size"])): row["count"] for row in by_digits.rows}
-    return Tally([{column: size_range(digits), "count": counts[digits]} for digits in sorted(counts)])
+def closure_findings(build: Build) -> Findings:
+    """The hierarchy's cycles, if the project has a closure."""
+    for output in closure.each(build).values():
+        summary = output.summary
+        listed = Tally.of_counts("cycle", summary.largest_cycles)
+        cycles = Tally(listed.rows, summary.terms_in_cycles - listed.total)
+        return Findings({"closure_rows": summary.table.rows, "cycles": summary.cycles}, {"cycles": cycles})
+    return Findings()

@@ -10,29 +10,73 @@ from kgmerge_assets.inspection.changes import KindDiff, ReleaseDiff, Sample
 from kgmerge_assets.model.attribution import AttributionChange
 from kgmerge_assets.model.ledger import total
 from kgmerge_assets.model.schema import KINDS, Kind
-from kgmerge_assets.qc import tables as sections
 from kgmerge_assets.qc import tally
 from kgmerge_assets.qc.page import elements
 from kgmerge_assets.qc.report import ROWS_SHOWN, Report
-from kgmerge_assets.qc.tables import Panel
+from kgmerge_assets.qc.tables import SECTIONS, SOURCE_TABLES, QcTable
 from kgmerge_assets.qc.tally import Entry, Findings, Tally
 
-# FOLDED The diff against the previous release, as tables for the page.
-
-
-PANELS = (
-    Panel("changes_by_cause", "By cause", "rows", none="No node or edge was added, removed or changed."),
-    Panel("changed_metadata", "Versions and licences that changed"),
-    Panel("changes_by_source", "By source"),
-    Panel("changed_columns", "Columns that changed", "rows", overlaps=True),
-    Panel("change_samples", "Samples", note="To list every row, run kgmerge diff --output FILE.", is_wide=True),
+# Only the page has these tables. The JSON has the same facts under `attributions` and `previous`.
+_ORIGIN_TABLES = (
+    QcTable("source_origins", "Versions and licences of the sources", is_wide=True),
+    QcTable("file_origins", "Versions and licences of the mappings", is_wide=True),
+)
+_CHANGE_TABLES = (
+    QcTable("changes_by_cause", "By cause", "rows", if_empty="No node or edge was added, removed or changed."),
+    QcTable("changed_metadata", "Versions and licences that changed"),
+    QcTable("changes_by_source", "By source"),
+    QcTable("changed_columns", "Columns that changed", "rows", overlaps=True),
+    QcTable("change_samples", "Samples", note="To list every row, run kgmerge diff --output FILE.", is_wide=True),
 )
 
 
-def change_tables(diff: ReleaseDiff) -> Findings:
+_LOST = ("rejected", "filtered", "dangling")
+
+
+def render(report: Report) -> str:
+    folder = Path(__file__).parent
+    environment = Environment(
+        autoescape=True, finalize=elements.text, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"n": elements.number, "with_code": elements.with_code, "say": tally.inflected}
+    findings = Findings(report.figures, report.tables)
+    diff = report.previous.changes if report.previous else None
+    failed = [check for check in report.checks if not check.passed]
+    return environment.from_string((folder / "page.html").read_text("utf-8")).render(
+        report=report,
+        figures=report.figures,
+        style=Markup((folder / "page.css").read_text("utf-8")),
+        blockers=[check for check in failed if check.blocking],
+        warnings=[check for check in failed if not check.blocking],
+        edges_read=total(report.ledger, "edges", "rows_read"),
+        edges_lost=sum(total(report.ledger, "edges", outcome) for outcome in _LOST),
+        percent=tally.percent,
+        sections={name: elements.panels(panels, findings) for name, panels in SECTIONS.items() if name != "unlisted"},
+        diff=diff,
+        changes=elements.panels(_CHANGE_TABLES, _changes(diff)) if diff else None,
+        origins=elements.panels(_ORIGIN_TABLES, _origins(report)),
+        anchors={name: f"source-{number}" for number, name in enumerate(report.sources, 1)},
+        source_panels=lambda own: elements.panels(SOURCE_TABLES, own, of_source=True),
+        table=lambda rows, others=0: elements.table(Tally(rows, others)),
+        pictures=elements,
+    )
+
+
+def _origins(report: Report) -> Findings:
+    """Tables of the versions and licences, if any are known."""
+    listed = {"source": report.attributions.sources, "file": report.attributions.mapping_sets}
+    tables = {
+        f"{key}_origins": Tally([{key: name} | asdict(origin) for name, origin in entries.items()])
+        for key, entries in listed.items()
+        if any(origin.known() for origin in entries.values())
+    }
+    return Findings({}, tables)
+
+
+def _changes(diff: ReleaseDiff) -> Findings:
     kinds: dict[Kind, KindDiff] = {kind: getattr(diff, kind) for kind in KINDS}
-    causes = [(kind, cause) for kind, each in kinds.items() for cause in each.by_cause]
-    sources: list[Entry] = [{"kind": kind} | asdict(row) for kind, each in kinds.items() for row in each.by_source]
+    causes = [(kind, cause) for kind, rows in kinds.items() for cause in rows.by_cause]
+    sources: list[Entry] = [{"kind": kind} | asdict(row) for kind, rows in kinds.items() for row in rows.by_source]
     samples: list[Entry] = [
         {"cause": cause.cause, "id": sample.id, "row": sample.label, "where": _where(sample), "detail": _detail(sample)}
         for _, cause in causes
@@ -46,8 +90,8 @@ def change_tables(diff: ReleaseDiff) -> Findings:
         "changes_by_source": Tally(sources),
         "changed_columns": Tally.of(
             {"kind": kind, "column": column, "count": count}
-            for kind, each in kinds.items()
-            for column, count in each.columns.items()
+            for kind, rows in kinds.items()
+            for column, count in rows.columns.items()
         ),
         "change_samples": Tally(samples, sum(cause.rows for _, cause in causes) - len(samples)),
     }
@@ -64,48 +108,5 @@ def _where(sample: Sample) -> str:
 
 
 def _detail(sample: Sample) -> str | None:
-    values = (f"{each.column}: {each.before or '(none)'} → {each.after or '(none)'}" for each in sample.values)
+    values = (f"{value.column}: {value.before or '(none)'} → {value.after or '(none)'}" for value in sample.values)
     return "; ".join(filter(None, [sample.detail, *values])) or None
-
-
-_LOST = ("rejected", "filtered", "dangling")
-
-
-def render(report: Report) -> str:
-    folder = Path(__file__).parent
-    environment = Environment(
-        autoescape=True, finalize=elements.text, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"n": elements.number, "with_code": elements.with_code, "say": tally.inflected}
-    found = Findings(report.figures, report.tables)
-    diff = report.previous.changes if report.previous else None
-    failed = [each for each in report.checks if not each.passed]
-    return environment.from_string((folder / "page.html").read_text("utf-8")).render(
-        report=report,
-        figures=report.figures,
-        style=Markup((folder / "page.css").read_text("utf-8")),
-        blockers=[each for each in failed if each.blocking],
-        warnings=[each for each in failed if not each.blocking],
-        edges_read=total(report.ledger, "edges", "rows_read"),
-        edges_lost=sum(total(report.ledger, "edges", outcome) for outcome in _LOST),
-        percent=tally.percent,
-        sections={name: elements.panels(panels, found) for name, panels in sections.SECTIONS.items()},
-        diff=diff,
-        changes=elements.panels(PANELS, change_tables(diff)) if diff else None,
-        origins=elements.panels(sections.ORIGIN_PANELS, _origins(report)),
-        anchors={name: f"source-{number}" for number, name in enumerate(report.sources, 1)},
-        source_panels=lambda own: elements.panels(sections.SOURCE_PANELS, own, of_source=True),
-        table=lambda rows, others=0: elements.table(Tally(rows, others)),
-        pictures=elements,
-    )
-
-
-def _origins(report: Report) -> Findings:
-    """Tables of the versions and licences, if any are known."""
-    listed = {"source": report.attributions.sources, "file": report.attributions.mapping_sets}
-    tables = {
-        f"{key}_origins": Tally([{key: name} | asdict(each) for name, each in entries.items()])
-        for key, entries in listed.items()
-        if any(each.known() for each in entries.values())
-    }
-    return Findings({}, tables)

@@ -1,4 +1,4 @@
-"""Users' text as HTML that shows it as it is."""
+"""The page's tables and pictures, as HTML. `Markup` escapes every value that is put into it."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from kgmerge_assets.model.ledger import OUTCOMES, LedgerRow, total
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Kind
-from kgmerge_assets.qc.tables import Panel
+from kgmerge_assets.qc.tables import QcTable
 from kgmerge_assets.qc.tally import Cell, Entry, Findings, Tally, amount, inflected, weight
 
 # Hebrew, Arabic and their neighbours, and the characters that set a direction.
@@ -30,9 +30,6 @@ def text(value: object) -> object:
 def with_code(message: str) -> Markup:
     """Messages are written for the terminal, where the names of settings stand in backticks."""
     return Markup(re.sub(r"`([a-z_.: ]+)`", r"<code>\1</code>", str(escape(text(message)))))
-
-
-# FOLDED Tallies as HTML tables. `Markup` escapes every value that is put into it.
 
 
 _OPEN_ROWS = 8
@@ -110,20 +107,20 @@ def _not_listed(tally: Tally, unit: str, out_of: int | None) -> Markup:
     return Markup('<p class="note cut">{}</p>').format(words) if words else Markup()
 
 
-def panels(specs: Iterable[Panel], found: Findings, *, of_source: bool = False) -> Markup:
-    """The tables that have rows, then one line for each that is rightly empty."""
+def panels(specs: Iterable[QcTable], findings: Findings, *, of_source: bool = False) -> Markup:
+    """The tables that have rows, then one line for each whose being empty is good news."""
     filled, clean = [], []
     for spec in specs:
-        if found.table(spec.name) != Tally():
-            filled.append(_panel(spec, found, of_source))
-        elif spec.none:
-            clean.append(Markup("<li>{}</li>").format(spec.none))
+        if findings.table(spec.name) != Tally():
+            filled.append(_panel(spec, findings, of_source))
+        elif spec.if_empty:
+            clean.append(Markup("<li>{}</li>").format(spec.if_empty))
     grid = Markup('<div class="grid">{}</div>').format(joined(filled)) if filled else Markup()
     return grid + (Markup('<ul class="clean">{}</ul>').format(joined(clean)) if clean else "")
 
 
-def _panel(spec: Panel, found: Findings, of_source: bool) -> Markup:
-    tally, out_of = found.table(spec.name), spec.out_of(found.figures) if spec.out_of else None
+def _panel(spec: QcTable, findings: Findings, of_source: bool) -> Markup:
+    tally, out_of = findings.table(spec.name), spec.out_of(findings.figures) if spec.out_of else None
     has_total = spec.unit and not (spec.out_of or spec.overlaps)
     return Markup('<div class="panel{}"{}><h3>{}<span>{}</span></h3>{}{}</div>').format(
         " wide" if spec.is_wide else "",
@@ -133,9 +130,6 @@ def _panel(spec: Panel, found: Findings, of_source: bool) -> Markup:
         Markup('<p class="note">{}</p>').format(with_code(spec.note)) if spec.note else "",
         table(tally, spec.unit, without="source" if of_source else "", out_of=out_of),
     )
-
-
-# FOLDED The page's pictures, drawn with CSS: where the rows went, histograms, and the edges between categories.
 
 
 _MOST_BARS = 40
@@ -168,8 +162,10 @@ def _flow_row(row: LedgerRow, shown: Sequence[str], anchor: str | None) -> Marku
     name = Markup('<a href="#{}">{}</a>').format(anchor, text(row.source)) if anchor else row.source
     counts = {name: getattr(row, name) for name in shown}
     parts = (
-        Markup('<i class="{0}" style="flex:{1}" title="{0}: {2:.1%}"></i>').format(each, count, count / row.rows_read)
-        for each, count in counts.items()
+        Markup('<i class="{0}" style="flex:{1}" title="{0}: {2:.1%}"></i>').format(
+            outcome, count, count / row.rows_read
+        )
+        for outcome, count in counts.items()
         if count and row.rows_read
     )
     cells = map(_count, (*counts.values(), row.remapped))
@@ -229,7 +225,7 @@ def matrix(category_pairs: Tally) -> Markup:
         return shade if count else Markup("<td></td>")
 
     lines = (
-        Markup("<tr>{}{}</tr>").format(label(first), joined(cell(pairs.get((first, each), 0)) for each in objects))
+        Markup("<tr>{}{}</tr>").format(label(first), joined(cell(pairs.get((first, second), 0)) for second in objects))
         for first in subjects
     )
     note = Markup('<p class="note cut">{}</p>').format(inflected(rest, "Not shown: # [edge|edges] of rarer pairs."))
@@ -238,29 +234,35 @@ def matrix(category_pairs: Tally) -> Markup:
     ).format(joined(map(label, objects)), joined(lines), note if rest else "")
 
 
-# FOLDED Each source's counts across the kept releases.
-
-
-_MOST_BARS_OF_release_plot = 30
-_MOST_COLUMNS = 4
+_MOST_RELEASES = 30
+_MOST_NUMBERED_RELEASES = 4
 
 
 def release_plot(ledgers: Mapping[str, Sequence[LedgerRow]]) -> Markup:
     """`ledgers` is keyed by version, oldest first. A source's count is of its rows that were kept or merged."""
     if len(ledgers) < 2:
         return Markup()
-    versions = list(ledgers)[-_MOST_BARS_OF_release_plot:]
+    versions = list(ledgers)[-_MOST_RELEASES:]
     series: dict[tuple[str, str], list[int]]
-    series = {(f"All {kind}", kind): [total(ledgers[each], kind, "kept") for each in versions] for kind in KINDS}
+    series = {(f"All {kind}", kind): [total(ledgers[version], kind, "kept") for version in versions] for kind in KINDS}
     by_source: dict[tuple[str, str], list[int]] = {}
     for at, version in enumerate(versions):
         for row in ledgers[version]:
             by_source.setdefault((row.source, row.kind), [0] * len(versions))[at] = row.kept + row.merged
     # The sources that changed the most come first, since the rest are folded away.
-    series |= sorted(by_source.items(), key=lambda each: (-abs(each[1][-1] - each[1][-2]), each[0]))
-    heads = [("", "source"), ("", "kind"), ("", ""), *(("num", text(each)) for each in versions[-_MOST_COLUMNS:])]
+    series |= sorted(by_source.items(), key=lambda line: (-abs(line[1][-1] - line[1][-2]), line[0]))
+    heads = [
+        ("", "source"),
+        ("", "kind"),
+        ("", ""),
+        *(("num", text(version)) for version in versions[-_MOST_NUMBERED_RELEASES:]),
+    ]
     cut = Markup('<p class="note cut">Of {} kept releases, the newest {} have bars and the newest {} numbers.</p>')
-    note = cut.format(len(ledgers), len(versions), _MOST_COLUMNS) if len(ledgers) > _MOST_COLUMNS else Markup()
+    note = (
+        cut.format(len(ledgers), len(versions), _MOST_NUMBERED_RELEASES)
+        if len(ledgers) > _MOST_NUMBERED_RELEASES
+        else Markup()
+    )
     table = folded(heads, [_line(*key, versions, counts) for key, counts in series.items()], note)
     title = "Rows that each source brought, release by release"
     return Markup('<div class="panel" id="releases"><h3>{}</h3>{}</div>').format(title, table)
@@ -271,7 +273,7 @@ def _line(source: str, kind: str, versions: Sequence[str], counts: Sequence[int]
         Markup('<i style="height:{:.0f}%" title="{}: {:,}"></i>').format(100 * count / max(*counts, 1), version, count)
         for version, count in zip(versions, counts, strict=True)
     )
-    cells = (Markup('<td class="num">{}</td>').format(number(count)) for count in counts[-_MOST_COLUMNS:])
+    cells = (Markup('<td class="num">{}</td>').format(number(count)) for count in counts[-_MOST_NUMBERED_RELEASES:])
     return Markup('<td class="name">{}</td><td>{}</td><td><div class="trend">{}</div></td>{}').format(
         text(source), kind, joined(bars), joined(cells)
     )

@@ -11,67 +11,14 @@ from kgmerge_assets.graph.normalized_edges import ChosenEdges, by_source
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import stacked, with_sources
 from kgmerge_assets.model.schema import ENDS
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.qc.report import Repair, RepairKind
 from kgmerge_assets.qc.tally import inflected
 from kgmerge_assets.rules.edge_key import EdgeKey
 
-# FOLDED How many of the edges that a repair recovers would merge with another edge, and so add nothing to the graph.
-
-
-# Measuring takes a pass over the edge index, and then compares whole rows. Larger jobs go without it.
+# Measuring merges takes a pass over the edge index, and then compares whole rows. Larger jobs go without it.
 MOST_EDGES = 1_000_000
 MOST_COMPARED = 100_000
-
-
-def merging_edges(graph: Graph, hashes: str, recovered: str) -> dict[int, int] | None:
-    """The count for each repair, or None if too many rows would have to be compared.
-
-    `hashes` is the graph's `all_hashes`. `recovered` is a query of `repair`, `__rank` and the repaired triple.
-    """
-    build = graph.build
-    if build.settings.edge_merge.key == "none":
-        return {}
-    key = EdgeKey.of(graph.columns["edges"], build.settings.edge_merge, build.settings.biolink.merge_symmetric)
-    with Workspace(build.engine) as space:
-        rivals = space.keep(with_sources(_sharing_a_triple(space, key, hashes, recovered), build.project.ranks))
-        if not (size := space.count(rivals)) or size > MOST_COMPARED:
-            return None if size else {}
-        chosen = {name: ChosenEdges(build, name).only(rows).rows for name, rows in by_source(build, rivals).items()}
-        rows = stacked(chosen, key.columns, build.project.ranks)
-        values = rows.values("e") | {end: f"coalesce(r.{end}, e.{end})" for end in ENDS}
-        repaired = f"""
-            select r.repair as __repair, {sql.select_list(values)}
-            from ({rows.query}) as e join {rivals} as r on r.__rank = e.__rank"""
-        keys = space.keep(f"select __repair as repair, {key.exact(rows)} as k from ({repaired}) as t")
-        return dict(
-            build.engine.rows(f"""
-                select r.repair, count(*) - count(distinct case when g.k is null then r.k end) from {keys} as r
-                left join (select distinct k from {keys} where repair is null) as g on g.k = r.k
-                where r.repair is not null group by 1""")
-        )
-
-
-def _sharing_a_triple(space: Workspace, key: EdgeKey, hashes: str, recovered: str) -> str:
-    """The recovered edges whose triple another edge has too, and the graph's edges with those triples.
-
-    The graph's edges have no `repair` and no ends here.
-    """
-    hashed = f"""
-        select repair, __rank, subject as new_subject, object as new_object,
-            {sql.hashed("t.subject")} as subject, predicate, {sql.hashed("t.object")} as object
-        from ({recovered}) as t"""
-    new = space.keep(f"select repair, __rank, new_subject, new_object, {key.coarse()} as h from ({hashed}) as t")
-    old = space.keep(f"""
-        select t.* from (select __rank, {key.coarse()} as h from ({hashes}) as t) as t
-        semi join {new} as n on n.h = t.h""")
-    shared = f"select h from {old} union all select h from {new} group by repair, h having count(*) > 1"
-    return f"""
-        select repair, __rank, new_subject as subject, new_object as object
-        from {new} as n semi join ({shared}) as s on s.h = n.h
-        union all select null, __rank, null, null from {old}"""
-
-
-# FOLDED The edges that lack an end, and what a repair does to them.
 
 
 @dataclass(frozen=True)
@@ -85,7 +32,7 @@ class Effect:
 class Losses:
     """`missing` has each end that is no node: as it was `written`, its canonical `id`, and its number of `edges`."""
 
-    def __init__(self, graph: Graph, lacking: str, hashes: str | None, space: Workspace) -> None:
+    def __init__(self, graph: Graph, lacking: Relation, hashes: Query | None, space: Workspace) -> None:
         """Without the graph's `all_hashes`, merging is not measured."""
         self.graph, self.build, self.engine = graph, graph.build, graph.build.engine
         self.edges, self.hashes, self.space = lacking, hashes, space
@@ -96,10 +43,10 @@ class Losses:
         self.missing = space.keep(f"select written, id, count(*) as edges from ({ends}) as t group by 1, 2")
         self.nodes = graph.relation(graph.nodes.nodes)
 
-    def effects(self, found: str) -> dict[int, Effect]:
+    def effects(self, fixes: Query) -> dict[int, Effect]:
         """By `repair`, from a query that has each `written` id which that repair turns into a `node`, once."""
         with Workspace(self.engine) as space:
-            nodes = space.keep(found)
+            nodes = space.keep(fixes)
             recovered = f"""
                 select f.repair, e.__rank,
                     case when e.missing_subject is null then e.subject else f.node end as subject,
@@ -110,7 +57,7 @@ class Losses:
                 left join {nodes} as o on o.repair = f.repair and o.written = e.written_object
                 where e.missing_object is null or o.written is not null"""
             counts = self.engine.rows(f"select repair, count(*) from ({recovered}) as t group by 1")
-            merging = merging_edges(self.graph, self.hashes, recovered) if counts and self.hashes else None
+            merging = _merging_edges(self.graph, self.hashes, recovered) if counts and self.hashes else None
         return {repair: Effect(rows, None if merging is None else merging.get(repair, 0)) for repair, rows in counts}
 
     def repair(self, kind: RepairKind, title: str, evidence: str, effect: Effect, setting: str) -> Repair:
@@ -133,3 +80,51 @@ class Losses:
 
 def as_yaml(setting: Mapping[str, object]) -> str:
     return yaml.safe_dump(dict(setting), sort_keys=False, allow_unicode=True, width=1000)
+
+
+def _merging_edges(graph: Graph, hashes: Query, recovered: Query) -> dict[int, int] | None:
+    """For each repair, the recovered edges that would merge with another. None if too many need comparing.
+
+    `hashes` is the graph's `all_hashes`. `recovered` is a query of `repair`, `__rank` and the repaired triple.
+    """
+    build = graph.build
+    if build.settings.edge_merge.key == "none":
+        return {}
+    key = EdgeKey.of(graph.columns["edges"], build.settings.edge_merge, build.settings.biolink.merge_symmetric)
+    with Workspace(build.engine) as space:
+        rivals = space.keep(with_sources(_sharing_a_triple(space, key, hashes, recovered), build.project.ranks))
+        if not (size := space.count(rivals)) or size > MOST_COMPARED:
+            return None if size else {}
+        chosen = {name: ChosenEdges(build, name).only(rows).rows for name, rows in by_source(build, rivals).items()}
+        rows = stacked(chosen, key.columns, build.project.ranks)
+        values = rows.values("e") | {end: f"coalesce(r.{end}, e.{end})" for end in ENDS}
+        repaired = f"""
+            select r.repair as __repair, {sql.select_list(values)}
+            from {rows.relation} as e join {rivals} as r on r.__rank = e.__rank"""
+        keys = space.keep(f"select __repair as repair, {key.exact(rows)} as k from ({repaired}) as t")
+        return dict(
+            build.engine.rows(f"""
+                select r.repair, count(*) - count(distinct case when g.k is null then r.k end) from {keys} as r
+                left join (select distinct k from {keys} where repair is null) as g on g.k = r.k
+                where r.repair is not null group by 1""")
+        )
+
+
+def _sharing_a_triple(space: Workspace, key: EdgeKey, hashes: Query, recovered: Query) -> Query:
+    """The recovered edges whose triple another edge has too, and the graph's edges with those triples.
+
+    The graph's edges have no `repair` and no ends here.
+    """
+    hashed = f"""
+        select repair, __rank, subject as new_subject, object as new_object,
+            {sql.hashed("t.subject")} as subject, predicate, {sql.hashed("t.object")} as object
+        from ({recovered}) as t"""
+    new = space.keep(f"select repair, __rank, new_subject, new_object, {key.coarse()} as h from ({hashed}) as t")
+    old = space.keep(f"""
+        select t.* from (select __rank, {key.coarse()} as h from ({hashes}) as t) as t
+        semi join {new} as n on n.h = t.h""")
+    shared = f"select h from {old} union all select h from {new} group by repair, h having count(*) > 1"
+    return f"""
+        select repair, __rank, new_subject as subject, new_object as object
+        from {new} as n semi join ({shared}) as s on s.h = n.h
+        union all select null, __rank, null, null from {old}"""

@@ -1,4 +1,4 @@
-"""Repairs under `mappings:`: unused close matches, a reversed file, and the other ids that nodes list.
+"""Repairs under `mappings:`: unused close matches, a reversed file, nodes' other ids, and obsolete terms.
 
 A quick look says whether a change touches any missing id. If so, it is put through the real resolver, so that guards,
 vetoes and conflicts count as they would in a build.
@@ -19,6 +19,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.curies import spelt_out
 from kgmerge_assets.model.query import Rows, stacked
 from kgmerge_assets.model.schema import ENDS, ROW_BITS
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.qc.repairs import Effect, Losses, as_yaml
 from kgmerge_assets.qc.report import Repair
 from kgmerge_assets.qc.tally import amount, inflected
@@ -42,8 +43,8 @@ def remapping_repairs(losses: Losses) -> list[Repair]:
 
 
 def mappings_setting(entries: Sequence[MappingSettings], *added: object) -> str:
-    dumped = [each.model_dump(mode="json", exclude_defaults=True) for each in entries]
-    return as_yaml({"mappings": [*(each["file"] if list(each) == ["file"] else each for each in dumped), *added]})
+    dumped = [entry.model_dump(mode="json", exclude_defaults=True) for entry in entries]
+    return as_yaml({"mappings": [*(entry["file"] if list(entry) == ["file"] else entry for entry in dumped), *added]})
 
 
 class _Trials:
@@ -55,17 +56,18 @@ class _Trials:
         self.mappings = self.ids.mappings.relation(self.engine, self.output.folder)
         self.seeds = f"""
             select id from {losses.missing} union select {self.spelling.respelt("written")} from {losses.missing}"""
-        self.two_way = any(each.reading.origin == "from_nodes" for each in self.inputs)
+        self.two_way = any(mapping.reading.origin == "from_nodes" for mapping in self.inputs)
 
     def close_matches(self) -> Iterator[Repair]:
         if reasons.OTHER_PREDICATE not in self.ids.unused:
             return
         again = [
-            replace(each, reading=replace(each.reading, predicates=close))
-            for each in self.inputs
-            if each.reading.predicates
-            and each.output.summary.parts
-            and not set(close := spelt_out([CLOSE_MATCH], each.output.summary.curie_map)) & set(each.reading.predicates)
+            replace(mapping, reading=replace(mapping.reading, predicates=close))
+            for mapping in self.inputs
+            if mapping.reading.predicates
+            and mapping.output.summary.parts
+            and not set(close := spelt_out([CLOSE_MATCH], mapping.output.summary.curie_map))
+            & set(mapping.reading.predicates)
         ]
         touching = self._touching(claims_of(self.build, again, self.spelling))
         counts = self.engine.rows(f"select {_INPUT}, count(*) from ({touching}) as t group by 1 order by 1")
@@ -74,10 +76,14 @@ class _Trials:
         options = {"predicates": [CLOSE_MATCH]}
         added = [
             MappingSettings.model_validate(
-                {"file": each.name, "min_confidence": each.reading.min_confidence, "reversed": each.reading.reversed}
+                {
+                    "file": mapping.name,
+                    "min_confidence": mapping.reading.min_confidence,
+                    "reversed": mapping.reading.reversed,
+                }
                 | options
             )
-            for each in useful
+            for mapping in useful
         ]
         yield self.losses.repair(
             "close_matches",
@@ -99,10 +105,12 @@ class _Trials:
             select file, count(*) from ({self._touching(refused)}) as t
             group by 1 order by 2 desc, 1 limit {_MOST_REVERSED}""")
         for file, count in counts:
-            named = [each for each in self.inputs if each.reading.origin == "file" and file.startswith(each.name)]
-            if named and self._fans_out(suspect := max(named, key=lambda each: len(each.name))):
+            named = [
+                mapping for mapping in self.inputs if mapping.reading.origin == "file" and file.startswith(mapping.name)
+            ]
+            if named and self._fans_out(suspect := max(named, key=lambda mapping: len(mapping.name))):
                 flipped = replace(suspect, reading=replace(suspect.reading, reversed=not suspect.reading.reversed))
-                inputs = [flipped if each is suspect else each for each in self.inputs]
+                inputs = [flipped if mapping is suspect else mapping for mapping in self.inputs]
                 yield self.losses.repair(
                     "reversed",
                     f"Read {suspect.name} the other way round",
@@ -127,18 +135,18 @@ class _Trials:
         first = next(at for at, files in enumerate(sssom_files(self.build)) if label in files)
         yield from self.entries[:first]
         entry = self.entries[first]
-        for each in sssom_files(self.build)[first]:
-            yield entry.model_copy(update={"file": each, "reversed": entry.reversed != (each == label)})
+        for file in sssom_files(self.build)[first]:
+            yield entry.model_copy(update={"file": file, "reversed": entry.reversed != (file == label)})
         yield from self.entries[first + 1 :]
 
     def listed_ids(self) -> Iterator[Repair]:
-        used = {name.lower() for each in self.entries if each.from_nodes for name in each.from_nodes.columns}
+        used = {name.lower() for entry in self.entries if entry.from_nodes for name in entry.from_nodes.columns}
         sources = {name: joined_rows(self.build, name, "nodes") for name in having(self.build, "nodes")}
         for column in LISTING_COLUMNS:
             if column in used or not (listing := {name: rows for name, rows in sources.items() if rows.has(column)}):
                 continue
             nodes = stacked(listing, ["id", column], self.build.project.ranks)
-            items = f"select _source, unnest({sql.items(sql.name(column))}) as item from ({nodes.query}) as t"
+            items = f"select _source, unnest({sql.items(sql.name(column))}) as item from {nodes.relation} as t"
             counts: dict[str, int] = dict(
                 self.engine.rows(f"""
                     select t._source, count(distinct item) from ({items}) as t
@@ -154,18 +162,20 @@ class _Trials:
                     mappings_setting(self.entries, {"from_nodes": {"columns": [column], "sources": list(useful)}}),
                 )
 
-    def _with_listed(self, sources: Sequence[Rows], column: str) -> str:
-        added = claims([(f"({listed_ids(rows, [column])})", Reading("from_nodes"), self.spelling) for rows in sources])
+    def _with_listed(self, sources: Sequence[Rows], column: str) -> Query:
+        added = claims(
+            [(Relation.of(listed_ids(rows, [column])), Reading("from_nodes"), self.spelling) for rows in sources]
+        )
         rest = "subject_id, object_id, predicate_id, file, line, origin, unused"
         return f"""
             select row_rank, {rest} from ({claims_of(self.build, self.inputs, self.spelling)}) as t
             union all select row_rank + {len(self.inputs) << ROW_BITS}, {rest} from ({added}) as t"""
 
-    def _touching(self, rows: str) -> str:
+    def _touching(self, rows: Query) -> Query:
         """The usable mapping rows that name a missing id."""
-        return f"select * from ({_naming(rows, f'({self.seeds})')}) as t where unused is null"
+        return f"select * from ({_naming(rows, self.seeds)}) as t where unused is null"
 
-    def _effect(self, rows: str, *, two_way: bool, only_adds: bool = True) -> Effect:
+    def _effect(self, rows: Query, *, two_way: bool, only_adds: bool = True) -> Effect:
         """What becomes of the dangling edges if these are the claims, less any edges that would then dangle."""
         with Workspace(self.engine) as space:
             rows = f"select * from {space.keep(rows)} where unused is null or unused = {sql.text(reasons.NEGATED)}"
@@ -177,34 +187,34 @@ class _Trials:
             nodes = space.keep(f"select root, min(written) as written from ({rooted}) as t group by root")
             missing = self._rooted(f"select written from {self.losses.missing}", roots)
             node, join = rewrite(self.build).lookup("n.written", "present")
-            found = f"""
+            fixes = f"""
                 select 0 as repair, m.written, {node} as node
                 from ({missing}) as m join {nodes} as n on n.root = m.root {join}"""
-            effect = self.losses.effects(found).get(0, Effect())
+            effect = self.losses.effects(fixes).get(0, Effect())
             lost = 0 if only_adds or not effect.recovered else self._newly_dangling(roots, nodes)
             return Effect(effect.recovered - lost) if lost else effect
 
-    def _surroundings(self, space: Workspace, rows: str) -> str:
+    def _surroundings(self, space: Workspace, rows: Query) -> Query:
         """The rows that can be reached from a missing id; all rows, if that takes many steps."""
-        reached, size = f"({self.seeds})", -1
+        reached, size = self.seeds, -1
         for _ in range(_MOST_HOPS):
             near = space.keep(_naming(rows, reached))
             if size == (size := space.count(near)):
                 return f"select * from {near}"
-            reached = f"(select subject_id as id from {near} union select object_id from {near})"
+            reached = f"select subject_id as id from {near} union select object_id from {near}"
         return rows
 
-    def _written_nodes(self) -> str:
+    def _written_nodes(self) -> Query:
         sources = {name: joined_rows(self.build, name, "nodes") for name in having(self.build, "nodes")}
         return f"select id as written from ({stacked(sources, ['id'], self.build.project.ranks).query}) as t"
 
-    def _rooted(self, ids: str, roots: str) -> str:
+    def _rooted(self, ids: str, roots: Relation) -> Query:
         respelt = self.spelling.respelt("t.written")
         return f"""
             select t.written, coalesce(r.root, {respelt}) as root
             from ({ids}) as t left join {roots} as r on r.object_id = {respelt}"""
 
-    def _newly_dangling(self, roots: str, nodes: str) -> int:
+    def _newly_dangling(self, roots: Relation, nodes: Relation) -> int:
         graph = self.losses.graph
         ends = sql.names([*ENDS, *(f"__former_{end}" for end in ENDS)])
         kept = (kept_edges(self.build, source).rows.query for source in graph.sources("edges"))
@@ -218,18 +228,15 @@ class _Trials:
         return int(self.engine.rows(f"select count(*) from ({edges}) as l where ({hit}) and {is_whole}")[0][0])
 
 
-def _naming(rows: str, ids: str) -> str:
+def _naming(rows: Query, ids: Query) -> Query:
     return f"""
         select r.* from ({rows}) as r
-        left join {ids} as s on s.id = r.subject_id left join {ids} as o on o.id = r.object_id
+        left join ({ids}) as s on s.id = r.subject_id left join ({ids}) as o on o.id = r.object_id
         where s.id is not null or o.id is not null"""
 
 
-# FOLDED The repair that moves edges off obsolete terms, to the terms that replace them.
-
-
 def obsolete_term_repairs(graph: Graph) -> list[Repair]:
-    """For a graph that has edges on deprecated nodes. Its `recovered_edges` are the edges that would move."""
+    """The repair that moves edges off obsolete terms. Its `recovered_edges` are the edges that would move."""
     build = graph.build
     used = {name for entry in build.settings.mappings for name in entry.replaced_by}
     nodes = {name: joined_rows(build, name, "nodes") for name in having(build, "nodes")}
@@ -238,7 +245,7 @@ def obsolete_term_repairs(graph: Graph) -> list[Repair]:
     output = id_map(build)
     spelling, mapped = output.summary.spelling, output.summary.mappings.relation(build.engine, output.folder)
     replacements = replacement_rows(list(sources.values()), list(nodes.values()), spelling)
-    added = claims([(f"({replacements})", Reading(REPLACED_BY), spelling)])
+    added = claims([(Relation.of(replacements), Reading(REPLACED_BY), spelling)])
     # The entry comes last, so a term that already maps elsewhere stays as it is.
     free = f"select c.* from ({added}) as c anti join {mapped} as m on m.object_id = c.object_id"
     with Workspace(build.engine) as space:

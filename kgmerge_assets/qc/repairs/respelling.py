@@ -13,6 +13,7 @@ from kgmerge_assets import biolink
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.spelling import Synonyms
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.qc.repairs import Effect, Losses, as_yaml
 from kgmerge_assets.qc.report import Repair
 
@@ -83,20 +84,20 @@ def _are_alike(old: str, new: str) -> bool:
         return _REGISTERED.get(prefix[:-1].lower()) == stem or (
             "".join(_words(prefix)) in runs and stem not in _REGISTERED.values()
         )
-    short, long = sorted(("".join(_words(each)) for each in (old, new)), key=len)
+    short, long = sorted(("".join(_words(start)) for start in (old, new)), key=len)
     if not short or re.sub(r"\D", "", short) != re.sub(r"\D", "", long):
         return False
     is_part = (long.startswith(short) or long.endswith(short)) and (len(short) >= 3 or len(long) == len(short) + 1 > 2)
     return is_part or SequenceMatcher(None, short, long).ratio() > 0.8
 
 
-def _split(ids: str) -> str:
+def _split(ids: Query) -> Query:
     """A query's rows, with the `start` of each `id` and the `local` part after it."""
     start = sql.case([("contains(id, '://')", f"regexp_extract(id, {_STEM}, 0)")], "substr(id, 1, instr(id, ':'))")
     return f"select *, substr(id, length(start) + 1) as local from (select *, {start} as start from ({ids}) as t) as t"
 
 
-def _known_ids(losses: Losses) -> str:
+def _known_ids(losses: Losses) -> Query:
     """The nodes' ids and those that mappings rewrite, each with the `node` that it stands for, if there is one."""
     output = id_map(losses.build)
     mappings = output.summary.mappings.relation(losses.engine, output.folder)
@@ -106,15 +107,16 @@ def _known_ids(losses: Losses) -> str:
 def respelling_repairs(losses: Losses) -> list[Repair]:
     space, ids = losses.space, _split(f"select * from {losses.missing}")
     missing = space.keep(f"""
-        select m.* from ({ids}) as m semi join (
+        with commonest as (
             select start from ({ids}) as t where start <> '' and length(start) <= {_LONGEST_START}
             group by 1 order by sum(edges) desc, 1 limit {MOST_STARTS}
-        ) as s on s.start = m.start""")
+        )
+        select m.* from ({ids}) as m semi join commonest as s on s.start = m.start""")
     known = _split(_known_ids(losses))
     chosen = _chosen(_matches(losses, missing, known), losses.build.settings.prefixes)
     if not chosen:
         return []
-    pairs = [(number, each.old, each.new) for number, each in enumerate(chosen)]
+    pairs = [(number, match.old, match.new) for number, match in enumerate(chosen)]
     fixed = space.keep(f"""
         select distinct c.repair, m.written, m.id, k.node from {missing} as m
         join ({sql.literal_rows({"repair": "integer", "old": "text", "new": "text"}, pairs)}) as c on c.old = m.start
@@ -123,14 +125,14 @@ def respelling_repairs(losses: Losses) -> list[Repair]:
     exact = losses.engine.rows(f"""
         select m.start, count(distinct m.id), count(distinct f.id)
         from {missing} as m left join {fixed} as f on f.written = m.written group by 1""")
-    counts = {start: {"missing": ids, "found": found} for start, ids, found in exact}
+    counts = {start: {"missing": ids, "found": known} for start, ids, known in exact}
     # The last number stands for all of them together.
     together = f" union all select {len(chosen)}, written, node from {fixed}" if chosen[1:] else ""
     effects = losses.effects(f"select repair, written, node from {fixed}{together}")
-    return _repairs(losses, [replace(each, **counts[each.old]) for each in chosen], effects)
+    return _repairs(losses, [replace(match, **counts[match.old]) for match in chosen], effects)
 
 
-def _matches(losses: Losses, missing: str, known: str) -> list[PrefixMatch]:
+def _matches(losses: Losses, missing: Relation, known: Query) -> list[PrefixMatch]:
     """The convincing matches, judged on a sample of each start's ids that is the same on every engine."""
     sample = f"""
         select id, start, local from (select distinct id, start, local from {missing}) as t
@@ -145,26 +147,28 @@ def _matches(losses: Losses, missing: str, known: str) -> list[PrefixMatch]:
         from ({known}) as k join {probes} as p on p.local = k.local
         where k.start <> p.start and k.start <> '' and length(k.start) <= {_LONGEST_START}""")
     rows = losses.engine.rows(f"""
-        select h.old, h.new, p.ids, h.found, h.by_chance from (
+        with hits as (
             select old, new, count(case when is_real then 1 end) as found,
                 count(case when not is_real then 1 end) as by_chance
             from {matched} as m semi join {losses.nodes} as n on n.id = m.node group by 1, 2
-        ) as h join (select start, count(*) as ids from {probes} where is_real group by 1) as p on p.start = h.old
+        ),
+        probed as (select start, count(*) as ids from {probes} where is_real group by 1)
+        select h.old, h.new, p.ids, h.found, h.by_chance from hits as h join probed as p on p.start = h.old
         where h.found > 0
         qualify row_number() over (partition by h.old order by h.found desc, h.new) <= {_MOST_RIVALS}""")
-    # Being in use only raises the bar, so it is looked up for those that clear the lower one.
-    if not (likely := [each for row in rows if (each := PrefixMatch(*row)).is_convincing]):
+    # A start that is in use needs stronger evidence, so use is looked up only for matches that convince so far.
+    if not (likely := [candidate for row in rows if (candidate := PrefixMatch(*row)).is_convincing]):
         return []
-    starts = sql.one_of("start", {each.old for each in likely})
+    starts = sql.one_of("start", {match.old for match in likely})
     in_use = {start for (start,) in losses.engine.rows(f"select distinct start from ({known}) as t where {starts}")}
-    return [each for match in likely if (each := replace(match, is_in_use=match.old in in_use)).is_convincing]
+    return [candidate for match in likely if (candidate := replace(match, is_in_use=match.old in in_use)).is_convincing]
 
 
 def _chosen(matches: Iterable[PrefixMatch], given: Mapping[str, str]) -> list[PrefixMatch]:
     """The best match for each start, as long as the settings stay valid together."""
     chosen: dict[str, PrefixMatch] = {}
     setting = dict(given)
-    for match in sorted(matches, key=lambda each: (not each.is_alike, -each.found, each.old, each.new)):
+    for match in sorted(matches, key=lambda match: (not match.is_alike, -match.found, match.old, match.new)):
         old, new = match.setting
         if match.old in chosen or old in setting:
             continue
@@ -192,7 +196,7 @@ def _repairs(losses: Losses, chosen: list[PrefixMatch], effects: Mapping[int, Ef
             )
         )
     if len(chosen) > 1:
-        together = as_yaml({"prefixes": {**given, **dict(each.setting for each in chosen)}})
+        together = as_yaml({"prefixes": {**given, **dict(match.setting for match in chosen)}})
         title = f"Respell these {len(chosen)} prefixes together"
         evidence = "The repairs of prefixes and IRIs, in one setting."
         repairs.append(losses.repair("all_prefixes", title, evidence, effects.get(len(chosen), Effect()), together))
