@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -112,6 +112,9 @@ _MOST_REASONS = 10
 # What differs between details that give one reason: a line number, and an id but for its prefix.
 _PARTICULARS = sql.text(r", line [0-9]+|:[^ ]+")
 _LONGEST_VALUE = 300
+# The graph's own licence, description and URL, and the attribution of each source and mapping file.
+Attributed = tuple[Mapping[str, str | None], Mapping[str, Attribution]]
+_Field = tuple[str | None, str]
 
 
 def compare_releases(old: ReleaseTables, new: ReleaseTables, rows_file: Path | None = None) -> ReleaseDiff:
@@ -122,7 +125,9 @@ def compare_releases(old: ReleaseTables, new: ReleaseTables, rows_file: Path | N
         nodes, edges = (_summary(diffs[kind], old.count(kind), new.count(kind)) for kind in KINDS)
         if rows_file:
             write_changed_rows(new.engine.local, diffs.values(), rows_file)
-    return ReleaseDiff(nodes, edges, tuple(_metadata_changes(old, new)))
+    # An older release that records no versions or licences is not compared on them.
+    is_recorded = "mapping_sets" in old.tables.keys() & new.tables.keys()
+    return ReleaseDiff(nodes, edges, attribution_changes(_attributed(old), _attributed(new)) if is_recorded else ())
 
 
 def compare(engine: Engine, kind: Kind, old: ComparedGraph, new: ComparedGraph, before: int, after: int) -> KindDiff:
@@ -232,25 +237,22 @@ def _shown(value: str | None) -> str | None:
     return value[:_LONGEST_VALUE].replace(ITEM_SEPARATOR, "|") + ("…" if len(value) > _LONGEST_VALUE else "")
 
 
-def _metadata_changes(old: ReleaseTables, new: ReleaseTables) -> Iterator[AttributionChange]:
-    """An older release that records none of this is not compared."""
-    before, after = (
-        _metadata(release) if "mapping_sets" in old.tables.keys() & new.tables.keys() else {} for release in (old, new)
-    )
-    for key in after | before:
-        if before.get(key) != after.get(key):
-            yield AttributionChange(*key, before.get(key), after.get(key))
+def attribution_changes(old: Attributed, new: Attributed) -> tuple[AttributionChange, ...]:
+    """The versions, licences and the like that differ between two releases."""
+
+    def by_field(of_graph: Mapping[str, str | None], of_inputs: Mapping[str, Attribution]) -> dict[_Field, str]:
+        stated = [(None, of_graph), *((name, attribution.known()) for name, attribution in of_inputs.items())]
+        return {(name, field): value for name, values in stated for field, value in values.items() if value}
+
+    before, after = by_field(*old), by_field(*new)
+    changed = (key for key in after | before if before.get(key) != after.get(key))
+    return tuple(AttributionChange(*key, before.get(key), after.get(key)) for key in changed)
 
 
-def _metadata(release: ReleaseTables) -> dict[tuple[str | None, str], str]:
-    """The versions, licences and the like, by source or mapping file and by field."""
-    stated: dict[tuple[str | None, str], str] = {
-        (None, name): release.info[name] for name in ("license", "description", "url") if name in release.info
-    }
-    names = [attribute.name for attribute in fields(Attribution)]
+def _attributed(release: ReleaseTables) -> Attributed:
+    names, of_inputs = [attribute.name for attribute in fields(Attribution)], {}
     for name, key in (("sources", "source"), ("mapping_sets", "file")):
         if (table := release.tables.get(name)) and table.columns.keys() >= {key, "rank", *names}:
             query = f"select {sql.names([key, *names])} from {table.relation} order by rank"
-            for label, *values in release.engine.rows(query):
-                stated |= {(label, field): value for field, value in zip(names, values, strict=True) if value}
-    return stated
+            of_inputs |= {label: Attribution(*values) for label, *values in release.engine.rows(query)}
+    return {name: release.info.get(name) for name in ("license", "description", "url")}, of_inputs

@@ -156,11 +156,11 @@ def _top(name: str, listing: Listing, width: int) -> Query:
     padded = {f"c{at}": cell for at, cell in enumerate(cells + [sql.NULL_TEXT] * (width - len(cells)))}
     order = ", ".join(f"{sql.name(column)} nulls first" for column in listing.columns)
     return f"""
+        with listed as ({listing.query}),
+        largest as (select *, sum(n) over () as total from listed order by n desc, {order} limit {listing.most})
         select {sql.text(name)} as listing, cast(n as bigint) as n, cast(total as bigint) as total,
             {sql.select_list(padded)}
-        from (
-            select *, sum(n) over () as total from {listing.relation} as t order by n desc, {order} limit {listing.most}
-        ) as t"""
+        from largest"""
 
 
 def inflected(count: int, phrase: str) -> str:

@@ -189,8 +189,8 @@ def test_a_damaged_release_fails_no_build(tmp_path, harm):
         harmed = {"garbage": b"hello", "cut": data[:20_000], "scrambled": data[:300_000] + data[300_000:][::-1]}
         layout.database.write_bytes(harmed[harm])
     with opened(write_project(tmp_path, BASE | {"a_edges.tsv": HEAD + E1})) as second:
-        # The kept copy of the database is compared with.
-        assert (changes_since_release(second) is None) == (harm == "manifest")
+        # The kept copy of the release is compared with.
+        assert changes_since_release(second).edges.after == 1
         assert release(second).summary.graphs[""].tables["edges"] == 1
 
 
