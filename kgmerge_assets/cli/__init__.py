@@ -254,7 +254,7 @@ def diff_command(old: str | None, new: str | None, output: Path | None, as_json:
     with releases(*((Path(old), Path(new)) if old and new else _last_two(old))) as both:
         diff = compare_releases(both[0], both[1], output)
     if as_json:
-        say(json.dumps({key: value for key, value in asdict(diff).items() if value}, indent=2))
+        say(json.dumps(asdict(diff), indent=2))
     else:
         say(described_diff(diff))
 

@@ -250,7 +250,8 @@ def attribution_changes(old: Attributed, new: Attributed) -> tuple[AttributionCh
 
 
 def _attributed(release: ReleaseTables) -> Attributed:
-    names, of_inputs = [attribute.name for attribute in fields(Attribution)], {}
+    names = [attribute.name for attribute in fields(Attribution)]
+    of_inputs: dict[str, Attribution] = {}
     for name, key in (("sources", "source"), ("mapping_sets", "file")):
         if (table := release.tables.get(name)) and table.columns.keys() >= {key, "rank", *names}:
             query = f"select {sql.names([key, *names])} from {table.relation} order by rank"

@@ -22,7 +22,7 @@ def changes(folder, before, after, **settings):
     build(folder, before, **NO_EXPORTS, **settings)
     built = build(folder, after, **NO_EXPORTS, **settings)
     found = json.loads(kgmerge("diff", folder, "--json").stdout)
-    assert json.loads(built.layout.report_data.read_bytes())["previous"]["changes"] == {"metadata": []} | found
+    assert json.loads(built.layout.report_data.read_bytes())["previous"]["changes"] == found
     return {(kind, each["cause"]): each["samples"] for kind in found for each in found[kind]["by_cause"]}
 
 
