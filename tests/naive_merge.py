@@ -1,9 +1,11 @@
 """The merge rules, stated as plainly as possible, for a `RandomGraph`."""
 
 from collections import Counter, defaultdict
+from itertools import product
 
 from kgmerge_assets import biolink
 
+ENDS = ("subject", "object")
 # Biolink's lists of text, and its slots of numbers.
 SETS = {"category", "synonym", "provided_by", "publications", "has_evidence", "qualifiers"}
 FLOATS = {"p_value", "log_odds_ratio_95_ci"}
@@ -45,24 +47,49 @@ def speller(graph):
     return respell
 
 
-def canonical_ids(graph):
-    respell, parent = speller(graph), {}
-    ranked = [
-        (respell(row["subject_id"]), respell(row["object_id"]), row["predicate_modifier"])
-        for rows in graph.mappings
-        for row in sorted(rows, key=lambda row: -float(row["confidence"] or 1))
-        if row["predicate_id"] == "skos:exactMatch"
-    ]
+class Identity:
+    """Which ids are one thing. `matches` has the best subjects of each ambiguous id."""
 
-    def root(identifier):
-        return root(parent[identifier]) if identifier in parent else identifier
+    def __init__(self, graph):
+        self.respell, self.matches = speller(graph), {}
+        rows = [
+            (
+                (file, -float(row["confidence"] or 1)),
+                self.respell(row["subject_id"]),
+                self.respell(row["object_id"]),
+                row,
+            )
+            for file, rows in enumerate(graph.mappings)
+            for row in rows
+            if row["predicate_id"] == "skos:exactMatch"
+        ]
+        self.denied = [{subject, object_} for _, subject, object_, row in rows if row["predicate_modifier"]]
+        self.ranked = sorted((row[:3] for row in rows if not row[3]["predicate_modifier"]), key=lambda row: row[0])
+        while (split := self.apply_rows()) and graph.ambiguous != "first":
+            self.matches |= split
 
-    for subject, object_, modifier in ranked:
-        joined = {root(subject), root(object_)}
-        vetoed = any({root(a), root(b)} == joined for a, b, negated in ranked if negated)
-        if not modifier and object_ not in parent and len(joined) == 2 and not vetoed:
-            parent[object_] = subject
-    return lambda identifier: root(respell(identifier))
+    def apply_rows(self):
+        """Map all ids that are not known to be ambiguous. Returns those that turn out to be."""
+        self.parent, tiers, best = {}, {}, defaultdict(set)
+        for tier, subject, object_ in self.ranked:
+            joined = {self.root(subject), self.root(object_)}
+            vetoed = any(set(map(self.root, pair)) == joined for pair in self.denied)
+            if object_ not in (subject, *self.matches, *self.parent) and len(joined) == 2 and not vetoed:
+                self.parent[object_], tiers[object_] = subject, tier
+            if tiers.get(object_) == tier and subject != object_ and {subject, object_} not in self.denied:
+                best[object_].add(subject)
+        return {object_: subjects for object_, subjects in best.items() if len(set(map(self.root, subjects))) > 1}
+
+    def root(self, identifier):
+        return self.root(self.parent[identifier]) if identifier in self.parent else identifier
+
+    def __call__(self, identifier):
+        return self.root(self.respell(identifier))
+
+    def ends(self, identifier, nodes):
+        """With `ambiguous: each`, the ids that an edge's end becomes."""
+        matches = sorted(set(map(self.root, self.matches.get(self(identifier), ()))) & set(nodes))
+        return matches if matches and self(identifier) not in nodes else [self(identifier)]
 
 
 def union(lists):
@@ -87,8 +114,9 @@ def merge_nodes(graph, canonical):
         others = [row for row in rows if row["id"] != identifier]
         node = merge_rows(own + [{k: v for k, v in row.items() if k != "iri" or not own} for row in others])
         nodes[identifier] = {"category": ["biolink:NamedThing"]} | node | {"id": identifier}
-        if others:
-            nodes[identifier]["equivalent_identifiers"] = union([[row["id"] for row in others]])
+        mapped = sorted(other for other in canonical.parent if canonical.root(other) == identifier)
+        if others or mapped:
+            nodes[identifier]["equivalent_identifiers"] = union([[row["id"] for row in others], mapped])
     return nodes
 
 
@@ -103,14 +131,22 @@ def edge_key(row):
     )
 
 
+def normalized_edges(graph, canonical, nodes):
+    """Each source's edges with canonical ends, followed by their second copies, their third, and so on."""
+    numbered = []
+    for row in rows_of(graph, "edges"):
+        ends = (canonical.ends(row[end], nodes) if graph.ambiguous == "each" else [canonical(row[end])] for end in ENDS)
+        for nth, pair in enumerate(product(*ends)):
+            changed = {end: new for end, new in zip(ENDS, pair, strict=True) if new != row[end]}
+            copy = {f"original_{end}": row[end] for end in changed} | row | changed
+            numbered.append(((list(graph.sources).index(*row["provided_by"]), nth), copy))
+    return [row for _, row in sorted(numbered, key=lambda entry: entry[0])]
+
+
 def merge_edges(graph, canonical, nodes):
     """The edges in rank order, where a derived id is left out, and the number of dangling rows."""
     groups, dangling = defaultdict(list), 0
-    for row in rows_of(graph, "edges"):
-        for end in ("subject", "object"):
-            if canonical(row[end]) != row[end]:
-                row.setdefault(f"original_{end}", row[end])
-                row[end] = canonical(row[end])
+    for row in normalized_edges(graph, canonical, nodes):
         if row["subject"] in nodes and row["object"] in nodes:
             groups[edge_key(row)].append(row)
         else:

@@ -81,20 +81,23 @@ class RandomGraph:
 
     sources: dict
     mappings: list
+    ambiguous: str = "refuse"
 
     def project(self):
         """The files and the settings for `building.write_project`. Every other source is JSON Lines."""
         files = {f"m{place}.sssom.tsv": tsv(rows, MAPPING_COLUMNS) for place, rows in enumerate(self.mappings)}
+        mappings = [{"file": file, "ambiguous": self.ambiguous} for file in files]
         sources = {}
         for name, kinds in self.sources.items():
             write = jsonl if name in "bd" else tsv
             sources[name] = {kind: f"{name}_{kind}.{write.__name__}" for kind in kinds}
             files |= {sources[name][kind]: write(rows) for kind, rows in kinds.items()}
-        return files, {"sources": sources}
+        return files, {"sources": sources, "mappings": mappings}
 
 
 SOURCES = st.fixed_dictionaries({"nodes": st.lists(NODE_ROWS, min_size=1, max_size=5), "edges": edge_rows()})
 MAPPING_FILES = st.lists(st.lists(MAPPING_ROWS, max_size=5), max_size=2)
+AMBIGUOUS = st.sampled_from(["refuse", "each", "first"])
 # Keeps one edge whatever else happens, since a graph that keeps none is refused.
 ANCHOR = {"nodes": [{"id": "Z:0"}], "edges": [{"subject": "Z:0", "predicate": "biolink:related_to", "object": "Z:0"}]}
 
@@ -102,4 +105,24 @@ ANCHOR = {"nodes": [{"id": "Z:0"}], "edges": [{"subject": "Z:0", "predicate": "b
 @st.composite
 def random_graphs(draw):
     names = draw(st.permutations("abc"))[: draw(st.integers(1, 3))]
-    return RandomGraph({name: draw(SOURCES) for name in names} | {"z": ANCHOR}, draw(MAPPING_FILES))
+    return RandomGraph({name: draw(SOURCES) for name in names} | {"z": ANCHOR}, draw(MAPPING_FILES), draw(AMBIGUOUS))
+
+
+def ambiguous_rows(identifier, matches):
+    row = {"predicate_id": "skos:exactMatch", "predicate_modifier": None, "confidence": None}
+    return [row | {"subject_id": match, "object_id": identifier} for match in matches]
+
+
+@st.composite
+def ambiguous_graphs(draw):
+    """A random graph in which most subjects of edges have several matches, and are often no node."""
+    graph = draw(random_graphs())
+    matches = st.lists(st.sampled_from(["A:2", "A:3", "C:1", "B:2"]), min_size=2, max_size=3, unique=True)
+    graph.mappings.insert(0, [row for end in ("A:1", "B:1") for row in ambiguous_rows(end, draw(matches))])
+    for name, kinds in graph.sources.items():
+        graph.sources[name] = kinds | {
+            "nodes": [row for row in kinds["nodes"] if row["id"] != "B:1"] or [{"id": "A:3"}]
+        }
+    graph.sources["z"] = ANCHOR | {"nodes": [{"id": "Z:0"}, {"id": "A:2"}, {"id": "C:1"}]}
+    graph.ambiguous = draw(st.sampled_from(["each", "each", "refuse"]))
+    return graph

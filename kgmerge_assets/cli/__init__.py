@@ -119,6 +119,13 @@ class _FormatChoice(click.Choice[str]):
 @click.option("--keep-singletons", is_flag=True, help="Keep nodes without an edge, as is the default.")
 @click.option("--remove-singletons", is_flag=True, help="Move nodes without an edge to singleton_nodes.")
 @click.option("--use-match", multiple=True, metavar="PREDICATE", help="Apply only mappings with these predicates.")
+@click.option(
+    "--ambiguous",
+    type=click.Choice(["refuse", "each", "first"], case_sensitive=False),
+    default="refuse",
+    show_default=True,
+    help="For an id with several matches: take none, copy its edges to each, or take the first.",
+)
 @click.option("--required-node-field", multiple=True, metavar="COLUMN", help="Fail if a node row lacks this.")
 @click.option("--required-edge-field", multiple=True, metavar="COLUMN", help="Fail if an edge row lacks this.")
 @click.option("--force-single-valued", multiple=True, metavar="COLUMN", help="Keep the first item of this list.")

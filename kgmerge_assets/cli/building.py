@@ -160,7 +160,8 @@ def _ledger(build: Build) -> str:
     rows = ledger(build)
     shown = [name for name in OUTCOMES if name in _ALWAYS_SHOWN or any(getattr(row, name) for row in rows)]
     rows_in = ["rows_in"] if any(row.rows_in != row.rows_read for row in rows) else []
-    counts = [*rows_in, "rows_read", "remapped", *shown]
+    copies = ["copies"] if any(row.copies for row in rows) else []
+    counts = [*rows_in, "rows_read", *copies, "remapped", *shown]
     lines = [[row.source, row.kind, *(getattr(row, name) for name in counts)] for row in rows]
     totals = [
         ["total", kind, *(sum(getattr(row, name) for row in rows if row.kind == kind) for name in counts)]

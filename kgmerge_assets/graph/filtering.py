@@ -182,7 +182,9 @@ def late_removals(
             rows = graph[rule.kind]
             if rule.under:
                 terms = [_canonical_term(build, rule, term, unfiltered, known) for term in rule.under]
-                rows = filters.marked_under(rows, rule.kind, _terms_below(terms, graph["edges"], space))
+                rows = filters.marked_under(
+                    rows, rule.kind, _terms_below(terms, followed(build, rule), graph["edges"], space)
+                )
             schema = filter_columns(build, rule.kind, columns[rule.kind])
             keys = filters.removed(rule, rows, "__rank", schema, graph["nodes"].query)
         with running([rule]):
@@ -215,11 +217,17 @@ def _canonical_term(build: Build, rule: Filter, term: str, graph: dict[Kind, Row
     )
 
 
-def _terms_below(terms: list[str], edges: Rows, space: Workspace) -> Relation:
+def followed(build: Build, rule: Filter) -> list[str]:
+    """The predicates that a filter's `under` follows."""
+    closure, via = build.settings.closure, rule.match.via if rule.match else None
+    return sorted({"subclass_of", *(closure.predicates if closure and via is None else via or ())})
+
+
+def _terms_below(terms: list[str], predicates: list[str], edges: Rows, space: Workspace) -> Relation:
     from kgmerge_assets.rules.hierarchy.transitive import at_or_below
     from kgmerge_assets.rules.hierarchy.triples import Triples
 
-    steps = Triples.collected(space.engine, filters.asserted(edges, ["subclass_of"]))
+    steps = Triples.collected(space.engine, filters.asserted(edges, predicates))
     return space.upload(pa.table({"id": at_or_below(steps, terms)}))
 
 

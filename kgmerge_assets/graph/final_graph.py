@@ -10,7 +10,7 @@ from kgmerge_assets.graph.joined_graph import input_columns, joined
 from kgmerge_assets.graph.merge_candidates import candidates_of, mergeable
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.merged_nodes import merged_nodes
-from kgmerge_assets.graph.normalized_edges import ChosenEdges, edge_columns, stacked_hashes
+from kgmerge_assets.graph.normalized_edges import ChosenEdges, edge_columns, normalized_edges, stacked_hashes
 from kgmerge_assets.graph.pruned_graph import flagged_edges, kept_edges, pruned_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs
@@ -135,9 +135,11 @@ class Graph:
 
     def row_ranges(self, source: str, kind: Kind, most: int = 0) -> list[RowRange]:
         """Ranges of `_row` that cover a source's rows. Each is one parsed part, or several to keep them to `most`."""
-        parts = joined(self.build, source, kind).ingested.accepted.parts
-        step = max(math.ceil(len(parts) / most), 1) if most else 1
-        ends = [parts[at : at + step][-1].last_row for at in range(0, len(parts), step)]
+        last_rows = [part.last_row for part in joined(self.build, source, kind).ingested.accepted.parts]
+        if kind == "edges" and (copies := normalized_edges(self.build, source).summary.copies):
+            last_rows += copies.range_ends
+        step = max(math.ceil(len(last_rows) / most), 1) if most else 1
+        ends = [last_rows[at : at + step][-1] for at in range(0, len(last_rows), step)]
         starts = [-(1 << ROW_BITS), *(end + 1 for end in ends)]
         return list(zip(starts, ends or [0], strict=False))
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kgmerge_assets.engines.base import Workspace
-from kgmerge_assets.graph.filtering import late_removals
-from kgmerge_assets.graph.joined_graph import having, input_columns, joined, rows_read
+from kgmerge_assets.graph.filtering import followed, late_removals
+from kgmerge_assets.graph.joined_graph import having, input_columns, rows_read
 from kgmerge_assets.graph.merge_candidates import (
     KEY_SETTINGS,
     MergeGroups,
@@ -21,7 +21,7 @@ from kgmerge_assets.graph.merge_candidates import (
     repeated_edges,
 )
 from kgmerge_assets.graph.merged_nodes import known_ids, merged_nodes
-from kgmerge_assets.graph.normalized_edges import ChosenEdges, by_source, edge_columns, stacked_hashes
+from kgmerge_assets.graph.normalized_edges import ChosenEdges, by_source, edge_columns, normalized_edges, stacked_hashes
 from kgmerge_assets.graph.pruned_graph import flagged_edges, kept_edges, pruned_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, whole
@@ -125,7 +125,7 @@ def _metadata(build: Build, _: str) -> Metadata:
     MergedEdges,
     amends=[pruned_graph, merged_nodes, merge_candidates],
     upstream=[repeated_edges],
-    settings=[*KEY_SETTINGS, "filters", "dangling", "singletons"],
+    settings=[*KEY_SETTINGS, "filters", "closure", "dangling", "singletons"],
     group="merge",
     metadata=_metadata,
 )
@@ -144,6 +144,7 @@ def merged_edges(build: Build) -> Recipe[MergedEdges]:
         "the order of edge sources": sources,
         "the edge columns": edge_columns(build),
         "filters": settings.late_filters,
+        "closure": [followed(build, rule) for rule in settings.late_filters if rule.under],
     }
 
     def make(folder: AnyPath) -> MergedEdges:
@@ -154,7 +155,8 @@ def merged_edges(build: Build) -> Recipe[MergedEdges]:
 
 
 def _size(build: Build, sources: list[str]) -> int:
-    return sum(joined(build, name, "edges").ingested.accepted.rows for name in sources)
+    indexes = (normalized_edges(build, name).summary.edge_index for name in sources)
+    return sum(index.rows for index in indexes if index)
 
 
 class _Merge:

@@ -140,9 +140,9 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
         # A single category is chosen after merging.
         listed = columns | {"category": replace(columns["category"], is_list=True)}
         groups = _without_repeated_lists(Rows(duplicates, rows.columns), shared, listed, space)
-        nodes = node_merge.completed(
-            node_merge.merged(rows, shared, groups, listed, build.settings.core), listed, labels
-        )
+        nodes = node_merge.merged(rows, shared, groups, listed, build.settings.core)
+        mappings = rewrite(build).mappings
+        nodes = node_merge.completed(nodes, listed, labels, node_merge.other_ids(rows, mappings) if mappings else None)
         nodes = changed_by_mappings(build, nodes, rows)
         if not columns["category"].is_list:
             nodes = replace(nodes, query=_recategorized(build, nodes.query, _most_specific, space))

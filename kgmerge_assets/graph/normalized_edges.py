@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from kgmerge_assets.engines.base import Workspace
+from kgmerge_assets.graph.edge_copies import Copies, copy_edges, matching_nodes, with_copies
 from kgmerge_assets.graph.joined_graph import accepted_rows, joined, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.id_map import id_map, rewrite, rewrite_needs
 from kgmerge_assets.incremental.build import Build
@@ -38,6 +39,8 @@ class NormalizedEdges:
     id_columns: tuple[str, ...] = ()
     # Whether some edges are turned to their canonical predicate.
     turns: bool = False
+    # The edges that are copied to each match of an ambiguous end, if there are any.
+    copies: Copies | None = None
     remapped: int = 0
     # Rewritten ends, by their prefix as written.
     remapped_ends: dict[str, int] = field(default_factory=dict)
@@ -46,10 +49,15 @@ class NormalizedEdges:
     # Edges whose two ends were different ids before mapping.
     new_self_loops: int = 0
 
+    @property
+    def added_copies(self) -> int:
+        return self.copies.added if self.copies else 0
+
 
 def _metadata(build: Build, name: str) -> Metadata:
     edges = normalized_edges(build, name).summary
     counts = {"remapped_edges": edges.remapped, "new_self_loops": edges.new_self_loops}
+    counts |= {"copied_edges": edges.added_copies} if edges.copies else {}
     return {**accepted_rows(build, name), **counts, **column_schema(edges.columns)}
 
 
@@ -64,7 +72,7 @@ def preview_of_ends(build: Build, name: str) -> RowPreview:
 @partitioned(
     NormalizedEdges,
     amends=[joined_graph],
-    upstream=[id_map],
+    upstream=[id_map, matching_nodes],
     settings=["id_columns", "biolink.canonical_predicates"],
     group="merge",
     metadata=_metadata,
@@ -76,7 +84,9 @@ def normalized_edges(build: Build, name: str) -> Recipe[NormalizedEdges]:
     accepted = source.ingested.accepted
     if not accepted.rows:
         nothing = NormalizedEdges(accepted.columns)
-        return Recipe(lambda _: nothing, {joined_graph: {"its edges": accepted.columns}, id_map: {}})
+        return Recipe(
+            lambda _: nothing, {joined_graph: {"its edges": accepted.columns}, id_map: {}, matching_nodes: {}}
+        )
     needs = {joined_graph: {"its edges": [source.content, accepted]}, id_map: rewrite_needs(build, source.prefixes)}
     return Recipe(lambda folder: _normalize(build, name, folder), needs, size=accepted.rows)
 
@@ -97,7 +107,12 @@ def _normalize(build: Build, name: str, folder: AnyPath) -> NormalizedEdges:
     used = {end: list(source.prefixes) if summary.turns else source.prefixes_in(end) for end in ENDS}
     rewrites = {end: rewrite(build, used[end]) for end in ENDS}
     edges = endpoints.normalized(before_ends(build, name, summary, folder), rewrites)
-    edge_index = Table("edge_index", source.ingested.accepted.rows, "")
+    if copies := copy_edges(build, name, edges, folder):
+        summary = replace(summary, copies=copies)
+        edges = endpoints.normalized(
+            before_ends(build, name, summary, folder), rewrites, copies.table.relation(engine, folder)
+        )
+    edge_index = Table("edge_index", source.ingested.accepted.rows + summary.added_copies, "")
     engine.write(edge_hashes(edges, **endpoints.rewritten_ends()), edge_index.path(folder))
     respelt = {end: rewrites[end].spelling.ranges(used[end]) for end in ENDS}
     return _counted(build, replace(summary, edge_index=edge_index, ranges=respelt), edge_index.relation(engine, folder))
@@ -145,7 +160,8 @@ def before_ends(build: Build, name: str, summary: NormalizedEdges, folder: AnyPa
     edges = joined_rows(build, name, "edges")
     if summary.mapped_ids:
         edges = endpoints.with_columns_of(edges, summary.mapped_ids.relation(build.engine, folder), summary.id_columns)
-    return direction.canonical_direction(edges) if summary.turns else edges
+    edges = direction.canonical_direction(edges) if summary.turns else edges
+    return with_copies(edges, summary.copies.table.relation(build.engine, folder)) if summary.copies else edges
 
 
 def edge_columns(build: Build) -> Schema:

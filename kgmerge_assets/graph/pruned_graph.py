@@ -77,13 +77,13 @@ def _metadata(build: Build, name: str) -> Metadata:
     }
     values: Metadata = {
         "nodes": counts["nodes"],
-        "edges": counts["edges"] - pruned.dangling - pruned.filtered,
+        "edges": counts["edges"] + edges.added_copies - pruned.dangling - pruned.filtered,
         "dangling_edges": pruned.lacking_an_end,
         **_own_series(build, name),
         "filtered_edges": pruned.filtered,
     }
     if ends:
-        values["resolved_share"] = 1 - sum(pruned.missing_ends.values()) / (2 * counts["edges"])
+        values["resolved_share"] = 1 - sum(pruned.missing_ends.values()) / (2 * (counts["edges"] + edges.added_copies))
         values["resolved_by_prefix"] = resolution_by_prefix(ends)
         values["most_missed_ids"] = grid(["missing id", "edges"], pruned.most_missed.items())
     return values | column_schema(edges.columns)

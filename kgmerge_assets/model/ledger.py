@@ -23,10 +23,17 @@ class LedgerRow:
     kept: int
     rows_in: int
     remapped: int
+    # The rows that `ambiguous: each` added to those read.
+    copies: int = 0
+
+    @property
+    def rows(self) -> int:
+        """All that the outcomes must add up to."""
+        return self.rows_read + self.copies
 
     @property
     def balances(self) -> bool:
-        return self.rows_read == sum(getattr(self, outcome) for outcome in OUTCOMES)
+        return self.rows == sum(getattr(self, outcome) for outcome in OUTCOMES)
 
 
 def total(rows: Iterable[LedgerRow], kind: Kind, column: str) -> int:

@@ -31,6 +31,7 @@ class MergeCall:
     keep_singletons: bool
     remove_singletons: bool
     use_match: tuple[str, ...]
+    ambiguous: str
     required_node_field: tuple[str, ...]
     required_edge_field: tuple[str, ...]
     force_single_valued: tuple[str, ...]
@@ -62,11 +63,12 @@ class MergeCall:
 
     def _settings(self) -> dict[str, Any]:
         exports = self.export or self.export_dir or self.formats or self.archive or self.compress
+        mappings = [] if self.skip_normalize else [*self.mappings, *_mapping_files(self.mappings_dir)]
         required = {"nodes": self.required_node_field, "edges": self.required_edge_field}
         return {
             "name": self.graph_name,
             "discover": self.input_dir,
-            "mappings": [] if self.skip_normalize else [*self.mappings, *_mapping_files(self.mappings_dir)],
+            "mappings": [{"file": file, "ambiguous": self.ambiguous} for file in mappings],
             **({"match_predicates": self.use_match} if self.use_match else {}),
             "dangling": "keep" if self.skip_prune else "prune",
             "singletons": "remove" if self.remove_singletons else "keep",

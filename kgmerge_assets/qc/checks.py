@@ -83,7 +83,7 @@ def _internal(problem: str) -> str:
 def ledger_balances(ledger: Sequence[LedgerRow]) -> CheckResult:
     wrong = [row for row in ledger if not row.balances]
     phrases = [
-        f"{row.source} gave {row.rows_read:,} rows of {row.kind}, "
+        f"{row.source} gave {row.rows:,} rows of {row.kind}, "
         f"but {sum(getattr(row, name) for name in OUTCOMES):,} are accounted for"
         for row in wrong
     ]

@@ -54,14 +54,13 @@ def _result(key: str, gate: Gate, phrases: Sequence[str], advice: str, samples: 
 
 
 def _dangling(gate: DanglingGate, ledger: Sequence[LedgerRow]) -> CheckResult:
-    over = [row for row in ledger if row.dangling and row.dangling / row.rows_read > gate.share]
+    over = [row for row in ledger if row.dangling and row.dangling / row.rows > gate.share]
     over.sort(key=lambda row: -row.dangling)
     phrases = [
-        f"{row.source} loses {row.dangling / row.rows_read:.0%} of its edges as dangling "
-        f"({row.dangling:,} of {row.rows_read:,})"
+        f"{row.source} loses {row.dangling / row.rows:.0%} of its edges as dangling ({row.dangling:,} of {row.rows:,})"
         for row in over
     ]
-    samples: list[Entry] = [{"source": row.source, "dangling": row.dangling, "read": row.rows_read} for row in over]
+    samples: list[Entry] = [{"source": row.source, "dangling": row.dangling, "read": row.rows} for row in over]
     advice = f"The limit is {gate.share * 100:g}%. The report lists the missing ids, and any repairs."
     return _result("dangling", gate, phrases, advice, samples)
 

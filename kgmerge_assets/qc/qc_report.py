@@ -117,6 +117,7 @@ def _ledger_row(graph: Graph, source: str, kind: Kind) -> LedgerRow:
         kept_rows,
         read.rows_in,
         remapped,
+        copies=normalized_edges(build, source).summary.added_copies if kind == "edges" else 0,
     )
 
 

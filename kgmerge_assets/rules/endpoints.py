@@ -18,11 +18,17 @@ from kgmerge_assets.rules.identifiers import Rewrite, former
 IS_NEW_LOOP = "subject = object and coalesce(__former_subject, subject) <> coalesce(__former_object, object)"
 
 
-def normalized(edges: Rows, rewrites: Mapping[str, Rewrite]) -> Rows:
-    """The edges with canonical ends, and `__former_subject` and `__former_object` where those were rewritten."""
-    values, formers, joins = edges.values("e"), {}, []
+def normalized(edges: Rows, rewrites: Mapping[str, Rewrite], copies: Relation | None = None) -> Rows:
+    """The edges with canonical ends, and `__former_subject` and `__former_object` where those were rewritten.
+
+    `copies` has, by `_row`, the match that replaces an ambiguous end.
+    """
+    values, formers = edges.values("e"), {}
+    joins = [f"left join {copies} as c on c._row = e._row"] if copies else []
     for end in ENDS:
         values[end], join = rewrites[end].lookup(f"e.{end}", f"{end}_map")
+        if copies:
+            values[end] = f"coalesce(c.{end}, {values[end]})"
         formers[f"__former_{end}"] = former(f"e.{end}", values[end])
         joins.append(join)
     query = f"select e._row, e._file, {sql.select_list(values | formers)} from {edges.relation} as e {' '.join(joins)}"

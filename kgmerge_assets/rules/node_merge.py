@@ -93,20 +93,32 @@ def _merged_value(name: str, column: Column, core: Sequence[str]) -> str:
     return merge()
 
 
-def completed(nodes: Rows, columns: Mapping[str, Column], labels: Relation | None) -> Rows:
-    """Merged nodes with their former ids listed, and gaps in name and category filled."""
+def other_ids(nodes: Rows, mappings: Relation) -> Query:
+    """Each node's `id` with a stored list of the `ids` that map to it, in text order."""
+    return f"""
+        with of_nodes as (
+            select m.subject_id, m.object_id from {mappings} as m
+            semi join {nodes.relation} as n on n.id = m.subject_id)
+        select subject_id as id, {sql.list_union("object_id", "object_id")} as ids from of_nodes group by subject_id"""
+
+
+def completed(nodes: Rows, columns: Mapping[str, Column], labels: Relation | None, others: Query | None) -> Rows:
+    """Merged nodes with their former ids and `other_ids` listed, and gaps in name and category filled."""
     values = sql.filled(columns, nodes.columns, "n")
     if labels:
         values |= {name: f"coalesce({values[name]}, {_fitted(f'l.{name}', columns[name])})" for name in CORE_WINS}
     values["category"] = f"coalesce({values['category']}, {sql.text(biolink.ROOT_CATEGORY)})"
     listed = values["equivalent_identifiers"]
-    with_former = sql.without_repeats(f"concat_ws({sql.SEPARATOR}, {listed}, n._former_id)")
+    mapped = "o.ids" if others else sql.NULL_TEXT
+    with_former = sql.without_repeats(f"concat_ws({sql.SEPARATOR}, {listed}, n._former_id, {mapped})")
     values["equivalent_identifiers"] = sql.case(
-        [("n._former_id is null", listed)], _fitted(with_former, columns["equivalent_identifiers"])
+        [(f"n._former_id is null and {mapped} is null", listed)],
+        _fitted(with_former, columns["equivalent_identifiers"]),
     )
     query = f"""
         select n._source, n._row, n._file, n.__rank, n.__sources, {sql.select_list(values)}
-        from {nodes.relation} as n {f"left join {labels} as l on l.id = n.id" if labels else ""}"""
+        from {nodes.relation} as n {f"left join {labels} as l on l.id = n.id" if labels else ""}
+        {f"left join ({others}) as o on o.id = n.id" if others else ""}"""
     return Rows(query, tuple(columns))
 
 

@@ -9,6 +9,23 @@ from kgmerge_assets.model.errors import suggestion
 from kgmerge_assets.model.schema import Kind
 from kgmerge_assets.settings.base import Location, Many, Model, listed
 
+SUBCLASS_OF = "rdfs:subClassOf"
+PART_OF = "BFO:0000050"
+# The hierarchy's predicates, with their names in the `closure` table. Any other has Biolink's name there.
+RELATIONS = {"subclass_of": SUBCLASS_OF, "part_of": PART_OF}
+
+
+def _biolink_predicate(predicate: str) -> str:
+    name = {curie: name for name, curie in RELATIONS.items()}.get(predicate, predicate.removeprefix("biolink:"))
+    if f"biolink:{name}" not in biolink.PREDICATES:
+        hint = suggestion(name, [curie.removeprefix("biolink:") for curie in biolink.PREDICATES])
+        raise ValueError(f"'{predicate}' is no predicate of Biolink {biolink.VERSION}.{hint}")
+    return name
+
+
+# Without `biolink:`, whichever way it is written.
+Predicate = Annotated[str, AfterValidator(_biolink_predicate)]
+
 
 class Match(Model):
     """Rows for which all the given conditions hold."""
@@ -23,7 +40,10 @@ class Match(Model):
         None, description="The node's id, or an end of the edge, has one of these prefixes."
     )
     under: Many[str] | None = Field(
-        None, description="The node, or an end of the edge, is one of these terms or below it by `subclass_of`."
+        None, description="The node, or an end of the edge, is one of these terms or lies below it."
+    )
+    via: Many[Predicate] | None = Field(
+        None, description="What `under` follows beside `subclass_of`. By default, the closure's predicates."
     )
     sql: str | None = Field(None, description="A SQL condition on the row, with columns typed as in the release.")
 
@@ -41,13 +61,15 @@ class Match(Model):
             raise ValueError("`column` and `values` go together.")
         if empty := sorted(key for key in self.conditions if not getattr(self, key)):
             raise ValueError(f"`{empty[0]}` is empty. Fill it in, or remove it.")
+        if self.via is not None and not self.under:
+            raise ValueError("`via` says what `under` follows. Add `under`, or remove it.")
         if not self.conditions:
             raise ValueError("give a condition: source, column and values, category, predicate, prefix, under or sql.")
         return self
 
     @property
     def conditions(self) -> set[str]:
-        return set(self.model_dump(exclude_none=True)) - {"descendants"}
+        return set(self.model_dump(exclude_none=True)) - {"descendants", "via"}
 
 
 class Pattern(Model):
@@ -141,39 +163,18 @@ class BiolinkSettings(Model):
     )
 
 
-SUBCLASS_OF = "rdfs:subClassOf"
-PART_OF = "BFO:0000050"
-# The predicates that a closure can follow, with their names in the `closure` table.
-RELATIONS = {"subclass_of": SUBCLASS_OF, "part_of": PART_OF}
-
-
-def _followed(predicate: str) -> str:
-    name = {curie: name for name, curie in RELATIONS.items()}.get(predicate, predicate.removeprefix("biolink:"))
-    if name not in RELATIONS:
-        raise ValueError(f"a closure follows {' or '.join(RELATIONS)}, not '{predicate}'.{suggestion(name, RELATIONS)}")
-    return name
-
-
-def _biolink_predicate(predicate: str) -> str:
-    name = predicate.removeprefix("biolink:")
-    if f"biolink:{name}" not in biolink.PREDICATES:
-        hint = suggestion(name, [curie.removeprefix("biolink:") for curie in biolink.PREDICATES])
-        raise ValueError(f"'{predicate}' is no predicate of Biolink {biolink.VERSION}.{hint}")
-    return name
-
-
 class ClosureSettings(Model):
     """The closure of the graph's hierarchy, and what the denormalized tables hold."""
 
-    predicates: Many[Annotated[str, AfterValidator(_followed)]] = Field(
-        ("subclass_of",), min_length=1, description="What the closure follows: `subclass_of`, `part_of` or both."
+    predicates: Many[Predicate] = Field(
+        ("subclass_of",), min_length=1, description="What it follows, such as `subclass_of`, `part_of` and `regulates`."
     )
     file: Location | None = Field(None, description="A closure that a reasoner made, to use in place of the edges.")
     edge_fields: Many[str] = Field(
         ("subject", "object"), description="Edge columns whose nodes' labels, categories and ancestors are added."
     )
     label_fields: Many[str] = Field((), description="Edge columns whose nodes' labels and categories are added.")
-    node_fields: Many[Annotated[str, AfterValidator(_biolink_predicate)]] = Field(
+    node_fields: Many[Predicate] = Field(
         ("has_phenotype",), description="Predicates whose objects, and their ancestors, are listed for each node."
     )
     max_rows: int = Field(250_000_000, ge=1, description="A larger closure is refused.")

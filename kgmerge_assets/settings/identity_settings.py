@@ -66,6 +66,12 @@ class MappingSettings(Location, AttributionSettings):
     predicates: Many[str] = Field(default=(), description="Replaces `match_predicates` for this file.")
     min_confidence: float = Field(0, ge=0, le=1, description="Rows with a lower `confidence` do not apply.")
     reversed: bool = Field(default=False, description="Rewrite `subject_id` to `object_id`.")
+    ambiguous: Literal["refuse", "each", "first"] = Field(
+        default="refuse", description="For an id with several matches: take none, copy its edges to each, or the first."
+    )
+    most_matches: int = Field(
+        default=20, ge=2, le=1000, description="With `ambiguous: each`, an id with more matches is refused."
+    )
     normalizer: NormalizerSettings | None = Field(
         default=None, description="Ask a Node Normalizer about the graph's ids."
     )
@@ -97,7 +103,16 @@ class MappingSettings(Location, AttributionSettings):
             raise ValueError(f"'{misplaced[0]}' goes with an SSSOM `file`, not with `{self.kind}`. Remove it.")
         if self.kind not in ("normalizer", "babel") and (self.strict or self.labels != "fill"):
             raise ValueError(f"`strict` and `labels` go with `normalizer` or `babel`, not with `{self.kind}`.")
+        if self.kind in ("from_nodes", "replaced_by") and self.ambiguous != "refuse":
+            raise ValueError(f"`ambiguous` does not go with `{self.kind}`, which gives an id one match. Remove it.")
+        if self.ambiguous != "each" and self.most_matches != type(self).model_fields["most_matches"].default:
+            raise ValueError("`most_matches` goes with `ambiguous: each`. Add that, or remove it.")
         return self
+
+    @property
+    def copied_matches(self) -> int | None:
+        """To how many matches an ambiguous id's edges may be copied. None if its first match is taken instead."""
+        return {"refuse": 0, "each": self.most_matches, "first": None}[self.ambiguous]
 
     @property
     def kind(self) -> MappingKind:

@@ -5,7 +5,7 @@ from pathlib import Path
 import naive_merge as naive
 from building import build
 from hypothesis import given, settings
-from random_graphs import random_graphs
+from random_graphs import ambiguous_graphs, random_graphs
 
 
 def exported(built, kind):
@@ -13,9 +13,19 @@ def exported(built, kind):
 
 
 @given(random_graphs())
-@settings(max_examples=30)
+@settings(max_examples=20)
 def test_the_stages_give_what_the_naive_rules_give(graph):
-    canonical = naive.canonical_ids(graph)
+    assert_as_the_naive_rules(graph)
+
+
+@given(ambiguous_graphs())
+@settings(max_examples=10)
+def test_ambiguous_ids_are_held_back_and_copied_as_the_naive_rules_say(graph):
+    assert_as_the_naive_rules(graph)
+
+
+def assert_as_the_naive_rules(graph):
+    canonical = naive.Identity(graph)
     nodes = naive.merge_nodes(graph, canonical)
     edges, dangling = naive.merge_edges(graph, canonical, nodes)
 
@@ -27,6 +37,8 @@ def test_the_stages_give_what_the_naive_rules_give(graph):
 
         assert {node["id"]: node for node in exported(built, "nodes")} == nodes
         assert got == edges
+        held = built.column("select distinct object_id from mapping_conflicts where reason = 'ambiguous' order by 1")
+        assert held == sorted(canonical.matches)
         assert len(set(ids)) == len(ids)
         assert built.column("select count(*) from dangling_edges") == [dangling]
         assert_the_ledger_accounts_for(graph, built)
@@ -34,9 +46,8 @@ def test_the_stages_give_what_the_naive_rules_give(graph):
 
 
 def assert_the_ledger_accounts_for(graph, built):
-    accounted = built.rows(
-        "select source, kind, rows_read, rejected + filtered + dangling + merged + singleton + kept from row_ledger"
-    )
+    outcomes = "rejected + filtered + dangling + merged + singleton + kept"
+    accounted = built.rows(f"select source, kind, rows_read, {outcomes} - copies from row_ledger")
     assert sorted(accounted) == sorted(
         (name, kind, len(rows), len(rows)) for name, kinds in graph.sources.items() for kind, rows in kinds.items()
     )

@@ -142,7 +142,7 @@ def hierarchy(build: Build) -> Recipe[Hierarchy]:
             "closure": settings.max_rows,
         }
         return Recipe(lambda folder: Hierarchy(*file_triples(build, files, settings.max_rows, folder)), needs)
-    # A path of `part_of` may take steps of both kinds.
+    # Any path may take steps of `subclass_of`.
     followed = {"subclass_of", *settings.predicates}
 
     def make(folder: AnyPath) -> Hierarchy:

@@ -23,7 +23,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import ColumnTypes, Metadata, RowPreview, grid
 from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.rules.denormalizing import TERMS, field_table
-from kgmerge_assets.settings.graph_settings import PART_OF, RELATIONS, SUBCLASS_OF
+from kgmerge_assets.settings.graph_settings import PART_OF, SUBCLASS_OF
 from kgmerge_assets.store.fingerprints import digest_of_files
 from kgmerge_assets.system.paths import AnyPath, read_parquet
 from kgmerge_assets.write.database import ReleaseTable
@@ -104,7 +104,6 @@ def _metadata(build: Build, _: str) -> Metadata:
 def closure(build: Build) -> Recipe[Closure]:
     """Each term of the hierarchy with all its ancestors."""
     settings, given = closure_settings(build), hierarchy(build)
-    predicates = sorted(RELATIONS[name] for name in settings.predicates)
 
     def make(folder: AnyPath) -> Closure:
         from kgmerge_assets.rules.hierarchy import closure_rows, transitive
@@ -115,7 +114,7 @@ def closure(build: Build) -> Recipe[Closure]:
         upward = triples.of(SUBCLASS_OF) + triples.of(PART_OF) if settings.file else triples.of_any()
         steps = Triples(triples.ids, [SUBCLASS_OF], upward)
         if not settings.file:
-            triples = transitive.closure_of(triples, predicates, settings.max_rows)
+            triples = transitive.closure_of(triples, settings.predicates, settings.max_rows)
         triples.save(folder)
         table = store_rows(closure_rows.triple_rows(triples), folder, "closure")
         sizes, largest = transitive.cycles(steps, _CYCLES_LISTED)
@@ -124,7 +123,7 @@ def closure(build: Build) -> Recipe[Closure]:
 
     needs = {
         hierarchy: {"the hierarchy": given.summary.digest},
-        "closure": None if settings.file else [predicates, settings.max_rows],
+        "closure": None if settings.file else [settings.predicates, settings.max_rows],
     }
     return Recipe(make, needs)
 

@@ -56,7 +56,12 @@ def inputs_by_entry(build: Build, before: int | None = None) -> list[list[Mappin
     for number, (entry, inputs) in enumerate(zip(build.settings.mappings, entries, strict=False), 1):
         if stage := {"normalizer": normalizer_replies, "babel": babel_cliques}.get(entry.kind):
             name = f"the {entry.kind} look-up (mappings entry {number})"
-            way = Reading(entry.kind, is_strict=entry.strict, prefers_labels=entry.labels == "prefer")
+            way = Reading(
+                entry.kind,
+                most_matches=entry.copied_matches,
+                is_strict=entry.strict,
+                prefers_labels=entry.labels == "prefer",
+            )
             inputs.append(MappingInput(name, stage, stage(build, str(number)), way))
     return entries
 

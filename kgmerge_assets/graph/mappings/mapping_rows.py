@@ -17,9 +17,10 @@ from kgmerge_assets.model.schema import KINDS, MAX_SOURCES
 from kgmerge_assets.model.spelling import Spelling, Synonyms, decide_spelling
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules.identity import reasons
+from kgmerge_assets.rules.identity.ambiguity import resolve_without_guessing
 from kgmerge_assets.rules.identity.claims import Reading, claims, prefixes_in, ranked
 from kgmerge_assets.rules.identity.in_order import Limits
-from kgmerge_assets.rules.identity.resolution import Resolution, resolve
+from kgmerge_assets.rules.identity.resolution import Resolution
 from kgmerge_assets.system.paths import AnyPath
 
 
@@ -130,5 +131,7 @@ def resolved(build: Build, space: Workspace, inputs: Sequence[MappingInput], spe
     unused: dict[str, int] = dict(build.engine.rows(counts))
     two_way = any(given.reading.origin == "from_nodes" for given in inputs)
     return Resolved(
-        rows, unused, resolve(space, rows, limits(build), has_vetoes=reasons.NEGATED in unused, two_way=two_way)
+        rows,
+        unused,
+        resolve_without_guessing(space, rows, limits(build), has_vetoes=reasons.NEGATED in unused, two_way=two_way),
     )

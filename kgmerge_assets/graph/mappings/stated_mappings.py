@@ -45,7 +45,7 @@ def _find_files(build: Build) -> list[dict[str, Input]]:
     by_entry: list[dict[str, Input]] = []
     for entry in build.settings.mappings:
         by_entry.append({})
-        options = (entry.predicates, entry.min_confidence, entry.reversed)
+        options = (entry.predicates, entry.min_confidence, entry.reversed, entry.copied_matches)
         by_name = entry.url or not is_glob(build.project.root, entry.file or "")
         for file in find_inputs(build, [entry] if entry.file else []):
             earlier = taken.setdefault(file.file.path.resolve(), [])
@@ -134,7 +134,8 @@ def _file_input(build: Build, label: str, entry: MappingSettings) -> MappingInpu
         stage = checked_mapping_files
     output, terms = stage(build, label), entry.predicates or build.settings.match_predicates
     predicates = spelt_out(terms, output.summary.curie_map) if output.summary.has_predicates else None
-    return MappingInput(label, stage, output, Reading("file", predicates, entry.min_confidence, entry.reversed))
+    way = Reading("file", predicates, entry.min_confidence, entry.reversed, entry.copied_matches)
+    return MappingInput(label, stage, output, way)
 
 
 def _listing_sources(build: Build, index: int) -> dict[str, str]:

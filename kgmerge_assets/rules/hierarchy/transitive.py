@@ -1,6 +1,6 @@
-"""The closure of `subclass_of` and `part_of`, the cycles in it, and the refusal of one that is too large."""
+"""The closure of the hierarchy, the cycles in it, and the refusal of one that is too large."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from kgmerge_assets.rules.hierarchy.triples import (
     row_sizes,
     sorted_set,
 )
-from kgmerge_assets.settings.graph_settings import PART_OF, SUBCLASS_OF
+from kgmerge_assets.settings.graph_settings import RELATIONS, SUBCLASS_OF
 from kgmerge_assets.system import arrays
 
 # All that each vertex of a directed graph leads to.
@@ -135,35 +135,47 @@ class _Ancestors:
 _SHOWN_TERMS = 8
 
 
-def closure_of(steps: Triples, predicates: Collection[str], max_rows: int) -> Triples:
-    """`steps` has Biolink's predicates. `predicates` and the result have the closure's names for them."""
-    is_a, part_of = steps.of("biolink:subclass_of"), steps.of("biolink:part_of")
+def closure_of(steps: Triples, predicates: Sequence[str], max_rows: int) -> Triples:
+    """The closure by Biolink's predicates. A path that mixes several counts for the one that is listed last.
+
+    `subclass_of` always comes first and `part_of` next, and any path may take steps of `subclass_of`.
+    """
+    is_a, size = steps.of("biolink:subclass_of"), len(steps.ids)
+    others = sorted((name for name in predicates if name != "subclass_of"), key=lambda name: name != "part_of")
+    pairs, earlier = {}, is_a
     try:
-        if PART_OF not in predicates:
-            return Triples(steps.ids, [SUBCLASS_OF], reachable(is_a, max_rows))
-        closure = _with_parts(is_a, part_of, max_rows)
-        closure = closure if SUBCLASS_OF in predicates else closure[:, : len(steps.ids)]
+        if "subclass_of" in predicates:
+            # A term that only other predicates touch is no subclass of itself.
+            untouched = np.setdiff1d(np.arange(size), np.concatenate(is_a.nonzero()))
+            pairs[SUBCLASS_OF] = reachable(is_a, max_rows + len(untouched)) > matrix_of(
+                untouched, untouched, is_a.shape
+            )
+        for name in others:
+            own = steps.of(f"biolink:{name}")
+            pairs[RELATIONS.get(name, f"biolink:{name}")] = _paths_with(own, earlier, max_rows)
+            earlier = earlier + own
+        closure = sparse.hstack([pairs[name] for name in sorted(pairs)], format="csr")
         if closure.nnz > max_rows:
             raise TooManyPairs(int(row_sizes(closure).argmax()), int(row_sizes(closure).max()))
-        return Triples(steps.ids, sorted(predicates), closure)
     except TooManyPairs as error:
         raise DataError(
             f"The closure would have more than {max_rows:,} rows. {_cause(steps, error, max_rows)} "
             "Correct those edges or remove them with a filter, or else raise `closure.max_rows`."
         ) from None
+    closure.sort_indices()
+    return Triples(steps.ids, sorted(pairs), closure)
 
 
-def _with_parts(is_a: Matrix, part_of: Matrix, max_rows: int) -> Matrix:
-    """Walks two copies of the terms. A path starts in the second, and its first `part_of` takes it to the first."""
-    size = is_a.shape[0]
-    if not size:
-        return is_a
-    both = sparse.block_array([[is_a + part_of, None], [part_of, is_a]], format="csr")
+def _paths_with(own: Matrix, earlier: Matrix, max_rows: int) -> Matrix:
+    """The ends of the paths that take at least one of their `own` steps, and any number of `earlier` ones.
+
+    It walks two copies of the terms. A path starts in the second, and its first own step takes it to the first.
+    """
+    if not (size := own.shape[0]):
+        return own
+    both = sparse.block_array([[earlier + own, None], [own, earlier]], format="csr")
     # The first copy has no more pairs than the second.
-    closure = reachable(both, 2 * (max_rows + size))[size:]
-    # A term that only `part_of` touches is no subclass of itself.
-    untouched = np.setdiff1d(np.arange(size), np.concatenate(is_a.nonzero()))
-    return closure > matrix_of(untouched, untouched + size, closure.shape)
+    return reachable(both, 2 * (max_rows + size))[size:, :size]
 
 
 def _cause(steps: Triples, error: TooManyPairs, max_rows: int) -> str:

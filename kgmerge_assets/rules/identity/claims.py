@@ -20,6 +20,8 @@ _COLUMNS = {
     "line": "bigint",
     "origin": "text",
     "unused": "text",
+    "confidence": "double",
+    "most_matches": "integer",
 }
 
 
@@ -33,6 +35,8 @@ class Reading:
     predicates: tuple[str, ...] | None = None
     min_confidence: float = 0
     reversed: bool = False
+    # To how many matches an ambiguous id's edges may be copied. None if its first match is taken instead.
+    most_matches: int | None = None
     # A look-up's `strict`, and `labels: prefer`.
     is_strict: bool = False
     prefers_labels: bool = False
@@ -67,7 +71,8 @@ def _of_input(rank: int, rows: Relation, reading: Reading, spelling: Spelling) -
             from {rows} as t)
         select row_rank, new_subject as subject_id, new_object as object_id, predicate_id, _file as file,
             cast(nullif({sql.LINE}, 0) as bigint) as line, {sql.text(reading.origin)} as origin,
-            {_unused(reading)} as unused
+            {_unused(reading)} as unused, coalesce(cast(confidence as double), 1) as confidence,
+            cast({"null" if reading.most_matches is None else reading.most_matches} as integer) as most_matches
         from respelt"""
 
 

@@ -8,6 +8,7 @@ from kgmerge_assets.engines.base import Engine, Workspace
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules.identity import reasons
+from kgmerge_assets.rules.identity.ambiguity import match_lists
 from kgmerge_assets.rules.identity.in_order import Limits
 from kgmerge_assets.rules.identity.resolution import Resolution, members
 
@@ -22,18 +23,22 @@ def left_out(space: Workspace, resolution: Resolution, claims: Query, limits: Li
     if not space.count(resolution.left_out):
         columns = dict.fromkeys(("subject_id", "object_id", "reason", "detail", "predicate_id", "file"), "text")
         return Relation.of(sql.empty(columns | {"line": "bigint"}))
-    reason, groups = "l.reason", ""
+    reason, joins = "l.reason", ""
     if has_cliques:
         # A clique says which ids belong together and nothing more, so it cannot conflict with a group that holds them.
         reason = f"case when c.origin <> 'file' and s.root = o.root then {sql.text(reasons.REPEAT)} else l.reason end"
         ids = members(resolution.applied)
-        groups = f"left join {ids} as s on c.subject_id = s.id left join {ids} as o on c.object_id = o.id"
+        joins = f"left join {ids} as s on c.subject_id = s.id left join {ids} as o on c.object_id = o.id"
+    detail = _detail(limits)
+    if resolution.matches:
+        detail = f"coalesce(a.detail, {detail})"
+        joins += f" left join ({match_lists(resolution.matches)}) as a on a.object_id = c.object_id"
     return space.keep(f"""
         with claims as not materialized ({claims})
-        select c.subject_id, c.object_id, {reason} as reason, {_detail(limits)} as detail,
+        select c.subject_id, c.object_id, {reason} as reason, {detail} as detail,
             c.predicate_id, c.file, c.line
         from {resolution.left_out} as l join claims as c on l.row_rank = c.row_rank
-        left join claims as cause on l.cause = cause.row_rank {groups}""")
+        left join claims as cause on l.cause = cause.row_rank {joins}""")
 
 
 def _detail(limits: Limits) -> str:

@@ -13,6 +13,7 @@ LOW_CONFIDENCE = "low confidence"
 REPEAT = "repeats other mappings"
 
 # Rows that are refused. They are listed.
+AMBIGUOUS = "ambiguous"
 MAPS_ELSEWHERE = "object already maps elsewhere"
 CYCLE = "would close a cycle"
 VETOED = "would join a negated pair"

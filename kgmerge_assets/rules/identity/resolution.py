@@ -91,6 +91,8 @@ class Resolution:
     applied: Relation
     # `row_rank`, `reason`, and as `cause` the rank of the row or the index of the one-id prefix that stood in the way.
     left_out: Relation
+    # Each ambiguous `object_id` with each best `subject_id`, and its entry's `most_matches`. None if there is none.
+    matches: Relation | None = None
 
 
 def resolve(space: Workspace, claims: Query, limits: Limits, *, has_vetoes: bool, two_way: bool) -> Resolution:
