@@ -46,8 +46,8 @@ def matching_nodes(build: Build) -> Recipe[Table]:
     def make(folder: AnyPath) -> Table:
         if not matches:
             return Table("matches", 0, "")
-        query = among_nodes(matches.relation(build.engine, output.folder), known_ids(build))
-        return store(build.engine, query, folder, "matches")
+        copied = matches.relation(build.engine, output.folder).where("total <= most_matches")
+        return store(build.engine, among_nodes(copied, known_ids(build)), folder, "matches")
 
     needs: Needs = {
         id_map: {"the matches of ambiguous ids": matches},

@@ -29,6 +29,7 @@ LOCATION = {"_source": "text", "_file": "text", "_line": "bigint", "__detail": "
 # The bookkeeping column of a table of removed rows that says more about why it was removed.
 DETAILS = ("_filter", "_missing", "_merged_into")
 MAPPINGS = {"object_id": "text", "subject_id": "text", "file": "text", "line": "bigint"}
+CONFLICTS = {"object_id": "text", "reason": "text", "detail": "text"}
 REJECTED = {"source": "text", "kind": "text", "file": "text", "line": "bigint", "reason": "text", "content": "text"}
 
 
@@ -53,8 +54,9 @@ class ComparedGraph:
 
     columns: Mapping[Kind, Schema]
     rows: Callable[[str, Kind], ComparedRows]
-    # Queries with the columns of `MAPPINGS` and of `REJECTED`.
+    # Queries with the columns of `MAPPINGS`, of `CONFLICTS` and of `REJECTED`.
     mappings: Query
+    conflicts: Query
     rejected: Query
     # koza overwrites `provided_by` with the file's name.
     keeps_provided_by: bool = True
@@ -82,6 +84,7 @@ def published_graph(release: ReleaseTables, sources: Mapping[Kind, Collection[st
         {kind: _data_columns(release.tables[kind]) if kind in release.tables else {} for kind in KINDS},
         rows,
         _with_columns(release.tables.get("mappings"), MAPPINGS),
+        _with_columns(release.tables.get("mapping_conflicts"), CONFLICTS),
         _with_columns(release.tables.get("rejected_rows"), REJECTED),
         keeps_provided_by=bool(release.info),
     )

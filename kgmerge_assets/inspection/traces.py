@@ -15,6 +15,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ENDS, TRIPLE
 from kgmerge_assets.model.sql import Query, Relation
+from kgmerge_assets.rules.identity.ambiguity import ambiguity_notes
 
 TRACE = ("__outcome", "__detail", "_source", "_file", "_line", *(f"__{name}" for name in TRIPLE))
 # The table that shows each outcome. Where several do, the first counts.
@@ -277,9 +278,10 @@ def with_missing_ends(traces: Relation, change: Change, own: ComparedGraph, othe
     """The traces, with a sentence on the missing end as the detail of each edge that dangles in `other`."""
     lacks = {end: f"t.__outcome = 'dangling' and t.__detail in ('{end}', 'both')" for end in ENDS}
     ids = sql.union(f"select __{end} as id from {traces} as t where {lacks[end]}" for end in ENDS)
-    # The missing id lost its way to a node, was given to the edge by a mapping, or was the id that a node got from one.
+    # The missing id is ambiguous, no longer maps to a node, came from a new mapping, or from an old one.
     is_old = change == "removed"
     notes = _best(
+        ambiguity_notes(other.conflicts),
         _notes(ids, own, other, "object_id", is_old=is_old),
         _notes(ids, other, own, "subject_id", is_old=not is_old),
         _notes(ids, own, other, "subject_id", is_old=is_old),

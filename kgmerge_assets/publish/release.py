@@ -28,7 +28,7 @@ from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph
 from kgmerge_assets.publish.preview import remove_previews, write_previews
 from kgmerge_assets.publish.release_tables import FURTHER_STAGES, graph_tables
-from kgmerge_assets.publish.rollbacks import WithdrawnGraphs, current_metadata
+from kgmerge_assets.publish.rollbacks import WithdrawnGraphs, current_metadata, withdrawn_with_same_inputs
 from kgmerge_assets.qc.comparison import gate_baseline
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.release_report import refusal, release_report
@@ -215,6 +215,8 @@ class _Publication:
         possible, draft = _possible_withdrawals(self.build), replace(self.graphs[0].draft, content_digest=self.content)
         if same := next((withdrawal for withdrawal in possible if withdrawal.has_digests_of(draft)), None):
             return same.version
+        if version := withdrawn_with_same_inputs(history, draft):
+            return version
         if unknown := [withdrawal.version for withdrawal in history.withdrawn if withdrawal.sequence is None]:
             raise DataError(
                 f"An earlier kgmerge withdrew version {unknown[0]}, whose files are gone, so nothing tells whether "

@@ -15,6 +15,7 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+from pydantic import ValidationError
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.graph.attributions import attribution_metadata
@@ -28,12 +29,14 @@ from kgmerge_assets.inspection.opening import (
 )
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.model.metadata import Folder, Metadata, grid
 from kgmerge_assets.model.schema import KINDS, is_bookkeeping
 from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.project.outputs import require_own_output
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.qc.report import report_link
+from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.history import History, Withdrawal, graph_size, open_history
 from kgmerge_assets.store.stored_release import MANIFEST, StoredRelease
@@ -238,3 +241,29 @@ def _rows(engine: Engine, relation: Relation, ignored: tuple[str, ...] = ()) -> 
             values.append(f"{sql.text(name)} || chr(1) || cast({value} as text) || chr(2)")
     [(total,)] = engine.rows(f"select sum(md5_number_lower(concat({', '.join(values)}))) from {relation}")
     return str(total)
+
+
+def withdrawn_with_same_inputs(history: History, draft: Manifest) -> str | None:
+    """The version of a withdrawn release that was made from this build's files and settings, unlike the current one.
+
+    An upgraded kgmerge may make other rows of the same bad files, and that is no reason to publish them.
+    """
+    if not history.withdrawn or not (origin := _origin(draft)):
+        return None
+    if history.last_current and _origin(history.last_current.manifest) == origin:
+        return None
+    withdrawn = (release for release in history.all if history.is_withdrawn(release.version))
+    return next((release.version for release in withdrawn if _origin(release.manifest) == origin), None)
+
+
+def _origin(manifest: Manifest) -> object:
+    """A release's input files, and its settings with today's defaults. None if code or a service has a say too."""
+    try:
+        settings = Settings.model_validate(manifest.settings)
+    except ValidationError:
+        return None
+    has_code = any(source.transformer for source in settings.sources.values())
+    if has_code or any(entry.normalizer for entry in settings.all_mappings):
+        return None
+    files = {(PurePosixPath(record.path).name, record.sha256) for record in manifest.inputs}
+    return files, settings.model_dump(mode="json", exclude=set(_OPERATING_SETTINGS))

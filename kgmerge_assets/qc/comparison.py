@@ -204,9 +204,14 @@ def _built_graph(graph: Graph, sources: Mapping[Kind, Sequence[str]]) -> Compare
         if source in graph.build.project.sources and joined(graph.build, source, kind).ingested.rejected.rows
     ]
     mappings = f"select {sql.names(MAPPINGS)} from {ids.summary.mappings.relation(graph.build.engine, ids.folder)}"
+    conflicts = ids.summary.conflicts.relation(graph.build.engine, ids.folder).query
     columns = {kind: published_columns(graph.columns[kind]) for kind in KINDS}
     return ComparedGraph(
-        columns, partial(_built_rows, graph, sources, {}), mappings, sql.union(rejected or [sql.empty(REJECTED)])
+        columns,
+        partial(_built_rows, graph, sources, {}),
+        mappings,
+        conflicts,
+        sql.union(rejected or [sql.empty(REJECTED)]),
     )
 
 

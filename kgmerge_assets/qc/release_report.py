@@ -1,7 +1,7 @@
 """`release_report`: QC of the whole graph, and the checks that decide whether it is published."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from textwrap import indent
 from typing import Any
@@ -20,8 +20,10 @@ from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.pruned_graph import dangling_counts
 from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.incremental.stage import Checks, Recipe, whole
+from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.metadata import Metadata, grid
+from kgmerge_assets.model.schema import ENDS
 from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.model.sql import Query
 from kgmerge_assets.model.version import __version__
@@ -52,6 +54,7 @@ from kgmerge_assets.qc.tables import TOTALLED
 from kgmerge_assets.qc.tally import Findings, Tally, collect
 from kgmerge_assets.qc.topology import Topology, closure_findings
 from kgmerge_assets.rules.components import MOST_COLLECTED
+from kgmerge_assets.rules.identity.ambiguity import ambiguity_notes
 from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath
 
@@ -139,6 +142,9 @@ def _report(graph: Graph, expected: list[gates.Expectation]) -> Report:
     rows, baseline = ledger(build), previous_baseline(graph)
     sources = {name: output.summary.findings for name, output in qc_report.each(build).items()}
     findings, unpruned, repairs = _graph_findings(graph, Findings.sum(sources.values()))
+    if id_map(build).summary.matches:
+        findings, *noted = _with_ambiguity_notes(build, [findings, *sources.values()])
+        sources = dict(zip(sources, noted, strict=True))
     results = [
         checks.ledger_balances(rows),
         checks.ids_are_unique(findings),
@@ -190,6 +196,37 @@ def _graph_findings(graph: Graph, findings: Findings) -> tuple[Findings, Tally, 
     findings = Findings.sum([findings, shape, statements, merges, missed, closure_findings(build)])
     repairs += obsolete_term_repairs(graph) if findings.table("deprecated_ends").total else []
     return findings, unpruned, repairs
+
+
+def _with_ambiguity_notes(build: Build, parts: Sequence[Findings]) -> list[Findings]:
+    """The examples of dangling edges, where those with an ambiguous end say `why` it is missing."""
+    id_columns = {"missing_ids": ("id",), "dangling_samples": ENDS}
+    ids = {
+        str(row[end])
+        for part in parts
+        for name, ends in id_columns.items()
+        for row in part.table(name).rows
+        for end in ends
+    }
+    output = id_map(build)
+    conflicts = output.summary.conflicts.relation(build.engine, output.folder)
+    notes: dict[object, str] = dict(
+        build.engine.rows(ambiguity_notes(conflicts.where(sql.one_of("object_id", sorted(ids))).query))
+    )
+
+    def noted(name: str, tally: Tally) -> Tally:
+        whys = [
+            "; ".join(
+                notes[row[end]]
+                for end in id_columns.get(name, ())
+                if row[end] in notes and row.get("missing", end) in (end, "both")
+            )
+            for row in tally.rows
+        ]
+        rows = [row | {"why": why or None} for row, why in zip(tally.rows, whys, strict=True)]
+        return Tally(rows, tally.others) if any(whys) else tally
+
+    return [replace(part, tables={name: noted(name, tally) for name, tally in part.tables.items()}) for part in parts]
 
 
 def _shape(graph: Graph, hashes: Query) -> tuple[Findings, Tally]:

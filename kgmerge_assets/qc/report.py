@@ -21,7 +21,9 @@ FORMAT_VERSION = 1
 ROWS_SHOWN = 100
 ROWS_SHOWN_PER_SOURCE = 10
 
-RepairKind = Literal["prefix", "iri", "close_matches", "reversed", "from_nodes", "all_prefixes", "replaced_by"]
+RepairKind = Literal[
+    "ambiguous", "prefix", "iri", "close_matches", "reversed", "from_nodes", "all_prefixes", "replaced_by"
+]
 
 
 @dataclass(frozen=True)

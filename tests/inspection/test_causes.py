@@ -23,7 +23,7 @@ def changes(folder, before, after, **settings):
     built = build(folder, after, **NO_EXPORTS, **settings)
     found = json.loads(kgmerge("diff", folder, "--json").stdout)
     assert json.loads(built.layout.report_data.read_bytes())["previous"]["changes"] == found
-    return {(kind, each["cause"]): each["samples"] for kind in found for each in found[kind]["by_cause"]}
+    return {(kind, each["cause"]): each["samples"] for kind in ("nodes", "edges") for each in found[kind]["by_cause"]}
 
 
 def edges(*rows, ids=True):
@@ -271,3 +271,14 @@ def test_diff_shows_the_versions_and_licences_that_changed(tmp_path):
         {"source": "a", "field": "version", "before": "v1", "after": "v2"}
     ]
     assert "v1" in kgmerge("diff", tmp_path).stdout
+
+
+def test_an_id_that_became_ambiguous_is_named_with_its_matches(tmp_path):
+    before = edges(*ROWS, "e4→P:1→biolink:affects→B:2→P:4→n\n") | {
+        "m.sssom.tsv": MAPPINGS + "A:1→skos:exactMatch→P:1\n"
+    }
+    after = before | {"m.sssom.tsv": before["m.sssom.tsv"] + "A:2→skos:exactMatch→P:1\n"}
+    [sample] = changes(tmp_path, before, after)["edges", "now dangling"]
+    assert sample["detail"] == "the subject P:1 is no node: ambiguous, P:1 matches A:1, A:2"
+    told = kgmerge("explain", "e4", "--db", tmp_path).output
+    assert "ambiguous" in told and "P:1 matches A:1, A:2" in told

@@ -11,11 +11,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from building import kgmerge, opened, write_files, write_project
+from building import build, kgmerge, opened, rebuild, write_files, write_project
 from histories import PLACES, Consumer, publish, versions
 from snapshots import file_bytes
 
-from kgmerge_assets import open_release
+from kgmerge_assets import biolink, open_release
 from kgmerge_assets.incremental import stage
 from kgmerge_assets.incremental.stage import WHOLE
 from kgmerge_assets.model.errors import DataError, UsageError
@@ -260,3 +260,16 @@ def test_macos_is_asked_to_flush_the_drive(tmp_path, monkeypatch, error, calls):
     monkeypatch.setattr(os, "fsync", lambda _: made.append("fsync"))
     durable.flush(tmp_path / "file")
     assert made == calls
+
+
+def test_an_upgrade_that_makes_other_rows_of_the_same_files_keeps_the_rollback(tmp_path, monkeypatch):
+    build(tmp_path, {"a_nodes.tsv": "id→name\nA:1→good\n"})
+    good = versions(tmp_path)[0].rstrip("*")
+    build(tmp_path, {"a_nodes.tsv": "id→name\nA:1→bad\n"})
+    assert kgmerge("rollback", good, tmp_path).exit_code == 0
+    monkeypatch.setattr(biolink, "ROOT_CATEGORY", "biolink:Entity")
+    shutil.rmtree(tmp_path / "build/.kgmerge")
+    assert rebuild(tmp_path).rows("select name, category from nodes") == [("good", ["biolink:NamedThing"])]
+    assert build(tmp_path, {"a_nodes.tsv": "id→name\nA:1→fixed\n"}).column("select category[1] from nodes") == [
+        "biolink:Entity"
+    ]

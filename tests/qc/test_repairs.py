@@ -86,7 +86,7 @@ def test_a_reversed_file_is_found_inside_a_glob(proven, tsv):
         "m.sssom.tsv": tsv.mappings(*(f"M:{each} skos:exactMatch D:1" for each in "abc")),
         "n.sssom.tsv": tsv.mappings("D:2 skos:exactMatch N:x"),
     }
-    assert proven(files, mappings=["*.sssom.tsv"]) == [("reversed", 2)]
+    assert proven(files, mappings=["*.sssom.tsv"]) == [("reversed", 3)]
 
 
 def test_reversing_counts_the_edges_that_it_would_lose(proven, tsv):
@@ -117,3 +117,19 @@ def test_hpo_mondo_gets_its_two_repairs(report):
     after = report({}, **inputs, **yaml.safe_load(best["setting"])).figures
     assert after["dangling_edges"] == 125_083 - best["recovered_edges"] == 1_496
     assert (after["contradictions"], after["deprecated_ends"]) == (17, 1_010)
+
+
+def test_copying_to_each_match_is_offered_with_its_true_gain(report, tsv):
+    matches = (f"G:{gene} skos:exactMatch P:{protein}" for gene, protein in ("11", "21", "12", "32", "83", "93"))
+    files = {
+        "a_nodes.tsv": tsv.nodes("G:1", "G:2", "G:3", "D:1"),
+        "a_edges.tsv": tsv.edges("P:1 D:1", "D:1 P:2", "P:1 P:2", "P:3 D:1", "P:1 NONE:1", "G:1 D:1"),
+        "m.sssom.tsv": tsv.mappings(*matches),
+    }
+    before = report(files, edge_merge={"key": "triple"})
+    [repair] = [repair for repair in before.repairs if repair["kind"] == "ambiguous"]
+    after = report(files, edge_merge={"key": "triple"}, **yaml.safe_load(repair["setting"]))
+    assert (repair["recovered_edges"], repair["added_edges"]) == (3, 7)
+    assert after.figures["edges"] - before.figures["edges"] == 7
+    assert [row[-1] for row in before.rows["missing_ids"] if row[0] == "P:1"] == ["ambiguous, P:1 matches G:1, G:2"]
+    assert "P:1 matches G:1, G:2" in before.page and "copies" in after.page

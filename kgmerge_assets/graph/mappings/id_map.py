@@ -39,7 +39,7 @@ from kgmerge_assets.model.spelling import Spelling, Synonyms
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules.identifiers import Rewrite
 from kgmerge_assets.rules.identity import mapping_tables, reasons
-from kgmerge_assets.rules.identity.ambiguity import matches_to_copy_to
+from kgmerge_assets.rules.identity.ambiguity import canonical_matches
 from kgmerge_assets.rules.identity.leaders import Preferences, with_leaders
 from kgmerge_assets.rules.identity.lookup_rules import known_to_all, unknown_nodes, with_preferred_labels
 from kgmerge_assets.rules.identity.mapping_tables import GroupFindings, group_findings
@@ -79,7 +79,7 @@ class IdMap:
     known: Table | None = None
     # The canonical `id` of each group that holds a replaced term. None without a `replaced_by` entry.
     replacing: Table | None = None
-    # Each ambiguous `id` whose edges may be copied, with each `match_id`. None without `ambiguous: each`.
+    # See `canonical_matches`. None if no id is ambiguous.
     matches: Table | None = None
 
     @property
@@ -160,14 +160,14 @@ def _make(build: Build, inputs: Sequence[MappingInput], spelling: Spelling, fold
         has_cliques = any(given.reading.origin != "file" for given in inputs)
         left_out = mapping_tables.left_out(space, done.resolution, done.claims, limits(build), has_cliques=has_cliques)
         refused: dict[str, int] = dict(engine.rows(f"select reason, count(*) from {left_out} group by 1 order by 1"))
-        matches = done.resolution.matches if any(given.reading.most_matches for given in inputs) else None
+        matches = done.resolution.matches
         queries = {
             "conflicts": f"select * from {left_out} where reason <> {sql.text(reasons.REPEAT)}",
             "labels": mapping_tables.labels(labels, stored) if labels else None,
             "preferred_labels": mapping_tables.labels(preferred, stored, wanted.core) if preferred else None,
             "known": known_to_all(answered, stored) if answered else None,
             "replacing": replacing_ids(stored, obsolete) if obsolete else None,
-            "matches": matches_to_copy_to(matches, stored) if matches else None,
+            "matches": canonical_matches(matches, stored) if matches else None,
         }
         tables = {name: store(engine, query, folder, name) for name, query in queries.items() if query}
     repeats = {reasons.REPEAT: refused.pop(reasons.REPEAT)} if reasons.REPEAT in refused else {}

@@ -138,7 +138,7 @@ _ORDER = ("kept", "merged", "dangling", *(name for name in OUTCOMES if name not 
 
 
 def _summed(name: str, rows: Sequence[LedgerRow]) -> LedgerRow:
-    counts = {column: total(rows, rows[0].kind, column) for column in ("rows_read", "remapped", *OUTCOMES)}
+    counts = {column: total(rows, rows[0].kind, column) for column in ("rows_read", "copies", "remapped", *OUTCOMES)}
     return replace(rows[0], source=name, **counts)  # type: ignore[arg-type]
 
 
@@ -162,16 +162,15 @@ def _flow_row(row: LedgerRow, shown: Sequence[str], anchor: str | None) -> Marku
     name = Markup('<a href="#{}">{}</a>').format(anchor, text(row.source)) if anchor else row.source
     counts = {name: getattr(row, name) for name in shown}
     parts = (
-        Markup('<i class="{0}" style="flex:{1}" title="{0}: {2:.1%}"></i>').format(
-            outcome, count, count / row.rows_read
-        )
+        Markup('<i class="{0}" style="flex:{1}" title="{0}: {2:.1%}"></i>').format(outcome, count, count / row.rows)
         for outcome, count in counts.items()
-        if count and row.rows_read
+        if count and row.rows
     )
+    copies = f" + {row.copies:,} copies" if row.copies else ""
     cells = map(_count, (*counts.values(), row.remapped))
     return Markup(
         '<tr><td class="name">{}</td><td class="num">{}</td><td class="stack"><div>{}</div></td>{}</tr>'
-    ).format(name, number(row.rows_read), joined(parts), joined(cells))
+    ).format(name, number(row.rows_read) + copies, joined(parts), joined(cells))
 
 
 def source_ledger(ledger: Sequence[LedgerRow], source: str) -> Markup:
@@ -179,7 +178,8 @@ def source_ledger(ledger: Sequence[LedgerRow], source: str) -> Markup:
     rows = [row for row in ledger if row.source == source]
     is_transformed = any(row.rows_in != row.rows_read for row in rows)
     labels = {"rows_in": "before the transformer"} if is_transformed else {}
-    labels |= {"rows_read": "read", **{name: name for name in _ORDER}, "remapped": "remapped"}
+    copies = ["copies"] if any(row.copies for row in rows) else []
+    labels |= {"rows_read": "read", **{name: name for name in (*copies, *_ORDER, "remapped")}}
     lines = (
         Markup("<tr><td>{}</td>{}</tr>").format(label, joined(_count(getattr(row, name)) for row in rows))
         for name, label in labels.items()

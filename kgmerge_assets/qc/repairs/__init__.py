@@ -27,6 +27,8 @@ class Effect:
 
     recovered: int = 0
     merging: int | None = None
+    # The further edges that they become, where an end is given several nodes.
+    copies: int = 0
 
 
 class Losses:
@@ -44,25 +46,37 @@ class Losses:
         self.nodes = graph.relation(graph.nodes.nodes)
 
     def effects(self, fixes: Query) -> dict[int, Effect]:
-        """By `repair`, from a query that has each `written` id which that repair turns into a `node`, once."""
+        """By `repair`, from a query that has each `written` id which that repair turns into a `node`, or several."""
         with Workspace(self.engine) as space:
             nodes = space.keep(fixes)
             recovered = f"""
                 select f.repair, e.__rank,
                     case when e.missing_subject is null then e.subject else f.node end as subject,
-                    e.predicate, case when e.missing_object is null then e.object else o.node end as object
+                    e.predicate,
+                    case when e.missing_object is null then e.object else coalesce(o.node, f.node) end as object
                 from {self.edges} as e
                 join {nodes} as f on f.written = case when e.missing_subject is null then e.written_object
                     else e.written_subject end
                 left join {nodes} as o on o.repair = f.repair and o.written = e.written_object
-                where e.missing_object is null or o.written is not null"""
-            counts = self.engine.rows(f"select repair, count(*) from ({recovered}) as t group by 1")
+                    and e.missing_subject is not null and e.missing_object is not null
+                where e.missing_subject is null or e.missing_object is null or o.written is not null"""
+            counts = self.engine.rows(f"""
+                with recovered as ({recovered})
+                select repair, count(distinct __rank), count(*) from recovered group by 1""")
             merging = _merging_edges(self.graph, self.hashes, recovered) if counts and self.hashes else None
-        return {repair: Effect(rows, None if merging is None else merging.get(repair, 0)) for repair, rows in counts}
+        return {
+            repair: Effect(edges, None if merging is None else merging.get(repair, 0), rows - edges)
+            for repair, edges, rows in counts
+        }
 
     def repair(self, kind: RepairKind, title: str, evidence: str, effect: Effect, setting: str) -> Repair:
-        added = None if effect.merging is None else effect.recovered - effect.merging
-        if self.build.settings.dangling != "prune":
+        added = None if effect.merging is None else effect.recovered + effect.copies - effect.merging
+        if self.build.settings.dangling != "prune" and effect.copies:
+            added, words = (
+                None,
+                inflected(effect.copies, "The graph keeps them already, and gains up to # [copy|copies]."),
+            )
+        elif self.build.settings.dangling != "prune":
             added, words = 0, inflected(effect.recovered, "The graph gains no edge, since it keeps [it|them] already.")
         elif added is None:
             words = "Any that repeat another edge will merge with it, so the graph may gain fewer."

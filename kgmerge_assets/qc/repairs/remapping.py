@@ -1,4 +1,4 @@
-"""Repairs under `mappings:`: unused close matches, a reversed file, nodes' other ids, and obsolete terms.
+"""Repairs under `mappings:`: ambiguous ids, close matches, a reversed file, nodes' other ids, and obsolete terms.
 
 A quick look says whether a change touches any missing id. If so, it is put through the real resolver, so that guards,
 vetoes and conflicts count as they would in a build.
@@ -11,7 +11,7 @@ from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.graph.joined_graph import having, joined_rows
 from kgmerge_assets.graph.mappings.id_map import id_map, rewrite
-from kgmerge_assets.graph.mappings.looked_up_mappings import mapping_inputs
+from kgmerge_assets.graph.mappings.looked_up_mappings import inputs_by_entry, mapping_inputs
 from kgmerge_assets.graph.mappings.mapping_rows import MappingInput, claims_of, limits
 from kgmerge_assets.graph.mappings.stated_mappings import sssom_files
 from kgmerge_assets.graph.pruned_graph import kept_edges
@@ -24,6 +24,7 @@ from kgmerge_assets.qc.repairs import Effect, Losses, as_yaml
 from kgmerge_assets.qc.report import Repair
 from kgmerge_assets.qc.tally import amount, inflected
 from kgmerge_assets.rules.identity import reasons
+from kgmerge_assets.rules.identity.ambiguity import among_nodes, resolve_without_guessing
 from kgmerge_assets.rules.identity.claims import Reading, claims, listed_ids
 from kgmerge_assets.rules.identity.replacements import REPLACED_BY, replacement_rows
 from kgmerge_assets.rules.identity.resolution import resolve
@@ -39,7 +40,7 @@ _INPUT = f"cast((row_rank - row_rank % {1 << ROW_BITS}) / {1 << ROW_BITS} as int
 
 def remapping_repairs(losses: Losses) -> list[Repair]:
     trials = _Trials(losses)
-    return [*trials.close_matches(), *trials.reversed_files(), *trials.listed_ids()]
+    return [*trials.every_match(), *trials.close_matches(), *trials.reversed_files(), *trials.listed_ids()]
 
 
 def mappings_setting(entries: Sequence[MappingSettings], *added: object) -> str:
@@ -57,6 +58,34 @@ class _Trials:
         self.seeds = f"""
             select id from {losses.missing} union select {self.spelling.respelt("written")} from {losses.missing}"""
         self.two_way = any(mapping.reading.origin == "from_nodes" for mapping in self.inputs)
+
+    def every_match(self) -> Iterator[Repair]:
+        if not self.ids.matches:
+            return
+        most = MappingSettings.model_fields["most_matches"].default
+        matches = self.ids.matches.relation(self.engine, self.output.folder)
+        refused = matches.where(f"most_matches = 0 and total <= {most}")
+        effect = self.losses.effects(f"""
+            with matches as ({among_nodes(refused, self.losses.nodes.query)})
+            select 0 as repair, l.written, m.match_id as node from {self.losses.missing} as l
+            join matches as m on m.id = l.id""")
+        conflicts = self.ids.conflicts.relation(self.engine, self.output.folder)
+        is_ambiguous = conflicts.where(f"reason = {sql.text(reasons.AMBIGUOUS)}")
+        files = [file for (file,) in self.engine.rows(f"select distinct file from {is_ambiguous} as t")]
+
+        def with_each(entry: MappingSettings, inputs: Sequence[MappingInput]) -> MappingSettings:
+            is_named = entry.kind != "file" or any(file.startswith(given.name) for given in inputs for file in files)
+            is_refusing = any(given.reading.most_matches == 0 for given in inputs)
+            return entry.model_copy(update={"ambiguous": "each"}) if is_named and is_refusing else entry
+
+        yield self.losses.repair(
+            "ambiguous",
+            "Copy an ambiguous id's edges to each of its matches",
+            "These missing ids have several equally good matches, which `mapping_conflicts` lists. An edge need not "
+            "be true of every match, so look at some first.",
+            effect.get(0, Effect()),
+            mappings_setting(list(map(with_each, self.entries, inputs_by_entry(self.build)))),
+        )
 
     def close_matches(self) -> Iterator[Repair]:
         if reasons.OTHER_PREDICATE not in self.ids.unused:
@@ -80,6 +109,7 @@ class _Trials:
                     "file": mapping.name,
                     "min_confidence": mapping.reading.min_confidence,
                     "reversed": mapping.reading.reversed,
+                    "ambiguous": "first" if mapping.reading.most_matches is None else "refuse",
                 }
                 | options
             )
@@ -96,11 +126,11 @@ class _Trials:
 
     def reversed_files(self) -> Iterator[Repair]:
         """Mapping rewrites nodes and edges alike, so direction matters only where rows were refused."""
-        if reasons.MAPS_ELSEWHERE not in self.ids.refused:
+        if not (one_to_many := self.ids.refused.keys() & {reasons.MAPS_ELSEWHERE, reasons.AMBIGUOUS}):
             return
         refused = f"""
             select *, {sql.NULL_TEXT} as unused from {self.ids.conflicts.relation(self.engine, self.output.folder)}
-            where reason = {sql.text(reasons.MAPS_ELSEWHERE)}"""
+            where {sql.one_of("reason", sorted(one_to_many))}"""
         counts = self.engine.rows(f"""
             select file, count(*) from ({self._touching(refused)}) as t
             group by 1 order by 2 desc, 1 limit {_MOST_REVERSED}""")
@@ -117,7 +147,7 @@ class _Trials:
                     inflected(
                         count, "# of its rows [names|name] a missing id, and [was|were] refused since the object "
                     )
-                    + "already maps elsewhere. Its other column's ids would become the canonical ones.",
+                    + "has another match. Its other column's ids would become the canonical ones.",
                     self._effect(claims_of(self.build, inputs, self.spelling), two_way=self.two_way, only_adds=False),
                     mappings_setting(list(self._with_reversed(suspect.name))),
                 )
@@ -166,7 +196,7 @@ class _Trials:
         added = claims(
             [(Relation.of(listed_ids(rows, [column])), Reading("from_nodes"), self.spelling) for rows in sources]
         )
-        rest = "subject_id, object_id, predicate_id, file, line, origin, unused"
+        rest = "subject_id, object_id, predicate_id, file, line, origin, unused, confidence, most_matches"
         return f"""
             select row_rank, {rest} from ({claims_of(self.build, self.inputs, self.spelling)}) as t
             union all select row_rank + {len(self.inputs) << ROW_BITS}, {rest} from ({added}) as t"""
@@ -181,7 +211,9 @@ class _Trials:
             rows = f"select * from {space.keep(rows)} where unused is null or unused = {sql.text(reasons.NEGATED)}"
             # Rows that come after all others split no group, so only the missing ids' surroundings matter.
             rows = self._surroundings(space, rows) if only_adds else rows
-            applied = resolve(space, rows, limits(self.build), has_vetoes=True, two_way=two_way).applied
+            applied = resolve_without_guessing(
+                space, rows, limits(self.build), has_vetoes=True, two_way=two_way
+            ).applied
             roots = space.keep(f"select object_id, root from {applied} as t")
             rooted = self._rooted(self._written_nodes(), roots)
             nodes = space.keep(f"select root, min(written) as written from ({rooted}) as t group by root")

@@ -96,8 +96,8 @@ def match_lists(matches: Relation) -> Query:
         from numbered where nth <= {_MATCHES_SHOWN} group by object_id"""
 
 
-def matches_to_copy_to(matches: Relation, mappings: Relation) -> Query:
-    """Each ambiguous `id` with each `match_id`, both canonical, unless it has more matches than its entry allows."""
+def canonical_matches(matches: Relation, mappings: Relation) -> Query:
+    """Each ambiguous `id` with each `match_id`, both canonical, their `total`, and its entry's `most_matches`."""
     return f"""
         with canonical as (
             select distinct coalesce(o.subject_id, m.object_id) as id,
@@ -105,12 +105,19 @@ def matches_to_copy_to(matches: Relation, mappings: Relation) -> Query:
             from {matches} as m
             left join {mappings} as o on o.object_id = m.object_id
             left join {mappings} as s on s.object_id = m.subject_id)
-        select id, match_id from canonical qualify count(*) over (partition by id) <= most_matches"""
+        select *, count(*) over (partition by id) as total from canonical"""
 
 
 def among_nodes(matches: Relation, nodes: Query) -> Query:
-    """The matches that are nodes, of the ids that are none."""
+    """The `canonical_matches` that are nodes, of the ids that are none."""
     return f"""
         with node_ids as not materialized ({nodes})
         select m.id, m.match_id from {matches} as m
         semi join node_ids as n on n.id = m.match_id anti join node_ids as own on own.id = m.id"""
+
+
+def ambiguity_notes(conflicts: Query) -> Query:
+    """Each ambiguous `id` in a query of `mapping_conflicts`, with a `note` that names its matches."""
+    return f"""
+        select object_id as id, concat('ambiguous, ', min(detail)) as note from ({conflicts}) as t
+        where reason = {sql.text(reasons.AMBIGUOUS)} group by object_id"""
