@@ -64,7 +64,7 @@ def _koza(job, folder, peers):
     return Measure(sum(each.seconds for each in steps), max(each.gigabytes for each in steps))
 
 
-def _show(name, ours, peer, peer_name="koza"):
+def show(name, ours, peer, peer_name="koza"):
     ratios = f"{peer.seconds / ours.seconds:.1f}x | {ours.gigabytes:.2f} GB | {peer.gigabytes:.2f} GB"
     print(f"| {name} | {ours.seconds:.1f} s | {peer.seconds:.1f} s ({peer_name}) | {ratios} |", flush=True)
 
@@ -102,10 +102,10 @@ def compare(name, job, folder, peers, runs, random):
     sizes = times.pop("sizes")[0]
     middle = {what: median(each) for what, each in times.items()}
     peer = min(middle.keys() & {"koza", "cat-merge"}, key=lambda key: middle[key].seconds)
-    _show(f"{name} (database {sizes[0]:.0f} MB, koza's {sizes[1]:.0f} MB)", middle["cold"], middle[peer], peer)
+    show(f"{name} (database {sizes[0]:.0f} MB, koza's {sizes[1]:.0f} MB)", middle["cold"], middle[peer], peer)
     for what in (*CHANGES, "nothing changed") if job.rebuilds else ():
-        _show(what, middle[what], middle[peer])
+        show(what, middle[what], middle[peer])
     if job.closure:
-        _show("reading both denormalized tables", middle[OURS], middle[KOZAS])
+        show("reading both denormalized tables", middle[OURS], middle[KOZAS])
     for results in ("peer", "out"):
         shutil.rmtree(folder / results)
