@@ -4,13 +4,17 @@ import atexit
 import gc
 import json
 import os
+import re
 import shlex
 import shutil
-from dataclasses import asdict
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from kgmerge_assets.cli.terminal import printable, say, table
 from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError, explained
@@ -49,8 +53,25 @@ main.command_class = _Command
 
 @main.command("init")
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
-def init_command(folder: Path) -> None:
-    """Write a working example project into FOLDER."""
+@click.option("--from", "config", type=click.Path(path_type=Path), help="kgx's merge.yaml, or Monarch's ingests.yaml.")
+def init_command(folder: Path, config: Path | None) -> None:
+    """Write a working example project into FOLDER, or one that does what another tool's file says."""
+    if config:
+        from kgmerge_assets.project.importing import write_project
+
+        _warn(write_project(config, folder))
+    else:
+        _copy_example(folder)
+    written = f"{folder / 'kgmerge.yaml'}{'' if config else ' and its example files'}"
+    click.echo(f"Wrote {written}. Build it with: kgmerge build {shlex.quote(str(folder))}")
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        click.echo(f"Warning: {printable(note)}", err=True)
+
+
+def _copy_example(folder: Path) -> None:
     # A wheel holds the checkout's `data/` as `example/`.
     package = Path(__file__).parents[1]
     example = package / "example" if (package / "example").is_dir() else package.parent / "data"
@@ -65,8 +86,6 @@ def init_command(folder: Path) -> None:
     for file in files:
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(example / file, folder / file)
-    command = f"kgmerge build {shlex.quote(str(folder))}"
-    click.echo(f"Wrote {folder / 'kgmerge.yaml'} and its example files. Build it with: {command}")
 
 
 @main.command("build")
@@ -105,7 +124,15 @@ class _FormatChoice(click.Choice[str]):
         return click.Choice(format_names(), case_sensitive=False).convert(value, param, ctx)
 
 
-@main.command("merge")
+class _MergeCommand(_Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`-p` is koza's `--progress`, but kgx's `--processes`."""
+        if any(word.partition("=")[0] == "--merge-config" for word in args):
+            args = [re.sub(r"^-p(\d+)$", r"--processes=\1", "--processes" if word == "-p" else word) for word in args]
+        return super().parse_args(ctx, args)
+
+
+@main.command("merge", cls=_MergeCommand)
 @click.option("-n", "--nodes", multiple=True, metavar="FILE", help=f"Nodes. {_FILES}")
 @click.option("-e", "--edges", multiple=True, metavar="FILE", help=f"Edges. {_FILES}")
 @click.option("-m", "--mappings", multiple=True, metavar="FILE", help=f"SSSOM mappings, best first. {_FILES}")
@@ -144,6 +171,10 @@ class _FormatChoice(click.Choice[str]):
 @click.option("--archive", is_flag=True, help="Put them into one tar file.")
 @click.option("--compress", is_flag=True, help="Gzip that archive.")
 @click.option("--graph-name", default="merged_graph", show_default=True, help="The start of their names.")
+@click.option("--merge-config", type=click.Path(path_type=Path), help="Do what kgx does with this merge.yaml.")
+@click.option("--source", multiple=True, metavar="KEY", help="Take only these of its sources.")
+@click.option("--destination", multiple=True, metavar="KEY", help="Write only these of its destinations.")
+@click.option("--processes", type=int, help="kgx's -p. It has no effect, since all cores are used.")
 @_force
 @_quiet
 @_progress
@@ -152,8 +183,21 @@ def merge_command(force: bool, quiet: bool, progress: bool, **given: Any) -> Non
     _collect_garbage_rarely()
     from kgmerge_assets.cli.building import build_and_tell
     from kgmerge_assets.project.command_line import MergeCall
+    from kgmerge_assets.project.importing import merge_project
 
-    build_and_tell(MergeCall(**given).project(), force=force, quiet=quiet, progress=progress)
+    config, sources, destinations, processes = map(given.pop, ("merge_config", "source", "destination", "processes"))
+    if config:
+        context = click.get_current_context()
+        for option in context.command.params:
+            if option.name in given and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
+                raise UsageError(f"{option.opts[-1]} does not go with --merge-config. Remove one of them.")
+        project, notes = merge_project(config, sources, destinations)
+        _warn(notes)
+    elif sources or destinations or processes:
+        raise UsageError("--source, --destination and --processes need --merge-config.")
+    else:
+        project = MergeCall(**given).project()
+    build_and_tell(project, force=force, quiet=quiet, progress=progress)
 
 
 def _collect_garbage_rarely() -> None:
@@ -249,8 +293,8 @@ def verify_command(release: str | None) -> None:
 def diff_command(old: str | None, new: str | None, output: Path | None, as_json: bool) -> None:
     """Say what changed between two releases, and why.
 
-    OLD and NEW are each a kgmerge or koza database, a release folder, a project or PROJECT@VERSION. Given one project,
-    or none, this compares its current release with the one before.
+    OLD and NEW are each a kgmerge or koza database, a release folder, a project, PROJECT@VERSION, or plain KGX in an
+    archive or a folder. Given one project, or none, this compares its current release with the one before.
     """
     from kgmerge_assets.cli.descriptions import described_diff
     from kgmerge_assets.inspection.comparing import check_target, compare_releases
@@ -258,12 +302,31 @@ def diff_command(old: str | None, new: str | None, output: Path | None, as_json:
 
     if output:
         check_target(output)
-    with releases(*((Path(old), Path(new)) if old and new else _last_two(old))) as both:
+    with ExitStack() as stack:
+        named = (Path(old), Path(new)) if old and new else _last_two(old)
+        paths = [_as_release(path, stack) for path in named]
+        opened = stack.enter_context(releases(*paths))
+        both = [replace(release, is_plain=path not in named) for release, path in zip(opened, paths, strict=True)]
         diff = compare_releases(both[0], both[1], output)
     if as_json:
         say(json.dumps(asdict(diff), indent=2))
     else:
         say(described_diff(diff))
+
+
+def _as_release(path: Path, stack: ExitStack) -> Path:
+    """Plain KGX is loaded into a temporary database, which lasts as long as the stack."""
+    from kgmerge_assets.project.importing import is_plain_kgx, plain_project
+
+    if not is_plain_kgx(path):
+        return path
+    from kgmerge_assets.incremental.session import open_build
+    from kgmerge_assets.publish.release import release
+
+    project = plain_project(path, Path(stack.enter_context(TemporaryDirectory(prefix="kgmerge-"))))
+    with open_build(project) as build:
+        release(build)
+    return project.layout.database
 
 
 def _last_two(project: str | None) -> tuple[Path, Path]:

@@ -1,6 +1,6 @@
 """One of the two graphs of a diff, with its tables of removed rows, as rows of text."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -58,8 +58,9 @@ class ComparedGraph:
     mappings: Query
     conflicts: Query
     rejected: Query
-    # koza overwrites `provided_by` with the file's name.
-    keeps_provided_by: bool = True
+    # Columns that the tool which made it has overwritten, or does not write.
+    uncompared: frozenset[str] = frozenset()
+    is_plain: bool = False
     # The only edges that may differ from the other graph's, if that is known.
     differing_edges: ComparedRows | None = None
 
@@ -86,8 +87,24 @@ def published_graph(release: ReleaseTables, sources: Mapping[Kind, Collection[st
         _with_columns(release.tables.get("mappings"), MAPPINGS),
         _with_columns(release.tables.get("mapping_conflicts"), CONFLICTS),
         _with_columns(release.tables.get("rejected_rows"), REJECTED),
-        keeps_provided_by=bool(release.info),
+        frozenset(_uncompared(release)),
+        release.is_plain,
     )
+
+
+def _uncompared(release: ReleaseTables) -> Iterator[str]:
+    if not release.info:
+        # koza overwrites it with the file's name.
+        yield "provided_by"
+    if not release.is_plain:
+        return
+    if slots.ALL_PRIMARY_SOURCES not in release.tables["edges"].columns:
+        yield slots.ALL_PRIMARY_SOURCES
+    # kgx 2.6 writes `Graph` into every row of these.
+    for kind, name in (("nodes", "provided_by"), ("edges", "knowledge_source")):
+        rows = _as_text(release.tables[kind], "true")
+        if release.engine.rows(f"select distinct {rows.value(name)} from ({rows.query}) as t limit 2") == [("Graph",)]:
+            yield name
 
 
 def published_edges(release: ReleaseTables, conditions: Iterable[str]) -> ComparedRows:
@@ -190,9 +207,7 @@ class Content:
 
     @classmethod
     def of(cls, kind: Kind, old: ComparedGraph, new: ComparedGraph) -> "Content":
-        skipped = {*_ORIGINS[kind], *_IGNORED}
-        if not (old.keeps_provided_by and new.keeps_provided_by):
-            skipped.add("provided_by")
+        skipped = {*_ORIGINS[kind], *_IGNORED, *old.uncompared, *new.uncompared}
         schemas = [new.columns[kind], old.columns[kind]]
         united = unify([dict.fromkeys(REQUIRED[kind], Column()), *schemas])
         columns = {

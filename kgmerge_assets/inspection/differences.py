@@ -155,6 +155,8 @@ class Differences:
         if keys and traces[0] and traces[1]:
             keys = [_still_in_graph(keys[0], traces[0]), _still_in_graph(keys[1], traces[1])]
             pairs = self._paired(pairs, keys, matching.LENIENT_ROUNDS[kind])
+            if old.is_plain or new.is_plain:
+                pairs = self._paired(pairs, keys, matching.PLAIN_ROUNDS[kind])
         if paired := self.space.count(pairs):
             yield self._changed(pairs)
         if traces[0] and self._old.count > paired:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows, Content, hashed
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import Kind
+from kgmerge_assets.model.schema import TRIPLE, Kind
 from kgmerge_assets.model.sql import Query, Relation
 
 # Columns of `keys`. Ids count as they stand, as the source wrote them, or after both releases' mappings.
@@ -29,6 +29,8 @@ LENIENT_ROUNDS: dict[Kind, tuple[tuple[str, ...], ...]] = {
         ("__ids", "__claim", "_source"),
     ),
 }
+# Plain KGX names no sources, and kgx may change any value of an edge, even `negated`. So the triple is enough there.
+PLAIN_ROUNDS: dict[Kind, tuple[tuple[str, ...], ...]] = {"nodes": (), "edges": (("__ids", "__claim"), ("__triple",))}
 
 
 def surplus(hashes: Iterable[tuple[Rows, str]]) -> Query:
@@ -90,6 +92,7 @@ def key_values(rows: Rows, content: Content) -> dict[str, str]:
     return keys | {
         "__written": hashed(f"coalesce(original_{end}, {end})" for end in content.ids),
         "__id": hashed(["id"]),
+        "__triple": hashed(TRIPLE),
         "__claim": content.merge_key(rows, "triple"),
         "__statement": content.merge_key(rows, "statement"),
         "__merge_key": content.merge_key(rows, "all"),

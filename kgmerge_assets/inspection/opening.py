@@ -49,6 +49,8 @@ class ReleaseTables:
     info: Mapping[str, str]
     # The database file, or the release folder.
     location: Path
+    # Whether these were loaded from plain KGX files, which do not say what source a row came from.
+    is_plain: bool = False
 
     @classmethod
     def checked(cls, engine: Engine, tables: Mapping[str, PublishedTable], location: Path) -> "ReleaseTables":

@@ -13,6 +13,7 @@ EXPORT_FORMATS = {
     "neo4j": "kgmerge_assets.write.neo4j:Neo4jFormat",
     "nt": "kgmerge_assets.write.ntriples:NTriplesFormat",
     "meta_kg": "kgmerge_assets.write.meta_kg:MetaKgFormat",
+    "kgx_stats": "kgmerge_assets.write.kgx_stats:KgxStatsFormat",
     "translator": "kgmerge_assets.write.translator:TranslatorFormat",
 }
 

@@ -18,11 +18,13 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.manifest import Manifest
+from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.publish.derived import derived, has_derived
 from kgmerge_assets.publish.editions import edition_builds, with_accounts
 from kgmerge_assets.publish.exports import export_formats, format_needs, stored_parts
 from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.stamp import DATA, PAGE, stamped
+from kgmerge_assets.settings.release_settings import Destination
 from kgmerge_assets.settings.table_settings import TableFormat
 from kgmerge_assets.store.cache import folder_name
 from kgmerge_assets.store.fingerprints import checksum, digest
@@ -31,9 +33,9 @@ from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath, copy, move, remove
 from kgmerge_assets.system.remote import stays_inside
 from kgmerge_assets.tables.plain import BLOCK_ROWS, TableBatch
-from kgmerge_assets.write.assembly import Archive, JoinedLines, SizedContent
+from kgmerge_assets.write.assembly import Archive, Concatenated, JoinedLines, SizedContent
 from kgmerge_assets.write.database import ReleaseTable, TablePartition
-from kgmerge_assets.write.export_format import ExportedGraph, ReleaseFile
+from kgmerge_assets.write.export_format import ExportedGraph, ExportFormat, ReleaseFile
 
 
 def stamped_artifacts(build: Build, manifest: Manifest, releases: Sequence[Manifest]) -> Iterator[ReleaseFile]:
@@ -58,7 +60,11 @@ def graph_artifacts(build: Build, manifest: Manifest | None = None) -> list[Rele
         if form.is_stamped == bool(manifest):
             graph = _exported_graph(build, name, manifest)
             is_archived = form.is_kgx and (settings.archive or settings.compress)
-            (archived if is_archived else files).extend(_of_format(build, name, form.files(graph)))
+            if destinations := [entry for entry in settings.destinations if entry.format == name]:
+                for entry in destinations:
+                    files += _of_format(build, name, _at_destination(form, graph, entry))
+            else:
+                (archived if is_archived else files).extend(_of_format(build, name, form.files(graph)))
             if settings.per_source:
                 files += _of_format(build, name, form.source_files(graph))
     if archived:
@@ -91,9 +97,30 @@ def _of_format(build: Build, format_name: str, files: Iterable[ReleaseFile]) -> 
     """A format's files, with digests that also change with its settings and with its plug-in's version."""
     needs = format_needs(build, format_name)
     for file in files:
-        if not stays_inside(file.name):
+        # Its setting is checked as it is read. Only `merge --merge-config` leads it outside, to where kgx writes it.
+        if not stays_inside(file.name) and format_name != "kgx_stats":
             raise UsageError(f"The format '{format_name}' would write {file.name}, which is outside the release.")
         yield replace(file, digest=file.digest and digest([file.digest, needs]))
+
+
+def _at_destination(form: ExportFormat, graph: ExportedGraph, destination: Destination) -> list[ReleaseFile]:
+    """A format's files, named and compressed as kgx would have them."""
+    name, is_gzipped = destination.filename, destination.compression in ("gz", "tar.gz")
+    files = [form.file_of(graph, kind, f"{name}_", list(graph.parts[kind].values())) for kind in KINDS]
+    if destination.is_archive:
+        return [_archive(name, [replace(file, name=file.name.rpartition("/")[2]) for file in files], is_gzipped)]
+    if destination.format == "nt":
+        return [_concatenated(name, files, is_gzipped)]
+    return [_concatenated(f"{file.name}.gz", [file], True) for file in files] if is_gzipped else files
+
+
+def _concatenated(name: str, files: Sequence[ReleaseFile], compress: bool) -> ReleaseFile:
+    return ReleaseFile(
+        name,
+        digest([compress, [file.digest for file in files]]),
+        lambda: Concatenated([cast(SizedContent, file.content()) for file in files], "gz" if compress else None),
+        sum(file.rows or 0 for file in files),
+    )
 
 
 def _archive(name: str, members: Sequence[ReleaseFile], compress: bool) -> ReleaseFile:

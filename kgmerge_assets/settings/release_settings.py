@@ -19,7 +19,7 @@ from kgmerge_assets.settings.base import Many, Model, PublicText
 from kgmerge_assets.settings.graph_settings import EdgeMergeSettings, Filter, OptionalClosure
 from kgmerge_assets.settings.identity_settings import MappingSettings
 from kgmerge_assets.settings.table_settings import DerivedTables
-from kgmerge_assets.system.remote import without_credentials
+from kgmerge_assets.system.remote import stays_inside, without_credentials
 
 BiolinkFinding = Literal[
     "unknown_categories",
@@ -126,6 +126,42 @@ def _known_format(name: str) -> str:
 Format = Annotated[str, AfterValidator(_known_format)]
 
 
+def _inside_the_release(filename: str) -> str:
+    if not stays_inside(filename) or "/." in f"/{filename}" or not filename.isprintable():
+        raise ValueError(f"'{filename}' is no name inside the output folder. Write one like `merged-kg`.")
+    return filename
+
+
+FileName = Annotated[str, AfterValidator(_inside_the_release)]
+
+
+class Destination(Model):
+    """An entry under `exports.destinations`: a format's files, named as kgx names them."""
+
+    format: Literal["tsv", "jsonl", "parquet", "nt"] = Field(description="One of `exports.formats`.")
+    filename: FileName = Field(description="The start of the files' names. For `nt`, the whole name of its one file.")
+    compression: Literal["gz", "tar", "tar.gz"] | None = Field(None, description="Gzip each file, or archive them.")
+
+    @property
+    def is_archive(self) -> bool:
+        return self.compression in ("tar", "tar.gz")
+
+    @model_validator(mode="after")
+    def _triples_are_one_file(self) -> Self:
+        if self.format == "nt" and self.is_archive:
+            raise ValueError("an `nt` destination is one file. Give it `compression: gz`, or none.")
+        return self
+
+
+class KgxStatsSettings(Model):
+    """Settings under `exports.kgx_stats`: the arguments of kgx's `generate_graph_stats`."""
+
+    filename: FileName = Field("merged_graph_stats.yaml", description="The file's name.")
+    graph_name: str | None = Field(None, description="The name inside the file. By default, the project's.")
+    node_facet_properties: Many[str] = Field((), description="Columns by whose values nodes are also counted.")
+    edge_facet_properties: Many[str] = Field((), description="Columns by whose values edges are also counted.")
+
+
 class ExportSettings(Model):
     """A built-in format that has settings gets a field of its own name here."""
 
@@ -134,6 +170,8 @@ class ExportSettings(Model):
     compress: bool = Field(False, description="Gzip the archive. This implies `archive`.")
     per_source: bool = Field(False, description="Also publish each source's rows, under `sources/`.")
     database: bool = Field(True, description="Publish the DuckDB file.")
+    destinations: Many[Destination] = Field((), description="Other names and compressions for formats' files.")
+    kgx_stats: KgxStatsSettings = Field(KgxStatsSettings(), description="What the format `kgx_stats` counts.")
     options: dict[str, dict[str, Any]] = Field({}, description="The settings of each format that a plug-in adds.")
 
     def of_format(self, name: str) -> BaseModel | None:
@@ -163,10 +201,17 @@ class ExportSettings(Model):
             self.of_format(name)
         return self
 
+    @model_validator(mode="after")
+    def _formats_are_listed(self) -> Self:
+        for destination in self.destinations:
+            if destination.format not in self.formats:
+                raise ValueError(f"a destination has the format {destination.format}. Add that to `formats`.")
+        return self
+
     @model_serializer(mode="wrap")
     def _without_unset_formats(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """A withdrawn release may be recognised by its manifest's settings, which a new format must not change."""
-        unset = {"options", *EXPORT_FORMATS} - self.model_fields_set
+        unset = {"options", "destinations", *EXPORT_FORMATS} - self.model_fields_set
         return {key: value for key, value in dump(self).items() if key not in unset}
 
 

@@ -3,7 +3,7 @@
 import codecs
 import string
 from collections.abc import Iterable
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, JsonValue, PrivateAttr, field_validator, model_validator
 
@@ -14,6 +14,17 @@ from kgmerge_assets.settings.base import AttributionSettings, Location, Many, Mo
 ColumnType = Literal["text", "integer", "float", "boolean", "json", "list", "integer[]", "float[]"]
 # The names themselves, or a file that holds them.
 Columns = tuple[str, ...] | Location
+ProvenanceColumn = Literal[
+    "provided_by",
+    "knowledge_source",
+    "primary_knowledge_source",
+    "original_knowledge_source",
+    "aggregator_knowledge_source",
+    "supporting_data_source",
+]
+PROVENANCE_COLUMNS: tuple[str, ...] = get_args(ProvenanceColumn)
+# As a value under `provenance`, this stands for the name of the row's file.
+FILE_MARK = "{file}"
 
 
 class ReadOptions(Model):
@@ -40,6 +51,9 @@ class ReadOptions(Model):
     )
     sheet: str | None = Field(default=None, description="The sheet of an Excel workbook.")
     category: str | None = Field(default=None, min_length=1, description="The category of an ontology's terms.")
+    provenance: dict[ProvenanceColumn, str] | None = Field(
+        default=None, description="What fills empty provenance, in place of the source's name in `provided_by`."
+    )
     options: dict[str, Any] = Field(default={}, description="The settings of the plug-in that `format` names.")
     _stems: tuple[tuple[str, str], ...] = PrivateAttr(default=())
 

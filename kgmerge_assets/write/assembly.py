@@ -18,6 +18,8 @@ from kgmerge_assets.system.paths import BLOCK_BYTES, AnyPath, read_blocks
 # Enough to keep up with the thread that reads the parts.
 _GZIP_THREADS = 4
 
+Compression = Literal["gz", "zst"] | None
+
 
 class FileContent(Protocol):
     def write(self, target: IO[bytes]) -> None: ...
@@ -74,22 +76,37 @@ class Archive:
     """A tar file that is the same for the same members: they carry no time or owner."""
 
     members: Mapping[str, SizedContent]
-    compression: Literal["gz", "zst"] | None
+    compression: Compression
 
     def write(self, target: IO[bytes]) -> None:
-        with self._compressed(target) as stream, tarfile.open(mode="w|", fileobj=stream, bufsize=BLOCK_BYTES) as tar:
+        with (
+            _compressed(target, self.compression) as stream,
+            tarfile.open(mode="w|", fileobj=stream, bufsize=BLOCK_BYTES) as tar,
+        ):
             tar.copybufsize = BLOCK_BYTES  # type: ignore[attr-defined]
             for name, member in self.members.items():
                 entry = tarfile.TarInfo(name)
                 entry.size = member.size
                 tar.addfile(entry, io.BufferedReader(_BlockReader(member.blocks())))
 
-    def _compressed(self, target: IO[bytes]) -> AbstractContextManager[Any]:
-        if self.compression == "gz":
-            return cast(IO[bytes], igzip_threaded.open(target, "wb", 1, threads=_GZIP_THREADS))  # type: ignore[no-untyped-call]
-        if self.compression == "zst":
-            return cast(IO[bytes], pa.CompressedOutputStream(pa.PythonFile(target, "w"), "zstd"))
-        return nullcontext(target)
+
+@dataclass(frozen=True)
+class Concatenated:
+    contents: Sequence[SizedContent]
+    compression: Compression
+
+    def write(self, target: IO[bytes]) -> None:
+        with _compressed(target, self.compression) as stream:
+            for content in self.contents:
+                content.write(stream)
+
+
+def _compressed(target: IO[bytes], compression: Compression) -> AbstractContextManager[Any]:
+    if compression == "gz":
+        return cast(IO[bytes], igzip_threaded.open(target, "wb", 1, threads=_GZIP_THREADS))  # type: ignore[no-untyped-call]
+    if compression == "zst":
+        return cast(IO[bytes], pa.CompressedOutputStream(pa.PythonFile(target, "w"), "zstd"))
+    return nullcontext(target)
 
 
 class _BlockReader(io.RawIOBase):

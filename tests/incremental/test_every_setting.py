@@ -80,14 +80,15 @@ CHANGES = {
     "exports.compress": True,
     "exports.per_source": True,
     "exports.database": False,
+    "exports.destinations": {"format": "tsv", "filename": "kg"},
     "editions": {"open": {"exclude_sources": "b"}},
 }
 # These say where, when and on what a build runs, and not what its release holds.
 NO_PART_OF_A_RELEASE = {"format_version", "output", "cache", "work", "releases", "engine", "schedule", "watch"}
 
 
-# tests/write/test_format_plugins.py varies it.
-NEEDS_A_PLUGIN = {"exports.options"}
+# These count only for their format. tests/write/test_format_plugins.py and tests/cli/test_from_kgx.py vary them.
+OF_ONE_FORMAT = {"exports.options", "exports.kgx_stats"}
 
 
 def test_every_setting_is_varied():
@@ -96,7 +97,7 @@ def test_every_setting_is_varied():
         return [f"{name}.{key}" for key in field.annotation.model_fields] if is_section else [name]
 
     fields = {name: each for name, each in Settings.model_fields.items() if name not in NO_PART_OF_A_RELEASE}
-    assert {path for each in fields.items() for path in paths(*each)} == {*CHANGES, *NEEDS_A_PLUGIN}
+    assert {path for each in fields.items() for path in paths(*each)} == {*CHANGES, *OF_ONE_FORMAT}
 
 
 def published(project):

@@ -18,7 +18,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import ID_COLUMNS, ITEM_SEPARATOR, JSON_MARK, REQUIRED, Column, Kind, ValueKind
-from kgmerge_assets.model.slots import NESTED_SOURCES, PRIMARY_SOURCE
+from kgmerge_assets.model.slots import LISTS, NESTED_SOURCES, PRIMARY_SOURCE
 from kgmerge_assets.read.files import naming
 from kgmerge_assets.read.files.block import Block, Target
 from kgmerge_assets.read.kgx import columns, values
@@ -29,7 +29,7 @@ from kgmerge_assets.read.kgx.shaping import ShapedColumn, Shaper
 from kgmerge_assets.read.kgx.values import Stored
 from kgmerge_assets.read.parsers import json_lines
 from kgmerge_assets.read.parsers.detection import stem
-from kgmerge_assets.settings.source_settings import ReadOptions
+from kgmerge_assets.settings.source_settings import FILE_MARK, ProvenanceColumn, ReadOptions
 from kgmerge_assets.system import arrays
 
 # Of an edge's `sources`, only the entries that mention the primary role are parsed.
@@ -85,7 +85,7 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
     fields = {heading.name: shaper.shape(heading, stored) for heading, stored in given.items()}
     missing = [name for name in REQUIRED[target.kind] if name not in fields]
     fields |= dict.fromkeys(missing, ShapedColumn(pa.nulls(len(block.rows), pa.string()), Column("text")))
-    _add_provenance(fields, block, target)
+    _add_provenance(fields, block, target, options.provenance)
     accepted = StoredRows(
         block.rows,
         block.files(),
@@ -244,18 +244,18 @@ def _rejected(block: Block, given: Given, reasons: dict[int, str]) -> StoredRows
     )
 
 
-def _add_provenance(fields: dict[str, ShapedColumn], block: Block, target: Target) -> None:
+def _add_provenance(
+    fields: dict[str, ShapedColumn], block: Block, target: Target, given: Mapping[ProvenanceColumn, str] | None
+) -> None:
+    """`given` is the source's `provenance` setting."""
     if target.kind == "edges" and NESTED_SOURCES in fields:
         _add_primary_source(fields)
-    provided = fields.get("provided_by")
-    name = arrays.texts([target.source])
-    column = Column("text", "provided_by" not in target.single_valued, needs_escaping(name, may_be_list=True))
-    if provided is None or provided.column.item == "none":
-        fields["provided_by"] = ShapedColumn(arrays.constant(target.source, len(block.rows)), column)
-    else:
-        text = pc.coalesce(provided.text, name[0]) if provided.text.null_count else provided.text
-        fields["provided_by"] = ShapedColumn(text, column.unify(provided.column))
     files = block.files()
+    # kgx fills `provided_by` for nodes, and the other columns for edges.
+    own = {name: value for name, value in (given or {}).items() if (name == "provided_by") == (target.kind == "nodes")}
+    for name, value in ({"provided_by": target.source} if given is None else own).items():
+        by_file = [_file_name(label) if value == FILE_MARK else value for label in files.dictionary.to_pylist()]
+        fields[name] = _filled(fields.get(name), files, by_file, name in LISTS and name not in target.single_valued)
     stems = arrays.texts([stem(label) for label in files.dictionary.to_pylist()])
     text = pa.DictionaryArray.from_arrays(files.indices, stems, safe=False)
     text = text if len(stems) == 1 else text.dictionary_decode()
@@ -297,3 +297,20 @@ def _prefixes(cells: pa.Array) -> list[tuple[str, int, int]]:
     codes = arrays.view(encoded.indices, np.int32)[::2]
     firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(encoded.dictionary)))
     return list(zip(encoded.dictionary.to_pylist(), firsts.tolist(), np.bincount(codes).tolist(), strict=True))
+
+
+def _filled(given: ShapedColumn | None, files: pa.Array, by_file: list[str], is_list: bool) -> ShapedColumn:
+    """The column, with its file's value in each row that has none."""
+    texts = arrays.texts(by_file)
+    column = Column("text", is_list, needs_escaping(texts, may_be_list=True))
+    filling = pa.DictionaryArray.from_arrays(files.indices, texts, safe=False)
+    if given is None or given.column.item == "none":
+        return ShapedColumn(filling if len(texts) == 1 else filling.dictionary_decode(), column)
+    text = pc.coalesce(given.text, filling.dictionary_decode()) if given.text.null_count else given.text
+    return ShapedColumn(text, column.unify(given.column))
+
+
+def _file_name(label: str) -> str:
+    """For a member of an archive, the archive's name."""
+    parts = label.split("/")
+    return next((part for part in parts if naming.extension(part) in naming.ARCHIVE), parts[-1])

@@ -34,7 +34,7 @@ def is_table(name: str, any_extension: bool = False) -> bool:
     return is_known and not (naming.is_hidden(name) or is_note)
 
 
-def _kinds_named(name: str, any_extension: bool = False) -> frozenset[Kind]:
+def kinds_named(name: str, any_extension: bool = False) -> frozenset[Kind]:
     """The kinds that a file or archive member may hold, going by its name alone."""
     base, extension = stem(name), naming.extension(name)
     is_known = any_extension or extension in registry.extensions()
@@ -47,7 +47,7 @@ def _kinds_named(name: str, any_extension: bool = False) -> frozenset[Kind]:
 
 def _kinds_held(member: Member, chosen_format: str | None = None) -> frozenset[Kind]:
     """The kinds that a file holds, going by its name or, if that does not tell, by its content."""
-    kinds = _kinds_named(member.name, bool(chosen_format))
+    kinds = kinds_named(member.name, bool(chosen_format))
     return kinds if len(kinds) < len(KINDS) else registry.reader_of(member, chosen_format).kinds(member)
 
 
@@ -60,14 +60,14 @@ def kinds_in(path: AnyPath) -> frozenset[Kind]:
     if path.is_dir():
         parts = (part for part in path.iterdir() if naming.extension(part.name) == "parquet" or "=" in part.name)
         return frozenset({marked} if marked and any(parts) else ())
-    named = _kinds_named(path.name)
+    named = kinds_named(path.name)
     if naming.extension(path.name) not in naming.ARCHIVE and len(named) < len(KINDS):
         return named
     # An archive named for one kind is taken at its word, which spares unpacking all of it to look for the other.
     if marked and len({marker[0][0].lower() for marker in naming.MARKER.finditer(base)}) == 1:
         return frozenset({marked})
     kinds: frozenset[Kind] = frozenset()
-    for member in members(InputFile(path, path.name), lambda name: bool(_kinds_named(name))):
+    for member in members(InputFile(path, path.name), lambda name: bool(kinds_named(name))):
         kinds |= _kinds_held(member)
         if len(kinds) == len(KINDS):
             break
@@ -109,7 +109,7 @@ def _file_jobs(file: InputFile, request: Request, origin: Callable[[str], Origin
         return is_table(name, any_extension) or naming.extension(name) in naming.ARCHIVE
 
     def is_marked(name: str) -> bool:
-        kinds = _kinds_named(name, any_extension)
+        kinds = kinds_named(name, any_extension)
         if is_table(name, any_extension) and "sssom" not in name.lower():
             tables[name] = kinds
         return kind in kinds or naming.extension(name) in naming.ARCHIVE

@@ -14,15 +14,20 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import IO
 
+import yaml
+
+from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.read.files import chunks, limits
-from kgmerge_assets.read.files.block import BLOCK_BYTES, Job, KindMissingError, Origin, Request
+from kgmerge_assets.read.files.block import BLOCK_BYTES, Block, Job, KindMissingError, Origin, Request, counted
 from kgmerge_assets.read.files.chunks import Chunk
 from kgmerge_assets.read.files.streams import PEEK_BYTES, Member
 from kgmerge_assets.read.parsers import json_lines, json_text
 from kgmerge_assets.read.parsers.format_reader import Reader
+from kgmerge_assets.system.yaml_text import parse_as_text
 
+RELEASE_METADATA = "release-metadata.yaml"
 _SPACE = re.compile(r"[ \t\r\n]*")
 # Numbers are only passed over here.
 _DECODER = json.JSONDecoder(parse_float=len, parse_int=len)
@@ -237,3 +242,24 @@ class _Document:
     def _broken(self, cause: str, position: int) -> DataError:
         location = f"{self._label}, line {self._line_at(position)}"
         return DataError(f"{location}: the JSON is broken ({cause}). Correct it, or export the file again.")
+
+
+class ReleaseMetadataReader(Reader):
+    """The file that a Monarch ingest publishes beside its rows. It has no rows, and gives its source a version."""
+
+    # It is read only where a source names it.
+    extensions = ()
+
+    def recognises(self, member: Member) -> bool:
+        return member.name.endswith(RELEASE_METADATA)
+
+    def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
+        try:
+            content = parse_as_text(member.stream.read().decode())
+            # The ingest's own version comes first. Without one, it is known by those of the data that it read.
+            own = content.get("version") or content.get("source_version")
+            versions = [own] if own else [source.get("version") for source in content["sources"]]
+            version = " AND ".join(dict.fromkeys(filter(None, versions)))
+        except (yaml.YAMLError, ValueError, AttributeError, TypeError, KeyError):
+            raise DataError(f"{origin.label} is no YAML with a `version` or `sources`. Download it again.") from None
+        yield lambda: Block(origin, counted(0, 0), (), (), keyed=True, stated=Attribution(version=version or None))

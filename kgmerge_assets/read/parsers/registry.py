@@ -13,7 +13,7 @@ from kgmerge_assets.read.files.block import Job, Origin, Request
 from kgmerge_assets.read.files.streams import Member
 from kgmerge_assets.read.parsers.columnar import DuckDBReader, ParquetReader
 from kgmerge_assets.read.parsers.delimited import DelimitedReader, GmtReader
-from kgmerge_assets.read.parsers.documents import JsonReader
+from kgmerge_assets.read.parsers.documents import JsonReader, ReleaseMetadataReader
 from kgmerge_assets.read.parsers.format_reader import Reader, RecordReader
 from kgmerge_assets.read.parsers.json_lines import record_jobs
 from kgmerge_assets.read.parsers.ontologies import OboGraphsReader, OboReader, OwlReader
@@ -22,6 +22,7 @@ from kgmerge_assets.settings.source_settings import ReadOptions
 
 # The first that recognises a file reads it. Delimited text takes whatever is left, so it stays last.
 READERS: tuple[Reader, ...] = (
+    ReleaseMetadataReader(),
     ParquetReader(),
     DuckDBReader(),
     WorkbookReader(),
