@@ -21,7 +21,9 @@ from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError, exp
 from kgmerge_assets.model.export_formats import EXPORT_FORMATS, format_names
 from kgmerge_assets.model.version import __version__
 
-_EXAMPLE_PARTS = ("kgmerge.yaml", "sources", "mappings")
+_TEMPLATE_PARTS = ("kgmerge.yaml", "sources", "mappings")
+# Hidden, so that neither `discover` nor a glob takes it for data.
+_SCHEMA_FILE = ".kgmerge.schema.json"
 _FILES = "Repeatable; a file, an archive or a glob."
 _project = click.argument("project", required=False)
 _force = click.option("--force", is_flag=True, help="Rebuild everything, even what is up to date.")
@@ -54,16 +56,26 @@ main.command_class = _Command
 @main.command("init")
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--from", "config", type=click.Path(path_type=Path), help="kgx's merge.yaml, or Monarch's ingests.yaml.")
-def init_command(folder: Path, config: Path | None) -> None:
-    """Write a working example project into FOLDER, or one that does what another tool's file says."""
+@click.option(
+    "--template",
+    type=click.Choice(["example", "phenotypes"]),
+    help="A few made-up files, or the tutorial's project, which downloads HPO and Mondo. [default: example]",
+)
+def init_command(folder: Path, config: Path | None, template: str | None) -> None:
+    """Write a working project into FOLDER: a template, or one that does what another tool's file says.
+
+    Nothing is overwritten. A JSON Schema goes beside the project file, so that editors complete and check it.
+    """
+    if config and template:
+        raise UsageError("--template does not go with --from. Remove one of them.")
     if config:
         from kgmerge_assets.project.importing import write_project
 
         _warn(write_project(config, folder))
     else:
-        _copy_example(folder)
-    written = f"{folder / 'kgmerge.yaml'}{'' if config else ' and its example files'}"
-    click.echo(f"Wrote {written}. Build it with: kgmerge build {shlex.quote(str(folder))}")
+        _copy_template(template or "example", folder)
+    _point_editors_to_the_schema(folder / "kgmerge.yaml")
+    click.echo(f"Wrote {folder / 'kgmerge.yaml'}. Build it with: kgmerge build {shlex.quote(str(folder))}")
 
 
 def _warn(notes: list[str]) -> None:
@@ -71,21 +83,39 @@ def _warn(notes: list[str]) -> None:
         click.echo(f"Warning: {printable(note)}", err=True)
 
 
-def _copy_example(folder: Path) -> None:
-    # A wheel holds the checkout's `data/` as `example/`.
+def _copy_template(name: str, folder: Path) -> None:
     package = Path(__file__).parents[1]
-    example = package / "example" if (package / "example").is_dir() else package.parent / "data"
+    # Only a wheel has the example among its templates. In a checkout, it is `data/`.
+    template = package / "templates" / name if (package / "templates" / name).is_dir() else package.parent / "data"
     files = [
-        path.relative_to(example)
-        for part in _EXAMPLE_PARTS
-        for path in (example / part, *(example / part).rglob("*"))
+        path.relative_to(template)
+        for part in _TEMPLATE_PARTS
+        for path in (template / part, *(template / part).rglob("*"))
         if path.is_file()
     ]
     if taken := [file for file in files if (folder / file).exists()]:
         raise UsageError(f"{folder / taken[0]} exists already, so nothing was written. Name another folder.")
     for file in files:
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(example / file, folder / file)
+        shutil.copyfile(template / file, folder / file)
+
+
+def _point_editors_to_the_schema(project: Path) -> None:
+    if not (schema := project.with_name(_SCHEMA_FILE)).exists():
+        schema.write_text(f"{_schema_text()}\n", encoding="utf-8")
+    project.write_bytes(f"# yaml-language-server: $schema=./{_SCHEMA_FILE}\n".encode() + project.read_bytes())
+
+
+def _schema_text() -> str:
+    from kgmerge_assets.settings.json_schema import project_schema
+
+    return json.dumps(project_schema(), indent=2)
+
+
+@main.command("schema")
+def schema_command() -> None:
+    """Print the JSON Schema of the project file, for editors."""
+    click.echo(_schema_text())
 
 
 @main.command("build")

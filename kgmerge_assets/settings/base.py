@@ -23,7 +23,7 @@ from kgmerge_assets.system.http import is_url
 from kgmerge_assets.system.remote import without_credentials
 
 T = TypeVar("T")
-_SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
+SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
 
 def listed(value: Any) -> Sequence[Any]:
@@ -61,8 +61,8 @@ def _as_expected(value: object, annotation: object) -> object:
     if not isinstance(value, str):
         return value
     accepted = _types_in(annotation)
-    if value.lower() in _SWITCHES and (bool in accepted or str not in accepted):
-        return _SWITCHES[value.lower()]
+    if value.lower() in SWITCHES and (bool in accepted or str not in accepted):
+        return SWITCHES[value.lower()]
     if re.fullmatch(r"[0-9]*\.[0-9]+", value) and str not in accepted:
         return float(value)
     return value

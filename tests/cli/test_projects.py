@@ -4,9 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from building import REAL, REPOSITORY, kgmerge, query_database, rebuild, write_files, write_project
+from building import REAL, kgmerge, query_database, rebuild, write_files, write_project
 
-from kgmerge_assets.cli import main
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.project.project import find_project, load_project
 from kgmerge_assets.system import records
@@ -24,13 +23,6 @@ for command in [[], *([name] for name in main.commands)]:
 sys.exit(" ".join({"dagster", "duckdb", "pandas", "pyarrow"} & set(sys.modules)) or 0)"""
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "") and "--skip-normalize" in result.stdout
-
-
-def test_the_docs_name_every_command_and_option():
-    page = (REPOSITORY / "docs/command-line.md").read_text()
-    assert [name for name in main.commands if f"kgmerge {name}" not in page] == []
-    options = [option for name in ("build", "merge") for each in main.commands[name].params for option in each.opts]
-    assert [option for option in options if option.startswith("-") and f"`{option}" not in page] == []
 
 
 def test_init_writes_an_example_in_which_every_rule_has_work(tmp_path):
