@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install -q --disable-pip-version-check -c requirements.lock
 
-.PHONY: run ui test test-long test-ui test-spark test-package lint bench lock biolink
+.PHONY: run ui test test-long test-ui test-spark test-package lint docs reference bench lock biolink
 
 run: $(VENV)/.with-base  ## Build the example project
 	$(BIN)/kgmerge build data
@@ -34,6 +34,12 @@ lint: $(VENV)/.with-dev $(VENV)/.with-spark  ## Run ruff, import-linter and mypy
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+docs: $(VENV)/.with-docs  ## Build the manual into build/site/; `.venv/bin/mkdocs serve` shows it, with search
+	$(BIN)/mkdocs build
+
+reference: $(VENV)/.with-base  ## Rewrite docs/reference/ from the settings and commands
+	$(BIN)/python docs/generate.py
+
 bench: $(VENV)/.with-dev  ## Time kgmerge beside koza and cat-merge; choose jobs with ARGS="cold tiny --runs 1"
 	$(BIN)/python tests/benchmark/run.py $(ARGS)
 
@@ -57,6 +63,10 @@ $(VENV)/.with-base: pyproject.toml requirements.lock | $(BIN)/python
 $(VENV)/.with-dev: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) -e '.[dev,s3]'
 	@touch $@ $(VENV)/.with-base
+
+$(VENV)/.with-docs: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) -e '.[docs]'
+	@touch $@
 
 $(VENV)/.with-spark: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) -e '.[spark]'
