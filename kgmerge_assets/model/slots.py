@@ -1,6 +1,7 @@
 """What Biolink says about a column: whether it is a list, and whether it holds ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
+from typing import Any
 
 from kgmerge_assets import biolink
 
@@ -10,8 +11,6 @@ NESTED_SOURCES = "sources"
 # How sources write a boolean, in lower case.
 TRUE_WORDS = ("true", "t", "yes", "y", "1", "1.0")
 FALSE_WORDS = ("false", "f", "no", "n", "0", "0.0")
-# Columns in which even a single value is a list of one item.
-LISTS = biolink.LIST_SLOTS | {ALL_PRIMARY_SOURCES, "replaced_by"}
 IDENTIFIERS = ("id", "subject", "predicate", "object", "original_subject", "original_object", "original_id")
 # Lists of CURIEs, in which a fragment without a colon cannot be an item.
 ID_LISTS = ("equivalent_identifiers", "same_as")
@@ -19,6 +18,28 @@ ID_LISTS = ("equivalent_identifiers", "same_as")
 ALWAYS_TEXT = frozenset(
     {*IDENTIFIERS, *ID_LISTS, PRIMARY_SOURCE, ALL_PRIMARY_SOURCES, "original_predicate", "category", "provided_by"}
 )
+
+
+class _Lists(Set[str]):
+    """A view that follows the running build's model."""
+
+    def __contains__(self, name: object) -> bool:
+        return name in biolink.LIST_SLOTS or name in _OWN_LISTS
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(biolink.LIST_SLOTS | _OWN_LISTS)
+
+    def __len__(self) -> int:
+        return len(biolink.LIST_SLOTS | _OWN_LISTS)
+
+    @classmethod
+    def _from_iterable(cls, names: Iterable[Any]) -> frozenset[Any]:
+        return frozenset(names)
+
+
+_OWN_LISTS = {ALL_PRIMARY_SOURCES, "replaced_by"}
+# Columns in which even a single value is a list of one item.
+LISTS = _Lists()
 
 
 def most_specific(categories: Sequence[str]) -> str:

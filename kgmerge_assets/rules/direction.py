@@ -9,11 +9,22 @@ from kgmerge_assets.model.schema import Column, Schema, unify
 
 _OTHER = {"subject": "object", "object": "subject"}
 ORIGINALS = {f"original_{name}": Column() for name in ("subject", "predicate", "object")}
-SYMMETRIC = sorted(name for name, predicate in biolink.PREDICATES.items() if predicate.symmetric)
-_DECLARED = {name: predicate.inverse for name, predicate in biolink.PREDICATES.items() if predicate.inverse}
-_INVERSES = {name: name for name in SYMMETRIC} | {inverse: name for name, inverse in _DECLARED.items()} | _DECLARED
-# Some inverses are not canonical either, and two name each other: turning those would never end.
-_TO_CANONICAL = {name: inverse for name, inverse in _DECLARED.items() if biolink.PREDICATES[inverse].canonical}
+
+
+def symmetric_predicates() -> list[str]:
+    return sorted(name for name, predicate in biolink.PREDICATES.items() if predicate.symmetric)
+
+
+def _declared_inverses() -> dict[str, str]:
+    return {name: predicate.inverse for name, predicate in biolink.PREDICATES.items() if predicate.inverse}
+
+
+@biolink.cached
+def inverses() -> dict[str, str]:
+    """A symmetric predicate is its own inverse."""
+    declared = _declared_inverses()
+    implied = {inverse: name for name, inverse in declared.items()}
+    return {name: name for name in symmetric_predicates()} | implied | declared
 
 
 def mirror(column: str) -> str | None:
@@ -44,7 +55,9 @@ def turned(rows: Rows, columns: Iterable[str], condition: str) -> dict[str, str]
 def is_inverse(rows: Rows) -> str:
     """Whether an edge can be turned to its canonical predicate. A qualified predicate must have an inverse too."""
     qualified = rows.value("qualified_predicate")
-    return f"({sql.one_of('predicate', _TO_CANONICAL)} and ({qualified} is null or {sql.one_of(qualified, _INVERSES)}))"
+    # Some inverses are not canonical either, and two name each other: turning those would never end.
+    turnable = [name for name, inverse in _declared_inverses().items() if biolink.PREDICATES[inverse].canonical]
+    return f"({sql.one_of('predicate', turnable)} and ({qualified} is null or {sql.one_of(qualified, inverses())}))"
 
 
 def canonical_direction(rows: Rows) -> Rows:
@@ -53,7 +66,7 @@ def canonical_direction(rows: Rows) -> Rows:
     values = turned(rows, columns, "__turn")
     predicates = [name for name in ("predicate", "qualified_predicate") if rows.has(name)]
     for name in predicates:
-        inverse = sql.case((f"{name} = {sql.text(old)}", sql.text(new)) for old, new in _INVERSES.items())
+        inverse = sql.case((f"{name} = {sql.text(old)}", sql.text(new)) for old, new in inverses().items())
         values[name] = sql.case([("__turn", inverse)], name)
     for name in ORIGINALS:
         values[name] = f"coalesce({rows.value(name)}, case when __turn then {name.removeprefix('original_')} end)"

@@ -8,7 +8,7 @@ from kgmerge_assets.model import slots, sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import JSON_MARK, TRIPLE, Column
 from kgmerge_assets.model.typed import comparable, holds_typed
-from kgmerge_assets.rules.direction import SYMMETRIC, turned, with_mirrors
+from kgmerge_assets.rules.direction import symmetric_predicates, turned, with_mirrors
 from kgmerge_assets.settings.graph_settings import EdgeMergeSettings
 
 ALL_KNOWLEDGE_SOURCES = slots.ALL_PRIMARY_SOURCES
@@ -79,7 +79,8 @@ class EdgeKey:
         if not self.either_direction:
             return {name: sql.name(name) for name in self.columns if edges.has(name)}
         # A qualified predicate has a direction, even on a symmetric one.
-        undirected = f"{sql.one_of('predicate', SYMMETRIC)} and {edges.value('qualified_predicate')} is null"
+        qualified = edges.value("qualified_predicate")
+        undirected = f"{sql.one_of('predicate', symmetric_predicates())} and {qualified} is null"
         return turned(edges, self.columns, f"subject > object and {undirected}")
 
     def _part(self, name: str, value: str) -> str | None:

@@ -4,7 +4,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
 from itertools import compress, product
 from typing import Any
 
@@ -18,7 +17,6 @@ from kgmerge_assets.write.export_format import ExportedGraph, ExportFormat, Rele
 # The schema allows no other names.
 _CATEGORY = re.compile("biolink:[A-Z][a-zA-Z]*")
 _PREDICATE = re.compile("biolink:[a-z][a-z_]*")
-_SLOTS = biolink.LIST_SLOTS | biolink.SINGLE_SLOTS
 _NO_ATTRIBUTES = ("id", "category", "name", *TRIPLE)
 
 Pattern = tuple[str, str, str]
@@ -99,7 +97,7 @@ def _counts(rows: Rows, table: str) -> str:
     return ", ".join(f"count({value})" for value in rows.values(table).values())
 
 
-@cache
+@biolink.cached
 def _specific(stored_list: str) -> list[str]:
     """A node's categories, without those that another implies, and without mixins if it has a class."""
     named = [name for name in stored_list.split(ITEM_SEPARATOR) if _CATEGORY.fullmatch(name)]
@@ -124,12 +122,15 @@ def _qualifiers(values: dict[str, set[str]]) -> dict[str, Any]:
 
 
 def _is_qualifier(column: str) -> bool:
-    return biolink.is_qualifier(column) and column in _SLOTS and column != "qualifiers"
+    return biolink.is_qualifier(column) and column in biolink.SLOTS and column != "qualifiers"
 
 
 def _attributes(columns: Iterable[str]) -> dict[str, Any]:
     listed = [
-        {"attribute_type_id": f"biolink:{name if name in _SLOTS else 'Attribute'}", "original_attribute_names": [name]}
+        {
+            "attribute_type_id": f"biolink:{name if name in biolink.SLOTS else 'Attribute'}",
+            "original_attribute_names": [name],
+        }
         for name in sorted(columns)
         if name not in _NO_ATTRIBUTES and not _is_qualifier(name)
     ]

@@ -298,7 +298,7 @@ def _prefix(identifier: str) -> str:
     return f"split_part({identifier}, ':', 1)"
 
 
-@cache
+@biolink.cached
 def _leaves(categories: str | None) -> tuple[str, ...]:
     """Biolink's categories in a stored list, without those that another implies."""
     known = set((categories or "").split(ITEM_SEPARATOR)) & biolink.CATEGORIES.keys()

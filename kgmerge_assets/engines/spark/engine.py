@@ -18,6 +18,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot.errors import SqlglotError
 
+from kgmerge_assets import biolink
 from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.engines.spark.connecting import cause_of, connected, reported
 from kgmerge_assets.engines.spark.dialect import transpiled
@@ -168,6 +169,8 @@ class SparkEngine(ExitStack):
         return largest_first(tasks, self.cluster_tasks)
 
     def call(self, task: Callable[[], T]) -> T:
+        if biolink.current() is not biolink.SHIPPED:
+            task = partial(biolink.call_using, biolink.current(), task)
         remote = RemoteTask(pickle.dumps(task), __version__, self._scratch)
         with reported(self._settings):
             [(sent,)] = self.session.range(1, numPartitions=1).mapInArrow(remote, "outcome binary").collect()

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from kgmerge_assets import biolink
 from kgmerge_assets.model import slots
 from kgmerge_assets.model.schema import REQUIRED, ItemType, Kind, is_bookkeeping
 from kgmerge_assets.system.arrays import SPACES
 
-_SLOTS = {slot.lower(): slot for slot in (*slots.LISTS, *biolink.SINGLE_SLOTS, "file_source", "original_id")}
 _ITEMS: dict[str, ItemType] = {
     **dict.fromkeys(("int", "long", "short", "byte"), "integer"),
     **dict.fromkeys(("float", "double"), "float"),
@@ -25,6 +23,12 @@ _ALIASES: dict[Kind, dict[str, str]] = {
     "nodes": {":ID": "id", ":LABEL": "category"},
     "edges": {":START_ID": "subject", ":END_ID": "object", ":TYPE": "predicate", "edge_label": "predicate"},
 }
+
+
+@biolink.cached
+def _slots() -> dict[str, str]:
+    """The known columns, by their names in lower case."""
+    return {slot.lower(): slot for slot in (*slots.LISTS, *biolink.SINGLE_SLOTS, "file_source", "original_id")}
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Heading:
 
     @property
     def is_slot(self) -> bool:
-        return self.name.lower() in _SLOTS
+        return self.name.lower() in _slots()
 
 
 def unique(names: Sequence[str]) -> list[str]:
@@ -75,12 +79,12 @@ def unique(names: Sequence[str]) -> list[str]:
 
 def _slot(name: str) -> str:
     bare = name[len("biolink:") :] if name.lower().startswith("biolink:") else name
-    return _SLOTS.get(re.sub(r"[\s-]+", "_", bare.lower()), bare or name)
+    return _slots().get(re.sub(r"[\s-]+", "_", bare.lower()), bare or name)
 
 
 def _heading(written: str, kind: Kind, is_first: bool, is_neo4j: bool) -> Heading:
     name = written.strip(SPACES)
-    if is_first and _slot(name.lstrip("# ")).lower() in _SLOTS:
+    if is_first and _slot(name.lstrip("# ")).lower() in _slots():
         name = name.lstrip("# ")
     if role := _ROLE.fullmatch(name):
         alias = _ALIASES[kind].get(f":{role[2]}")
@@ -92,7 +96,7 @@ def _heading(written: str, kind: Kind, is_first: bool, is_neo4j: bool) -> Headin
     return Heading(written, name, alias_of=_ALIASES[kind].get(name.lower().replace(" ", "_")))
 
 
-@lru_cache(maxsize=64)
+@biolink.cached
 def headings(names: tuple[str, ...], kind: Kind) -> tuple[Heading, ...]:
     is_neo4j = any(_ROLE.fullmatch(name) or _TYPED.fullmatch(name) for name in names)
     header = [_heading(name, kind, at == 0, is_neo4j) for at, name in enumerate(names)]
@@ -128,7 +132,7 @@ def case_variants(header: Collection[Heading]) -> tuple[str, ...]:
         for heading in header
         if heading.second_to not in (None, heading.unnumbered)
     )
-    return tuple(sorted({name for pair in pairs for name in pair if name and name.lower() not in _SLOTS}))
+    return tuple(sorted({name for pair in pairs for name in pair if name and name.lower() not in _slots()}))
 
 
 def headings_beside(variants: Sequence[str], names: Sequence[str], kind: Kind) -> tuple[Heading, ...]:
