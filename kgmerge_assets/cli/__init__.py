@@ -388,7 +388,7 @@ def _last_two(project: str | None) -> tuple[Path, Path]:
 def explain_command(question: tuple[str, ...], path: Path | None, since: Path | None, as_json: bool) -> None:
     """Say where a node or edge came from, what became of it, and how it changed since the last release.
 
-    ID is a node's or an edge's id, now or in its source. An edge can also be named by its triple.
+    ID is a node's or an edge's id, now or in its source. A node's name or synonym, or an edge's triple, does too.
     """
     from kgmerge_assets.cli.descriptions import described_explanation
     from kgmerge_assets.inspection.explaining import explain

@@ -61,13 +61,29 @@ def _cause_lines(kind: str, cause: "CauseChanges") -> Iterator[str]:
 
 
 def described_explanation(explanation: "Explanation") -> str:
-    blocks = [list(_story("Node", node, explanation.id)) for node in explanation.nodes]
+    blocks = [list(_matches(explanation))]
+    # A name is no other id of its node.
+    asked = None if explanation.matches else explanation.id
+    blocks += [list(_story("Node", node, asked)) for node in explanation.nodes]
     blocks += [list(_story("Edge", edge, explanation.id)) for edge in explanation.edges]
     if explanation.rejected:
         lines = [f"{_origin(row.origin)}: {row.reason}" for row in explanation.rejected]
         blocks.append(list(_section("Rejected rows that name it", lines))[1:])
     blocks.append(list(_since(explanation)))
     return "\n\n".join("\n".join(map(one_line, block)) for block in blocks if block)
+
+
+def _matches(explanation: "Explanation") -> Iterator[str]:
+    lines = [
+        f"{_named(match.id, match.name)}, {match.category or 'no category'}: {match.column} {match.value}"
+        for match in explanation.matches
+    ]
+    title = f"Nodes that match '{explanation.id}', best first" if len(lines) > 1 else "One node matches"
+    yield from list(_section(title, lines))[1:]
+
+
+def _named(identifier: str, name: str | None) -> str:
+    return f"{identifier} ({name})" if name else identifier
 
 
 def _since(explanation: "Explanation") -> Iterator[str]:
@@ -82,10 +98,10 @@ def _since(explanation: "Explanation") -> Iterator[str]:
         yield from (f"  {line}" for cause in causes for line in _cause_lines(kind, cause))
 
 
-def _story(kind: str, story: "Story", asked: str) -> Iterator[str]:
+def _story(kind: str, story: "Story", asked: str | None) -> Iterator[str]:
     outcome = _OUTCOMES.get(story.fate) or f"was removed ({story.fate}): {story.rule}"
-    yield f"{kind} {story.id or 'without an id'}{f' ({story.label})' if story.label else ''} {outcome}."
-    if asked not in (story.id, story.label):
+    yield f"{kind} {_named(story.id or 'without an id', story.label)} {outcome}."
+    if asked not in (None, story.id, story.label):
         yield f"{asked} is {'another id of it' if kind == 'Node' else 'another way to name it'}."
     if story.fate == "kept" and not story.rows:
         yield "It is a placeholder for an end that no source has a row for."
@@ -109,7 +125,7 @@ def _section(title: str, lines: Sequence[str], total: int = 0) -> Iterator[str]:
 
 
 def _cut(lines: Sequence[str], total: int = 0) -> list[str]:
-    more = max(total, len(lines)) - _LINES_SHOWN
+    more = max(total, len(lines)) - len(lines[:_LINES_SHOWN])
     return [*lines[:_LINES_SHOWN], *([f"and {more:,} more"] if more > 0 else [])]
 
 
@@ -150,6 +166,11 @@ def _edges(edges: "NodeEdges") -> Iterator[str]:
     for lost in edges.lost:
         yield f"  {lost.rows:,} {lost.fate}: {lost.rule}"
         yield from (f"    {_origin(sample)}: {sample.written}" for sample in lost.samples)
+    for group in edges.neighbours:
+        role = "subject" if group.direction == "out" else "object"
+        lines = [f"{_named(node.id, node.name)}  [{', '.join(node.sources)}]" for node in group.samples]
+        title = f"As the {role} of {'negated ' * group.negated}{group.predicate}"
+        yield from _section(title, lines, group.count)
 
 
 def _file_and_line(file: str | None, line: int | None) -> str:

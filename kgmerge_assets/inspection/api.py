@@ -13,7 +13,7 @@ import pyarrow as pa
 from kgmerge_assets.inspection.changes import ReleaseDiff
 from kgmerge_assets.inspection.comparing import compare_releases
 from kgmerge_assets.inspection.explaining import explain
-from kgmerge_assets.inspection.lookup import Lookup
+from kgmerge_assets.inspection.lookup import Lookup, canonical_ids, neighbours_of, nodes_named
 from kgmerge_assets.inspection.opening import earlier_release, locate, manifest_of, opened, reading_engine
 from kgmerge_assets.inspection.stories import Explanation
 from kgmerge_assets.model import sql
@@ -126,8 +126,26 @@ class Release:
 
         return pa.RecordBatchReader.from_batches(reader.schema, batches())
 
+    def find(self, text: str) -> "pd.DataFrame":
+        """The nodes that have this name, synonym or id, in any letter case, best first."""
+        return self.sql(nodes_named(Lookup(self._release), text, ["nodes"]))
+
+    def neighbours(self, node: str) -> "pd.DataFrame":
+        """The nodes that edges join to one node, by predicate. It is given by any of its ids, or by its name."""
+        look = Lookup(self._release)
+        ids = canonical_ids(look, node, False)
+        if not ids:
+            matches = self._engine.rows(nodes_named(look, node, ["nodes"]))
+            # A name goes before another node's synonym, and only letter case decides between two names.
+            best = {identifier: value for identifier, _, _, column, value in matches if column == matches[0][3]}
+            ids = [identifier for identifier, value in best.items() if value == node] or list(best)
+        if len(ids) != 1:
+            problem = f"stands for {len(ids)} nodes. Choose an id from `find`" if ids else "is no node of the release"
+            raise UsageError(f"'{node}' {problem}.")
+        return self.sql(neighbours_of(look, ids[0]))
+
     def explain(self, *question: str, since: str | PathLike[str] | None = None) -> Explanation:
-        """What `kgmerge explain` tells about an id, or about a subject, predicate and object."""
+        """What `kgmerge explain` tells about an id or a name, or about a subject, predicate and object."""
         with earlier_release(self._release, None if since is None else Path(since)) as earlier:
             return explain(self._release, question, earlier)
 

@@ -10,7 +10,17 @@ from kgmerge_assets.inspection.changes import CauseChanges
 from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows, published_graph
 from kgmerge_assets.inspection.comparing import by_cause
 from kgmerge_assets.inspection.differences import Differences
-from kgmerge_assets.inspection.lookup import EDGE_TABLES, NODE_TABLES, Lookup, Record, Trails, canonical_ids, respelt
+from kgmerge_assets.inspection.lookup import (
+    EDGE_TABLES,
+    NODE_TABLES,
+    Lookup,
+    Record,
+    Trails,
+    canonical_ids,
+    neighbours_of,
+    nodes_named,
+    respelt,
+)
 from kgmerge_assets.inspection.opening import ReleaseTables, manifest_of
 from kgmerge_assets.inspection.stories import (
     LISTED,
@@ -18,6 +28,9 @@ from kgmerge_assets.inspection.stories import (
     Fate,
     FieldStory,
     LostEdges,
+    Match,
+    Neighbour,
+    Neighbours,
     NodeEdges,
     Refusal,
     Rejection,
@@ -103,21 +116,24 @@ _FATES: dict[str, Fate] = {
 }
 _MISSING = {"subject": "the subject is no node", "object": "the object is no node", "both": "neither end is a node"}
 _SAMPLES = 3
+_MOST_NEIGHBOURS = 10
 # Each story queries the tables anew.
 _MOST_STORIES = 20
 
 
 def explain(release: ReleaseTables, question: Sequence[str], earlier: ReleaseTables | None = None) -> Explanation:
-    """The question is an id or a triple. Raises DataError if neither release knows it."""
+    """The question is an id, a name or a triple. Raises DataError if neither release knows it."""
     if len(question) not in (1, len(TRIPLE)):
-        raise UsageError("Give one id, or a triple: subject, predicate and object.")
+        raise UsageError("Give one id, a name in quotes, or a triple: subject, predicate and object.")
     words = [word.strip().encode(errors="replace").decode() for word in question]
     told = _find(Lookup(release), words)
     if earlier:
-        told = replace(told, previous=since_release(earlier, release, _find(Lookup(earlier), words), told))
+        # A name may have belonged to another node then.
+        before = _find(Lookup(earlier), [told.matches[0].id] if told.matches else words)
+        told = replace(told, previous=since_release(earlier, release, before, told))
     if not told.is_empty or (told.previous and told.previous.was_in_graph):
         return told
-    why = "no node, edge, former id or mapping has that id" if len(words) == 1 else "no edge has or had that triple"
+    why = "nothing has that id, name or synonym" if len(words) == 1 else "no edge has or had that triple"
     raise DataError(
         f"'{told.id}' is not in {release.location}: {why}. Check its spelling, or give it as its source does."
     )
@@ -127,6 +143,8 @@ def _find(look: Lookup, words: Sequence[str]) -> Explanation:
     if len(words) == len(TRIPLE):
         return _find_triple(look, *words)
     told = _find_id(look, words[0])
+    if not told.edges and all(story.fate == "missing" for story in told.nodes):
+        told = _with_named(look, told)
     return _find_triple(look, *parts) if told.is_empty and len(parts := words[0].split()) == len(TRIPLE) else told
 
 
@@ -139,6 +157,14 @@ def _find_id(look: Lookup, wanted: str) -> Explanation:
         step = Step(wanted, spelling, "respelt")
         nodes = [replace(story, mappings_followed=(step, *story.mappings_followed)) for story in stories]
     return Explanation(wanted, nodes, edges, rejected)
+
+
+def _with_named(look: Lookup, told: Explanation) -> Explanation:
+    """Adds the nodes whose name was asked for, and the story of the best."""
+    rows = look.release.engine.rows(f"{nodes_named(look, told.id, NODE_TABLES)} limit {LISTED}")
+    matches = [Match(*row) for row in rows]
+    stories = [_node_story(look, match.id, match.id) for match in matches[:1]]
+    return replace(told, nodes=[*stories, *told.nodes], matches=matches)
 
 
 def _find_triple(look: Lookup, subject: str, predicate: str, target: str) -> Explanation:
@@ -186,7 +212,17 @@ def _edges_of(look: Lookup, node: str) -> NodeEdges:
             samples = tuple(_origin("edges", sample) for sample in look.records(table, chosen, _SAMPLES))
             lost.append(LostEdges(_FATES[table], _rule(table, {column: value}) or "", rows, samples))
     dangling, filtered = (sum(group.rows for group in lost if group.fate == fate) for fate in ("dangling", "filtered"))
-    return NodeEdges(look.count("edges", look.holding("edges", ENDS, [node])), dangling, filtered, tuple(lost))
+    kept = look.count("edges", look.holding("edges", ENDS, [node]))
+    return NodeEdges(kept, dangling, filtered, tuple(lost), tuple(_neighbours(look, node) if kept else ()))
+
+
+def _neighbours(look: Lookup, node: str) -> Iterator[Neighbours]:
+    groups = look.release.engine.rows(f"""
+        select predicate, direction, negated, count(*), list((id, name, sources) order by name, id)[:{_MOST_NEIGHBOURS}]
+        from ({neighbours_of(look, node)}) group by 1, 2, 3 order by 1, 2 desc, 3""")
+    for predicate, direction, negated, count, listed in groups:
+        samples = tuple(Neighbour(identifier, name, tuple(sources)) for identifier, name, sources in listed)
+        yield Neighbours(predicate, direction, negated, count, samples)
 
 
 def _edges_with_id(look: Lookup, identifier: str) -> list[Story]:

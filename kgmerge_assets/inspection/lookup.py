@@ -1,4 +1,4 @@
-"""Fetching a few rows of a release's tables, and following an id through them."""
+"""Fetching a few rows of a release's tables, finding a node by its name, and following an id through them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -8,8 +8,9 @@ from kgmerge_assets.inspection.compared_graph import stored_text
 from kgmerge_assets.inspection.opening import ReleaseTables, manifest_of
 from kgmerge_assets.inspection.stories import LISTED, Refusal, Step
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.schema import ENDS, is_bookkeeping
+from kgmerge_assets.model.schema import ENDS, NAME_COLUMNS, is_bookkeeping
 from kgmerge_assets.model.spelling import Synonyms
+from kgmerge_assets.model.sql import Query
 
 # Data columns of nodes and edges hold stored text. Bookkeeping, and a mapping's `line`, keep their types.
 Record = dict[str, Any]
@@ -23,6 +24,13 @@ class Lookup:
 
     def has(self, table: str, column: str) -> bool:
         return table in self.release.tables and column in self.release.tables[table].columns
+
+    def texts(self, table: str, column: str) -> str:
+        """An expression for a column's values as a list of text."""
+        if not self.has(table, column):
+            return "cast([] as text[])"
+        is_list = self.release.tables[table].columns[column].is_list
+        return f"cast({sql.name(column) if is_list else f'[{sql.name(column)}]'} as text[])"
 
     def holding(self, table: str, columns: Iterable[str], values: Sequence[str]) -> str:
         """The condition that one of these columns holds one of these values, alone or in a list."""
@@ -95,6 +103,69 @@ def _evidence(look: Lookup, identifier: str, search_edges: bool) -> Iterator[lis
         yield ids_in([*EDGE_TABLES, "duplicate_edges"], end, f"original_{end}")
     for column in _MAPPED_IDS:
         yield ids_in(["mapping_conflicts", "unused_mappings"], column, column)
+
+
+def nodes_named(look: Lookup, text: str, tables: Iterable[str]) -> Query:
+    """The nodes that have this text as an id, name or synonym, in any letter case: the fields of a `Match`.
+
+    The best come first: by the column that matched, then by table, then current before deprecated, then by exact case.
+    """
+    wanted = sql.text(text.strip())
+    is_mapped = f"lower(object_id) = lower({wanted})"
+    mapped = look.select("mappings", "subject_id, object_id", is_mapped) if look.has("mappings", "object_id") else []
+    matches = [sql.empty(dict.fromkeys(("id", "name", "category", "column", "value", "deprecated", "rank"), "text"))]
+    for position, table in enumerate(name for name in tables if look.has(name, "id")):
+        node = ", ".join(f"{look.texts(table, column)}[1]" for column in ("id", "name", "category"))
+        for rank, column in enumerate(NAME_COLUMNS):
+            # Rows are picked by a whole list's text first, since unpacking every list would take far longer.
+            conditions = [f"contains(lower({_joined(look, table, column)}), lower({wanted}))"]
+            values = look.texts(table, column)
+            if column == "equivalent_identifiers" and mapped:
+                # A mapping may name an id that no source used.
+                conditions.append(sql.one_of("id", (canonical for canonical, _ in mapped)))
+                alias = sql.case((f"id = {sql.text(canonical)}", sql.text(other)) for canonical, other in mapped)
+                values = f"list_append({values}, {alias})"
+            elif not look.has(table, column):
+                continue
+            matches.append(f"""
+                select {node}, {sql.text(column)}, unnest({values}), {look.texts(table, "deprecated")}[1],
+                    '{rank:02}.{position}'
+                from {look.release.tables[table].relation} where {sql.any_of(conditions)}""")
+    best_first = f"rank, coalesce(lower(deprecated) = 'true', false), value <> {wanted}, id, value"
+    return f"""
+        select id, name, category, "column", value from ({sql.union(matches)}) where lower(value) = lower({wanted})
+        qualify row_number() over (partition by id order by {best_first}) = 1 order by {best_first}"""
+
+
+def _joined(look: Lookup, table: str, column: str) -> str:
+    if not look.has(table, column):
+        return sql.NULL_TEXT
+    return stored_text(sql.name(column), look.release.tables[table].columns[column])
+
+
+def neighbours_of(look: Lookup, node: str) -> Query:
+    """A row for each `predicate`, `direction` and neighbour of a node, with the `sources` of all merged rows."""
+
+    def rows(table: str, condition: str, **columns: str) -> Query:
+        if table not in look.release.tables:
+            return sql.empty(dict.fromkeys(columns, "text"))
+        values = {alias: f"{look.texts(table, column)}[1]" for alias, column in columns.items()}
+        return f"select {sql.select_list(values)} from {look.release.tables[table].relation} where {condition}"
+
+    own = {"edge": "id", "predicate": "predicate", "negated": "negated"}
+    # A database of koza has only `file_source`.
+    own["source"] = "_source" if look.has("edges", "_source") else "file_source"
+    outgoing = rows("edges", look.holding("edges", ["subject"], [node]), id="object", **own)
+    incoming = rows("edges", look.holding("edges", ["object"], [node]), id="subject", **own)
+    is_merged = "true" if look.has("duplicate_edges", "_merged_into") else "false"
+    return f"""
+        with touching as (select *, 'out' as direction from ({outgoing}) union all select *, 'in' from ({incoming})),
+        merged as ({rows("duplicate_edges", is_merged, edge="_merged_into", source="_source")}),
+        names as ({rows("nodes", "id in (select id from touching)", id="id", name="name")})
+        select predicate, direction, coalesce(lower(negated) = 'true', false) as negated, t.id, min(n.name) as name,
+            list_sort(list_distinct(list(t.source) || list(m.source))) as sources
+        from touching as t left join merged as m on m.edge = t.edge left join names as n on n.id = t.id
+        group by 1, 2, 3, 4 order by predicate, direction desc, negated, name, t.id"""
 
 
 def respelt(look: Lookup, identifier: str) -> str | None:

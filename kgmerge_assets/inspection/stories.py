@@ -70,11 +70,32 @@ class LostEdges:
 
 
 @dataclass(frozen=True)
+class Neighbour:
+    """The node at the other end of some edges, and the sources that gave them."""
+
+    id: str
+    name: str | None
+    sources: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """A node's neighbours by one predicate. The direction is `out` where the node is the subject."""
+
+    predicate: str
+    direction: Literal["out", "in"]
+    negated: bool
+    count: int
+    samples: tuple[Neighbour, ...]
+
+
+@dataclass(frozen=True)
 class NodeEdges:
     kept: int
     dangling: int
     filtered: int
     lost: tuple[LostEdges, ...]
+    neighbours: tuple[Neighbours, ...]
 
 
 @dataclass(frozen=True)
@@ -117,6 +138,17 @@ class SinceRelease:
 
 
 @dataclass(frozen=True)
+class Match:
+    """A node that was found by the `value` that it has in a `column`."""
+
+    id: str
+    name: str | None
+    category: str | None
+    column: str
+    value: str
+
+
+@dataclass(frozen=True)
 class Explanation:
     """One id can stand for a node and for edges, and several sources can use one edge id."""
 
@@ -126,6 +158,8 @@ class Explanation:
     rejected: list[Rejection] = field(default_factory=list)
     # None if there is no earlier release.
     previous: SinceRelease | None = None
+    # If the question was a name: the nodes that have it, best first. `nodes` tells of the first.
+    matches: list[Match] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:

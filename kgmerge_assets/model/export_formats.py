@@ -15,6 +15,8 @@ EXPORT_FORMATS = {
     "meta_kg": "kgmerge_assets.write.meta_kg:MetaKgFormat",
     "kgx_stats": "kgmerge_assets.write.kgx_stats:KgxStatsFormat",
     "translator": "kgmerge_assets.write.translator:TranslatorFormat",
+    "training": "kgmerge_assets.write.training:TrainingFormat",
+    "sqlite": "kgmerge_assets.write.sqlite:SqliteFormat",
 }
 
 

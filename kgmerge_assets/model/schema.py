@@ -21,6 +21,11 @@ from typing import Literal
 Kind = Literal["nodes", "edges"]
 KINDS: tuple[Kind, ...] = ("nodes", "edges")
 ENDS = ("subject", "object")
+# The node columns by which people look a node up. The surest come first.
+NAME_COLUMNS = (
+    *("id", "equivalent_identifiers", "name", "symbol", "full_name", "exact_synonym"),
+    *("synonym", "narrow_synonym", "broad_synonym", "related_synonym"),
+)
 TRIPLE = ("subject", "predicate", "object")
 REQUIRED: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": TRIPLE}
 ID_COLUMNS: Mapping[Kind, tuple[str, ...]] = {"nodes": ("id",), "edges": ENDS}

@@ -1,11 +1,13 @@
 """The files of a release beside the database and the manifest: reports, exports and Parquet tables."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import cast
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -15,19 +17,23 @@ from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.table_stages import TableFiles
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.stage import Recipe, partitioned
+from kgmerge_assets.incremental.stage import WHOLE, Recipe, partitioned
+from kgmerge_assets.inspection import opening
+from kgmerge_assets.inspection.opening import PublishedTable
 from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.model.schema import KINDS
-from kgmerge_assets.publish.derived import derived, has_derived
+from kgmerge_assets.publish.derived import derived, has_derived, table_of
 from kgmerge_assets.publish.editions import edition_builds, with_accounts
 from kgmerge_assets.publish.exports import export_formats, format_needs, stored_parts
+from kgmerge_assets.publish.release_tables import registered_tables
 from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.stamp import DATA, PAGE, stamped
 from kgmerge_assets.settings.release_settings import Destination
 from kgmerge_assets.settings.table_settings import TableFormat
 from kgmerge_assets.store.cache import folder_name
 from kgmerge_assets.store.fingerprints import checksum, digest
+from kgmerge_assets.store.stored_release import StoredRelease
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.parallel import Task
 from kgmerge_assets.system.paths import AnyPath, copy, move, remove
@@ -35,7 +41,7 @@ from kgmerge_assets.system.remote import stays_inside
 from kgmerge_assets.tables.plain import BLOCK_ROWS, TableBatch
 from kgmerge_assets.write.assembly import Archive, Concatenated, JoinedLines, SizedContent
 from kgmerge_assets.write.database import ReleaseTable, TablePartition
-from kgmerge_assets.write.export_format import ExportedGraph, ExportFormat, ReleaseFile
+from kgmerge_assets.write.export_format import ExportedGraph, ExportFormat, KeptRelease, ReleaseFile
 
 
 def stamped_artifacts(build: Build, manifest: Manifest, releases: Sequence[Manifest]) -> Iterator[ReleaseFile]:
@@ -90,7 +96,42 @@ def _exported_graph(build: Build, format_name: str, manifest: Manifest | None) -
         next((service.data_version for service in id_map(build).summary.services), ""),
         (manifest and manifest.version) or "",
         manifest.created if manifest else "",
+        build.project.edition,
+        partial(_published_table, build),
+        partial(_kept_release, build),
+        build.project.layout.scratch,
     )
+
+
+def _published_table(build: Build, name: str) -> ReleaseTable | None:
+    registered = registered_tables(build.project).get(name)
+    return table_of(build, name, registered.stage, WHOLE) if registered else None
+
+
+def _kept_release(build: Build, version: str) -> KeptRelease:
+    """An edition gets its own earlier graph, since the project's would tell of rows that it leaves out."""
+    release = build.history.version(version).part(build.subfolder)
+    if not (release and release.manifest.graph_digest):
+        raise UsageError(f"Version {version} does not have this graph. Name a later version.")
+    return KeptRelease(release.manifest.graph_digest, partial(_kept_tables, build, release))
+
+
+@contextmanager
+def _kept_tables(build: Build, release: StoredRelease) -> Iterator[Mapping[str, PublishedTable]]:
+    engine, layout = build.engine, build.project.layout
+    if engine is not engine.local and opening.has_parquet_tables(release.folder):
+        yield opening.parquet_tables(engine, release.folder).tables
+        return
+    location = release.path(release.database) if release.database else release.folder
+    with opening.opened(engine.local, Path(str(location))) as kept:
+        tables = {name: kept.tables[name] for name in ("edges", "mappings")}
+        if engine is not engine.local:
+            # Spark cannot read a database.
+            for name, table in tables.items():
+                engine.local.write_parquet(table.relation.query, file := layout.scratch / f"{uuid4().hex}.parquet")
+                move(file, shared := layout.shared_scratch / file.name)
+                tables[name] = replace(table, relation=engine.scan([shared]))
+        yield tables
 
 
 def _of_format(build: Build, format_name: str, files: Iterable[ReleaseFile]) -> Iterator[ReleaseFile]:

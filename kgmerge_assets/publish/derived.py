@@ -135,7 +135,7 @@ def _tables_read(build: Build, name: str, select: Select) -> dict[str, ReleaseTa
         elif table in RELEASE_TABLES:
             hint = " Set `closure: true` to have it."
         raise UsageError(f"The derived table '{name}' reads '{table}', which is not a table that it can read.{hint}")
-    tables = {table: _table(build, table, *readable[table]) for table in sorted(select.tables & readable.keys())}
+    tables = {table: table_of(build, table, *readable[table]) for table in sorted(select.tables & readable.keys())}
     if not project.edition or _can_run(build.engine, select, tables):
         return tables
     return {table: _with_left_out_columns(build, select, table, read) for table, read in tables.items()}
@@ -149,7 +149,7 @@ def _with_left_out_columns(build: Build, select: Select, name: str, table: Relea
     own = set(map(str.lower, _column_types(build.engine, table)))
     lacking = {
         column: f"cast(null as {kind})"
-        for column, kind in _column_types(build.engine, _table(build.main, name, *in_project[name])).items()
+        for column, kind in _column_types(build.engine, table_of(build.main, name, *in_project[name])).items()
         if column.lower() not in own and re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", select.text)
     }
     if not lacking:
@@ -159,7 +159,7 @@ def _with_left_out_columns(build: Build, select: Select, name: str, table: Relea
     return replace(widened, source_column=table.source_column)
 
 
-def _table(build: Build, name: str, stage: Stage[Any], partition: str) -> ReleaseTable:
+def table_of(build: Build, name: str, stage: Stage[Any], partition: str) -> ReleaseTable:
     if stage is derived:
         return _release_table(build, partition)
     tables = graph_tables(build) if stage is merged_edges else stage.tables(build)

@@ -323,7 +323,8 @@ class _Publication:
         last, staged, manifests = {} if build.force else self.last, {}, []
         for graph in self.graphs:
             subfolder = graph.build.subfolder
-            manifest, staged[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()))
+            with about_edition(graph.build.project.edition):
+                manifest, staged[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()))
             manifests.append(manifest)
         others = zip(self.graphs[1:], manifests[1:], strict=True)
         outputs = [*manifests[0].outputs, *(file for graph, own in others for file in graph.stage_as_edition(own))]
@@ -347,6 +348,7 @@ class _Publication:
         self.withdrawn_graphs.update()
         baselines = filter(None, (gate_baseline(graph.build) for graph in self.graphs))
         spared = _versions_in_use(self.build, self.inputs) | {baseline.version for baseline in baselines}
+        spared.update(filter(None, (graph.build.settings.exports.training.new_since for graph in self.graphs)))
         keep = self.build.settings.releases.keep
         self.history.tidy(None if keep == "all" else keep, spared)
 

@@ -162,6 +162,33 @@ class KgxStatsSettings(Model):
     edge_facet_properties: Many[str] = Field((), description="Columns by whose values edges are also counted.")
 
 
+class TrainingSettings(Model):
+    """Settings under `exports.training`."""
+
+    predicates: Many[str] = Field((), description="The predicates to hold out. By default, all but the hierarchy's.")
+    valid: float = Field(0.1, ge=0, lt=1, description="The share of their pairs of nodes that is drawn for `valid`.")
+    test: float = Field(0.1, gt=0, lt=1, description="The share of their pairs of nodes that is drawn for `test`.")
+    seed: int = Field(0, description="Another seed gives other splits.")
+    new_since: str | None = Field(
+        None, min_length=1, description="A kept release's version. `test` is then the pairs that it lacked."
+    )
+    entailed: Literal["keep", "drop"] = Field(
+        "keep", description="`drop` removes the test triples that follow from `train` through `subclass_of`."
+    )
+
+    @property
+    def test_share(self) -> float:
+        return 0 if self.new_since else self.test
+
+    @model_validator(mode="after")
+    def _shares_can_be_met(self) -> Self:
+        if self.new_since and self.test != TrainingSettings.model_fields["test"].default:
+            raise ValueError("`new_since` and `test` both choose the test set. Keep one.")
+        if self.valid + self.test_share >= 1:
+            raise ValueError("the shares `valid` and `test` leave nothing for `train`. Their sum must be less than 1.")
+        return self
+
+
 class ExportSettings(Model):
     """A built-in format that has settings gets a field of its own name here."""
 
@@ -172,6 +199,9 @@ class ExportSettings(Model):
     database: bool = Field(True, description="Publish the DuckDB file.")
     destinations: Many[Destination] = Field((), description="Other names and compressions for formats' files.")
     kgx_stats: KgxStatsSettings = Field(KgxStatsSettings(), description="What the format `kgx_stats` counts.")
+    training: TrainingSettings = Field(
+        default_factory=TrainingSettings.model_construct, description="How the format `training` splits the graph."
+    )
     options: dict[str, dict[str, Any]] = Field({}, description="The settings of each format that a plug-in adds.")
 
     def of_format(self, name: str) -> BaseModel | None:

@@ -5,13 +5,16 @@ change to one source formats only that source's rows again.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
 from kgmerge_assets.engines.base import Engine
+from kgmerge_assets.inspection.opening import PublishedTable
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.query import RowRange, Rows
@@ -22,6 +25,7 @@ from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.assembly import Copied, FileContent, JoinedLines, SizedContent, WrittenInPlace
+from kgmerge_assets.write.database import ReleaseTable
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,14 @@ class StoredPart:
 
 
 @dataclass(frozen=True)
+class KeptRelease:
+    """The same graph in an earlier release. `tables` opens its `edges` and `mappings` on the build's engine."""
+
+    digest: str
+    tables: Callable[[], AbstractContextManager[Mapping[str, PublishedTable]]]
+
+
+@dataclass(frozen=True)
 class ExportedGraph:
     """The final graph, with one format's parts by kind and source. `digest` is equal for equal graphs."""
 
@@ -66,6 +78,14 @@ class ExportedGraph:
     # The release's version and time. Only a format that `is_stamped` gets them.
     version: str
     created: str
+    # The edition's name, if this is one.
+    edition: str | None
+    # One of the release's own tables, such as `closure`, as it is published. None if the release lacks it.
+    table: Callable[[str], ReleaseTable | None]
+    # By version. It raises UsageError if no such release is kept.
+    kept_release: Callable[[str], KeptRelease]
+    # A folder for temporary files on this machine.
+    local_scratch: Path
 
     def typed(self, kind: Kind) -> Query:
         """A query of all nodes or edges in no set order, with lists, numbers and booleans as the database has them."""

@@ -1,8 +1,9 @@
-"""CSV for `neo4j-admin database import`, and the script that runs it."""
+"""CSV for `neo4j-admin database import`, the script that runs it, and Cypher that makes the indexes."""
 
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, Column, ItemType, Kind, Schema
@@ -21,6 +22,8 @@ _LINE_ENDS = "\r\n"
 _DEFAULT_BUFFER_BYTES = 4 << 20
 # Brackets in a header's cell would be read as a type, an id space or options.
 _SPECIAL_IN_HEADER = re.compile(r"[\[\](){}\x00-\x1f]")
+# Cypher reads escapes even between backticks, so a label that could end its quotes gets no index.
+_PLAIN_LABEL = re.compile(r"[^`\\\x00-\x1f]+")
 
 
 class Neo4jFormat(LineFormat):
@@ -66,6 +69,19 @@ class Neo4jFormat(LineFormat):
             {kind: file.name for kind, file in files.items()}, _options(counts, dangling_edges or 0)
         )
         yield ReleaseFile.of_text(f"{graph.settings.name}_neo4j_import.sh", digest(script), lambda: script)
+        indexes = partial(self._indexes, graph)
+        yield ReleaseFile.of_text(f"{graph.settings.name}_neo4j_indexes.cypher", files["nodes"].digest, indexes)
+
+    def _indexes(self, graph: ExportedGraph) -> str:
+        """An index belongs to one label, so each category gets its own."""
+        nodes = graph.rows("nodes")
+        stored = self.engine.rows(f"select distinct {sql.unmarked(nodes.value('category'))} from {nodes.relation} as t")
+        labels = {label for (categories,) in stored for label in (categories or "").split(ITEM_SEPARATOR)}
+        return "".join(
+            f"CREATE INDEX IF NOT EXISTS FOR (n:`{label}`) ON (n.{key});\n"
+            for label in sorted(filter(_PLAIN_LABEL.fullmatch, labels))
+            for key in ("id", "name")
+        )
 
 
 def _is_json(column: Column) -> bool:

@@ -124,7 +124,7 @@ def test_values_reach_the_terminal_as_text(database):
 @pytest.mark.parametrize("identifier", ["A:404", "' or 1=1 --", "%", "", "\udcff"])
 def test_an_unknown_id_is_an_error(database, identifier):
     result = kgmerge("explain", identifier, "--db", database)
-    assert result.exit_code == 1 and "no node, edge, former id or mapping has that id" in result.stderr
+    assert result.exit_code == 1 and "nothing has that id, name or synonym" in result.stderr
 
 
 def test_every_form_of_a_release_gives_the_same_answer(built, database, tmp_path):

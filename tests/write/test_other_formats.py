@@ -79,6 +79,17 @@ def test_neo4j_files_carry_every_value_under_a_typed_header(folder):
     assert second["negated:boolean"] == "true"
 
 
+def test_each_category_gets_indexes_on_id_and_name(folder):
+    statements = (folder / f"{NAME}_neo4j_indexes.cypher").read_text().splitlines()
+    labels = {label for node in table(folder, "nodes") for label in node[":LABEL"].split("\x1f") if label}
+    assert "biolink:Gene" in labels
+    assert statements == [
+        f"CREATE INDEX IF NOT EXISTS FOR (n:`{label}`) ON (n.{key});"
+        for label in sorted(labels)
+        for key in ("id", "name")
+    ]
+
+
 def arguments_of(script, tmp_path, *given):
     """What the script passes to a stand-in for neo4j-admin, after the folder that it runs in."""
     (tmp_path / "neo4j-admin").write_text('#!/bin/sh\npwd\nprintf "%s\\n" "$@"\n')
@@ -120,7 +131,7 @@ def test_the_read_buffer_holds_the_largest_value(tmp_path):
     assert int(size.partition("=")[2]) > len(value.encode())
 
 
-STEMS = ntriples.known_stems({"http://example.org/genes/": "HGNC"}, [])
+STEMS = ntriples._known_stems({"http://example.org/genes/": "HGNC"}, [])
 
 
 def iris_of(ids):

@@ -1,6 +1,7 @@
-"""The SQL of the Translator bundle, of IRIs and of an edition's narrowed tables gives the same on both engines."""
+"""The SQL of the Translator bundle, of IRIs, of training splits and of an edition's narrowed tables on both engines."""
 
 import json
+from itertools import permutations
 
 import pytest
 from building import opened, write_project
@@ -9,18 +10,22 @@ from kgmerge_assets.engines.line_files import read_text
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.model.schema import KINDS
+from kgmerge_assets.publish.artifacts import graph_artifacts
 from kgmerge_assets.publish.editions import edition_build
 from kgmerge_assets.publish.exports import stored_parts
 from kgmerge_assets.publish.release_tables import as_published, graph_tables
-from kgmerge_assets.write.translator import graph_schema
+from kgmerge_assets.write.translator import _graph_schema
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
 FILES = {
-    "a_nodes.tsv": "id→category→same_as\nA:1→biolink:Gene\nOLD:1\nowl:a b#%20\ufffd→biolink:Disease\nB:1→→B:2\nB:2\n",
+    "a_nodes.tsv": "id→category→same_as\nA:1→biolink:Gene\nOLD:1\nowl:a b#%20\ufffd→biolink:Disease\nB:1→→B:2\nB:2\n"
+    + "".join(f"C:{n}\n" for n in range(6)),
     "a_edges.tsv": (
         "subject→predicate→object→primary_knowledge_source→aggregator_knowledge_source\n"
         'A:1→biolink:causes→owl:a b#%20\ufffd→infores:a"b→infores:x|infores:y\nA:1→biolink:affects→A:1\n'
+        "C:0→biolink:subclass_of→C:1\nC:1→biolink:subclass_of→C:2\n"
+        + "".join(f"C:{a}→biolink:affects→C:{b}\n" for a, b in permutations(range(6), 2))
     ),
     "m.sssom.tsv": "subject_id→object_id\nA:1→OLD:1\n",
 }
@@ -28,7 +33,10 @@ SETTINGS = {
     "mappings": ["m.sssom.tsv", {"from_nodes": "same_as"}],
     "exports": {"formats": []},
     "editions": {
-        "g": {"filters": {"name": "b", "drop_nodes": {"prefix": "B"}}, "exports": {"formats": ["translator", "nt"]}}
+        "g": {
+            "filters": {"name": "b", "drop_nodes": {"prefix": "B"}},
+            "exports": {"formats": ["translator", "nt", "training"], "training": {"test": 0.3, "entailed": "drop"}},
+        }
     },
 }
 
@@ -46,7 +54,12 @@ def made(folder, engine):
         return (
             [list(map(json.loads, text("translator", kind).splitlines())) for kind in KINDS],
             text("nt", "edges"),
-            graph_schema(build.engine, *map(graph.whole, KINDS)),
+            {
+                file.name: b"".join(file.content().blocks())
+                for file in graph_artifacts(edition)
+                if file.name.endswith((".tsv", "summary.json"))
+            },
+            _graph_schema(build.engine, *map(graph.whole, KINDS)),
             [
                 sorted(build.engine.rows(f"select {column} from ({as_published(edition, tables[name]).query}) as t"))
                 for name, column in (("mappings", "object_id"), ("duplicate_nodes", "_merged_into"))

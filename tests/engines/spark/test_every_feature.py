@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import sqlite3
+from contextlib import closing
 
 import duckdb
 import pytest
@@ -69,7 +71,8 @@ SETTINGS = {
         {"name": "vague", "drop_less_specific": True},
         {"name": "islands", "min_component_size": 3},
     ],
-    "exports": {"formats": list(EXPORT_FORMATS)},
+    # This graph is too small to split. test_editions_and_bundles.py compares `training`.
+    "exports": {"formats": [name for name in EXPORT_FORMATS if name != "training"]},
 }
 
 
@@ -80,6 +83,8 @@ def exported(folder):
         found[f"g_{kind}.jsonl"] = list(map(json.loads, found[f"g_{kind}.jsonl"].splitlines()))
         table = duckdb.read_parquet(str(folder / f"g_{kind}.parquet"))
         found[f"g_{kind}.parquet"] = table.columns, table.order("id").fetchall()
+        with closing(sqlite3.connect(folder / "g.sqlite")) as database:
+            found[f"{kind} in SQLite"] = database.execute(f"select * from {kind}").fetchall()
     return found
 
 
