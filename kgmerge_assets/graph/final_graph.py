@@ -20,6 +20,7 @@ from kgmerge_assets.model.query import RowRange, Rows, appended, of_source, stac
 from kgmerge_assets.model.schema import KINDS, ROW_BITS, TRIPLE, Column, Kind, Schema, unify
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules import edge_ids, edge_merge, endpoints, pruning
+from kgmerge_assets.rules.edge_key import ALL_KNOWLEDGE_SOURCES
 from kgmerge_assets.rules.endpoints import HASH_COLUMNS, edge_hashes, is_hashed, with_new_id_hashes
 from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.store.fingerprints import digest
@@ -84,8 +85,16 @@ class Graph:
 
     def whole(self, kind: Kind, columns: tuple[str, ...] | None = None) -> Rows:
         """All sources' rows, with `_source` and `__rank`."""
-        rows = {name: self.source_rows(name, kind) for name in self.sources(kind)}
+        if kind == "edges" and columns and not self._changed_by_merging.intersection(map(str.lower, columns)):
+            rows = {name: self.first_rows(name).rows for name in self.sources(kind)}
+        else:
+            rows = {name: self.source_rows(name, kind) for name in self.sources(kind)}
         return stacked(rows, columns or self.columns[kind], self.build.project.ranks)
+
+    @property
+    def _changed_by_merging(self) -> set[str]:
+        """In lower case, the edge columns in which a final edge may differ from its first row."""
+        return {"id", "original_id", ALL_KNOWLEDGE_SOURCES, *map(str.lower, self.edges.merged_columns)}
 
     def first_rows(self, source: str) -> ChosenEdges:
         """The input rows that give a source's final edges their positions and triples."""
@@ -108,18 +117,31 @@ class Graph:
         )
         return Rows(query, rows.columns)
 
-    def merged_edges(self) -> Rows:
-        """The edge that each merged group became, before any new id. It has `_source` and `__rank`."""
-        firsts = {name: self.duplicate_edges(name).where("_first") for name in self.edges.merged.digests}
-        rows = {name: self._with_merged_values(first, name) for name, first in firsts.items()}
-        return stacked(rows, self.edges.columns, self.build.project.ranks)
+    def all_duplicate_edges(self, columns: Iterable[str]) -> Rows:
+        """All sources' `duplicate_edges`, with `_source` and `__rank`. One join is quicker to plan than one each."""
+        by_source = {name: rows for name in self.edges.duplicates.digests if (rows := candidates_of(self.build, name))}
+        candidates = stacked(by_source, columns, self.build.project.ranks)
+        query = f"""
+            select t.*, d._first, d._merged_into from {candidates.relation} as t
+            join {self.relation(self.edges.duplicates)} as d on d._source = t._source and d._row = t._row"""
+        return Rows(query, candidates.columns)
+
+    def merged_edges(self, duplicates: Rows) -> Rows:
+        """From `all_duplicate_edges`, the edge that each group became, before any new id."""
+        merged = Rows(self.relation(self.edges.merged).query, self.edges.merged_columns)
+        values = {name: sql.names([name], "m" if merged.has(name) else "d") for name in duplicates.columns}
+        query = f"""
+            select d._source, d._row, d.__rank, {sql.select_list(values)} from {duplicates.relation} as d
+            join {merged.relation} as m on m._source = d._source and m._row = d._row"""
+        return Rows(query, duplicates.columns)
 
     def all_hashes(self, space: Workspace) -> Query:
         """The `edge_hashes` of all final edges before any new id, with `__rank` in place of `_row`."""
         edges = self.edges
         hashes = stacked_hashes(space, list(map(self.first_rows, self.sources("edges"))))
         if any(map(is_hashed, edges.merged_columns)):
-            kept = space.keep(edge_hashes(self.merged_edges(), __rank="__rank"))
+            duplicates = self.all_duplicate_edges(filter(is_hashed, edges.columns))
+            kept = space.keep(edge_hashes(self.merged_edges(duplicates), __rank="__rank"))
             merged = f"select __rank, {sql.names(HASH_COLUMNS)} from {kept}"
             hashes = sql.union([without(hashes, merged, "__rank"), merged])
         return hashes
@@ -182,9 +204,10 @@ class Graph:
             self.part(self.nodes.nodes, source), source, self.edges.filtered_nodes, self.edges.singletons
         )
         rows = Rows(nodes, tuple(self.nodes.columns))
-        if source in self.edges.placeholders.digests:
-            return appended(rows, pruning.placeholder_rows(self.part(self.edges.placeholders, source)))
-        return rows
+        if source not in self.edges.placeholders.digests:
+            return rows
+        placeholders = pruning.placeholder_rows(self.part(self.edges.placeholders, source))
+        return appended(rows, placeholders) if source in self.nodes.nodes.digests else placeholders
 
     def _with_merged_values(self, rows: Rows, source: str) -> Rows:
         if source not in self.edges.merged.digests or not self.edges.merged_columns:

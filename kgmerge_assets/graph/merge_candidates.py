@@ -18,6 +18,7 @@ from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned, whole
 from kgmerge_assets.incremental.stored import Table, TableBySource, store, store_by_source
 from kgmerge_assets.model.query import Rows, of_source, stacked, with_sources
 from kgmerge_assets.model.schema import Column, Schema, unify
+from kgmerge_assets.model.slots import NESTED_SOURCES, PRIMARY_SOURCE
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules import edge_merge
 from kgmerge_assets.rules.edge_key import ALL_KNOWLEDGE_SOURCES, EdgeKey
@@ -35,8 +36,13 @@ def collapses(build: Build) -> bool:
 
 def merged_columns(build: Build) -> Schema:
     """The edge columns that hold a value, with any that merging adds."""
-    added = {ALL_KNOWLEDGE_SOURCES: Column(is_list=True, needs_escaping=True)} if collapses(build) else {}
-    return {name: column for name, column in unify([edge_columns(build), added]).items() if column.item != "none"}
+    columns = edge_columns(build)
+    if collapses(build):
+        primary = columns.get(PRIMARY_SOURCE, Column("none"))
+        # Several primary sources that are taken from an edge's `sources` have a `|` between them.
+        is_plain = primary in (Column("text"), Column("none")) and NESTED_SOURCES not in columns
+        columns = unify([columns, {ALL_KNOWLEDGE_SOURCES: Column(is_list=True, needs_escaping=not is_plain)}])
+    return {name: column for name, column in columns.items() if column.item != "none"}
 
 
 def edge_key(build: Build) -> EdgeKey:

@@ -1,5 +1,6 @@
 """`exports`: a source's rows of the final graph, as a part in each export format."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +16,7 @@ from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.export_formats import format_class, format_plugins
 from kgmerge_assets.model.metadata import Folder, Metadata
-from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.model.schema import ENDS, KINDS, Kind
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.export_format import ExportFormat, PartRows, StoredPart
 from kgmerge_assets.write.tsv import NEEDS_ESCAPING
@@ -128,9 +129,16 @@ def _count(graph: Graph, source: str, kind: Kind) -> int:
 def _part_rows(graph: Graph, source: str, kind: Kind) -> PartRows:
     columns = graph.source_columns(source, kind)
     # The readers' `needs_escaping` flags miss the ids that mappings or edges' ends bring into a column.
-    has_placeholders = kind == "nodes" and source in graph.edges.placeholders.digests
-    if has_placeholders or _canonical_ids_need_escaping(graph.build):
+    if _canonical_ids_need_escaping(graph.build):
         columns = {name: replace(column, needs_escaping=True) for name, column in columns.items()}
+    elif kind == "nodes" and source in graph.edges.placeholders.digests:
+        of_placeholders = {
+            "id": any(graph.edges.columns[end].needs_escaping for end in ENDS),
+            "provided_by": bool(re.search(NEEDS_ESCAPING, source)),
+        }
+        columns |= {
+            name: replace(columns[name], needs_escaping=True) for name, needs in of_placeholders.items() if needs
+        }
     return PartRows(kind, graph.source_rows(source, kind), columns, graph.row_ranges(source, kind))
 
 

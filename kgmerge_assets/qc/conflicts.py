@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
+from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import mapping_inputs
 from kgmerge_assets.graph.mappings.mapping_rows import claims_of
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.schema import TRIPLE, Kind, Schema
+from kgmerge_assets.model.query import Rows
+from kgmerge_assets.model.schema import TRIPLE, Column, Kind, Schema
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.qc import vocabulary
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted
@@ -22,18 +24,18 @@ _BETWEEN_LISTS = "\x1e"
 
 
 def merge_findings(graph: Graph) -> Findings:
-    nodes, edges, merging = graph.nodes, graph.edges, graph.build.settings.edge_merge
+    nodes, merging = graph.nodes, graph.build.settings.edge_merge
     contested = nodes.columns if nodes.duplicates.rows else {}
     lost = {
         "node": _Disagreements(graph, graph.relation(nodes.duplicates), graph.relation(nodes.nodes), contested, "nodes")
     }
-    # By default, edges merge only when nothing is lost.
-    if merging.ignore or merging.key in ("statement", "triple"):
-        merged, contested = graph.merged_edges().relation, edges.columns if edges.duplicates.rows else {}
-        lost["edge"] = _Disagreements(graph, _duplicate_edges(graph), merged, contested, "edges")
-    counts = {kind: disagreements.counts() for kind, disagreements in lost.items()}
-    samples = {f"lost_{kind}_samples": lost[kind].samples(tally) for kind, tally in counts.items() if tally.rows}
-    tables = collect(graph.build.engine, samples | _refusals(graph) | _mixed_groups(graph) | _fused(graph)).tables
+    with Workspace(graph.build.engine) as space:
+        # By default, edges merge only when nothing is lost.
+        if merging.ignore or merging.key in ("statement", "triple"):
+            lost["edge"] = _edge_disagreements(graph, space)
+        counts = {kind: disagreements.counts() for kind, disagreements in lost.items()}
+        samples = {f"lost_{kind}_samples": lost[kind].samples(tally) for kind, tally in counts.items() if tally.rows}
+        tables = collect(graph.build.engine, samples | _refusals(graph) | _mixed_groups(graph) | _fused(graph)).tables
     tables |= {f"lost_{kind}_values": tally for kind, tally in counts.items()}
     totals = {f"lost_{kind}_samples": tally.total for kind, tally in counts.items()}
     totals["refused_samples"] = id_map(graph.build).summary.conflicts.rows
@@ -42,15 +44,6 @@ def merge_findings(graph: Graph) -> Findings:
     if mixed := tables.pop("mixed_groups", None):
         tables["unrelated_groups"] = _unrelated(mixed)
     return Findings.sum([Findings({}, tables), _mapping_findings(graph)])
-
-
-def _duplicate_edges(graph: Graph) -> Relation:
-    names = {name: name for name in ("_row", "_first", "_merged_into")}
-    queries = [
-        graph.duplicate_edges(source).select(graph.edges.columns, _source=sql.text(source), **names)
-        for source in graph.edges.duplicates.digests
-    ]
-    return Relation.of(sql.union(queries) if queries else sql.empty({"_row": "bigint"}))
 
 
 class _Disagreements:
@@ -62,7 +55,7 @@ class _Disagreements:
         self.contested = {
             name: is_lost(name, sql.names([name], "d"), sql.names([name], "m"), column, kind == "edges")
             for name, column in columns.items()
-            if (column.marked or not column.is_list) and _can_lose(name, kind)
+            if _can_lose(name, column, kind)
         }
         if "iri" in self.contested and kind == "nodes":
             # A mapped row's IRI only spells out its former id, which `equivalent_identifiers` keeps.
@@ -99,7 +92,18 @@ class _Disagreements:
         return _few_of_each(rows, "name", column="name", id="id", kept="kept", lost="lost", source="source")
 
 
-def _can_lose(name: str, kind: Kind) -> bool:
+def _edge_disagreements(graph: Graph, space: Workspace) -> _Disagreements:
+    """The merged rows are kept in the workspace, since each query reads them three times."""
+    contested = {name: column for name, column in graph.edges.columns.items() if _can_lose(name, column, "edges")}
+    duplicates = graph.all_duplicate_edges(["id", *contested])
+    kept = space.keep(duplicates.query)
+    merged = graph.merged_edges(Rows(kept.query, duplicates.columns))
+    return _Disagreements(graph, kept, merged.relation, contested, "edges")
+
+
+def _can_lose(name: str, column: Column, kind: Kind) -> bool:
+    if column.is_list and not column.marked:
+        return False
     return name not in ("id", "file_source") if kind == "nodes" else not (is_provenance(name) or name in TRIPLE)
 
 

@@ -11,6 +11,7 @@ import yaml
 from building import REAL, REPOSITORY, build, kgmerge, query_database, rebuild, write_files
 
 from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.export_formats import EXPORT_FORMATS
 from kgmerge_assets.project.project import load_project, validated
 
 FILES = {
@@ -159,6 +160,24 @@ def test_what_is_lacking_fails_before_any_work(changes, options, message):
     assert [(result.exit_code, message in result.stderr) for result in results] == [(2, True)] * len(results)
     assert [path.name for path in Path().iterdir()] == ["config"]
     assert not Path("config/out").exists()
+
+
+@pytest.mark.parametrize(
+    "primary",
+    [
+        {"primary_knowledge_source": "x|y"},
+        {"sources": [{"resource_id": name, "resource_role": "primary_knowledge_source"} for name in "xy"]},
+    ],
+)
+def test_what_merging_as_kgx_does_adds_is_escaped_in_the_exports(primary):
+    edge = {"subject": 'A:"1\\', "predicate": "biolink:affects", "object": "A:2"} | primary
+    settings = {"edge_merge": {"key": "triple"}, "dangling": "placeholders", "name": "g"}
+    settings |= {"sources": {'la"b': {"edges": "e.jsonl"}}, "exports": {"formats": list(EXPORT_FORMATS)}}
+    release = build(Path("project"), {"e.jsonl": json.dumps(edge)}, **settings).folder
+    nodes = map(json.loads, (release / "g_nodes.jsonl").read_text().splitlines())
+    assert [(node["id"], node["provided_by"]) for node in nodes] == [('A:"1\\', ['la"b']), ("A:2", ['la"b'])]
+    header, row = (line.split("\t") for line in (release / "g_edges.tsv").read_text().splitlines())
+    assert row[header.index("primary_knowledge_sources")] == '["x|y"]'
 
 
 def test_init_overwrites_no_project():

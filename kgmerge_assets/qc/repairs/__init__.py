@@ -63,7 +63,9 @@ class Losses:
             counts = self.engine.rows(f"""
                 with recovered as ({recovered})
                 select repair, count(distinct __rank), count(*) from recovered group by 1""")
-            merging = _merging_edges(self.graph, self.hashes, recovered) if counts and self.hashes else None
+            # A graph that keeps its dangling edges gains none, however many merge.
+            hashes = self.hashes if counts and self.build.settings.dangling == "prune" else None
+            merging = _merging_edges(self.graph, hashes, recovered) if hashes else None
         return {
             repair: Effect(edges, None if merging is None else merging.get(repair, 0), rows - edges)
             for repair, edges, rows in counts

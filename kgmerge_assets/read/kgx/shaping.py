@@ -182,7 +182,7 @@ def _described(rule: _Rule, text: pa.Array) -> ShapedColumn:
     elif rule.is_single and column.ragged:
         first_rows.setdefault("misfit", int(arrays.where(pc.ends_with(text, ITEM_SEPARATOR))[0]))
     if column.item == "text" and not column.needs_escaping:
-        # Another source may make this column a list, and these values its items.
-        may_be_list = rule.name not in biolink.SINGLE_SLOTS
+        # Another source may make this column a list, and these values its items. Merging lists the primary sources.
+        may_be_list = rule.name not in biolink.SINGLE_SLOTS or rule.name == slots.PRIMARY_SOURCE
         column = replace(column, needs_escaping=declared.needs_escaping(text, may_be_list))
     return ShapedColumn(text, replace(column, item="text") if rule.name in _REQUIRED else column, first_rows)
