@@ -54,8 +54,11 @@ Every command takes `--help`. [The command line](../command-line.md) explains th
 SHARED = {
     Location: ("Input file", "Wherever a file is named."),
     Match: ("Conditions", "What a filter's rows must match. All the conditions that are given must hold."),
-    TransformSettings: ("Transform steps", "Under `transform_nodes` and `transform_edges`. They apply in this order."),
-    ReadOptions: ("Reading options", "How the files of a source or a table are read."),
+    TransformSettings: (
+        "Transform steps",
+        "Under `transform_nodes`, `transform_edges` and a mapping's `transform`, in this order.",
+    ),
+    ReadOptions: ("Reading options", "How the files of a source, a table or a mapping are read."),
 }
 WORDS = {
     str: "text",

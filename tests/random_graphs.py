@@ -82,22 +82,32 @@ class RandomGraph:
     sources: dict
     mappings: list
     ambiguous: str = "refuse"
+    # How the mappings are given: as SSSOM files, as other files with steps, or as entries under `tables:`.
+    mapping_form: str = "sssom"
 
     def project(self):
         """The files and the settings for `building.write_project`. Every other source is JSON Lines."""
         files = {f"m{place}.sssom.tsv": tsv(rows, MAPPING_COLUMNS) for place, rows in enumerate(self.mappings)}
-        mappings = [{"file": file, "ambiguous": self.ambiguous} for file in files]
-        sources = {}
+        entry, tables, sources = {"ambiguous": self.ambiguous}, {}, {}
+        if self.mapping_form != "sssom":
+            files = {
+                file: text.replace("subject_id", "to").replace("object_id", "from") for file, text in files.items()
+            }
+            entry["transform"] = {"rename": {"to": "subject_id", "from": "object_id"}}
+        if self.mapping_form == "table":
+            tables = {file.partition(".")[0]: file for file in files}
+        mappings = [entry | {"table": name} for name in tables] or [entry | {"file": file} for file in files]
         for name, kinds in self.sources.items():
             write = jsonl if name in "bd" else tsv
             sources[name] = {kind: f"{name}_{kind}.{write.__name__}" for kind in kinds}
             files |= {sources[name][kind]: write(rows) for kind, rows in kinds.items()}
-        return files, {"sources": sources, "mappings": mappings}
+        return files, {"sources": sources, "tables": tables, "mappings": mappings}
 
 
 SOURCES = st.fixed_dictionaries({"nodes": st.lists(NODE_ROWS, min_size=1, max_size=5), "edges": edge_rows()})
 MAPPING_FILES = st.lists(st.lists(MAPPING_ROWS, max_size=5), max_size=2)
 AMBIGUOUS = st.sampled_from(["refuse", "each", "first"])
+MAPPING_FORMS = st.sampled_from(["sssom", "steps", "table"])
 # Keeps one edge whatever else happens, since a graph that keeps none is refused.
 ANCHOR = {"nodes": [{"id": "Z:0"}], "edges": [{"subject": "Z:0", "predicate": "biolink:related_to", "object": "Z:0"}]}
 
@@ -105,7 +115,8 @@ ANCHOR = {"nodes": [{"id": "Z:0"}], "edges": [{"subject": "Z:0", "predicate": "b
 @st.composite
 def random_graphs(draw):
     names = draw(st.permutations("abc"))[: draw(st.integers(1, 3))]
-    return RandomGraph({name: draw(SOURCES) for name in names} | {"z": ANCHOR}, draw(MAPPING_FILES), draw(AMBIGUOUS))
+    sources = {name: draw(SOURCES) for name in names} | {"z": ANCHOR}
+    return RandomGraph(sources, draw(MAPPING_FILES), draw(AMBIGUOUS), draw(MAPPING_FORMS))
 
 
 def ambiguous_rows(identifier, matches):

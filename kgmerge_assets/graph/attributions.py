@@ -34,8 +34,9 @@ class Attributions:
 def _mapping_sets(build: Build) -> dict[str, Attribution]:
     by_name: dict[str, Attribution] = {}
     for entry, inputs in zip(build.settings.mappings, inputs_by_entry(build), strict=True):
+        table = entry.shown if entry.table else None
         for rows in (given.output.summary for given in inputs):
-            if name := rows.service.url if rows.service else next((record.path for record in rows.inputs), None):
+            if name := rows.service.url if rows.service else next((record.path for record in rows.inputs), table):
                 by_name.setdefault(name, entry.attribution | Attribution(**scrubbed(rows.stated.known())))
     return by_name
 

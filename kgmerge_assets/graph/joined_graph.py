@@ -153,6 +153,8 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
     needs: Needs = {raw_sources: {"its parsed rows": [raw.summary.kinds, raw.summary.plain, raw.files_digest()]}}
     if made_from:
         needs |= {"how its rows are typed": reading_needs(source)}
+    if "edges" in made_from:
+        needs["the provenance of its edges"] = source.edge_provenance
     needs |= transform_needs(build, name)
     return Recipe(make, needs, lambda last: last.reads.stale_reason(build.project.root, build.checksums.of))
 

@@ -18,7 +18,7 @@ from kgmerge_assets.graph.table_stages import (
     tables,
     with_column_names,
 )
-from kgmerge_assets.graph.transforming import plain_kinds
+from kgmerge_assets.graph.transforming import plain_kinds, target_of
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.inputs.input_files import Input, InputRecord, find_inputs, input_needs, input_records, reading
@@ -56,13 +56,15 @@ class RawSource:
 def source_attribution(build: Build, name: str, label: str | None = None) -> Attribution:
     """What the project file says of a source or of one of its inputs, filled in from what the files state."""
     kinds = raw_sources(build, name).summary.kinds.values()
+    # What a file states of its licence comes before the project's default.
+    default = Attribution(license=build.project.settings.defaults.license)
     stated = Attribution.of_files(
-        rows.ontologies.get(file, Attribution())
+        rows.ontologies.get(file, Attribution()) | default
         for rows in kinds
         for file in rows.rows_by_file
         if label is None or f"{file}/".startswith(f"{label}/")
     )
-    return build.project.sources[name].attribution | Attribution(**scrubbed(stated.known()))
+    return build.project.sources[name].attribution | Attribution(**scrubbed(stated.known())) | default
 
 
 def _metadata(build: Build, name: str) -> Metadata:
@@ -106,7 +108,7 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
                 kinds[kind] = Ingested(Dataset((), {}), Dataset((), {}), sum(counts.values()), counts)
                 records += [] if shared else input_records(files, counts)
                 continue
-            target = Target(name, kind, build.settings.single_valued)
+            target = target_of(build, name, kind)
             with reading(build, files) as readable:
                 kinds[kind] = _ingest(build, readable, target, source, folder)
             records += input_records(files, kinds[kind].rows_by_file)
@@ -116,6 +118,8 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
 
     needs: Needs = {"how its files are read": reading_needs(source), tables: table_needs(build, source.tables)}
     needs |= header_needs(build, source) | {"prefixes": source.stems}
+    if "edges" in inputs and "edges" not in as_tables:
+        needs["the provenance of its edges"] = source.edge_provenance
     if ontologies:
         needs["which files are ontologies"] = [given.file.label for given in ontologies]
     if as_tables:
@@ -156,18 +160,22 @@ def _plain(build: Build, source: SourceSettings, kind: Kind, folder: AnyPath) ->
     if not any(location.table for location in source.inputs(kind)):
         return parse_files(build, find_inputs(build, source.inputs(kind)), source, kind, folder, stem)
     parsed: list[Parsed] = []
-    relations, counts = [], {}
+    relations, counts, files = [], {}, list[str]()
     for table, locations in groupby(dict.fromkeys(source.inputs(kind)), lambda location: location.table):
         if table:
             relations.append(table_relation(build, table))
             counts[f"tables/{table}"] = relations[-1].rows
+            files += tables(build, table).summary.files
         else:
             parsed.append(
                 parse_files(build, find_inputs(build, locations), source, kind, folder, f"{stem}{len(parsed)}")
             )
             relations.append(parsed[-1].table.relation(build.engine, folder))
+            files += parsed[-1].files
             counts |= {file: counts.get(file, 0) + rows for file, rows in parsed[-1].rows_by_file.items()}
     whole = store_relation(build, stacked(relations), folder, stem)
     for part in (part for piece in parsed for part in piece.table.parts):
         remove(folder / part)
-    return Parsed(whole, tuple(table for piece in parsed for table in piece.malformed), counts)
+    return Parsed(
+        whole, tuple(table for piece in parsed for table in piece.malformed), counts, tuple(dict.fromkeys(files))
+    )

@@ -30,6 +30,8 @@ class StoredTable:
     table: PlainTable
     figures: MergeFigures
     inputs: tuple[InputRecord, ...] = ()
+    # The user's files that its rows came from, also through other tables.
+    files: tuple[str, ...] = ()
 
 
 def _always(_: object) -> bool:
@@ -94,7 +96,11 @@ def tables(build: Build, name: str) -> Recipe[StoredTable]:
         return Recipe(partial(_read, build, name, settings, files), needs)
 
     def make(folder: AnyPath) -> StoredTable:
-        return _merge(build, name, settings, [table_relation(build, key) for key in settings.dataset_keys], folder)
+        keys = settings.dataset_keys
+        stored = _merge(build, name, settings, [table_relation(build, key) for key in keys], folder)
+        return replace(
+            stored, files=tuple(dict.fromkeys(file for key in keys for file in tables(build, key).summary.files))
+        )
 
     return Recipe(make, needs | table_needs(build, settings.dataset_keys))
 
@@ -126,7 +132,8 @@ def with_column_names(build: Build, options: ReadOptions, kind: Kind | None) -> 
 
 
 def table_needs(build: Build, names: Sequence[str]) -> Needs:
-    return {f"the table {name}": tables(build, name).summary.table for name in names}
+    summaries = {name: tables(build, name).summary for name in names}
+    return {f"the table {name}": [stored.table, stored.files] for name, stored in summaries.items()}
 
 
 def table_relation(build: Build, name: str) -> TableQuery:
@@ -168,7 +175,7 @@ def _read(build: Build, name: str, settings: TableSettings, files: Sequence[Inpu
     records = input_records(files, parsed.rows_by_file)
     warnings = (*result.figures.warnings, *(_left_out(rows, folder) for rows in parsed.malformed))
     figures = replace(result.figures, rows_in={record.path: record.rows for record in records}, warnings=warnings)
-    return StoredTable(result.table, figures, (*records, *header_records(build, settings)))
+    return StoredTable(result.table, figures, (*records, *header_records(build, settings)), parsed.files)
 
 
 def _left_out(malformed: PlainTable, folder: AnyPath) -> str:

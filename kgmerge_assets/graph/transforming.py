@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import or_
@@ -15,12 +16,15 @@ from kgmerge_assets.model.errors import DataError, UsageError, address
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.model.secrets import secrets_in
 from kgmerge_assets.read.files.block import Ingested, Target
+from kgmerge_assets.read.kgx.ingest import ingest_tables
 from kgmerge_assets.settings.source_settings import TransformerSettings, TransformSettings
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import Parsed, PlainTable, TableInFolder
 from kgmerge_assets.transformers.code import Code, overridden_kinds
 from kgmerge_assets.transformers.files_read import Reads
+
+_FILES_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,11 @@ def plain_kinds(build: Build, name: str) -> list[Kind]:
     return [kind for kind in KINDS if kind in transformed_kinds(build, name).values()]
 
 
+def target_of(build: Build, name: str, kind: Kind) -> Target:
+    provenance = build.project.sources[name].edge_provenance if kind == "edges" else {}
+    return Target(name, kind, build.settings.single_valued, tuple(provenance.items()))
+
+
 def transform_needs(build: Build, name: str) -> Needs:
     source = build.project.sources[name]
     needs: Needs = {f"`transform_{kind}`": source.steps(kind) for kind in KINDS if source.steps(kind)}
@@ -98,17 +107,13 @@ def transform(
     Also returns what else the transformer read, with paths from the project's folder.
     """
     from kgmerge_assets.transformers.finishing import Finish
-    from kgmerge_assets.transformers.querying import run_query
 
     source, transformer = build.project.sources[name], transformer_of(build, name)
     steps, borrowed = source.steps(kind) or TransformSettings.model_construct(), not source.inputs(kind)
     title, made_by = f"Source '{name}', transform_{kind}", "a query"
     work = folder / "work"
     work.mkdir()
-    inputs = [TableInFolder(parsed.table, raw_folder)]
-    if steps.sql:
-        task = partial(run_query, steps.sql, f"{title}.sql", build.settings.engine.memory_limit)
-        inputs = [TableInFolder(build.engine.call(partial(task, inputs[0], work)), work)]
+    inputs = [after_query(build, steps, title, TableInFolder(parsed.table, raw_folder), work)]
     blame, advice = f"Source '{name}'", ""
     reads = Reads()
     if transformer and kind in transformer.kinds:
@@ -123,11 +128,11 @@ def transform(
         inputs = [TableInFolder(table, work) for table, _ in outputs]
         reads = _by_label(build, reduce(or_, (of_batch for _, of_batch in outputs), reads))
         blame, made_by = f"{transformer.code.title}: the output of transform_{kind}", transformer.settings.object
-    target = Target(name, kind, build.settings.single_valued)
-    finish = Finish(target, source, steps, title, _untraced_label(name, made_by, parsed))
+    finish = Finish(source, steps, title, untraced_label(made_by, parsed.files, f"source/{name}"))
+    ingest = partial(ingest_tables, target=target_of(build, name, kind), options=source, folder=folder)
     malformed = [TableInFolder(table, raw_folder) for table in (() if borrowed else parsed.malformed)]
     try:
-        ingested = build.engine.call(partial(finish.run, inputs, malformed, folder))
+        ingested = build.engine.call(partial(finish.run, ingest, inputs, malformed))
     except DataError as error:
         if str(error).startswith(title):
             raise
@@ -135,6 +140,17 @@ def transform(
         raise DataError(f"{blame}{'' if cause.startswith(' ') else ': '}{cause}{advice}") from None
     remove(work)
     return ingested, reads
+
+
+def after_query(
+    build: Build, steps: TransformSettings, title: str, given: TableInFolder, folder: AnyPath
+) -> TableInFolder:
+    from kgmerge_assets.transformers.querying import run_query
+
+    if not steps.sql:
+        return given
+    task = partial(run_query, steps.sql, f"{title}.sql", build.settings.engine.memory_limit, given, folder)
+    return TableInFolder(build.engine.call(task), folder)
 
 
 def _by_label(build: Build, reads: Reads) -> Reads:
@@ -172,7 +188,9 @@ def _call(
         return all_of(build.engine.call, tasks, build.engine.cluster_tasks)
 
 
-def _untraced_label(name: str, made_by: str, parsed: Parsed) -> str:
+def untraced_label(made_by: str, files: Sequence[str], owner: str) -> str:
     """The `_file` of rows that cannot be traced to a line. It ends like a path, as `file_source` is its last name."""
-    path = next(iter(parsed.rows_by_file)) if len(parsed.rows_by_file) == 1 else f"source/{name}"
-    return f"output of {made_by} on {'' if '/' in path else './'}{path}"
+    if len(files) == 1:
+        return f"output of {made_by} on {'' if '/' in files[0] else './'}{files[0]}"
+    others = f" and {len(files) - _FILES_NAMED} more" if len(files) > _FILES_NAMED else ""
+    return f"output of {made_by} on {', '.join(files[:_FILES_NAMED]) or 'no rows'}{others}, in {owner}"

@@ -3,6 +3,7 @@
 A cluster that shares no folder with this machine reads URLs in place, and is sent copies of local files.
 """
 
+import os
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -45,12 +46,17 @@ class InputRecord:
 
 def find_inputs(build: Build, locations: Iterable[Location]) -> list[Input]:
     """The files at these locations, in order and each once. URLs are fetched; tables are passed over."""
-    inputs: dict[AnyPath, Input] = {}
+    inputs: dict[tuple[AnyPath, str | None], Input] = {}
+    queries: Counter[AnyPath] = Counter()
     for location in locations:
         # Editions ask the project's build, so that all graphs of a release see one version of a URL.
         for given in [_downloaded(build.main, location)] if location.url else _local(build.main, location):
             require_checksum(given.file.label, given.sha256, location.sha256)
-            inputs.setdefault(given.file.path.resolve(), given)
+            path = given.file.path.resolve()
+            if (path, location.query) not in inputs:
+                queries[path] += 1
+                file = replace(given.file, query=location.query, query_number=queries[path])
+                inputs[path, location.query] = replace(given, file=file)
     return list(inputs.values())
 
 
@@ -177,25 +183,41 @@ def fingerprinted(build: Build, file: InputFile) -> Input:
         versions = digest(file.path.versions())
         return Input(file, _remote_checksum(build.main, file.path, versions), (versions,))
     try:
+        _require_no_log(file.path, file.label)
         stamps = tuple(map(stamp, files_under(file.path)))
         return Input(file, build.main.checksums.of(file.path), stamps)
     except OSError as error:
         raise DataError(f"{file.label}: cannot be read: {error.strerror}.") from None
 
 
+def _require_no_log(path: Path, label: str) -> None:
+    """SQLite and DuckDB may keep a database's latest rows in a log beside it, which its checksum does not cover."""
+    for log in (Path(f"{path.resolve()}{ending}") for ending in ("-wal", ".wal")):
+        if os.path.isfile(log) and log.stat().st_size:  # noqa: PTH113 (`Path` raises if the name is too long)
+            raise DataError(
+                f"{label} is in use, or was not closed: its latest changes are still in {log.name}. "
+                "Close the program that has it open, or open and close it once in SQLite or DuckDB."
+            )
+
+
 def input_needs(inputs: Sequence[Input], role: str = "") -> Needs:
     """Inputs as a recipe's needs."""
-    order = {f"the list of {role or 'input'} files": [given.file.label for given in inputs]}
-    return {**{given.file.label: given.sha256 for given in inputs}, **order}
+    needs: Needs = {given.file.label: given.sha256 for given in inputs}
+    needs[f"the list of {role or 'input'} files"] = [given.file.label for given in inputs]
+    if any(queries := [given.file.query for given in inputs]):
+        needs[f"a query on its {role or 'input'} files"] = queries
+    return needs
 
 
 def input_records(inputs: Iterable[Input], rows_by_file: dict[str, int]) -> tuple[InputRecord, ...]:
-    """Inputs with their row counts. An archive's count is that of its members."""
+    """Inputs with their row counts. An archive's count is that of its members, and a database's that of its queries."""
 
     def rows(label: str) -> int:
-        return sum(count for file, count in rows_by_file.items() if file == label or file.startswith(f"{label}/"))
+        parts = (f"{label}/", f"{label} (query ")
+        return sum(count for file, count in rows_by_file.items() if file == label or file.startswith(parts))
 
-    return tuple(InputRecord(given.file.label, given.sha256, rows(given.file.label)) for given in inputs)
+    checksums = {given.file.label: given.sha256 for given in inputs}
+    return tuple(InputRecord(label, sha256, rows(label)) for label, sha256 in checksums.items())
 
 
 @contextmanager

@@ -72,3 +72,8 @@ def explained() -> Iterator[None]:
         raise DataError(
             f"{error}\nNothing was published. Check the free space and permissions, and try again."
         ) from error
+
+
+def listed_names(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 40} more" if len(names) > 40 else ""
+    return (", ".join(name[:60] for name in names[:40]) or "none") + more

@@ -53,6 +53,7 @@ class Project:
         )
         if len(sources) > MAX_SOURCES:
             raise UsageError(f"There are {len(sources)} sources, and the limit is {MAX_SOURCES}. Group some files.")
+        sources = {name: source.with_defaults(settings.defaults) for name, source in sources.items()}
         project = cls(root, settings, layout, sources, passed_over)
         editions = settings.editions.values()
         for rule in (*settings.filters, *(rule for edition in editions for rule in edition.filters)):
@@ -88,6 +89,8 @@ def _inputs_besides_sources(settings: Settings) -> list[Location]:
 def _check_formats(settings: Settings) -> None:
     for name, entry in (*settings.sources.items(), *settings.tables.items()):
         check_format(name, entry)
+    for mapping in settings.all_mappings:
+        check_format(mapping.shown, mapping)
 
 
 def find_project(given: str | Path | None = None) -> Path:
@@ -165,10 +168,11 @@ def edition_project(project: Project, name: str, sources: dict[str, SourceSettin
     The caller chooses those, since a source's licence may be known only once its files are parsed.
     """
     settings = edition_settings(project.settings, name)
+    of_sources = [table for source in sources.values() for table in source.tables]
     narrowed = {
         "sources": sources,
         "discover": (),
-        "tables": _tables_read(settings.tables, [table for source in sources.values() for table in source.tables]),
+        "tables": _tables_read(settings.tables, [*of_sources, *settings.mapping_tables]),
         "core": _among(settings.core, sources),
         "mappings": tuple(_mappings_within(settings.mappings, sources)),
         "filters": tuple(_filter_within(rule, sources) for rule in settings.filters),

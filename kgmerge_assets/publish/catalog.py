@@ -104,9 +104,14 @@ def _free_name(declared: PartitionAsset, stage: Stage[Any], taken: set[str]) -> 
 def _upstream(asset: Asset, assets: list[Asset], project: Project) -> list[Asset]:
     """The assets that this one reads, itself or through inner steps."""
     reached = list(asset.stage.inputs)
-    for inner in reached:
-        reached += [stage for stage in inner.inputs if not inner.group and stage not in reached]
-    chosen = {stage: set(names) for stage, names in asset.stage.partitions_read(project, asset.partition).items()}
+    read: dict[Stage[Any], Iterable[str]] = {}
+    for inner in (stage for stage in reached if not stage.group):
+        narrowed = inner.partitions_read(project, WHOLE)
+        reached += [stage for stage in inner.inputs if stage not in reached and stage not in narrowed]
+        read |= narrowed
+    read = {stage: names for stage, names in read.items() if stage not in reached}
+    read |= asset.stage.partitions_read(project, asset.partition)
+    chosen = {stage: set(names) for stage, names in read.items()}
     return [
         other
         for other in assets
@@ -209,7 +214,11 @@ def _status(build: Build, stage: Stage[Any], partition: str, assets: set[str], r
 def _source_locations(project: Project, name: str) -> list[Location]:
     """What a source reads, itself and through the tables that it is made from."""
     source = project.sources[name]
-    locations, names = list(source.locations), source.tables
+    return [*source.locations, *_table_locations(project, source.tables)]
+
+
+def _table_locations(project: Project, names: list[str]) -> list[Location]:
+    locations: list[Location] = []
     # The list grows as it is read, by the tables that these are made from.
     for table in (project.settings.tables[key] for key in names):
         locations += table.locations
@@ -218,7 +227,9 @@ def _source_locations(project: Project, name: str) -> list[Location]:
 
 
 def _mapping_locations(project: Project) -> list[Location]:
-    return [location for entry in project.settings.all_mappings for location in entry.locations()]
+    entries = project.settings.all_mappings
+    of_tables = _table_locations(project, [entry.table for entry in entries if entry.table])
+    return [*(location for entry in entries for location in entry.locations()), *of_tables]
 
 
 def _version(build: Build, locations: Iterable[Location], *, with_companions: bool = False) -> str:

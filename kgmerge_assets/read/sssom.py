@@ -4,7 +4,7 @@ The metadata is the commented YAML above the header, or a file of YAML beside th
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -19,8 +19,9 @@ from kgmerge_assets.model.curies import BUILT_IN, IRREGULAR, Contraction
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import Column
 from kgmerge_assets.read.files import limits, naming, streams
-from kgmerge_assets.read.files.block import Block, InputFile, MappingSet, Request, finished
+from kgmerge_assets.read.files.block import Block, InputFile, Job, MappingSet, Origin, Request, finished
 from kgmerge_assets.read.kgx import values
+from kgmerge_assets.read.kgx.ingest import table_jobs
 from kgmerge_assets.read.kgx.parts import PartWriter, StoredRows
 from kgmerge_assets.read.parsers import detection
 from kgmerge_assets.read.parsers.numbers import NUMBER
@@ -60,15 +61,40 @@ class SetMetadata:
     stated: Attribution
 
 
-def ingest_mappings(file: InputFile, folder: AnyPath) -> MappingSet:
+# Takes the lines above a file's header, and its label.
+MetadataOf = Callable[[tuple[str, ...], str], SetMetadata]
+
+
+def ingest_mappings(file: InputFile, folder: AnyPath, options: ReadOptions | None = None) -> MappingSet:
     """Write every row of a mapping file, or of each one in an archive, as parts into `folder`."""
-    request, external = Request(ReadOptions(quoting="csv"), is_header=_is_header), _external_metadata(file)
+    external = _external_metadata(file)
     metadata_of = cache(lambda preamble, label: _read_metadata(preamble, external(label), label))
+    options = options or ReadOptions()
+    if options.quoting == "auto":
+        options = options.model_copy(update={"quoting": "csv"})
+    return _store(detection.jobs([file], Request(options, is_header=_is_header)), metadata_of, folder)
+
+
+def ingest_mapping_tables(tables: Iterable[pa.Table], title: str, metadata: SetMetadata, folder: AnyPath) -> MappingSet:
+    """As `ingest_mappings`, for tables that have a rising `_row` and a `_file`."""
+    return _store(table_jobs(tables, Origin(title, 0)), lambda *_: metadata, folder)
+
+
+def set_metadata(file: InputFile | None, options: ReadOptions) -> SetMetadata:
+    """What a file says of its mappings, which still holds after steps have reshaped them."""
+    if file is None or file.query:
+        return _read_metadata((), "", "")
+    block = next(detection.jobs([file], Request(options)))()
+    return _read_metadata(block.preamble, _external_metadata(file)(block.origin.label), block.origin.label)
+
+
+def _store(jobs: Iterable[Job], metadata_of: MetadataOf, folder: AnyPath) -> MappingSet:
     curie_map: dict[str, str] = {}
     any_predicates, stated = False, list[Attribution]()
     with PartWriter(folder, "mappings", dict(_COLUMNS)) as writer:
-        for rows, metadata, has_predicates in finished(detection.jobs([file], request), partial(_rows, metadata_of)):
-            writer.add(rows)
+        for parts, metadata, has_predicates in finished(jobs, partial(_rows, metadata_of)):
+            for rows in parts:
+                writer.add(rows)
             curie_map = metadata.curie_map | curie_map
             stated.append(metadata.stated)
             any_predicates |= has_predicates
@@ -107,10 +133,19 @@ class _Cells:
         return text if self._is_data is None else arrays.only(text, self._is_data)
 
 
-def _rows(
-    metadata_of: Callable[[tuple[str, ...], str], SetMetadata], block: Block
-) -> tuple[StoredRows, SetMetadata, bool]:
-    metadata, cells = metadata_of(tuple(block.preamble), block.origin.label), _Cells(block)
+def _rows(metadata_of: MetadataOf, block: Block) -> tuple[list[StoredRows], SetMetadata, bool]:
+    metadata = metadata_of(tuple(block.preamble), block.origin.label)
+    parts = [_stored(block, metadata)]
+    if block.malformed:
+        # Stored without ids, these rows are listed among the unused.
+        rows = np.array([row.row for row in block.malformed], np.int64)
+        labels = arrays.texts([row.label or block.origin.label for row in block.malformed]).dictionary_encode()
+        parts.append(_stored(Block(block.origin, rows, (), (), labels=labels), metadata))
+    return parts, metadata, "predicate_id" in map(_column_name, block.names)
+
+
+def _stored(block: Block, metadata: SetMetadata) -> StoredRows:
+    cells = _Cells(block)
     contraction = Contraction([*BUILT_IN.items(), *metadata.curie_map.items()])
     columns = {name: _contracted(cells[name], contraction) for name in _IDS}
     irregular = [arrays.mask(pc.match_substring_regex(columns[f"{end}_id"], IRREGULAR)) for end in ENDS]
@@ -125,7 +160,7 @@ def _rows(
         "disputed": arrays.numbers(arrays.mask(agreement.is_valid()) & (arrays.view(agreement, np.float64) < 0)),
         "irregular": arrays.numbers(irregular[0] | irregular[1]),
     }
-    return StoredRows(block.rows, block.files(), columns, _COLUMNS), metadata, "predicate_id" in cells
+    return StoredRows(block.rows, block.files(), columns, _COLUMNS)
 
 
 def _literal(cells: _Cells, block: Block, metadata: SetMetadata) -> arrays.Mask:
@@ -140,7 +175,7 @@ def _literal(cells: _Cells, block: Block, metadata: SetMetadata) -> arrays.Mask:
         if f"{end}_id" not in cells and not (is_literal.any() or end in metadata.literal_ends) and block.names:
             raise DataError(
                 f"{block.origin.label} is not an SSSOM file: it needs the columns subject_id and object_id, and has "
-                f"{', '.join(name[:40] for name in block.names[:20])}. Rename its columns."
+                f"{', '.join(name[:40] for name in block.names[:20])}. Name them with `transform: {{rename: ...}}`."
             )
     return literal
 

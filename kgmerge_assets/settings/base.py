@@ -1,7 +1,7 @@
 """What all settings build on: a strict base model, an input's location, and where data came from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import (
@@ -55,6 +55,10 @@ class Model(BaseModel):
                 raise ValueError(f"unknown key '{key}'.{hint}")
         return {key: _as_expected(value, types[key]) for key, value in given.items()}
 
+    def given_among(self, keys: Iterable[str]) -> list[str]:
+        """Those of these settings that differ from their defaults."""
+        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+
 
 def _as_expected(value: object, annotation: object) -> object:
     """The project file leaves `no` and `0.50` as text. A setting that wants a switch or a number gets one."""
@@ -81,14 +85,15 @@ class Location(Model):
     text_key = "file"
     file: str | None = Field(None, repr=False, description="A path or glob relative to the project file, or a URL.")
     sha256: str | None = Field(None, description="The checksum that the file must have.")
+    query: str | None = Field(None, min_length=1, description="For a SQLite or DuckDB file: the `select` to read.")
     table: str | None = Field(None, description="An entry under `tables:`.")
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if bool(self.file) == bool(self.table):
             raise ValueError("give either `file` (a path, a glob or a URL) or `table`.")
-        if self.table and self.sha256:
-            raise ValueError("`sha256` is for a file. Put it on the table's own entry.")
+        if self.table and (misplaced := self.given_among(["sha256", "query"])):
+            raise ValueError(f"`{misplaced[0]}` is for a file. Put it on the table's own entry.")
         return self
 
     @field_validator("file")
@@ -99,6 +104,10 @@ class Location(Model):
     @field_serializer("file")
     def _without_credentials(self, file: str | None, info: SerializationInfo) -> str | None:
         return self.shown if file and not info.round_trip else file
+
+    @property
+    def is_whole_file(self) -> bool:
+        return not (self.table or self.query)
 
     @property
     def url(self) -> str | None:

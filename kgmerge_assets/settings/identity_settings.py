@@ -7,13 +7,15 @@ from pydantic import Field, SerializationInfo, field_serializer, field_validator
 from kgmerge_assets.model.secrets import redacted
 from kgmerge_assets.model.spelling import Synonyms
 from kgmerge_assets.settings.base import AttributionSettings, Location, Many, Model
+from kgmerge_assets.settings.source_settings import ReadOptions, TransformSettings
 from kgmerge_assets.system.http import is_url
 
 IDENTITY_PREDICATES = ("skos:exactMatch", "owl:equivalentClass", "owl:equivalentProperty", "owl:sameAs")
 
-MappingKind = Literal["file", "normalizer", "babel", "from_nodes", "replaced_by"]
+MappingKind = Literal["file", "table", "normalizer", "babel", "from_nodes", "replaced_by"]
 _KINDS: tuple[MappingKind, ...] = get_args(MappingKind)
-_FILE_OPTIONS = ("sha256", "predicates", "min_confidence", "reversed")
+_FILE_OPTIONS = ("sha256", "query", *ReadOptions.model_fields)
+_ROW_OPTIONS = ("transform", "predicates", "min_confidence", "reversed")
 _LOOKUP_OPTIONS = ("strict", "labels")
 
 
@@ -60,9 +62,12 @@ class NodeIdentitySettings(Model):
         return {"columns": given} if isinstance(given, str | list) else {} if given is True else given
 
 
-class MappingSettings(Location, AttributionSettings):
+class MappingSettings(Location, ReadOptions, AttributionSettings):
     """One entry under `mappings:`. Plain text stands for an SSSOM `file`."""
 
+    transform: TransformSettings | None = Field(
+        default=None, description="Steps that give its table the columns `subject_id` and `object_id`."
+    )
     predicates: Many[str] = Field(default=(), description="Replaces `match_predicates` for this file.")
     min_confidence: float = Field(0, ge=0, le=1, description="Rows with a lower `confidence` do not apply.")
     reversed: bool = Field(default=False, description="Rewrite `subject_id` to `object_id`.")
@@ -95,12 +100,16 @@ class MappingSettings(Location, AttributionSettings):
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         """Overrides `Location`'s check of the same name."""
-        if self.table or any(location.table for location in self.babel):
-            raise ValueError("mappings cannot come from a `table`. Name the file instead.")
+        if not all(location.is_whole_file for location in self.babel):
+            raise ValueError("`babel` names files, with no `table` or `query`.")
+        if isinstance(self.columns, dict):
+            raise ValueError("a mapping's `columns` is a list of names or a header file.")
         if sum(bool(getattr(self, kind)) for kind in _KINDS) != 1:
             raise ValueError(f"give exactly one of {', '.join(f'`{kind}`' for kind in _KINDS)} in each entry.")
-        if not self.file and (misplaced := [option for option in _FILE_OPTIONS if getattr(self, option)]):
-            raise ValueError(f"'{misplaced[0]}' goes with an SSSOM `file`, not with `{self.kind}`. Remove it.")
+        if not self.file and (misplaced := self.given_among(_FILE_OPTIONS)):
+            raise ValueError(f"'{misplaced[0]}' goes with a `file`, not with `{self.kind}`. Remove it.")
+        if not (self.file or self.table) and (misplaced := self.given_among(_ROW_OPTIONS)):
+            raise ValueError(f"'{misplaced[0]}' goes with a `file` or a `table`, not with `{self.kind}`. Remove it.")
         if self.kind not in ("normalizer", "babel") and (self.strict or self.labels != "fill"):
             raise ValueError(f"`strict` and `labels` go with `normalizer` or `babel`, not with `{self.kind}`.")
         if self.kind in ("from_nodes", "replaced_by") and self.ambiguous != "refuse":
@@ -120,7 +129,7 @@ class MappingSettings(Location, AttributionSettings):
 
     def locations(self) -> tuple[Location, ...]:
         """The files that this entry reads."""
-        return (self,) if self.file else self.babel
+        return (self, *self.header_files) if self.file else self.babel
 
 
 class LeaderSettings(Model):

@@ -18,7 +18,7 @@ from kgmerge_assets.settings.release_settings import (
     ReleaseSettings,
     Singletons,
 )
-from kgmerge_assets.settings.source_settings import SourceSettings
+from kgmerge_assets.settings.source_settings import SourceDefaults, SourceSettings
 from kgmerge_assets.settings.table_settings import DerivedTables, TableSettings, check_references
 from kgmerge_assets.system.remote import is_remote, without_credentials
 
@@ -119,6 +119,7 @@ class Settings(IdentitySettings):
         "build", description="The working folder, if `output` is a URL. A cluster must share it, if it is given."
     )
     sources: dict[Name, SourceSettings] = Field({}, description="The sources, in order of precedence.")
+    defaults: SourceDefaults = Field(default_factory=SourceDefaults)
     discover: Many[FolderOrUrl] = Field((), description="Folders whose KGX files each join a source named after them.")
     tables: dict[Name, TableSettings] = Field({}, description="Plain tables: read from files, or merged from others.")
     dangling: Dangling = Field("prune", description="What becomes of an edge with an end that is no node.")
@@ -172,7 +173,9 @@ class Settings(IdentitySettings):
 
     @model_validator(mode="after")
     def _tables_are_known(self) -> Self:
-        check_references(self.tables, {f"the source '{name}'": source.tables for name, source in self.sources.items()})
+        users = {f"the source '{name}'": source.tables for name, source in self.sources.items()}
+        users["an entry under `mappings`"] = [entry.table for entry in self.all_mappings if entry.table]
+        check_references(self.tables, users)
         return self
 
     @property
@@ -188,6 +191,10 @@ class Settings(IdentitySettings):
             entry for edition in self.editions.values() for entry in edition.mappings if entry not in self.mappings
         )
         return [*self.mappings, *others]
+
+    @property
+    def mapping_tables(self) -> list[str]:
+        return [entry.table for entry in self.mappings if entry.table]
 
     @property
     def early_filters(self) -> tuple[Filter, ...]:

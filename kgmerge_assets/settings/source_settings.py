@@ -3,9 +3,9 @@
 import codecs
 import string
 from collections.abc import Iterable
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, JsonValue, PrivateAttr, field_validator, model_validator
+from pydantic import Field, JsonValue, PrivateAttr, StringConstraints, field_validator, model_validator
 
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.schema import KINDS, Kind
@@ -93,6 +93,8 @@ class ReadOptions(Model):
                 is_names or isinstance(columns, str | Location) or (isinstance(columns, dict) and columns.get("file"))
             ):
                 raise ValueError("must be a list of names or a header file, or one of those under `nodes` and `edges`")
+            if isinstance(columns, dict) and columns.get("query"):
+                raise ValueError("a header file takes no `query`")
         return given
 
     @field_validator("quote")
@@ -138,8 +140,10 @@ class TransformerSettings(Model):
     @field_validator("files")
     @classmethod
     def _are_files(cls, files: dict[str, Location]) -> dict[str, Location]:
-        if any(location.table for location in files.values()):
-            raise ValueError("a `table` cannot be passed as a file. Join it to the source's table under `tables:`.")
+        if not all(location.is_whole_file for location in files.values()):
+            raise ValueError(
+                "a `table` or `query` cannot be passed as a file. Join it to the source's under `tables:`."
+            )
         return files
 
     @field_validator("object")
@@ -161,7 +165,30 @@ class TransformSettings(Model):
     constants: dict[str, JsonValue] = Field({}, description="Columns that get one value in every row.")
 
 
-class SourceSettings(ReadOptions, AttributionSettings):
+_Term = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]+$")]
+
+
+class ProvenanceSettings(Model):
+    """Values for the edges that have none of their own."""
+
+    primary_knowledge_source: _Term | None = Field(
+        default=None, description="Who made the edges' statements, such as `infores:go`."
+    )
+    knowledge_level: _Term | None = Field(default=None, description="Their level, such as `knowledge_assertion`.")
+    agent_type: _Term | None = Field(default=None, description="What made them, such as `manual_agent`.")
+
+    @property
+    def edge_provenance(self) -> dict[str, str]:
+        return {key: getattr(self, key) for key in self.given_among(ProvenanceSettings.model_fields)}
+
+
+class SourceDefaults(ProvenanceSettings):
+    """Settings under `defaults:`, for each source that does not give its own."""
+
+    license: PublicText | None = Field(default=None, description="The licence of files that state none.")
+
+
+class SourceSettings(ReadOptions, AttributionSettings, ProvenanceSettings):
     """A source's inputs, and how to read them."""
 
     nodes: Many[Location] = Field((), description="Its node files.")
@@ -199,6 +226,12 @@ class SourceSettings(ReadOptions, AttributionSettings):
     @property
     def attribution(self) -> Attribution:
         return super().attribution | Attribution(url=self.url)
+
+    def with_defaults(self, defaults: SourceDefaults) -> Self:
+        """The source with the provenance that it leaves out. A `null` of its own stays."""
+        own = {*self.model_fields_set, *(self.provenance or ())}
+        unset = {key: value for key, value in defaults.edge_provenance.items() if key not in own}
+        return self.model_copy(update=unset)
 
     def inputs(self, kind: Kind) -> tuple[Location, ...]:
         return self.nodes if kind == "nodes" else self.edges

@@ -84,6 +84,9 @@ class TableSettings(MergeSettings, ReadOptions):
     text_key = "file"
     file: Many[Location] = Field((), description="Its files, globs or URLs. Several are stacked.")
     sha256: str | None = Field(None, description="The checksum that its one file must have.")
+    query: str | None = Field(
+        None, min_length=1, description="The `select` that gives its rows, if its file is a database."
+    )
     export: Many[TableFormat] = Field((), description="The formats in which it is published, under `tables/`.")
     escape_formulas: bool = Field(True, description="In a CSV export, put `'` before text that looks like a formula.")
 
@@ -99,15 +102,18 @@ class TableSettings(MergeSettings, ReadOptions):
             raise ValueError("a join needs `dataset_keys`. Give each file an entry of its own, and name those.")
         if self.sha256 and len(self.file) != 1:
             raise ValueError("`sha256` is for one file. With several, write each as `{file: ..., sha256: ...}`.")
-        if self.dataset_keys and (
-            unused := set(self.model_dump(exclude_defaults=True)) & set(ReadOptions.model_fields)
-        ):
-            raise ValueError(f"`{min(unused)}` says how files are read. Put it on the entry that has `file`.")
+        if self.dataset_keys and (unused := self.given_among(["query", *ReadOptions.model_fields])):
+            raise ValueError(f"`{unused[0]}` says how files are read. Put it on the entry that has `file`.")
         return self
 
     @property
     def data_files(self) -> tuple[Location, ...]:
-        return tuple(location.model_copy(update={"sha256": self.sha256 or location.sha256}) for location in self.file)
+        return tuple(
+            location.model_copy(
+                update={"sha256": self.sha256 or location.sha256, "query": location.query or self.query}
+            )
+            for location in self.file
+        )
 
     @property
     def locations(self) -> tuple[Location, ...]:

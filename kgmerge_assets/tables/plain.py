@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql, typed
-from kgmerge_assets.model.errors import DataError, column_suggestion
+from kgmerge_assets.model.errors import DataError, column_suggestion, listed_names
 from kgmerge_assets.model.schema import LINE_BITS, Column
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.store.fingerprints import digest_of_files
@@ -116,6 +116,8 @@ class Parsed:
     malformed: tuple[PlainTable, ...]
     # Malformed rows count too.
     rows_by_file: dict[str, int]
+    # The user's files that the rows came from, also through tables.
+    files: tuple[str, ...]
 
 
 def write_blocks(blocks: Iterable[TableBatch], folder: AnyPath, stem: str) -> PlainTable:
@@ -165,10 +167,5 @@ def unified(columns: Iterable[Column]) -> Column:
 
 def require_column(columns: Iterable[str], name: str, owner: str) -> None:
     if name not in (listed := list(columns)):
-        hint = f"{column_suggestion(name, listed)} Its columns are: {listed_columns(listed)}."
+        hint = f"{column_suggestion(name, listed)} Its columns are: {listed_names(listed)}."
         raise DataError(f"{owner} has no column '{name}'.{hint}")
-
-
-def listed_columns(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 40} more" if len(names) > 40 else ""
-    return (", ".join(name[:60] for name in names[:40]) or "none") + more

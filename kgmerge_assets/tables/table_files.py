@@ -51,7 +51,8 @@ def parse(files: Sequence[InputFile], options: ReadOptions, kind: Kind | None, f
             yield _block(table)
 
     table = write_blocks(blocks(), folder, stem)
-    return Parsed(table, (write_blocks(faulty, folder, f"{stem}_malformed"),) if faulty else (), dict(counts))
+    malformed = (write_blocks(faulty, folder, f"{stem}_malformed"),) if faulty else ()
+    return Parsed(table, malformed, dict(counts), tuple(counts))
 
 
 def _names(table: pa.Table) -> list[str]:

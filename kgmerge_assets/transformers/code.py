@@ -23,10 +23,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError, suggestion
+from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError, listed_names, suggestion
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.model.secrets import HIDDEN
-from kgmerge_assets.tables.plain import listed_columns
 from kgmerge_assets.transformers.files_read import Recorder, is_recording
 
 if TYPE_CHECKING:
@@ -257,7 +256,7 @@ def blamed(code: Code, doing: str, advice: str = "", columns: Sequence[str] = ()
     except (Exception, SystemExit) as error:  # noqa: BLE001
         # pandas reports a missing column as one of these, depending on how it was asked for.
         if columns and isinstance(error, KeyError | AttributeError | NameError):
-            advice = f" The table's columns are: {listed_columns(columns)}.{advice}"
+            advice = f" The table's columns are: {listed_names(columns)}.{advice}"
         cause = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}.{advice}"
         detail = f"{_location(code, error)}: {error if isinstance(error, KgmergeError) else cause}"
         for secret in code.secrets:

@@ -1,4 +1,4 @@
-"""The task that stores a plain table as a source's nodes or edges, by the rules of every other KGX input.
+"""The task that stores a plain table as nodes, edges or mappings, by the rules of every other such input.
 
 It first runs the steps that need no Python: `rename`, `map_values`, `add_prefix` and `constants`.
 """
@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,20 +16,18 @@ from kgmerge_assets.model import slots
 from kgmerge_assets.model.curies import bare
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import Column, is_bookkeeping
-from kgmerge_assets.read.files.block import Ingested, Target
-from kgmerge_assets.read.kgx.ingest import ingest_tables
 from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.settings.source_settings import ReadOptions, TransformSettings
 from kgmerge_assets.system.arrays import SPACES
-from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.tables import typed_cells
 from kgmerge_assets.tables.plain import NO_VALUES, TEXT, TableBatch, TableInFolder, require_column
 from kgmerge_assets.tables.typed_cells import Encoded
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Finish:
-    target: Target
     options: ReadOptions
     steps: TransformSettings
     # Names the steps in messages.
@@ -37,8 +35,13 @@ class Finish:
     # The `_file` of rows that cannot be traced to a line.
     label: str
 
-    def run(self, inputs: Sequence[TableInFolder], malformed: Sequence[TableInFolder], folder: AnyPath) -> Ingested:
-        return ingest_tables(self._tables(inputs, malformed), self.target, self.options, folder)
+    def run(
+        self,
+        ingest: Callable[[Iterator[pa.Table]], T],
+        inputs: Sequence[TableInFolder],
+        malformed: Sequence[TableInFolder],
+    ) -> T:
+        return ingest(self._tables(inputs, malformed))
 
     def _tables(self, inputs: Sequence[TableInFolder], malformed: Sequence[TableInFolder]) -> Iterator[pa.Table]:
         traced = all(stored.table.in_order for stored in inputs)

@@ -44,12 +44,16 @@ Y:3→biolink:part_of→Y:1→→
 Y:2→biolink:has_phenotype→Y:5→→
 W:3→biolink:causes→X:2→→
 Y:1→biolink:causes→V:1→→
+U:1→biolink:affects→Y:5→→
 """,
     "y.tsv": """subject_id→predicate_id→object_id→confidence
 Y:1→skos:exactMatch→X:1→0.5
 Y:1→skos:exactMatch→X:9→0.9
 Y:3→skos:broadMatch→V:1→0.9
+Y:2→skos:exactMatch→U:1→0.9
+Y:3→skos:exactMatch→U:1→0.9
 """,
+    "xref.csv": "gene,old,older\n1,W:3,V:1\n",
 }
 FIXED_SOURCE = {"y": {"nodes": "y_nodes.tsv", "edges": "y_edges.tsv"}}
 FORMATS = {"formats": ["tsv", "jsonl", "parquet"]}
@@ -61,6 +65,10 @@ def filters(*rules):
 
 def option(**options):
     return [{"file": "y.tsv"} | options]
+
+
+def steps(column):
+    return {"transform": {"rename": {"gene": "subject_id", column: "object_id"}, "add_prefix": {"subject_id": "Y"}}}
 
 
 # The values that each setting takes. Most differ from the one before in one detail, which is what a stage would miss if
@@ -82,13 +90,24 @@ VALUES = {
     "prefixes": [{"C": "A"}, {"C": "A", "W": "Y"}, {"http://example.org/y/": "Y"}, {}],
     "mappings": [
         option(),
+        option(ambiguous="each"),
+        option(ambiguous="first"),
         option(min_confidence=0.8),
         option(reversed=True),
         option(predicates="skos:broadMatch"),
+        [{"file": "xref.csv"} | steps("old")],
+        [{"file": "xref.csv"} | steps("older")],
+        [{"table": "xref"} | steps("older")],
+        [{"table": "xref"} | steps("old")],
         [*option(), {"from_nodes": "same_as"}],
         [*option(), {"from_nodes": {"columns": "same_as", "sources": "z"}}],
         [],
     ],
+    "tables": [
+        {"xref": "xref.csv"},
+        {"xref": {"file": "xref.csv", "header_row": 1, "columns": ["gene", "older", "old"]}},
+    ],
+    "defaults": [{}, {"agent_type": "manual_agent"}, {"agent_type": "automated_agent", "license": "CC0-1.0"}],
     "match_predicates": [["skos:exactMatch"], ["skos:broadMatch"]],
     "core": [[], ["y"], ["z"]],
     "leaders": [{}, {"prefixes": "X"}, {"prefixes": "B"}, {"biolink": True}],
@@ -242,6 +261,8 @@ def test_every_kind_of_change_in_turn_gives_the_release_of_a_clean_build():
         history.reorder()
         history.add(source("three", "C:1", "B:1"))
         history.rename(0)
+        history.configure(("mappings", [{"table": "xref"} | steps("old")]))
+        history.adjust(["tables"])
         history.remove(0)
         history.configure(("singletons", "remove"))
     finally:

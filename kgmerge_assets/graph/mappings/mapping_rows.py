@@ -21,6 +21,7 @@ from kgmerge_assets.rules.identity.ambiguity import resolve_without_guessing
 from kgmerge_assets.rules.identity.claims import Reading, claims, prefixes_in, ranked
 from kgmerge_assets.rules.identity.in_order import Limits
 from kgmerge_assets.rules.identity.resolution import Resolution
+from kgmerge_assets.settings.identity_settings import MappingSettings
 from kgmerge_assets.system.paths import AnyPath
 
 
@@ -63,6 +64,14 @@ class MappingInput:
     stage: Stage[Any]
     output: Output[MappingRows]
     reading: Reading
+    # For a file or a table: an entry that would name it alone.
+    entry: MappingSettings | None = None
+
+    def may_hold(self, file: str) -> bool:
+        """Whether rows with this `file` may be its own. Those of a table or a query name the files behind them."""
+        if self.entry is None or self.entry.file is None:
+            return True
+        return file.startswith(self.entry.file) or bool(self.entry.transform and self.entry.transform.sql)
 
 
 def ranked_rows(build: Build, output: Output[MappingRows]) -> Relation:

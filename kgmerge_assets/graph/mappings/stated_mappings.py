@@ -1,7 +1,7 @@
-"""Mapping rows that inputs state outright, each input parsed once: SSSOM files, and columns of nodes."""
+"""Mapping rows that inputs state outright, each input parsed once: files, tables, and columns of nodes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from kgmerge_assets.graph.filtering import left_out_nodes, nodes_that_map
@@ -14,6 +14,16 @@ from kgmerge_assets.graph.mappings.mapping_rows import (
     store_equivalences,
     survey,
 )
+from kgmerge_assets.graph.table_stages import (
+    header_needs,
+    header_records,
+    parse_files,
+    reading_needs,
+    table_needs,
+    tables,
+    with_column_names,
+)
+from kgmerge_assets.graph.transforming import after_query, untraced_label
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.incremental.stored import store
@@ -24,34 +34,50 @@ from kgmerge_assets.model.errors import UsageError, suggestion
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ID_COLUMNS, KINDS, unify
 from kgmerge_assets.project.discovery import is_glob
-from kgmerge_assets.read.files.block import InputFile
-from kgmerge_assets.read.sssom import companions, ingest_mappings
+from kgmerge_assets.read.files.block import InputFile, MappingSet
+from kgmerge_assets.read.sssom import companions, ingest_mapping_tables, ingest_mappings, set_metadata
 from kgmerge_assets.rules.identity.claims import Reading, irregular_ids, irregular_only_for, listed_ids, ranked
 from kgmerge_assets.rules.identity.replacements import REPLACED_BY, replacement_rows
 from kgmerge_assets.settings.identity_settings import MappingSettings, NodeIdentitySettings
+from kgmerge_assets.settings.source_settings import TransformSettings
 from kgmerge_assets.store.fingerprints import digest
-from kgmerge_assets.system.paths import AnyPath
+from kgmerge_assets.system.paths import AnyPath, remove
+from kgmerge_assets.tables.plain import TableInFolder
 
 _NO_ROWS = MappingRows((), (), "")
 
 
-def sssom_files(build: Build) -> list[dict[str, Input]]:
-    """Each entry's SSSOM files by label. A glob passes over those that an earlier entry took, as does a repeat."""
+@dataclass(frozen=True)
+class _Stated:
+    """One file of an entry, or its table."""
+
+    entry: MappingSettings
+    file: Input | None
+
+
+def sssom_files(build: Build) -> list[dict[str, _Stated]]:
+    """Each entry's files or table, by name. A glob passes over files that an earlier entry took, as does a repeat."""
     return build.once("SSSOM files", partial(_find_files, build))
 
 
-def _find_files(build: Build) -> list[dict[str, Input]]:
-    taken: dict[AnyPath, list[object]] = {}
-    by_entry: list[dict[str, Input]] = []
-    for entry in build.settings.mappings:
+def _find_files(build: Build) -> list[dict[str, _Stated]]:
+    taken: dict[object, list[object]] = {}
+    first_shapes: dict[str, str] = {}
+    by_entry: list[dict[str, _Stated]] = []
+    for number, entry in enumerate(build.settings.mappings, 1):
         by_entry.append({})
+        # Entries that make the same rows of a file share them, whichever of those rows they apply.
+        shape = digest([entry.query, entry.transform, reading_needs(entry)])
         options = (entry.predicates, entry.min_confidence, entry.reversed, entry.copied_matches)
         by_name = entry.url or not is_glob(build.project.root, entry.file or "")
-        for file in find_inputs(build, [entry] if entry.file else []):
-            earlier = taken.setdefault(file.file.path.resolve(), [])
-            if not earlier or (by_name and options not in earlier):
-                earlier.append(options)
-                by_entry[-1][file.file.label] = file
+        files: Sequence[Input | None] = [None] if entry.table else find_inputs(build, [entry] if entry.file else [])
+        for file in files:
+            label = file.file.label if file else entry.shown
+            earlier = taken.setdefault((file.file.path.resolve() if file else label, entry.query), [])
+            if not earlier or ((by_name or entry.transform) and (shape, options) not in earlier):
+                earlier.append((shape, options))
+                name = label if first_shapes.setdefault(label, shape) == shape else f"{label} (mappings entry {number})"
+                by_entry[-1][name] = _Stated(entry.model_copy(update={"file": label}) if file else entry, file)
     return by_entry
 
 
@@ -63,15 +89,60 @@ def _mapping_file_partitions(build: Build) -> list[str]:
     return list(dict.fromkeys(label for files in sssom_files(build) for label in files))
 
 
-@partitioned(MappingRows, _mapping_file_partitions, settings=["mappings"])
-def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
-    main = next(files[label] for files in sssom_files(build) if label in files)
-    beside = (InputFile(path, "".join(label.rpartition("/")[:2]) + path.name) for path in companions(main.file.path))
-    inputs = [main, *(fingerprinted(build, file) for file in beside)]
+def _metadata_files(build: Build, file: InputFile) -> list[Input]:
+    folder = "".join(file.label.rpartition("/")[:2])
+    return [fingerprinted(build, InputFile(path, folder + path.name)) for path in companions(file.path)]
+
+
+def _transformed(build: Build, stated: _Stated, readable: Sequence[InputFile], folder: AnyPath) -> MappingSet:
+    """The rows of a table, or of a file that is read as one, after the entry's steps."""
+    from kgmerge_assets.transformers.finishing import Finish
+
+    entry, work = stated.entry, folder / "work"
+    work.mkdir()
+    options = with_column_names(build, entry, None)
+    metadata = build.near_the_files(partial(set_metadata, next(iter(readable), None), options))
+    if stated.file:
+        parsed = parse_files(build, [stated.file], entry, None, work, "read")
+        given, origins = TableInFolder(parsed.table, work), parsed.files
+        malformed = [TableInFolder(table, work) for table in parsed.malformed]
+    else:
+        table = tables(build, entry.table or "")
+        given, origins, malformed = TableInFolder(table.summary.table, table.folder), table.summary.files, []
+    name = entry.file or entry.shown
+    steps, title = entry.transform or TransformSettings.model_construct(), f"Mappings from {name}, transform"
+    finish = Finish(entry, steps, title, untraced_label("a query", origins, "mappings"))
+    ingest = partial(ingest_mapping_tables, title=name, metadata=metadata, folder=folder)
+    read = build.engine.call(partial(finish.run, ingest, [after_query(build, steps, title, given, work)], malformed))
+    remove(work)
+    return read
+
+
+@partitioned(
+    MappingRows,
+    _mapping_file_partitions,
+    upstream=[tables],
+    settings=["mappings"],
+    partitions_read=lambda project, _: {tables: project.settings.mapping_tables},
+)
+def mapping_files(build: Build, name: str) -> Recipe[MappingRows]:
+    stated = next(files[name] for files in sssom_files(build) if name in files)
+    entry, main = stated.entry, stated.file
+    inputs = [main, *_metadata_files(build, main.file)] if main else []
+
+    needs = input_needs(inputs) | header_needs(build, entry)
+    needs |= {"how its files are read": reading_needs(entry), "`transform`": entry.transform, "mappings": None}
+    needs[tables] = table_needs(build, [entry.table] if entry.table else [])
+    content = digest(list(needs.values()))
+
+    def ingest(folder: AnyPath) -> MappingSet:
+        with reading(build, inputs) as files:
+            if entry.table or entry.transform:
+                return _transformed(build, stated, files, folder)
+            return build.engine.call(partial(ingest_mappings, files[0], folder, with_column_names(build, entry, None)))
 
     def make(folder: AnyPath) -> MappingRows:
-        with reading(build, inputs) as files:
-            read = build.engine.call(partial(ingest_mappings, files[0], folder))
+        read = ingest(folder)
         parts = tuple(part.name for part in read.rows.parts)
         relation = build.engine.scan([folder / part for part in parts])
         prefixes, by_confidence = survey(build, relation) if parts else ((), False)
@@ -79,19 +150,20 @@ def mapping_files(build: Build, label: str) -> Recipe[MappingRows]:
         # Ranks are stored so that no later query has to sort.
         if by_confidence:
             build.engine.write(ranked(relation, "coalesce(confidence, 1) desc, _row"), folder / "ranked.parquet")
+        records = (InputRecord(file.file.label, file.sha256, read.rows.rows if file is main else 0) for file in inputs)
         return MappingRows(
             ("ranked.parquet",) if by_confidence else parts,
             prefixes,
-            main.sha256,
+            content,
             by_confidence,
             read.has_predicates,
             read.curie_map,
-            tuple(InputRecord(file.file.label, file.sha256, read.rows.rows if file is main else 0) for file in inputs),
+            (*records, *header_records(build, entry)),
             tuple(prefix for (prefix,) in build.engine.rows(irregular)) if parts else (),
             stated=read.stated,
         )
 
-    return Recipe(make, input_needs(inputs) | {"mappings": None})
+    return Recipe(make, needs)
 
 
 @partitioned(MappingRows, _mapping_file_partitions, upstream=[mapping_files, joined_graph], settings=["mappings"])
@@ -135,7 +207,7 @@ def _file_input(build: Build, label: str, entry: MappingSettings) -> MappingInpu
     output, terms = stage(build, label), entry.predicates or build.settings.match_predicates
     predicates = spelt_out(terms, output.summary.curie_map) if output.summary.has_predicates else None
     way = Reading("file", predicates, entry.min_confidence, entry.reversed, entry.copied_matches)
-    return MappingInput(label, stage, output, way)
+    return MappingInput(label, stage, output, way, entry)
 
 
 def _listing_sources(build: Build, index: int) -> dict[str, str]:
@@ -208,7 +280,7 @@ def stated_inputs(build: Build) -> list[list[MappingInput]]:
     mapping_files.each(build)
     stated = []
     for index, entry in enumerate(build.settings.mappings):
-        inputs = [_file_input(build, label, entry) for label in sssom_files(build)[index]]
+        inputs = [_file_input(build, name, given.entry) for name, given in sssom_files(build)[index].items()]
         if entry.from_nodes and not (build.project.edition and _has_a_column(build.main, entry.from_nodes.columns)):
             _require_a_column(build, entry.from_nodes.columns, _listing_sources(build, index).values())
         for key, name in _listing_sources(build, index).items():

@@ -74,7 +74,7 @@ class _Trials:
         files = [file for (file,) in self.engine.rows(f"select distinct file from {is_ambiguous} as t")]
 
         def with_each(entry: MappingSettings, inputs: Sequence[MappingInput]) -> MappingSettings:
-            is_named = entry.kind != "file" or any(file.startswith(given.name) for given in inputs for file in files)
+            is_named = any(given.may_hold(file) for given in inputs for file in files)
             is_refusing = any(given.reading.most_matches == 0 for given in inputs)
             return entry.model_copy(update={"ambiguous": "each"}) if is_named and is_refusing else entry
 
@@ -102,19 +102,7 @@ class _Trials:
         counts = self.engine.rows(f"select {_INPUT}, count(*) from ({touching}) as t group by 1 order by 1")
         if not (useful := [again[at] for at, _ in counts]):
             return
-        options = {"predicates": [CLOSE_MATCH]}
-        added = [
-            MappingSettings.model_validate(
-                {
-                    "file": mapping.name,
-                    "min_confidence": mapping.reading.min_confidence,
-                    "reversed": mapping.reading.reversed,
-                    "ambiguous": "first" if mapping.reading.most_matches is None else "refuse",
-                }
-                | options
-            )
-            for mapping in useful
-        ]
+        added = [mapping.entry.model_copy(update={"predicates": (CLOSE_MATCH,)}) for mapping in useful if mapping.entry]
         yield self.losses.repair(
             "close_matches",
             "Apply the close matches too",
@@ -164,9 +152,8 @@ class _Trials:
         """The entries, with the glob that holds this file spelt out so that precedence stays as it is."""
         first = next(at for at, files in enumerate(sssom_files(self.build)) if label in files)
         yield from self.entries[:first]
-        entry = self.entries[first]
-        for file in sssom_files(self.build)[first]:
-            yield entry.model_copy(update={"file": file, "reversed": entry.reversed != (file == label)})
+        for name, stated in sssom_files(self.build)[first].items():
+            yield stated.entry.model_copy(update={"reversed": stated.entry.reversed != (name == label)})
         yield from self.entries[first + 1 :]
 
     def listed_ids(self) -> Iterator[Repair]:

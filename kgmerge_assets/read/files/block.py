@@ -30,6 +30,14 @@ class InputFile:
 
     path: AnyPath
     label: str
+    # For a database: the `select` that gives its rows, and which of a source's queries on this file that is.
+    query: str | None = None
+    query_number: int = 1
+
+    @property
+    def rows_label(self) -> str:
+        """The `_file` of its rows. Each query numbers its rows from 1, so those of two must be told apart."""
+        return self.label if self.query_number == 1 else f"{self.label} (query {self.query_number})"
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,8 @@ class Target:
     kind: Kind
     # Columns that keep only the first item of a list.
     single_valued: tuple[str, ...] = ()
+    # Columns with the value for the rows that have none.
+    provenance: tuple[tuple[str, str], ...] = ()
     # Names such as `p` and `P` that stand together somewhere in the source, and so are two columns in all of it.
     case_variants: tuple[str, ...] = ()
 
@@ -82,9 +92,10 @@ class Malformed:
 class KindMissingError(DataError):
     """A file that could hold both kinds of rows has none of the kind asked for."""
 
-    def __init__(self, label: str, kind: Kind | None, container: str) -> None:
+    def __init__(self, label: str, kind: Kind | None, container: str, advice: str = "") -> None:
         what = f"no {kind}: it has no {container} named '{kind}'" if kind else f"no single {container} of rows"
-        super().__init__(f"{label} holds {what}. Check that it is the right file, given as the right kind.")
+        advice = advice or "Check that it is the right file, given as the right kind."
+        super().__init__(f"{label} holds {what}. {advice}")
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import IO, Any, Self
 
 import pyarrow as pa
@@ -59,6 +60,7 @@ class Member:
     # Set if the stream is that file itself, so that a reader may seek in it.
     path: AnyPath | None = None
     archived: bool = False
+    query: str | None = None
 
     @property
     def extension(self) -> str:
@@ -99,7 +101,7 @@ def _members(file: InputFile, wanted: Wanted, measure: Callable[[], None] | None
         local = isinstance(handle, io.BufferedReader)
         stream = io.BufferedReader(handle.raw, PEEK_BYTES) if local else pulled(handle.read)
         size = size_of(file.path)
-        outermost = Member(name, file.label, stream, limits.most_bytes(size), file.path)
+        outermost = Member(name, file.rows_label, stream, limits.most_bytes(size), file.path, query=file.query)
         yield from _Unpacker(size, wanted, measure).members(outermost)
 
 
@@ -114,6 +116,13 @@ def seekable(member: Member) -> Iterator[IO[bytes]]:
         shutil.copyfileobj(member.stream, copy, 1 << 20)
         copy.seek(0)
         yield copy
+
+
+@contextmanager
+def local_path(member: Member) -> Iterator[str]:
+    """The member as a file on this machine, for a library that opens it by name."""
+    with seekable(member if isinstance(member.path, Path) else replace(member, path=None)) as handle:
+        yield handle.name
 
 
 class _Pulled(io.RawIOBase):

@@ -252,8 +252,11 @@ def _add_provenance(
         _add_primary_source(fields)
     files = block.files()
     # kgx fills `provided_by` for nodes, and the other columns for edges.
-    own = {name: value for name, value in (given or {}).items() if (name == "provided_by") == (target.kind == "nodes")}
-    for name, value in ({"provided_by": target.source} if given is None else own).items():
+    own: dict[str, str] = {
+        name: value for name, value in (given or {}).items() if (name == "provided_by") == (target.kind == "nodes")
+    }
+    filling = {"provided_by": target.source} if given is None else own
+    for name, value in (filling | dict(target.provenance)).items():
         by_file = [_file_name(label) if value == FILE_MARK else value for label in files.dictionary.to_pylist()]
         fields[name] = _filled(fields.get(name), files, by_file, name in LISTS and name not in target.single_valued)
     stems = arrays.texts([stem(label) for label in files.dictionary.to_pylist()])

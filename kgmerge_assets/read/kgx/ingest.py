@@ -86,10 +86,10 @@ def _read(
 
 def ingest_tables(blocks: Iterable[pa.Table], target: Target, options: ReadOptions, folder: AnyPath) -> Ingested:
     """As `ingest`, for tables that have a rising `_row` and a `_file`. Rows with a `_reason` are rejected."""
-    return _store(_table_jobs(blocks, Origin(f"source '{target.source}'", 0)), target, options, folder)
+    return _store(table_jobs(blocks, Origin(f"source '{target.source}'", 0)), target, options, folder)
 
 
-def _table_jobs(tables: Iterable[pa.Table], origin: Origin) -> Iterator[Job]:
+def table_jobs(tables: Iterable[pa.Table], origin: Origin) -> Iterator[Job]:
     for table in tables:
         step = rows_per_block(table.num_columns)
         for start in range(0, max(len(table), 1), step):

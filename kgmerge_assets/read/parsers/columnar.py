@@ -5,7 +5,8 @@ therefore found before they are decoded.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
@@ -19,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.errors import DataError
+from kgmerge_assets.model.errors import DataError, listed_names
 from kgmerge_assets.model.schema import KINDS, Kind, is_bookkeeping
 from kgmerge_assets.read.files import limits, naming
 from kgmerge_assets.read.files.block import (
@@ -32,7 +33,7 @@ from kgmerge_assets.read.files.block import (
     counted,
     rows_per_block,
 )
-from kgmerge_assets.read.files.streams import Member, seekable
+from kgmerge_assets.read.files.streams import Member, local_path, seekable
 from kgmerge_assets.read.parsers.format_reader import Reader
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath, children, size_of
@@ -42,11 +43,10 @@ _BATCH_BYTES = 128 << 20
 # What a row, or an item of a list, takes apart from its text.
 _ITEM_BYTES = 8
 
-# DuckDB would otherwise fetch extensions, and let a view in the file read other files.
+# DuckDB would otherwise fetch extensions.
 _ISOLATED: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    "enable_external_access": False,
     "threads": 1,
     "memory_limit": "1GB",
 }
@@ -208,6 +208,7 @@ def _decoded_size(array: pa.Array) -> int:
 
 class DuckDBReader(Reader):
     extensions = graph_extensions = ("duckdb", "ddb", "db")
+    takes_query = True
 
     def recognises(self, member: Member) -> bool:
         return super().recognises(member) or bool(self.kinds(member))
@@ -219,24 +220,71 @@ class DuckDBReader(Reader):
     def jobs(self, member: Member, origin: Origin, request: Request) -> Iterator[Job]:
         import duckdb
 
-        local = isinstance(member.path, Path)
-        with seekable(member if local else replace(member, path=None)) as handle:
+        # By default DuckDB would spill beside the file.
+        with local_path(member) as path, tempfile.TemporaryDirectory(prefix="kgmerge-") as spill:
             try:
-                with duckdb.connect(handle.name, read_only=True, config=_ISOLATED) as database:
-                    yield from _jobs(_table_batches(database, member, request), origin)
+                with duckdb.connect(config=_ISOLATED | {"temp_directory": spill}) as database:
+                    _attach_alone(database, path)
+                    yield from _jobs(_database_batches(database, member, request), origin)
             except (duckdb.Error, OSError) as error:
                 cause = str(error).partition("\n")[0]
                 advice = "Close any program that is writing to it, or export it again."
                 raise DataError(f"{origin.label} cannot be read as a DuckDB file ({cause}). {advice}") from None
 
 
-def _table_batches(database: Any, member: Member, request: Request) -> Iterator[pa.RecordBatch]:
-    tables = [name.lower() for (name,) in database.execute("show tables").fetchall()]
-    table = request.kind or (tables[0] if len(tables) == 1 else None)
-    if table is None or table not in tables:
-        raise KindMissingError(member.label, request.kind, "table")
+def _attach_alone(database: Any, path: str) -> None:
+    """Open the file for reading, and then let no query or view reach another."""
+    # Views may use the name that DuckDB gives a database, which is its file's.
+    stem = Path(path).name.lstrip(".").partition(".")[0]
+    name = sql.name(f"{stem}_db" if stem.lower() in ("memory", "temp", "system", "main") else stem)
+    database.execute(f"attach {sql.text(str(Path(path).absolute()))} as {name} (type duckdb, read_only)")
+    database.execute(f"use {name}; set enable_external_access = false; set lock_configuration = true")
+
+
+def chosen_table(tables: Sequence[str], member: Member, kind: Kind | None) -> str:
+    """The table to read of a database that is given no query: that of the kind's name, or else its only one."""
+    by_name = {name.lower(): name for name in tables}
+    if kind and kind in by_name:
+        return by_name[kind]
+    may_be_any = not kind or (by_name.keys().isdisjoint(KINDS) and not member.archived)
+    if len(tables) == 1 and may_be_any:
+        return tables[0]
+    advice = f"Its tables are: {listed_names(tables)}. Choose rows with `{{file: ..., query: select ...}}`."
+    raise KindMissingError(member.label, kind, "table", advice)
+
+
+def no_select(label: str) -> DataError:
+    return DataError(f"{label}: its `query` must be one `select` statement. It may not write, or attach another file.")
+
+
+def query_failure(label: str, error: Exception, tables: Sequence[str]) -> DataError:
+    cause = str(error).partition("\n")[0].rstrip(".!")
+    return DataError(f"{label}: the query failed: {cause}. The file's tables are: {listed_names(tables)}.")
+
+
+def _database_batches(database: Any, member: Member, request: Request) -> Iterator[pa.RecordBatch]:
+    import duckdb
+
+    tables = [name for (name,) in database.execute("show tables").fetchall()]
+    if not member.query:
+        table = chosen_table(tables, member, request.kind)
+        yield from _table_batches(database, table, member, is_release="row_ledger" in tables)
+        return
+    try:
+        statements = database.extract_statements(member.query)
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise no_select(member.label)
+        database.execute(f"create temporary view __rows as {statements[0].query}")
+        yield from _table_batches(database, "__rows", member, is_release=False)
+    except duckdb.IOException:
+        raise
+    except (duckdb.Error, OSError, pa.ArrowException) as error:
+        raise query_failure(member.label, error, tables) from None
+
+
+def _table_batches(database: Any, table: str, member: Member, *, is_release: bool) -> Iterator[pa.RecordBatch]:
     types = {name: kind for name, kind, *_ in database.execute(f"describe {sql.name(table)}").fetchall()}
-    names = [name for name in types if not ("row_ledger" in tables and is_bookkeeping(name))]
+    names = [name for name in types if not (is_release and is_bookkeeping(name))]
     limits.check_columns(len(names), member.label)
     rows = _database_batch_rows(database, table, types, member.most_bytes, member.label)
     selected = sql.as_they_are(names)

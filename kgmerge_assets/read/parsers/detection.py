@@ -94,9 +94,16 @@ def jobs(files: Sequence[InputFile], request: Request, numbers: range | None = N
 
     for file in files:
         if file.path.is_dir():
+            if file.query:
+                raise _no_database(file.label)
             yield from columnar.folder_jobs(file.path, origin(file.label))
         else:
             yield from _file_jobs(file, request, origin)
+
+
+def _no_database(label: str) -> DataError:
+    advice = "Download it again if it should be one. To query another format, use the step `sql`."
+    return DataError(f"{label} has a `query`, but is no SQLite or DuckDB file. {advice}")
 
 
 def _file_jobs(file: InputFile, request: Request, origin: Callable[[str], Origin]) -> Iterator[Job]:
@@ -138,8 +145,11 @@ def _members_jobs(
         # A download that failed often leaves an empty file. A file may be empty only if `columns` gives its header.
         if len(start) < streams.PEEK_BYTES and not start.strip(_BLANK) and not request.options.columns:
             raise DataError(f"{member.label} is empty. Download or export it again, or leave the file out.")
+        reader = registry.reader_of(member, request.options.format)
+        if member.query and not reader.takes_query:
+            raise _no_database(member.label)
         try:
-            yield from registry.reader_of(member, request.options.format).jobs(member, origin(member.label), request)
+            yield from reader.jobs(member, origin(member.label), request)
             member.verify()
             was_read = True
         except KindMissingError:

@@ -18,6 +18,8 @@ class Reader(ABC):
     extensions: tuple[str, ...]
     # The extensions of files that may hold nodes, edges or both, with no word in their name to say so.
     graph_extensions: tuple[str, ...] = ()
+    # Whether it runs a `Member.query`.
+    takes_query = False
 
     @property
     def formats(self) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from kgmerge_assets.read.parsers.documents import JsonReader, ReleaseMetadataRea
 from kgmerge_assets.read.parsers.format_reader import Reader, RecordReader
 from kgmerge_assets.read.parsers.json_lines import record_jobs
 from kgmerge_assets.read.parsers.ontologies import OboGraphsReader, OboReader, OwlReader
+from kgmerge_assets.read.parsers.sqlite import SQLiteReader
 from kgmerge_assets.read.parsers.workbooks import WorkbookReader
 from kgmerge_assets.settings.source_settings import ReadOptions
 
@@ -24,6 +25,7 @@ from kgmerge_assets.settings.source_settings import ReadOptions
 READERS: tuple[Reader, ...] = (
     ReleaseMetadataReader(),
     ParquetReader(),
+    SQLiteReader(),
     DuckDBReader(),
     WorkbookReader(),
     OwlReader(),

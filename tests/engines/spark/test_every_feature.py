@@ -28,7 +28,8 @@ FILES = {
     "two.tsv": "id→NAME→category\nG:3→three→biolink:Gene\n→no id\nY:2→two→biolink:Protein\n",
     "left.csv": "gene,predicate,object,id\n1,affects,G:2,e\n2,affected_by,G:1,e\n1,related_to,G:2,\n"
     "2,interacts_with,G:3,\n3,interacts_with,G:2,\n3,causes,D:1 <5%>,\n8,affects,G:9,\n1,affects,BAD:1,\n"
-    "7,affects,G:1,\n3,treats,G:1,\n",
+    "7,affects,G:1,\n3,treats,G:1,\n4,causes,G:2,\n",
+    "xref.csv": "gene,old\n1,G:4\n3,G:4\n3,G:5\n",
     "right.csv": "gene,score\n1,1\n1,2\n3,0.5\n",
     "m.sssom.tsv": "subject_id→object_id→confidence\nG:2→Y:2→0.9\nG:3→Y:2→0.5\nY:2→G:2→0.7\n",
     "lab.py": """
@@ -41,6 +42,7 @@ class Lab(GraphTransformer):
         )
 """,
 }
+STEPS = {"rename": {"gene": "subject_id", "old": "object_id"}, "add_prefix": {"subject_id": "G"}}
 SETTINGS = {
     "sources": {
         "_things": {"nodes": ["one.jsonl", "two.tsv"]},
@@ -49,6 +51,7 @@ SETTINGS = {
     "tables": {
         "left": "left.csv",
         "right": "right.csv",
+        "xref": "xref.csv",
         "scored": {
             "dataset_keys": ["left", "right"],
             "join_on": "gene",
@@ -58,7 +61,11 @@ SETTINGS = {
             "export": "tsv",
         },
     },
-    "mappings": ["m.sssom.tsv", {"from_nodes": {"columns": ["same_as"]}}],
+    "mappings": [
+        "m.sssom.tsv",
+        {"table": "xref", "transform": STEPS, "ambiguous": "each"},
+        {"from_nodes": {"columns": ["same_as"]}},
+    ],
     "leaders": {"biolink": True},
     "id_columns": ["xref"],
     "dangling": "placeholders",
@@ -99,6 +106,7 @@ def test_both_engines_publish_the_same_release(tmp_path, bucket):
         spark = build(driver := tmp_path / f"driver{number}", files, **SETTINGS | {"sources": sources} | cluster)
         release = max((bucket.folder / "kg/release/builds").iterdir())
         tables = tables_of(duck.layout.database)
+        assert duck.column("select subject from edges where original_subject = 'G:4' order by 1") == ["G:1", "G:3"]
         empty = [name for name, (_, rows) in tables.items() if not rows]
         assert empty == ["dangling_edges", "singleton_nodes", "unused_mappings"]
         assert tables_of(release / "g.duckdb") == tables

@@ -158,8 +158,10 @@ def test_all_broken_files_are_named_at_once(folder):
     ("entry", "words"),
     [
         ({"file": "m.tsv", "babel": "b.txt"}, "exactly one of"),
-        ({"babel": "b.txt", "reversed": True}, "goes with an SSSOM `file`"),
-        ({"table": "t"}, "cannot come from a `table`"),
+        ({"babel": "b.txt", "reversed": True}, "goes with a `file` or a `table`"),
+        ({"table": "t"}, "names 't', which is no table"),
+        ({"table": "t", "delimiter": ";"}, "goes with a `file`"),
+        ({"babel": {"file": "b.db", "query": "select 1"}}, "no `table` or `query`"),
         ({"normalizer": "nodenorm"}, "starts with http"),
         ({"file": "m.tsv", "min_confidence": 80}, "less than or equal to 1"),
     ],
