@@ -20,7 +20,6 @@ from kgmerge_assets.model.query import RowRange, Rows, appended, of_source, stac
 from kgmerge_assets.model.schema import KINDS, ROW_BITS, TRIPLE, Column, Kind, Schema, unify
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules import edge_ids, edge_merge, endpoints, pruning
-from kgmerge_assets.rules.edge_key import ALL_KNOWLEDGE_SOURCES
 from kgmerge_assets.rules.endpoints import HASH_COLUMNS, edge_hashes, is_hashed, with_new_id_hashes
 from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.store.fingerprints import digest
@@ -85,16 +84,8 @@ class Graph:
 
     def whole(self, kind: Kind, columns: tuple[str, ...] | None = None) -> Rows:
         """All sources' rows, with `_source` and `__rank`."""
-        if kind == "edges" and columns and not self._changed_by_merging.intersection(map(str.lower, columns)):
-            rows = {name: self.first_rows(name).rows for name in self.sources(kind)}
-        else:
-            rows = {name: self.source_rows(name, kind) for name in self.sources(kind)}
+        rows = {name: self.source_rows(name, kind) for name in self.sources(kind)}
         return stacked(rows, columns or self.columns[kind], self.build.project.ranks)
-
-    @property
-    def _changed_by_merging(self) -> set[str]:
-        """In lower case, the edge columns in which a final edge may differ from its first row."""
-        return {"id", "original_id", ALL_KNOWLEDGE_SOURCES, *map(str.lower, self.edges.merged_columns)}
 
     def first_rows(self, source: str) -> ChosenEdges:
         """The input rows that give a source's final edges their positions and triples."""

@@ -9,6 +9,7 @@ import yaml
 
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import UsageError, combined
+from kgmerge_assets.orchestration.dagster_internals import unrecorded_instance
 from kgmerge_assets.orchestration.factory import definitions
 from kgmerge_assets.orchestration.resources import GraphPlan, Watcher, range_over
 from kgmerge_assets.project.project import Project
@@ -37,7 +38,7 @@ def run_job(project: Project, watcher: Watcher, **options: object) -> Build:
         "resources": {"kgmerge": {"config": {name: value for name, value in options.items() if value is not None}}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
-    with open_home(home) if home else dg.DagsterInstance.ephemeral() as instance:
+    with open_home(home) if home else unrecorded_instance() as instance:
         try:
             job.execute_in_process(run_config, instance, tags=range_over(list(project.sources)))
         except dg.DagsterError:
