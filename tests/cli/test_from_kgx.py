@@ -11,7 +11,6 @@ import yaml
 from building import REAL, REPOSITORY, build, kgmerge, query_database, rebuild, write_files
 
 from kgmerge_assets.model.errors import DataError
-from kgmerge_assets.model.export_formats import EXPORT_FORMATS
 from kgmerge_assets.project.project import load_project, validated
 
 FILES = {
@@ -172,7 +171,7 @@ def test_what_is_lacking_fails_before_any_work(changes, options, message):
 def test_what_merging_as_kgx_does_adds_is_escaped_in_the_exports(primary):
     edge = {"subject": 'A:"1\\', "predicate": "biolink:affects", "object": "A:2"} | primary
     settings = {"edge_merge": {"key": "triple"}, "dangling": "placeholders", "name": "g"}
-    settings |= {"sources": {'la"b': {"edges": "e.jsonl"}}, "exports": {"formats": list(EXPORT_FORMATS)}}
+    settings |= {"sources": {'la"b': {"edges": "e.jsonl"}}, "exports": {"formats": ["tsv", "jsonl", "neo4j", "nt"]}}
     release = build(Path("project"), {"e.jsonl": json.dumps(edge)}, **settings).folder
     nodes = map(json.loads, (release / "g_nodes.jsonl").read_text().splitlines())
     assert [(node["id"], node["provided_by"]) for node in nodes] == [('A:"1\\', ['la"b']), ("A:2", ['la"b'])]
