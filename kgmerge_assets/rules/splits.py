@@ -54,7 +54,7 @@ def prioritized(
     """
     pair = "least(t.subject, t.object)", "greatest(t.subject, t.object)"
     draw = f"substr(md5(concat_ws(chr(31), {sql.text(str(seed))}, {', '.join(pair)})), 1, {_DIGITS})"
-    tier = sql.case([("not may_hold_out", _NOT_HELD_OUT), ("is_new", _NEW)], _KNOWN)
+    tier = sql.case([("fixed.a is not null", _NOT_HELD_OUT), ("is_new", _NEW)], _KNOWN)
     return f"""
         with drawn as (
             select s.n as s, p.n as p, o.n as o, {draw} as draw,
@@ -63,10 +63,10 @@ def prioritized(
             join {entities} as s on s.id = t.subject
             join {relations} as p on p.id = t.predicate
             join {entities} as o on o.id = t.object
-            {f"left join {known} as k on k.a = {pair[0]} and k.b = {pair[1]}" if known else ""})
-        select s, p, o, may_hold_out, is_new,
-            max({tier} || draw) over (partition by least(s, o), greatest(s, o)) as priority
-        from drawn"""
+            {f"left join {known} as k on k.a = {pair[0]} and k.b = {pair[1]}" if known else ""}),
+        fixed as (select distinct least(s, o) as a, greatest(s, o) as b from drawn where not may_hold_out)
+        select s, p, o, may_hold_out, is_new, {tier} || draw as priority
+        from drawn left join fixed on fixed.a = least(s, o) and fixed.b = greatest(s, o)"""
 
 
 def assigned(triples: Relation, valid: float, test: float) -> Query:

@@ -178,7 +178,7 @@ class _Splits:
     def _summary(self) -> _Summary:
         count, rows = self.space.count, self.engine.rows
         sizes = {split: count(self.triples, f"split = {sql.text(split)}") for split in splits.SPLITS}
-        edges = dict(rows(f"select negated, sum(edges) from {self.statements} group by 1"))
+        edges: dict[bool, int] = dict(rows(f"select negated, sum(edges) from {self.statements} group by 1"))
         asserted, candidates = count(self.assigned), count(self.assigned, "may_hold_out")
         moved = rows(f"select must_train, count(*) from {self.assigned} where drawn <> split group by 1 order by 1")
         contradicted = f"select 1 from {self.asserted} as a join {self.negated} as n using ({sql.names(TRIPLE)})"
