@@ -70,7 +70,9 @@ class MappingSettings(Location, ReadOptions, AttributionSettings):
     )
     predicates: Many[str] = Field(default=(), description="Replaces `match_predicates` for this file.")
     min_confidence: float = Field(0, ge=0, le=1, description="Rows with a lower `confidence` do not apply.")
-    reversed: bool = Field(default=False, description="Rewrite `subject_id` to `object_id`.")
+    reversed: bool = Field(
+        default=False, description="Rewrite `subject_id` to `object_id`. By default it is the other way round."
+    )
     ambiguous: Literal["refuse", "each", "first"] = Field(
         default="refuse", description="For an id with several matches: take none, copy its edges to each, or the first."
     )
@@ -150,15 +152,22 @@ class IdentitySettings(Model):
     """The project's top-level keys that feed `id_map`."""
 
     mappings: Many[MappingSettings] = Field(
-        default=(), description="What says that ids are the same, in order of precedence."
+        default=(), description="Files and services that say which ids are one thing, in order of precedence."
     )
     match_predicates: Many[str] = Field(IDENTITY_PREDICATES, description="The mapping predicates that mean identity.")
-    prefixes: dict[str, str] = Field({}, description="Prefix synonyms and IRI stems, each with the prefix to use.")
-    core: Many[str] = Field(
-        default=(), description="Sources whose id, name and category win for all that is equivalent."
+    prefixes: dict[str, str] = Field(
+        {}, description="Prefixes and IRI stems, each with the prefix to use in its place, as in `ORPHA: Orphanet`."
     )
-    leaders: LeaderSettings = Field(default_factory=LeaderSettings)
-    guards: GuardSettings = Field(default_factory=GuardSettings)
+    core: Many[str] = Field(
+        default=(),
+        description="Sources whose ids, names and categories win over those of the nodes that are mapped to them.",
+    )
+    leaders: LeaderSettings = Field(
+        default_factory=LeaderSettings, description="Which id a group of equivalent ids gets."
+    )
+    guards: GuardSettings = Field(
+        default_factory=GuardSettings, description="Limits on the groups of ids that mappings may join."
+    )
 
     @field_validator("prefixes")
     @classmethod
