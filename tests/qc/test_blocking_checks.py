@@ -46,8 +46,8 @@ def test_a_repeated_edge_id_blocks(report, files, monkeypatch):
 
 
 def test_a_dangling_edge_in_a_pruned_graph_blocks(report, files, monkeypatch):
-    fates = pruning.flagged
-    monkeypatch.setattr(pruning, "fates", lambda *args, **kw: f"select * from ({fates(*args, **kw)}) as t where false")
+    flagged = pruning.flagged
+    monkeypatch.setattr(pruning, "flagged", lambda *args: f"select * from ({flagged(*args)}) as t where false")
     check = report(files).failed["no_dangling_edges"]
     assert check["blocking"] and check["samples"] == [{"subject": "A:1", "predicate": "p", "object": "B:9"}]
 

@@ -42,14 +42,14 @@ def test_prefixes_are_counted_in_order_of_first_sight(edges, skipped):
     plain = Counter(
         f"{end}:{prefix_of(each)}" for edge in edges[skipped:] for end, each in zip("so", edge, strict=True)
     )
-    assert list(conform.count(ends).items()) == list(plain.items())
+    assert list(conform._count_prefixes(ends).items()) == list(plain.items())
 
 
 @quick
 @given(ids=st.lists(ID, max_size=20), wanted=st.lists(ID, max_size=3), ranges=st.lists(st.tuples(ID, ID), max_size=3))
 def test_narrowing_loses_no_id_that_was_asked_for(engine, ids, wanted, ranges):
     wanted, ranges = list(map(prefix_of, wanted)), [tuple(sorted(each)) for each in ranges]
-    relation = f"({sql.literal_rows({'id': 'text'}, [[each] for each in ids])})"
+    relation = sql.Relation.of(sql.literal_rows({"id": "text"}, [[each] for each in ids]))
     narrowed = sql.narrowed(relation, "id", [*map(sql.range_of, wanted), *ranges])
     needed = {each for each in ids if prefix_of(each) in wanted or any(low <= each <= high for low, high in ranges)}
     assert needed <= {each for (each,) in engine.rows(f"select id from {narrowed}")}
@@ -134,11 +134,11 @@ def test_lists_are_joined_in_rank_order_whichever_thread_reads_them(engine):
         ]
 
 
-def test_components_are_joined_across_steps(engine):
-    size = 3 * components.FEWEST_EDGES
+def test_components_are_joined_across_slices(engine):
+    size = 30_000
     # Two paths, through the even and the odd nodes, each link given three times and in no order.
     links = f"select i::int as a, i::int + 2 as b from range({size // 3 - 2}) as t(i), range(3) order by hash(i)"
-    with engine.kept(links) as relation, components.components(engine, relation, size // 3) as found:
+    with engine.kept(links) as relation, components.components(engine, relation, size // 3, 7_000) as found:
         groups = engine.rows(f"select count(*), count(distinct n % 2) from {found} group by component")
     assert groups == [(size // 6, 1)] * 2
 

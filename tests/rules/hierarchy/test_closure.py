@@ -4,7 +4,7 @@ import duckdb
 import numpy as np
 import pytest
 from building import build, query_database, rebuild, write_files
-from hierarchies import IS_A, PART_OF, assert_naive_tables, files_for, naive_closure, parquet_tables, random_hierarchy
+from hierarchies import assert_naive_tables, files_for, naive_closure, parquet_tables, random_hierarchy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_graphs import edge, files_of, node
@@ -43,19 +43,15 @@ def test_the_closure_is_that_of_a_naive_walk(is_a, part_of, predicates):
     edges = [
         edge(f"T:{a:06} {name} T:{b:06}") for name, each in zip(BOTH, (is_a, part_of), strict=True) for a, b in each
     ]
-    names = [{"subclass_of": IS_A, "part_of": PART_OF}[each] for each in predicates]
     expected = naive_closure(edges, predicates)
-    if predicates == ["subclass_of"]:
-        # Without `part_of`, the steps have only the terms that `subclass_of` touches.
-        expected = sorted({*expected, *((f"T:{each:06}", IS_A, f"T:{each:06}") for each in range(9))})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(triples, "CHUNK_ENTRIES", 5)
-        found = closure_of(steps_of(is_a, 9, part_of), names, 1000)
+        found = closure_of(steps_of(is_a, 9, part_of), predicates, 1000)
     assert [tuple(row.values()) for rows in closure_rows.triple_rows(found) for row in rows.to_pylist()] == expected
     if predicates != ["part_of"] and len(expected) > 1:
-        closure_of(steps_of(is_a, 9, part_of), names, len(expected))
+        closure_of(steps_of(is_a, 9, part_of), predicates, len(expected))
         with pytest.raises(DataError, match="would have more than"):
-            closure_of(steps_of(is_a, 9, part_of), names, len(expected) - 1)
+            closure_of(steps_of(is_a, 9, part_of), predicates, len(expected) - 1)
 
 
 @pytest.mark.parametrize(("seed", "predicates"), [(0, ["subclass_of"]), (5, BOTH), (7, BOTH), (9, ["part_of"])])
@@ -107,7 +103,7 @@ def _random_steps(size):
 )
 def test_too_large_a_closure_is_refused_with_its_cause(pairs, cause):
     with pytest.raises(DataError, match=f"more than 250,000,000 rows. {cause}"):
-        closure_of(steps_of(pairs(), 40_001), [IS_A], 250_000_000)
+        closure_of(steps_of(pairs(), 40_001), ["subclass_of"], 250_000_000)
 
 
 def test_the_denormalized_columns(tmp_path):

@@ -174,7 +174,11 @@ def test_a_wrong_entry_is_explained(folder, entry, words):
 @pytest.mark.skipif(not REAL.exists(), reason="needs the published data")
 def test_published_files_give_the_expected_number_of_mappings(folder):
     expected = json.loads((REAL / "expected.json").read_text())["sssom"]
-    assert {name: folder.build(mappings=str(REAL / name)).summary.mappings.rows for name in expected} == expected
+    counted = {
+        name: folder.build(mappings={"file": str(REAL / name), "ambiguous": "first"}).summary.mappings.rows
+        for name in expected
+    }
+    assert counted == expected
 
 
 def test_metadata_beside_a_file_contracts_its_iris_and_counts_as_an_input(folder):
