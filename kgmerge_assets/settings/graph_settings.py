@@ -146,7 +146,9 @@ class EdgeMergeSettings(Model):
     """Settings under `edge_merge:`."""
 
     key: Literal["all", "statement", "triple", "none"] = Field(
-        default="all", description="What edges must agree on to merge."
+        default="all",
+        description="What edges must agree on: `all` their findings, the `statement` with its qualifiers and primary "
+        "source, or the `triple`. With `none`, nothing merges.",
     )
     ignore: Many[str] = Field(default=(), description="Columns that never keep edges apart.")
 

@@ -55,13 +55,15 @@ class FractionGate(Gate):
 class DanglingGate(FractionGate):
     """Settings under `gates.dangling`."""
 
-    share: float = Field(default=0.5, ge=0, le=1, description="Fails when pruning takes more of a source's edges.")
+    share: float = Field(
+        default=0.5, ge=0, le=1, description="The largest share of a source's edges that pruning may take."
+    )
 
 
 class DropGate(FractionGate):
     """Settings under `gates.drop`."""
 
-    share: float = Field(default=0.2, ge=0, le=1, description="Fails when a source has shrunk by this much or more.")
+    share: float = Field(default=0.2, ge=0, le=1, description="Fails when a source has shrunk by this share or more.")
     baseline: Annotated[str, AfterValidator(without_credentials)] | None = Field(
         default=None,
         description="Another release to compare with: a version, a path or a URL.",

@@ -23,19 +23,24 @@ class MergeSettings(Model):
 
     dataset_keys: Many[str] = Field((), description="The tables to merge, in order.")
     merge_strategy: Literal["concat", "join"] | None = Field(
-        None, description="By default `join` if a join key is given, else `concat`."
+        None, description="Stack the tables (`concat`) or `join` them. By default they are joined if a key is given."
     )
     join_on: str | None = Field(None, description="The key column of every table.")
     join_columns: dict[str, str] = Field({}, description="The key column, by table.")
     join_how: Literal["inner", "outer", "left", "right"] = Field("outer", description="Which unmatched rows stay.")
     handle_one_to_many: Literal["keep_all", "first", "aggregate"] = Field(
-        "keep_all", description="What a row with several matches becomes."
+        "keep_all",
+        description="Whether a row with several matches is repeated for each, takes the first, or aggregates them.",
     )
     aggregate_func: Aggregate = Field("first", description="How `aggregate` combines the matches' numeric columns.")
     deduplication_column: str | None = Field(None, description="After merging, keep one row per value of this column.")
-    keep: Literal["first", "last", "all"] = Field("first", description="Which row per value is kept.")
+    keep: Literal["first", "last", "all"] = Field(
+        "first", description="Which row is kept for each value of `deduplication_column`."
+    )
     add_provenance: bool = Field(False, description="Add a `source` column that says which table each row is from.")
-    provenance_value: str | None = Field(None, description="What that column holds in place of the table's name.")
+    provenance_value: str | None = Field(
+        None, description="What the `source` column holds, in place of the table's name."
+    )
     output_key: str | None = Field(None, description="Accepted and not used: the entry's name is the table's name.")
 
     @model_validator(mode="before")
