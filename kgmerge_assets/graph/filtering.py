@@ -25,6 +25,14 @@ from kgmerge_assets.settings.graph_settings import Filter
 from kgmerge_assets.system.paths import AnyPath
 
 
+def attached_sources(build: Build) -> list[str]:
+    return [name for name, source in build.project.sources.items() if source.attach]
+
+
+def unattached_sources(build: Build) -> list[str]:
+    return [name for name, source in build.project.sources.items() if not source.attach]
+
+
 def filter_columns(build: Build, kind: Kind, columns: Schema) -> Schema:
     """What a filter may name. In an edition, that includes the columns of the sources that it leaves out."""
     if not build.project.edition:
@@ -163,15 +171,18 @@ def late_removals(
     unfiltered, graph = graph, dict(graph)
     removals = {kind: [sql.empty({"_source": "text", "_row": "bigint", "_filter": "text"})] for kind in graph}
 
-    def remove(kind: Kind, keys: Query, rule: Filter) -> Relation:
+    def remove(kind: Kind, keys: Query, name: str) -> Relation:
         rows = graph[kind]
         gone = space.keep(f"""
             select t._source, t._row, t.__rank, {rows.value("id", "t")} as id
             from ({rows.query}) as t semi join ({keys}) as k on k.__key = t.__rank""")
-        removals[kind].append(f"select _source, _row, {sql.text(rule.name)} from {gone}")
+        removals[kind].append(f"select _source, _row, {sql.text(name)} from {gone}")
         graph[kind] = Rows(without(rows.query, f"select __rank from {gone}", "__rank"), rows.columns)
         return gone
 
+    if attached_sources(build):
+        keys = filters.unneeded_nodes(graph["nodes"], graph["edges"], unattached_sources(build))
+        remove("nodes", keys, filters.ATTACH)
     for rule in build.settings.late_filters:
         checked_filters(build, [rule], rule.kind, columns[rule.kind].copy)
         if rule.min_component_size:
@@ -188,14 +199,14 @@ def late_removals(
             schema = filter_columns(build, rule.kind, columns[rule.kind])
             keys = filters.removed(rule, rows, "__rank", schema, graph["nodes"].query)
         with running([rule]):
-            gone = remove(rule.kind, keys, rule)
+            gone = remove(rule.kind, keys, rule.name)
         if rule.kind == "nodes":
             edges = graph["edges"].query
             ends = (
                 f"select e.__rank as __key from ({edges}) as e join {gone} as n on n.id = e.{end}"
                 for end in ("subject", "object")
             )
-            remove("edges", sql.union(ends), rule)
+            remove("edges", sql.union(ends), rule.name)
     return {kind: sql.union(queries) for kind, queries in removals.items()}
 
 

@@ -8,10 +8,11 @@ from operator import or_
 
 from kgmerge_assets.graph.raw_sources import raw_sources
 from kgmerge_assets.graph.table_stages import reading_needs
-from kgmerge_assets.graph.transforming import transform, transform_needs, transformed_kinds
+from kgmerge_assets.graph.transforming import drops_edge_ids, transform, transform_needs, transformed_kinds
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
 from kgmerge_assets.incremental.stored import dataset_rows
+from kgmerge_assets.inputs.commands import command_warnings, with_outputs
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import (
     Metadata,
@@ -124,7 +125,7 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
     """The source in the common KGX schema, after its transformer. Unusable rows are set aside."""
     raw = raw_sources(build, name)
     made_from = transformed_kinds(build, name)
-    source = build.project.sources[name]
+    source = with_outputs(build, name)
     reads: list[Reads] = []
 
     def describe(kind: Kind, folder: AnyPath) -> JoinedRows:
@@ -147,11 +148,14 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
         )
         unread = dict.fromkeys(label for ingested in raw.summary.kinds.values() for label in ingested.passed_over)
         warnings += tuple(f"{label} was not read: {why_passed_over(label)}." for label in unread)
+        warnings += command_warnings(build, name)
         transformed = tuple(dict.fromkeys([*raw.summary.plain, *made_from]))
         return JoinedSource(kinds, transformed, warnings, reduce(or_, reads, Reads()))
 
     needs: Needs = {raw_sources: {"its parsed rows": [raw.summary.kinds, raw.summary.plain, raw.files_digest()]}}
+    needs["its command's warnings"] = command_warnings(build, name)
     if made_from:
+        needs["`edge_ids`"] = drops_edge_ids(build, name)
         needs |= {"how its rows are typed": reading_needs(source)}
     if "edges" in made_from:
         needs["the provenance of its edges"] = source.edge_provenance

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kgmerge_assets.engines.base import Workspace
-from kgmerge_assets.graph.filtering import followed, late_removals
+from kgmerge_assets.graph.filtering import attached_sources, followed, late_removals
 from kgmerge_assets.graph.joined_graph import having, input_columns, rows_read
 from kgmerge_assets.graph.merge_candidates import (
     KEY_SETTINGS,
@@ -133,7 +133,8 @@ def merged_edges(build: Build) -> Recipe[MergedEdges]:
     """Duplicate statements merged across sources, and singleton nodes."""
     pruned, sources, settings = pruned_graph.each(build), list(having(build, "edges")), build.settings
     merge_candidates.each(build)
-    nodes, reads_nodes = merged_nodes(build).summary, settings.late_filters or settings.singletons == "remove"
+    nodes, attached = merged_nodes(build).summary, attached_sources(build)
+    reads_nodes = attached or settings.late_filters or settings.singletons == "remove"
     edges = {f"the edges of {name}": pruned[name].content for name in sources}
     needs: Needs = {
         pruned_graph: edges,
@@ -144,6 +145,7 @@ def merged_edges(build: Build) -> Recipe[MergedEdges]:
         "the order of edge sources": sources,
         "the edge columns": edge_columns(build),
         "filters": settings.late_filters,
+        "`attach`": attached,
         "closure": [followed(build, rule) for rule in settings.late_filters if rule.under],
     }
 

@@ -6,8 +6,14 @@ from dataclasses import astuple, dataclass, replace
 import pyarrow as pa
 
 from kgmerge_assets.engines.base import Workspace
-from kgmerge_assets.graph.filtering import checked_filters, filter_columns, running
-from kgmerge_assets.graph.joined_graph import having, input_columns, joined_graph, joined_rows
+from kgmerge_assets.graph.filtering import (
+    attached_sources,
+    checked_filters,
+    filter_columns,
+    running,
+    unattached_sources,
+)
+from kgmerge_assets.graph.joined_graph import having, input_columns, joined, joined_graph, joined_rows
 from kgmerge_assets.graph.mappings.id_map import changed_by_mappings, id_map, rewrite, rewrite_needs, strict_removals
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, whole
@@ -20,9 +26,9 @@ from kgmerge_assets.model.metadata import (
     resolution_by_prefix,
 )
 from kgmerge_assets.model.query import Rows, stacked
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, Column, Schema, unify
+from kgmerge_assets.model.schema import ENDS, ITEM_SEPARATOR, Column, Schema, unify
 from kgmerge_assets.model.sql import Query, Relation
-from kgmerge_assets.rules import filters, node_merge
+from kgmerge_assets.rules import endpoints, filters, node_merge
 from kgmerge_assets.rules.pruning import without
 from kgmerge_assets.system import arrays
 from kgmerge_assets.system.paths import AnyPath
@@ -94,7 +100,10 @@ def merged_nodes(build: Build) -> Recipe[MergedNodes]:
         joined_graph: {
             f"the nodes of {name}": [rows.content, rows.ingested.accepted] for name, rows in sources.items()
         },
-        id_map: rewrite_needs(build, prefixes) | from_id_map,
+        id_map: rewrite_needs(build, sorted({*prefixes, *_attached_prefixes(build)})) | from_id_map,
+        "the edges of attached sources": {
+            name: joined(build, name, "edges").content for name in attached_sources(build)
+        },
         "the order of node sources": list(sources),
         "the node columns": _columns(build),
         "filters": [rule if rule.kind == "nodes" else None for rule in build.settings.early_filters],
@@ -134,7 +143,7 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
         resolution = _resolution(build, rows, labels)
         # A filter by source alone takes that source's rows out before they can add to another's node.
         by_source = [(number, rule) for number, rule in rules if filters.is_by_source_alone(rule)]
-        rows, before = _filter(build, rows, by_source, space)
+        rows, before = _filter(build, rows, by_source, space, _unneeded_rows(build, rows))
         shared = space.keep(node_merge.shared_ids(rows))
         duplicates = node_merge.members(rows, shared)
         # A single category is chosen after merging.
@@ -166,6 +175,18 @@ def _merge(build: Build, sources: list[str], prefixes: list[str], folder: AnyPat
     read = ["id", "__rule", *(["category"] if has_patterns else [])]
     [(ids_digest,)] = engine.rows(f"select {digest_of(*read)} from ({ids}) as t")
     return MergedNodes(columns, stored["nodes"], stored["duplicates"], stored["filtered"], ids_digest, resolution)
+
+
+def _attached_prefixes(build: Build) -> list[str]:
+    return sorted({prefix for name in attached_sources(build) for prefix in joined(build, name, "edges").prefixes})
+
+
+def _unneeded_rows(build: Build, nodes: Rows) -> Query | None:
+    if not (attached := attached_sources(build)):
+        return None
+    rewrites = dict.fromkeys(ENDS, rewrite(build, _attached_prefixes(build)))
+    edges = {name: endpoints.normalized(joined_rows(build, name, "edges"), rewrites) for name in attached}
+    return filters.unneeded_rows(nodes, stacked(edges, ENDS, build.project.ranks), attached)
 
 
 def _without_repeated_lists(members: Rows, shared: Relation, columns: Schema, space: Workspace) -> Query:
@@ -204,8 +225,7 @@ def _filter(
         queries.append(filters.first_removals(rules, nodes, "__rank", columns))
     if queries:
         with running(rule for _, rule in rules):
-            first = f"select __key, min(__rule) as __rule from ({sql.union(queries)}) as t group by __key"
-            removals = space.keep(first).query
+            removals = space.keep(filters.earliest(queries)).query
     removed = f"""
         select n._source, n._row, n._file, r.__rule, {filters.rule_name(build.settings.filters, "r.__rule")} as _filter,
             {sql.names(nodes.columns, "n")}
@@ -239,3 +259,15 @@ def known_ids(build: Build) -> Query:
     output = merged_nodes(build)
     nodes = output.summary.nodes.relation(build.engine, output.folder)
     return _known_ids(nodes, output.summary.filtered, build, output.folder)
+
+
+def anchor_ids(build: Build) -> Query:
+    """The `id` of each node that an attached source's edge may touch.
+
+    Filtered nodes count, so that their edges are listed under the filter that removed them.
+    """
+    output = merged_nodes(build)
+    nodes = output.summary.nodes.relation(build.engine, output.folder)
+    return f"""
+        select id from {nodes} where {filters.overlaps("__sources", unattached_sources(build))}
+        union all select id from ({known_ids(build)}) as t where __rule is not null"""

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from kgmerge_assets.graph.filtering import checked_filters, filter_columns, running
+from kgmerge_assets.graph.filtering import attached_sources, checked_filters, filter_columns, running
 from kgmerge_assets.graph.joined_graph import accepted_rows, joined
-from kgmerge_assets.graph.merged_nodes import known_ids, merged_nodes
+from kgmerge_assets.graph.merged_nodes import anchor_ids, known_ids, merged_nodes
 from kgmerge_assets.graph.normalized_edges import ChosenEdges, edge_columns, normalized_edges, preview_of_ends
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
@@ -121,6 +121,8 @@ def pruned_graph(build: Build, name: str) -> Recipe[PrunedGraph]:
         "dangling": build.settings.dangling == "prune",
         "filters": [build.settings.early_filters, edge_columns(build) if rules else None],
     }
+    if build.project.sources[name].attach:
+        needs["the nodes that it attaches to"] = [merged_nodes(build).summary.nodes.digest, attached_sources(build)]
     return Recipe(lambda folder: _prune(build, name, rules, folder), needs, size=edges.summary.edge_index.rows)
 
 
@@ -132,6 +134,9 @@ def _prune(build: Build, name: str, rules: filters.Numbered, folder: AnyPath) ->
         filtered = filters.first_removals(
             rules, named, "_row", filter_columns(build, "edges", edge_columns(build)), ids
         )
+    if build.project.sources[name].attach:
+        unattached = filters.unattached_edges(edges, anchor_ids(build))
+        filtered = filters.earliest([unattached, filtered]) if filtered else unattached
     known = {end: sql.narrowed(Relation.of(ids), "id", ranges) for end, ranges in normalized.summary.ranges.items()}
     query = pruning.flagged(edges.query, known, filtered, build.settings.filters, build.settings.dangling == "prune")
     with running(rule for _, rule in rules):

@@ -18,9 +18,10 @@ from kgmerge_assets.graph.table_stages import (
     tables,
     with_column_names,
 )
-from kgmerge_assets.graph.transforming import plain_kinds, target_of
+from kgmerge_assets.graph.transforming import drops_edge_ids, plain_kinds, target_of
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
+from kgmerge_assets.inputs.commands import command_outputs, source_files, with_outputs
 from kgmerge_assets.inputs.input_files import Input, InputRecord, find_inputs, input_needs, input_records, reading
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.errors import DataError
@@ -76,7 +77,7 @@ def _metadata(build: Build, name: str) -> Metadata:
 
 @partitioned(
     RawSource,
-    upstream=[tables],
+    upstream=[tables, command_outputs],
     settings=["single_valued", "prefixes"],
     group="read",
     in_python=True,
@@ -87,8 +88,8 @@ def _metadata(build: Build, name: str) -> Metadata:
 )
 def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     """The source's files, parsed once. Each row keeps its file and line."""
-    source = build.project.sources[name]
-    inputs = {kind: find_inputs(build, source.inputs(kind)) for kind in KINDS if source.inputs(kind)}
+    source = with_outputs(build, name)
+    inputs = {kind: source_files(build, source.inputs(kind)) for kind in KINDS if source.inputs(kind)}
     ontologies = find_inputs(build, source.ontology)
     # Only an ontology is read by the project's stems, so a new stem does not have tables parsed again.
     if ontologies or not all(_TABLE_NAME.search(given.file.label) for files in inputs.values() for given in files):
@@ -120,6 +121,7 @@ def raw_sources(build: Build, name: str) -> Recipe[RawSource]:
     needs |= header_needs(build, source) | {"prefixes": source.stems}
     if "edges" in inputs and "edges" not in as_tables:
         needs["the provenance of its edges"] = source.edge_provenance
+    needs |= {command_outputs: {}, "`edge_ids`": drops_edge_ids(build, name)}
     if ontologies:
         needs["which files are ontologies"] = [given.file.label for given in ontologies]
     if as_tables:
@@ -158,7 +160,7 @@ def _plain(build: Build, source: SourceSettings, kind: Kind, folder: AnyPath) ->
     """A kind's files and tables as one table, in the order in which they are named."""
     stem = f"plain_{kind}"
     if not any(location.table for location in source.inputs(kind)):
-        return parse_files(build, find_inputs(build, source.inputs(kind)), source, kind, folder, stem)
+        return parse_files(build, source_files(build, source.inputs(kind)), source, kind, folder, stem)
     parsed: list[Parsed] = []
     relations, counts, files = [], {}, list[str]()
     for table, locations in groupby(dict.fromkeys(source.inputs(kind)), lambda location: location.table):
@@ -168,7 +170,7 @@ def _plain(build: Build, source: SourceSettings, kind: Kind, folder: AnyPath) ->
             files += tables(build, table).summary.files
         else:
             parsed.append(
-                parse_files(build, find_inputs(build, locations), source, kind, folder, f"{stem}{len(parsed)}")
+                parse_files(build, source_files(build, locations), source, kind, folder, f"{stem}{len(parsed)}")
             )
             relations.append(parsed[-1].table.relation(build.engine, folder))
             files += parsed[-1].files

@@ -11,6 +11,7 @@ from typing import Any
 
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Needs
+from kgmerge_assets.inputs.commands import with_outputs
 from kgmerge_assets.inputs.input_files import Input, find_inputs, input_needs, reading
 from kgmerge_assets.model.errors import DataError, UsageError, address
 from kgmerge_assets.model.schema import KINDS, Kind
@@ -67,7 +68,7 @@ def other(kind: Kind) -> Kind:
 
 def transformed_kinds(build: Build, name: str) -> dict[Kind, Kind]:
     """The kinds that are made from a plain table, each with the kind whose inputs that table is."""
-    source, transformer = build.project.sources[name], transformer_of(build, name)
+    source, transformer = with_outputs(build, name), transformer_of(build, name)
     return {
         kind: kind if source.inputs(kind) else other(kind)
         for kind in KINDS
@@ -82,9 +83,20 @@ def plain_kinds(build: Build, name: str) -> list[Kind]:
     return [kind for kind in KINDS if kind in transformed_kinds(build, name).values()]
 
 
+def drops_edge_ids(build: Build, name: str) -> bool:
+    project = build.project
+    return (project.sources[name].edge_ids or project.settings.edge_ids) == "derive"
+
+
 def target_of(build: Build, name: str, kind: Kind) -> Target:
     provenance = build.project.sources[name].edge_provenance if kind == "edges" else {}
-    return Target(name, kind, build.settings.single_valued, tuple(provenance.items()))
+    return Target(
+        name,
+        kind,
+        build.settings.single_valued,
+        tuple(provenance.items()),
+        drops_edge_ids=drops_edge_ids(build, name),
+    )
 
 
 def transform_needs(build: Build, name: str) -> Needs:
@@ -108,7 +120,7 @@ def transform(
     """
     from kgmerge_assets.transformers.finishing import Finish
 
-    source, transformer = build.project.sources[name], transformer_of(build, name)
+    source, transformer = with_outputs(build, name), transformer_of(build, name)
     steps, borrowed = source.steps(kind) or TransformSettings.model_construct(), not source.inputs(kind)
     title, made_by = f"Source '{name}', transform_{kind}", "a query"
     work = folder / "work"

@@ -138,6 +138,8 @@ class Build:
     # Whether stages that are out of date raise `OutOfDate`, in place of running.
     only_look: bool = False
     on_start: Callable[[str, str], None] = lambda stage, partition: None
+    # Takes the lines that a source's command prints, from any thread.
+    log: Callable[[str], None] = lambda text: None
     outputs: dict[Key, Output[Any] | KgmergeError] = field(default_factory=dict)
     # For an edition, the builds whose outputs it may reuse: the project's own, then those of other editions.
     shares_with: Sequence["Build"] = ()

@@ -26,7 +26,8 @@ S = TypeVar("S")
 T = TypeVar("T")
 # The one partition of a stage that works on the whole graph.
 WHOLE = ""
-_VERSION = "kgmerge's version"
+# Every output depends on these two, unless its recipe narrows them.
+VERSION, ENGINE = "kgmerge's version", "the engine"
 # Keyed by a name to show, a setting's path or a stage. See `Recipe`.
 Needs = dict[Any, Any]
 PREVIEW_ROWS = 5
@@ -193,7 +194,7 @@ class Stage(_Declaration[S]):
     def last(self, build: Build, partition: str = WHOLE) -> S | None:
         """The summary that this version of kgmerge stored last, up to date or not. Nothing is built."""
         entry = build.cache.partition(self.name, partition).entry()
-        return self._parse(entry) if entry and entry.needs.get(_VERSION) == code_version() else None
+        return self._parse(entry) if entry and entry.needs.get(VERSION) == code_version() else None
 
     def last_output(self, build: Build, partition: str) -> Output[S] | None:
         """The output that `last` describes, if its files are whole. They stay until its successor is complete."""
@@ -268,7 +269,7 @@ class Stage(_Declaration[S]):
                 for stage in upstream.with_amended:
                     needs[stage.name] = {name: output.content for name, output in stage.each(build).items()}
         digests = {name: digest(value) for name, value in needs.items()}
-        return {_VERSION: code_version(), "the engine": settings.engine.kind} | digests
+        return {VERSION: code_version(), ENGINE: settings.engine.kind} | digests
 
     @cached_property
     def _readable(self) -> Reads:

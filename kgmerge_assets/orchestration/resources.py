@@ -1,5 +1,6 @@
 """What the assets share: the project's keys and partitions, and the resource that opens a run's build."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -156,6 +157,13 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
                 watcher.waits()
                 log.info("Waiting for another build of this project to finish.")
 
+            log_lock = threading.Lock()
+
+            def write_to_log(text: str) -> None:
+                if watcher.is_recorded:
+                    with log_lock:
+                        log.info(text)
+
             with ExitStack() as stack:
                 with _blaming_no_source(context.instance, run, plan, watcher), as_failure(watcher):
                     _refuse_empty_range(project, run.tags)
@@ -170,7 +178,7 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
                     )
                     build = stack.enter_context(opening)
                 stack.enter_context(removing_outdated_pages(build))
-                build.on_start, watcher.build = watcher.starts, build
+                build.on_start, build.log, watcher.build = watcher.starts, write_to_log, build
                 yield Run(plan, watcher, build)
 
     return KgmergeResource(duckdb=DuckDBResource(database=":memory:", connection_config=duckdb_config(plan.project)))

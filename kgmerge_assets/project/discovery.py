@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -69,27 +69,58 @@ def discover(
     sources = dict(declared)
     passed_over: list[str] = []
     for folder in folders:
-        named = _files_at(root, (location for source in sources.values() for location in source.locations), is_output)
-        kgx_files, others = [], []
+        named = _files_at(root, source_locations(root, sources.values(), is_output), is_output)
         with _opened(root, folder) as top:
             if not top.is_dir():
                 raise DataError(f"{folder}: there is no such folder to look for sources in. Correct the path.")
-            for path, label in _entries(root, top, folder, is_output):
-                if _resolved(root, label) in named:
-                    continue
-                if not path.name.endswith(".duckdb") and (kinds := kinds_in(path)):
-                    kgx_files.append((source_name(path), label, kinds))
-                elif _is_data(path.name):
-                    others.append(label)
+            kgx_files, others = graph_files(root, top, folder, is_output, named)
         if not kgx_files and not named:
             seen = f" It passed over {', '.join(others[:5])}{' and more' * (len(others) > 5)}." if others else ""
             raise DataError(f"{folder}: no KGX file is there.{seen} Name files like NAME_nodes.tsv and NAME_edges.tsv.")
-        for name, label, kinds in sorted(kgx_files):
-            for kind in kinds:
+        for name, label in sorted((source_name(_path(root, label)), label) for label in kgx_files):
+            for kind in kgx_files[label]:
                 add_file(sources, name, kind, label)
         passed_over += others
     used = _files_at(root, other_inputs, is_output) if passed_over else set()
     return sources, tuple(label for label in dict.fromkeys(passed_over) if _resolved(root, label) not in used)
+
+
+def graph_files(
+    root: Path, folder: AnyPath, folder_label: str, is_output: IsOutput, named: Collection[AnyPath] = ()
+) -> tuple[dict[str, frozenset[Kind]], list[str]]:
+    """A folder's KGX files with the kinds of rows that each holds, and its other data files. None is among `named`."""
+    kgx_files, others = {}, []
+    for path, label in _entries(root, folder, folder_label, is_output):
+        if _resolved(root, label) in named:
+            continue
+        if not path.name.endswith(".duckdb") and (kinds := kinds_in(path)):
+            kgx_files[label] = kinds
+        elif _is_data(path.name):
+            others.append(label)
+    return kgx_files, others
+
+
+def command_inputs(root: Path, source: SourceSettings, is_output: IsOutput) -> Iterator[Location]:
+    """A command's `inputs`, file by file. What running it leaves in hidden folders and `__pycache__` is no input."""
+    for location in source.command_inputs:
+        if not location.file or "://" in location.file:
+            yield location
+            continue
+        labels = set(matches(root, location.file, is_output))
+        # The matches of `**` already include what its folders hold.
+        for folder in [label for label in labels if (root / label).is_dir() and not location.file.endswith("**")]:
+            labels.update(glob.glob(f"{glob.escape(folder)}/**", root_dir=root, recursive=True))  # noqa: PTH207
+        for label in sorted(labels):
+            if (path := root / label).is_file() and path.parent.name != "__pycache__" and not is_output(path):
+                yield location.model_copy(update={"file": label})
+
+
+def source_locations(root: Path, sources: Iterable[SourceSettings], is_output: IsOutput) -> Iterator[Location]:
+    """What the sources and their commands read. A missing file is reported when its source is read."""
+    for source in sources:
+        yield from source.locations
+        with suppress(DataError):
+            yield from command_inputs(root, source, is_output)
 
 
 def _is_data(name: str) -> bool:
@@ -129,6 +160,10 @@ def _opened(root: Path, folder: str) -> Iterator[AnyPath]:
 
 def _label(folder: str, name: str) -> str:
     return (Remote(folder) / name).url if is_remote(folder) else (Path(folder) / name).as_posix()
+
+
+def _path(root: Path, label: str) -> AnyPath:
+    return Remote(label) if is_remote(label) else root / label
 
 
 def _resolved(root: Path, label: str) -> AnyPath:

@@ -17,7 +17,7 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import WHOLE, OutOfDate, PartitionAsset, Stage, lineage
 from kgmerge_assets.inputs.input_files import all_locations, find_inputs, fingerprinted, remote_inputs
 from kgmerge_assets.model.errors import KgmergeError
-from kgmerge_assets.project.discovery import matches
+from kgmerge_assets.project.discovery import matches, source_locations
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.release import release
 from kgmerge_assets.qc.comparison import published
@@ -214,7 +214,8 @@ def _status(build: Build, stage: Stage[Any], partition: str, assets: set[str], r
 def _source_locations(project: Project, name: str) -> list[Location]:
     """What a source reads, itself and through the tables that it is made from."""
     source = project.sources[name]
-    return [*source.locations, *_table_locations(project, source.tables)]
+    own = source_locations(project.root, [source], project.layout.is_output)
+    return [*own, *_table_locations(project, source.tables)]
 
 
 def _table_locations(project: Project, names: list[str]) -> list[Location]:
@@ -271,8 +272,10 @@ def _read_by_transformers(project: Project) -> Iterator[Path]:
 def stamps_digest(project: Project) -> str:
     """Changes when the settings, the project's Python or any input but a download do. No file is read."""
     root, expectations = project.root, project.settings.gates.qc_expect
+    with_commands = [source for source in project.sources.values() if source.command]
     paths = [
         *_local_paths(project, all_locations(project)),
+        *_local_paths(project, source_locations(root, with_commands, project.layout.is_output)),
         *(file for path in _local_paths(project, _mapping_locations(project)) for file in companions(path)),
         *([root / expectations] if expectations else []),
         *_read_by_transformers(project),

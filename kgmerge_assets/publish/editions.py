@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import orjson
 
 from kgmerge_assets.graph.attributions import attributions
+from kgmerge_assets.graph.filtering import attached_sources
 from kgmerge_assets.graph.raw_sources import raw_sources, source_attribution
 from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.incremental.stage import (
@@ -32,6 +33,7 @@ from kgmerge_assets.qc.checks import CheckResult, checks_of
 from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.release_report import refusal, release_report
 from kgmerge_assets.qc.tally import amount
+from kgmerge_assets.rules.filters import ATTACH
 from kgmerge_assets.settings.base import Location
 from kgmerge_assets.settings.source_settings import SourceSettings
 
@@ -172,7 +174,7 @@ def _licensed_part(build: Build, name: str, licenses: tuple[str, ...]) -> Source
     if source_attribution(build, name).is_licensed_under(licenses):
         return source
     # Code and steps may mix the rows of several files.
-    if source.transformer or any(map(source.steps, KINDS)):
+    if source.command or source.transformer or any(map(source.steps, KINDS)):
         return None
 
     def licensed(location: Location) -> list[Location]:
@@ -237,7 +239,8 @@ def _inputs_left_out(edition: Build) -> Iterator[str]:
 
 def _rows_lost(edition: Build) -> Iterator[str]:
     """What the sources that it takes lose in the edition, beyond what they lose in the project's graph."""
-    filters = ", ".join(f"'{rule.name}'" for rule in edition.settings.filters)
+    names = [*([ATTACH] if attached_sources(edition) else []), *(rule.name for rule in edition.settings.filters)]
+    filters = ", ".join(f"'{name}'" for name in names)
     causes = {
         "dangling": "for lack of a node",
         "filtered": f"to filters ({filters})" if filters else "to a strict look-up",

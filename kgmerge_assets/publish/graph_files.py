@@ -17,6 +17,7 @@ from kgmerge_assets.graph.table_stages import table_export_needs, table_export_r
 from kgmerge_assets.graph.transforming import transformer_of
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Stage
+from kgmerge_assets.inputs.commands import inputs_of_command
 from kgmerge_assets.inputs.input_files import Input, fingerprinted, full_label
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.ledger import with_others_summed
@@ -39,6 +40,7 @@ from kgmerge_assets.publish.release_tables import as_published
 from kgmerge_assets.qc.comparison import baseline_digest
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.read.files.block import InputFile
+from kgmerge_assets.settings.source_settings import CommandSettings, SourceSettings
 from kgmerge_assets.store.fingerprints import checksum, code_version, digest
 from kgmerge_assets.store.stored_release import path_in
 from kgmerge_assets.system import durable, records
@@ -233,9 +235,7 @@ def _vanished(path: AnyPath) -> str:
 
 def _shown_settings(build: Build) -> dict[str, Any]:
     """The settings that shape the release, with the discovered sources."""
-    sources = {
-        name: source.model_dump(mode="json", exclude_defaults=True) for name, source in build.project.sources.items()
-    }
+    sources = {name: _shown_source(build, source) for name, source in build.project.sources.items()}
     others = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work", "releases"})
     shown = dict(scrubbed(others | {"sources": sources}))
     if not build.project.edition:
@@ -243,6 +243,14 @@ def _shown_settings(build: Build) -> dict[str, Any]:
     # A filter's condition can spell out the very rows that it removes.
     shown["filters"] = [{"name": rule["name"]} for rule in shown["filters"]]
     return dict(_without_url_folders(shown))
+
+
+def _shown_source(build: Build, source: SourceSettings) -> dict[str, Any]:
+    if build.project.edition:
+        return source.model_dump(mode="json", exclude_defaults=True, exclude=set(CommandSettings.model_fields))
+    # Any of a command's arguments could be a password, so only its program is named.
+    program = source.model_copy(update={"command": source.command[:1]})
+    return program.model_dump(mode="json", exclude_defaults=True, by_alias=True)
 
 
 def _without_url_folders(value: Any, path: tuple[str, ...] = ()) -> Any:
@@ -325,5 +333,7 @@ def _uncounted_inputs(build: Build) -> Iterator[Input]:
     for name in build.project.sources:
         if transformer := transformer_of(build, name):
             yield from transformer.files.values()
+        if not build.project.edition:
+            yield from inputs_of_command(build, name)
     if file := build.settings.gates.qc_expect:
         yield fingerprinted(build, InputFile(build.project.root / file, file))

@@ -6,7 +6,7 @@ Only the sources that changed are compared row by row.
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from kgmerge_assets.engines.duck import DuckEngine
 from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.changed_edges import ChangedRows, changed_since
 from kgmerge_assets.graph.final_graph import ROW_TABLES, Graph, graph_of, table_rows
-from kgmerge_assets.graph.joined_graph import joined, rejected_rows
+from kgmerge_assets.graph.joined_graph import joined, joined_rows, rejected_rows
 from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.inspection.changes import GraphDiff, KindDiff, ReleaseDiff
@@ -28,6 +28,7 @@ from kgmerge_assets.inspection.compared_graph import (
     ComparedGraph,
     ComparedRows,
     as_published,
+    hashed,
     no_rows,
     published_columns,
     published_edges,
@@ -43,7 +44,7 @@ from kgmerge_assets.inspection.opening import (
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.manifest import Manifest
-from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.model.schema import KINDS, TRIPLE, Kind
 from kgmerge_assets.project.outputs import named_release
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.report import Baseline
@@ -94,35 +95,68 @@ def gate_baseline(build: Build) -> StoredRelease | None:
     return build.once("the drop gate's baseline", lambda: find(named))
 
 
+@dataclass(frozen=True)
+class _Changes:
+    rows: GraphDiff | None = None
+    renamed_edges: dict[str, int] = field(default_factory=dict)
+
+
 def changes_since_release(build: Build) -> GraphDiff | None:
     """None if no release is published, or if it is damaged, foreign or of a later format."""
+    return _compared(build).rows
+
+
+def _compared(build: Build) -> _Changes:
     graph = graph_of(build)
 
-    def attempt() -> GraphDiff | None:
+    def attempt() -> _Changes:
         try:
             return _changes(graph)
         except (DataError, OSError, duckdb.Error, pa.ArrowException) as error:
             _log.info("The published release cannot be compared with: %s", error)
-            return None
+            return _Changes()
 
     return build.once("changes since the release", attempt)
 
 
-def _changes(graph: Graph) -> GraphDiff | None:
+def _changes(graph: Graph) -> _Changes:
     build, manifest = graph.build, published(graph.build)
     if manifest is None or not manifest.tables.keys() >= set(KINDS):
-        return None
+        return _Changes()
     sources = {kind: _changed_sources(graph, manifest, kind) for kind in KINDS}
     diffs = {kind: KindDiff(manifest.tables[kind], manifest.tables[kind]) for kind in KINDS}
+    renamed: dict[str, int] = {}
     with ExitStack() as stack:
         if any(sources.values()):
             release = _open_published(build, stack)
             if release is None or not _is_described(release, manifest):
-                return None
+                return _Changes()
             graphs = _both_graphs(graph, release, manifest, sources)
             for kind in filter(sources.get, KINDS):
                 diffs[kind] = compare(build.engine, kind, *graphs, manifest.tables[kind], _size(graph, kind))
-    return GraphDiff(diffs["nodes"], diffs["edges"])
+            renamed = _renamed_edges(build, sources["edges"], *graphs)
+    return _Changes(GraphDiff(diffs["nodes"], diffs["edges"]), renamed)
+
+
+def _renamed_edges(build: Build, changed: Sequence[str], old: ComparedGraph, new: ComparedGraph) -> dict[str, int]:
+    """For each source that gives ids: how many of its edges have a new id, but a triple that it had before."""
+    with_ids = [
+        name for name in changed if name in build.project.sources and joined_rows(build, name, "edges").has("id")
+    ]
+    if not with_ids:
+        return {}
+    before, after = (
+        f"""select _source, {hashed([rows.value("id")])} as id, {hashed(map(rows.value, TRIPLE))} as triple
+            from {rows.relation} as t where {sql.one_of("_source", with_ids)}"""
+        for rows in (old.candidates("edges"), new.candidates("edges"))
+    )
+    query = f"""
+        with old_edges as ({before}),
+        new_edges as ({after}),
+        new_ids as (select n.* from new_edges as n anti join old_edges as o on o.id = n.id)
+        select n._source, count(*) from new_ids as n
+        semi join old_edges as o on o._source = n._source and o.triple = n.triple group by 1 order by 1"""
+    return dict(build.engine.rows(query))
 
 
 def _both_graphs(
@@ -261,11 +295,15 @@ def current_baseline(build: Build, known: Baseline | None = None) -> Baseline | 
     release = published_release(build)
     if release is None or not (manifest := release.manifest).graph_digest:
         return None
-    rows = known.changes if known and known.graph_digest == manifest.graph_digest else changes_since_release(build)
+    if known and known.graph_digest == manifest.graph_digest:
+        rows: GraphDiff | None = known.changes
+        renamed = known.renamed_edges
+    else:
+        rows, renamed = changes_since_release(build), _compared(build).renamed_edges
     now = attributions(build).summary
     own = {"license": manifest.license, "description": manifest.description, "url": manifest.url}
     before, after = (own, manifest.sources | manifest.mapping_sets), (now.graph, now.sources | now.mapping_sets)
     # Format 1 records no versions or licences, and so is not compared.
     metadata = attribution_changes(before, after) if manifest.format_version > 1 else ()
     changes = ReleaseDiff(rows.nodes, rows.edges, metadata) if rows else None
-    return Baseline(manifest.graph_digest, manifest.created, manifest.ledger, changes, release.version)
+    return Baseline(manifest.graph_digest, manifest.created, manifest.ledger, changes, release.version, renamed)

@@ -44,6 +44,7 @@ from kgmerge_assets.qc.report import (
     Report,
     advice,
     described,
+    on_random_ids,
     report_link,
     without_left_out_rows,
 )
@@ -162,7 +163,7 @@ def _report(graph: Graph, expected: list[gates.Expectation]) -> Report:
         __version__,
         biolink.VERSION,
         "blocked" if any(check.blocking for check in failed) else "warnings" if failed else "passed",
-        advice(findings, repairs),
+        [*advice(findings, repairs), *on_random_ids(baseline, rows)],
         results,
         repairs,
         rows,

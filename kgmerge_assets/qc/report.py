@@ -1,7 +1,7 @@
 """The report as data: what `qc_report.json` holds, its advice, what an edition withholds, and Dagster's metadata."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import astuple, dataclass, field, fields, replace
 from typing import Literal
 
 from kgmerge_assets import biolink
@@ -37,6 +37,8 @@ class Baseline:
     changes: ReleaseDiff | None
     # The reports of earlier versions of kgmerge lack it.
     version: str = ""
+    # For each source that gives ids: its edges that this release had under another id. A diff passes over those.
+    renamed_edges: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,17 @@ def _on_dangling(findings: Findings, repairs: Sequence[Repair]) -> Iterator[Advi
         yield Advice(left, what, f"The most missed is {worst['id']}.", "missing_ids")
 
 
+def on_random_ids(previous: Baseline | None, rows: Sequence[LedgerRow]) -> Iterator[Advice]:
+    """About the sources in which most edges have changed their ids."""
+    kept = {row.source: row.kept for row in rows if row.kind == "edges"}
+    renamed = previous.renamed_edges if previous else {}
+    if sources := [source for source, count in renamed.items() if 2 * count > kept.get(source, 0)]:
+        count = sum(renamed[source] for source in sources)
+        what = inflected(count, "[Edge whose id has|Edges whose ids have] changed since the last release")
+        hint = f"The ids of {', '.join(sources)} look random. With `edge_ids: derive`, they stay the same in every run."
+        yield Advice(count, what, hint, "changes")
+
+
 def _is_harmless(table: str, row: Entry) -> bool:
     """Whether a finding is true, but leaves nothing to correct."""
     if table == "empty_columns":
@@ -200,7 +213,7 @@ def _without_samples(changes: ReleaseDiff, inputs: Attributions) -> ReleaseDiff:
 
 def described(findings: Findings, rows: Sequence[LedgerRow]) -> Metadata:
     """The figures and tables of a source, or of the whole graph, as Dagster's metadata."""
-    values: Metadata = {"ledger": grid([field.name for field in fields(LedgerRow)], map(astuple, rows))}
+    values: Metadata = {"ledger": grid([column.name for column in fields(LedgerRow)], map(astuple, rows))}
     for name, tally in findings.first(ROWS_SHOWN_PER_SOURCE).tables.items():
         if tally.rows:
             header = list(tally.rows[0])

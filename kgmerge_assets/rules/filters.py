@@ -14,6 +14,8 @@ from kgmerge_assets.rules.identity.lookup_rules import STRICT, STRICT_RULE
 from kgmerge_assets.settings.graph_settings import Filter, Match, Pattern
 
 Numbered = Sequence[tuple[int, Filter]]
+# The name and number of what a source's `attach` removes. It goes before the project's own filters.
+ATTACH, ATTACH_RULE = "attach", -2
 
 
 def overlaps(stored_list: str, values: Iterable[str]) -> str:
@@ -44,17 +46,21 @@ def is_by_source_alone(rule: Filter) -> bool:
 
 def first_removals(rules: Numbered, rows: Rows, key: str, columns: Mapping[str, Column], nodes: Query = "") -> Query:
     """`__key` and `__rule` (the first rule's number) of each row that one of these row-by-row filters removes."""
-    by_rule = (
+    return earliest(
         f"select __key, {number} as __rule from ({removed(rule, rows, key, columns, nodes)}) as t"
         for number, rule in rules
     )
+
+
+def earliest(removals: Iterable[Query]) -> Query:
+    """Queries of `__key` and `__rule` as one, with the first rule that removes each row."""
     return f"""
-        with removals as ({sql.union(by_rule)})
+        with removals as ({sql.union(removals)})
         select __key, min(__rule) as __rule from removals group by __key"""
 
 
 def rule_name(rules: Sequence[Filter], number: str) -> str:
-    names = {STRICT_RULE: STRICT} | {index: rule.name for index, rule in enumerate(rules)}
+    names = {ATTACH_RULE: ATTACH, STRICT_RULE: STRICT} | {index: rule.name for index, rule in enumerate(rules)}
     return sql.case((f"{number} = {index}", sql.text(name)) for index, name in names.items())
 
 
@@ -111,6 +117,34 @@ def of_low_degree(rule: Filter, nodes: Rows, edges: Rows, edge_key: str) -> Quer
         connected as (select id from ends group by id having count(distinct edge) >= {rule.min_degree})
         select n.__rank as __key from {_not_exempt(rule, nodes).relation} as n
         anti join connected as c on c.id = n.id"""
+
+
+def unattached_edges(edges: Rows, anchors: Query) -> Query:
+    """`__key` and `__rule` of each edge that has no end among the ids of `anchors`."""
+    return f"""
+        with anchors as not materialized ({anchors})
+        select e._row as __key, {ATTACH_RULE} as __rule from {edges.relation} as e
+        anti join anchors as s on s.id = e.subject anti join anchors as o on o.id = e.object"""
+
+
+def unneeded_rows(nodes: Rows, edges: Rows, attached: Sequence[str]) -> Query:
+    """`__key` and `__rule` of each attached source's row that would merge into a node which its edges do not touch."""
+    is_attached = sql.one_of("_source", attached)
+    return f"""
+        with node_rows as not materialized (select _source, __rank, id from {nodes.relation} as t),
+        anchors as (select id from node_rows where not ({is_attached})),
+        ends as (select _source, unnest([subject, object]) as id from {edges.relation} as t),
+        merging as (select n.* from node_rows as n semi join anchors as a on a.id = n.id where {is_attached})
+        select n.__rank as __key, {ATTACH_RULE} as __rule
+        from merging as n anti join ends as e on e._source = n._source and e.id = n.id"""
+
+
+def unneeded_nodes(nodes: Rows, edges: Rows, unattached: Sequence[str]) -> Query:
+    """`__key` of each node that only attached sources give, and that no edge touches."""
+    return f"""
+        with ends as (select unnest([subject, object]) as id from {edges.relation} as t),
+        attached as ({nodes.where(f"not {overlaps('__sources', unattached)}").query})
+        select n.__rank as __key from attached as n anti join ends as e on e.id = n.id"""
 
 
 def _not_exempt(rule: Filter, rows: Rows) -> Rows:

@@ -18,7 +18,7 @@ from kgmerge_assets.settings.release_settings import (
     ReleaseSettings,
     Singletons,
 )
-from kgmerge_assets.settings.source_settings import SourceDefaults, SourceSettings
+from kgmerge_assets.settings.source_settings import EdgeIds, SourceDefaults, SourceSettings
 from kgmerge_assets.settings.table_settings import DerivedTables, TableSettings, check_references
 from kgmerge_assets.system.remote import is_remote, without_credentials
 
@@ -128,6 +128,9 @@ class Settings(IdentitySettings):
     id_columns: Many[Annotated[str, AfterValidator(_other_column)]] = Field(
         (), description="Other columns whose ids are mapped too."
     )
+    edge_ids: EdgeIds = Field(
+        "keep", description="With `derive`, edges' own ids are dropped for ones made from their content."
+    )
     edge_merge: EdgeMergeSettings = Field(default_factory=EdgeMergeSettings)
     biolink: BiolinkSettings = Field(default_factory=BiolinkSettings)
     filters: Many[Filter] = Field((), description="Rules that remove rows, applied in order.")
@@ -149,6 +152,12 @@ class Settings(IdentitySettings):
             raise ValueError("`work` is a folder on this machine. Put a URL under `output` or `cache`.")
         if "://" in self.output and not is_remote(self.output):
             raise ValueError("nothing can be published over HTTP. Give `output` a folder, or a URL such as s3://b/kg.")
+        return self
+
+    @model_validator(mode="after")
+    def _some_source_is_unattached(self) -> Self:
+        if self.sources and not self.discover and all(source.attach for source in self.sources.values()):
+            raise ValueError("every source has `attach`, so there is no graph to attach them to. Remove it from one.")
         return self
 
     @model_validator(mode="after")

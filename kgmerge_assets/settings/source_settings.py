@@ -25,6 +25,9 @@ ProvenanceColumn = Literal[
 PROVENANCE_COLUMNS: tuple[str, ...] = get_args(ProvenanceColumn)
 # As a value under `provenance`, this stands for the name of the row's file.
 FILE_MARK = "{file}"
+EdgeIds = Literal["keep", "derive"]
+# In a command's words, it stands for the folder that the command is to write into.
+OUTPUT = "{output}"
 
 
 class ReadOptions(Model):
@@ -188,7 +191,43 @@ class SourceDefaults(ProvenanceSettings):
     license: PublicText | None = Field(default=None, description="The licence of files that state none.")
 
 
-class SourceSettings(ReadOptions, AttributionSettings, ProvenanceSettings):
+class CommandSettings(Model):
+    """The keys of a source whose files are written by a program."""
+
+    command: tuple[str, ...] = Field(
+        (), repr=False, description="A program and its arguments, which write KGX files into `{output}`."
+    )
+    folder: str = Field(".", description="The folder that the command runs in.")
+    command_inputs: Many[Location] = Field(
+        (), alias="inputs", description="The files, folders, globs and URLs whose changes make the command run again."
+    )
+    timeout: float | None = Field(None, gt=0, description="The seconds after which the command is stopped.")
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _is_words(cls, given: Any) -> Any:
+        if not isinstance(given, list | tuple) or not all(isinstance(word, str | int | float) for word in given):
+            raise ValueError(f'must be a list of words, such as [python, ingest.py, "{OUTPUT}"], with those quotes')
+        return given
+
+    @model_validator(mode="after")
+    def _command_is_complete(self) -> Self:
+        if not self.command:
+            if self.folder != "." or self.command_inputs or self.timeout:
+                raise ValueError(
+                    "`folder`, `inputs` and `timeout` are for a `command`. Name files under `nodes` and `edges`."
+                )
+            return self
+        if not any(OUTPUT in word for word in self.command):
+            raise ValueError(f'`command` needs "{OUTPUT}" among its words, for the folder that it is to write into.')
+        if any("\0" in word for word in self.command):
+            raise ValueError("no program takes a word with a null character. Remove it from `command`.")
+        if not self.command_inputs or any(location.table for location in self.command_inputs):
+            raise ValueError("a `command` needs `inputs`: the files or URLs whose changes make it run again.")
+        return self
+
+
+class SourceSettings(CommandSettings, ReadOptions, AttributionSettings, ProvenanceSettings):
     """A source's inputs, and how to read them."""
 
     nodes: Many[Location] = Field((), description="Its node files.")
@@ -197,6 +236,8 @@ class SourceSettings(ReadOptions, AttributionSettings, ProvenanceSettings):
     transformer: TransformerSettings | None = Field(None, description="Python that turns its tables into KGX.")
     transform_nodes: TransformSettings | None = Field(None, description="Steps that turn its table into nodes.")
     transform_edges: TransformSettings | None = Field(None, description="Steps that turn its table into edges.")
+    edge_ids: EdgeIds | None = Field(None, description="Overrides the project's `edge_ids`.")
+    attach: bool = Field(False, description="Keep only its edges that touch other sources' nodes, and their ends.")
     url: PublicText | None = Field(default=None, description="Its home page. Nothing is fetched from there.")
 
     @model_validator(mode="before")
@@ -210,14 +251,16 @@ class SourceSettings(ReadOptions, AttributionSettings, ProvenanceSettings):
     @model_validator(mode="after")
     def _category_is_for_an_ontology(self) -> Self:
         names = [location.shown.lower() for location in self.nodes]
-        if self.category and not (self.ontology or any(".obo" in name or ".json" in name for name in names)):
+        if self.category and not (
+            self.ontology or self.command or any(".obo" in name or ".json" in name for name in names)
+        ):
             raise ValueError("`category` is for an `ontology`. For a table, put it under `transform_nodes.constants`.")
         return self
 
     @model_validator(mode="after")
     def _has_input(self) -> Self:
-        if not self.nodes and not self.edges:
-            raise ValueError("a source needs `nodes`, `edges` or both, or an `ontology`.")
+        if not (self.nodes or self.edges or self.command):
+            raise ValueError("a source needs `nodes`, `edges` or both, or an `ontology` or a `command`.")
         for kind in KINDS:
             if self.steps(kind) and self.declines(kind):
                 raise ValueError(f"`transform_{kind}` has nothing to work on, since `{kind}` is empty. Remove one.")
@@ -245,9 +288,10 @@ class SourceSettings(ReadOptions, AttributionSettings, ProvenanceSettings):
 
     @property
     def locations(self) -> tuple[Location, ...]:
-        """Everything that it reads, other than code."""
+        """Everything that it reads, other than code and the local files of its command."""
         transformer_files = self.transformer.files.values() if self.transformer else ()
-        return (*self.nodes, *self.edges, *self.header_files, *transformer_files)
+        urls = (location for location in self.command_inputs if "://" in (location.file or ""))
+        return (*self.nodes, *self.edges, *self.header_files, *transformer_files, *urls)
 
     @property
     def tables(self) -> list[str]:

@@ -3,6 +3,7 @@
 DuckDB, Arrow and hashing release the interpreter's lock, so threads use all cores.
 """
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -93,13 +94,27 @@ def read_ahead(items: Iterator[T]) -> Iterator[T]:
             yield item
 
 
+_interruptions: ContextVar[tuple[threading.Event, ...]] = ContextVar("interruptions", default=())
+
+
+def is_interrupted() -> bool:
+    """Whether the build is being stopped. Only the main thread is told, and it then waits for those of `all_of`."""
+    return any(event.is_set() for event in _interruptions.get())
+
+
 def all_of(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> list[R]:
     """`map` on threads, for small results: a slow item holds up no other."""
+    # Each thread must know which stage it works for.
+    context, interrupted = copy_context(), threading.Event()
+    context.run(_interruptions.set, (*_interruptions.get(), interrupted))
     with ThreadPoolExecutor(threads or workers()) as own:
-        # Each thread must know which stage it works for.
-        started = [own.submit(copy_context().run, work, item) for item in items]
         try:
+            started = [own.submit(context.copy().run, work, item) for item in items]
             return [future.result() for future in started]
+        except BaseException as error:
+            if not isinstance(error, Exception):
+                interrupted.set()
+            raise
         finally:
             own.shutdown(cancel_futures=True)
 

@@ -63,6 +63,8 @@ class _SettingsLoader(_BoundedLoader):
         """Whether a plain scalar is what YAML takes it for, and not a name such as `0012`, `1.10`, `NO` or `12:30`."""
         if self.path[-1] is None:
             return yaml_type == "merge"
+        if self.path[-2:-1] == ["command"] and isinstance(self.path[-1], int):
+            return False
         if "kwargs" in self.path[:-1]:
             # Python code cannot ask for a number or a switch, as a setting does.
             is_number = yaml_type in ("int", "float") and bool(_PLAIN_DECIMAL.fullmatch(text) or "inf" in text.lower())

@@ -18,14 +18,14 @@ A:3→biolink:Disease→three→
 A:4→biolink:Disease→alone→
 """,
     "other_nodes.tsv": "id→category→name\nB:1→biolink:Gene→uno\nMONDO:2→biolink:Disease→dos\n",
-    "edges.tsv": """subject→predicate→object→stage
-B:1→biolink:affects→A:2→B:1
-B:1→biolink:affects→A:2→early
-A:2→biolink:treated_by→A:1→
-A:2→biolink:subclass_of→A:3→
-A:1→biolink:interacts_with→A:3→
-A:3→biolink:interacts_with→A:1→
-C:3→biolink:causes→D:1→
+    "edges.tsv": """subject→predicate→object→stage→id
+B:1→biolink:affects→A:2→B:1→e1
+B:1→biolink:affects→A:2→early→
+A:2→biolink:treated_by→A:1→→
+A:2→biolink:subclass_of→A:3→→
+A:1→biolink:interacts_with→A:3→→
+A:3→biolink:interacts_with→A:1→→
+C:3→biolink:causes→D:1→→
 """,
     "m.sssom.tsv": """subject_id→predicate_id→object_id
 A:1→skos:exactMatch→B:1
@@ -61,6 +61,11 @@ CHANGES = {
     "singletons": "remove",
     "single_valued": "synonym",
     "id_columns": "stage",
+    "defaults.license": "CC0-1.0",
+    "defaults.agent_type": "manual_agent",
+    "defaults.knowledge_level": "knowledge_assertion",
+    "defaults.primary_knowledge_source": "infores:lab",
+    "edge_ids": "derive",
     "edge_merge.key": "triple",
     "edge_merge.ignore": "stage",
     "biolink.specific_category_first": True,
@@ -87,8 +92,8 @@ CHANGES = {
 NO_PART_OF_A_RELEASE = {"format_version", "output", "cache", "work", "releases", "engine", "schedule", "watch"}
 
 
-# These count only for their format. tests/write/test_format_plugins.py and tests/cli/test_from_kgx.py vary them.
-OF_ONE_FORMAT = {"exports.options", "exports.kgx_stats"}
+# These count only for their format, whose own tests vary them.
+OF_ONE_FORMAT = {"exports.options", "exports.kgx_stats", "exports.training"}
 
 
 def test_every_setting_is_varied():

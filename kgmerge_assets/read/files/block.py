@@ -52,6 +52,8 @@ class Target:
     provenance: tuple[tuple[str, str], ...] = ()
     # Names such as `p` and `P` that stand together somewhere in the source, and so are two columns in all of it.
     case_variants: tuple[str, ...] = ()
+    # Whether edges lose their own ids. Rows that differ only in those are then stored alike.
+    drops_edge_ids: bool = False
 
 
 @dataclass(frozen=True)

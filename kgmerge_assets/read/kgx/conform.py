@@ -75,6 +75,8 @@ def conform(block: Block, target: Target, options: ReadOptions) -> Conformed:
     given = _named(block, target)
     if target.kind == "nodes":
         _refuse_edges(block, given)
+    elif target.drops_edge_ids:
+        given = {heading: stored for heading, stored in given.items() if "id" not in (heading.name, heading.second_to)}
     # Unusable rows go first, so that a repeated header cannot spoil a column's type.
     reasons = _unusable(block, given, target.kind)
     rejected, counts = _rejected(block, given, reasons), _rows_by_file(block)

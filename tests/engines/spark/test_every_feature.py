@@ -32,6 +32,8 @@ FILES = {
     "xref.csv": "gene,old\n1,G:4\n3,G:4\n3,G:5\n",
     "right.csv": "gene,score\n1,1\n1,2\n3,0.5\n",
     "m.sssom.tsv": "subject_id→object_id→confidence\nG:2→Y:2→0.9\nG:3→Y:2→0.5\nY:2→G:2→0.7\n",
+    "more/nodes.tsv": "id\nG:1\nM:1\nM:2\nG:3\n",
+    "more/edges.tsv": "id→subject→predicate→object\nr1→G:1→biolink:affects→M:1\nr2→M:1→biolink:affects→M:2\n",
     "lab.py": """
 from kgmerge_assets import GraphTransformer
 
@@ -47,6 +49,7 @@ SETTINGS = {
     "sources": {
         "_things": {"nodes": ["one.jsonl", "two.tsv"]},
         "lab": {"edges": {"table": "scored"}, "transformer": {"object": "lab.Lab", "batch_size": 4}},
+        "more": {"command": ["cp", "-r", "more", "{output}"], "inputs": "more", "edge_ids": "derive", "attach": True},
     },
     "tables": {
         "left": "left.csv",
