@@ -32,7 +32,7 @@ def _as_text(value: object) -> object:
 class EngineSettings(Model):
     kind: Literal["duckdb", "spark"] = Field(default="duckdb", description="What runs the stages.")
     memory_limit: str | None = Field(
-        default=None, pattern=_SIZE, description="DuckDB's memory, such as `4GB`. The rest spills."
+        default=None, pattern=_SIZE, description="DuckDB's memory, such as `4GB`. What does not fit goes to disk."
     )
     threads: int | None = Field(default=None, ge=1, description="DuckDB's threads. By default, one per core.")
     master: str | None = Field(default=None, description="Spark's master URL. By default, Spark runs on this machine.")
@@ -113,36 +113,56 @@ class Settings(IdentitySettings):
     url: PublicText | None = Field(None, description="The graph's home page.")
     output: FolderOrUrl = Field("build", description="The folder or URL for `release/` and the cache.")
     cache: StrictBool | FolderOrUrl = Field(
-        True, description="Another URL for the cache. With false, it stays on local disk."
+        True, description="Another URL for the cache, or `false` to keep it on local disk."
     )
     work: str = Field(
         "build", description="The working folder, if `output` is a URL. A cluster must share it, if it is given."
     )
-    sources: dict[Name, SourceSettings] = Field({}, description="The sources, in order of precedence.")
-    defaults: SourceDefaults = Field(default_factory=SourceDefaults)
+    sources: dict[Name, SourceSettings] = Field(
+        {}, description="The sources by name, in order of precedence. Each needs `nodes`, `edges` or an `ontology`."
+    )
+    defaults: SourceDefaults = Field(
+        default_factory=SourceDefaults, description="Values for each source that does not give its own."
+    )
     discover: Many[FolderOrUrl] = Field((), description="Folders whose KGX files each join a source named after them.")
     tables: dict[Name, TableSettings] = Field({}, description="Plain tables: read from files, or merged from others.")
-    dangling: Dangling = Field("prune", description="What becomes of an edge with an end that is no node.")
-    singletons: Singletons = Field("keep", description="What becomes of a node without an edge.")
+    dangling: Dangling = Field(
+        "prune",
+        description="An edge with an end that is no node is set aside, stays as it is, or gets a placeholder node.",
+    )
+    singletons: Singletons = Field(
+        "keep", description="Whether a node without an edge stays, or moves to `singleton_nodes`."
+    )
     single_valued: Many[str] = Field((), description="Columns that keep only the first item of a list.")
     id_columns: Many[Annotated[str, AfterValidator(_other_column)]] = Field(
-        (), description="Other columns whose ids are mapped too."
+        (), description="Other columns of nodes or edges whose ids are mapped too."
     )
     edge_ids: EdgeIds = Field(
         "keep", description="With `derive`, edges' own ids are dropped for ones made from their content."
     )
-    edge_merge: EdgeMergeSettings = Field(default_factory=EdgeMergeSettings)
-    biolink: BiolinkSettings = Field(default_factory=BiolinkSettings)
+    edge_merge: EdgeMergeSettings = Field(
+        default_factory=EdgeMergeSettings, description="Which edges count as the same, and become one."
+    )
+    biolink: BiolinkSettings = Field(
+        default_factory=BiolinkSettings,
+        description="What the Biolink Model may change: the order of categories and the direction of edges.",
+    )
     filters: Many[Filter] = Field((), description="Rules that remove rows, applied in order.")
     closure: OptionalClosure = Field(None, description="Add the hierarchy's closure, and the tables built on it.")
     derived: DerivedTables = Field({}, description="More tables for the release, each made by a query of the others.")
-    gates: GateSettings = Field(default_factory=GateSettings)
-    exports: ExportSettings = Field(default_factory=ExportSettings.model_construct)
+    gates: GateSettings = Field(
+        default_factory=GateSettings, description="Conditions that a release must meet. `null` turns a gate off."
+    )
+    exports: ExportSettings = Field(
+        default_factory=ExportSettings.model_construct, description="Which files a release has."
+    )
     editions: dict[Name, EditionSettings] = Field({}, description="Other graphs to publish from the same sources.")
-    releases: ReleaseSettings = Field(default_factory=ReleaseSettings)
-    engine: EngineSettings = Field(default_factory=EngineSettings)
+    releases: ReleaseSettings = Field(default_factory=ReleaseSettings, description="Which earlier releases are kept.")
+    engine: EngineSettings = Field(
+        default_factory=EngineSettings, description="What runs the build, and with what resources."
+    )
     schedule: ScheduleSettings | None = Field(None, description="When the Dagster daemon rebuilds.")
-    watch: bool = Field(False, description="Start with the sensor on that rebuilds when files change.")
+    watch: bool = Field(False, description="Let the Dagster daemon rebuild when an input or the project file changes.")
 
     @model_validator(mode="after")
     def _folders_can_be_written(self) -> Self:

@@ -33,22 +33,34 @@ OUTPUT = "{output}"
 class ReadOptions(Model):
     """How to read the files of one source or table."""
 
-    format: str | None = Field(default=None, description="The files' format, if their names and content mislead.")
+    format: str | None = Field(
+        default=None, description="The files' format, such as `csv` or `jsonl`, if their names and content mislead."
+    )
     delimiter: str | None = Field(
-        default=None, description="The character between cells. By default the header decides."
+        default=None, description="The character between cells, or `tab`. By default the header decides."
     )
     columns: Columns | dict[Kind, Columns] | None = Field(
         default=None, description="The names for files that have no header, or a file that holds them."
     )
-    header_row: int | None = Field(default=None, ge=1, description="The line or row that the header is on.")
+    header_row: int | None = Field(
+        default=None, ge=1, description="The header's line, or its row in a sheet. Everything above it is skipped."
+    )
     comments: bool = Field(default=True, description="Whether a row that starts with `#` is set aside.")
     quote: str | None = Field(default=None, description="The character around quoted cells, if not the double quote.")
-    quoting: Literal["auto", "none", "csv"] = Field(default="auto", description="What quotes mean.")
-    encoding: str = Field(default="utf-8", description="The files' text encoding.")
+    quoting: Literal["auto", "none", "csv"] = Field(
+        default="auto",
+        description="With `none`, quotes are ordinary characters. With `csv`, a quoted cell may hold the delimiter, "
+        "also in a TSV.",
+    )
+    encoding: str = Field(
+        default="utf-8", description="The files' text encoding, such as `cp1252` or `utf-16`. It is never guessed."
+    )
     list_separator: str | None = Field(
         default=None, min_length=1, description="What stands between a list's items, if not `|`."
     )
-    column_types: dict[str, ColumnType] = Field(default={}, description="Types for columns, by name.")
+    column_types: dict[str, ColumnType] = Field(
+        default={}, description="Types for columns, by name. A value that does not fit fails the build."
+    )
     malformed: Literal["fail", "reject"] = Field(
         default="fail", description="Whether a malformed row fails the build or goes to `rejected_rows`."
     )
@@ -163,7 +175,9 @@ class TransformSettings(Model):
 
     sql: str | None = Field(None, description="A DuckDB query over the table `input`. It runs before any transformer.")
     rename: dict[str, str] = Field({}, description="Columns, each with its new name.")
-    map_values: dict[str, dict[str, JsonValue]] = Field({}, description="Per column, values and their replacements.")
+    map_values: dict[str, dict[str, JsonValue]] = Field(
+        {}, description="Per column, values and their replacements. Other values stay, and `null` empties a cell."
+    )
     add_prefix: dict[str, str] = Field({}, description="Per column, the prefix that its ids lack.")
     constants: dict[str, JsonValue] = Field({}, description="Columns that get one value in every row.")
 
