@@ -44,7 +44,7 @@ def remapping_repairs(losses: Losses) -> list[Repair]:
 
 
 def mappings_setting(entries: Sequence[MappingSettings], *added: object) -> str:
-    dumped = [entry.model_dump(mode="json", exclude_defaults=True) for entry in entries]
+    dumped = [entry.model_dump(mode="json", exclude_defaults=True, exclude_none=True) for entry in entries]
     return as_yaml({"mappings": [*(entry["file"] if list(entry) == ["file"] else entry for entry in dumped), *added]})
 
 
