@@ -123,6 +123,9 @@ def test_each_value_of_a_sqlite_column_keeps_its_type(read, tmp_path):
     path = write(tmp_path / "lab.db", ["create table t (id, mixed)", f"insert into t {values}"])
     assert read.nodes(path).values("mixed") == [2**63 - 1, 0.5, "é", None]
     assert rows(path, "values ('a' || char(0) || 'b', 0.5), ('c', null)") == [("a\0b", 0.5), ("c", None)]
+    counting = "with recursive n as (select 1 i union all select i + 1 from n limit 300)"
+    late_null = rows(path, f"{counting} select nullif('x' || i, 'x300') from n")
+    assert late_null == [*((f"x{number}",) for number in range(1, 300)), (None,)]
     assert rows(path, "select value from json_each('[1, 2]')") == [(1,), (2,)]
 
 

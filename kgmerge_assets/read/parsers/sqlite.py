@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -11,13 +11,22 @@ from typing import Any
 
 import numpy as np
 import orjson
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.read.files import limits
-from kgmerge_assets.read.files.block import BLOCK_BYTES, Block, Cells, Job, Origin, Request, Values, counted
+from kgmerge_assets.read.files.block import (
+    BLOCK_BYTES,
+    Block,
+    Cells,
+    Job,
+    Origin,
+    Request,
+    Values,
+    counted,
+    rows_per_block,
+)
 from kgmerge_assets.read.files.streams import Member, local_path
 from kgmerge_assets.read.parsers.columnar import chosen_table, no_select, query_failure
 from kgmerge_assets.read.parsers.format_reader import Reader
@@ -28,9 +37,11 @@ _MAGIC = b"SQLite format 3\0"
 _JOURNAL_MODE = 18
 _LOCK_SECONDS = 2
 # Rows are fetched a few at a time, since their size is known only afterwards.
-_FETCHED_ROWS = 64
+_FETCHED_ROWS = 128
 # Python's values take several times the memory of their text.
 _BLOCK_BYTES = BLOCK_BYTES // 4
+# The values that were fetched together for one column. Texts are joined by NUL, which is far faster to convert.
+_Piece = str | tuple[Any, ...]
 _TABLES = "select name from sqlite_master where type in ('table', 'view') and name not glob 'sqlite_*' order by name"
 
 
@@ -78,11 +89,9 @@ def _jobs(database: sqlite3.Connection, member: Member, origin: Origin, request:
         if not cursor.description:
             raise no_select(origin.label)
         names, number = [column[0] for column in cursor.description], 1
-        for values in _batches(cursor, member):
-            columns = [_cells(values[at :: len(names)]) for at in range(len(names))]
-            rows = counted(number, len(values) // len(names))
-            yield partial(Block, origin, origin.rows(rows), names, columns)
-            number += len(rows)
+        for length, columns in _batches(cursor, member):
+            yield partial(Block, origin, origin.rows(counted(number, length)), names, list(map(_cells, columns)))
+            number += length
     except sqlite3.ProgrammingError:
         # There are several statements, or one with parameters.
         raise no_select(origin.label) from None
@@ -95,38 +104,44 @@ def _jobs(database: sqlite3.Connection, member: Member, origin: Origin, request:
         raise
 
 
-def _batches(cursor: sqlite3.Cursor, member: Member) -> Iterator[list[Any]]:
-    """The values, row after row, in one batch or more."""
-    batch: list[Any] = []
-    size = yielded = 0
+def _batches(cursor: sqlite3.Cursor, member: Member) -> Iterator[tuple[int, list[list[_Piece]]]]:
+    """One batch or more, each with its number of rows and its columns."""
+    columns: list[list[_Piece]] = [[] for _ in cursor.description]
+    length = size = yielded = 0
     while rows := cursor.fetchmany(_FETCHED_ROWS):
-        if size - yielded > _BLOCK_BYTES:
+        if size - yielded > _BLOCK_BYTES or length >= rows_per_block(len(columns)):
             limits.check_expansion(size, member.most_bytes, member.label)
-            yield batch
-            batch, yielded = [], size
-        batch += chain.from_iterable(rows)
-        # Writing JSON measures values of any type, far faster than a loop over them.
-        size += len(orjson.dumps(rows, default=bytes.hex))
-    yield batch
+            yield length, columns
+            columns, length, yielded = [[] for _ in columns], 0, size
+        length += len(rows)
+        for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+            column.append(piece := _piece(values))
+            # Writing JSON measures values of any type, far faster than a loop over them.
+            size += len(piece if isinstance(piece, str) else orjson.dumps(piece, default=bytes.hex))
+    yield length, columns
 
 
-def _cells(values: list[Any]) -> Cells:
+def _cells(pieces: list[_Piece]) -> Cells:
     """A column. In SQLite each value has a type of its own, though most columns keep to one."""
-    with suppress(TypeError):
-        return _texts(values)
-    objects = np.fromiter(values, object, len(values))
+    texts = [piece for piece in pieces if isinstance(piece, str)]
+    if len(texts) == len(pieces):
+        return pc.split_pattern(arrays.texts(texts), "\0").values
+    values = chain.from_iterable(piece.split("\0") if isinstance(piece, str) else piece for piece in pieces)
+    objects = np.fromiter(values, object)
     positions = np.flatnonzero(np.not_equal(objects, np.array(None)))
     present = objects[positions].tolist()
     types = set(map(type, present))
     if types <= {str}:
-        return arrays.scattered(_texts(present), positions, len(values))
+        return arrays.scattered(arrays.texts(present), positions, len(objects))
     if types in ({int}, {float}):
         numbers = np.fromiter(present, np.int64 if int in types else np.float64, len(present))
-        return arrays.scattered(arrays.numbers(numbers), positions, len(values))
+        return arrays.scattered(arrays.numbers(numbers), positions, len(objects))
     return Values(positions, present)
 
 
-def _texts(values: list[str]) -> pa.Array:
-    """As `arrays.texts`, but several times faster unless a value holds a NUL. Raises `TypeError` for other types."""
-    texts = pc.split_pattern(arrays.texts(["\0".join(values)]), "\0").values
-    return texts if len(texts) == len(values) else arrays.texts(values)
+def _piece(values: tuple[Any, ...]) -> _Piece:
+    try:
+        text = "\0".join(values)
+    except TypeError:
+        return values
+    return text if text.count("\0") == len(values) - 1 else values
