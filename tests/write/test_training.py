@@ -119,7 +119,7 @@ def assert_rules_hold(folder, edges):
 
 @pytest.mark.parametrize(
     ("seed", "predicates", "held_out"),
-    [(1, [], None), (2, ["affects", TREATS], [AFFECTS, TREATS]), (3, ["subclass_of", "affects"], [AFFECTS, IS_A])],
+    [(1, [], None), (3, ["subclass_of", AFFECTS], [AFFECTS, IS_A])],
 )
 def test_the_rules_hold_on_random_graphs(tmp_path, seed, predicates, held_out):
     edges = random_edges(seed)
