@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 
 from kgmerge_assets.cli import main
-from kgmerge_assets.incremental.session import open_build
+from kgmerge_assets.inputs.session import open_build
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.publish.release import release
 

@@ -8,7 +8,7 @@ import fsspec
 import pytest
 from building import kgmerge
 
-from kgmerge_assets.incremental.session import open_build
+from kgmerge_assets.inputs.session import open_build
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.publish import release as release_module
 

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from kgmerge_assets.graph.joined_graph import joined_graph, joined_rows, rejected_rows
-from kgmerge_assets.incremental.session import open_build
+from kgmerge_assets.inputs.session import open_build
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, LINE_BITS
 from kgmerge_assets.project.project import load_project
 

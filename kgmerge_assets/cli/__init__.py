@@ -29,6 +29,7 @@ _project = click.argument("project", required=False)
 _force = click.option("--force", is_flag=True, help="Rebuild everything, even what is up to date.")
 _quiet = click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
 _progress = click.option("-p", "--progress", is_flag=True, help="Show progress from the start.")
+_biolink = click.option("--biolink", metavar="FILE_OR_URL", help="The model's YAML, in place of the shipped version.")
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -205,6 +206,7 @@ class _MergeCommand(_Command):
 @click.option("--source", multiple=True, metavar="KEY", help="Take only these of its sources.")
 @click.option("--destination", multiple=True, metavar="KEY", help="Write only these of its destinations.")
 @click.option("--processes", type=int, help="kgx's -p. It has no effect, since all cores are used.")
+@_biolink
 @_force
 @_quiet
 @_progress
@@ -230,6 +232,43 @@ def merge_command(force: bool, quiet: bool, progress: bool, **given: Any) -> Non
     build_and_tell(project, force=force, quiet=quiet, progress=progress)
 
 
+@main.command("check")
+@click.argument("files", nargs=-1)
+@click.option("-n", "--nodes", multiple=True, metavar="FILE", help="Nodes, whatever the file's name. Repeatable.")
+@click.option("-e", "--edges", multiple=True, metavar="FILE", help="Edges, whatever the file's name. Repeatable.")
+@click.option("-d", "--input-dir", multiple=True, metavar="FOLDER", help="Take every KGX file in this folder.")
+@_biolink
+@click.option("--infores", metavar="CATALOG", help="The infores catalog that must list each knowledge source.")
+@click.option("--extend", multiple=True, metavar="TERM", help="A term, prefix or column of your own. Repeatable.")
+@click.option("--all", "show_all", is_flag=True, help="Print every pattern, and not only each rule's largest.")
+@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write the findings as a page.")
+@_as_json
+def check_command(show_all: bool, report: Path | None, as_json: bool, **given: Any) -> None:
+    """Check every row of KGX files, or of a release, against the Biolink Model.
+
+    FILES are files, globs, archives, folders or URLs. The exit status is 1 if there is an error.
+    """
+    _collect_garbage_rarely()
+    from kgmerge_assets.cli.descriptions import described_check
+    from kgmerge_assets.qc.file_check import check_files
+
+    paths: list[tuple[str, Any]] = [(path, None) for path in (*given["files"], *given["input_dir"])]
+    paths += [(path, kind) for kind in ("nodes", "edges") for path in given[kind]]
+    if not paths:
+        raise UsageError("There is nothing to check. Name KGX files, a folder or a release.")
+    if report and not report.parent.is_dir():
+        raise UsageError(f"{report.parent}: there is no such folder for the report.")
+    extend = dict.fromkeys(("predicates", "categories", "columns"), given["extend"])
+    checked = check_files(paths, {"model": given["biolink"], "infores": given["infores"], "extend": extend})
+    if report:
+        from kgmerge_assets.qc.page import render_check
+
+        report.write_text(render_check(checked), encoding="utf-8")
+    say(json.dumps(checked.as_data(), indent=2) if as_json else described_check(checked, show_all))
+    if checked.of_group("errors"):
+        click.get_current_context().exit(1)
+
+
 def _collect_garbage_rarely() -> None:
     """This saves 15% of a 1,000-edge build. Much of that is in importing Dagster, so it must come first."""
     gc.set_threshold(1_000_000)
@@ -241,7 +280,7 @@ def _collect_garbage_rarely() -> None:
 @_as_json
 def status_command(project: str | None, as_json: bool) -> None:
     """Say what is out of date and why, without building."""
-    from kgmerge_assets.incremental.session import look_at
+    from kgmerge_assets.inputs.session import look_at
     from kgmerge_assets.project.project import load_project
     from kgmerge_assets.publish.catalog import described_status, statuses
 
@@ -350,7 +389,7 @@ def _as_release(path: Path, stack: ExitStack) -> Path:
 
     if not is_plain_kgx(path):
         return path
-    from kgmerge_assets.incremental.session import open_build
+    from kgmerge_assets.inputs.session import open_build
     from kgmerge_assets.publish.release import release
 
     project = plain_project(path, Path(stack.enter_context(TemporaryDirectory(prefix="kgmerge-"))))

@@ -31,8 +31,8 @@ from kgmerge_assets.publish.editions import account_of, edition_builds
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.preview import DIFF, remove_pages_of
 from kgmerge_assets.publish.release import outcome_of, release, what_happened
+from kgmerge_assets.publish.release_report import release_report, top_repair
 from kgmerge_assets.qc.qc_report import ledger
-from kgmerge_assets.qc.release_report import release_report, top_repair
 from kgmerge_assets.system import records
 from kgmerge_assets.system.parallel import rows_counted_by
 

@@ -1,4 +1,4 @@
-"""What `kgmerge diff` and `kgmerge explain` print."""
+"""What `kgmerge diff`, `kgmerge explain` and `kgmerge check` print."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         Story,
         Value,
     )
+    from kgmerge_assets.qc.file_check import Checked
 _LINES_SHOWN = 20
 _LONGEST_VALUE = 120
 _OUTCOMES = {"kept": "is in the graph", "missing": "is missing: no source has a row for it"}
@@ -175,3 +176,28 @@ def _edges(edges: "NodeEdges") -> Iterator[str]:
 
 def _file_and_line(file: str | None, line: int | None) -> str:
     return ", ".join(filter(None, [file, f"line {line}" if line else None]))
+
+
+# Of each rule, so that one rule cannot push the others off the screen.
+_PATTERNS_SHOWN = 3
+
+
+def described_check(checked: "Checked", show_all: bool) -> str:
+    from kgmerge_assets.qc.tally import amount
+
+    lines = [checked.verdict, *checked.notes]
+    for group in ("errors", "warnings"):
+        for rule, of_rule in groupby(checked.of_group(group), lambda fault: fault.finding):
+            faults = list(of_rule)
+            shown = faults if show_all else faults[:_PATTERNS_SHOWN]
+            lines += ["", f"{group[:-1].capitalize()}: {rule}"]
+            for fault in shown:
+                if fault.file:
+                    lines.append(f"  {amount(fault.count, fault.kind)}: {fault.message}")
+                    lines.append(f"    {_file_and_line(fault.file, fault.line)}: {fault.example}")
+                else:
+                    lines.append(f"  {fault.message}")
+            if rest := faults[len(shown) :]:
+                rows = amount(sum(fault.count for fault in rest), "rows")
+                lines.append(f"  And {amount(len(rest), 'more patterns')}, in {rows}. --all prints them.")
+    return "\n".join(map(one_line, lines))

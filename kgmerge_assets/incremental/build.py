@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Generic, Literal, TypeVar, cast
 
+from kgmerge_assets import biolink
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.project import Project
@@ -144,6 +145,8 @@ class Build:
     # For an edition, the builds whose outputs it may reuse: the project's own, then those of other editions.
     shares_with: Sequence["Build"] = ()
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
+    # Its stages run with this model, even if another project's build is open in the same thread.
+    model: biolink.Model = biolink.SHIPPED
 
     def __post_init__(self) -> None:
         self.cache = Cache(self.project.layout.cluster_cache or self.project.layout.cache, self.project.edition)
@@ -180,7 +183,7 @@ class Build:
 
     def once(self, name: str, compute: Callable[[], S]) -> S:
         """A value that is computed at its first use. Each stage that uses it must declare what computing it read."""
-        with self.locks[("once", name)]:
+        with self.locks[("once", name)], biolink.using(self.model):
             if name not in self._values:
                 self._values[name] = _recorded(compute)
         value: S

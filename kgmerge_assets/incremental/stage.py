@@ -10,6 +10,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic_core import to_json
 
+from kgmerge_assets import biolink
 from kgmerge_assets.incremental.build import Build, Key, Output, Reads, require, unchecked, within
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import KgmergeError, combined
@@ -26,8 +27,8 @@ S = TypeVar("S")
 T = TypeVar("T")
 # The one partition of a stage that works on the whole graph.
 WHOLE = ""
-# Every output depends on these two, unless its recipe narrows them.
-VERSION, ENGINE = "kgmerge's version", "the engine"
+# Every output depends on these, unless its recipe narrows them.
+VERSION, ENGINE, MODEL = "kgmerge's version", "the engine", "the Biolink model"
 # Keyed by a name to show, a setting's path or a stage. See `Recipe`.
 Needs = dict[Any, Any]
 PREVIEW_ROWS = 5
@@ -251,7 +252,7 @@ class Stage(_Declaration[S]):
 
     def _attempt(self, build: Build, key: Key, step: Callable[[], T]) -> T | None:
         """Run a step unless another thread has the output by now. A user's error is remembered as the output."""
-        with build.locks[key]:
+        with build.locks[key], biolink.using(build.model):
             try:
                 return None if key in build.outputs else within(self.name, self._readable, step)
             except KgmergeError as error:
@@ -269,7 +270,8 @@ class Stage(_Declaration[S]):
                 for stage in upstream.with_amended:
                     needs[stage.name] = {name: output.content for name, output in stage.each(build).items()}
         digests = {name: digest(value) for name, value in needs.items()}
-        return {VERSION: code_version(), ENGINE: settings.engine.kind} | digests
+        common = {VERSION: code_version(), ENGINE: settings.engine.kind, MODEL: build.model.checksum}
+        return common | digests
 
     @cached_property
     def _readable(self) -> Reads:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from kgmerge_assets.incremental.build import Build, unchecked
-from kgmerge_assets.incremental.stage import ENGINE, VERSION, Needs, Recipe, partitioned
+from kgmerge_assets.incremental.stage import ENGINE, MODEL, VERSION, Needs, Recipe, partitioned
 from kgmerge_assets.inputs.input_files import Input, find_inputs, fingerprinted, input_needs
 from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import KINDS, Kind
@@ -84,8 +84,8 @@ def command_outputs(build: Build, name: str) -> Recipe[CommandOutput]:
             remove(output)
         return CommandOutput(files, tuple(warnings))
 
-    # An ingest may take hours, and its files owe nothing to kgmerge's code or engine. So they outlast an upgrade.
-    needs: Needs = {VERSION: [field.name for field in fields(CommandOutput)], ENGINE: None}
+    # An ingest may take hours, and its files owe nothing to kgmerge's code, engine or model, so they outlast those.
+    needs: Needs = {VERSION: [field.name for field in fields(CommandOutput)], ENGINE: None, MODEL: None}
     return Recipe(make, needs | {"its command": [source.command, source.folder]} | input_needs(inputs))
 
 

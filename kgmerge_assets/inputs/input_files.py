@@ -90,6 +90,7 @@ def all_locations(project: Project) -> list[Location]:
         *(entry.locations() for entry in settings.all_mappings),
         [edition.closure.file for edition in settings.editions.values() if edition.closure and edition.closure.file],
         [settings.closure.file] if settings.closure and settings.closure.file else [],
+        settings.rule_files,
     ]
     return [location for group in groups for location in group if location.file]
 

@@ -210,7 +210,7 @@ def _edges_of(look: Lookup, node: str) -> NodeEdges:
         for value, rows in look.select(table, f"{why}, count(*)", touching, "group by 1 order by 2 desc, 1"):
             chosen = f"{touching} and {why} = {sql.text(value)}" if value else touching
             samples = tuple(_origin("edges", sample) for sample in look.records(table, chosen, _SAMPLES))
-            lost.append(LostEdges(_FATES[table], _rule(table, {column: value}) or "", rows, samples))
+            lost.append(LostEdges(_FATES[table], removal_reason(table, {column: value}) or "", rows, samples))
     dangling, filtered = (sum(group.rows for group in lost if group.fate == fate) for fate in ("dangling", "filtered"))
     kept = look.count("edges", look.holding("edges", ENDS, [node]))
     return NodeEdges(kept, dangling, filtered, tuple(lost), tuple(_neighbours(look, node) if kept else ()))
@@ -282,7 +282,7 @@ def _story(look: Lookup, kind: Kind, table: str, record: Record) -> Story:
         record.get("id"),
         _FATES.get(table, "kept"),
         record.get("name") if kind == "nodes" else " ".join(str(record[name]) for name in REQUIRED[kind]),
-        _rule(table, record),
+        removal_reason(table, record),
         count,
         tuple(origins),
         tuple(field for field in fields if field.values or field.lost),
@@ -302,7 +302,7 @@ def _members(look: Lookup, kind: Kind, table: str, record: Record) -> list[Recor
     return sorted(rows, key=lambda row: (not row["_first"], bool(row.get("_former_id")), ranks.get(row["_source"], 0)))
 
 
-def _rule(table: str, record: Record) -> str | None:
+def removal_reason(table: str, record: Record) -> str | None:
     if table == "dangling_edges":
         return _MISSING.get(record.get("_missing") or "", "an end is no node")
     if table == "singleton_nodes":

@@ -12,8 +12,8 @@ from typing import Any, cast
 import dagster as dg
 
 from kgmerge_assets.incremental.build import Build, Output
-from kgmerge_assets.incremental.session import look_at
 from kgmerge_assets.incremental.stage import Stage
+from kgmerge_assets.inputs.session import look_at
 from kgmerge_assets.model.errors import KgmergeError, explained
 from kgmerge_assets.orchestration import dagster_internals as internals
 from kgmerge_assets.orchestration.asset_metadata import escaped, metadata, table

@@ -8,7 +8,7 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field
 
-from kgmerge_assets.incremental.session import look_at
+from kgmerge_assets.inputs.session import look_at
 from kgmerge_assets.model.errors import KgmergeError, UsageError
 from kgmerge_assets.orchestration import dagster_internals as internals
 from kgmerge_assets.orchestration.assets import input_asset, stage_asset

@@ -17,8 +17,8 @@ from kgmerge_assets.orchestration.resources import GraphPlan
 from kgmerge_assets.publish.catalog import Asset, Status, outdated, waiting_stages
 from kgmerge_assets.publish.editions import editions
 from kgmerge_assets.publish.release import is_held_back, release, what_happened
+from kgmerge_assets.publish.release_report import release_report
 from kgmerge_assets.publish.rollbacks import current_metadata
-from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.history import History
 

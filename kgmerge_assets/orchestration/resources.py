@@ -13,7 +13,7 @@ from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
 from kgmerge_assets.incremental.build import Build, Key
-from kgmerge_assets.incremental.session import duckdb_config, open_build
+from kgmerge_assets.inputs.session import duckdb_config, open_build
 from kgmerge_assets.model.errors import KgmergeError, UsageError, explained
 from kgmerge_assets.model.export_formats import format_names
 from kgmerge_assets.orchestration import dagster_internals as internals

@@ -41,6 +41,7 @@ class MergeCall:
     archive: bool
     compress: bool
     graph_name: str
+    biolink: str | None
 
     def project(self) -> Project:
         self._check()
@@ -70,6 +71,7 @@ class MergeCall:
             "discover": self.input_dir,
             "mappings": [{"file": file, "ambiguous": self.ambiguous} for file in mappings],
             **({"match_predicates": self.use_match} if self.use_match else {}),
+            **({"biolink": {"model": self.biolink}} if self.biolink else {}),
             "dangling": "keep" if self.skip_prune else "prune",
             "singletons": "remove" if self.remove_singletons else "keep",
             "single_valued": self.force_single_valued,

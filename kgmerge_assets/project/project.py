@@ -63,6 +63,8 @@ class Project:
             listed = (name for mapping in entry.mappings if mapping.from_nodes for name in mapping.from_nodes.sources)
             for name in (*entry.exclude_sources, *listed):
                 project.require_source(name, f"The edition '{edition}'")
+        for name in settings.gates.edge_types.sources if settings.gates.edge_types else ():
+            project.require_source(name, "`gates.edge_types`")
         return project
 
     def reloaded(self) -> "Project":
@@ -83,7 +85,7 @@ def _inputs_besides_sources(settings: Settings) -> list[Location]:
     of_tables = (location for table in settings.tables.values() for location in table.locations)
     of_mappings = (location for entry in settings.all_mappings for location in entry.locations())
     of_closure = [settings.closure.file] if settings.closure and settings.closure.file else []
-    return [*of_tables, *of_mappings, *of_closure]
+    return [*of_tables, *of_mappings, *of_closure, *settings.rule_files]
 
 
 def _check_formats(settings: Settings) -> None:
@@ -186,9 +188,11 @@ def edition_settings(settings: Settings, name: str) -> Settings:
     """The project's settings with the edition's changes, as far as they are known before any source is read."""
     edition = settings.editions[name]
     changes: dict[str, object] = {"name": name, "editions": {}, "filters": (*settings.filters, *edition.filters)}
+    # A team's own gates describe the project's own graph, from which an edition is meant to differ.
+    gates = changes["gates"] = settings.gates.model_copy(update={"must_have": None, "edge_types": None, "queries": {}})
     if edition.exclude_sources or edition.licenses:
         # The project's file expects rows of all sources, and the project's own graph is held to it.
-        changes["gates"] = settings.gates.model_copy(update={"qc_expect": None})
+        changes["gates"] = gates.model_copy(update={"qc_expect": None})
     return settings.model_copy(update=changes | edition.replacements)
 
 

@@ -26,8 +26,8 @@ from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.publish.derived import derived, has_derived, table_of
 from kgmerge_assets.publish.editions import edition_builds, with_accounts
 from kgmerge_assets.publish.exports import export_formats, format_needs, stored_parts
+from kgmerge_assets.publish.release_report import release_report
 from kgmerge_assets.publish.release_tables import registered_tables
-from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.stamp import DATA, PAGE, stamped
 from kgmerge_assets.settings.release_settings import Destination
 from kgmerge_assets.settings.table_settings import TableFormat

@@ -117,24 +117,29 @@ def has_derived(project: Project) -> bool:
 )
 def derived(build: Build, name: str) -> Recipe[DerivedTable]:
     select = build.settings.derived[name].select
+    if name.lower() in registered_tables(build.project):
+        raise UsageError(f"{_title(name)} has the name of one of the release's own tables. Rename it.")
     # It reads other stages only through their tables, whose digests are its needs.
-    tables = unchecked(lambda: _tables_read(build, name, select))
+    tables = unchecked(lambda: tables_read(build, _title(name), select, name))
     needs: Needs = {stage: {} for stage in TABLE_STAGES}
     needs |= {f"the table {table}": read.content for table, read in tables.items()} | {"derived": select.text}
     return Recipe(lambda folder: unchecked(lambda: _run(build, name, select, tables, folder)), needs)
 
 
-def _tables_read(build: Build, name: str, select: Select) -> dict[str, ReleaseTable]:
+def _title(name: str) -> str:
+    return f"The derived table '{name}'"
+
+
+def tables_read(build: Build, title: str, select: Select, name: str | None = None) -> dict[str, ReleaseTable]:
+    """`title` names the query in messages. `name` is its own, if it is a derived table."""
     project, readable = build.project, _readable(build.project, name)
-    if name.lower() in registered_tables(project):
-        raise UsageError(f"The derived table '{name}' has the name of one of the release's own tables. Rename it.")
     for table in sorted(select.tables - select.own_names - readable.keys()):
         hint = suggestion(table, readable) or f" The tables are: {', '.join(readable)}."
         if table in map(str.lower, project.settings.derived):
             hint = " A derived table can read only those written above it."
         elif table in RELEASE_TABLES:
             hint = " Set `closure: true` to have it."
-        raise UsageError(f"The derived table '{name}' reads '{table}', which is not a table that it can read.{hint}")
+        raise UsageError(f"{title} reads '{table}', which is not a table that it can read.{hint}")
     tables = {table: table_of(build, table, *readable[table]) for table in sorted(select.tables & readable.keys())}
     if not project.edition or _can_run(build.engine, select, tables):
         return tables
@@ -168,8 +173,8 @@ def table_of(build: Build, name: str, stage: Stage[Any], partition: str) -> Rele
 
 def _run(build: Build, name: str, select: Select, tables: Mapping[str, ReleaseTable], folder: AnyPath) -> DerivedTable:
     engine = build.engine
-    with _failures_of(name):
-        choices = _result_columns(engine, name, select, tables)
+    with _failures_of(_title(name)):
+        choices = _result_columns(engine, _title(name), select, tables)
         columns = {column: types[0] for column, types in choices.items()}
         with engine.local.keeping_order():
             try:
@@ -183,6 +188,20 @@ def _run(build: Build, name: str, select: Select, tables: Mapping[str, ReleaseTa
     # A hash of the rows would miss their order, and how their values are nested.
     content = digest([digest_of_files(files), columns])
     return DerivedTable(tuple(file.name for file in files), columns, rows, content)
+
+
+def first_rows(
+    engine: Engine, title: str, select: Select, tables: Mapping[str, ReleaseTable], most: int
+) -> tuple[int, list[dict[str, Any]]]:
+    """How many rows a user's query returns, and the first of them as text. Nothing is stored."""
+    with _failures_of(title):
+        columns = dict.fromkeys(_result_columns(engine, title, select, tables), "text")
+        # Only the few rows that are shown need an order.
+        with engine.kept(_stored_query(replace(select, is_ordered=True), columns, tables)) as result:
+            [(count,)] = engine.rows(f"select count(*) from {result}")
+            order = ", ".join(f"{at + 1} nulls first" for at in range(len(columns)))
+            rows = engine.rows(f"select * from {result} order by {order} limit {most}")
+    return count, [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def _fitting_types(
@@ -204,24 +223,24 @@ def _fitting_types(
 
 
 @contextmanager
-def _failures_of(name: str) -> Iterator[None]:
+def _failures_of(title: str) -> Iterator[None]:
     try:
         yield
     except (duckdb.OutOfMemoryException, duckdb.IOException, duckdb.InterruptException):
         raise
     except duckdb.Error as error:
         cause = str(error).split("\n\nLINE")[0]
-        raise UsageError(f"The derived table '{name}' has a query that fails: {cause}") from None
+        raise UsageError(f"{title} has a query that fails: {cause}") from None
 
 
 def _result_columns(
-    engine: Engine, name: str, select: Select, tables: Mapping[str, ReleaseTable]
+    engine: Engine, title: str, select: Select, tables: Mapping[str, ReleaseTable]
 ) -> dict[str, list[str]]:
     """The result's columns, each with the types that it may be stored as, from the narrowest."""
     described = _described(engine, select.text, tables)
     names = [column.lower() for column, _ in described]
     if repeated := [column for column in names if names.count(column) > 1]:
-        raise UsageError(f"The derived table '{name}' has two columns named '{repeated[0]}'. Rename one with `as`.")
+        raise UsageError(f"{title} has two columns named '{repeated[0]}'. Rename one with `as`.")
     return {column: [*dict.fromkeys(_stored_type(kind, huge) for huge in _HUGEINT_AS)] for column, kind in described}
 
 

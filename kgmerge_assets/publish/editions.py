@@ -28,10 +28,10 @@ from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.project import Project, edition_project, edition_settings
 from kgmerge_assets.publish.derived import derived
 from kgmerge_assets.publish.exports import exports
+from kgmerge_assets.publish.release_report import refusal, release_report
 from kgmerge_assets.publish.release_tables import FURTHER_STAGES
 from kgmerge_assets.qc.checks import CheckResult, checks_of
 from kgmerge_assets.qc.qc_report import ledger, qc_report
-from kgmerge_assets.qc.release_report import refusal, release_report
 from kgmerge_assets.qc.tally import amount
 from kgmerge_assets.rules.filters import ATTACH
 from kgmerge_assets.settings.base import Location

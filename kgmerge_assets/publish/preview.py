@@ -13,7 +13,7 @@ from kgmerge_assets.model.errors import KgmergeError
 from kgmerge_assets.project.outputs import project_file_of
 from kgmerge_assets.project.project import Project, validated
 from kgmerge_assets.publish.editions import with_accounts
-from kgmerge_assets.qc.release_report import release_report
+from kgmerge_assets.publish.release_report import release_report
 from kgmerge_assets.qc.stamp import DATA, PAGE, shown_baseline, stamped
 from kgmerge_assets.store.layout import Layout, mark
 from kgmerge_assets.store.stored_release import read_release

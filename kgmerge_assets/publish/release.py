@@ -27,11 +27,11 @@ from kgmerge_assets.publish.editions import about_edition, edition_builds, editi
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph
 from kgmerge_assets.publish.preview import remove_previews, write_previews
+from kgmerge_assets.publish.release_report import refusal, release_report
 from kgmerge_assets.publish.release_tables import FURTHER_STAGES, graph_tables
 from kgmerge_assets.publish.rollbacks import WithdrawnGraphs, current_metadata, withdrawn_with_same_inputs
 from kgmerge_assets.qc.comparison import gate_baseline
 from kgmerge_assets.qc.qc_report import ledger
-from kgmerge_assets.qc.release_report import refusal, release_report
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.history import Withdrawal
 from kgmerge_assets.store.stored_release import StoredRelease, path_in

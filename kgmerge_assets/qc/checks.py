@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
 from kgmerge_assets.incremental.stage import DeclaredCheck
+from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.ledger import OUTCOMES, LedgerRow, total
 from kgmerge_assets.qc.tables import TABLES
 from kgmerge_assets.qc.tally import SAMPLES, Entry, Findings, Tally, inflected
@@ -58,7 +59,13 @@ GATES = {
     "required_fields": Check("required_fields", "Every input row has the required fields."),
     "biolink": Check("biolink_validity", "The graph follows the Biolink Model."),
     "qc_expect": Check("qc_expect", "Each file brings the rows that `qc_expect` asks for."),
+    "must_have": Check("must_have", "The graph has the nodes and edges that it must have."),
+    "edge_types": Check("edge_types", "Each source gives only the types of edges that are declared for it."),
 }
+
+
+def query_check(name: str) -> Check:
+    return Check(name, "The query returns no rows.")
 
 
 def checks_of(settings: Settings) -> list[DeclaredCheck]:
@@ -68,6 +75,10 @@ def checks_of(settings: Settings) -> list[DeclaredCheck]:
         if gate := getattr(settings.gates, key):
             # `qc_expect` is a file, in which each line has a severity of its own.
             can_block[check] = getattr(gate, "severity", "block") == "block"
+    for name, query in settings.gates.queries.items():
+        if name in (check.name for check in (*ALWAYS, *GATES.values())):
+            raise UsageError(f"`gates.queries.{name}` has the name of one of kgmerge's own checks. Rename it.")
+        can_block[query_check(name)] = query.severity == "block"
     return [DeclaredCheck(check.name, check.description, blocks) for check, blocks in can_block.items()]
 
 

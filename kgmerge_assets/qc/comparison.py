@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import duckdb
 import pyarrow as pa
@@ -48,6 +49,8 @@ from kgmerge_assets.model.schema import KINDS, TRIPLE, Kind
 from kgmerge_assets.project.outputs import named_release
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.qc.report import Baseline
+from kgmerge_assets.qc.tally import Tally
+from kgmerge_assets.settings.release_settings import AcceptedPattern, BiolinkFinding
 from kgmerge_assets.store.stored_release import StoredRelease
 from kgmerge_assets.system import records
 
@@ -307,3 +310,23 @@ def current_baseline(build: Build, known: Baseline | None = None) -> Baseline | 
     metadata = attribution_changes(before, after) if manifest.format_version > 1 else ()
     changes = ReleaseDiff(rows.nodes, rows.edges, metadata) if rows else None
     return Baseline(manifest.graph_digest, manifest.created, manifest.ledger, changes, release.version, renamed)
+
+
+@dataclass(frozen=True)
+class _PublishedFindings:
+    tables: dict[str, Tally]
+    biolink_patterns: list[dict[str, str]] | None = None
+
+
+def published_patterns(build: Build) -> list[dict[str, str]]:
+    """The patterns that broke Biolink's rules in the last release. An older report has them only in its tables."""
+    release, layout = published_release(build), build.project.layout
+    if not (release and (report := records.load(_PublishedFindings, release.path(layout.key(layout.report_data))))):
+        return []
+    if report.biolink_patterns is not None:
+        return report.biolink_patterns
+    return [
+        {"finding": rule} | {key: str(value) for key, value in row.items() if key in AcceptedPattern.model_fields}
+        for rule in get_args(BiolinkFinding)
+        for row in report.tables.get(rule, Tally()).rows
+    ]

@@ -1,7 +1,8 @@
 """Judging a build by the gates that its project sets, Monarch's `qc_expect.yaml` among them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from kgmerge_assets.graph.final_graph import Graph, table_rows
@@ -10,10 +11,13 @@ from kgmerge_assets.model.errors import UsageError
 from kgmerge_assets.model.ledger import LedgerRow, total
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.project.project import read_yaml
+from kgmerge_assets.qc import validation
+from kgmerge_assets.qc.biolink_rules import Violation
 from kgmerge_assets.qc.checks import GATES, CheckResult, first_few
 from kgmerge_assets.qc.report import Baseline
 from kgmerge_assets.qc.tally import Entry, Findings, amount, weight
 from kgmerge_assets.settings.release_settings import (
+    RULE_GROUPS,
     BiolinkGate,
     DanglingGate,
     DropGate,
@@ -30,7 +34,7 @@ BLOCKS_UNDER_PERCENT = 70
 def gate_results(
     gates: GateSettings, ledger: Sequence[LedgerRow], findings: Findings, baseline: Baseline | None, is_published: bool
 ) -> Iterator[CheckResult]:
-    """All gates but `qc_expect`. `is_published` says whether this very graph is the release already."""
+    """The gates on counts of rows. `is_published` says whether this very graph is the release already."""
     if gates.dangling:
         yield _dangling(gates.dangling, ledger)
     if gates.drop and not baseline:
@@ -44,8 +48,6 @@ def gate_results(
         yield _least_counts(gates.least_counts, ledger)
     if gates.required_fields:
         yield _required_fields(gates.required_fields, findings)
-    if gates.biolink:
-        yield _biolink(gates.biolink, findings)
 
 
 def _result(key: str, gate: Gate, phrases: Sequence[str], advice: str, samples: Sequence[Entry]) -> CheckResult:
@@ -121,18 +123,32 @@ def _required_fields(gate: RequiredFieldsGate, findings: Findings) -> CheckResul
     return _result("required_fields", gate, phrases, advice, gaps.rows)
 
 
-def _biolink(gate: BiolinkGate, findings: Findings) -> CheckResult:
-    over = {name: tally for name in gate.findings if (tally := findings.table(name)).total > gate.most}
-    samples: list[Entry] = [
-        {
-            "finding": name,
-            "count": tally.total,
-            "example": ", ".join(str(value) for column, value in tally.rows[0].items() if column != "count"),
-        }
-        for name, tally in over.items()
-    ]
-    phrases = [f"{row['finding']}: {row['count']:,}, such as {row['example']}" for row in samples]
-    return _result("biolink", gate, phrases, f"The limit is {gate.most:,} of each. The report lists them.", samples)
+def biolink_result(
+    gate: BiolinkGate, violations: Sequence[Violation], findings: Findings, earlier: Sequence[Mapping[str, str]]
+) -> CheckResult:
+    """`earlier` has the last release's patterns. One that lacks a key stands for any value of it."""
+    rules = {rule for name in gate.findings for rule in RULE_GROUPS.get(name, [name])}
+    known = {frozenset(pattern.items()) for pattern in earlier}
+    shapes = {frozenset(pattern) for pattern in earlier}
+    failing = []
+    for fault in (fault for fault in violations if fault.finding in rules):
+        pattern = validation.full_pattern(fault)
+        is_old = any(frozenset((key, pattern.get(key)) for key in keys) in known for keys in shapes)
+        if not (is_old or any(validation.accepts(entry, fault) for entry in gate.accept)):
+            failing.append(fault)
+    phrases, samples = [], list[Entry]()
+    for rule, of_rule in groupby(failing, lambda fault: fault.finding):
+        faults = list(of_rule)
+        if (count := sum(fault.count for fault in faults)) > gate.most:
+            place = f" ({faults[0].file}, line {faults[0].line})" if faults[0].file else ""
+            phrases.append(f"{rule}: {count:,}, such as {', '.join(faults[0].pattern.values())}{place}")
+            samples += map(validation.entry_of, faults)
+    advice = f"The limit is {gate.most:,} of each{', in new patterns' * gate.new_only}. The report lists them."
+    result = _result("biolink", gate, phrases, advice, samples)
+    if unused := [str(row["pattern"]) for row in findings.table("unused_acceptances").rows]:
+        note = f"Nothing matches these under `gates.biolink.accept`, so they can go: {first_few(unused, ' | ')}."
+        return replace(result, message=f"{result.message} {note}")
+    return result
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,17 @@ from kgmerge_assets.graph.pruned_graph import pruned_graph
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.incremental.stored import TableBySource
+from kgmerge_assets.inputs.rule_files import rule_file
 from kgmerge_assets.model.ledger import LedgerRow, ledger_figures
 from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS, Kind
+from kgmerge_assets.qc.biolink_rules import Violation
 from kgmerge_assets.qc.mapping_findings import ColumnPrefixes, sampled_prefixes
 from kgmerge_assets.qc.report import described, report_link
-from kgmerge_assets.qc.source_findings import kept_dangling_edges, source_findings
+from kgmerge_assets.qc.source_findings import kept_dangling_edges, source_findings, source_violations
 from kgmerge_assets.qc.tables import TOTALLED
 from kgmerge_assets.qc.tally import Findings, Tally
+from kgmerge_assets.qc.validation import rule_tables
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.database import ReleaseTable
 
@@ -27,6 +30,7 @@ class SourceReport:
     ledger: tuple[LedgerRow, ...]
     findings: Findings
     column_prefixes: tuple[ColumnPrefixes, ...]
+    violations: tuple[Violation, ...]
 
 
 def _metadata(build: Build, name: str) -> Metadata:
@@ -45,7 +49,7 @@ def _ledger_table(build: Build) -> list[ReleaseTable]:
 @partitioned(
     SourceReport,
     upstream=[pruned_graph, merged_edges],
-    settings=["gates.required_fields"],
+    settings=["gates.required_fields", "biolink.extend", "biolink.infores"],
     group="qc",
     metadata=_metadata,
     tables=_ledger_table,
@@ -57,6 +61,7 @@ def qc_report(build: Build, name: str) -> Recipe[SourceReport]:
         "the rows it read": joined_graph(build, name).content,
         "its remapped nodes": graph.nodes.resolution.get(name),
         "gates.required_fields": required and [required.nodes, required.edges],
+        "biolink.infores": (catalog := build.settings.biolink.infores) and rule_file(build, catalog).sha256,
     }
 
     def make(_: AnyPath) -> SourceReport:
@@ -67,7 +72,11 @@ def qc_report(build: Build, name: str) -> Recipe[SourceReport]:
             "loose_edges": kept_dangling_edges(build, name),
         }
         parts = [Findings(ledger_figures(rows)), Findings(added), source_findings(graph, name, rows)]
-        return SourceReport(rows, Findings.sum([*parts, _empty_columns(build, name)]), sampled_prefixes(build, name))
+        violations = tuple(source_violations(graph, name))
+        # The rule on edges' ends needs the nodes of all sources, so only the whole graph has its table.
+        tables = {rule: tally for rule, tally in rule_tables(violations).items() if rule != "domain_and_range"}
+        findings = Findings.sum([*parts, Findings({}, tables), _empty_columns(build, name)])
+        return SourceReport(rows, findings, sampled_prefixes(build, name), violations)
 
     return Recipe(make, needs, size=rows_read(build, name))
 

@@ -9,11 +9,12 @@ from kgmerge_assets.graph.attributions import Attributions
 from kgmerge_assets.inspection.changes import KindDiff, ReleaseDiff
 from kgmerge_assets.model.ledger import LedgerRow, with_others_summed
 from kgmerge_assets.model.metadata import Metadata, Page, grid
+from kgmerge_assets.model.schema import TRIPLE
 from kgmerge_assets.qc import checks
+from kgmerge_assets.qc.biolink_rules import is_models_own_fault
 from kgmerge_assets.qc.checks import CheckResult
 from kgmerge_assets.qc.tables import CONCERNS, PUBLIC
 from kgmerge_assets.qc.tally import Entry, Findings, Tally, inflected
-from kgmerge_assets.qc.vocabulary import is_usual_despite_domain
 from kgmerge_assets.store.layout import Layout
 from kgmerge_assets.system.paths import AnyPath
 
@@ -91,6 +92,8 @@ class Report:
     project_file: str | None
     # If `previous` has this very graph: the last release with another one, which the drop gate compares with.
     previous_graph: Baseline | None = None
+    # Every pattern that breaks a Biolink rule, for the next build's `new_only`.
+    biolink_patterns: Sequence[dict[str, str]] = ()
 
 
 _MOST_REPAIRS = 2
@@ -145,7 +148,7 @@ def _is_harmless(table: str, row: Entry) -> bool:
     if table == "empty_columns":
         # KGX writers give every file the same header, whether or not its rows have a use for each column.
         return row["column"] in _OFTEN_EMPTY or biolink.is_qualifier(str(row["column"]))
-    return table == "domain_and_range" and is_usual_despite_domain(row)
+    return table == "domain_and_range" and is_models_own_fault(*(str(row[name]) for name in TRIPLE))
 
 
 def _on_concerns(findings: Findings) -> Iterator[Advice]:

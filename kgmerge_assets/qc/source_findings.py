@@ -15,7 +15,8 @@ from kgmerge_assets.model.ledger import LedgerRow
 from kgmerge_assets.model.query import Rows, rank
 from kgmerge_assets.model.schema import ENDS, KINDS, TRIPLE, Kind
 from kgmerge_assets.model.sql import Query, Relation
-from kgmerge_assets.qc import vocabulary
+from kgmerge_assets.qc import validation, vocabulary
+from kgmerge_assets.qc.biolink_rules import Violation
 from kgmerge_assets.qc.tally import KEPT, Findings, Listing, Tally, collect, counted, sampled
 from kgmerge_assets.rules import pruning
 from kgmerge_assets.rules.endpoints import IS_NEW_LOOP, is_negated
@@ -30,7 +31,6 @@ _KEYS = {
 }
 _FIRST = f"arg_min(concat(_file, ', line ', {sql.LINE}, ': ' || label), _row)"
 MOST_MISSED = 50
-PROVENANCE = ("primary_knowledge_source", "knowledge_level", "agent_type")
 _SUM = "sum(n)"
 
 
@@ -45,6 +45,15 @@ def source_findings(graph: Graph, source: str, ledger: Iterable[LedgerRow]) -> F
         shared["edge_counts"] = _edge_counts(graph.without_ends(source))
         listings |= _edge_listings() | _self_loops(graph, source)
     return _judged(collect(graph.build.engine, listings, shared).tables)
+
+
+def source_violations(graph: Graph, source: str) -> Iterator[Violation]:
+    """What the source's rows in the graph break, of the Biolink rules that need no other source."""
+    for kind in KINDS:
+        if source in graph.sources(kind):
+            rows = graph.source_rows(source, kind) if kind == "nodes" else graph.without_ends(source)
+            columns, rules = getattr(graph, kind).columns, validation.value_rules(graph.build, kind)
+            yield from validation.value_violations(graph.build.engine, rules, source, rows, columns)
 
 
 def _removed_row_listings(graph: Graph, ledger: Iterable[LedgerRow]) -> dict[str, Listing]:
@@ -154,27 +163,23 @@ def _dangling_listings(build: Build, source: str) -> dict[str, Listing]:
 
 def _node_counts(nodes: Rows) -> Query:
     return f"""
-        select category, {sql.prefix("id")} as prefix, count(*) as n, min(id) as id
+        select category, {sql.prefix("id")} as prefix, count(*) as n
         from {nodes.relation} as t group by 1, 2"""
 
 
 def _node_listings() -> dict[str, Listing]:
     rows = "select * from node_counts"
-    lists = {"category": "category"}
     return {
-        "category_lists": counted(rows, lists, _SUM, 10 * KEPT, "min(id)"),
+        "category_lists": counted(rows, {"category": "category"}, _SUM, 10 * KEPT),
         "prefixes": counted(rows, {"prefix": "prefix"}, _SUM),
-        "prefixes_by_category": counted(rows, lists | {"prefix": "prefix"}, _SUM, 10 * KEPT, "min(id)"),
     }
 
 
 def _edge_counts(edges: Rows) -> Query:
-    """`lacks` has a bit for each of `PROVENANCE`."""
-    lacks = (f"case when {edges.value(name)} is null then {1 << bit} else 0 end" for bit, name in enumerate(PROVENANCE))
     return f"""
-        select predicate, {edges.value("primary_knowledge_source")} as knowledge_source, {" + ".join(lacks)} as lacks,
+        select predicate, {edges.value("primary_knowledge_source")} as knowledge_source,
             {is_negated(edges)} as negated, count(*) as n
-        from {edges.relation} as t group by 1, 2, 3, 4"""
+        from {edges.relation} as t group by 1, 2, 3"""
 
 
 def _edge_listings() -> dict[str, Listing]:
@@ -182,7 +187,7 @@ def _edge_listings() -> dict[str, Listing]:
     return {
         "predicates": counted(rows, {"predicate": "predicate"}, _SUM),
         "knowledge_sources": counted(rows, {"knowledge_source": "knowledge_source"}, _SUM),
-        "traits": counted(rows, {"lacks": "lacks", "negated": "negated"}, _SUM),
+        "traits": counted(rows, {"negated": "negated"}, _SUM),
     }
 
 
@@ -197,18 +202,9 @@ def _self_loops(graph: Graph, source: str) -> dict[str, Listing]:
 
 def _judged(tables: dict[str, Tally]) -> Findings:
     """Turn the working tables into those that the report shows."""
-    lists, pairs = tables.pop("category_lists", None), tables.pop("prefixes_by_category", None)
     figures = {}
-    if lists and pairs:
-        tables |= vocabulary.node_tables(lists, pairs)
+    if lists := tables.pop("category_lists", None):
+        tables["categories"] = vocabulary.categories(lists)
     if traits := tables.pop("traits", None):
-        gaps = [(int(str(row["lacks"])), row["count"]) for row in traits.rows]
-        tables["missing_provenance"] = Tally.of(
-            {"column": name, "count": count}
-            for bit, name in enumerate(PROVENANCE)
-            for lacks, count in gaps
-            if lacks >> bit & 1
-        )
-        tables["unknown_predicates"] = vocabulary.unknown_predicates(tables["predicates"])
         figures["negated_edges"] = Tally([row for row in traits.rows if row["negated"] == "true"]).total
     return Findings(figures, tables).first(KEPT)

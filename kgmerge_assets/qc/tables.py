@@ -283,6 +283,19 @@ SECTIONS: dict[str, tuple[QcTable, ...]] = {
             concern=Concern(14, "Missing provenance [value|values]", "Most often {column}."),
         ),
         QcTable(
+            "other_biolink_errors",
+            "Other errors",
+            "rows",
+            if_empty="No id or value is invalid.",
+            is_wide=True,
+            overlaps=True,
+            is_public=True,
+            concern=Concern(8, "[Id or value|Ids or values] that Biolink forbids", "{problem}"),
+        ),
+        QcTable("other_biolink_warnings", "Other warnings", "rows", is_wide=True, overlaps=True, is_public=True),
+        QcTable("accepted_findings", "Accepted", "rows", "These are in no table above.", is_wide=True, is_public=True),
+        QcTable("unused_acceptances", "Accepted patterns that match nothing", "patterns", is_wide=True, is_public=True),
+        QcTable(
             "deprecated_ends",
             "Edges on deprecated nodes",
             "edges",
@@ -319,6 +332,9 @@ CONCERNS = {name: table.concern for name, table in TABLES.items() if table.conce
 # Tables whose totals are figures too, so that they can be plotted across builds.
 TOTALLED = (
     *get_args(BiolinkFinding),
+    "other_biolink_errors",
+    "other_biolink_warnings",
+    "accepted_findings",
     "lost_node_values",
     "lost_edge_values",
     "refused_mappings",

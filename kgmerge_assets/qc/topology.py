@@ -3,11 +3,10 @@
 from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.closure.closure_stage import closure
 from kgmerge_assets.graph.final_graph import Graph
-from kgmerge_assets.graph.normalized_edges import ChosenEdges, stacked_hashes
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import SOURCE_RANK
-from kgmerge_assets.model.schema import TRIPLE
+from kgmerge_assets.model.schema import ROW_BITS, TRIPLE
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.typed import is_true
 from kgmerge_assets.qc import vocabulary
@@ -16,6 +15,8 @@ from kgmerge_assets.rules.components import components, numbered
 from kgmerge_assets.rules.filters import overlaps
 
 HUBS = 20
+# A working table, for the rules on edges' ends.
+PATTERNS = "patterns"
 _ALL = "(all)"
 _DIGITS = 6
 _MOST_PATTERNS = 100_000
@@ -24,12 +25,12 @@ _MOST_PATTERNS = 100_000
 class Topology:
     """`nodes` has `id`, `name`, `n` and `kind`: a number for its categories and whether it is deprecated.
 
-    `edges` has `source` (its rank), the ends' numbers `a` and `b`, their kinds, and a hash of the predicate.
+    `edges` has `__rank`, the ends' numbers `a` and `b`, their kinds, and a hash of the predicate and the category.
     """
 
     def __init__(self, graph: Graph, hashes: Query, space: Workspace) -> None:
         """`hashes` is the graph's `all_hashes`."""
-        self.graph, self.engine, self.space = graph, graph.build.engine, space
+        self.graph, self.engine, self.space, self.hashes = graph, graph.build.engine, space, hashes
         nodes = graph.whole("nodes", ("id", "name", "category", "deprecated"))
         deprecated = is_true("deprecated")
         described = f"select id, name, category, {deprecated} as deprecated from {nodes.relation} as t"
@@ -45,8 +46,8 @@ class Topology:
         first = f"(select * from {self.nodes} qualify row_number() over (partition by hashed order by id) = 1)"
         ends = first if self.has_equal_hashes else self.nodes
         self.edges = space.keep(f"""
-            select cast({SOURCE_RANK} as integer) as source, s.n as a, o.n as b,
-                s.kind as a_kind, o.kind as b_kind, {sql.hashed("l.predicate")} as predicate
+            select l.__rank, s.n as a, o.n as b,
+                s.kind as a_kind, o.kind as b_kind, {sql.hashed("l.predicate", "l.category")} as terms
             from ({hashes}) as l
             left join {ends} as s on s.hashed = l.subject left join {ends} as o on o.hashed = l.object""")
 
@@ -60,7 +61,7 @@ class Topology:
         tables |= {
             "schema": schema,
             "category_pairs": schema.by("subject", "object"),
-            "domain_and_range": vocabulary.out_of_domain_or_range(by_source),
+            PATTERNS: by_source,
             "degrees": _by_size(tables["degrees"], "edges_per_node"),
             "component_sizes": _by_size(tables["component_sizes"], "nodes_per_component"),
             "deprecated_ends": self._by_source(tables["deprecated_ends"]),
@@ -77,18 +78,17 @@ class Topology:
         return Findings(figures, tables)
 
     def _patterns(self) -> Query:
-        # Every final edge has the predicate of a row that was read, and those are the cheaper to go through.
-        read = [ChosenEdges(self.graph.build, source) for source in self.graph.sources("edges")]
-        names = f"select distinct predicate from ({stacked_hashes(self.space, read)}) as t"
         return f"""
             with by_kind as (
-                select source, a_kind, predicate, b_kind, count(*) as n from {self.edges} group by 1, 2, 3, 4
-            )
-            select t.source, s.category as subject, p.predicate, o.category as object, t.n,
-                s.deprecated or o.deprecated as deprecated
+                select {SOURCE_RANK} as source, a_kind, terms, b_kind, count(*) as n, min(__rank) as first_rank
+                from {self.edges} group by 1, 2, 3, 4
+            ),
+            terms as (select distinct predicate, category from ({self.hashes}) as t)
+            select t.source, s.category as subject, p.predicate, o.category as object, p.category, t.n,
+                s.deprecated or o.deprecated as deprecated, t.first_rank % {1 << ROW_BITS} as first_row
             from by_kind as t
             left join {self.kinds} as s on s.n = t.a_kind left join {self.kinds} as o on o.n = t.b_kind
-            left join ({names}) as p on {sql.hashed("p.predicate")} = t.predicate"""
+            left join terms as p on {sql.hashed("p.predicate", "p.category")} = t.terms"""
 
     def _degrees(self) -> Query:
         return f"""
@@ -109,8 +109,9 @@ class Topology:
             select d.id, d.name, d.degree as n from degrees as d join {self.kinds} as k on k.n = d.kind
             where k.deprecated and d.degree > 0"""
         repeated = f"select id, count(*) as n from {self.nodes} group by id having count(*) > 1"
+        keys = sql.as_they_are(("source", *TRIPLE, "category"))
         return {
-            "patterns": counted(patterns, {name: name for name in ("source", *TRIPLE)}, "sum(n)", _MOST_PATTERNS),
+            "patterns": counted(patterns, keys, "sum(n)", _MOST_PATTERNS, "min(first_row)"),
             "pattern_totals": counted(patterns, {"is_dangling": "subject is null or object is null"}, "sum(n)"),
             "deprecated_nodes": Listing(deprecated, ("id", "name"), HUBS),
             "deprecated_ends": counted(f"{patterns} where deprecated", {"source": "source"}, "sum(n)"),

@@ -90,7 +90,7 @@ def with_columns_of(edges: Rows, others: Relation, columns: Iterable[str]) -> Ro
 
 
 # A few numbers stand for each edge in the index, so that merging and QC seldom read the whole rows.
-HASH_COLUMNS = ("id", *TRIPLE, "context", "negated")
+HASH_COLUMNS = ("id", *TRIPLE, "context", "negated", "category")
 
 
 def edge_hashes(edges: Rows, **others: str) -> Query:
@@ -113,13 +113,14 @@ def edge_hashes(edges: Rows, **others: str) -> Query:
         "object": sql.hashed("t.object"),
         "context": sql.hashed(edges.value("primary_knowledge_source"), qualified, negated),
         "negated": negated,
+        "category": edges.value("category", "t"),
     }
     return f"select _row, {sql.select_list(values | others)} from {edges.relation} as t"
 
 
 def is_hashed(column: str) -> bool:
     """Whether a column enters the `edge_hashes`."""
-    return column == "id" or is_in_statement(column)
+    return column in ("id", "category") or is_in_statement(column)
 
 
 def is_negated(edges: Rows) -> str:

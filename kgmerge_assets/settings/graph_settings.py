@@ -153,9 +153,20 @@ class EdgeMergeSettings(Model):
     ignore: Many[str] = Field(default=(), description="Columns that never keep edges apart.")
 
 
+class OwnTerms(Model):
+    """Settings under `biolink.extend`. Each entry is a term, a prefix such as `METPO`, or a start such as `lab_*`."""
+
+    predicates: Many[str] = Field((), description="Predicates that the model lacks, and the graph may use.")
+    categories: Many[str] = Field((), description="Categories that the model lacks, and the graph may use.")
+    columns: Many[str] = Field((), description="Columns that the model lacks, and the graph may use.")
+
+
 class BiolinkSettings(Model):
     """Settings under `biolink:`."""
 
+    model: Location | None = Field(default=None, description="The model's YAML, in place of the shipped version.")
+    infores: Location | None = Field(default=None, description="The catalog that must list each knowledge source.")
+    extend: OwnTerms = Field(default_factory=OwnTerms.model_construct, description="The team's own terms.")
     specific_category_first: bool = Field(
         default=False, description="Sort each node's categories, most specific first."
     )

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, StrictBool, model_validator
 
 from kgmerge_assets.model.schema import REQUIRED
-from kgmerge_assets.settings.base import Many, Model, PublicText
+from kgmerge_assets.settings.base import Location, Many, Model, PublicText
 from kgmerge_assets.settings.graph_settings import BiolinkSettings, EdgeMergeSettings, Filter, OptionalClosure
 from kgmerge_assets.settings.identity_settings import IdentitySettings, MappingSettings
 from kgmerge_assets.settings.release_settings import (
@@ -224,6 +224,15 @@ class Settings(IdentitySettings):
     @property
     def mapping_tables(self) -> list[str]:
         return [entry.table for entry in self.mappings if entry.table]
+
+    @property
+    def rule_files(self) -> list[Location]:
+        """The files that say what the graph should be like."""
+        gates = self.gates
+        wanted = gates.must_have.nodes if gates.must_have else None
+        guides = gates.edge_types.sources.values() if gates.edge_types else ()
+        named = (self.biolink.model, self.biolink.infores, wanted and wanted.file, *guides)
+        return [location for location in named if isinstance(location, Location)]
 
     @property
     def early_filters(self) -> tuple[Filter, ...]:

@@ -1,10 +1,12 @@
 """Settings for what is published: `gates:`, `exports:`, `releases:` and `editions:`."""
 
-from typing import Annotated, Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     Field,
     SerializerFunctionWrapHandler,
     ValidationError,
@@ -15,12 +17,13 @@ from pydantic import (
 
 from kgmerge_assets.model.errors import suggestion
 from kgmerge_assets.model.export_formats import EXPORT_FORMATS, format_class, format_names, format_plugins
-from kgmerge_assets.settings.base import Many, Model, PublicText
+from kgmerge_assets.settings.base import Location, Many, Model, PublicText, listed
 from kgmerge_assets.settings.graph_settings import EdgeMergeSettings, Filter, OptionalClosure
 from kgmerge_assets.settings.identity_settings import MappingSettings
-from kgmerge_assets.settings.table_settings import DerivedTables
+from kgmerge_assets.settings.table_settings import DerivedTables, UserQuery
 from kgmerge_assets.system.remote import stays_inside, without_credentials
 
+# The rules that have a table of their own in the report.
 BiolinkFinding = Literal[
     "unknown_categories",
     "unknown_predicates",
@@ -30,6 +33,39 @@ BiolinkFinding = Literal[
     "deprecated_ends",
     "contradictions",
 ]
+# The rules of `kgmerge check`, gravest first.
+ErrorRule = Literal[
+    "unreadable_files",
+    "unusable_rows",
+    "malformed_ids",
+    "missing_nodes",
+    "missing_categories",
+    "unknown_categories",
+    "unknown_predicates",
+    "unknown_associations",
+    "enum_values",
+    "wrong_types",
+    "several_values",
+    "malformed_sources",
+]
+WarningRule = Literal[
+    "domain_and_range",
+    "association_classes",
+    "missing_provenance",
+    "repeated_ids",
+    "required_slots",
+    "discouraged_terms",
+    "noncanonical_predicates",
+    "unexpected_prefixes",
+    "unknown_prefixes",
+    "unlisted_sources",
+    "unknown_columns",
+    "unjudged_values",
+]
+RULE_GROUPS = {"errors": get_args(ErrorRule), "warnings": get_args(WarningRule)}
+Rule = Literal[ErrorRule, WarningRule, BiolinkFinding]
+# A category or predicate, which may be written without `biolink:`.
+Term = Annotated[str, AfterValidator(lambda term: term if ":" in term else f"biolink:{term}")]
 Severity = Literal["warn", "block"]
 _SEVERITY = "`warn` publishes the build with a warning, and `block` keeps the old release."
 
@@ -90,14 +126,95 @@ class RequiredFieldsGate(Gate):
     edges: Many[str] = Field(default=(), description="Columns that every edge row of the inputs must fill.")
 
 
+class AcceptedPattern(Model):
+    """An entry under `gates.biolink.accept`. A finding matches if it agrees on every key that is given."""
+
+    reason: str = Field(min_length=1, description="Why the team lives with it.")
+    finding: Many[Rule] = Field((), description="The rule.")
+    source: Many[str] = Field((), description="The source of the rows.")
+    subject: Many[str] = Field((), description="The subject's category.")
+    predicate: Many[str] = Field((), description="The predicate.")
+    object: Many[str] = Field((), description="The object's category.")
+    category: Many[str] = Field((), description="The node's or the edge's own category.")
+    prefix: Many[str] = Field((), description="The prefix of the id.")
+    column: Many[str] = Field((), description="The column.")
+    value: Many[str] = Field((), description="The value in that column.")
+
+    @property
+    def conditions(self) -> dict[str, tuple[str, ...]]:
+        return {key: values for key, values in self if key != "reason" and values}
+
+    @model_validator(mode="after")
+    def _is_a_pattern(self) -> Self:
+        if not self.conditions:
+            raise ValueError("this would accept everything. Add a key such as `predicate`, `column` or `finding`.")
+        return self
+
+
 class BiolinkGate(Gate):
     """Settings under `gates.biolink`."""
 
-    findings: Many[BiolinkFinding] = Field(
+    findings: Many[Literal[Rule, "errors", "warnings"]] = Field(
         default=("unknown_categories", "unknown_predicates", "domain_and_range"),
-        description="The report's Biolink findings that count.",
+        description="The rules that count. `errors` and `warnings` stand for all rules of that kind.",
     )
     most: int = Field(default=0, ge=0, description="How many of each are let through.")
+    accept: Many[AcceptedPattern] = Field((), description="Patterns that are counted apart, and fail nothing.")
+    new_only: bool = Field(False, description="Fail only on patterns that the last release did not have.")
+
+
+class WantedNodes(Model):
+    """Settings under `gates.must_have.nodes`. A plain list stands for `ids`."""
+
+    ids: Many[str] = Field((), description="Ids that must be nodes.")
+    file: Location | None = Field(None, description="A table with more of them.")
+    column: str = Field("id", description="The table's column of ids.")
+    share: float = Field(1, ge=0, le=1, description="The fraction of them that must be nodes.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_ids(cls, given: Any) -> Any:
+        return given if isinstance(given, dict) else {"ids": given}
+
+
+class MustHaveGate(Gate):
+    """Settings under `gates.must_have`."""
+
+    nodes: WantedNodes | None = Field(None, description="Nodes that the graph must have.")
+    edges: tuple[tuple[str, Term, str], ...] = Field((), description="Each a subject, a predicate and an object.")
+
+
+class EdgeType(Model):
+    """A kind of edge that a source may give. Each term stands for those below it too."""
+
+    subject: Many[Term] = Field(description="The subject's categories.")
+    predicate: Many[Term] = Field(description="The predicates.")
+    object: Many[Term] = Field(description="The object's categories.")
+
+
+def _types_or_guide(given: Any) -> Any:
+    is_file = isinstance(given, str) or (isinstance(given, dict) and "file" in given)
+    return Location.model_validate(given) if is_file else tuple(map(EdgeType.model_validate, listed(given)))
+
+
+class EdgeTypesGate(Gate):
+    """Settings under `gates.edge_types`. The sources may stand directly beside `severity`."""
+
+    sources: dict[str, Annotated[Location | tuple[EdgeType, ...], BeforeValidator(_types_or_guide)]] = Field(
+        description="By source: its edge types, or the path of its Translator ingest guide."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_sources(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "sources" in given:
+            return given
+        sources = {name: types for name, types in given.items() if name != "severity"}
+        return {"sources": sources, "severity": given.get("severity", "block")}
+
+
+class QueryGate(Gate, UserQuery):
+    """An entry under `gates.queries`, which fails if it returns rows."""
 
 
 class GateSettings(Model):
@@ -109,6 +226,16 @@ class GateSettings(Model):
     required_fields: RequiredFieldsGate | None = Field(default=None, description="Columns that rows must fill.")
     biolink: BiolinkGate | None = Field(default=None, description="Validity by the Biolink Model.")
     qc_expect: str | None = Field(default=None, description="The path of a file like Monarch's `qc_expect.yaml`.")
+    must_have: MustHaveGate | None = Field(default=None, description="Nodes and edges that must be in the graph.")
+    edge_types: EdgeTypesGate | None = Field(default=None, description="The kinds of edges that sources may give.")
+    queries: dict[str, QueryGate] = Field(default={}, description="Queries that must return no rows, by name.")
+
+    @field_validator("queries")
+    @classmethod
+    def _can_name_checks(cls, queries: dict[str, QueryGate]) -> dict[str, QueryGate]:
+        if unfit := [name for name in queries if not re.fullmatch(r"[A-Za-z0-9_]+", name)]:
+            raise ValueError(f"'{unfit[0]}' cannot name a check. Use letters, digits and '_'.")
+        return queries
 
     @field_validator("qc_expect")
     @classmethod

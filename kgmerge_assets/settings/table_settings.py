@@ -211,19 +211,24 @@ def _one_select(text: str) -> str:
     return text
 
 
-class DerivedSettings(Model):
-    """A table that one query makes of the release's other tables."""
+class UserQuery(Model):
+    """A query of the release's tables. Plain text stands for `sql`."""
 
     text_key = "sql"
     sql: Annotated[str, AfterValidator(_one_select)] = Field(
         description="One `select` over the release's tables and earlier derived ones."
     )
-    export: Many[TableFormat] = Field((), description="The formats in which it is also published, under `tables/`.")
-    escape_formulas: bool = Field(True, description="In a CSV export, put `'` before text that looks like a formula.")
 
     @property
     def select(self) -> Select:
         return _parsed_select(self.sql)
+
+
+class DerivedSettings(UserQuery):
+    """A table that one query makes of the release's other tables."""
+
+    export: Many[TableFormat] = Field((), description="The formats in which it is also published, under `tables/`.")
+    escape_formulas: bool = Field(True, description="In a CSV export, put `'` before text that looks like a formula.")
 
 
 def _usable_in_sql(tables: dict[str, DerivedSettings]) -> dict[str, DerivedSettings]:

@@ -87,10 +87,15 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
     """The items, each made on another thread while the caller uses the one before. No item may be None."""
+    context = copy_context()
+
+    def make_next() -> T | None:
+        return context.run(lambda: next(items, None))
+
     with ThreadPoolExecutor(1) as helper:
-        coming = helper.submit(next, items, None)
+        coming = helper.submit(make_next)
         while (item := coming.result()) is not None:
-            coming = helper.submit(next, items, None)
+            coming = helper.submit(make_next)
             yield item
 
 

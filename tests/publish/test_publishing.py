@@ -12,7 +12,7 @@ from building import kgmerge, opened, rebuild, write_files, write_project
 from snapshots import clean_content, content, file_bytes, is_whole
 
 from kgmerge_assets.graph import raw_sources
-from kgmerge_assets.incremental.session import open_build
+from kgmerge_assets.inputs.session import open_build
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.publish.release import release
@@ -26,7 +26,7 @@ KILLED = """
 import importlib, os, signal, sys
 from kgmerge_assets.incremental import stage
 from kgmerge_assets.publish import release
-from kgmerge_assets.incremental import session
+from kgmerge_assets.inputs import session
 from kgmerge_assets.project.project import load_project
 project, version, place, name = sys.argv[1:]
 stage.code_version = lambda: version

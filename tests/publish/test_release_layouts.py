@@ -8,7 +8,7 @@ import pytest
 from building import build, kgmerge, write_project
 from releases import parquet_tables_of, tables_of
 
-from kgmerge_assets.incremental import session
+from kgmerge_assets.inputs import session
 from kgmerge_assets.model.errors import UsageError
 
 FILES = {
@@ -86,7 +86,7 @@ def test_a_local_duckdb_build_imports_neither_spark_nor_fsspec(tmp_path):
     script = f"""
 import sys
 from kgmerge_assets.publish.release import release
-from kgmerge_assets.incremental.session import open_build
+from kgmerge_assets.inputs.session import open_build
 from kgmerge_assets.project.project import load_project
 with open_build(load_project({str(write_project(tmp_path, FILES))!r})) as build:
     release(build)

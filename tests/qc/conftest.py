@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from building import opened, write_project
 
-from kgmerge_assets.qc.release_report import release_report
+from kgmerge_assets.publish.release_report import release_report
 from kgmerge_assets.qc.stamp import DATA, PAGE
 
 

@@ -7,7 +7,8 @@ import pytest
 import yaml
 from building import build, kgmerge, write_files, write_project
 
-from kgmerge_assets.qc import mapping_findings, release_report
+from kgmerge_assets.publish import release_report
+from kgmerge_assets.qc import mapping_findings
 from kgmerge_assets.qc.report import _CONCERNS
 from kgmerge_assets.qc.tally import inflected, percent
 

@@ -8,8 +8,8 @@ from building import build, opened, write_project
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kgmerge_assets.publish.release_report import release_report
 from kgmerge_assets.qc.qc_report import qc_report
-from kgmerge_assets.qc.release_report import release_report
 from kgmerge_assets.qc.tally import Tally
 
 

@@ -1,7 +1,7 @@
 import pytest
 from building import opened, write_project
 
-from kgmerge_assets.incremental import session
+from kgmerge_assets.inputs import session
 from kgmerge_assets.system import parallel
 
 

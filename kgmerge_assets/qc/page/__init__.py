@@ -11,10 +11,12 @@ from kgmerge_assets.model.attribution import AttributionChange
 from kgmerge_assets.model.ledger import total
 from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.qc import tally
+from kgmerge_assets.qc.file_check import Checked
 from kgmerge_assets.qc.page import elements
 from kgmerge_assets.qc.report import ROWS_SHOWN, Report
 from kgmerge_assets.qc.tables import SECTIONS, SOURCE_TABLES, QcTable
 from kgmerge_assets.qc.tally import Entry, Findings, Tally
+from kgmerge_assets.settings.release_settings import RULE_GROUPS
 
 # Only the page has these tables. The JSON has the same facts under `attributions` and `previous`.
 _ORIGIN_TABLES = (
@@ -31,6 +33,12 @@ _CHANGE_TABLES = (
 
 
 _LOST = ("rejected", "filtered", "dangling")
+_CHECK_PAGE = Markup("""<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>kgmerge check</title><style>{style}</style></head>
+<body><main><header class="panel verdict {state}"><h1>{verdict}</h1><p>{notes}</p></header>{panels}</main></body></html>
+""")
 
 
 def render(report: Report) -> str:
@@ -59,6 +67,26 @@ def render(report: Report) -> str:
         source_panels=lambda own: elements.panels(SOURCE_TABLES, own, of_source=True),
         table=lambda rows, others=0: elements.table(Tally(rows, others)),
         pictures=elements,
+    )
+
+
+def render_check(checked: Checked) -> str:
+    """The page of `kgmerge check`: a table for each rule that is broken."""
+    tables: dict[str, Tally] = {}
+    for fault in checked.violations:
+        row: Entry = {"problem": fault.message, "in": fault.kind, **fault.place, "count": fault.count}
+        tables.setdefault(fault.finding, Tally()).rows.append(row)
+    panels = (
+        QcTable(rule, f"{group[:-1].capitalize()}: {rule}", "rows", is_wide=True, overlaps=True)
+        for group, rules in RULE_GROUPS.items()
+        for rule in rules
+    )
+    return _CHECK_PAGE.format(
+        style=Markup((Path(__file__).parent / "page.css").read_text("utf-8")),
+        state="blocked" if checked.of_group("errors") else "warnings" if tables else "passed",
+        verdict=checked.verdict,
+        notes=" ".join(checked.notes),
+        panels=elements.panels(panels, Findings({}, tables)),
     )
 
 

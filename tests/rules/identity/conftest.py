@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from kgmerge_assets.graph.mappings.id_map import IdMap, id_map, mapping_rows
-from kgmerge_assets.incremental.session import open_build
+from kgmerge_assets.inputs.session import open_build
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.system import http
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from kgmerge_assets.graph.mappings.looked_up_mappings import ids_to_look_up, mapping_stages
-from kgmerge_assets.incremental.session import open_build
+from kgmerge_assets.inputs.session import open_build
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.rules.identity import reasons

@@ -28,9 +28,16 @@ from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.model.sql import Query
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.project.project import FILE_NAME
-from kgmerge_assets.qc import checks, conflicts, gates
+from kgmerge_assets.publish.team_gates import team_needs, team_results
+from kgmerge_assets.qc import checks, conflicts, gates, validation
 from kgmerge_assets.qc.checks import CheckResult
-from kgmerge_assets.qc.comparison import baseline_digest, drop_baseline, named_baseline, previous_baseline
+from kgmerge_assets.qc.comparison import (
+    baseline_digest,
+    drop_baseline,
+    named_baseline,
+    previous_baseline,
+    published_patterns,
+)
 from kgmerge_assets.qc.mapping_findings import backward_mappings, unmapped_columns
 from kgmerge_assets.qc.qc_report import ledger, qc_report
 from kgmerge_assets.qc.repairs import MOST_EDGES, Losses, as_yaml
@@ -53,7 +60,7 @@ from kgmerge_assets.qc.stamp import DATA, PAGE, compared, report_file, stamped
 from kgmerge_assets.qc.statements import Statements
 from kgmerge_assets.qc.tables import TOTALLED
 from kgmerge_assets.qc.tally import Findings, Tally, collect
-from kgmerge_assets.qc.topology import Topology, closure_findings
+from kgmerge_assets.qc.topology import PATTERNS, Topology, closure_findings
 from kgmerge_assets.rules.components import MOST_COLLECTED
 from kgmerge_assets.rules.identity.ambiguity import ambiguity_notes
 from kgmerge_assets.system.parallel import Task
@@ -122,7 +129,7 @@ def release_report(build: Build) -> Recipe[ReleaseReport]:
         "gates.qc_expect": expected,
         "the edition": build.project.edition,
         "the command line": _command_line_settings(build),
-    }
+    } | team_needs(build)
 
     def make(folder: AnyPath) -> ReleaseReport:
         report = _report(graph, expected)
@@ -146,6 +153,11 @@ def _report(graph: Graph, expected: list[gates.Expectation]) -> Report:
     if id_map(build).summary.matches:
         findings, *noted = _with_ambiguity_notes(build, [findings, *sources.values()])
         sources = dict(zip(sources, noted, strict=True))
+    patterns, gate = findings.tables.pop(PATTERNS), build.settings.gates.biolink
+    of_sources = (fault for output in qc_report.each(build).values() for fault in output.summary.violations)
+    violations = validation.graph_violations(build, of_sources, findings, patterns)
+    findings.tables.update(validation.report_tables(violations, findings, gate.accept if gate else ()))
+    earlier = published_patterns(build) if gate and gate.new_only else []
     results = [
         checks.ledger_balances(rows),
         checks.ids_are_unique(findings),
@@ -153,7 +165,9 @@ def _report(graph: Graph, expected: list[gates.Expectation]) -> Report:
         checks.edges_are_kept(rows, findings.table("missing_ids")),
         checks.totals_agree(findings),
         *gates.gate_results(build.settings.gates, rows, findings, *drop_baseline(graph, baseline)),
+        *([gates.biolink_result(gate, violations, findings, earlier)] if gate else []),
         *([gates.qc_expect_result(graph, expected)] if expected else []),
+        *team_results(build, patterns),
     ]
     failed = [check for check in results if not check.passed]
     given = _command_line_settings(build)
@@ -176,6 +190,7 @@ def _report(graph: Graph, expected: list[gates.Expectation]) -> Report:
         baseline,
         attributions(build).summary,
         as_yaml(given | yaml.safe_load(repairs[0].setting)) if given and repairs else None,
+        biolink_patterns=[validation.full_pattern(fault) for fault in violations if fault.pattern != validation.OTHERS],
     )
 
 

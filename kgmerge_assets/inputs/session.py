@@ -1,4 +1,4 @@
-"""Opening a build: taking the lock, and connecting to the engine."""
+"""Opening a build: taking the lock, connecting to the engine, and reading the Biolink model."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -8,9 +8,11 @@ from typing import Any
 
 import duckdb
 
+from kgmerge_assets import biolink
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.engines.duck import OFFLINE, DuckEngine
 from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.inputs.rule_files import chosen_model
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.outputs import require_own_output
 from kgmerge_assets.project.project import Project
@@ -81,6 +83,8 @@ def open_build(
         build = Build(project, engine, history, force=force, version=version, publish=publish)
         stack.callback(build.checksums.save)
         _join_remotes(build, stack, on_wait)
+        build.model = chosen_model(build)
+        stack.enter_context(biolink.using(build.model))
         yield build
 
 
@@ -124,4 +128,7 @@ def _engine(project: Project, local: DuckEngine, stack: ExitStack) -> Engine:
 def look_at(project: Project) -> Iterator[Build]:
     """A build that only looks: it writes nothing and waits for nobody."""
     with duckdb.connect(config=dict(OFFLINE)) as connection:
-        yield Build(project, DuckEngine(connection), History(project.layout), only_look=True)
+        build = Build(project, DuckEngine(connection), History(project.layout), only_look=True)
+        build.model = chosen_model(build)
+        with biolink.using(build.model):
+            yield build
