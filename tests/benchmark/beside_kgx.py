@@ -1,5 +1,6 @@
-"""One merge.yaml, with statistics and a tar.gz, through kgmerge and through kgx. Their counts must be equal."""
+"""kgmerge beside kgx: one merge.yaml with statistics and a tar.gz, whose counts must be equal, and validation."""
 
+import re
 import shutil
 import subprocess
 import venv
@@ -12,7 +13,7 @@ from graphs import Graph
 from measuring import BIN, measure, median
 
 KGX = "kgx==2.6.0"
-SIZES = (500_000, 2_000_000)
+SIZES = {"kgx": (500_000, 2_000_000), "check": (500_000,)}
 # kgx downloads the Biolink model and its prefixes as it starts. This gives it those of the installed `biolink-model`.
 OFFLINE_KGX = """
 import importlib.resources, json, types, bmt, requests
@@ -75,3 +76,28 @@ def beside_kgx(work, environment, sizes, runs, seed):
         show(f"merge.yaml, {edges:,} edges", median(times["kgmerge"]), median(times["kgx"]), "kgx")
         if statistics["kgx"] != statistics["kgmerge"]:
             raise SystemExit(f"The counts of kgx and kgmerge differ at {edges:,} edges.")
+
+
+def _validation(command, folder, sign):
+    """Both tools exit with 1 if they find an error, as after a crash. So their output must show that they finished."""
+    took = measure(command, folder, worst_status=1)
+    if not re.search(sign, (folder / "last.log").read_text()):
+        raise SystemExit(f"{command[0]} did not finish validating. See {folder / 'last.log'}.")
+    return took
+
+
+def beside_kgx_validate(work, environment, sizes, runs, seed):
+    """At each size, and then kgmerge alone on ten times the largest."""
+    kgx, check = kgx_command(environment), [BIN / "kgmerge", "check", "sources"]
+    for edges in sizes:
+        folder = Graph(edges).made_in(work, seed)
+        files = [*sorted(folder.glob("sources/*_nodes.*")), *sorted(folder.glob("sources/*_edges.*"))]
+        ours, theirs = [], []
+        for _ in range(runs):
+            ours.append(_validation(check, folder, "by Biolink"))
+            # kgx ends by printing its findings as JSON.
+            theirs.append(_validation([*kgx, "validate", "-i", "tsv", *files], folder, r"\}\s*\Z"))
+        show(f"check, {edges:,} edges", median(ours), median(theirs), "kgx validate")
+    edges = 10 * max(sizes)
+    alone = _validation(check, Graph(edges).made_in(work, seed), "by Biolink")
+    print(f"| check, {edges:,} edges | {alone.seconds:.1f} s | | | {alone.gigabytes:.2f} GB | |", flush=True)

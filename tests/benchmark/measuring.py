@@ -21,17 +21,18 @@ class Measure:
 _STOPWATCH = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+status = subprocess.run(sys.argv[2:], stdout=sys.stderr).returncode
+assert 0 <= status <= int(sys.argv[1]), status
 print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def measure(command, folder):
+def measure(command, folder, worst_status=0):
     """Wall time and peak resident memory of a command that must succeed."""
     os.sync()
     log, environment = folder / "last.log", {key: value for key, value in os.environ.items() if key != "DAGSTER_HOME"}
     with log.open("wb") as output:
-        call = [sys.executable, "-c", _STOPWATCH, *map(str, command)]
+        call = [sys.executable, "-c", _STOPWATCH, *map(str, [worst_status, *command])]
         done = subprocess.run(call, cwd=folder, stdout=subprocess.PIPE, stderr=output, env=environment)
     if done.returncode:
         raise SystemExit(f"{command[0]} failed. See {log}.")

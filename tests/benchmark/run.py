@@ -1,4 +1,4 @@
-"""Time kgmerge beside koza and cat-merge, and print the ratios: `make bench`."""
+"""Time kgmerge beside koza, cat-merge and kgx, and print the ratios: `make bench`."""
 
 import argparse
 import compileall
@@ -9,18 +9,20 @@ from pathlib import Path
 from random import Random
 
 from alone import growth, history, scale
-from beside_kgx import SIZES, beside_kgx
+from beside_kgx import SIZES, beside_kgx, beside_kgx_validate
 from beside_peers import JOBS, Job, compare
 from features import features
 from formats import formats
 
 PEERS = ("koza==2.7.0", "cat-merge==1.0.2")
 ONLY_IF_NAMED = {job.__name__: job for job in (history, features, formats, growth, scale)}
+WITH_KGX = {"kgx": beside_kgx, "check": beside_kgx_validate}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", help=f"of {', '.join(JOBS)}; only if named, kgx, {', '.join(ONLY_IF_NAMED)}")
+    usual, others = [*JOBS, "check"], ["kgx", *ONLY_IF_NAMED]
+    parser.add_argument("jobs", nargs="*", help=f"of {', '.join(usual)}; only if named, {', '.join(others)}")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--work", type=Path, default=Path("build/bench"), help="a folder for graphs and results")
@@ -28,10 +30,10 @@ def main():
     parser.add_argument("--peers", type=Path, help="an environment that has the peers already")
     parser.add_argument("--graph", type=Path, help="time a graph of your own: a folder with sources/ and mappings/")
     parser.add_argument("--kgx", type=Path, help="an environment that has kgx already")
-    parser.add_argument("--kgx-edges", type=int, nargs="+", default=SIZES, help="the sizes for the job kgx")
+    parser.add_argument("--kgx-edges", type=int, nargs="+", help="the sizes for the jobs kgx and check")
     given = parser.parse_args()
     work, peers = (given.work / "graphs").absolute(), (given.peers or given.work / "peers").absolute()
-    if given.jobs != ["kgx"] and not (peers / "bin/koza").exists():
+    if set(given.jobs or usual) - WITH_KGX.keys() and not (peers / "bin/koza").exists():
         venv.create(peers, with_pip=True)
         subprocess.run([peers / "bin/pip", "install", "-q", *PEERS], check=True)
     # pip has compiled the peers. In a checkout, PYTHONDONTWRITEBYTECODE would have each run compile kgmerge anew.
@@ -44,10 +46,10 @@ def main():
         for part in ("sources", "mappings"):
             shutil.copytree(given.graph / part, folder / part)
         compare(given.graph.name, Job(), folder, peers, given.runs, random)
-    for name in given.jobs or ([] if given.graph else JOBS):
-        if name == "kgx":
+    for name in given.jobs or ([] if given.graph else usual):
+        if name in WITH_KGX:
             environment = (given.kgx or given.work / "kgx").absolute()
-            beside_kgx(work, environment, given.kgx_edges, given.runs, given.seed)
+            WITH_KGX[name](work, environment, given.kgx_edges or SIZES[name], given.runs, given.seed)
         elif name in ONLY_IF_NAMED:
             ONLY_IF_NAMED[name](work, given.seed)
         else:
