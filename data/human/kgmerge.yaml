@@ -104,5 +104,9 @@ editions:
 gates:
   drop: {share: 0.05, severity: block}
   least_counts: {sources: {genes: {nodes: 70000}, goa: {edges: 300000}}}
-  biolink: {severity: warn}
+  biolink:
+    severity: warn
+    accept:
+      - {source: goa, subject: Gene, predicate: enables, object: MolecularActivity, reason: GO annotates genes for their products.}
+      - {source: hpoa, predicate: has_mode_of_inheritance, object: PhenotypicFeature, reason: HPO keeps modes of inheritance among its phenotypes.}
 exports: {formats: [tsv, neo4j, translator, meta_kg]}
