@@ -6,6 +6,7 @@ import shutil
 import pytest
 from building import build
 from pydantic import BaseModel
+from small_models import CATALOG, MODEL
 from snapshots import content
 
 from kgmerge_assets.settings.project_settings import Settings
@@ -18,11 +19,11 @@ A:3→biolink:Disease→three→
 A:4→biolink:Disease→alone→
 """,
     "other_nodes.tsv": "id→category→name\nB:1→biolink:Gene→uno\nMONDO:2→biolink:Disease→dos\n",
-    "edges.tsv": """subject→predicate→object→stage→id
+    "edges.tsv": """subject→predicate→object→stage→id→knowledge_source
 B:1→biolink:affects→A:2→B:1→e1
 B:1→biolink:affects→A:2→early→
 A:2→biolink:treated_by→A:1→→
-A:2→biolink:subclass_of→A:3→→
+A:2→biolink:subclass_of→A:3→→→infores:old
 A:1→biolink:interacts_with→A:3→→
 A:3→biolink:interacts_with→A:1→→
 C:3→biolink:causes→D:1→→
@@ -34,6 +35,8 @@ A:2→skos:exactMatch→MONDO:2
 A:1→skos:closeMatch→D:1
 """,
     "more/new_nodes.tsv": "id\nD:1\n",
+    "model.yaml": MODEL,
+    "catalog.yaml": CATALOG,
     "lab.csv": "gene,score\nA:1,2\n",
     "expect.yaml": "edges:\n  provided_by:\n    edges: {min: 1}\n",
 }
@@ -71,6 +74,9 @@ CHANGES = {
     "biolink.specific_category_first": True,
     "biolink.canonical_predicates": True,
     "biolink.merge_symmetric": True,
+    "biolink.model": "model.yaml",
+    "biolink.infores": "catalog.yaml",
+    "biolink.extend": {"columns": "stage"},
     "filters": {"name": "f", "drop_edges": {"predicate": "affects"}},
     "closure": True,
     "derived": {"counts": {"sql": "select count(*) as n from edges"}},
@@ -80,6 +86,9 @@ CHANGES = {
     "gates.required_fields": WARN | {"nodes": "synonym"},
     "gates.biolink": WARN,
     "gates.qc_expect": "expect.yaml",
+    "gates.must_have": {"nodes": "B:1"},
+    "gates.edge_types": WARN | {"a": []},
+    "gates.queries": {"none": WARN | {"sql": "select id from nodes"}},
     "exports.formats": ["jsonl", "nt"],
     "exports.archive": True,
     "exports.compress": True,
@@ -107,10 +116,11 @@ def test_every_setting_is_varied():
 
 def published(project):
     """With the report's checks, but for the one that compares with the release before."""
-    checks = json.loads((project / "build/release/qc_report.json").read_text())["checks"]
+    report = json.loads((project / "build/release/qc_report.json").read_text())
+    checks = report["checks"]
     verdicts = {each["name"]: "drop" in each["name"] or each["message"] for each in checks}
     files = {name: rows for name, rows in content(project).items() if not name.endswith((".json", ".html"))}
-    return files, verdicts
+    return files, verdicts, report["biolink_patterns"]
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 from building import build, rebuild, write_project
 
 from kgmerge_assets import KgmergeError
-from kgmerge_assets.incremental.session import open_build
+from kgmerge_assets.inputs.session import open_build
 from kgmerge_assets.project.project import load_project
 from kgmerge_assets.publish.release import release
 
