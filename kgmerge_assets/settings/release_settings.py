@@ -327,7 +327,9 @@ class ExportSettings(Model):
     per_source: bool = Field(False, description="Also publish each source's rows, under `sources/`.")
     database: bool = Field(True, description="Publish the DuckDB file.")
     destinations: Many[Destination] = Field((), description="Other names and compressions for formats' files.")
-    kgx_stats: KgxStatsSettings = Field(KgxStatsSettings(), description="What the format `kgx_stats` counts.")
+    kgx_stats: KgxStatsSettings = Field(
+        default_factory=KgxStatsSettings.model_construct, description="What the format `kgx_stats` counts."
+    )
     training: TrainingSettings = Field(
         default_factory=TrainingSettings.model_construct, description="How the format `training` splits the graph."
     )
