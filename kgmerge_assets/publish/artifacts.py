@@ -267,7 +267,8 @@ def _parts(
     content = digest([build.settings.engine.kind, table.name, columns, key, partition.digest])
     if (parts := reusable(content)) or not partition.queries(1):
         return parts
-    folder = build.project.layout.shared_scratch / f"table-{content}"
+    # An edition may have a table with the very same content.
+    folder = build.project.layout.shared_scratch / f"table-{uuid4().hex}"
     files = table.files or build.engine.write_parts(table.query_of([partition]), folder)
     for number, file in enumerate(files):
         with file.open("rb") as opened:

@@ -72,3 +72,9 @@ def test_a_graph_without_nodes_or_a_closure_has_a_file_too(tmp_path):
     ).folder
     assert rows(folder, "select (select count(*) from nodes), (select count(*) from edges)") == [(0, 2)]
     assert rows(folder, "select name from sqlite_master where name = 'closure'") == []
+
+
+def test_an_edition_with_the_projects_own_tables_needs_no_duckdb_file(tmp_path):
+    exports = {"formats": "sqlite", "database": False}
+    folder = build(tmp_path, FILES, exports=exports, editions={"same": {}}).folder
+    assert rows(folder / "editions/same", "select * from edges") == rows(folder, "select * from edges") != []
