@@ -31,7 +31,8 @@ SETTINGS_INTRODUCTION = """# Settings
 
 These are all the keys of `kgmerge.yaml`. [The project file](../project-file.md) explains how it is read.
 
-A list of one item can be written as that item. `NAME` stands for a name that you choose.
+A list of one item can be written as that item, except for a `command` and the `columns` of a file.
+`NAME` stands for a name that you choose.
 
 Editors that use the YAML language server, such as VS Code with Red Hat's YAML extension, complete and check these keys.
 `kgmerge init` sets that up. For an older project, and again after an upgrade, write the schema beside the project file:
