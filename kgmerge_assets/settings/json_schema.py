@@ -14,7 +14,7 @@ from kgmerge_assets.settings.base import SWITCHES, Model, listed
 from kgmerge_assets.settings.graph_settings import ClosureSettings
 from kgmerge_assets.settings.identity_settings import NodeIdentitySettings
 from kgmerge_assets.settings.project_settings import Settings
-from kgmerge_assets.settings.release_settings import FractionGate
+from kgmerge_assets.settings.release_settings import EdgeTypesGate, FractionGate, WantedNodes
 from kgmerge_assets.settings.table_settings import MergeSettings
 
 # A setting that wants text takes a number as it was typed, such as the version `2027.1`.
@@ -41,6 +41,11 @@ def project_schema() -> JsonSchemaValue:
     _replace(models["ExportSettings"], "formats", _one_or_many({"enum": format_names()}))
     for key in ("strict", "labels"):
         _keys_of(models["NormalizerSettings"])[key] = _keys_of(models["MappingSettings"])[key]
+    # The sources of this gate may stand directly beside `severity`, and one edge type may stand for a list.
+    gate = models["EdgeTypesGate"]
+    edge_types = _keys_of(gate)["sources"]["additionalProperties"]
+    edge_types["anyOf"].append({"$ref": "#/$defs/EdgeType"})
+    gate["anyOf"][1] |= {"properties": {"severity": _keys_of(gate)["severity"]}, "additionalProperties": edge_types}
     # Draft 7 is the newest that every YAML editor knows.
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema, "title": "kgmerge.yaml"}
 
@@ -84,6 +89,10 @@ def short_forms(model: type[Any]) -> list[JsonSchemaValue]:
             _one_or_many(_TEXT) | {"description": "Plain text or a list stands for `columns`."},
             {"const": True, "description": "`true` takes the defaults."},
         ]
+    if model is WantedNodes:
+        return [_one_or_many(_TEXT) | {"description": "A plain list stands for `ids`."}]
+    if model is EdgeTypesGate:
+        return [{"type": "object", "description": "The sources may also stand directly beside `severity`."}]
     if model is ClosureSettings:
         return [_SWITCH | {"description": "`true` takes the defaults, and `false` turns it off."}]
     return []

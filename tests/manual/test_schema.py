@@ -22,6 +22,9 @@ ACCEPTED = [
     "closure: Off",
     "closure: {predicates: part_of, file: closure.tsv}",
     "gates: {drop: 0.1, dangling: null}",
+    "gates: {must_have: {nodes: ['A:1'], edges: [['A:1', causes, 'B:1']]}, queries: {none: select 1}}",
+    "gates: {edge_types: {severity: warn, a: rig.yaml, b: {subject: Gene, predicate: causes, object: Disease}}}",
+    "gates: {edge_types: {sources: {a: [{subject: Gene, predicate: causes, object: Disease}]}}}",
     "filters: {name: negated, drop_edges: {column: negated, values: true}}",
     "tables: {a: a.tsv, b: b.tsv, c: {dataset1_key: a, dataset2_key: b, join_on: id, join_type: left, keep: null}}",
     "derived: {counts: select 1}",
@@ -40,6 +43,7 @@ REFUSED = [
     "closure: maybe",
     "dangling: drop",
     "gates: {drop: 5}",
+    "gates: {edge_types: {a: [{subjects: Gene, predicate: causes, object: Disease}]}}",
     "exports: {formats: [tvs]}",
     "schedule: {timezone: UTC}",
 ]
