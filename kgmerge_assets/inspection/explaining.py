@@ -91,8 +91,10 @@ def _with_aliases(releases: Collection[ReleaseTables], ids: set[str]) -> set[str
                 condition = look.holding("edges", columns, sorted(ids))
                 rows = look.select("edges", f"distinct {sql.names(columns)}", condition)
                 aliases.update(str(value) for row in rows for value in row if value)
-        for node in look.matching("nodes", ["id", "equivalent_identifiers"], *sorted(ids)):
-            aliases.update([node["id"], *(node.get("equivalent_identifiers") or "").split(ITEM_SEPARATOR)])
+        id_columns = ("id", "equivalent_identifiers")
+        lists = ", ".join(look.texts("nodes", name) for name in id_columns)
+        rows = look.select("nodes", f"unnest(list_concat({lists}))", look.holding("nodes", id_columns, sorted(ids)))
+        aliases.update(alias for (alias,) in rows if alias)
     return aliases - {""}
 
 
