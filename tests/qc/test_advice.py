@@ -9,7 +9,7 @@ from building import build, kgmerge, write_files, write_project
 
 from kgmerge_assets.publish import release_report
 from kgmerge_assets.qc import mapping_findings
-from kgmerge_assets.qc.report import _CONCERNS
+from kgmerge_assets.qc.tables import CONCERNS
 from kgmerge_assets.qc.tally import inflected, percent
 
 
@@ -131,6 +131,11 @@ FOLLOWED = {
         {"a_edges.tsv": [EDGES, "D:1 biolink:causes D:2"]},
         {},
     ),
+    "other_biolink_errors": (
+        TWO | {"a_edges.tsv": [f"{EDGES} agent_type", "D:1 p D:2 robot"]},
+        {"a_edges.tsv": [f"{EDGES} agent_type", "D:1 p D:2 manual_agent"]},
+        {},
+    ),
     "contradictions": (
         TWO | {"a_edges.tsv": [f"{EDGES} negated", "D:1 p D:2 true", "D:1 p D:2 false"]},
         {"a_edges.tsv": [f"{EDGES} negated", "D:1 p D:2 true"]},
@@ -166,7 +171,7 @@ def test_advice_goes_once_it_is_followed(report, tsv, kind):
 
 
 def test_every_kind_of_advice_is_followed_in_a_test():
-    assert _CONCERNS.keys() - FOLLOWED.keys() == {"unmapped_columns"}
+    assert CONCERNS.keys() - FOLLOWED.keys() == {"unmapped_columns"}
 
 
 def test_wholly_empty_columns_are_listed_by_source(report, tsv):
