@@ -213,11 +213,13 @@ def test_named_releases_share_their_exports_but_no_writer_reaches_them(project, 
     assert json.loads((b / "qc_report.json").read_bytes())["version"] == "b"
 
     with monkeypatch.context() as patch:
-        # No published file is read again while its stamp vouches for it.
-        patch.delattr(fingerprints, "checksum")
+        checksum, read = fingerprints.checksum, []
+        patch.setattr(fingerprints, "checksum", lambda path, *rest: read.append(path) or checksum(path, *rest))
         kgmerge("rollback", "a", project)
         kgmerge("rollback", "b", project)
         assert publish(project, version="c") == "named" and publish(project) == "unchanged"
+    # No published file is read again while its stamp is the same.
+    assert [path for path in read if path.name.startswith(("g.", "g_"))] == []
     assert (b / "g.duckdb").samefile(b.with_name("c") / "g.duckdb")
 
     with duckdb.connect(str(release / "g.duckdb")) as connection:

@@ -66,6 +66,7 @@ def test_what_mapping_and_merging_did(report, tsv):
             ),
         },
         filters=[{"name": "refusals", "drop_edges": {"predicate": "no"}}],
+        mappings={"file": "m.sssom.tsv", "ambiguous": "first"},
     )
     assert found.rows["lost_node_values"] == [("name", "b", 1)]
     assert found.rows["lost_node_samples"] == [("name", "A:1", "first", "second", "b")]
