@@ -53,7 +53,12 @@ def assert_same_graph(edition, alone):
         assert (edition / name).read_bytes() == (alone / name).read_bytes(), name
     tables = {name for (name,) in query_database(alone / "open.duckdb", "show tables")} - NARROWED
     for name in tables:
-        query = f"from {name} order by all"
+        # The digest also covers the narrowed tables.
+        query = (
+            f"from {name} where key <> 'graph_digest' order by all"
+            if name == "release_info"
+            else f"from {name} order by all"
+        )
         assert query_database(edition / "open.duckdb", query) == query_database(alone / "open.duckdb", query), name
 
 
