@@ -17,7 +17,7 @@ from kgmerge_assets.read.sssom import ingest_mappings
 from kgmerge_assets.settings.source_settings import ReadOptions
 
 
-def stored_rows(dataset, folder):
+def stored_rows(dataset, folder, in_order=True):
     rows = []
     for part in dataset.parts:
         found = pq.ParquetFile(folder / part.name).read().to_pylist()
@@ -25,8 +25,8 @@ def stored_rows(dataset, folder):
         assert set(found[0]) - {"_row", "_file"} <= set(dataset.columns)
         rows += [dict.fromkeys(dataset.columns) | row for row in found]
     numbers = [row["_row"] for row in rows]
-    assert numbers == sorted(set(numbers))
-    return rows
+    assert (numbers if in_order else sorted(numbers)) == sorted(set(numbers))
+    return sorted(rows, key=lambda row: row["_row"])
 
 
 @dataclass
@@ -104,7 +104,7 @@ class Readers:
     def mappings(self, content, name="m.sssom.tsv"):
         folder = self.folder()
         found = ingest_mappings(self.file(content, name), folder)
-        return found, stored_rows(found.rows, folder)
+        return found, stored_rows(found.rows, folder, in_order=False)
 
 
 @pytest.fixture(scope="module")

@@ -140,7 +140,7 @@ class OboOntology:
                 yield frame.line, unfinished.pop(key)
             for line, former in self._alt_ids(frame):
                 if self.ids.curie(former) not in frames_left:
-                    yield line, Term(former, namespace=term.namespace, deprecated=True, replaced_by=[identifier])
+                    yield line, Term(former, deprecated=True, replaced_by=[identifier])
 
     def edges(self) -> Iterator[tuple[int, Edge]]:
         xrefs: dict[str, list[str]] = {}
