@@ -71,7 +71,8 @@ class MappingSettings(Location, ReadOptions, AttributionSettings):
     predicates: Many[str] = Field(default=(), description="Replaces `match_predicates` for this file.")
     min_confidence: float = Field(0, ge=0, le=1, description="Rows with a lower `confidence` do not apply.")
     reversed: bool = Field(
-        default=False, description="Rewrite `subject_id` to `object_id`. By default it is the other way round."
+        default=False,
+        description="Rewrite `subject_id` to `object_id`. The release's tables then show the sides swapped.",
     )
     ambiguous: Literal["refuse", "each", "first"] = Field(
         default="refuse", description="For an id with several matches: take none, copy its edges to each, or the first."
@@ -154,7 +155,10 @@ class IdentitySettings(Model):
     mappings: Many[MappingSettings] = Field(
         default=(), description="Files and services that say which ids are one thing, in order of precedence."
     )
-    match_predicates: Many[str] = Field(IDENTITY_PREDICATES, description="The mapping predicates that mean identity.")
+    match_predicates: Many[str] = Field(
+        IDENTITY_PREDICATES,
+        description="The mapping predicates that mean identity. They match as CURIEs or IRIs, in any letter case.",
+    )
     prefixes: dict[str, str] = Field(
         {}, description="Prefixes and IRI stems, each with the prefix to use in its place, as in `ORPHA: Orphanet`."
     )

@@ -34,7 +34,8 @@ class ReadOptions(Model):
     """How to read the files of one source or table."""
 
     format: str | None = Field(
-        default=None, description="The files' format, such as `csv` or `jsonl`, if their names and content mislead."
+        default=None,
+        description="The files' format, if their names and content mislead: an extension such as `csv`, or `obographs`.",
     )
     delimiter: str | None = Field(
         default=None, description="The character between cells, or `tab`. By default the header decides."
@@ -46,7 +47,10 @@ class ReadOptions(Model):
         default=None, ge=1, description="The header's line, or its row in a sheet. Everything above it is skipped."
     )
     comments: bool = Field(default=True, description="Whether a row that starts with `#` is set aside.")
-    quote: str | None = Field(default=None, description="The character around quoted cells, if not the double quote.")
+    quote: str | None = Field(
+        default=None,
+        description="The character around quoted cells, if not the double quote. A TSV then follows the rules of CSV.",
+    )
     quoting: Literal["auto", "none", "csv"] = Field(
         default="auto",
         description="With `none`, quotes are ordinary characters. With `csv`, a quoted cell may hold the delimiter, "
@@ -147,10 +151,20 @@ class TransformerSettings(Model):
     """Settings under a source's `transformer:`. Plain text stands for `object`."""
 
     text_key = "object"
-    object: str = Field(description="A subclass of `GraphTransformer`, as `module.Class`.")
-    kwargs: dict[str, Any] = Field({}, description="Keyword arguments for its methods.")
-    files: dict[str, Location] = Field({}, description="Files that it reads, passed as keyword arguments of type Path.")
-    batch_size: int | None = Field(None, ge=1, description="The most rows per call, for a row-wise transformer.")
+    object: str = Field(
+        description="A subclass of `GraphTransformer`, as `module.Class`, in the project's folder or installed."
+    )
+    kwargs: dict[str, Any] = Field(
+        {}, description="Keyword arguments for its methods. The class is created without any."
+    )
+    files: dict[str, Location] = Field(
+        {},
+        description="Files or URLs that it reads, passed as keyword arguments of type Path. "
+        "The manifest lists them, and the sensor watches them.",
+    )
+    batch_size: int | None = Field(
+        None, ge=1, description="The most rows per call, to bound memory. No call may rely on an earlier one."
+    )
 
     @field_validator("files")
     @classmethod
@@ -179,7 +193,9 @@ class TransformSettings(Model):
         {}, description="Per column, values and their replacements. Other values stay, and `null` empties a cell."
     )
     add_prefix: dict[str, str] = Field({}, description="Per column, the prefix that its ids lack.")
-    constants: dict[str, JsonValue] = Field({}, description="Columns that get one value in every row.")
+    constants: dict[str, JsonValue] = Field(
+        {}, description="Columns that get one value in every row, in place of any that they had."
+    )
 
 
 _Term = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]+$")]

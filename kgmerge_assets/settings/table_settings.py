@@ -21,23 +21,35 @@ Aggregate = Literal["first", "last", "count", "nunique", "min", "max", "sum", "m
 class MergeSettings(Model):
     """How tables are stacked or joined: the parameters of Biomapper's MERGE_DATASETS."""
 
-    dataset_keys: Many[str] = Field((), description="The tables to merge, in order.")
+    dataset_keys: Many[str] = Field(
+        (),
+        description="The tables to merge, in order. For two, `dataset1_key` (or `input_key`) and `dataset2_key` work too.",
+    )
     merge_strategy: Literal["concat", "join"] | None = Field(
         None, description="Stack the tables (`concat`) or `join` them. By default they are joined if a key is given."
     )
     join_on: str | None = Field(None, description="The key column of every table.")
-    join_columns: dict[str, str] = Field({}, description="The key column, by table.")
-    join_how: Literal["inner", "outer", "left", "right"] = Field("outer", description="Which unmatched rows stay.")
+    join_columns: dict[str, str] = Field(
+        {}, description="The key column, by table. For two, `join_column1` and `join_column2` work too."
+    )
+    join_how: Literal["inner", "outer", "left", "right"] = Field(
+        "outer", description="Which unmatched rows stay. Also spelt `join_type`."
+    )
     handle_one_to_many: Literal["keep_all", "first", "aggregate"] = Field(
         "keep_all",
         description="Whether a row with several matches is repeated for each, takes the first, or aggregates them.",
     )
-    aggregate_func: Aggregate = Field("first", description="How `aggregate` combines the matches' numeric columns.")
+    aggregate_func: Aggregate = Field(
+        "first", description="How `aggregate` combines the matches' numeric columns. The others take their first value."
+    )
     deduplication_column: str | None = Field(None, description="After merging, keep one row per value of this column.")
     keep: Literal["first", "last", "all"] = Field(
         "first", description="Which row is kept for each value of `deduplication_column`."
     )
-    add_provenance: bool = Field(False, description="Add a `source` column that says which table each row is from.")
+    add_provenance: bool = Field(
+        False,
+        description="Add a `source` column (`_merge_source` if that is taken) with the tables that each row is from.",
+    )
     provenance_value: str | None = Field(
         None, description="What the `source` column holds, in place of the table's name."
     )
