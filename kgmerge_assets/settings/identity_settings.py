@@ -72,7 +72,7 @@ class MappingSettings(Location, ReadOptions, AttributionSettings):
     min_confidence: float = Field(0, ge=0, le=1, description="Rows with a lower `confidence` do not apply.")
     reversed: bool = Field(
         default=False,
-        description="Rewrite `subject_id` to `object_id`. The release's tables then show the sides swapped.",
+        description="Swap the sides, so that the file's subjects are rewritten to its objects.",
     )
     ambiguous: Literal["refuse", "each", "first"] = Field(
         default="refuse", description="For an id with several matches: take none, copy its edges to each, or the first."

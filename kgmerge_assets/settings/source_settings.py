@@ -35,7 +35,7 @@ class ReadOptions(Model):
 
     format: str | None = Field(
         default=None,
-        description="The files' format, if their names and content mislead: an extension such as `csv`, or `obographs`.",
+        description="The files' format, if their names and content mislead: an extension like `csv`, or `obographs`.",
     )
     delimiter: str | None = Field(
         default=None, description="The character between cells, or `tab`. By default the header decides."

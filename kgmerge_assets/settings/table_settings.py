@@ -23,7 +23,7 @@ class MergeSettings(Model):
 
     dataset_keys: Many[str] = Field(
         (),
-        description="The tables to merge, in order. For two, `dataset1_key` (or `input_key`) and `dataset2_key` work too.",
+        description="The tables to merge, in order. Two may be `dataset1_key` (or `input_key`) and `dataset2_key`.",
     )
     merge_strategy: Literal["concat", "join"] | None = Field(
         None, description="Stack the tables (`concat`) or `join` them. By default they are joined if a key is given."
