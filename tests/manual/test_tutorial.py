@@ -1,4 +1,4 @@
-"""Every step of the tutorial, with its URLs pointed at small made-up files on loopback."""
+"""Every step of the tutorial, with its URLs pointed at small made-up files on loopback, and of the README's."""
 
 import re
 import runpy
@@ -104,3 +104,14 @@ def test_each_step_prints_what_the_page_shows(tmp_path, served, monkeypatch, cap
                 assert (program, result.exit_code) == ("kgmerge", 0), result.output
                 assert_shown(shown, result.stdout)
     assert [line.split()[0] for line in script_output.splitlines()] == ["3", "2", "1"]
+
+
+def test_the_readme_leads_from_lab_tables_to_a_release(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = list(examples("README.md"))
+    files = [block.text for block in blocks if block.language in ("csv", "yaml")]
+    write_files(tmp_path, dict(zip(("genes.csv", "diseases.csv", "findings.csv", "kgmerge.yaml"), files, strict=True)))
+    steps = [step for block in blocks for step in transcript(block)]
+    assert len(steps) == 2
+    for command, shown in steps:
+        assert_shown(shown, kgmerge(*shlex.split(command)[1:]).stdout)
