@@ -45,3 +45,8 @@ def nearby(path: Path) -> str:
 def one_line(text: str) -> str:
     """Printable text in which a value's line break cannot pass for the start of another line."""
     return printable(text).replace("\n", "\\n")
+
+
+def warn(notes: list[str]) -> None:
+    for note in notes:
+        click.echo(f"Warning: {printable(note)}", err=True)
