@@ -37,7 +37,7 @@ class Match(Model):
     predicate: Many[str] | None = Field(None, description="The edge has one of these predicates.")
     descendants: bool = Field(True, description="Whether categories and predicates include their descendants.")
     prefix: Many[str] | None = Field(
-        None, description="The node's id, or an end of the edge, has one of these prefixes."
+        None, description="The node's id, or an end of the edge, has one of these prefixes, in any letter case."
     )
     under: Many[str] | None = Field(
         None, description="The node, or an end of the edge, is one of these terms or lies below it."
@@ -94,7 +94,10 @@ class Filter(Model):
     drop_nodes: Match | None = Field(None, description="Remove the nodes that match.")
     keep_edges: Match | None = Field(None, description="Remove the edges that do not match.")
     drop_edges: Match | None = Field(None, description="Remove the edges that match.")
-    drop_patterns: Many[Pattern] | None = Field(None, description="Remove the edges that match any pattern.")
+    drop_patterns: Many[Pattern] | None = Field(
+        None,
+        description="Remove the edges that fit any pattern. Narrower terms fit too, and a part left out fits anything.",
+    )
     drop_less_specific: bool | None = Field(None, description="Remove an edge if a narrower predicate links its ends.")
     min_component_size: int | None = Field(None, ge=1, description="Remove connected components with fewer nodes.")
     min_degree: int | None = Field(None, ge=1, description="Remove nodes with fewer edges, in one pass.")

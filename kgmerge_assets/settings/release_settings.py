@@ -322,10 +322,12 @@ class ExportSettings(Model):
     """A built-in format that has settings gets a field of its own name here."""
 
     formats: Many[Format] = Field(("tsv",), description="The formats to publish beside the database.")
-    archive: bool = Field(False, description="Put the KGX node and edge files into one tar file.")
-    compress: bool = Field(False, description="Gzip the archive. This implies `archive`.")
-    per_source: bool = Field(False, description="Also publish each source's rows, under `sources/`.")
-    database: bool = Field(True, description="Publish the DuckDB file.")
+    archive: bool = Field(False, description="Put the KGX node and edge files into `NAME.tar`.")
+    compress: bool = Field(False, description="Write `NAME.tar.gz` instead. This implies `archive`.")
+    per_source: bool = Field(
+        False, description="Also publish each source's rows, as `sources/SOURCE_nodes.EXT` and `SOURCE_edges.EXT`."
+    )
+    database: bool = Field(True, description="Publish the DuckDB file. With `false`, its tables are Parquet files.")
     destinations: Many[Destination] = Field((), description="Other names and compressions for formats' files.")
     kgx_stats: KgxStatsSettings = Field(
         default_factory=KgxStatsSettings.model_construct, description="What the format `kgx_stats` counts."
@@ -333,7 +335,9 @@ class ExportSettings(Model):
     training: TrainingSettings = Field(
         default_factory=TrainingSettings.model_construct, description="How the format `training` splits the graph."
     )
-    options: dict[str, dict[str, Any]] = Field({}, description="The settings of each format that a plug-in adds.")
+    options: dict[str, dict[str, Any]] = Field(
+        {}, description="The settings of each format that a plug-in adds, by its name."
+    )
 
     def of_format(self, name: str) -> BaseModel | None:
         """A format's own settings, if it has any."""
@@ -400,7 +404,7 @@ class EditionSettings(Model):
     """Another graph from the project's sources. A key that is not given is as in the project."""
 
     exclude_sources: Many[str] = Field((), description="Sources that it leaves out.")
-    licenses: Many[str] = Field((), min_length=1, description="Take only the sources that have one of these licences.")
+    licenses: Many[str] = Field((), min_length=1, description="Take only the data that has one of these licences.")
     filters: Many[Filter] = Field((), description="Filters that follow the project's.")
     mappings: Many[MappingSettings] = Field((), description=_REPLACES)
     edge_merge: EdgeMergeSettings = Field(default_factory=EdgeMergeSettings, description=_REPLACES)
