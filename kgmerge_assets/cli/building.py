@@ -73,7 +73,7 @@ class _Progress(Watcher):
         self._delay, self._began = delay, time.monotonic()
         # Asked now, since a recorded run redirects the stream to Dagster's log.
         self._is_terminal = sys.stderr.isatty()
-        self._rows = 0
+        self._rows, self._detail = 0, ""
         self._started: list[tuple[str, str]] = []
         self._logged: set[str] = set()
         self._lock, self._done = threading.Lock(), threading.Event()
@@ -90,6 +90,11 @@ class _Progress(Watcher):
             if not self._is_terminal and elapsed >= self._delay and stage not in self._logged:
                 self._logged.add(stage)
                 click.echo(f"[{elapsed:5.0f} s] {self._doing(stage, partition)}", err=True)
+
+    def progresses(self, text: str) -> None:
+        self._detail, elapsed = one_line(text), time.monotonic() - self._began
+        if not self._is_terminal and elapsed >= self._delay:
+            click.echo(f"[{elapsed:5.0f} s] {self._detail}", err=True)
 
     @contextmanager
     def shown(self) -> Iterator[None]:
@@ -132,7 +137,7 @@ class _Progress(Watcher):
                 while not self._done.is_set():
                     running = [step for step in self._started if step not in build.outputs] or self._started
                     bar.n = sum(step in build.outputs for step in steps)
-                    bar.set_description_str(self._doing(*running[-1]))
+                    bar.set_description_str(self._detail or self._doing(*running[-1]))
                     self._done.wait(_REDRAW_SECONDS)
 
 

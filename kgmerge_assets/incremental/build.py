@@ -139,6 +139,8 @@ class Build:
     # Whether stages that are out of date raise `OutOfDate`, in place of running.
     only_look: bool = False
     on_start: Callable[[str, str], None] = lambda stage, partition: None
+    # Takes a sentence on how far the release's files are, from any thread.
+    on_progress: Callable[[str], None] = lambda text: None
     # Takes the lines that a source's command prints, from any thread.
     log: Callable[[str], None] = lambda text: None
     outputs: dict[Key, Output[Any] | KgmergeError] = field(default_factory=dict)

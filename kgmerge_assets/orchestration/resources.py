@@ -93,6 +93,9 @@ class Watcher:
     def starts(self, stage: str, partition: str) -> None:
         """A stage's partition is being made."""
 
+    def progresses(self, text: str) -> None:
+        """A long stage says how far it is."""
+
 
 @dataclass
 class Run:
@@ -164,6 +167,10 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
                     with log_lock:
                         log.info(text)
 
+            def tell_progress(text: str) -> None:
+                watcher.progresses(text)
+                write_to_log(text)
+
             with ExitStack() as stack:
                 with _blaming_no_source(context.instance, run, plan, watcher), as_failure(watcher):
                     _refuse_empty_range(project, run.tags)
@@ -179,6 +186,7 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
                     build = stack.enter_context(opening)
                 stack.enter_context(removing_outdated_pages(build))
                 build.on_start, build.log, watcher.build = watcher.starts, write_to_log, build
+                build.on_progress = tell_progress
                 yield Run(plan, watcher, build)
 
     return KgmergeResource(duckdb=DuckDBResource(database=":memory:", connection_config=duckdb_config(plan.project)))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
@@ -82,6 +83,9 @@ class GraphFiles:
         ]
         self._table_exports = self._exported_tables()
         self._last = self._now = StagedGraph()
+        # By their paths in the release.
+        self.being_written: dict[str, AnyPath] = {}
+        self.finished: set[str] = set()
         self.artifacts = (
             [*self._database(), *graph_artifacts(build), *derived_artifacts(build)] if self._has_graph else []
         )
@@ -138,8 +142,15 @@ class GraphFiles:
         return self._store.find(self._in_release(name), last.sha256) if last else None
 
     def _stage(self, file: ReleaseFile) -> FileRecord:
+        name = self._in_release(file.name)
+        self.being_written[name] = staged = self._staged(file.name)
+        record = self._reuse_or_write(file, staged)
+        self.being_written.pop(name, None)
+        self.finished.add(name)
+        return record
+
+    def _reuse_or_write(self, file: ReleaseFile, staged: AnyPath) -> FileRecord:
         """Take over the last build's file if it has the same digest and is whole, or else write it."""
-        staged = self._staged(file.name)
         staged.parent.mkdir(parents=True, exist_ok=True)
         self._now.digests[file.name] = file.digest
         if file.digest and file.digest == self._last.digests.get(file.name) and (old := self._earlier_copy(file.name)):
@@ -224,6 +235,20 @@ class GraphFiles:
             return self.build.history.disk.checksum_of_new(path)
         copy(path, staged)
         return checksum(path, "sha256")
+
+
+def how_far(graphs: Sequence[GraphFiles], names: Sequence[str]) -> str:
+    """How many of the files with these names are staged, and which are being written. Any thread may ask."""
+
+    def with_size(name: str, path: AnyPath) -> str:
+        with suppress(OSError):
+            if isinstance(path, Path):
+                return f"{name} ({path.stat().st_size / 1e6:,.0f} MB)"
+        return name
+
+    finished = sum(name in graph.finished for graph in graphs for name in names)
+    writing = ", ".join(with_size(*file) for graph in graphs for file in graph.being_written.copy().items())
+    return f"release: {finished} of {len(names)} files{writing and f', writing {writing}'}"
 
 
 def _vanished(path: AnyPath) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
@@ -25,7 +26,7 @@ from kgmerge_assets.project.outputs import project_file_of, require_own_output
 from kgmerge_assets.publish.artifacts import derived_files
 from kgmerge_assets.publish.editions import about_edition, edition_builds, editions
 from kgmerge_assets.publish.exports import exports
-from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph
+from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph, how_far
 from kgmerge_assets.publish.preview import remove_previews, write_previews
 from kgmerge_assets.publish.release_report import refusal, release_report
 from kgmerge_assets.publish.release_tables import FURTHER_STAGES, graph_tables
@@ -35,12 +36,14 @@ from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.history import Withdrawal
 from kgmerge_assets.store.stored_release import StoredRelease, path_in
+from kgmerge_assets.system.parallel import now_and_then
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.system.remote import is_remote
 
 Outcome = Literal["published", "named", "restored", "unchanged", "withdrawn", "not published"]
 # The build's graph is then not the current release.
 _HELD_BACK = ("withdrawn", "not published")
+_PROGRESS_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -150,6 +153,10 @@ class _Publication:
         self._staged: tuple[StoredRelease, dict[str, StagedGraph]] | None = None
         self.last = last.graphs if (last := release.last(build)) else {}
 
+    @cached_property
+    def _names(self) -> list[str]:
+        return [name for graph in self.graphs for name in graph.names]
+
     def needs(self) -> Needs:
         return {
             "the exports": [[(file.name, file.digest) for file in graph.artifacts] for graph in self.graphs],
@@ -197,7 +204,7 @@ class _Publication:
             self.require_passing()
             # It refuses a version that is taken, which a build that is not to be published must say too.
             self._same_release()
-            _require_harmless(build, [name for graph in self.graphs for name in graph.names], self.inputs)
+            _require_harmless(build, self._names, self.inputs)
         self._clear_up()
         outcome: Outcome = "not published"
         if build.publish:
@@ -299,7 +306,8 @@ class _Publication:
     def _stage(self, renamed: StoredRelease | None) -> tuple[StoredRelease, dict[str, StagedGraph]]:
         """Write the release where no reader looks, unless that has been done already."""
         if not self._staged:
-            with self.history.writing():
+            progress = partial(how_far, self.graphs, self._names)
+            with self.history.writing(), now_and_then(lambda: self.build.on_progress(progress()), _PROGRESS_SECONDS):
                 self._staged = self._write(renamed)
         return self._staged
 

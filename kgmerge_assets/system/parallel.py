@@ -142,6 +142,25 @@ def dealt(tasks: Sequence[Task[R]], count: int) -> list[list[Task[R]]]:
     return shares
 
 
+@contextmanager
+def now_and_then(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Call the action on another thread while the block runs. The pauses grow, so a long block does not fill a log."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        waited = 0.0
+        while not done.wait(pause := max(seconds, waited / 10)):
+            waited += pause
+            action()
+
+    (thread := threading.Thread(target=repeat, daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
 _listener: ContextVar[Callable[[int], None] | None] = ContextVar("row_listener", default=None)
 
 

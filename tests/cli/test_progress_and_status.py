@@ -7,9 +7,13 @@ import re
 import subprocess
 import sys
 import termios
+import threading
 from contextlib import suppress
 
 from building import build, kgmerge, write_files, write_project
+
+from kgmerge_assets.orchestration.running import open_home
+from kgmerge_assets.publish import graph_files, release
 
 NODES = "id→category\nX:1→biolink:Gene\nX:2→biolink:Gene\n"
 SLOW = """
@@ -48,3 +52,27 @@ def test_status_names_a_vanished_source_when_another_changed_too(tmp_path):
     assert "raw_sources [b]: the release has this source, and the project no longer does" in shown
     stages = json.loads(kgmerge("status", tmp_path, "--json").output)["stages"]
     assert [each["stage"] for each in stages if each["partition"] == "b"] == ["raw_sources"]
+
+
+def test_the_terminal_and_the_log_name_the_file_that_is_being_written(tmp_path, monkeypatch):
+    told, how_far, write_database = threading.Event(), release.how_far, graph_files.write_database
+
+    def telling(*arguments):
+        if "g.duckdb" in (text := how_far(*arguments)):
+            told.set()
+        return text
+
+    def waiting(*arguments):
+        assert told.wait(60)
+        return write_database(*arguments)
+
+    monkeypatch.setattr(release, "_PROGRESS_SECONDS", 0.02)
+    monkeypatch.setattr(release, "how_far", telling)
+    monkeypatch.setattr(graph_files, "write_database", waiting)
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("DAGSTER_HOME", str(home))
+    shown = kgmerge("build", "-p", write_project(tmp_path / "project", {"a_nodes.tsv": NODES})).output
+    with open_home(home) as instance:
+        logged = "\n".join(event.user_message for event in instance.all_logs(instance.get_runs()[0].run_id))
+    for text in (shown, logged):
+        assert re.search(r"release: \d of \d files, writing .*g\.duckdb", text)
