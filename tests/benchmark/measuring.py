@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -15,15 +15,28 @@ BIN = Path(sys.executable).parent
 class Measure:
     seconds: float
     gigabytes: float
+    # The share of the time in which at most one core worked. No larger machine shortens that part.
+    alone: float = 0.0
 
 
 # A child's peak starts at its parent's, so a small process stands between.
+# Five times a second, it notes how many cores the command has kept busy.
 _STOPWATCH = """
-import resource, subprocess, sys, time
+import contextlib, itertools, os, pathlib, resource, subprocess, sys, threading, time
+def watch():
+    with contextlib.suppress(OSError):
+        while True:
+            time.sleep(0.2)
+            fields = pathlib.Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+            samples.append((time.perf_counter(), sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")))
 began = time.perf_counter()
-status = subprocess.run(sys.argv[2:], stdout=sys.stderr).returncode
+process, samples = subprocess.Popen(sys.argv[2:], stdout=sys.stderr), [(began, 0)]
+threading.Thread(target=watch, daemon=True).start()
+status, seconds = process.wait(), time.perf_counter() - began
 assert 0 <= status <= int(sys.argv[1]), status
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+spans = [(end - start, after - before) for (start, before), (end, after) in itertools.pairwise(samples[:])]
+shared = sum(span for span, worked in spans if worked > 1.25 * span)
+print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, 1 - shared / seconds)
 """
 
 
@@ -36,15 +49,14 @@ def measure(command, folder, worst_status=0):
         done = subprocess.run(call, cwd=folder, stdout=subprocess.PIPE, stderr=output, env=environment)
     if done.returncode:
         raise SystemExit(f"{command[0]} failed. See {log}.")
-    seconds, kilobytes = map(float, done.stdout.split())
-    return Measure(seconds, kilobytes * 1024 / 1e9)
+    seconds, kilobytes, alone = map(float, done.stdout.split())
+    return Measure(seconds, kilobytes * 1024 / 1e9, alone)
 
 
 def median(measures):
     """The run with the middle time (the slower of two), and the highest peak of all."""
-    return Measure(
-        sorted(each.seconds for each in measures)[len(measures) // 2], max(each.gigabytes for each in measures)
-    )
+    middle = sorted(measures, key=lambda run: run.seconds)[len(measures) // 2]
+    return replace(middle, gigabytes=max(run.gigabytes for run in measures))
 
 
 def check_against_koza(ours, theirs, ids_repeat=False):
