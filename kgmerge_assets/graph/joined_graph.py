@@ -200,7 +200,7 @@ def rejected_rows(build: Build, name: str, kind: Kind) -> Rows:
 
 
 _CAUSES: Mapping[ValueKind, str] = {
-    "misfit": "a value that is not of the column's type",
+    "misfit": "a value of another type than the column's, or a list where it takes one value",
     "exact": "a number that a double cannot hold",
     "long integer": "an integer that a double cannot hold",
     "text": "text",

@@ -241,6 +241,9 @@ def _may_be_title(rows: Sequence[Row], at: int, widest: int) -> bool:
         return _filled(row) == 1 and widest > 2
     if _filled(row) == 1:
         return set_apart or 2 * sum(len(lower) > 1 for lower in below) > max(len(below), 2)
+    table = [lower for lower in below if not _is_labelled(lower)]
+    if _is_labelled(row) and not row[1].endswith(":") and table and _evidence(table[0], table[1:]) != "data":
+        return True
     # A few rows of facts about the file, then a gap, then the table.
     gap = next((later for later in range(at, min(at + 8, len(rows))) if not any(rows[later])), None)
     if gap is None or any(_width(upper) >= widest and not _is_labelled(upper) for upper in rows[at:gap]):
@@ -263,6 +266,7 @@ def _commented_header(rows: Sequence[Row], start: int, first: int, evidence: str
 def _unclear_title(rows: Sequence[Row], titles: Sequence[int], first: int, evidence: str) -> int | None:
     """A row above the supposed header that could be a header itself."""
     several_cells = [at for at in titles if _filled(rows[at]) > 1 and not _is_labelled(rows[at])]
+    labelled = [at for at in titles if _filled(rows[at]) == _filled(rows[first]) and _is_labelled(rows[at])]
     name_like = [at for at in titles if _filled(rows[at]) == 1 and _NAME.fullmatch("".join(rows[at]))]
     one_word = [at for at in name_like if " " not in "".join(rows[at])]
     if len(several_cells) > (evidence == "names") or len(one_word) > 1:
@@ -270,7 +274,7 @@ def _unclear_title(rows: Sequence[Row], titles: Sequence[int], first: int, evide
     is_padded_word = first - 1 in one_word and len(rows[first - 1]) > 1
     if evidence == "names" and not (is_padded_word and _starts_like(rows[first], _below(rows, first))):
         return None
-    return first - 1 if first - 1 in name_like else None
+    return first - 1 if first - 1 in name_like or (evidence != "names" and first - 1 in labelled) else None
 
 
 def _data_above(rows: Sequence[Row], header: int) -> Guess | None:
@@ -285,14 +289,16 @@ def _data_above(rows: Sequence[Row], header: int) -> Guess | None:
 
 
 def _groups_columns(rows: Sequence[Row], at: int) -> bool:
-    """Whether a row with gaps lies above a full row of names, as headings over groups of columns do."""
+    """Whether a row lies above a full row of names, as a title or headings over groups of columns do."""
     below = _below(rows, at)
     if len(below) < 2 or _filled(below[0]) != len(set(below[0])) or _evidence(below[0], below[1:]) != "names":
         return False
     named = _names_values(below[0], below[1:])
     # One word above numbers may be an odd value, in a row that otherwise looks like those below it.
-    stands_out = named > 1 or not any(rows[at + 1]) or not _starts_like(below[0], below[1:])
-    return _filled(below[0]) > _filled(rows[at]) and named > 0 and stands_out
+    starts_unlike = not _starts_like(below[0], below[1:])
+    if _filled(below[0]) == _filled(rows[at]):
+        return named > 0 and starts_unlike and all(map(_NAME.fullmatch, filter(None, below[0])))
+    return _filled(below[0]) > _filled(rows[at]) and named > 0 and (starts_unlike or named > 1 or not any(rows[at + 1]))
 
 
 class StrayRows:
