@@ -32,10 +32,20 @@ markdown_extensions:
 
 # A page that is not listed joins the section named for its folder, or else "More".
 nav:
-  - Start: [index.md, tutorial.md, ideas.md, from-kgx.md]
-  - Inputs: [project-file.md, inputs.md, ontologies.md, urls.md, transformers.md, tables.md]
+  - Start: [index.md, tutorial.md, ideas.md]
+  - Recipes:
+      - recipes/lab-table.md
+      - recipes/map-ids.md
+      - recipes/from-koza.md
+      - recipes/from-kgx.md
+      - recipes/open-edition.md
+      - recipes/ci.md
+      - recipes/train-a-model.md
+      - recipes/cluster.md
+      - errors.md
+  - Inputs: [project-file.md, inputs.md, ontologies.md, urls.md, transformers.md, tables.md, ingests.md]
   - The graph: [identity.md, merging.md, filters.md, closure.md]
-  - Releases: [qc.md, explain-and-diff.md, exports.md, editions.md, python-api.md, releases.md]
+  - Releases: [qc.md, checking.md, explain-and-diff.md, exports.md, training.md, editions.md, python-api.md, releases.md]
   - Running: [command-line.md, rebuilds.md, dagster.md, scaling.md, performance.md]
   - Reference: [reference/settings.md, reference/commands.md]
   - Project: [changelog.md, development.md]

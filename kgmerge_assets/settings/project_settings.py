@@ -35,12 +35,18 @@ class EngineSettings(Model):
         default=None, pattern=_SIZE, description="DuckDB's memory, such as `4GB`. What does not fit goes to disk."
     )
     threads: int | None = Field(default=None, ge=1, description="DuckDB's threads. By default, one per core.")
-    master: str | None = Field(default=None, description="Spark's master URL. By default, Spark runs on this machine.")
+    master: str | None = Field(
+        default=None, description="Spark's master URL. By default, Spark runs on this machine, on loopback."
+    )
     remote: SecretStr | None = Field(default=None, description="A Spark Connect address, such as `sc://host:15002`.")
     conf: dict[str, Annotated[SecretStr, BeforeValidator(_as_text)]] = Field(
-        default={}, description="Spark's settings."
+        default={}, description="Spark's settings. No value is written to a log, to metadata or to the manifest."
     )
-    tasks: int = Field(default=16, ge=1, description="How many sources or files are handed to Spark at once.")
+    tasks: int = Field(
+        default=16,
+        ge=1,
+        description="How many sources or files are handed to Spark at once. Raise it for a large cluster.",
+    )
 
     @model_validator(mode="after")
     def _names_one_spark(self) -> Self:

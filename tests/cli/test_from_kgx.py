@@ -251,5 +251,5 @@ def test_a_published_graph_has_the_counts_that_kgx_gives():
 
 
 def test_the_manuals_example_is_a_valid_project():
-    [example] = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/from-kgx.md").read_text(), re.DOTALL)
+    [example] = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/recipes/from-kgx.md").read_text(), re.DOTALL)
     assert len(validated(yaml.safe_load(example), "the manual").exports.destinations) == 2
