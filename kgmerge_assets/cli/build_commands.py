@@ -67,13 +67,18 @@ class _MergeCommand(options.Command):
 @click.option("-n", "--nodes", multiple=True, metavar="FILE", help=f"Nodes. {_FILES}")
 @click.option("-e", "--edges", multiple=True, metavar="FILE", help=f"Edges. {_FILES}")
 @click.option("-m", "--mappings", multiple=True, metavar="FILE", help=f"SSSOM mappings, best first. {_FILES}")
-@click.option("-d", "--input-dir", multiple=True, metavar="FOLDER", help="Take every KGX file in this folder.")
-@click.option("--mappings-dir", multiple=True, metavar="FOLDER", help="Take every SSSOM file in this folder.")
+@click.option("-d", "--input-dir", multiple=True, metavar="FOLDER", help="Take every KGX file in or below this folder.")
+@click.option(
+    "--mappings-dir",
+    multiple=True,
+    metavar="FOLDER",
+    help="Take its tables with sssom in their names, or else all its tables.",
+)
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The database. [default: GRAPH_NAME.duckdb]"
 )
-@click.option("--skip-normalize", is_flag=True, help="Apply no mappings.")
-@click.option("--skip-prune", is_flag=True, help="Keep edges with an end that is no node.")
+@click.option("--skip-normalize", is_flag=True, help="Apply no mappings. Required if none are given.")
+@click.option("--skip-prune", is_flag=True, help="Keep edges with an end that is no node. Required without node files.")
 @click.option("--keep-singletons", is_flag=True, help="Keep nodes without an edge, as is the default.")
 @click.option("--remove-singletons", is_flag=True, help="Move nodes without an edge to singleton_nodes.")
 @click.option("--use-match", multiple=True, metavar="PREDICATE", help="Apply only mappings with these predicates.")
@@ -86,8 +91,13 @@ class _MergeCommand(options.Command):
 )
 @click.option("--required-node-field", multiple=True, metavar="COLUMN", help="Fail if a node row lacks this.")
 @click.option("--required-edge-field", multiple=True, metavar="COLUMN", help="Fail if an edge row lacks this.")
-@click.option("--force-single-valued", multiple=True, metavar="COLUMN", help="Keep the first item of this list.")
-@click.option("--export", is_flag=True, help="Also write KGX files.")
+@click.option(
+    "--force-single-valued",
+    multiple=True,
+    metavar="COLUMN",
+    help="Keep the first item of this list, or the most specific category.",
+)
+@click.option("--export", is_flag=True, help="Also write KGX files. The next four options imply this.")
 @click.option(
     "--export-dir", type=click.Path(file_okay=False, path_type=Path), help="Their folder. [default: the database's]"
 )
@@ -100,7 +110,7 @@ class _MergeCommand(options.Command):
     help="Their format. [default: tsv]",
 )
 @click.option("--archive", is_flag=True, help="Put them into one tar file.")
-@click.option("--compress", is_flag=True, help="Gzip that archive.")
+@click.option("--compress", is_flag=True, help="Put them into one tar.gz file.")
 @click.option("--graph-name", default="merged_graph", show_default=True, help="The start of their names.")
 @click.option("--merge-config", type=click.Path(path_type=Path), help="Do what kgx does with this merge.yaml.")
 @click.option("--source", multiple=True, metavar="KEY", help="Take only these of its sources.")

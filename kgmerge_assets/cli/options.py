@@ -10,7 +10,9 @@ from kgmerge_assets.model.errors import KgmergeError, explained
 project = click.argument("project", required=False)
 force = click.option("--force", is_flag=True, help="Rebuild everything, even what is up to date.")
 quiet = click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
-progress = click.option("-p", "--progress", is_flag=True, help="Show progress from the start.")
+progress = click.option(
+    "-p", "--progress", is_flag=True, help="Show progress from the start, and not only in a long build."
+)
 biolink = click.option("--biolink", metavar="FILE_OR_URL", help="The model's YAML, in place of the shipped version.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
