@@ -155,6 +155,8 @@ def _graph(build: Build) -> str:
     ids = id_map(build).summary
     refused, unused = sum(ids.refused.values()), sum(ids.unused.values())
     mappings = f"Mappings: {ids.mappings.rows:,} applied, {refused:,} refused, {unused:,} unused.\n"
+    if any(row.copies for row in ledger(build)):
+        mappings += "An ambiguous id is not mapped. With `ambiguous: each`, its edges went to each of its matches.\n"
     accounts = map(account_of, edition_builds(build))
     editions = "".join("\n  ".join([account.headline, *account.left_out]) + "\n" for account in accounts)
     repair = top_repair(build, release_report(build).summary.repairs)

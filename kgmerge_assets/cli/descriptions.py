@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from kgmerge_assets.cli.terminal import one_line, table
+from kgmerge_assets.rules.identity.reasons import AMBIGUOUS
 
 if TYPE_CHECKING:
     from kgmerge_assets.inspection.changes import CauseChanges, KindDiff, ReleaseDiff
@@ -102,7 +103,9 @@ def _since(explanation: "Explanation") -> Iterator[str]:
 def _story(kind: str, story: "Story", asked: str | None) -> Iterator[str]:
     outcome = _OUTCOMES.get(story.fate) or f"was removed ({story.fate}): {story.rule}"
     yield f"{kind} {_named(story.id or 'without an id', story.label)} {outcome}."
-    if asked not in (None, story.id, story.label):
+    if kind == "Node" and asked != story.id and asked in _ambiguous_ids(story):
+        yield f"It is one of the matches of {asked}, which is ambiguous."
+    elif asked not in (None, story.id, story.label):
         yield f"{asked} is {'another id of it' if kind == 'Node' else 'another way to name it'}."
     if story.fate == "kept" and not story.rows:
         yield "It is a placeholder for an end that no source has a row for."
@@ -117,6 +120,10 @@ def _story(kind: str, story: "Story", asked: str | None) -> Iterator[str]:
         yield from (f"  {line}" for field in story.fields for line in _field(field))
     if story.edges:
         yield from _edges(story.edges)
+
+
+def _ambiguous_ids(story: "Story") -> set[str]:
+    return {refusal.object_id for refusal in story.mappings_refused if refusal.reason == AMBIGUOUS}
 
 
 def _section(title: str, lines: Sequence[str], total: int = 0) -> Iterator[str]:

@@ -18,6 +18,7 @@ CAUSES: dict[str, dict[Change, str]] = {
     "rejected": {"removed": "now rejected", "added": "no longer rejected"},
     "filtered": {"removed": "filtered", "added": "no longer filtered"},
     "merged": {"removed": "merged", "added": "no longer merged"},
+    "copied": {"removed": "no longer copied to this match", "added": "now copied to this match"},
     "singleton": {"removed": "now a singleton", "added": "no longer a singleton"},
 }
 

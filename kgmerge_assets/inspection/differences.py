@@ -8,11 +8,19 @@ from kgmerge_assets.inspection import matching
 from kgmerge_assets.inspection.changes import CAUSES, EDITED, MERGED_ROW, REMAPPED, Change
 from kgmerge_assets.inspection.compared_graph import LOCATION, ComparedGraph, Content
 from kgmerge_assets.inspection.matching import key_values
-from kgmerge_assets.inspection.traces import edited_traces, exact_traces, known_ids, remapping_notes, with_missing_ends
+from kgmerge_assets.inspection.traces import (
+    copy_traces,
+    edited_traces,
+    exact_traces,
+    known_ids,
+    remapping_notes,
+    with_missing_ends,
+)
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import TRIPLE, Kind
+from kgmerge_assets.model.schema import ENDS, TRIPLE, Kind
 from kgmerge_assets.model.sql import Query, Relation
+from kgmerge_assets.rules.identity.ambiguity import ambiguity_notes
 
 
 def differing_members(
@@ -312,10 +320,16 @@ class Differences:
         self, change: Change, rows: Rows, traces: Relation, graphs: tuple[ComparedGraph, ComparedGraph]
     ) -> Relation:
         """The exact traces with those of edited rows, and with the missing ends spelt out."""
-        untraced = f"select t.* from {rows.relation} as t anti join {traces} as f on f.__n = t.__n"
-        if self.engine.rows(f"select 1 from ({untraced}) as t limit 1"):
-            rows = Rows(untraced, rows.columns)
-            edited = edited_traces(self.space, rows, self.content, graphs, traces, self._with_neighbours)
+
+        def untraced() -> Rows:
+            return Rows(f"select t.* from {rows.relation} as t anti join {traces} as f on f.__n = t.__n", rows.columns)
+
+        if self.content.kind == "edges" and self.space.count(Relation.of(ambiguity_notes(graphs[0].conflicts))):
+            copies = untraced().where(sql.any_of(f"original_{end} is not null" for end in ENDS))
+            if self.space.count(copies.relation):
+                traces = self.space.keep(sql.union([traces.query, copy_traces(copies, self.content, graphs[1])]))
+        if self.engine.rows(f"select 1 from {untraced().relation} as t limit 1"):
+            edited = edited_traces(self.space, untraced(), self.content, graphs, traces, self._with_neighbours)
             traces = self.space.keep(sql.union([traces.query, edited])) if edited else traces
         if self.space.count(traces, "__outcome = 'dangling'"):
             traces = self.space.keep(with_missing_ends(traces, change, *graphs))

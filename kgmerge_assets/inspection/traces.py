@@ -53,6 +53,25 @@ def exact_traces(rows: Rows, content: Content, other: ComparedGraph) -> Query:
             partition by __n order by __rank, is_fallback, __detail, _source, _file, _line) = 1"""
 
 
+def copy_traces(rows: Rows, content: Content, other: ComparedGraph) -> Query:
+    """A trace for each copy among these edges, if the other release has the same row at another match only."""
+    edges = other.rows("edges", "edges")
+    edges = content.comparable(_where_written(edges, f"_source in (select _source from {rows.relation} as t)"))
+
+    def keyed(graph_rows: Rows) -> Query:
+        keys = key_values(graph_rows, content)
+        values = sql.select_list({name: keys[name] for name in ("__written", "__rest", "__ids")})
+        return f"select *, {values} from {graph_rows.relation} as t"
+
+    return f"""
+        with ours as ({keyed(rows)}),
+        theirs as ({keyed(edges)})
+        select __n, {trace_columns(Rows.none(()), "copied", sql.NULL_TEXT)} from ours as t
+        semi join theirs as f
+            on f._source = t._source and f.__written = t.__written and f.__rest = t.__rest and f.__ids <> t.__ids
+        anti join theirs as same on same.__written = t.__written and same.__rest = t.__rest and same.__ids = t.__ids"""
+
+
 def _paired(ours: Query, theirs: Query) -> Query:
     """A source's nth row with a key gets its nth record with that key, and as a fallback any source's first.
 

@@ -282,3 +282,17 @@ def test_an_id_that_became_ambiguous_is_named_with_its_matches(tmp_path):
     assert sample["detail"] == "the subject P:1 is no node: ambiguous, P:1 matches A:1, A:2"
     told = kgmerge("explain", "e4", "--db", tmp_path).output
     assert "ambiguous" in told and "P:1 matches A:1, A:2" in told
+
+
+@pytest.mark.parametrize("is_added", [True, False])
+def test_a_copy_comes_and_goes_with_its_match(tmp_path, is_added):
+    two = edges(*ROWS, "e4→P:1→biolink:affects→B:2→P:4→n\n") | {
+        "m.sssom.tsv": MAPPINGS + "A:1→skos:exactMatch→P:1\nA:2→skos:exactMatch→P:1\n"
+    }
+    three = two | {"m.sssom.tsv": two["m.sssom.tsv"] + "B:1→skos:exactMatch→P:1\n"}
+    before, after = (two, three) if is_added else (three, two)
+    causes = changes(tmp_path, before, after, mappings={"file": "m.sssom.tsv", "ambiguous": "each"})
+    [sample] = causes.pop(("edges", "now copied to this match" if is_added else "no longer copied to this match"))
+    assert (sample["label"], causes) == ("B:1 biolink:affects B:2", {})
+    told = kgmerge("explain", "P:1", "--db", tmp_path).output
+    assert "It is one of the matches of P:1" in told and "another id" not in told
