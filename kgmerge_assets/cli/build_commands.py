@@ -193,14 +193,16 @@ def status_command(project: str | None, as_json: bool) -> None:
     from kgmerge_assets.inputs.session import look_at
     from kgmerge_assets.project.project import load_project
     from kgmerge_assets.publish.catalog import described_status, statuses
+    from kgmerge_assets.publish.release import is_held_back, what_happened
 
     with look_at(load_project(project)) as build:
         stages = statuses(build)
-    if as_json:
         is_current = all(stage.is_current for stage in stages)
+        held_back = [what_happened(build)] if is_current and is_held_back(build) else []
+    if as_json:
         say(json.dumps({"up_to_date": is_current, "stages": list(map(asdict, stages))}, indent=2))
     else:
-        say(printable("\n".join(described_status(stages))))
+        say(printable("\n".join([*described_status(stages), *held_back])))
 
 
 @click.command("ui", cls=options.Command)

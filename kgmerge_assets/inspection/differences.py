@@ -15,6 +15,7 @@ from kgmerge_assets.inspection.traces import (
     known_ids,
     remapping_notes,
     with_missing_ends,
+    without_merged_copies,
 )
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
@@ -325,6 +326,7 @@ class Differences:
             return Rows(f"select t.* from {rows.relation} as t anti join {traces} as f on f.__n = t.__n", rows.columns)
 
         if self.content.kind == "edges" and self.space.count(Relation.of(ambiguity_notes(graphs[0].conflicts))):
+            traces = self.space.keep(without_merged_copies(traces, rows, graphs[0]))
             copies = untraced().where(sql.any_of(f"original_{end} is not null" for end in ENDS))
             if self.space.count(copies.relation):
                 traces = self.space.keep(sql.union([traces.query, copy_traces(copies, self.content, graphs[1])]))

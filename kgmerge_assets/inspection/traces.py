@@ -55,8 +55,8 @@ def exact_traces(rows: Rows, content: Content, other: ComparedGraph) -> Query:
 
 def copy_traces(rows: Rows, content: Content, other: ComparedGraph) -> Query:
     """A trace for each copy among these edges, if the other release has the same row at another match only."""
-    edges = other.rows("edges", "edges")
-    edges = content.comparable(_where_written(edges, f"_source in (select _source from {rows.relation} as t)"))
+    in_sources = f"_source in (select _source from {rows.relation} as t)"
+    tables = (_where_written(other.rows(name, "edges"), in_sources) for name in ("edges", "duplicate_edges"))
 
     def keyed(graph_rows: Rows) -> Query:
         keys = key_values(graph_rows, content)
@@ -65,11 +65,22 @@ def copy_traces(rows: Rows, content: Content, other: ComparedGraph) -> Query:
 
     return f"""
         with ours as ({keyed(rows)}),
-        theirs as ({keyed(edges)})
+        theirs as ({sql.union(keyed(content.comparable(table)) for table in tables)})
         select __n, {trace_columns(Rows.none(()), "copied", sql.NULL_TEXT)} from ours as t
         semi join theirs as f
             on f._source = t._source and f.__written = t.__written and f.__rest = t.__rest and f.__ids <> t.__ids
         anti join theirs as same on same.__written = t.__written and same.__rest = t.__rest and same.__ids = t.__ids"""
+
+
+def without_merged_copies(traces: Relation, rows: Rows, own: ComparedGraph) -> Query:
+    """The traces, but for those of a copy that lead to another copy of its row, which it never merged with."""
+    ambiguous = f"(select lower(id) from ({ambiguity_notes(own.conflicts)}) as t)"
+    has_other_match = sql.any_of(f"lower(t.original_{end}) in {ambiguous} and f.__{end} <> t.{end}" for end in ENDS)
+    return f"""
+        with of_other_copies as (
+            select f.__n from {traces} as f join {rows.relation} as t on t.__n = f.__n
+            where f.__outcome = 'merged' and {has_other_match})
+        select f.* from {traces} as f anti join of_other_copies as c on c.__n = f.__n"""
 
 
 def _paired(ours: Query, theirs: Query) -> Query:

@@ -24,7 +24,7 @@ from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.ledger import with_others_summed
 from kgmerge_assets.model.manifest import FORMAT_VERSION, FileRecord, Manifest
 from kgmerge_assets.model.schema import KINDS
-from kgmerge_assets.model.secrets import host_of, scrubbed, without_folders
+from kgmerge_assets.model.secrets import scrubbed
 from kgmerge_assets.model.version import __version__
 from kgmerge_assets.publish.artifacts import (
     derived_artifacts,
@@ -41,7 +41,7 @@ from kgmerge_assets.publish.release_tables import as_published
 from kgmerge_assets.qc.comparison import baseline_digest
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.read.files.block import InputFile
-from kgmerge_assets.settings.source_settings import CommandSettings, SourceSettings
+from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.store.fingerprints import checksum, code_version, digest
 from kgmerge_assets.store.stored_release import path_in
 from kgmerge_assets.system import durable, records
@@ -52,7 +52,18 @@ from kgmerge_assets.write.assembly import WrittenInPlace, write_file
 from kgmerge_assets.write.database import DatabaseState, write_database
 from kgmerge_assets.write.export_format import ReleaseFile
 
-_FOR_READERS = ("description", "license", "url", "citation", "version", "prefixes", "match_predicates", "predicates")
+# A query, a condition or a list of terms can spell out the very rows that an edition leaves out. So its manifest shows
+# only the settings that are choices, or that are written for readers.
+_SHOWN_IN_EDITIONS: dict[str, Any] = {
+    **dict.fromkeys(("format_version", "name", "description", "license", "url", "match_predicates"), True),
+    **dict.fromkeys(("dangling", "singletons", "edge_ids"), True),
+    "mappings": {"__all__": {"predicates", "min_confidence", "reversed", "ambiguous", "most_matches"}},
+    "edge_merge": {"key"},
+    "biolink": {"specific_category_first", "canonical_predicates", "merge_symmetric"},
+    "filters": {"__all__": {"name"}},
+    "exports": {"formats", "archive", "compress", "per_source", "database"},
+}
+_OF_AN_EDITIONS_SOURCE = {"version", "license", "citation", "url", "edge_ids", "attach"}
 
 
 @dataclass(frozen=True)
@@ -261,35 +272,17 @@ def _vanished(path: AnyPath) -> str:
 def _shown_settings(build: Build) -> dict[str, Any]:
     """The settings that shape the release, with the discovered sources."""
     sources = {name: _shown_source(build, source) for name, source in build.project.sources.items()}
-    others = build.settings.model_dump(mode="json", exclude={"sources", "engine", "cache", "work", "releases"})
-    shown = dict(scrubbed(others | {"sources": sources}))
-    if not build.project.edition:
-        return shown
-    # A filter's condition can spell out the very rows that it removes.
-    shown["filters"] = [{"name": rule["name"]} for rule in shown["filters"]]
-    return dict(_without_url_folders(shown))
+    include = _SHOWN_IN_EDITIONS if build.project.edition else None
+    hidden = {"sources", "engine", "cache", "work", "releases"}
+    others = build.settings.model_dump(mode="json", include=include, exclude=hidden)
+    return dict(scrubbed(others | {"sources": sources}))
 
 
 def _shown_source(build: Build, source: SourceSettings) -> dict[str, Any]:
-    if build.project.edition:
-        return source.model_dump(mode="json", exclude_defaults=True, exclude=set(CommandSettings.model_fields))
+    include = _OF_AN_EDITIONS_SOURCE if build.project.edition else None
     # Any of a command's arguments could be a password, so only its program is named.
     program = source.model_copy(update={"command": source.command[:1]})
-    return program.model_dump(mode="json", exclude_defaults=True, by_alias=True)
-
-
-def _without_url_folders(value: Any, path: tuple[str, ...] = ()) -> Any:
-    """Settings in which only the URLs that are written for readers, such as a home page, keep their folders."""
-    is_of_entry = len(path) == 1 or path[:-1] == ("mappings",) or (len(path) == 3 and path[0] == "sources")
-    if is_of_entry and path[-1] in _FOR_READERS:
-        return value
-    if isinstance(value, dict):
-        return {key: _without_url_folders(item, (*path, key)) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_url_folders(item, path) for item in value]
-    if path == ("mappings", "normalizer", "url"):
-        return host_of(value)
-    return without_folders(value) if isinstance(value, str) else value
+    return program.model_dump(mode="json", include=include, exclude_defaults=True, by_alias=True)
 
 
 def _manifest_of(build: Build, inputs: list[FileRecord]) -> Manifest:

@@ -83,8 +83,9 @@ def what_happened(build: Build) -> str:
         "named": f"Nothing changed. The current release is now version {published.version}.",
         "restored": f"Version {published.version} has this very content, and was made the current release.",
         "unchanged": f"The release is up to date: version {published.version}.",
-        "withdrawn": f"Nothing was published: this build gives the same as version {published.withdrawn}, which was "
-        f"withdrawn by a rollback. Version {published.version} stays current. Changed rows, or --force, publish again.",
+        "withdrawn": f"Nothing was published: this build has the rows of version {published.withdrawn}, which was "
+        f"withdrawn by a rollback. Version {published.version} stays current, with the settings and editions that it "
+        "had. Correct the rows, or publish them as they are with --force.",
         "not published": "Nothing was published, as was asked.",
     }
     return sentences[outcome_of(build)]

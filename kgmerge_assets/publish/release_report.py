@@ -157,6 +157,9 @@ def _report(graph: Graph, expected: list[gates.Expectation]) -> Report:
     of_sources = (fault for output in qc_report.each(build).values() for fault in output.summary.violations)
     violations = validation.graph_violations(build, of_sources, findings, patterns)
     findings.tables.update(validation.report_tables(violations, findings, gate.accept if gate else ()))
+    if build.project.edition:
+        # The project's own graph may need these entries, and they can name what the edition leaves out.
+        findings.tables["unused_acceptances"] = Tally([])
     earlier = published_patterns(build) if gate and gate.new_only else []
     results = [
         checks.ledger_balances(rows),

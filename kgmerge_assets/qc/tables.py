@@ -293,8 +293,8 @@ SECTIONS: dict[str, tuple[QcTable, ...]] = {
             concern=Concern(8, "[Id or value|Ids or values] that Biolink forbids", "{problem}"),
         ),
         QcTable("other_biolink_warnings", "Other warnings", "rows", is_wide=True, overlaps=True, is_public=True),
-        QcTable("accepted_findings", "Accepted", "rows", "These are in no table above.", is_wide=True, is_public=True),
-        QcTable("unused_acceptances", "Accepted patterns that match nothing", "patterns", is_wide=True, is_public=True),
+        QcTable("accepted_findings", "Accepted", "rows", "These are in no table above.", is_wide=True),
+        QcTable("unused_acceptances", "Accepted patterns that match nothing", "patterns", is_wide=True),
         QcTable(
             "deprecated_ends",
             "Edges on deprecated nodes",

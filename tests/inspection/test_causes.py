@@ -296,3 +296,13 @@ def test_a_copy_comes_and_goes_with_its_match(tmp_path, is_added):
     assert (sample["label"], causes) == ("B:1 biolink:affects B:2", {})
     told = kgmerge("explain", "P:1", "--db", tmp_path).output
     assert "It is one of the matches of P:1" in told and "another id" not in told
+
+
+def test_a_copy_that_lost_its_node_did_not_merge_with_another_copy(tmp_path):
+    before = edges("e1→A:1→biolink:affects→B:2→P:1→n\n", "e4→P:1→biolink:affects→B:2→P:4→n\n") | {
+        "m.sssom.tsv": MAPPINGS + "A:1→skos:exactMatch→P:1\nC:1→skos:exactMatch→P:1\n",
+        "c_nodes.tsv": "id\nC:1\nC:2\n",
+    }
+    after = before | {"c_nodes.tsv": "id\nC:2\n"}
+    causes = changes(tmp_path, before, after, mappings={"file": "m.sssom.tsv", "ambiguous": "each"})
+    assert [cause for kind, cause in causes if kind == "edges"] == ["no longer copied to this match"]

@@ -218,6 +218,22 @@ def test_the_projects_settings_may_name_what_only_an_excluded_source_has(tmp_pat
     assert_withheld(built.folder / "editions/open", SECRET)
 
 
+def test_an_edition_shows_no_setting_that_could_name_what_it_leaves_out(tmp_path):
+    accepted = [{"source": ["a", SECRET], "reason": SECRET}, {"prefix": SECRET, "reason": "Ours."}]
+    built = build(
+        tmp_path,
+        FILES,
+        sources=SOURCES | {"a": SOURCES["a"] | {"transform_nodes": {"map_values": {"name": {SECRET: "other"}}}}},
+        prefixes={SECRET: "LAB"},
+        biolink={"extend": {"columns": [SECRET]}},
+        derived={"others": f"select id from nodes where name <> '{SECRET}'"},
+        gates={"biolink": {"severity": "warn", "accept": accepted}},
+        editions=OPEN,
+    )
+    assert_withheld(built.folder / "editions/open", SECRET)
+    assert json.loads((built.folder / "editions/open/manifest.json").read_text())["settings"]["dangling"] == "prune"
+
+
 def test_an_edition_is_a_release_of_its_own_until_it_is_dropped(tmp_path):
     write_project(tmp_path, FILES, sources=SOURCES, editions=OPEN)
     assert kgmerge("build", tmp_path, "--version", "one").exit_code == 0

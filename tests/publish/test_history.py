@@ -170,7 +170,8 @@ def test_a_rollback_holds_until_the_inputs_change_or_it_is_forced(tmp_path, tabl
     assert file_bytes(tmp_path / "build/release") == file_bytes(tmp_path / "build/releases/v1")
     said = kgmerge("build", tmp_path, "--quiet")
     assert said.exit_code == 0 and "v3, which was withdrawn" in said.output
-    assert kgmerge("status", tmp_path).output == "Everything is up to date.\n"
+    status = kgmerge("status", tmp_path).output
+    assert status.startswith("Everything is up to date.\n") and "v3, which was withdrawn" in status
     assert (table(1), table(3), versions(tmp_path)) == ("unchanged", "withdrawn", ["v3", "v2", "v1*"])
     kgmerge("rollback", "v3", tmp_path)
     assert table(3) == "unchanged"
