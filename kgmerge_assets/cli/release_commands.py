@@ -86,7 +86,8 @@ def diff_command(old: str | None, new: str | None, output: Path | None, as_json:
     archive or a folder. Given one project, or none, this compares its current release with the one before.
     """
     from kgmerge_assets.cli.descriptions import described_diff
-    from kgmerge_assets.inspection.comparing import check_target, compare_releases
+    from kgmerge_assets.inspection.comparing import compare_releases
+    from kgmerge_assets.inspection.diff_file import check_target
     from kgmerge_assets.inspection.opening import releases
 
     if output:
