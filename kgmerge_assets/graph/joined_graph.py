@@ -132,7 +132,7 @@ def joined_graph(build: Build, name: str) -> Recipe[JoinedSource]:
         ingested, content = raw.summary.kinds.get(kind, _NOTHING), raw.files_digest(kind)
         rows_in = ingested.rows_read
         if parsed := raw.summary.plain.get(made_from.get(kind, kind)):
-            ingested, of_kind = transform(build, name, kind, parsed, raw.folder, folder)
+            ingested, of_kind = transform(build, name, kind, raw.summary.plain, raw.folder, folder)
             reads.append(of_kind)
             rows_in = rows_in if source.inputs(kind) else parsed.table.rows
             parts = [folder / part.name for part in (*ingested.accepted.parts, *ingested.rejected.parts)]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import or_
@@ -18,7 +18,7 @@ from kgmerge_assets.model.schema import KINDS, Kind
 from kgmerge_assets.model.secrets import secrets_in
 from kgmerge_assets.read.files.block import Ingested, Target
 from kgmerge_assets.read.kgx.ingest import ingest_tables
-from kgmerge_assets.settings.source_settings import TransformerSettings, TransformSettings
+from kgmerge_assets.settings.source_settings import SourceSettings, TransformerSettings, TransformSettings
 from kgmerge_assets.system.parallel import all_of
 from kgmerge_assets.system.paths import AnyPath, remove
 from kgmerge_assets.tables.plain import Parsed, PlainTable, TableInFolder
@@ -66,6 +66,12 @@ def other(kind: Kind) -> Kind:
     return "edges" if kind == "nodes" else "nodes"
 
 
+def _is_queried_by_other(source: SourceSettings, kind: Kind) -> bool:
+    """Whether the other kind's query reads this kind's inputs, as `input_nodes` or `input_edges`."""
+    steps = source.steps(other(kind))
+    return bool(source.inputs(kind) and steps and re.search(rf"(?i)\binput_{kind}\b", steps.sql or ""))
+
+
 def transformed_kinds(build: Build, name: str) -> dict[Kind, Kind]:
     """The kinds that are made from a plain table, each with the kind whose inputs that table is."""
     source, transformer = with_outputs(build, name), transformer_of(build, name)
@@ -73,6 +79,7 @@ def transformed_kinds(build: Build, name: str) -> dict[Kind, Kind]:
         kind: kind if source.inputs(kind) else other(kind)
         for kind in KINDS
         if source.steps(kind)
+        or _is_queried_by_other(source, kind)
         or any(location.table for location in source.inputs(kind))
         or (transformer and kind in transformer.kinds and not source.declines(kind))
     }
@@ -96,6 +103,7 @@ def target_of(build: Build, name: str, kind: Kind) -> Target:
         build.settings.single_valued,
         tuple(provenance.items()),
         drops_edge_ids=drops_edge_ids(build, name),
+        only_checked=build.project.only_checked,
     )
 
 
@@ -112,7 +120,7 @@ def transform_needs(build: Build, name: str) -> Needs:
 
 
 def transform(
-    build: Build, name: str, kind: Kind, parsed: Parsed, raw_folder: AnyPath, folder: AnyPath
+    build: Build, name: str, kind: Kind, plain: Mapping[Kind, Parsed], raw_folder: AnyPath, folder: AnyPath
 ) -> tuple[Ingested, Reads]:
     """Run a kind's query, transformer and steps, whichever it has, and store the rows.
 
@@ -125,7 +133,10 @@ def transform(
     title, made_by = f"Source '{name}', transform_{kind}", "a query"
     work = folder / "work"
     work.mkdir()
-    inputs = [after_query(build, steps, title, TableInFolder(parsed.table, raw_folder), work)]
+    parsed = plain[other(kind) if borrowed else kind]
+    queried = [held for held in plain if held != kind and _is_queried_by_other(source, held)]
+    others = {f"input_{held}": TableInFolder(plain[held].table, raw_folder) for held in queried}
+    inputs = [after_query(build, steps, title, TableInFolder(parsed.table, raw_folder), work, **others)]
     blame, advice = f"Source '{name}'", ""
     reads = Reads()
     if transformer and kind in transformer.kinds:
@@ -155,13 +166,15 @@ def transform(
 
 
 def after_query(
-    build: Build, steps: TransformSettings, title: str, given: TableInFolder, folder: AnyPath
+    build: Build, steps: TransformSettings, title: str, given: TableInFolder, folder: AnyPath, **others: TableInFolder
 ) -> TableInFolder:
     from kgmerge_assets.transformers.querying import run_query
 
     if not steps.sql:
         return given
-    task = partial(run_query, steps.sql, f"{title}.sql", build.settings.engine.memory_limit, given, folder)
+    task = partial(
+        run_query, steps.sql, f"{title}.sql", build.settings.engine.memory_limit, {"input": given} | others, folder
+    )
     return TableInFolder(build.engine.call(task), folder)
 
 

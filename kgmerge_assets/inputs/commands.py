@@ -1,7 +1,9 @@
 """`command_outputs`: running a source's `command`, and finding the KGX files that it leaves."""
 
+import errno
 import os
 import re
+import shlex
 import signal
 import threading
 from collections import deque
@@ -114,10 +116,12 @@ def _run(build: Build, name: str, output: Path) -> str:
     try:
         status = processes.run(words, folder, environment, source.timeout, log)
     except OSError as error:
-        cause = f"{hidden(words[0])} cannot be run: {error.strerror}"
-        raise DataError(
-            f"Source '{name}': {cause}. Give the program, and each argument, as an item of `command`."
-        ) from None
+        program, advice = hidden(words[0]), "Give the program, and each argument, as an item of `command`"
+        if error.errno == errno.EACCES and not (folder / words[0]).is_dir():
+            advice = f"Allow it with `chmod +x {shlex.quote(program)}`"
+        elif error.errno in (errno.ENOEXEC, errno.ENOENT) and "/" in program and (folder / words[0]).is_file():
+            advice = "Its first line must name an installed interpreter, as `#!/bin/sh` does"
+        raise DataError(f"Source '{name}': {program} cannot be run: {error.strerror}. {advice}.") from None
     last_lines = " Its last lines:" + "".join(f"\n  {line[:_LONGEST_LINE]}" for line in last) if last else ""
     if status != 0:
         raise DataError(f"Source '{name}': its command {_failure(status, source.timeout)}.{last_lines}")

@@ -165,7 +165,8 @@ class Differences:
             keys = [_still_in_graph(keys[0], traces[0]), _still_in_graph(keys[1], traces[1])]
             pairs = self._paired(pairs, keys, matching.LENIENT_ROUNDS[kind])
             if old.is_plain or new.is_plain:
-                pairs = self._paired(pairs, keys, matching.PLAIN_ROUNDS[kind])
+                # kgx merges a triple's rows, so their number may differ.
+                pairs = self._paired(pairs, keys, matching.PLAIN_ROUNDS[kind], "true")
         if paired := self.space.count(pairs):
             yield self._changed(pairs)
         if traces[0] and self._old.count > paired:
@@ -199,8 +200,10 @@ class Differences:
         mapped = self.space.keep(matching.mapped_ids([side.relation for side in both], self.content, self._graphs))
         return [self.space.keep(matching.keys(side.rows, self.content, mapped)) for side in both]
 
-    def _paired(self, pairs: Relation, keys: Sequence[Relation], rounds: Iterable[Sequence[str]]) -> Relation:
-        """The relation of these pairs and of those that the rounds add."""
+    def _paired(
+        self, pairs: Relation, keys: Sequence[Relation], rounds: Iterable[Sequence[str]], condition: str = _IN_STEP
+    ) -> Relation:
+        """The relation of these pairs and of those that the rounds add. Rows pair by file order on that condition."""
         placed: list[Relation] = []
         for key in rounds:
             if self.space.count(pairs) == min(self._old.count, self._new.count):
@@ -212,7 +215,7 @@ class Differences:
             if self.engine.rows(f"{matching.contested(keys, pairs, key)} limit 1"):
                 placed = placed or list(map(self._with_neighbours, keys, self._graphs))
                 pairs = self.space.keep(matching.with_more_pairs(placed, pairs, (*key, "__neighbours"), _IN_STEP))
-            pairs = self.space.keep(matching.with_more_pairs(keys, pairs, key, _IN_STEP))
+            pairs = self.space.keep(matching.with_more_pairs(keys, pairs, key, condition))
         return pairs
 
     def _with_neighbours(self, relation: Relation, graph: ComparedGraph) -> Relation:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from kgmerge_assets import biolink
@@ -136,9 +137,19 @@ def explain(release: ReleaseTables, question: Sequence[str], earlier: ReleaseTab
     if not told.is_empty or (told.previous and told.previous.was_in_graph):
         return told
     why = "nothing has that id, name or synonym" if len(words) == 1 else "no edge has or had that triple"
-    raise DataError(
-        f"'{told.id}' is not in {release.location}: {why}. Check its spelling, or give it as its source does."
-    )
+    advice = "Check its spelling, or give it as its source does."
+    if len(words) == 1 and _derives_edge_ids(release):
+        advice = "Check its spelling. If it is an edge's, give the triple: `edge_ids: derive` discards a source's ids."
+    raise DataError(f"'{told.id}' is not in {release.location}: {why}. {advice}")
+
+
+def _derives_edge_ids(release: ReleaseTables) -> bool:
+    with suppress(LookupError, TypeError, AttributeError):
+        settings = (manifest_of(release) or {})["settings"]
+        return any(
+            (source.get("edge_ids") or settings.get("edge_ids")) == "derive" for source in settings["sources"].values()
+        )
+    return False
 
 
 def _find(look: Lookup, words: Sequence[str]) -> Explanation:

@@ -270,10 +270,7 @@ class MergeConfig(Imported):
         }
         changes: dict[str, Any] = {}
         if ends and "edges" in source:
-            # A query reads one table, so the edges' table also gets the nodes.
-            changes["edges"] = [*source["edges"], *source["nodes"]]
-            changes |= {} if is_json else {"header_row": 1}
-            node_ids = f"select id from input where {' and '.join(['predicate is null', *conditions['nodes']])}"
+            node_ids = f"select id from input_nodes where {' and '.join(conditions['nodes'])}"
             conditions["edges"] += [f"{end} in ({node_ids})" for end in ends]
         for kind in KINDS:
             if conditions[kind] and kind in source:

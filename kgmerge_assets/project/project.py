@@ -43,6 +43,8 @@ class Project:
     file: Path | None = None
     # The name of the edition that this is, if it was derived from the project that the file describes.
     edition: str | None = None
+    # Whether its files are only checked, and never merged.
+    only_checked: bool = False
 
     @classmethod
     def of(cls, root: Path, settings: Settings, layout: Layout | None = None) -> "Project":
@@ -193,6 +195,8 @@ def edition_settings(settings: Settings, name: str) -> Settings:
     if edition.exclude_sources or edition.licenses:
         # The project's file expects rows of all sources, and the project's own graph is held to it.
         changes["gates"] = gates.model_copy(update={"qc_expect": None})
+    if settings.exports.training.predicates:
+        changes["exports"] = settings.exports.model_copy(update={"training": settings.exports.training.inherited()})
     return settings.model_copy(update=changes | edition.replacements)
 
 

@@ -11,6 +11,7 @@ from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.joined_graph import joined_graph
 from kgmerge_assets.graph.mappings.id_map import rewrite
+from kgmerge_assets.graph.mappings.looked_up_mappings import graph_spelling, mapping_inputs
 from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.incremental.stage import Needs
 from kgmerge_assets.inputs.rule_files import MISSHAPEN, parsed_yaml, rule_file
@@ -102,9 +103,10 @@ def _missing(build: Build, kind: Kind, items: Sequence[str], forms: Sequence[tup
     columns = dict(zip(("_row", *keys), map(list, zip(*forms, strict=True)), strict=True))
     has_negation = kind == "edges" and "negated" in graph_of(build).columns[kind]
     is_negated = "coalesce(t.negated, false)" if has_negation else "false"
+    spelling = graph_spelling(build, mapping_inputs(build), in_any_case=True)
     with Workspace(build.engine) as space:
         written = Rows(f"select *, {sql.NULL_TEXT} as _file from {space.upload(pa.table(columns))}", keys)
-        mapped = space.keep(rewrite(build).of_columns(written, ID_COLUMNS[kind]).query)
+        mapped = space.keep(replace(rewrite(build), spelling=spelling).of_columns(written, ID_COLUMNS[kind]).query)
         # A rejected row has its ids as they were written.
         wanted = f"select _row, {sql.names(keys)} from {mapped} union {written.select(keys, _row='_row')}"
 

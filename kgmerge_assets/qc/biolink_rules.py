@@ -335,7 +335,8 @@ class ValueRules:
                 yield Violation("enum_values", f"'{text}' is no value of {column}.{advice}", pattern)
         elif slot.range in TYPES:
             try:
-                _validator(TYPES[slot.range][0]).validate_python(item)
+                # The reader has converted every word that a build takes for `negated`.
+                _validator(TYPES[slot.range][0]).validate_python(item, strict=column == "negated")
             except ValidationError:
                 message = f"{column} must be {TYPES[slot.range][1]}, and holds values like '{text}'."
                 yield Violation("wrong_types", message, {"column": column})

@@ -1,6 +1,7 @@
 """`kgmerge check`: the Biolink rules on files as they are written, and the rules that only unmerged files can break."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -12,20 +13,22 @@ from kgmerge_assets import biolink
 from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.joined_graph import joined, joined_graph, joined_rows, rejected_rows
 from kgmerge_assets.incremental.build import Build
+from kgmerge_assets.inputs.rule_files import MISSHAPEN
 from kgmerge_assets.inputs.session import open_build
-from kgmerge_assets.inspection.opening import TABLES_FOLDER, locate
+from kgmerge_assets.inspection.opening import TABLES_FOLDER, locate, manifest_of, releases
 from kgmerge_assets.model import sql
-from kgmerge_assets.model.errors import DataError, UsageError
+from kgmerge_assets.model.errors import DataError, KgmergeError, UsageError
 from kgmerge_assets.model.query import SOURCE_RANK, Rows, stacked
 from kgmerge_assets.model.schema import ENDS, KINDS, LINE_BITS, ROW_BITS, TRIPLE, Kind
 from kgmerge_assets.model.sql import Query
 from kgmerge_assets.project.discovery import add_file, discover, matches, why_passed_over
 from kgmerge_assets.project.outputs import has_version
-from kgmerge_assets.project.project import FILE_NAME, Project, validated
+from kgmerge_assets.project.project import FILE_NAME, Project, load_project, validated
 from kgmerge_assets.qc import validation
 from kgmerge_assets.qc.biolink_rules import Violation
 from kgmerge_assets.qc.tally import Entry, amount
 from kgmerge_assets.read.parsers.detection import kinds_in, kinds_named, source_name
+from kgmerge_assets.settings.graph_settings import BiolinkSettings
 from kgmerge_assets.settings.release_settings import RULE_GROUPS
 from kgmerge_assets.settings.source_settings import SourceSettings
 from kgmerge_assets.store.layout import Layout
@@ -68,13 +71,15 @@ class Checked:
 def check_files(paths: Sequence[tuple[str, Kind | None]], rules: dict[str, Any]) -> Checked:
     """Each path comes with its kind, if the user gave one. `rules` are the settings under `biolink:`."""
     sources, notes = _sources(paths)
+    for path in (Path(label) for label, kind in paths if not kind and "://" not in label):
+        if _is_release(path):
+            rules = _with_own_rules(rules, path, notes)
     engine = {"memory_limit": f"{max(workers(), 2) * _THREAD_MEGABYTES}MB"}
-    settings = validated({"sources": sources, "biolink": rules, "engine": engine}, "The command line")
-    with (
-        TemporaryDirectory(prefix="kgmerge-") as folder,
-        open_build(Project.of(Path.cwd(), settings, Layout.of_project(Path(folder), "checked"))) as build,
-    ):
-        return _checked(build, notes)
+    settings = validated({"sources": _one_per_file(sources), "biolink": rules, "engine": engine}, "The command line")
+    with TemporaryDirectory(prefix="kgmerge-") as folder:
+        project = Project.of(Path.cwd(), settings, Layout.of_project(Path(folder), "checked"))
+        with open_build(replace(project, only_checked=True)) as build:
+            return _checked(build, notes)
 
 
 def _sources(paths: Sequence[tuple[str, Kind | None]]) -> tuple[dict[str, SourceSettings], list[str]]:
@@ -110,6 +115,50 @@ def _sources(paths: Sequence[tuple[str, Kind | None]]) -> tuple[dict[str, Source
     return sources, notes
 
 
+def _one_per_file(sources: dict[str, SourceSettings]) -> dict[str, SourceSettings]:
+    """A source is read whole or not at all, so no two files share one. A malformed row is set aside."""
+    files = {
+        (kind, Path(location.shown).resolve(), location.url): location
+        for source in sources.values()
+        for kind in KINDS
+        for location in source.inputs(kind)
+    }
+    return {
+        f"file_{number:04}": SourceSettings.model_validate({kind: [location], "malformed": "reject"})
+        for number, ((kind, *_), location) in enumerate(files.items())
+    }
+
+
+def _with_own_rules(rules: dict[str, Any], path: Path, notes: list[str]) -> dict[str, Any]:
+    """Adds a project's or a release's own terms, and its model and catalog unless the command names others."""
+    project = load_project(path) if path.name == FILE_NAME or (path / FILE_NAME).is_file() else None
+    own, root = (project.settings.biolink, project.root) if project else _published_rules(path)
+    rules = rules | {"extend": {key: (*terms, *rules["extend"][key]) for key, terms in own.extend}}
+    for key, option, location in (("model", "--biolink", own.model), ("infores", "--infores", own.infores)):
+        if rules[key] or not location:
+            continue
+        # A release may be a stranger's, so no URL in its manifest is called.
+        if project and "://" in location.shown:
+            rules[key] = location
+        elif (file := root / Path(location.shown).expanduser()).is_file():
+            rules[key] = location.model_copy(update={"file": str(file)})
+        else:
+            notes.append(f"{path} names {location.shown}, which is not at hand. To apply it, give it with {option}.")
+    return rules
+
+
+def _published_rules(path: Path) -> tuple[BiolinkSettings, Path]:
+    """A manifest's settings under `biolink:`, and the folder that their paths start from."""
+    # A database may have no manifest, or hold no release at all. Reading its rows then says what is wrong.
+    with suppress(KgmergeError, *MISSHAPEN), releases(path) as (release,):
+        manifest = manifest_of(release) or {}
+        # The project file's path starts from the output, which is one of the folders above.
+        files = (folder / (manifest.get("project_file") or "") for folder in release.location.resolve().parents[:3])
+        root = next((file.parent for file in files if file.is_file()), Path.cwd())
+        return BiolinkSettings.model_validate(manifest["settings"]["biolink"]), root
+    return BiolinkSettings.model_construct(), Path.cwd()
+
+
 def _is_release(path: Path) -> bool:
     if path.suffix == ".duckdb" or path.name == FILE_NAME or has_version(str(path)):
         return True
@@ -119,14 +168,18 @@ def _is_release(path: Path) -> bool:
 
 def _checked(build: Build, notes: list[str]) -> Checked:
     rules = {kind: validation.value_rules(build, kind) for kind in KINDS}
-    violations, sources = [], []
+    violations: list[Violation] = []
+    sources = []
     # A file that cannot be read must not hide what is wrong with the others.
     for source in build.project.sources:
         try:
             notes += joined_graph(build, source).summary.warnings
             sources.append(source)
         except DataError as error:
-            violations.append(Violation("unreadable_files", str(error), {"value": source}, count=1, source=source))
+            # An archive is read once for its nodes and once for its edges.
+            if all(fault.message != str(error) for fault in violations):
+                [file] = build.project.sources[source].locations
+                violations.append(Violation("unreadable_files", str(error), {"value": file.shown}, count=1))
     read = {kind: {source: joined(build, source, kind).ingested for source in sources} for kind in KINDS}
     rows = {
         kind: {source: joined_rows(build, source, kind) for source in sources if read[kind][source].accepted.rows}
@@ -164,7 +217,7 @@ def _checked(build: Build, notes: list[str]) -> Checked:
         violations += (fault for kind in KINDS for fault in _repeated_ids(build, kind, repeated[kind]))
         violations += _ends(build, edges, _categories(nodes, repeated["nodes"]) if has_nodes else None)
     gravest_first = validation.located(build, validation.by_pattern(violations, per_source=False))
-    return Checked(biolink.VERSION, totals, gravest_first, notes)
+    return Checked(biolink.VERSION, totals, gravest_first, list(dict.fromkeys(notes)))
 
 
 def _unusable(build: Build, source: str, kind: Kind) -> Iterator[Violation]:

@@ -150,7 +150,7 @@ def value_violations(
         if name not in biolink.SLOTS:
             if name not in _OWN_COLUMNS and not biolink_rules.is_declared(name, rules.own.columns):
                 unknown[name] = value
-        elif name not in ("id", *ENDS, "negated") and ((reduced := _reduced(name, value, column)) or name in judged):
+        elif name not in ("id", *ENDS) and ((reduced := _reduced(name, value, column)) or name in judged):
             judged[name] = reduced or presence(value)
     is_nodes = rules.kind == "nodes"
     judged |= {"id": id_form("id")} if is_nodes else ids

@@ -304,6 +304,17 @@ class TrainingSettings(Model):
     entailed: Literal["keep", "drop"] = Field(
         "keep", description="`drop` removes the test triples that follow from `train` through `subclass_of`."
     )
+    _is_inherited: bool = False
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether an edition has these from the project, whose own graph shows that the `predicates` exist."""
+        return self._is_inherited
+
+    def inherited(self) -> Self:
+        copy = self.model_copy()
+        copy._is_inherited = True
+        return copy
 
     @property
     def test_share(self) -> float:

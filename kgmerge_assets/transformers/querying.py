@@ -4,7 +4,7 @@ Users' queries are DuckDB's on every engine. One thread gives the same rows in t
 the query can read no file, since none would be in the fingerprint.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,17 +23,23 @@ from kgmerge_assets.tables.plain import BLOCK_ROWS, TEXT, PlainTable, TableBatch
 INPUT_ROW = "input_row"
 
 
-def run_query(query: str, title: str, memory_limit: str | None, given: TableInFolder, folder: AnyPath) -> PlainTable:
+def run_query(
+    query: str, title: str, memory_limit: str | None, tables: Mapping[str, TableInFolder], folder: AnyPath
+) -> PlainTable:
+    """`tables` has `input`, and any other that the query reads."""
+    given = tables["input"]
     if not given.table.columns:
         return write_blocks((), folder, "queried")
     with TemporaryDirectory(dir=folder if isinstance(folder, Path) else None) as spill:
         config: dict[str, Any] = {**OFFLINE, "threads": 1, "temp_directory": spill, "python_enable_replacements": False}
         with duckdb.connect(config=config | ({"memory_limit": memory_limit} if memory_limit else {})) as database:
             database.execute("set enable_progress_bar = false")
-            for number, block in enumerate(typed_cells.typed_tables(given.table, given.folder)):
-                database.register("block", block)
-                database.execute(f"{'insert into input' if number else 'create table input as'} select * from block")
-                database.unregister("block")
+            for name, stored in tables.items():
+                for number, block in enumerate(typed_cells.typed_tables(stored.table, stored.folder)):
+                    statement = f"insert into {name}" if number else f"create table {name} as"
+                    database.register("block", block)
+                    database.execute(f"{statement} select * from block")
+                    database.unregister("block")
             database.execute("set enable_external_access = false")
             try:
                 return write_blocks(_results(database, query, title, given), folder, "queried")

@@ -44,7 +44,7 @@ class TrainingFormat(ExportFormat):
     options: TrainingSettings
 
     def files(self, graph: ExportedGraph) -> Iterator[ReleaseFile]:
-        needs: list[object] = [graph.digest, _hierarchy(graph)]
+        needs: list[object] = [graph.digest, _hierarchy(graph), self.options.is_inherited]
         if version := self.options.new_since:
             mappings = graph.table("mappings")
             needs += [graph.kept_release(version).digest, mappings and mappings.content, self.prefixes]
@@ -112,7 +112,7 @@ class _Splits:
         named = {name if name in present or ":" in name else f"biolink:{name}" for name in self.settings.predicates}
         for name in sorted(named - set(present)):
             # An edition may leave out the only source of a predicate.
-            if not (self.graph.edition and name in biolink.PREDICATES):
+            if not (self.settings.is_inherited or (self.graph.edition and name in biolink.PREDICATES)):
                 hint = suggestion(name, present)
                 raise UsageError(f"`exports.training.predicates` names '{name}', which no asserted edge has.{hint}")
         return sorted(named.intersection(present))
@@ -210,7 +210,7 @@ class _Splits:
                 "held out. `train` needs the others, so that it has every node and predicate and shares no pair of "
                 "nodes with another split. Lower `valid` and `test`, or name other `predicates`."
             )
-        if not summary.splits["test"]:
+        if not summary.splits["test"] and (self.held_out or not settings.is_inherited):
             raise DataError(f"The test set of `exports.training` would be empty: {self._why_no_test(summary, count)}")
         for split, asked in (("valid", settings.valid), ("test", settings.test_share)):
             if (share := summary.shares[split]) < asked / 2:

@@ -48,6 +48,8 @@ EDGE_FAULTS = [
     ({"qualified_predicate": "causes"}, "enum_values"),
     ({"sources": [PRIMARY, {"resource_id": "infores:a", "resource_role": "helper"}]}, "enum_values"),
     ({"p_value": "<0.05"}, "wrong_types"),
+    *(({"negated": value}, "wrong_types") for value in ("nope", "on", 2, {"a": 1})),
+    *(({"negated": value}, None) for value in ("NOT", "no", 1, True, [False])),
     ({"update_date": "2023-02-29"}, "wrong_types"),
     ({"update_date": "2024-02-29", "sources": [PRIMARY]}, None),
     ({"sources": ["infores:omim"]}, "wrong_types"),
@@ -141,6 +143,29 @@ def test_edges_alone_are_checked_as_far_as_they_can_be(tmp_path):
 def test_an_unreadable_file_is_an_error_that_hides_no_other(tmp_path):
     write_files(graph(tmp_path, edge={"agent_type": "robot"}), {"bad_edges.tsv": "from→to\na→b\n"})
     assert rules(tmp_path) == ["unreadable_files", "enum_values"]
+
+
+def test_a_bad_cell_or_row_hides_nothing_and_nor_does_a_file_of_the_same_name(tmp_path):
+    edges = "subject→predicate→object→negated\nA:1→causes→A:1→nope\nA:1→causes→A:1→→extra\nA:1→causes→A:1→true\n"
+    write_files(tmp_path, {"a_nodes.tsv": "id→category\nA:1→\n", "a_edges.tsv": edges, "a_nodes.jsonl": "{\n"})
+    errors = {(row["finding"], row["kind"], row["line"]) for row in check(tmp_path)}
+    assert errors >= {("wrong_types", "edges", 2), ("unusable_rows", "edges", 3), ("unusable_rows", "nodes", 1)}
+    assert ("unknown_predicates", "edges", 2) in errors
+    write_files(tmp_path, {"a_edges.tsv": "from→to\na→b\n"})
+    assert {"unreadable_files", "missing_categories"} <= set(rules(tmp_path))
+
+
+def test_a_project_and_its_release_are_judged_by_their_own_settings(tmp_path):
+    edge = EDGE | {"predicate": "METPO:1", "lab_score": 1, "primary_knowledge_source": "infores:old"}
+    files = {"a_nodes.jsonl": lines(GENE, DISEASE), "a_edges.jsonl": lines(edge), "c.yaml": CATALOG}
+    files["newer.yaml"] = CATALOG.replace("deprecated", "released")
+    release = build(tmp_path, files, biolink={"extend": {"predicates": "METPO"}, "infores": "c.yaml"}).folder
+    version = json.loads((release / "manifest.json").read_text())["version"]
+    for path in (tmp_path, release, f"{tmp_path}@{version}"):
+        assert rules(path) == ["unlisted_sources", "unknown_columns"]
+    assert rules(tmp_path, "--extend", "lab_*", "--infores", tmp_path / "newer.yaml") == []
+    (tmp_path / "c.yaml").unlink()
+    assert "c.yaml, which is not at hand" in kgmerge("check", release).stdout
 
 
 def test_own_terms_and_the_catalog(tmp_path):

@@ -169,8 +169,8 @@ def test_an_edition_is_held_to_the_biolink_gate_and_not_to_the_teams_own(tmp_pat
 
 def test_must_have_follows_mappings_and_says_what_became_of_the_rest(tmp_path):
     edges = f"{GO}HGNC:1→biolink:affects→GO:9\nHGNC:1→biolink:affects→GO:1→→true\n"
-    files = {"a_edges.tsv": edges, "list.tsv": "drug\nNCBIGene:1\nHGNC:2\nHGNC:3\nGO:1\n"}
-    wanted = [["NCBIGene:1", "causes", "MONDO:1"], ["MONDO:1", "caused_by", "HGNC:1"]]
+    files = {"a_edges.tsv": edges, "list.tsv": "drug\nncbigene:1\nHGNC:2\nHGNC:3\ngo:1\n"}
+    wanted = [["NCBIGene:1", "causes", "MONDO:1"], ["Mondo:1", "caused_by", "hgnc:1"]]
     wanted += [["NCBIGene:1", "affects", "GO:9"], ["HGNC:1", "affects", "GO:1"]]
     nodes = {"file": "list.tsv", "column": "drug"}
     check = report(tmp_path, files, singletons="remove", gates={"must_have": {"nodes": nodes, "edges": wanted}})

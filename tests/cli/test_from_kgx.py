@@ -124,6 +124,8 @@ def test_sources_and_destinations_can_be_chosen():
 def test_a_filter_judges_only_its_own_source(a, b, triples):
     built = imported(config(A | {"filters": a}, B | {"filters": b}))
     assert built.column(TRIPLES) == triples
+    ledger = json.loads((built.folder / "manifest.json").read_text())["ledger"]
+    assert [row["rows_in"] for row in ledger if row["kind"] == "edges"] == [4, 2]
     assert set(built.column("select knowledge_source from edges")) == {"edges.tsv", "b_edges.jsonl"}
 
 
@@ -212,6 +214,16 @@ def test_release_metadata_gives_a_source_its_version():
     assert version("version: v7\nsources: [{id: a, version: 1}]") == [("v7", 3)]
     with pytest.raises(DataError, match="no YAML with a `version`"):
         version("<html>Not found</html>")
+
+
+def test_rows_of_one_triple_pair_up_as_far_as_they_go():
+    head, row = "subject→predicate→object→knowledge_level\n", "G:1→biolink:affects→G:2→"
+    write_files(
+        Path(), {"old/edges.tsv": head + f"{row}prediction\n" * 2, "new/edges.tsv": f"{head}{row}observation\n"}
+    )
+    for sides, counts in ((("old", "new"), [0, 1, 1]), (("new", "old"), [1, 1, 0])):
+        edges = json.loads(kgmerge("diff", *sides, "--json").stdout)["edges"]
+        assert [edges[change] for change in ("added", "changed", "removed")] == counts
 
 
 def test_either_side_of_a_diff_may_be_plain_kgx():

@@ -127,6 +127,12 @@ def test_an_unknown_id_is_an_error(database, identifier):
     assert result.exit_code == 1 and "nothing has that id, name or synonym" in result.stderr
 
 
+def test_a_discarded_edge_id_is_said_to_be_so(tmp_path):
+    files = {"a_edges.tsv": "id→subject→predicate→object\np1→A:1→biolink:affects→A:2\n"}
+    build(tmp_path, files, edge_ids="derive", dangling="placeholders")
+    assert "`edge_ids: derive` discards" in kgmerge("explain", "p1", "--db", tmp_path).stderr
+
+
 def test_every_form_of_a_release_gives_the_same_answer(built, database, tmp_path):
     (tmp_path / "tables" / "edges.parquet").mkdir(parents=True)
     with duckdb.connect(str(database), read_only=True) as connection:

@@ -194,6 +194,21 @@ def test_an_edition_is_split_by_its_own_graph_and_history(tmp_path):
         build(tmp_path, {}, editions={"later": edition}, **shared)
 
 
+def test_an_edition_holds_out_the_inherited_predicates_that_it_has(tmp_path):
+    secret = [(subject, "lab:secret", target, False) for subject, _, target, _ in random_edges(10, 80)]
+    files = files_of(random_edges(9)) | files_of(secret, "b")
+    shared = {"sources": {name: {"edges": f"{name}_edges.jsonl"} for name in "ab"}}
+    for others in ([AFFECTS], []):
+        settings = shared | settings_for(predicates=[*others, "lab:secret"])
+        folder = (
+            build(tmp_path, files, editions={"open": {"exclude_sources": "b"}}, **settings).folder / "editions/open"
+        )
+        assert summary_of(folder)["held_out_predicates"] == others
+        assert not any(b"lab:secret" in file.read_bytes() for file in folder.rglob("*") if file.is_file())
+    with pytest.raises(KgmergeError, match="names 'biolink:afects'"):
+        build(tmp_path, {}, editions={"open": settings_for(predicates="afects")}, **settings)
+
+
 STAR = [("N:0", AFFECTS, f"N:{n}", False) for n in range(1, 30)]
 TRIANGLE = [(f"N:{n}", AFFECTS, f"N:{(n + 1) % 3}", False) for n in range(3)]
 

@@ -89,10 +89,10 @@ def _entries(*kinds: MappingKind) -> Callable[[Build], list[str]]:
     return lambda build: [str(number) for number, entry in enumerate(build.settings.mappings, 1) if entry.kind in kinds]
 
 
-def graph_spelling(build: Build, inputs: list[MappingInput]) -> Spelling:
+def graph_spelling(build: Build, inputs: list[MappingInput], *, in_any_case: bool = False) -> Spelling:
     """How the graph spells prefixes. Look-ups count last, since the ids that they are asked about depend on it."""
     looked_up = (given for given in inputs if given.reading.origin in ("normalizer", "babel"))
-    return spelling_with(build, [*chain(*stated_inputs(build)), *looked_up])
+    return spelling_with(build, [*chain(*stated_inputs(build)), *looked_up], in_any_case=in_any_case)
 
 
 @partitioned(

@@ -96,14 +96,14 @@ def claims_of(build: Build, inputs: Sequence[MappingInput], spelling: Spelling) 
     )
 
 
-def spelling_with(build: Build, inputs: Sequence[MappingInput]) -> Spelling:
+def spelling_with(build: Build, inputs: Sequence[MappingInput], *, in_any_case: bool = False) -> Spelling:
     """How the graph spells prefixes. The inputs, in this order, decide for those that it does not use."""
     sources = [output.summary for output in joined_graph.each(build).values()]
     nodes, edges = ([source.kinds[kind].prefixes for source in sources] for kind in KINDS)
     mapped = [prefix for given in inputs for prefix in given.output.summary.prefixes]
     spelling = decide_spelling(Synonyms.of(build.settings.prefixes), nodes, edges, mapped)
-    # Only `id_columns` need every prefix. Without them, a new prefix is no reason to rebuild `id_map`.
-    return spelling if build.settings.id_columns else replace(spelling, by_lower_case={})
+    # In the graph, only `id_columns` need every prefix. Without them, a new prefix does not rebuild `id_map`.
+    return spelling if in_any_case or build.settings.id_columns else replace(spelling, by_lower_case={})
 
 
 def survey(build: Build, relation: Relation) -> tuple[tuple[str, ...], bool]:

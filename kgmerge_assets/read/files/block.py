@@ -54,6 +54,8 @@ class Target:
     case_variants: tuple[str, ...] = ()
     # Whether edges lose their own ids. Rows that differ only in those are then stored alike.
     drops_edge_ids: bool = False
+    # Whether a `negated` that is no boolean is stored as it is written, for `kgmerge check` to report.
+    only_checked: bool = False
 
 
 @dataclass(frozen=True)

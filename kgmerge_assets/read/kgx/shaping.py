@@ -49,6 +49,7 @@ class _Rule:
 class Shaper:
     def __init__(self, block: Block, target: Target, options: ReadOptions, given: Mapping[Heading, Stored]) -> None:
         self._block, self._kind = block, target.kind
+        self._only_checked = target.only_checked
         self._separator = options.list_separator
         self._types = {name.lower(): declared.COLUMNS[kind] for name, kind in options.column_types.items()}
         self._single_valued = {name.lower() for name in target.single_valued}
@@ -83,8 +84,10 @@ class Shaper:
         is_strict = setting is not None and setting != declared.COLUMNS["list"]
         if setting and is_strict:
             item = setting.item
-        if name in slots.ALWAYS_TEXT or name == "negated":
-            item, is_strict = "boolean" if name == "negated" else "text", True
+        if name in slots.ALWAYS_TEXT:
+            item, is_strict = "text", True
+        elif name == "negated":
+            item, is_strict = "boolean", not self._only_checked
         return _Rule(name, splits, is_single, first_only, item, is_strict)
 
     def _shaped(self, heading: Heading, stored: Stored) -> ShapedColumn:
@@ -98,7 +101,7 @@ class Shaper:
         text = self._typed(rule, values.coalesced(stored.typed, self._from_text(heading, rule, stored)))
         if rule.is_single and arrays.holds(text, ITEM_SEPARATOR):
             text = self._single(rule, text, stored.is_json)
-        if rule.name == "negated":
+        if rule.name == "negated" and rule.is_strict:
             return self._negated(text)
         return _described(rule, arrays.trimmed(text) if rule.name in _TRIMMED else text)
 
@@ -134,7 +137,7 @@ class Shaper:
             if rule.is_strict:
                 text = declared.insist(text, rule.item, rule.name, self._block, negation=rule.name == "negated")
             else:
-                text = declared.converted(text, rule.item)
+                text = declared.converted(text, rule.item, negation=rule.name == "negated")
         if is_list_slot and arrays.holds(text, JSON_MARK):
             # In these slots only an object stands on its own, and not even that in `sources`.
             is_object = arrays.mask(pc.starts_with(text, JSON_MARK + "{")) & (rule.name != slots.NESTED_SOURCES)
