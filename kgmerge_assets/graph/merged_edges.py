@@ -24,26 +24,32 @@ from kgmerge_assets.graph.merged_nodes import known_ids, merged_nodes
 from kgmerge_assets.graph.normalized_edges import ChosenEdges, by_source, edge_columns, normalized_edges, stacked_hashes
 from kgmerge_assets.graph.pruned_graph import flagged_edges, kept_edges, pruned_graph
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.stage import Needs, Recipe, whole
-from kgmerge_assets.incremental.stored import TableBySource, store_by_source
+from kgmerge_assets.incremental.stage import WHOLE, Needs, Recipe, whole
+from kgmerge_assets.incremental.stored import TableBySource, digest_of, store_by_source
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.metadata import (
     Metadata,
     column_schema,
 )
-from kgmerge_assets.model.query import Rows, of_source, stacked, with_ranks, with_sources
+from kgmerge_assets.model.query import Rows, of_source, rank, stacked, with_ranks, with_sources
 from kgmerge_assets.model.schema import Kind, Schema
 from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.rules import edge_ids, edge_merge, pruning
 from kgmerge_assets.rules.pruning import without
+from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 
 
-def derived_ids(build: Build, edges: Mapping[str, ChosenEdges], groups: MergeGroups, space: Workspace) -> Relation:
-    """The edges that get a derived id, with the columns of `edge_ids.NONE`."""
+def derived_ids(
+    build: Build, edges: Mapping[str, ChosenEdges], groups: MergeGroups, space: Workspace, edits: list[TableBySource]
+) -> tuple[Relation, dict[str, str]]:
+    """The edges that get a derived id, with the columns of `edge_ids.NONE`, and `MergedEdges.ids_made_from`.
+
+    `edits` are the stored tables of the edges that were filtered late, and of those that have merged values.
+    """
     repeats, ranks = repeated_edges(build), build.project.ranks
     if not (repeats.summary.ids.rows or repeats.summary.lacking_ids):
-        return Relation.of(edge_ids.NONE)
+        return Relation.of(edge_ids.NONE), {}
     absorbed = space.keep(with_sources(f"select __rank from {groups.grouping} where __rank <> __group", ranks))
 
     edges = {name: chosen.without(of_source(absorbed, name)) for name, chosen in edges.items()}
@@ -62,23 +68,52 @@ def derived_ids(build: Build, edges: Mapping[str, ChosenEdges], groups: MergeGro
     compared = everything if space.count(repeated) else everything.where("false")
     losers = space.keep(with_sources(edge_ids.outranked(compared, repeated), ranks))
     lacking = {name: edges[name].only(rows) for name, rows in by_source(build, losers).items()}
+    # Equal rows are numbered across sources, so without merging no source's ids follow from its own rows.
+    is_numbered = build.settings.edge_merge.key == "none"
+    on_their_own = [name for name in repeats.summary.lacking_ids if not (is_numbered or name in lacking)]
     lacking |= {name: edges[name] for name in repeats.summary.lacking_ids}
     if not lacking:
-        return Relation.of(edge_ids.NONE)
+        return Relation.of(edge_ids.NONE), {}
 
     def derived(name: str, chosen: ChosenEdges) -> Query:
         rows = merged(name, chosen)
         columns = [column for column in merged_columns(build) if column == "id" or rows.has(column)]
         return edge_ids.needing_ids(stacked({name: rows}, columns, ranks), losers, edge_key(build))
 
-    keys = [derived(name, chosen) for name, chosen in lacking.items()]
-    if build.settings.edge_merge.key == "none":
+    made_from = _ids_made_from(build, on_their_own, absorbed, edits)
+    known = _stored_ids(build, made_from)
+    keys = [derived(name, chosen) for name, chosen in lacking.items() if name not in known]
+    if is_numbered:
         keys = [edge_ids.numbered_repeats(sql.union(keys))]
-    proposed = space.keep_all(list(map(edge_ids.as_ids, keys)))
+    fresh = [space.keep_all(list(map(edge_ids.as_ids, keys))).query] if keys else []
+    proposed = Relation.of(sql.union([*fresh, *known.values()]))
     held = everything.where("id is not null")
     while space.count(taken := space.keep(edge_ids.taken(proposed, held))):
-        proposed = space.keep(edge_ids.derived_again(proposed, taken))
-    return proposed
+        proposed, made_from = space.keep(edge_ids.derived_again(proposed, taken)), {}
+    return proposed, made_from
+
+
+def _ids_made_from(build: Build, sources: list[str], absorbed: Relation, edits: list[TableBySource]) -> dict[str, str]:
+    if not sources:
+        return {}
+    gone = dict(build.engine.rows(f"select _source, {digest_of('_row')} from {absorbed} as t group by _source"))
+    rules = [edge_key(build), collapses(build), build.model.checksum, build.settings.engine.kind]
+    edited = {name: [gone.get(name), *(table.digests.get(name) for table in edits)] for name in sources}
+    return {name: digest([pruned_graph(build, name).content, edited[name], rules]) for name in sources}
+
+
+def _stored_ids(build: Build, made_from: Mapping[str, str]) -> dict[str, Query]:
+    """By source, the ids that the last build derived from the same rows. An edition also takes the project's."""
+    stored = {}
+    for other in (build, *build.shares_with) if made_from else ():
+        if last := merged_edges.last_output(other, WHOLE):
+            ids = last.summary.new_ids.relation(build.engine, last.folder)
+            for name in (name for name in made_from if last.summary.ids_made_from.get(name) == made_from[name]):
+                ranked = f"{rank(build.project.ranks[name])} as __rank"
+                stored[name] = (
+                    f"select _source, _row, {ranked}, false as __had_id, id from ({of_source(ids, name)}) as t"
+                )
+    return stored
 
 
 @dataclass(frozen=True)
@@ -93,6 +128,8 @@ class MergedEdges:
     # Every row of every merged group, with `_first` and `_merged_into`. Their values are in `merge_candidates`.
     duplicates: TableBySource
     new_ids: TableBySource
+    # For each source whose derived ids follow from its own final rows alone, a digest of all that decides those rows.
+    ids_made_from: dict[str, str]
     replaces_ids: bool
     # What the filters that need the whole graph removed, with `_filter`.
     filtered_edges: TableBySource
@@ -173,7 +210,10 @@ class _Merge:
     def run(self) -> MergedEdges:
         filtered = self._filter()
         groups = merge_groups(self.build, self.edges, self.space)
-        new_ids = derived_ids(self.build, self.edges, groups, self.space)
+        merged = self._save_in_order(
+            "merged", groups.merged.select(groups.merged.columns, _source="_source", _row="_row")
+        )
+        new_ids, ids_made_from = derived_ids(self.build, self.edges, groups, self.space, [filtered["edges"], merged])
         members = with_sources(groups.grouping.query, self.build.project.ranks)
         duplicates = f"""
             with members as ({members}),
@@ -181,19 +221,13 @@ class _Merge:
             select m._source, m._row, m.__rank = m.__group as _first, coalesce(n.id, g.id) as _merged_into
             from members as m join group_ids as g on g.__group = m.__group
             left join {new_ids} as n on n.__rank = m.__group"""
-        tables = {
-            "merged": groups.merged.select(groups.merged.columns, _source="_source", _row="_row"),
-            "duplicates": duplicates,
-            "new_ids": f"select _source, _row, id from {new_ids}",
-        }
-        # In this order, a query for one source's rows, or for a range of them, can skip the others.
-        stored = {name: self._save(name, f"{query} order by 1, 2") for name, query in tables.items()}
         return MergedEdges(
             self.columns,
-            stored["merged"],
+            merged,
             groups.merged.columns,
-            stored["duplicates"],
-            stored["new_ids"],
+            self._save_in_order("duplicates", duplicates),
+            self._save_in_order("new_ids", f"select _source, _row, id from {new_ids}"),
+            ids_made_from,
             bool(self.space.count(new_ids, "__had_id")),
             filtered["edges"],
             filtered["nodes"],
@@ -204,6 +238,10 @@ class _Merge:
 
     def _save(self, name: str, query: Query) -> TableBySource:
         return store_by_source(self.engine, query, self.folder, name)
+
+    def _save_in_order(self, name: str, query: Query) -> TableBySource:
+        """In this order, a query for one source's rows, or for a range of them, can skip the others."""
+        return self._save(name, f"{query} order by 1, 2")
 
     def _ranked(self, table: TableBySource, columns: tuple[str, ...], folder: AnyPath | None = None) -> Rows:
         relation = table.relation(self.engine, folder or self.folder)
