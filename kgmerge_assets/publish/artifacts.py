@@ -25,7 +25,7 @@ from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.publish.derived import derived, has_derived, table_of
 from kgmerge_assets.publish.editions import edition_builds, with_accounts
-from kgmerge_assets.publish.exports import export_formats, format_needs, stored_parts
+from kgmerge_assets.publish.exports import counted_edges, export_formats, format_needs, stored_parts
 from kgmerge_assets.publish.release_report import release_report
 from kgmerge_assets.publish.release_tables import registered_tables
 from kgmerge_assets.qc.stamp import DATA, PAGE, stamped
@@ -100,6 +100,7 @@ def _exported_graph(build: Build, format_name: str, manifest: Manifest | None) -
         partial(_published_table, build),
         partial(_kept_release, build),
         build.project.layout.scratch,
+        partial(counted_edges, build),
     )
 
 

@@ -1,10 +1,11 @@
-"""`exports`: a source's rows of the final graph, as a part in each export format."""
+"""`exports`: a source's rows of the final graph, as a part in each export format. Also the counts that formats show."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 
+from kgmerge_assets import biolink
 from kgmerge_assets.graph.final_graph import Graph, graph_of
 from kgmerge_assets.graph.joined_graph import rows_read
 from kgmerge_assets.graph.mappings.id_map import id_map
@@ -12,11 +13,16 @@ from kgmerge_assets.graph.mappings.stated_mappings import mapping_files
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.pruned_graph import pruned_graph
 from kgmerge_assets.incremental.build import Build
-from kgmerge_assets.incremental.stage import Needs, Recipe, partitioned
+from kgmerge_assets.incremental.stage import WHOLE, Needs, Recipe, partitioned, whole
+from kgmerge_assets.incremental.stored import Table, digest_of, store
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.export_formats import format_class, format_plugins
 from kgmerge_assets.model.metadata import Folder, Metadata
+from kgmerge_assets.model.query import Rows, stacked
 from kgmerge_assets.model.schema import ENDS, KINDS, Kind
+from kgmerge_assets.model.slots import PRIMARY_SOURCE
+from kgmerge_assets.model.sql import Query, Relation
+from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
 from kgmerge_assets.write.export_format import ExportFormat, PartRows, StoredPart
 from kgmerge_assets.write.tsv import NEEDS_ESCAPING
@@ -153,3 +159,73 @@ def _canonical_ids_need_escaping(build: Build) -> bool:
         return bool(build.engine.rows(query))
 
     return build.once("whether canonical ids need escaping", find)
+
+
+# The counts from which the meta knowledge graph and the Translator bundle's metadata are added up.
+
+
+@dataclass(frozen=True)
+class EdgeCounts:
+    table: Table
+    # For each source, a digest of all that its counts follow from.
+    made_from: dict[str, str]
+
+
+@whole(
+    EdgeCounts,
+    upstream=[merged_edges],
+    enabled=lambda project: not {"meta_kg", "translator"}.isdisjoint(project.settings.exports.formats),
+)
+def edge_counts(build: Build) -> Recipe[EdgeCounts]:
+    """The number of `__edges` by `_source`, `__predicate`, `__subject_category`, `__subject_prefix` and so on.
+
+    They are also grouped by the primary source and the qualifiers, as `__value_NAME`. Under each edge column's own
+    name is the number of edges that fill it.
+    """
+    graph, engine = graph_of(build), build.engine
+
+    def make(folder: AnyPath) -> EdgeCounts:
+        nodes, columns = graph.whole("nodes", ("id", "category")), graph.columns["edges"]
+        categories = engine.rows(f"select {digest_of(*nodes.columns)} from {nodes.relation} as t")
+        common = [categories, list(columns), build.model.checksum]
+        made_from = {name: digest([graph.source_digest(name, "edges"), common]) for name in graph.sources("edges")}
+        # A partition for each source would read all nodes for each. So one query counts all sources that changed.
+        last = edge_counts.last_output(build, WHOLE)
+        same = [name for name in made_from if last and last.summary.made_from.get(name) == made_from[name]]
+        changed = {name: graph.source_rows(name, "edges") for name in made_from if name not in same}
+        queries = [_counted(nodes, stacked(changed, columns, build.project.ranks))]
+        if last and same:
+            queries.append(last.summary.table.relation(engine, last.folder).where(sql.one_of("_source", same)).query)
+        return EdgeCounts(store(engine, sql.union(queries), folder, "counts"), made_from)
+
+    return Recipe(make, {merged_edges: {"the graph": graph.content}})
+
+
+def _counted(nodes: Rows, edges: Rows) -> Query:
+    grouped = [
+        PRIMARY_SOURCE,
+        *(name for name in edges.columns if biolink.is_qualifier(name) and name in biolink.SLOTS),
+    ]
+    keys = {
+        "_source": "e._source",
+        "__predicate": "e.predicate",
+        "__subject_category": "s.category",
+        "__object_category": "o.category",
+        # An id without a colon is its own prefix here.
+        **{f"__{end}_prefix": f"split_part(e.{end}, ':', 1)" for end in ENDS},
+        **{f"__value_{name}": edges.value(name, "e") for name in grouped},
+    }
+    filled = {name: f"count({value})" for name, value in edges.values("t").items()}
+    categorized = nodes.select(["id", "category"])
+    return f"""
+        with keyed as (
+            select {sql.select_list(keys | edges.values("e"))} from {edges.relation} as e
+            left join ({categorized}) as s on s.id = e.subject left join ({categorized}) as o on o.id = e.object
+        )
+        select {sql.names(keys)}, count(*) as __edges, {sql.select_list(filled)}
+        from keyed as t group by {sql.names(keys)}"""
+
+
+def counted_edges(build: Build) -> Relation:
+    output = edge_counts(build)
+    return output.summary.table.relation(build.engine, output.folder)

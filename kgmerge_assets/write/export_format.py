@@ -19,7 +19,7 @@ from kgmerge_assets.model import sql
 from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.query import RowRange, Rows
 from kgmerge_assets.model.schema import KINDS, Kind, Schema
-from kgmerge_assets.model.sql import Query
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.typed import typed_query
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.store.fingerprints import digest
@@ -86,6 +86,8 @@ class ExportedGraph:
     kept_release: Callable[[str], KeptRelease]
     # A folder for temporary files on this machine.
     local_scratch: Path
+    # The edges, counted in groups. See `edge_counts` in `publish/exports.py` for its columns.
+    edge_counts: Callable[[], Relation]
 
     def typed(self, kind: Kind) -> Query:
         """A query of all nodes or edges in no set order, with lists, numbers and booleans as the database has them."""

@@ -11,7 +11,8 @@ from kgmerge_assets import biolink
 from kgmerge_assets.engines.base import Engine
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
-from kgmerge_assets.model.schema import ITEM_SEPARATOR, KINDS, TRIPLE
+from kgmerge_assets.model.schema import ITEM_SEPARATOR, TRIPLE
+from kgmerge_assets.model.sql import Relation
 from kgmerge_assets.write.export_format import ExportedGraph, ExportFormat, ReleaseFile
 
 # The schema allows no other names.
@@ -25,14 +26,15 @@ Pattern = tuple[str, str, str]
 class MetaKgFormat(ExportFormat):
     def files(self, graph: ExportedGraph) -> Iterator[ReleaseFile]:
         def text() -> str:
-            return json.dumps(_meta_knowledge_graph(self.engine, *map(graph.rows, KINDS)), indent=1) + "\n"
+            return json.dumps(_meta_knowledge_graph(self.engine, graph), indent=1) + "\n"
 
         yield ReleaseFile.of_text(f"{graph.settings.name}_meta_kg.json", graph.digest, text)
 
 
-def _meta_knowledge_graph(engine: Engine, nodes: Rows, edges: Rows) -> dict[str, Any]:
-    prefixes, node_columns = _node_facts(engine, nodes)
-    patterns, values = _edge_facts(engine, nodes, edges), _qualifier_values(engine, nodes, edges)
+def _meta_knowledge_graph(engine: Engine, graph: ExportedGraph) -> dict[str, Any]:
+    prefixes, node_columns = _node_facts(engine, graph.rows("nodes"))
+    edge_counts, names = graph.edge_counts(), list(graph.columns["edges"])
+    patterns, values = _edge_facts(engine, edge_counts, names), _qualifier_values(engine, edge_counts, names)
     return {
         "nodes": {
             category: {"id_prefixes": _best_first(category, used)} | _attributes(node_columns[category])
@@ -50,7 +52,8 @@ def _node_facts(engine: Engine, nodes: Rows) -> tuple[dict[str, set[str]], dict[
     """For each category, its ids' prefixes and the columns that its nodes fill."""
     prefixes: defaultdict[str, set[str]] = defaultdict(set)
     columns: defaultdict[str, set[str]] = defaultdict(set)
-    query = f"select category, {sql.prefix('id')}, {_counts(nodes, 't')} from {nodes.relation} as t group by 1, 2"
+    filled = ", ".join(f"count({value})" for value in nodes.values("t").values())
+    query = f"select category, {sql.prefix('id')}, {filled} from {nodes.relation} as t group by 1, 2"
     for categories, prefix, *counts in engine.rows(query):
         for category in _specific(categories) if prefix else ():
             prefixes[category].add(prefix)
@@ -58,43 +61,36 @@ def _node_facts(engine: Engine, nodes: Rows) -> tuple[dict[str, set[str]], dict[
     return prefixes, columns
 
 
-def _edge_facts(engine: Engine, nodes: Rows, edges: Rows) -> dict[Pattern, set[str]]:
+def _edge_facts(engine: Engine, edge_counts: Relation, names: list[str]) -> dict[Pattern, set[str]]:
     """For each pattern, the columns that its edges fill."""
     columns: defaultdict[Pattern, set[str]] = defaultdict(set)
-    for pattern, counts in _by_pattern(engine, nodes, edges, _counts(edges, "e"), "1, 2, 3"):
-        columns[pattern].update(compress(edges.columns, counts))
+    sums = ", ".join(f"sum({sql.name(name)})" for name in names)
+    for pattern, counts in _by_pattern(engine, edge_counts, sums, "1, 2, 3"):
+        columns[pattern].update(compress(names, counts))
     return columns
 
 
-def _qualifier_values(engine: Engine, nodes: Rows, edges: Rows) -> dict[Pattern, dict[str, set[str]]]:
+def _qualifier_values(engine: Engine, edge_counts: Relation, names: list[str]) -> dict[Pattern, dict[str, set[str]]]:
     """For each pattern, the values of each qualifier that its edges fill."""
     values: defaultdict[Pattern, dict[str, set[str]]] = defaultdict(dict)
-    for name in filter(_is_qualifier, edges.columns):
-        filled = Rows(edges.select([*TRIPLE, name]), (*TRIPLE, name)).where(f"{sql.name(name)} is not null")
+    for name in filter(_is_qualifier, names):
         for pattern, (value,) in _by_pattern(
-            engine, nodes, filled, sql.unmarked(filled.value(name, "e")), "1, 2, 3, 4"
+            engine, edge_counts, sql.unmarked(sql.name(f"__value_{name}")), "1, 2, 3, 4"
         ):
             # Several values in a slot for one are joined by `|`.
             values[pattern].setdefault(name, set()).update(filter(None, re.split(f"[|{ITEM_SEPARATOR}]", value or "")))
     return values
 
 
-def _by_pattern(
-    engine: Engine, nodes: Rows, edges: Rows, selected: str, keys: str
-) -> Iterator[tuple[Pattern, list[Any]]]:
-    """Each group of the edges `e` under each of its patterns. The `keys` to group by start with the pattern."""
-    categorized = nodes.select(["id", "category"])
+def _by_pattern(engine: Engine, edge_counts: Relation, selected: str, keys: str) -> Iterator[tuple[Pattern, list[Any]]]:
+    """Each group of edges between nodes, under each of its patterns. The `keys` to group by start with the pattern."""
     groups = engine.rows(f"""
-        select s.category, e.predicate, o.category, {selected} from {edges.relation} as e
-        join ({categorized}) as s on s.id = e.subject join ({categorized}) as o on o.id = e.object group by {keys}""")
+        select __subject_category, __predicate, __object_category, {selected} from {edge_counts} as t
+        where __subject_category is not null and __object_category is not null group by {keys}""")
     for subjects, predicate, objects, *values in groups:
         predicates = [predicate] if _PREDICATE.fullmatch(predicate) else []
         for pattern in product(_specific(subjects), predicates, _specific(objects)):
             yield pattern, values
-
-
-def _counts(rows: Rows, table: str) -> str:
-    return ", ".join(f"count({value})" for value in rows.values(table).values())
 
 
 @biolink.cached

@@ -18,7 +18,7 @@ from kgmerge_assets.model.attribution import Attribution
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ITEM_SEPARATOR, JSON_MARK, KINDS, TRIPLE, Column, Kind, Schema
 from kgmerge_assets.model.slots import PRIMARY_SOURCE
-from kgmerge_assets.model.sql import Query
+from kgmerge_assets.model.sql import Query, Relation
 from kgmerge_assets.model.typed import as_json, item_texts
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.write.assembly import Archive, JoinedLines
@@ -79,7 +79,7 @@ class TranslatorFormat(LineFormat):
 
         @cache
         def schema() -> Mapping[str, object]:
-            return _graph_schema(self.engine, graph.rows("nodes"), graph.rows("edges"))
+            return _graph_schema(self.engine, graph.rows("nodes"), graph.edge_counts(), graph.columns["edges"])
 
         def metadata() -> JoinedLines:
             # The two files below are written side by side, and the graph is to be counted once.
@@ -214,8 +214,8 @@ _NODE_TALLIES = ("id_prefixes", "attributes")
 _EDGE_TALLIES = (_BY_PRIMARY, "qualifiers", "attributes", "subject_id_prefixes", "object_id_prefixes")
 
 
-def _graph_schema(engine: Engine, nodes: Rows, edges: Rows) -> dict[str, object]:
-    return _node_schema(engine, nodes) | _edge_schema(engine, nodes, edges)
+def _graph_schema(engine: Engine, nodes: Rows, edge_counts: Relation, edge_columns: Schema) -> dict[str, object]:
+    return _node_schema(engine, nodes) | _edge_schema(engine, edge_counts, edge_columns)
 
 
 def _primary_sources(value: str) -> str:
@@ -241,8 +241,8 @@ def _node_schema(engine: Engine, nodes: Rows) -> dict[str, object]:
     }
 
 
-def _edge_schema(engine: Engine, nodes: Rows, edges: Rows) -> dict[str, object]:
-    types = _edge_types(engine, nodes, edges)
+def _edge_schema(engine: Engine, edge_counts: Relation, edge_columns: Schema) -> dict[str, object]:
+    types = _edge_types(engine, edge_counts, edge_columns)
     total, by_source = _summed(types.values()), Tallies(Counter)
     for (_, predicate, _), tallies in types.items():
         for source, size in tallies[_BY_PRIMARY].items():
@@ -269,18 +269,14 @@ def _edge_schema(engine: Engine, nodes: Rows, edges: Rows) -> dict[str, object]:
 
 
 def _edge_types(
-    engine: Engine, nodes: Rows, edges: Rows
+    engine: Engine, edge_counts: Relation, edge_columns: Schema
 ) -> dict[tuple[tuple[str, ...], str, tuple[str, ...]], Tallies]:
-    columns = [name for name in edges.columns if name not in (*TRIPLE, _PRIMARY, "sources")]
+    columns = [name for name in edge_columns if name not in (*TRIPLE, _PRIMARY, "sources")]
     # ORION's key for edges without a primary source is JSON's word for nothing.
-    primary = f"coalesce({sql.first_item(_primary_sources(edges.value(_PRIMARY, 'e')))}, 'null')"
-    keys = ["s.category", "e.predicate", "o.category", primary, _prefix("e.subject"), _prefix("e.object")]
-    categorized = nodes.select(["id", "category"])
-    groups = engine.rows(f"""
-        select {", ".join([*keys, "count(*)", *(f"count({edges.value(name, 'e')})" for name in columns)])}
-        from {edges.relation} as e
-        left join ({categorized}) as s on s.id = e.subject left join ({categorized}) as o on o.id = e.object
-        group by 1, 2, 3, 4, 5, 6""")
+    primary = f"coalesce({sql.first_item(_primary_sources(f'__value_{_PRIMARY}'))}, 'null')"
+    keys = ["__subject_category", "__predicate", "__object_category", primary, "__subject_prefix", "__object_prefix"]
+    sums = (f"sum({sql.name(name)})" for name in ("__edges", *columns))
+    groups = engine.rows(f"select {', '.join([*keys, *sums])} from {edge_counts} as t group by 1, 2, 3, 4, 5, 6")
     types: dict[tuple[tuple[str, ...], str, tuple[str, ...]], Tallies] = defaultdict(lambda: defaultdict(Counter))
     for subjects, predicate, objects, source, subject_prefix, object_prefix, size, *filled in groups:
         tallies = types[_leaves(subjects), predicate, _leaves(objects)]

@@ -12,7 +12,7 @@ from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.publish.artifacts import graph_artifacts
 from kgmerge_assets.publish.editions import edition_build
-from kgmerge_assets.publish.exports import stored_parts
+from kgmerge_assets.publish.exports import counted_edges, stored_parts
 from kgmerge_assets.publish.release_tables import as_published, graph_tables
 from kgmerge_assets.write.translator import _graph_schema
 
@@ -59,7 +59,7 @@ def made(folder, engine):
                 for file in graph_artifacts(edition)
                 if file.name.endswith((".tsv", "summary.json"))
             },
-            _graph_schema(build.engine, *map(graph.whole, KINDS)),
+            _graph_schema(build.engine, graph.whole("nodes"), counted_edges(build), graph.columns["edges"]),
             [
                 sorted(build.engine.rows(f"select {column} from ({as_published(edition, tables[name]).query}) as t"))
                 for name, column in (("mappings", "object_id"), ("duplicate_nodes", "_merged_into"))
