@@ -96,7 +96,8 @@ def derived_ids(
 def _ids_made_from(build: Build, sources: list[str], absorbed: Relation, edits: list[TableBySource]) -> dict[str, str]:
     if not sources:
         return {}
-    gone = dict(build.engine.rows(f"select _source, {digest_of('_row')} from {absorbed} as t group by _source"))
+    by_sources = f"select _source, {digest_of('_row')} from {absorbed} as t group by _source"
+    gone: dict[str, str] = dict(build.engine.rows(by_sources))
     rules = [edge_key(build), collapses(build), build.model.checksum, build.settings.engine.kind]
     edited = {name: [gone.get(name), *(table.digests.get(name) for table in edits)] for name in sources}
     return {name: digest([pruned_graph(build, name).content, edited[name], rules]) for name in sources}

@@ -64,6 +64,8 @@ _SHOWN_IN_EDITIONS: dict[str, Any] = {
     "exports": {"formats", "archive", "compress", "per_source", "database"},
 }
 _OF_AN_EDITIONS_SOURCE = {"version", "license", "citation", "url", "edge_ids", "attach"}
+# The settings of an edition that can name files of its own.
+_MAY_READ_FILES = {"mappings", "closure", "derived"}
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,9 @@ class GraphFiles:
         # By their paths in the release.
         self.being_written: dict[str, AnyPath] = {}
         self.finished: set[str] = set()
+        # Its database, if this build has written that on this machine, and those of the editions that went before it.
+        self._new_database: Path | None = None
+        self._editions: Sequence[GraphFiles] = ()
         self.artifacts = (
             [*self._database(), *graph_artifacts(build), *derived_artifacts(build)] if self._has_graph else []
         )
@@ -124,9 +129,15 @@ class GraphFiles:
         artifacts = [*self.artifacts, *(stamped_artifacts(self.build, self.draft, []) if self._has_graph else ())]
         return [self._in_release(name) for name in (*(file.name for file in artifacts), self._layout.manifest.name)]
 
-    def stage(self, publication: Mapping[str, object], last: StagedGraph) -> tuple[Manifest, StagedGraph]:
-        """Write the files, or take them over from `last`. `publication` has the manifest's version, time and so on."""
+    def stage(
+        self, publication: Mapping[str, object], last: StagedGraph, editions: Sequence["GraphFiles"] = ()
+    ) -> tuple[Manifest, StagedGraph]:
+        """Write the files, or take them over from `last`. `publication` has the manifest's version, time and so on.
+
+        The project's own graph is given its `editions`, which are staged already.
+        """
         self._last, self._now = last, replace(last, digests={})
+        self._new_database, self._editions = None, editions
         parts = self._stage_parquet_tables()
         outputs = [*all_of(self._stage, self.artifacts, self.build.engine.cluster_tasks), *parts]
         manifest = replace(self.draft, tables=self._now.tables, **publication)  # type: ignore[arg-type]
@@ -228,24 +239,47 @@ class GraphFiles:
         return [ReleaseFile.of_writer(self._database_name, content, self._write_database, size)]
 
     def _write_database(self, staged: AnyPath) -> str:
-        """After a small change, it is a patched copy of the last one."""
+        """It is a patched copy of the last one or of an edition's, if that has most of its rows."""
         path = staged if isinstance(staged, Path) else self._layout.scratch / staged.name
         path.unlink(missing_ok=True)
-        # Deleted rows stay in a file's free space, and an edition may hold no trace of a row that it leaves out.
-        patched = None if self.build.project.edition else self._last.database.patched(self.tables)
-        if patched and (old := self._earlier_copy(self._database_name)):
-            durable.clone(old, path) if isinstance(old, Path) else copy(old, path)
-        # Whoever has the old one open may have written to it meanwhile.
-        if not (patched and path.exists() and self._earlier_copy(self._database_name) == old):
-            path.unlink(missing_ok=True)
-            patched = None
-        held = self._last.database if patched else DatabaseState()
+        held = self._copy_last_database(path) or self._copy_database_of_edition(path) or DatabaseState()
         tables = write_database(self.build.engine.local, self._loaded_tables, path, held)
-        self._now = replace(self._now, tables=tables, database=patched or DatabaseState.of(self.tables))
+        self._now = replace(
+            self._now, tables=tables, database=held.patched(self.tables) or DatabaseState.of(self.tables)
+        )
         if path == staged:
+            self._new_database = path
             return self.build.history.disk.checksum_of_new(path)
         copy(path, staged)
         return checksum(path, "sha256")
+
+    def _copy_last_database(self, path: Path) -> DatabaseState | None:
+        """Returns what the copy holds, or None if it made none."""
+        # Deleted rows stay in a file's free space, and an edition may hold no trace of a row that it leaves out.
+        if self.build.project.edition or not self._last.database.patched(self.tables):
+            return None
+        if old := self._earlier_copy(self._database_name):
+            durable.clone(old, path) if isinstance(old, Path) else copy(old, path)
+            # Whoever has the old one open may have written to it meanwhile.
+            if self._earlier_copy(self._database_name) == old:
+                return self._last.database
+            path.unlink()
+        return None
+
+    def _copy_database_of_edition(self, path: Path) -> DatabaseState | None:
+        """The largest that suits. What an edition reads from files of its own must leave no trace in the project's."""
+        settings = self.build.settings.editions
+        suitable = {
+            edition._new_database: edition._now.database
+            for edition in self._editions
+            if edition._new_database
+            and _MAY_READ_FILES.isdisjoint(settings[edition.build.project.edition or ""].replacements)
+            and edition._now.database.patched(self.tables)
+        }
+        if not suitable:
+            return None
+        durable.clone(largest := max(suitable, key=lambda file: file.stat().st_size), path)
+        return suitable[largest]
 
 
 def how_far(graphs: Sequence[GraphFiles], names: Sequence[str]) -> str:

@@ -330,15 +330,17 @@ class _Publication:
             "previous_version": renamed.manifest.previous_version if renamed else replaced,
         }
         last, staged, manifests = {} if build.force else self.last, {}, []
-        for graph in self.graphs:
-            subfolder = graph.build.subfolder
+        main, *of_editions = self.graphs
+        # The editions go first, since the project's database may start as a copy of one of theirs.
+        for graph in (*of_editions, main):
+            subfolder, before = graph.build.subfolder, of_editions if graph is main else ()
             with about_edition(graph.build.project.edition):
-                manifest, staged[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()))
+                manifest, staged[subfolder] = graph.stage(publication, last.get(subfolder, StagedGraph()), before)
             manifests.append(manifest)
-        others = zip(self.graphs[1:], manifests[1:], strict=True)
-        outputs = [*manifests[0].outputs, *(file for graph, own in others for file in graph.stage_as_edition(own))]
+        others = zip(of_editions, manifests[:-1], strict=True)
+        outputs = [*manifests[-1].outputs, *(file for graph, own in others for file in graph.stage_as_edition(own))]
         project_file = project_file_of(build.project)
-        manifest = replace(manifests[0], outputs=outputs, content_digest=self.content, project_file=project_file)
+        manifest = replace(manifests[-1], outputs=outputs, content_digest=self.content, project_file=project_file)
         return StoredRelease.of(history.local.staging, manifest), staged
 
     def _clear_up(self) -> None:

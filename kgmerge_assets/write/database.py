@@ -212,7 +212,7 @@ def _remove_outdated(
 ) -> list[TablePartition]:
     """Leave the table with only its current rows, which may be none. Returns the rows that it then lacks."""
     target, outdated, patches = f"release.{sql.name(table.name)}", held.outdated(table), held.patches(table)
-    if table.name not in held.partitions or (outdated and not table.source_column):
+    if not held.partitions.get(table.name) or (outdated and not table.source_column):
         cursor.execute(f"create or replace table {target} ({_column_definitions(cursor, table)})")
     elif table.source_column:
         for key in outdated:

@@ -11,6 +11,7 @@ from kgmerge_assets.graph import changed_edges
 from kgmerge_assets.publish import exports
 from kgmerge_assets.publish.release import release
 from kgmerge_assets.rules import edge_ids
+from kgmerge_assets.write import database
 
 HEAD = "id→subject→predicate→object→publications→stage\n"
 NODES = [f"A:{n}" for n in range(200)]
@@ -58,6 +59,8 @@ def test_a_changed_node_or_mapping_patches_a_few_rows(tmp_path, monkeypatch, set
         whole = build(tmp_path / "whole", step, sources=SOURCES, **settings)
         with monkeypatch.context() as patch:
             patch.setattr(changed_edges, "LEAST_ROWS", 1)
+            # In so small a graph, the nodes and mappings alone would have the file written anew.
+            patch.setattr(database, "_MOST_REPLACED", 2)
             patched = build(tmp_path / "patched", step, sources=SOURCES, **settings)
         if number:
             assert diff(patched) == diff(whole)

@@ -14,6 +14,8 @@ from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.orchestration.dagster_internals import RANGE_END, RANGE_START
 from kgmerge_assets.orchestration.factory import build_definitions
 from kgmerge_assets.publish.editions import edition_build
+from kgmerge_assets.publish.release import release
+from kgmerge_assets.write import database
 
 SECRET = "zqsecret"
 NODES = "id→category→name→synonym→same_as"
@@ -143,6 +145,23 @@ OPEN = {"open": {"licenses": ["https://creativecommons.org/publicdomain/zero/1.0
 def made_for(built, edition):
     made = edition_build(built.build, edition).outputs
     return {key for key, output in made.items() if not output.reused}
+
+
+def test_the_projects_database_starts_from_an_editions_unless_that_has_mappings_of_its_own(tmp_path, monkeypatch):
+    def tables(built):
+        return {name: built.rows(f"from {name} order by all") for name in built.column("show tables")}
+
+    monkeypatch.setattr(database, "_MOST_REPLACED", 10)
+    files = FILES | {
+        "a_edges.tsv": FILES["a_edges.tsv"] + "A:0→biolink:affects→A:9→P:2\nA:1→biolink:treats→X:2→P:2\n→→→P:3\n",
+        "m.sssom.tsv": table("subject_id→object_id", [("A:2", "X:2"), ("A:2", "Y:2"), ("A:3", "Y:2")]),
+    }
+    settings = {"sources": SOURCES, "closure": {"predicates": ["affects"]}}
+    alone = tables(build(tmp_path / "alone", files, **settings))
+    for name, own in {"same": {}, "own": {"mappings": "m.sssom.tsv"}}.items():
+        built = build(tmp_path / name, files, editions={"open": {"exclude_sources": "b", **own}}, **settings)
+        assert bool(release(built.build).summary.graphs[""].database.replaced_rows) == (not own)
+        assert tables(built) == alone
 
 
 def test_editions_reuse_what_the_project_and_each_other_have_made(tmp_path):
