@@ -215,7 +215,7 @@ def test_exports_are_the_same_bytes_whatever_the_threads_and_history(tmp_path):
         {path.name: hashlib.sha256(path.read_bytes()).digest() for path in each.folder.glob("g_*")}
         for each in (fresh, used)
     ]
-    assert sums[0] == sums[1] and len(sums[0]) == 10
+    assert sums[0] == sums[1] and len(sums[0]) == 11
 
 
 def test_the_sources_shares_add_up_to_the_whole(tmp_path):
