@@ -156,7 +156,8 @@ def merge_command(force: bool, quiet: bool, progress: bool, **given: Any) -> Non
 def check_command(show_all: bool, report: Path | None, as_json: bool, **given: Any) -> None:
     """Check every row of KGX files, or of a release, against the Biolink Model.
 
-    FILES are files, globs, archives, folders or URLs. The exit status is 1 if there is an error.
+    FILES are files, globs, archives, folders or URLs; by default, the release of the project in this folder. The exit
+    status is 1 if there is an error.
     """
     _collect_garbage_rarely()
     from kgmerge_assets.cli.descriptions import described_check
@@ -164,8 +165,9 @@ def check_command(show_all: bool, report: Path | None, as_json: bool, **given: A
 
     paths: list[tuple[str, Any]] = [(path, None) for path in (*given["files"], *given["input_dir"])]
     paths += [(path, kind) for kind in ("nodes", "edges") for path in given[kind]]
-    if not paths:
+    if not paths and not Path("kgmerge.yaml").is_file():
         raise UsageError("There is nothing to check. Name KGX files, a folder or a release.")
+    paths = paths or [(".", None)]
     if report and not report.parent.is_dir():
         raise UsageError(f"{report.parent}: there is no such folder for the report.")
     extend = dict.fromkeys(("predicates", "categories", "columns"), given["extend"])

@@ -133,7 +133,8 @@ def nodes_named(look: Lookup, text: str, tables: Iterable[str]) -> Query:
                 from {look.release.tables[table].relation} where {sql.any_of(conditions)}""")
     best_first = f"rank, coalesce(lower(deprecated) = 'true', false), value <> {wanted}, id, value"
     return f"""
-        select id, name, category, "column", value from ({sql.union(matches)}) where lower(value) = lower({wanted})
+        select id, name, category, "column", value from ({sql.union(matches)})
+        where lower(trim(value)) = lower({wanted})
         qualify row_number() over (partition by id order by {best_first}) = 1 order by {best_first}"""
 
 

@@ -3,6 +3,7 @@
 It first runs the steps that need no Python: `rename`, `map_values`, `add_prefix` and `constants`.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,12 +19,18 @@ from kgmerge_assets.model.errors import DataError
 from kgmerge_assets.model.schema import Column, is_bookkeeping
 from kgmerge_assets.read.parsers import json_text
 from kgmerge_assets.settings.source_settings import ReadOptions, TransformSettings
-from kgmerge_assets.system.arrays import SPACES
+from kgmerge_assets.system.arrays import SPACES, holds
 from kgmerge_assets.tables import typed_cells
 from kgmerge_assets.tables.plain import NO_VALUES, TEXT, TableBatch, TableInFolder, require_column
 from kgmerge_assets.tables.typed_cells import Encoded
 
 T = TypeVar("T")
+# What people type for "no id". With a prefix, each would become one id, and fuse all the rows that have it.
+_NO_ID = re.compile(r"NA|NaN|(?i:#?n/a|n\.?d\.|n\.a\.|null|none|unknown|total)|[-.?\u2013\u2014]+")
+_ID_LISTS = ("publications", "xref")
+_NUMBERED_ID = r"(?:[A-Za-z][\w.]*:)?[0-9]+"
+# As in `PMID:1; PMID:2`. Commas between thousands are part of one number.
+_SEVERAL_IDS = re.compile(rf"(?![0-9]{{1,3}}(?:,[0-9]{{3}})+$){_NUMBERED_ID}(?: *[;,] *{_NUMBERED_ID})+")
 
 
 @dataclass(frozen=True)
@@ -68,8 +75,10 @@ class Finish:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise DataError(f"{title}.rename: two columns would be named '{repeated[0]}'. Rename the other one too.")
         columns = dict(zip(names, columns.values(), strict=True))
-        changes = [
+        lists = (name for name in _ID_LISTS if name in columns and name not in self.options.column_types)
+        changes: list[tuple[str, str, Callable[[Any], Any]]] = [
             *(("map_values", name, partial(_mapped, table)) for name, table in steps.map_values.items()),
+            *(("", name, _apart) for name in lists if holds(columns[name][0], ";,")),
             *(("add_prefix", name, partial(_prefixed, prefix)) for name, prefix in steps.add_prefix.items()),
         ]
         for step, name, change in changes:
@@ -124,8 +133,13 @@ def _mapped(table: dict[str, Any], value: Any) -> Any:
     return None if value is None else table.get(_text(value), value)
 
 
+def _apart(value: Any) -> Any:
+    is_several = isinstance(value, str) and _SEVERAL_IDS.fullmatch(_text(value))
+    return re.split(" *[;,] *", _text(value)) if is_several else value
+
+
 def _prefixed(prefix: str, value: Any) -> str | None:
     start = f"{bare(prefix)}:"
-    if value is None or not (text := _text(value)):
+    if value is None or not (text := _text(value)) or _NO_ID.fullmatch(text):
         return None
     return text if text.lower().startswith(start.lower()) else start + text

@@ -364,3 +364,16 @@ def test_a_wrong_step_is_explained(lab, steps, message):
     lab.source(nodes="pairs.csv", transform_nodes=steps)
     with pytest.raises(KgmergeError, match=message):
         lab.summary()
+
+
+def test_a_word_for_no_id_gets_no_prefix_and_several_papers_are_told_apart(lab):
+    rows = ["1;11, 12", "N/A;", "n.d.;", '2;"PMID:13; 14"', "3;11,423,618", "4;n/a", "5;15|16", "Total;"]
+    lab.write("t.csv", "\n".join(["id;publications", *rows]))
+    lab.source(nodes="t.csv", transform_nodes={"add_prefix": {"id": "X", "publications": "PMID"}})
+    assert lab.rows("nodes", "id publications") == [
+        ("X:1", "PMID:11;PMID:12"),
+        ("X:2", "PMID:13;PMID:14"),
+        ("X:3", "PMID:11,423,618"),
+        ("X:4", None),
+        ("X:5", "PMID:15;PMID:16"),
+    ]

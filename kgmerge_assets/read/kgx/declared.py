@@ -197,5 +197,6 @@ def _not_of_type(
     text: pa.Array, row: int, item: ItemType, name: str, block: Block, negation: bool = False
 ) -> DataError:
     value = str(values.as_text(text[row : row + 1])[0].as_py()).replace(ITEM_SEPARATOR, "|")[:80]
-    advice = "Write true or false, or leave it empty" if negation else "Mend the value, or change `column_types`"
+    remedy = "Correct the value. Or take the column out of `column_types`, and convert it in a `sql` step"
+    advice = "Write true or false, or leave it empty" if negation else remedy
     return DataError(f"{block.location(row)}: '{name}' is {value!r}, which is not {_WANTED[item]}. {advice}.")
