@@ -33,7 +33,6 @@ from kgmerge_assets.publish.preview import DIFF, remove_pages_of
 from kgmerge_assets.publish.release import outcome_of, release, what_happened
 from kgmerge_assets.publish.release_report import release_report, top_repair
 from kgmerge_assets.qc.qc_report import ledger
-from kgmerge_assets.qc.tally import amount
 from kgmerge_assets.settings.release_settings import RULE_GROUPS
 from kgmerge_assets.system import records
 from kgmerge_assets.system.parallel import rows_counted_by
@@ -167,8 +166,8 @@ def _graph(build: Build) -> str:
 
 def _biolink_errors(build: Build) -> str:
     findings = release_report(build).summary.findings
-    errors = sum(findings.table(name).total for name in (*RULE_GROUPS["errors"], "other_biolink_errors"))
-    return f"Biolink: {amount(errors, 'errors')}. The report and `kgmerge check` say where.\n" if errors else ""
+    has_errors = any(findings.table(name).total for name in (*RULE_GROUPS["errors"], "other_biolink_errors"))
+    return "Some rows break the Biolink Model. The report and `kgmerge check` say which.\n" if has_errors else ""
 
 
 def _ledger(build: Build) -> str:

@@ -138,9 +138,18 @@ def explain(release: ReleaseTables, question: Sequence[str], earlier: ReleaseTab
         return told
     why = "nothing has that id, name or synonym" if len(words) == 1 else "no edge has or had that triple"
     advice = "Check its spelling, or give it as its source does."
-    if len(words) == 1 and _derives_edge_ids(release):
+    if len(words) == 1 and (prefixed := _with_a_prefix(release, words[0])):
+        advice = f"Did you mean {' or '.join(prefixed)}?"
+    elif len(words) == 1 and _derives_edge_ids(release):
         advice = "Check its spelling. If it is an edge's, give the triple: `edge_ids: derive` discards a source's ids."
     raise DataError(f"'{told.id}' is not in {release.location}: {why}. {advice}")
+
+
+def _with_a_prefix(release: ReleaseTables, local_id: str) -> list[str]:
+    """A few nodes' ids that end in it. A lab's table has its ids without the prefix that the graph gives them."""
+    ends_in_it = f"ends_with(cast(id as text), {sql.text(f':{local_id}')})"
+    rows = Lookup(release).select("nodes", "id", ends_in_it, "order by 1 limit 3") if "nodes" in release.tables else []
+    return [identifier for (identifier,) in rows]
 
 
 def _derives_edge_ids(release: ReleaseTables) -> bool:

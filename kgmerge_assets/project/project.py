@@ -143,6 +143,8 @@ def validated(given: Mapping[str, Any], origin: Path | str) -> Settings:
         problems = []
         for problem in error.errors():
             cause = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "string_type" and problem["input"] is None:
+                cause = "this has no value. Give one, and put a name that holds a comma in quotes."
             keys = ".".join(without_secrets(str(key)) for key in problem["loc"])
             # A message about an unknown key quotes it first.
             path = (*problem["loc"], *cause.split("'")[1:2])

@@ -249,7 +249,10 @@ class ValueRules:
         if column == "category" and self.kind == "nodes":
             yield Violation("missing_categories", "A node has no category. Give it one, such as biolink:Gene.")
         elif column in PROVENANCE and self.kind == "edges":
-            yield Violation("missing_provenance", f"{column} is missing. Fill it in.", {"column": column})
+            choices = biolink.ENUMS.get(slot_in(column, None).range, ("infores:hgnc",))
+            advice = f"Give a value such as {' or '.join(choices[:2])}, as a column or in the source's settings."
+            message = f"{column} is missing. {advice}"
+            yield Violation("missing_provenance", message, {"column": column})
         elif column == "id":
             message = "An edge has no id, which Biolink requires. A merge gives it one."
             yield Violation("required_slots", message, {"column": column})
@@ -276,7 +279,7 @@ class ValueRules:
 
     def _unknown(self, finding: Rule, role: str, term: str, known: Mapping[str, object]) -> Violation:
         hint = _misspelt(_short(term), list(map(_short, known)))
-        advice = hint.replace("'", "'biolink:", 1) or " Use one that it has, or declare it as your own."
+        advice = hint.replace("'", "'biolink:", 1) or " Use one that it has, or declare it under `biolink.extend`."
         message = f"Biolink {biolink.VERSION} has no {role} '{_shown(term)}'.{advice}"
         return Violation(finding, message, {role: _shown(term)})
 

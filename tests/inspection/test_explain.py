@@ -178,3 +178,9 @@ def test_explain_and_diff_import_neither_dagster_nor_pandas(built):
         print(sorted({"dagster", "pandas"} & sys.modules.keys()))"""
     done = subprocess.run([sys.executable, "-c", script, built.build.project.root], capture_output=True, check=True)
     assert done.stdout.endswith(b"[]\n")
+
+
+def test_an_id_without_its_prefix_gets_a_suggestion_and_a_padded_name_is_found(tmp_path):
+    build(tmp_path, {"a_nodes.tsv": "id→name\nLAB:003→Erlotinib \n"})
+    assert "Did you mean LAB:003?" in kgmerge("explain", "003", "--db", tmp_path).output
+    assert "LAB:003" in kgmerge("explain", "erlotinib", "--db", tmp_path).stdout
