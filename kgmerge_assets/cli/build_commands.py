@@ -194,8 +194,8 @@ def status_command(project: str | None, as_json: bool) -> None:
     """Say what is out of date and why, without building."""
     from kgmerge_assets.inputs.session import look_at
     from kgmerge_assets.project.project import load_project
-    from kgmerge_assets.publish.catalog import described_status, statuses
     from kgmerge_assets.publish.release import is_held_back, what_happened
+    from kgmerge_assets.publish.status import described_status, statuses
 
     with look_at(load_project(project)) as build:
         stages = statuses(build)

@@ -14,7 +14,8 @@ from kgmerge_assets.graph.filtering import (
     unattached_sources,
 )
 from kgmerge_assets.graph.joined_graph import having, input_columns, joined, joined_graph, joined_rows
-from kgmerge_assets.graph.mappings.id_map import changed_by_mappings, id_map, rewrite, rewrite_needs, strict_removals
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.mappings.rewriting import changed_by_mappings, rewrite, rewrite_needs, strict_removals
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, whole
 from kgmerge_assets.incremental.stored import TableBySource, digest_of, store_by_source

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.edge_copies import Copies, copy_edges, matching_nodes, with_copies
 from kgmerge_assets.graph.joined_graph import accepted_rows, joined, joined_graph, joined_rows
-from kgmerge_assets.graph.mappings.id_map import id_map, rewrite, rewrite_needs
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.mappings.rewriting import rewrite, rewrite_needs
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.incremental.stage import Recipe, partitioned
 from kgmerge_assets.incremental.stored import Table, digest_of, store

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.inspection import matching
 from kgmerge_assets.inspection.changes import CAUSES, EDITED, MERGED_ROW, REMAPPED, Change
-from kgmerge_assets.inspection.compared_graph import LOCATION, ComparedGraph, Content
+from kgmerge_assets.inspection.compared_graph import LOCATION, ComparedGraph
 from kgmerge_assets.inspection.matching import key_values
+from kgmerge_assets.inspection.row_content import Content
 from kgmerge_assets.inspection.traces import (
     copy_traces,
     edited_traces,

@@ -7,7 +7,8 @@ that go from strict to lenient. An edge id is only ever part of a key.
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows, Content, hashed
+from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows
+from kgmerge_assets.inspection.row_content import Content, hashed
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import TRIPLE, Kind

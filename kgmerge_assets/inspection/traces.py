@@ -9,8 +9,9 @@ from dataclasses import replace
 
 from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.inspection.changes import Change
-from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows, Content, hashed
+from kgmerge_assets.inspection.compared_graph import ComparedGraph, ComparedRows
 from kgmerge_assets.inspection.matching import key_values
+from kgmerge_assets.inspection.row_content import Content, hashed
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows
 from kgmerge_assets.model.schema import ENDS, TRIPLE

@@ -26,8 +26,10 @@ from kgmerge_assets.orchestration.release_events import (
     status_result,
 )
 from kgmerge_assets.orchestration.resources import GraphPlan, Run, as_failure
-from kgmerge_assets.publish.catalog import INPUT_FILES, Asset, described_status, statuses
+from kgmerge_assets.publish.catalog import Asset
+from kgmerge_assets.publish.input_versions import INPUT_FILES
 from kgmerge_assets.publish.release import is_held_back, release, release_decides, what_happened
+from kgmerge_assets.publish.status import described_status, statuses
 
 
 def input_asset(plan: GraphPlan, stage: Stage[Any]) -> dg.AssetsDefinition:

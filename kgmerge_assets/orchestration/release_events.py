@@ -14,11 +14,12 @@ from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.orchestration import dagster_internals as internals
 from kgmerge_assets.orchestration.asset_metadata import in_dagster_types, put_notice, table
 from kgmerge_assets.orchestration.resources import GraphPlan
-from kgmerge_assets.publish.catalog import Asset, Status, outdated, waiting_stages
+from kgmerge_assets.publish.catalog import Asset
 from kgmerge_assets.publish.editions import editions
 from kgmerge_assets.publish.release import is_held_back, release, what_happened
 from kgmerge_assets.publish.release_report import release_report
 from kgmerge_assets.publish.rollbacks import current_metadata
+from kgmerge_assets.publish.status import Status, outdated, waiting_stages
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.history import History
 

@@ -19,7 +19,8 @@ from kgmerge_assets.model.export_formats import format_names
 from kgmerge_assets.orchestration import dagster_internals as internals
 from kgmerge_assets.orchestration.dagster_internals import PARTITION, RANGE_END, RANGE_START, PlainFailure
 from kgmerge_assets.project.project import Project
-from kgmerge_assets.publish.catalog import INPUT_FILES, Asset, ancestors_in, assets_of
+from kgmerge_assets.publish.catalog import Asset, ancestors_in, assets_of
+from kgmerge_assets.publish.input_versions import INPUT_FILES
 from kgmerge_assets.publish.preview import removing_outdated_pages
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.settings.release_settings import ExportSettings

@@ -1,14 +1,9 @@
 """`release`: the database, the whole-graph files and the manifest, published together as one version."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Literal
-
-import duckdb
 
 from kgmerge_assets.graph.attributions import attributions
 from kgmerge_assets.graph.final_graph import graph_of
@@ -17,9 +12,7 @@ from kgmerge_assets.graph.table_stages import table_files
 from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.incremental.stage import Needs, Recipe, lineage, whole
 from kgmerge_assets.inputs.input_files import sweep
-from kgmerge_assets.inspection.opening import attached
 from kgmerge_assets.model.errors import DataError, UsageError
-from kgmerge_assets.model.manifest import FileRecord
 from kgmerge_assets.model.metadata import Metadata
 from kgmerge_assets.model.schema import KINDS
 from kgmerge_assets.project.outputs import project_file_of, require_own_output
@@ -27,6 +20,7 @@ from kgmerge_assets.publish.artifacts import derived_files
 from kgmerge_assets.publish.editions import about_edition, edition_builds, editions
 from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.graph_files import GraphFiles, StagedGraph, how_far
+from kgmerge_assets.publish.overwriting import require_harmless, versions_in_use
 from kgmerge_assets.publish.preview import remove_previews, write_previews
 from kgmerge_assets.publish.release_report import refusal, release_report
 from kgmerge_assets.publish.release_tables import FURTHER_STAGES, graph_tables
@@ -35,10 +29,9 @@ from kgmerge_assets.qc.comparison import gate_baseline
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.store.history import Withdrawal
-from kgmerge_assets.store.stored_release import StoredRelease, path_in
+from kgmerge_assets.store.stored_release import StoredRelease
 from kgmerge_assets.system.parallel import now_and_then
-from kgmerge_assets.system.paths import AnyPath, remove
-from kgmerge_assets.system.remote import is_remote
+from kgmerge_assets.system.paths import remove
 
 Outcome = Literal["published", "named", "restored", "unchanged", "withdrawn", "not published"]
 # The build's graph is then not the current release.
@@ -205,7 +198,7 @@ class _Publication:
             self.require_passing()
             # It refuses a version that is taken, which a build that is not to be published must say too.
             self._same_release()
-            _require_harmless(build, self._names, self.inputs)
+            require_harmless(build, self._names, self.inputs)
         self._clear_up()
         outcome: Outcome = "not published"
         if build.publish:
@@ -295,7 +288,7 @@ class _Publication:
         if renamed:
             self._discard_staged()
         staged, self.last = self._stage(renamed)
-        _require_harmless(build, list(staged.checksums), self.inputs)
+        require_harmless(build, list(staged.checksums), self.inputs)
         history.repair(staged)
         if same and not renamed and history.is_whole(same):
             return self._return_to(same)
@@ -358,64 +351,7 @@ class _Publication:
         # A withdrawn release must have been read before it is removed.
         self.withdrawn_graphs.update()
         baselines = filter(None, (gate_baseline(graph.build) for graph in self.graphs))
-        spared = _versions_in_use(self.build, self.inputs) | {baseline.version for baseline in baselines}
+        spared = versions_in_use(self.build, self.inputs) | {baseline.version for baseline in baselines}
         spared.update(filter(None, (graph.build.settings.exports.training.new_since for graph in self.graphs)))
         keep = self.build.settings.releases.keep
         self.history.tidy(None if keep == "all" else keep, spared)
-
-
-# Refusing to publish where that would destroy an input, or a file that is not kgmerge's.
-
-
-def _require_harmless(build: Build, names: Sequence[str], inputs: Iterable[FileRecord]) -> None:
-    """Raise if publishing files with these names would replace an input, or a file that is not kgmerge's."""
-    layout, history = build.project.layout, build.history
-    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
-        raise UsageError(f"Two outputs would be written to {repeated[0]}. Choose another output or name.")
-    # In a release folder, the files of the release that is replaced go too.
-    replaced = [*names, *(history.disk.live.checksums if history.disk.live and layout.folder else ())]
-    overwritten = {path_in(layout.manifest.parent, name).resolve() for name in replaced}
-    # An input may be a folder of parts.
-    overwritten |= {folder for path in overwritten for folder in path.parents}
-    builds = layout.remote_release and layout.remote_release / "builds"
-    for path in (record.path for record in inputs):
-        if (builds and _holds(build, builds, path)) or (build.project.root / path).resolve() in overwritten:
-            raise UsageError(f"{path} is an input, and publishing would replace it. Choose another output or name.")
-    if build.force or history.store is not history.disk:
-        return
-    if foreign := history.disk.foreign(names):
-        raise UsageError(
-            f"{foreign[0]} is in no release that kgmerge knows, and publishing would replace it. "
-            "Move it away, or build with --force."
-        )
-    if not layout.folder and _holds_something_else(build, layout.database):
-        raise UsageError(f"{layout.database} exists, and holds no graph. Choose another output, or pass --force.")
-
-
-def _versions_in_use(build: Build, inputs: Sequence[FileRecord]) -> set[str]:
-    """The kept releases that the project reads."""
-    kept = build.history.store.kept
-    return {stored.version for stored in kept if any(_holds(build, stored.folder, file.path) for file in inputs)}
-
-
-def _holds(build: Build, folder: AnyPath, label: str) -> bool:
-    if isinstance(folder, Path):
-        return not is_remote(label) and (build.project.root / label).resolve().is_relative_to(folder.resolve())
-    return f"{label}/".startswith(f"{folder}/")
-
-
-def _holds_something_else(build: Build, database: Path) -> bool:
-    if not database.is_file() or not database.stat().st_size:
-        return False
-    live, name = build.history.disk.live, build.project.layout.key(database)
-    sha256 = live.checksums.get(name) if live else None
-    if sha256 and build.history.disk.stamps.holds(database, sha256):
-        return False
-    try:
-        with attached(build.engine.local, database):
-            return False
-    except DataError:
-        return True
-    except duckdb.Error:
-        # It is damaged, open for writing, or no database. Only the manifest can tell whose it is.
-        return sha256 is None

@@ -10,8 +10,8 @@ from kgmerge_assets import biolink
 from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.joined_graph import joined_graph
-from kgmerge_assets.graph.mappings.id_map import rewrite
 from kgmerge_assets.graph.mappings.looked_up_mappings import graph_spelling, mapping_inputs
+from kgmerge_assets.graph.mappings.rewriting import rewrite
 from kgmerge_assets.incremental.build import Build, unchecked
 from kgmerge_assets.incremental.stage import Needs
 from kgmerge_assets.inputs.rule_files import MISSHAPEN, parsed_yaml, rule_file

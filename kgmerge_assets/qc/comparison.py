@@ -29,7 +29,6 @@ from kgmerge_assets.inspection.compared_graph import (
     ComparedGraph,
     ComparedRows,
     as_published,
-    hashed,
     no_rows,
     published_columns,
     published_edges,
@@ -42,6 +41,7 @@ from kgmerge_assets.inspection.opening import (
     has_parquet_tables,
     parquet_tables,
 )
+from kgmerge_assets.inspection.row_content import hashed
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.model.manifest import Manifest

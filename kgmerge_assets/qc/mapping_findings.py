@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from kgmerge_assets import biolink
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.graph.joined_graph import having, joined, joined_rows
-from kgmerge_assets.graph.mappings.id_map import id_map, rewrite
+from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import mapping_inputs
+from kgmerge_assets.graph.mappings.rewriting import rewrite
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model import sql
 from kgmerge_assets.model.query import Rows

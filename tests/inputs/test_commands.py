@@ -14,7 +14,7 @@ from dagster_ui import ui_of
 
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import load_project
-from kgmerge_assets.publish.catalog import stamps_digest
+from kgmerge_assets.publish.input_versions import stamps_digest
 
 INGEST = """
 import json, pathlib, sys, uuid

@@ -7,7 +7,7 @@ from dagster_runs import SOURCES, WHOLE_RANGE, add_an_edge, add_source, change_s
 
 from kgmerge_assets import build_definitions
 from kgmerge_assets.model.errors import UsageError
-from kgmerge_assets.publish.catalog import mapping_version, source_version, stamps_digest
+from kgmerge_assets.publish.input_versions import mapping_version, source_version, stamps_digest
 
 
 def ticking(definitions):

@@ -15,7 +15,7 @@ from releases import tables_of
 
 from kgmerge_assets.model.errors import DataError, UsageError
 from kgmerge_assets.project.project import load_project
-from kgmerge_assets.publish.catalog import stamps_digest
+from kgmerge_assets.publish.input_versions import stamps_digest
 from kgmerge_assets.publish.release import release
 from kgmerge_assets.store import bucket_store
 from kgmerge_assets.store.cache import Cache

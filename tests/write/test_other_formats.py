@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from rdflib import RDF, RDFS, Literal, Namespace, URIRef
 
 from kgmerge_assets.model import sql
-from kgmerge_assets.write import ntriples
+from kgmerge_assets.write import iris
 
 BIOLINK = Namespace("https://w3id.org/biolink/vocab/")
 UNKNOWN = "https://www.example.org/UNKNOWN/"
@@ -131,16 +131,16 @@ def test_the_read_buffer_holds_the_largest_value(tmp_path):
     assert int(size.partition("=")[2]) > len(value.encode())
 
 
-STEMS = ntriples._known_stems({"http://example.org/genes/": "HGNC"}, [])
+STEMS = iris.known_stems({"http://example.org/genes/": "HGNC"}, [])
 
 
 def iris_of(ids):
     rows = sql.literal_rows({"n": "int", "id": "text"}, enumerate(ids))
-    escaped = f"select n, {ntriples._escaped('id')} as e from ({rows})"
+    escaped = f"select n, {iris.escaped_id('id')} as e from ({rows})"
     used = {prefix: stem for prefix, stem in STEMS.items() if any(each.lower().startswith(prefix) for each in ids)}
     return [
         term[1:-1]
-        for (term,) in duckdb.sql(f"select {ntriples._iri_term('e', used)} from ({escaped}) order by n").fetchall()
+        for (term,) in duckdb.sql(f"select {iris.iri_term('e', used)} from ({escaped}) order by n").fetchall()
     ]
 
 
@@ -171,7 +171,7 @@ def test_any_id_gives_a_valid_iri_and_no_two_curies_share_one(local_ids):
     urls = [f"{start}{each}" for start in ("http://", "http://a/", "urn:") for each in local_ids]
     found = iris_of([*curies, *urls])
     assert len(set(found[: len(curies)])) == len(curies)
-    for each in (*found, *filter(None, (ntriples._column_iri(name, STEMS) for name in (*curies, *urls)))):
+    for each in (*found, *filter(None, (iris.column_iri(name, STEMS) for name in (*curies, *urls)))):
         pyoxigraph.NamedNode(each)
 
 

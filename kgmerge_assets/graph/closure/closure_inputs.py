@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from kgmerge_assets.graph.final_graph import graph_of
 from kgmerge_assets.graph.joined_graph import having
-from kgmerge_assets.graph.mappings.id_map import id_map, rewrite
+from kgmerge_assets.graph.mappings.id_map import id_map
+from kgmerge_assets.graph.mappings.rewriting import rewrite
 from kgmerge_assets.graph.merged_edges import merged_edges
 from kgmerge_assets.graph.table_stages import parse_files
 from kgmerge_assets.incremental.build import Build, unchecked

@@ -1,6 +1,6 @@
 """`id_map`: every identifier's canonical form, and each refused mapping with its reason."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -33,21 +33,19 @@ from kgmerge_assets.model.metadata import (
     Metadata,
     grid,
 )
-from kgmerge_assets.model.query import Rows, stacked
+from kgmerge_assets.model.query import stacked
 from kgmerge_assets.model.schema import MAX_SOURCES, ROW_BITS
 from kgmerge_assets.model.spelling import Spelling, Synonyms
 from kgmerge_assets.model.sql import Query, Relation
-from kgmerge_assets.rules.identifiers import Rewrite
 from kgmerge_assets.rules.identity import mapping_tables, reasons
 from kgmerge_assets.rules.identity.ambiguity import canonical_matches
 from kgmerge_assets.rules.identity.leaders import Preferences, with_leaders
-from kgmerge_assets.rules.identity.lookup_rules import known_to_all, unknown_nodes, with_preferred_labels
+from kgmerge_assets.rules.identity.lookup_rules import known_to_all
 from kgmerge_assets.rules.identity.mapping_tables import GroupFindings, group_findings
 from kgmerge_assets.rules.identity.replacements import (
     REPLACED_BY,
     obsolete_ids,
     replacing_ids,
-    without_inherited_deprecation,
 )
 from kgmerge_assets.store.fingerprints import digest
 from kgmerge_assets.system.paths import AnyPath
@@ -241,51 +239,3 @@ def mapping_rows(build: Build) -> Query:
     files = [given for given in chain(*stated_inputs(build)) if given.reading.origin == "file"]
     rows = claims_of(build, files, id_map(build).summary.spelling)
     return f"select subject_id, object_id, predicate_id, file, line, unused from ({rows}) as t"
-
-
-# Rewriting ids by `id_map`. A stage uses only what concerns its prefixes, so other changes do not rerun it.
-
-
-def _spelling(build: Build, prefixes: Iterable[str] | None) -> Spelling:
-    spelling = id_map(build).summary.spelling
-    return spelling if prefixes is None else spelling.for_prefixes(prefixes)
-
-
-def rewrite_needs(build: Build, prefixes: Collection[str]) -> dict[str, object]:
-    """Narrows `id_map` to what can change ids with these prefixes."""
-    pairs = id_map(build).summary.pair_digests
-    if build.settings.id_columns:
-        return {"id_map": [pairs, _spelling(build, None)]}
-    spelling = _spelling(build, prefixes)
-    return {"id_map": [[pairs.get(prefix) for prefix in spelling.spelt(prefixes)], spelling]}
-
-
-def rewrite(build: Build, prefixes: Collection[str] | None = None) -> Rewrite:
-    """How to rewrite ids with these prefixes, or any ids."""
-    output, spelling = id_map(build), _spelling(build, prefixes)
-    if not output.summary.mappings.rows:
-        return Rewrite(spelling, None)
-    mappings = output.summary.mappings.relation(build.engine, output.folder)
-    if prefixes is not None:
-        mappings = sql.narrowed(mappings, "object_id", spelling.ranges(prefixes))
-    return Rewrite(spelling, mappings)
-
-
-# What `id_map` does to merged nodes apart from rewriting their ids: `labels: prefer`, `strict` and `replaced_by`.
-
-
-def changed_by_mappings(build: Build, nodes: Rows, unmerged: Rows) -> Rows:
-    """`unmerged` has the rows that the nodes were merged from, with their `_former_id`."""
-    output = id_map(build)
-    if labels := output.summary.preferred_labels:
-        nodes = with_preferred_labels(nodes, labels.relation(build.engine, output.folder))
-    if replacing := output.summary.replacing:
-        nodes = without_inherited_deprecation(nodes, unmerged, replacing.relation(build.engine, output.folder))
-    return nodes
-
-
-def strict_removals(build: Build, nodes: Rows) -> Query | None:
-    """A query of the nodes that a `strict` look-up does not know, if the project has such a look-up."""
-    output = id_map(build)
-    known = output.summary.known
-    return unknown_nodes(nodes, known.relation(build.engine, output.folder)) if known else None

@@ -10,9 +10,10 @@ from dataclasses import replace
 from kgmerge_assets.engines.base import Workspace
 from kgmerge_assets.graph.final_graph import Graph
 from kgmerge_assets.graph.joined_graph import having, joined_rows
-from kgmerge_assets.graph.mappings.id_map import id_map, rewrite
+from kgmerge_assets.graph.mappings.id_map import id_map
 from kgmerge_assets.graph.mappings.looked_up_mappings import inputs_by_entry, mapping_inputs
 from kgmerge_assets.graph.mappings.mapping_rows import MappingInput, claims_of, limits
+from kgmerge_assets.graph.mappings.rewriting import rewrite
 from kgmerge_assets.graph.mappings.stated_mappings import sssom_files
 from kgmerge_assets.graph.pruned_graph import kept_edges
 from kgmerge_assets.model import sql
