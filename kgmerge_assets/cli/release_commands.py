@@ -99,7 +99,7 @@ def diff_command(old: str | None, new: str | None, output: Path | None, as_json:
         both = [replace(release, is_plain=path not in named) for release, path in zip(opened, paths, strict=True)]
         diff = compare_releases(both[0], both[1], output)
     if as_json:
-        say(json.dumps(asdict(diff), indent=2))
+        say(json.dumps({key: value for key, value in asdict(diff).items() if value}, indent=2))
     else:
         say(described_diff(diff))
 

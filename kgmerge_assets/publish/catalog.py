@@ -91,7 +91,7 @@ def _upstream(asset: Asset, assets: list[Asset], project: Project) -> list[Asset
     """The assets that this one reads, itself or through inner steps."""
     reached = list(asset.stage.inputs)
     read: dict[Stage[Any], Iterable[str]] = {}
-    for inner in (stage for stage in reached if not stage.group):
+    for inner in (stage for stage in reached if not stage.group and stage.enabled(project)):
         narrowed = inner.partitions_read(project, WHOLE)
         reached += [stage for stage in inner.inputs if stage not in reached and stage not in narrowed]
         read |= narrowed

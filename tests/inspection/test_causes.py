@@ -22,7 +22,7 @@ def changes(folder, before, after, **settings):
     build(folder, before, **NO_EXPORTS, **settings)
     built = build(folder, after, **NO_EXPORTS, **settings)
     found = json.loads(kgmerge("diff", folder, "--json").stdout)
-    assert json.loads(built.layout.report_data.read_bytes())["previous"]["changes"] == found
+    assert json.loads(built.layout.report_data.read_bytes())["previous"]["changes"] == {"metadata": []} | found
     return {(kind, each["cause"]): each["samples"] for kind in ("nodes", "edges") for each in found[kind]["by_cause"]}
 
 
@@ -162,12 +162,14 @@ def test_diff_writes_every_changed_row(withdrawn, tmp_path, suffix):
     rows = duckdb.execute("select kind, cause, id, line, columns from query_table(?)", [str(file)]).fetchall()
     assert rows == [
         ("nodes", "values changed", "A:1", 2, "name"),
+        ("nodes", "values changed", "A:2", 3, "equivalent_identifiers"),
+        ("nodes", "values changed", "B:1", 4, "equivalent_identifiers"),
         ("edges", "gone from the source", "e3", 4, None),
         ("edges", "now dangling", "f1", 2, "object"),
         ("edges", "now dangling", "f2", 3, "subject"),
     ]
     if suffix == "csv":
-        node, edge, *_ = csv.DictReader(file.read_text().splitlines())
+        node, _, _, edge, *_ = csv.DictReader(file.read_text().splitlines())
         assert (node["name"], json.loads(node["after"])) == ("'=1+1", {"name": "=1+1"})
         assert json.loads(edge["before"])["publications"] == "P:3"
 

@@ -23,6 +23,7 @@ e1→B:1→biolink:affects→A:1
     "m.sssom.tsv": "subject_id→object_id\nY:1→X:1\nA:1→Y:1\nB:1→X:1\nB:1→NEW:7\nB:1→NEW:8\n",
 }
 SETTINGS = {
+    "mappings": {"file": "m.sssom.tsv", "ambiguous": "first"},
     "prefixes": {"OLD": "NEW"},
     "singletons": "remove",
     "filters": [{"name": "hidden", "drop_nodes": {"column": "name", "values": ["secret"]}}],
