@@ -4,7 +4,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install -q --disable-pip-version-check -c requirements.lock
 
-.PHONY: run ui test test-long test-ui test-spark test-package lint docs reference bench lock biolink
+.PHONY: install run ui test test-long test-ui test-spark test-package lint docs reference bench lock biolink
+
+install: | $(BIN)/python  ## Install at once all that the other targets need
+	$(INSTALL) -e '.[dev,s3,spark,docs]'
+	@touch $(addprefix $(VENV)/.with-,base dev spark docs)
 
 run: $(VENV)/.with-base  ## Build the example project
 	$(BIN)/kgmerge build data
@@ -13,11 +17,10 @@ ui: $(VENV)/.with-base  ## Open the example project in the Dagster UI
 	$(BIN)/kgmerge ui data
 
 test: $(VENV)/.with-dev  ## Run the tests
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
-test-long: $(VENV)/.with-dev  ## Try long random histories of changes, with fresh seeds; HISTORIES=200 tries more
-	KGMERGE_HISTORIES=$(or $(HISTORIES),50) $(BIN)/pytest -n auto \
-		tests/incremental/test_any_history.py tests/publish/test_history_model.py
+test-long: $(VENV)/.with-dev  ## Also run the slow cases, and long random histories with fresh seeds; HISTORIES=200 tries more
+	KGMERGE_ALL_CASES=1 KGMERGE_HISTORIES=$(or $(HISTORIES),50) $(BIN)/pytest -n auto
 
 test-ui: $(VENV)/.with-dev  ## Drive the UI in Chromium, which must be on PATH
 	$(BIN)/pytest -m browser

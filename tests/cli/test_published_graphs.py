@@ -5,6 +5,7 @@ import json
 import orjson
 import pytest
 from building import REAL, build, kgmerge, query_database
+from slow_cases import slow
 
 EXPECTED = json.loads((REAL / "expected.json").read_bytes())["kgx"] if REAL.is_dir() else {}
 COUNTS = """
@@ -36,6 +37,7 @@ def kinds_of_values(records):
 
 
 @pytest.mark.skipif(not EXPECTED, reason="needs the published graphs")
+@slow
 def test_all_published_graphs_merge_in_one_project_and_keep_their_types(tmp_path):
     sources = {
         name: {kind: [str(REAL / file) for file in graph[kind]] for kind in ("nodes", "edges") if graph[kind]}

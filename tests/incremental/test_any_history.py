@@ -13,6 +13,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 from random_graphs import ANCHOR, MAPPING_FILES, NODE_ROWS, SOURCES, RandomGraph, edge_rows
+from slow_cases import slow
 from snapshots import clean_content, content, is_whole
 
 from kgmerge_assets.publish.release import release
@@ -235,6 +236,7 @@ def test_any_history_gives_the_release_of_a_clean_build():
     run_state_machine_as_test(History, settings=many if HISTORIES else few)
 
 
+@slow
 def test_each_setting_changed_in_turn_gives_the_release_of_a_clean_build():
     history = History()
     try:

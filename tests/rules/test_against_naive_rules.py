@@ -6,6 +6,7 @@ import naive_merge as naive
 from building import build
 from hypothesis import given, settings
 from random_graphs import ambiguous_graphs, random_graphs
+from slow_cases import EVERYTHING
 
 
 def exported(built, kind):
@@ -13,13 +14,13 @@ def exported(built, kind):
 
 
 @given(random_graphs())
-@settings(max_examples=20)
+@settings(max_examples=40 if EVERYTHING else 12)
 def test_the_stages_give_what_the_naive_rules_give(graph):
     assert_as_the_naive_rules(graph)
 
 
 @given(ambiguous_graphs())
-@settings(max_examples=10)
+@settings(max_examples=20 if EVERYTHING else 6)
 def test_ambiguous_ids_are_held_back_and_copied_as_the_naive_rules_say(graph):
     assert_as_the_naive_rules(graph)
 

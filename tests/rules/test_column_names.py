@@ -5,6 +5,7 @@ import re
 
 import pytest
 from building import REPOSITORY, build
+from slow_cases import slow
 
 from kgmerge_assets import biolink
 from kgmerge_assets.rules.direction import mirror
@@ -41,8 +42,15 @@ EVERY_OPTION = {
 }
 
 
-@pytest.mark.parametrize("value", ["text", ["one", "two"]], ids=["scalars", "lists"])
-@pytest.mark.parametrize("options", [{}, EVERY_OPTION], ids=["defaults", "every option"])
+@pytest.mark.parametrize(
+    ("value", "options"),
+    [
+        pytest.param("text", {}, id="scalars"),
+        pytest.param(["one", "two"], EVERY_OPTION, id="lists with every option"),
+        pytest.param(["one", "two"], {}, id="lists", marks=slow),
+        pytest.param("text", EVERY_OPTION, id="scalars with every option", marks=slow),
+    ],
+)
 def test_columns_named_like_aliases_pass_through_unchanged(tmp_path, value, options):
     extra = dict.fromkeys(aliases(), value)
 
