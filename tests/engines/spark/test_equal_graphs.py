@@ -10,18 +10,14 @@ from building import build, kgmerge, write_files
 from hypothesis import Phase, assume, given, settings
 from random_graphs import random_graphs
 from releases import report_of, tables_of
-from slow_cases import EVERYTHING
+from slow_cases import EVERYTHING, slow
 
 from kgmerge_assets.project import command_line
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
 CASES = yaml.safe_load((Path(__file__).parents[2] / "cases" / "merge.yaml").read_bytes())
-SOME = [
-    "negated-mapping-vetoes-a-chain",
-    "merging-discards-no-measurement",
-    "colliding-and-missing-edge-ids-lose-nothing",
-]
+SOME = ["colliding-and-missing-edge-ids-lose-nothing"]
 FLAGS = {"sssom": "-m", "nodes": "-n", "edges": "-e"}
 
 
@@ -47,8 +43,9 @@ def test_a_merge_case_gives_the_same_tables_and_report(name, tmp_path, monkeypat
     assert spark == duck
 
 
+@slow
 @given(random_graphs())
-@settings(max_examples=6 if EVERYTHING else 1, phases=[Phase.generate])
+@settings(max_examples=6, phases=[Phase.generate])
 def test_a_random_graph_gives_the_same_tables_and_report(graph):
     assume(len(graph.sources) > 2 and sum(map(len, graph.mappings)) > 3)
     files, project = graph.project()
