@@ -9,7 +9,7 @@ import duckdb
 import pytest
 from building import build, kgmerge, rebuild
 from releases import parquet_tables_of, report_of, tables_of
-from slow_cases import EVERYTHING
+from slow_cases import EVERYTHING, slow
 
 from kgmerge_assets.model.export_formats import EXPORT_FORMATS
 
@@ -98,6 +98,7 @@ def exported(folder):
     return found
 
 
+@slow
 def test_both_engines_publish_the_same_release(tmp_path, bucket):
     """Spark works in a bucket alone, and each of its builds starts on a new machine. One input is there too."""
     (bucket.folder / "two.tsv").write_text(FILES["two.tsv"].replace("→", "\t"))

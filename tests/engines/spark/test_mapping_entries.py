@@ -35,6 +35,7 @@ def nodes_of(folder, **settings):
 
 def test_both_engines_agree(tmp_path):
     kept, filtered = nodes_of(tmp_path / "duckdb")
-    assert [row[:2] for row in kept] == [("NEW:5", "called OLD:5"), *((each, f"called {each}") for each in KNOWN[1:])]
-    assert [row[0] for row in filtered] == ["U:1"]
+    assert [row[:2] for row in kept] == [("NEW:5", "called OLD:5"), *((each, f"called {each}") for each in KNOWN[1:4])]
+    # No source has T:9, so T:4 is not replaced, and the look-up does not know it.
+    assert [row[0] for row in filtered] == ["T:4", "U:1"]
     assert nodes_of(tmp_path / "spark", engine={"kind": "spark"}) == [kept, filtered]

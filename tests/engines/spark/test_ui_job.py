@@ -3,6 +3,7 @@
 import pytest
 from building import write_files, write_project
 from dagster_ui import ui_of
+from slow_cases import slow
 
 pytestmark = pytest.mark.spark
 
@@ -12,6 +13,7 @@ FILES = {
 }
 
 
+@slow
 def test_the_job_runs_on_spark_with_previews_and_a_report(tmp_path, spark, bucket):
     write_files(bucket.folder, FILES)
     sources = {"a": {kind: f"{bucket.url}/a_{kind}.tsv" for kind in ("nodes", "edges")}}
