@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,8 +23,6 @@ from kgmerge_assets.inspection.changes import ReleaseDiff
 from kgmerge_assets.model.errors import KgmergeError, suggestion
 from kgmerge_assets.model.ledger import OUTCOMES
 from kgmerge_assets.model.schema import KINDS
-from kgmerge_assets.orchestration.resources import Watcher
-from kgmerge_assets.orchestration.running import run_job
 from kgmerge_assets.project.discovery import why_passed_over
 from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.catalog import asset_partitions, asset_stages
@@ -32,6 +31,7 @@ from kgmerge_assets.publish.exports import exports
 from kgmerge_assets.publish.preview import DIFF, remove_pages_of
 from kgmerge_assets.publish.release import outcome_of, release, what_happened
 from kgmerge_assets.publish.release_report import release_report, top_repair
+from kgmerge_assets.publish.running import Watcher, make_all_assets
 from kgmerge_assets.qc.qc_report import ledger
 from kgmerge_assets.settings.release_settings import RULE_GROUPS
 from kgmerge_assets.system import records
@@ -50,7 +50,7 @@ def build_and_tell(project: Project, *, quiet: bool, progress: bool, **options: 
     watcher = _Progress(delay=0 if progress else float("inf") if quiet else _LONG_SECONDS)
     try:
         with watcher.shown():
-            build = run_job(project, watcher, **options)
+            build = _run(project, watcher, options)
     except KgmergeError:
         if not watcher.build and project.file:
             remove_pages_of(project.file)
@@ -64,6 +64,15 @@ def build_and_tell(project: Project, *, quiet: bool, progress: bool, **options: 
         click.echo(f"Warning: {what_happened(build)}", err=True)
     for warning in _warnings(build):
         click.echo(f"Warning: {printable(warning)}", err=True)
+
+
+def _run(project: Project, watcher: Watcher, options: dict[str, Any]) -> Build:
+    """Dagster is started only if it has a home in which to record the run."""
+    if not (home := os.environ.get("DAGSTER_HOME")):
+        return make_all_assets(project, watcher, **options)
+    from kgmerge_assets.orchestration.running import run_job
+
+    return run_job(project, watcher, Path(home).expanduser(), **options)
 
 
 class _Progress(Watcher):

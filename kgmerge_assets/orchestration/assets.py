@@ -28,7 +28,8 @@ from kgmerge_assets.orchestration.release_events import (
 from kgmerge_assets.orchestration.resources import GraphPlan, Run, as_failure
 from kgmerge_assets.publish.catalog import Asset
 from kgmerge_assets.publish.input_versions import INPUT_FILES
-from kgmerge_assets.publish.release import is_held_back, release, release_decides, what_happened
+from kgmerge_assets.publish.release import is_held_back, release, what_happened
+from kgmerge_assets.publish.running import make_asset
 from kgmerge_assets.publish.status import described_status, statuses
 
 
@@ -108,16 +109,9 @@ def stage_asset(plan: GraphPlan, asset: Asset) -> dg.AssetsDefinition:
 def _materialized(report: "_StepReport") -> Iterator[Event | dg.MaterializeResult[None] | dg.Output[None]]:
     run, asset = report.run, report.asset
     report.catch_up_on_releases()
-    try:
-        asset.stage.each(run.build, report.partitions)
-    except KgmergeError:
-        if asset.stage.assets:
-            # A command-line build ends here, so this is the moment to name every broken table.
-            asset.stage.each(run.build)
-        raise
-    refusal = asset.stage.checks.refusal(run.build, asset.partition) if asset.stage.checks else None
+    refusal = make_asset(run.build, asset, report.partitions)
     yield from report.events()
-    if refusal and not release_decides(run.build):
+    if refusal:
         # Dagster would stop at a failed check by itself, but with a stack trace in place of the reason.
         raise refusal
     # The events and the checks' results are reported. These outputs only let the next steps start.
@@ -144,14 +138,14 @@ class _StepReport:
 
     def catch_up_on_releases(self) -> None:
         """The events belong to no run, so that `release` still turns red if this one fails."""
-        if self.run.watcher.is_recorded and not self.run.knows_releases:
+        if not self.run.knows_releases:
             self.run.knows_releases = True
             for event in self._releases.catch_up():
                 self._instance.report_runless_asset_event(event)
 
     def events(self) -> Iterator[Event]:
         """The caller must store each event before asking for the next, which may refer to it."""
-        if not self.run.watcher.is_recorded or self._has_reported:
+        if self._has_reported:
             return
         self._has_reported = True
         caught_up: list[str] = []
@@ -172,8 +166,6 @@ class _StepReport:
 
     def assign_blame(self) -> None:
         """Dagster turns red whatever a failed run planned. Change the plan to hold only what is really broken."""
-        if not self.run.watcher.is_recorded:
-            return
         broken = [(asset, partition) for asset in self._lineage for partition in self._broken(asset)]
         for asset, partition in broken:
             if asset is not self.asset or partition not in self.partitions:
@@ -190,7 +182,7 @@ class _StepReport:
 
     def _ended_in(self, kind: type, asset: Asset, partitions: Sequence[str] = ()) -> list[str]:
         """Of the given partitions, or else of all, those that ended in an `Output`, or in a `KgmergeError`."""
-        names = partitions or self._plan.partitions_of(asset)
+        names = partitions or asset.partitions_in(self._plan.project)
         return [name for name in names if isinstance(self._outputs.get((asset.stage.name, name)), kind)]
 
     def _broken(self, asset: Asset) -> list[str]:

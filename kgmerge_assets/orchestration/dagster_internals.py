@@ -34,17 +34,6 @@ class PlainFailure(dg.Failure, DagsterUserCodeProcessError):
         self.user_code_process_error_infos = [SerializableErrorInfo(f"{message}\n", [], None)]
 
 
-def unrecorded_instance() -> dg.DagsterInstance:
-    """An instance that stores only a run's start and end. Nobody would read its many other events."""
-
-    def should_store_event(event: dg.EventLogEntry) -> bool:
-        return event.is_dagster_event and event.get_dagster_event().is_job_event
-
-    instance = dg.DagsterInstance.ephemeral()
-    instance.should_store_event = should_store_event  # type: ignore[method-assign]
-    return instance
-
-
 def version_tags(version: str) -> dict[str, str]:
     return {_DATA_VERSION: version, "dagster/data_version_is_user_provided": "true"}
 

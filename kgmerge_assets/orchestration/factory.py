@@ -13,11 +13,12 @@ from kgmerge_assets.model.errors import KgmergeError, UsageError
 from kgmerge_assets.orchestration import dagster_internals as internals
 from kgmerge_assets.orchestration.assets import input_asset, stage_asset
 from kgmerge_assets.orchestration.release_events import ReleaseRecord, up_to_date_result
-from kgmerge_assets.orchestration.resources import GraphPlan, Watcher, as_failure, build_resource, range_over
+from kgmerge_assets.orchestration.resources import GraphPlan, as_failure, build_resource, range_over
 from kgmerge_assets.project.project import Project, load_project
 from kgmerge_assets.publish.input_versions import INPUT_FILES, stamps_digest
 from kgmerge_assets.publish.release import release
 from kgmerge_assets.publish.rollbacks import roll_back
+from kgmerge_assets.publish.running import Watcher
 from kgmerge_assets.publish.status import is_up_to_date
 from kgmerge_assets.settings.project_settings import ScheduleSettings
 from kgmerge_assets.store.history import History

@@ -22,6 +22,7 @@ from kgmerge_assets.project.project import Project
 from kgmerge_assets.publish.catalog import Asset, ancestors_in, assets_of
 from kgmerge_assets.publish.input_versions import INPUT_FILES
 from kgmerge_assets.publish.preview import removing_outdated_pages
+from kgmerge_assets.publish.running import Watcher
 from kgmerge_assets.settings.project_settings import Settings
 from kgmerge_assets.settings.release_settings import ExportSettings
 
@@ -61,10 +62,6 @@ class GraphPlan:
             deps[self.key(files.name)] = asset.stage.is_per_source
         return deps
 
-    def partitions_of(self, asset: Asset) -> list[str]:
-        """The partitions of its stage that an asset stands for."""
-        return list(self.project.sources) if asset.stage.is_per_source else [asset.partition]
-
     def named(self, name: str) -> str:
         """The name of a job, resource or group, which must not clash with another mounted project's."""
         return "_".join([*self.key_prefix, name]).replace("-", "_")
@@ -77,25 +74,6 @@ def range_over(sources: Sequence[str]) -> dict[str, str]:
 
 # The Launchpad offers and checks the items of a list only if they are an enum.
 ExportFormat = StrEnum("ExportFormat", {name: name for name in format_names()})  # type: ignore[misc]
-
-
-class Watcher:
-    """Follows a run from the process that started it."""
-
-    def __init__(self) -> None:
-        # Whether the run's events are stored. If not, what only the UI would show is not gathered.
-        self.is_recorded = True
-        self.build: Build | None = None
-        self.errors: list[KgmergeError] = []
-
-    def waits(self) -> None:
-        """The run waits for another build of the project."""
-
-    def starts(self, stage: str, partition: str) -> None:
-        """A stage's partition is being made."""
-
-    def progresses(self, text: str) -> None:
-        """A long stage says how far it is."""
 
 
 @dataclass
@@ -164,16 +142,15 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
             log_lock = threading.Lock()
 
             def write_to_log(text: str) -> None:
-                if watcher.is_recorded:
-                    with log_lock:
-                        log.info(text)
+                with log_lock:
+                    log.info(text)
 
             def tell_progress(text: str) -> None:
                 watcher.progresses(text)
                 write_to_log(text)
 
             with ExitStack() as stack:
-                with _blaming_no_source(context.instance, run, plan, watcher), as_failure(watcher):
+                with _blaming_no_source(context.instance, run, plan), as_failure(watcher):
                     _refuse_empty_range(project, run.tags)
                     _refuse_no_partition(plan, run)
                     opening = open_build(
@@ -194,15 +171,13 @@ def build_resource(plan: GraphPlan, watcher: Watcher) -> dg.ConfigurableResource
 
 
 @contextmanager
-def _blaming_no_source(
-    instance: dg.DagsterInstance, run: dg.DagsterRun, plan: GraphPlan, watcher: Watcher
-) -> Iterator[None]:
+def _blaming_no_source(instance: dg.DagsterInstance, run: dg.DagsterRun, plan: GraphPlan) -> Iterator[None]:
     """Dagster shows all that a failed run planned as failed, even if the run was refused before it read a file."""
     try:
         yield
     except dg.Failure:
         for asset in plan.assets:
-            if watcher.is_recorded and asset.stage.is_per_source:
+            if asset.stage.is_per_source:
                 internals.mark_not_attempted(instance, run, plan.key(asset.name))
         raise
 

@@ -1,6 +1,5 @@
 """Running the `rebuild` job in this process, for the command line, and the Dagster home that records it."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -9,10 +8,10 @@ import yaml
 
 from kgmerge_assets.incremental.build import Build
 from kgmerge_assets.model.errors import UsageError, combined
-from kgmerge_assets.orchestration.dagster_internals import unrecorded_instance
 from kgmerge_assets.orchestration.factory import definitions
-from kgmerge_assets.orchestration.resources import GraphPlan, Watcher, range_over
+from kgmerge_assets.orchestration.resources import GraphPlan, range_over
 from kgmerge_assets.project.project import Project
+from kgmerge_assets.publish.running import Watcher
 
 _SETTINGS = Path(__file__).with_name("dagster.yaml")
 # These apply in a user's own home too, unless its file sets them. The run queue is left to such a file.
@@ -29,16 +28,16 @@ def open_home(home: Path) -> dg.DagsterInstance:
     return dg.DagsterInstance.local_temp(str(home), overrides)
 
 
-def run_job(project: Project, watcher: Watcher, **options: object) -> Build:
-    """Build and publish the project, or raise what stopped it. With `DAGSTER_HOME` set, the run is kept there."""
-    home = _home()
-    watcher.is_recorded = bool(home)
+def run_job(project: Project, watcher: Watcher, home: Path, **options: object) -> Build:
+    """Build and publish the project, or raise what stopped it. The run is kept in the Dagster home."""
+    if not (home.is_absolute() and home.is_dir()):
+        raise UsageError(f"DAGSTER_HOME is '{home}'. Set it to the absolute path of an existing folder, or unset it.")
     job = definitions(GraphPlan(project), watcher).resolve_job_def("rebuild")
     run_config = {
         "resources": {"kgmerge": {"config": {name: value for name, value in options.items() if value is not None}}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
-    with open_home(home) if home else unrecorded_instance() as instance:
+    with open_home(home) as instance:
         try:
             job.execute_in_process(run_config, instance, tags=range_over(list(project.sources)))
         except dg.DagsterError:
@@ -48,12 +47,3 @@ def run_job(project: Project, watcher: Watcher, **options: object) -> Build:
         raise combined(watcher.errors)
     assert watcher.build
     return watcher.build
-
-
-def _home() -> Path | None:
-    if not (named := os.environ.get("DAGSTER_HOME")):
-        return None
-    home = Path(named).expanduser()
-    if not (home.is_absolute() and home.is_dir()):
-        raise UsageError(f"DAGSTER_HOME is '{named}'. Set it to the absolute path of an existing folder, or unset it.")
-    return home

@@ -31,6 +31,10 @@ class Asset:
     description: str
     in_python: bool
 
+    def partitions_in(self, project: Project) -> list[str]:
+        """The partitions of its stage that it stands for."""
+        return list(project.sources) if self.stage.is_per_source else [self.partition]
+
 
 def asset_stages(project: Project) -> list[Stage[Any]]:
     """The project's stages that have assets, in the order of a build."""
