@@ -69,7 +69,7 @@ def beside_kgx(work, environment, sizes, runs, seed):
         times, statistics = defaultdict(list), {}
         for _ in range(runs):
             for tool, command in tools.items():
-                times[tool].append(measure([*command, "merge", "--merge-config", "merge.yaml", "-p", "2"], folder))
+                times[tool].append(measure([*command, "merge", "--merge-config", "merge.yaml"], folder))
                 statistics[tool] = _counts(folder)
                 shutil.rmtree(folder / "merged")
                 (folder / "stats.yaml").unlink()
