@@ -67,8 +67,14 @@ def build_and_tell(project: Project, *, quiet: bool, progress: bool, **options: 
 
 
 def _run(project: Project, watcher: Watcher, options: dict[str, Any]) -> Build:
-    """Dagster is started only if it has a home in which to record the run."""
+    """Dagster runs the job only if it has a home in which to record it."""
     if not (home := os.environ.get("DAGSTER_HOME")):
+        if project.settings.schedule:
+            from kgmerge_assets.orchestration.factory import definitions
+            from kgmerge_assets.orchestration.resources import GraphPlan
+
+            # Only Dagster can tell whether it takes the schedule, and a mistake there should not wait for the UI.
+            definitions(GraphPlan(project), watcher)
         return make_all_assets(project, watcher, **options)
     from kgmerge_assets.orchestration.running import run_job
 

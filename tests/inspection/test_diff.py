@@ -112,9 +112,11 @@ def test_rows_that_a_mapping_joins_are_merged(tmp_path):
 def test_an_edge_that_loses_its_mapping_is_now_dangling(tmp_path):
     files = BASE | {"b_edges.tsv": HEAD + "e3→A:1→biolink:treats→C:1\n"}
     found, back = both_ways(tmp_path, files | sssom(("C:1", "B:1")), files)
-    assert causes(found) == {("edges", "removed", "now dangling"): 1}
+    # The node's equivalent ids change too.
+    node = {("nodes", "changed", "values changed"): 1}
+    assert causes(found) == node | {("edges", "removed", "now dangling"): 1}
     assert found["edges"]["by_cause"][0]["samples"][0]["detail"].startswith("the object C:1 is no node: m.sssom.tsv")
-    assert causes(back) == {("edges", "added", "no longer dangling"): 1}
+    assert causes(back) == node | {("edges", "added", "no longer dangling"): 1}
 
 
 def test_filtered_rows_name_their_filter(tmp_path):
