@@ -47,6 +47,8 @@ _PLAINLY_SOUND = {
 }
 _ONE_ID = rf"^\w+:[^|{ITEM_SEPARATOR}]*$"
 _SOURCE_FIELDS = rf'{ITEM_SEPARATOR}|"resource_(?:id|role)": ?"[^"]*"|"upstream_resource_ids": ?\[[^\]]*\]'
+# Without these, most rows have equal `sources`. So the slow search for the fields above runs on few values.
+_OF_ONE_RECORD = r'"source_record_urls": ?\["[^\]]*|"id": ?"[^"]*'
 
 
 def id_form(identifier: str) -> str:
@@ -74,8 +76,7 @@ def _reduced(name: str, value: str, column: Column) -> str | None:
     variants = biolink_rules.slot_variants(name)
     ranges, is_single = {slot.range for slot in variants}, not all(slot.multivalued for slot in variants)
     if name == slots.NESTED_SOURCES:
-        fields = f"regexp_extract_all({sql.unterminated(value)}, {sql.text(_SOURCE_FIELDS)})"
-        return sql.case([(f"{value} is not null", f"coalesce(array_to_string({fields}, ''), '')")])
+        return f"regexp_replace({value}, {sql.text(_OF_ONE_RECORD)}, '', 'g')"
     if biolink.SLOTS[name].is_knowledge_source:
         # Of one id from elsewhere than the catalog, only the prefix matters.
         is_foreign = f"not starts_with({value}, 'infores:') and regexp_matches({value}, {sql.text(_ONE_ID)})"
@@ -102,13 +103,20 @@ def _reduced(name: str, value: str, column: Column) -> str | None:
     return sql.case(faults, presence(value)) if faults else None
 
 
+def _source_fields(value: str) -> str:
+    fields = f"regexp_extract_all({sql.unterminated(value)}, {sql.text(_SOURCE_FIELDS)})"
+    return sql.case([(f"{value} is not null", f"coalesce(array_to_string({fields}, ''), '')")])
+
+
 def _value_counts(rows: Rows, judged: Mapping[str, str], unknown: Mapping[str, str], example: str) -> Query:
     """In one pass over the rows: each column's distinct values, with a context, a count and the first row."""
     keys = {f"v{at}": value for at, value in enumerate(judged.values())}
     key_of = dict(zip(judged, keys, strict=True))
     totals = {"n": "count(*)", "first_row": "min(_row)", "example": example}
     cells = [
-        (name, key, key_of.get(slots.PRIMARY_SOURCE if name == slots.NESTED_SOURCES else "category"), "n", "first_row")
+        (name, _source_fields(key), key_of.get(slots.PRIMARY_SOURCE), "n", "first_row")
+        if name == slots.NESTED_SOURCES
+        else (name, key, key_of.get("category"), "n", "first_row")
         for name, key in key_of.items()
     ]
     for at, (name, value) in enumerate(unknown.items()):
