@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from building import REAL, kgmerge, query_database, rebuild, write_files, write_project
+from slow_cases import slow
 
 from kgmerge_assets.model.manifest import Manifest
 from kgmerge_assets.project.project import find_project, load_project
@@ -168,6 +169,7 @@ real = pytest.mark.skipif(not HPO_MONDO.is_dir(), reason="needs the real data")
 
 
 @real
+@slow
 def test_the_real_graph_merges(tmp_path):
     folders = ["-d", HPO_MONDO / "sources", "--mappings-dir", HPO_MONDO / "mappings"]
     assert kgmerge("merge", *folders, "-o", tmp_path / "g.duckdb").exit_code == 0

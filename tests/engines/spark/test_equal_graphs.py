@@ -17,7 +17,6 @@ from kgmerge_assets.project import command_line
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
 
 CASES = yaml.safe_load((Path(__file__).parents[2] / "cases" / "merge.yaml").read_bytes())
-SOME = ["colliding-and-missing-edge-ids-lose-nothing"]
 FLAGS = {"sssom": "-m", "nodes": "-n", "edges": "-e"}
 
 
@@ -37,7 +36,8 @@ def merged(case, folder, engine, monkeypatch):
     return tables_of(folder / "g.duckdb"), report_of(folder / "g.qc.json")
 
 
-@pytest.mark.parametrize("name", CASES if EVERYTHING else SOME)
+@pytest.mark.parametrize("name", CASES)
+@slow
 def test_a_merge_case_gives_the_same_tables_and_report(name, tmp_path, monkeypatch):
     duck, spark = (merged(CASES[name], tmp_path / kind, {"kind": kind}, monkeypatch) for kind in ("duckdb", "spark"))
     assert spark == duck

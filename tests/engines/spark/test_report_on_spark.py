@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from building import build
 from releases import report_of
-from slow_cases import EVERYTHING
+from slow_cases import EVERYTHING, slow
 from small_models import MODEL
 
 pytestmark = [pytest.mark.spark, pytest.mark.usefixtures("spark")]
@@ -35,6 +35,7 @@ AFTER = BEFORE | {
 }
 
 
+@slow
 def test_both_engines_give_the_same_advice_and_causes(tmp_path):
     reports = {}
     for kind in ("duckdb", "spark"):
