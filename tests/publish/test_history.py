@@ -86,7 +86,9 @@ def test_a_year_of_releases(tmp_path, output, monkeypatch):
     has_edition = {folder for folder, each in found.items() if "editions/open/open.duckdb" in str(each["outputs"])}
     assert has_edition == {"releases/2027-09-01"}
     assert versions(project) == ["2027-10-01*", "2027-09-01", "2027-08-01", "2027.1"]
-    assert len(found) == len(consumer.system.ls(f"{consumer.top}/releases")) + 1 == 5
+    # SeaweedFS still lists a folder for a while after its last file is gone.
+    with_files = [folder for folder in consumer.system.ls(f"{consumer.top}/releases") if consumer.system.find(folder)]
+    assert len(found) == len(with_files) + 1 == 5
     assert json.loads(kgmerge("diff", f"{project}@2027.1", project, "--json").output)["edges"]["added"] == 2
     assert kgmerge("verify", f"{output}@2027-09-01").exit_code == 0
 
