@@ -19,8 +19,6 @@ SLOT_TYPES = {
     **dict.fromkeys(("float", "double", "decimal", "quotient", "percentage frequency value"), "float"),
     **{name: name for name in ("date", "uriorcurie")},
 }
-# Biolink lists the first two under their inverses, which would reverse edges, and the third under two predicates.
-RELATIONS_BY_LABEL = {"BFO:0000067": "contains process", "RO:0002203": "develops into", "RO:0002327": "enables"}
 
 
 def slot_name(words: str) -> str:

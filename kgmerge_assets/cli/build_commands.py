@@ -161,11 +161,12 @@ def check_command(show_all: bool, report: Path | None, as_json: bool, **given: A
     """
     _collect_garbage_rarely()
     from kgmerge_assets.cli.descriptions import described_check
+    from kgmerge_assets.project.project import FILE_NAME
     from kgmerge_assets.qc.file_check import check_files
 
     paths: list[tuple[str, Any]] = [(path, None) for path in (*given["files"], *given["input_dir"])]
     paths += [(path, kind) for kind in ("nodes", "edges") for path in given[kind]]
-    if not paths and not Path("kgmerge.yaml").is_file():
+    if not paths and not Path(FILE_NAME).is_file():
         raise UsageError("There is nothing to check. Name KGX files, a folder or a release.")
     paths = paths or [(".", None)]
     if report and not report.parent.is_dir():
